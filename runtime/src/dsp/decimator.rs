@@ -1,0 +1,135 @@
+//! Decimation by a whole factor, vectorised across outputs.
+//!
+//! Input s goes to lane `s % DOWN`, place `s / DOWN`. One tap of consecutive outputs then reads
+//! consecutive places of one lane.
+
+use super::{Fir, Sample, Simd};
+use crate::{Signal, Tuple};
+
+/// Outputs computed side by side: enough independent sums to keep the vector units busy.
+const WIDE: usize = 32;
+/// The same for the few outputs of a short period.
+const NARROW: usize = 8;
+
+pub struct Decimator<T: Signal<C>, const C: usize, const DOWN: usize> {
+    taps: &'static [T::Sample],
+    /// For each channel, `DOWN` lanes of `places + NARROW` samples.
+    lanes: &'static mut [T::Sample],
+    places: usize,
+    /// Inputs in the lanes, in `0..=places * DOWN`.
+    filled: usize,
+    /// The place of the next output's first tap.
+    next: usize,
+    simd: Simd,
+}
+
+impl<T: Signal<C>, const C: usize, const DOWN: usize> Decimator<T, C, DOWN> {
+    /// `taps` are oldest first, with the output's instant at the middle one. `lanes` holds
+    /// `C * DOWN` times at least `taps.len() / DOWN + 10` samples; more makes it faster.
+    pub fn new(taps: &'static [T::Sample], lanes: &'static mut [T::Sample], simd: Simd) -> Self {
+        let places = lanes.len() / (C * DOWN) - NARROW;
+        assert!(!taps.is_empty() && places > taps.len().div_ceil(DOWN), "the lanes do not fit the taps");
+        Self { taps, lanes, places, filled: 0, next: 0, simd }
+    }
+
+    #[inline(always)]
+    fn stride(&self) -> usize {
+        self.places + NARROW
+    }
+
+    #[inline(always)]
+    fn store(&mut self, input: &Tuple<T>) {
+        let (stride, at) = (self.stride(), self.filled);
+        for (channel, sample) in input.row.channels().into_iter().enumerate() {
+            self.lanes[(channel * DOWN + at % DOWN) * stride + at / DOWN] = sample;
+        }
+        self.filled += 1;
+    }
+
+    /// Computes up to `N` outputs. Sums past the last one read stale places, and are dropped.
+    #[inline(always)]
+    fn block<const N: usize>(&mut self, outputs: &mut [Tuple<T>]) {
+        let stride = self.stride();
+        for (channel, lanes) in self.lanes.chunks_exact(DOWN * stride).take(C).enumerate() {
+            let mut sums = [T::Sample::ZERO; N];
+            for (place, taps) in self.taps.chunks(DOWN).enumerate() {
+                for (lane, &tap) in taps.iter().enumerate() {
+                    let samples = &lanes[lane * stride + self.next + place..][..N];
+                    for (sum, &sample) in sums.iter_mut().zip(samples) {
+                        *sum = *sum + tap * sample;
+                    }
+                }
+            }
+            // A copy keeps the sums in registers while the loop above runs.
+            let sums = core::hint::black_box(sums);
+            for (output, sum) in outputs.iter_mut().zip(sums) {
+                let mut channels = output.row.channels();
+                channels[channel] = sum;
+                output.row.set_channels(channels);
+            }
+        }
+        self.next += outputs.len();
+    }
+}
+
+impl<T: Signal<C>, const C: usize, const DOWN: usize> Fir for Decimator<T, C, DOWN> {
+    type Row = T;
+    const UP: usize = 1;
+    const DOWN: usize = DOWN;
+
+    fn behind(&self) -> usize {
+        self.taps.len() / 2
+    }
+
+    fn restart(&mut self, _phase: usize) {
+        (self.filled, self.next) = (0, 0);
+    }
+
+    fn room(&mut self) -> usize {
+        if self.filled == self.places * DOWN {
+            let stride = self.stride();
+            for lane in self.lanes.chunks_exact_mut(stride) {
+                lane.copy_within(self.next..self.places, 0);
+            }
+            self.filled -= core::mem::take(&mut self.next) * DOWN;
+        }
+        self.places * DOWN - self.filled
+    }
+
+    fn feed(&mut self, inputs: &[Tuple<T>]) {
+        let to_boundary = (self.filled.next_multiple_of(DOWN) - self.filled).min(inputs.len());
+        let (head, rest) = inputs.split_at(to_boundary);
+        let (frames, tail) = rest.as_chunks::<DOWN>();
+        head.iter().for_each(|input| self.store(input));
+        let (stride, place) = (self.stride(), self.filled / DOWN);
+        for (channel, lanes) in self.lanes.chunks_exact_mut(DOWN * stride).take(C).enumerate() {
+            for (lane, places) in lanes.chunks_exact_mut(stride).enumerate().take(DOWN) {
+                for (sample, frame) in places[place..].iter_mut().zip(frames) {
+                    *sample = frame[lane].row.channels()[channel];
+                }
+            }
+        }
+        self.filled += frames.len() * DOWN;
+        tail.iter().for_each(|input| self.store(input));
+    }
+
+    #[inline]
+    fn ready(&self) -> usize {
+        self.filled.checked_sub(self.next * DOWN + self.taps.len()).map_or(0, |spare| spare / DOWN + 1)
+    }
+
+    fn compute(&mut self, outputs: &mut [Tuple<T>]) {
+        self.simd.run(
+            #[inline(always)]
+            || {
+                let (wide, rest) = outputs.as_chunks_mut::<WIDE>();
+                for block in wide {
+                    self.block::<WIDE>(block);
+                }
+                for block in rest.chunks_mut(NARROW) {
+                    self.block::<NARROW>(block);
+                }
+            },
+        );
+    }
+}

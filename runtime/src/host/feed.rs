@@ -1,0 +1,186 @@
+//! The ordinary end of a file source: it reads rows, stamps them, and puts them in order.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::holes::Holes;
+use super::io::{Decode, Format, Next, timestamp};
+use super::reorder::{Admission, Reorder};
+use super::shared::{Shared, SourceStats};
+use super::{SourcePlan, Stamps};
+use crate::ops::Outcome;
+use crate::ring::{End, Pace, Writer};
+use crate::{Span, Ticks, Time, Tuple};
+
+/// A [`Feed`] of any row type and format.
+pub trait Pump: Send {
+    /// Reads up to `rows` rows, waiting up to `patience` for a pipe.
+    fn pump(&mut self, rows: usize, patience: Span) -> Outcome;
+    /// Whether it has given its first tuple, or never will.
+    fn has_begun(&self) -> bool;
+}
+
+pub struct Feed<T, F> {
+    plan: &'static SourcePlan,
+    shared: &'static Shared,
+    stats: &'static SourceStats,
+    format: F,
+    /// For rows without a time of their own.
+    clock: Ticks,
+    reorder: Reorder<T>,
+    holes: Holes<T>,
+    /// A tuple that is in order and found no room.
+    pending: Option<Tuple<T>>,
+    output: Writer<T>,
+    /// The latest tuple written.
+    last: Time,
+    /// Set at the end of the input: whether it broke off.
+    ended: Option<bool>,
+}
+
+impl<T: Decode, F: Format> Feed<T, F> {
+    pub fn new(shared: &'static Shared, index: usize, format: F, output: Writer<T>) -> Self {
+        let plan = &shared.plan.sources[index];
+        Self {
+            plan,
+            shared,
+            stats: &shared.sources[index],
+            format,
+            clock: plan.grid.ticks(0),
+            reorder: Reorder::new(plan.disorder, plan.reorder_capacity),
+            holes: Holes::new(plan),
+            pending: None,
+            output,
+            last: Time::DAWN,
+            ended: None,
+        }
+    }
+
+    /// The timestamp of a row whose file gave it the time `given`.
+    #[inline]
+    fn stamp(&mut self, given: Option<Time>, stop: Time) -> Result<Time, String> {
+        let Some(given) = given else { return Ok(self.clock.take()) };
+        let time = match self.plan.stamps {
+            Stamps::Column(..) => given + Span(self.plan.grid.origin().0),
+            Stamps::Clock => given,
+            Stamps::StrictClock => self.snap(given)?,
+        };
+        let newest = self.reorder.newest();
+        if time.0.unsigned_abs() >= Time::LIMIT as u64 {
+            Err("the time is out of range, which is ±146 years from 0 or from 1970; check `unit` and `offset`".into())
+        } else if newest != Time::DAWN && time.min(stop) - newest > self.plan.longest_leap {
+            Err(format!(
+                "the time leaps by {} s, which would open more than ten million empty windows; \
+                 mend the timestamp, or check the `unit` of `time`",
+                timestamp::seconds(time - newest)
+            ))
+        } else {
+            Ok(time)
+        }
+    }
+
+    /// The instant of the source's clock that `given` stands for, allowing for rounding in a file.
+    #[cold]
+    fn snap(&self, given: Time) -> Result<Time, String> {
+        let grid = &self.plan.grid;
+        let instant = grid.ticks(grid.periods_in(given - grid.origin())).time();
+        if (given - instant).0.abs() <= grid.period().0 / 20 && instant != self.reorder.newest() {
+            return Ok(instant);
+        }
+        Err(format!(
+            "the time {} s is not a new instant of the source's clock, on which this plan relies; for a file \
+             with times of its own, make `{}` a csv source with a `time` key",
+            timestamp::seconds(Span(given.0)),
+            self.plan.name
+        ))
+    }
+
+    /// Returns false if there was no room.
+    #[inline]
+    fn pass(&mut self, tuple: Tuple<T>) -> bool {
+        if self.last == Time::DAWN {
+            self.output.set_start(tuple.time);
+            self.shared.begins(self.plan.epoch, tuple.time);
+        }
+        let written = self.holes.pass(&tuple, &mut self.output);
+        if written {
+            self.last = tuple.time;
+        } else {
+            self.pending = Some(tuple);
+        }
+        written
+    }
+
+    /// Returns whether it stopped to wait for a pipe.
+    fn work(&mut self, rows: usize, patience: Span) -> Result<bool, String> {
+        let stop = self.shared.stop(self.plan.epoch);
+        let mut row = T::NULL;
+        for _ in 0..rows {
+            // The source cuts at the stop. It needs one tuple beyond, to know that there is no gap.
+            if self.last >= stop {
+                self.close(false);
+                break;
+            }
+            if let Some(tuple) = self.pending.take().or_else(|| self.reorder.pop(self.ended.is_some())) {
+                if self.pass(tuple) {
+                    continue;
+                }
+                break;
+            }
+            if let Some(broken) = self.ended {
+                self.close(broken);
+                break;
+            }
+            let tuple = match self.format.next(&mut row, patience)? {
+                Next::Row(given) => {
+                    let stamped = self.stamp(given, stop);
+                    Tuple::new(stamped.map_err(|why| format!("line {}: {why}", self.format.line()))?, row)
+                }
+                Next::Wait if !self.shared.is_stopping() => return Ok(true),
+                next => {
+                    self.ended = Some(next == Next::Wait);
+                    continue;
+                }
+            };
+            match self.reorder.admit(&tuple) {
+                Admission::InOrder if !self.pass(tuple) => break,
+                Admission::InOrder | Admission::Kept => {}
+                Admission::Late(by) => {
+                    self.stats.late.add(1, self.format.line() as i64);
+                    self.stats.worst_lateness.fetch_max(by.0, Relaxed);
+                }
+                Admission::Lost => self.stats.lost.add(1, self.format.line() as i64),
+            }
+        }
+        Ok(false)
+    }
+
+    fn close(&mut self, broken: bool) {
+        self.output.advance(self.last);
+        self.output.close(End { last: self.last, until: self.last, broken });
+    }
+}
+
+impl<T: Decode, F: Format> Pump for Feed<T, F> {
+    fn pump(&mut self, rows: usize, patience: Span) -> Outcome {
+        if self.output.is_closed() || self.stats.done.load(Relaxed) {
+            return Outcome { done: true, ..Outcome::default() };
+        }
+        self.output.begin(Pace::Free);
+        let waiting = self.work(rows, patience).unwrap_or_else(|why| {
+            self.stats.failure.set(why);
+            self.ended = Some(true);
+            false
+        });
+        if self.last != Time::DAWN && self.pending.is_none() && !self.output.is_closed() {
+            self.output.advance(self.holes.progress(self.reorder.progress()));
+        }
+        let blocked = self.pending.is_some();
+        // Rows that were late or are kept for ordering show nowhere, yet reading them is progress.
+        let moved = self.output.finish() || !(blocked || waiting);
+        Outcome { moved, waiting, blocked, starved: false, done: self.output.is_closed() }
+    }
+
+    fn has_begun(&self) -> bool {
+        self.last != Time::DAWN || self.output.is_closed()
+    }
+}

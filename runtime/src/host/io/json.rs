@@ -1,0 +1,133 @@
+//! Writing JSON: the run report, and the `jsonl` sink.
+
+use super::super::{Epoch, SinkPlan};
+use super::{Encode, Field, FieldWriter, Layout, timestamp};
+use crate::{Span, Tuple};
+
+fn push_string(text: &mut Vec<u8>, string: &[u8]) {
+    text.push(b'"');
+    for &byte in string {
+        match byte {
+            b'"' | b'\\' => text.extend_from_slice(&[b'\\', byte]),
+            ..0x20 => text.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
+            _ => text.push(byte),
+        }
+    }
+    text.push(b'"');
+}
+
+/// An indented document, written in order.
+#[derive(Default)]
+pub struct Json {
+    text: Vec<u8>,
+    depth: usize,
+}
+
+impl Json {
+    fn new_line(&mut self) {
+        self.text.push(b'\n');
+        self.text.resize(self.text.len() + 2 * self.depth, b' ');
+    }
+
+    fn next_item(&mut self) {
+        if !matches!(self.text.last(), Some(b'{' | b'[')) {
+            self.text.push(b',');
+        }
+        self.new_line();
+    }
+
+    fn nest(&mut self, [open, close]: [u8; 2], content: impl FnOnce(&mut Self)) {
+        self.text.push(open);
+        self.depth += 1;
+        content(self);
+        self.depth -= 1;
+        if self.text.last() != Some(&open) {
+            self.new_line();
+        }
+        self.text.push(close);
+    }
+
+    pub fn object(&mut self, members: impl FnOnce(&mut Self)) {
+        self.nest(*b"{}", members);
+    }
+
+    pub fn array<I: IntoIterator>(&mut self, items: I, mut item: impl FnMut(&mut Self, I::Item)) {
+        self.nest(*b"[]", |json| {
+            for value in items {
+                json.next_item();
+                item(json, value);
+            }
+        });
+    }
+
+    pub fn key(&mut self, key: &str) -> &mut Self {
+        self.next_item();
+        self.text(key);
+        self.text.extend_from_slice(b": ");
+        self
+    }
+
+    pub fn text(&mut self, text: &str) {
+        push_string(&mut self.text, text.as_bytes());
+    }
+
+    pub fn count(&mut self, count: u64) {
+        self.text.extend_from_slice(itoa::Buffer::new().format(count).as_bytes());
+    }
+
+    pub fn truth(&mut self, truth: bool) {
+        Some(truth).spell(&mut self.text);
+    }
+
+    pub fn seconds(&mut self, span: Span) {
+        timestamp::push_seconds(&mut self.text, span);
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        self.text.push(b'\n');
+        self.text
+    }
+}
+
+/// An object for each tuple, with `time` first.
+pub struct JsonLines;
+
+struct Members<'a> {
+    text: &'a mut Vec<u8>,
+    names: std::slice::Iter<'static, &'static str>,
+}
+
+impl FieldWriter for Members<'_> {
+    fn write<F: Field>(&mut self, field: F) {
+        self.text.push(b',');
+        push_string(self.text, self.names.next().map_or(&[], |name| name.as_bytes()));
+        self.text.push(b':');
+        if field.is_null() {
+            return self.text.extend_from_slice(b"null");
+        }
+        let start = self.text.len();
+        field.spell(self.text);
+        if F::IS_TEXT {
+            let string = self.text.split_off(start);
+            push_string(self.text, &string);
+        } else if self.text.ends_with(b"inf") {
+            // JSON has no infinity, but most readers take this for it, and none for NULL.
+            self.text.truncate(self.text.len() - 3);
+            self.text.extend_from_slice(b"1e999");
+        }
+    }
+}
+
+impl Layout for JsonLines {
+    fn header(_plan: &SinkPlan, _text: &mut Vec<u8>) {}
+
+    fn row<T: Encode>(plan: &SinkPlan, tuple: &Tuple<T>, text: &mut Vec<u8>) {
+        let quote: &[u8] = if plan.epoch == Epoch::Calendar { b"\"" } else { b"" };
+        text.extend_from_slice(b"{\"time\":");
+        text.extend_from_slice(quote);
+        timestamp::push_time(text, tuple.time, plan.epoch);
+        text.extend_from_slice(quote);
+        tuple.row.encode(&mut Members { text, names: plan.columns.iter() });
+        text.extend_from_slice(b"}\n");
+    }
+}

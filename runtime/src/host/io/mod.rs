@@ -1,0 +1,83 @@
+//! Reading and writing files. Generated rows only list their fields; the formats are here.
+
+mod csv;
+mod field;
+mod input;
+pub mod json;
+mod output;
+pub mod timestamp;
+mod wav;
+
+use std::path::Path;
+
+pub use csv::Csv;
+pub use field::Field;
+pub use input::{FileId, Input};
+pub use json::JsonLines;
+pub use output::{Output, Target, create_all};
+pub use wav::Wav;
+
+use super::{SinkPlan, SourcePlan};
+use crate::{Row, Span, Time, Tuple};
+
+/// A row that a source can read.
+pub trait Decode: Row {
+    /// Lets `reader` fill the field of column number `column`.
+    fn decode(&mut self, column: usize, reader: &mut impl FieldReader);
+
+    /// The row `fraction` of the way to `next`: continuous columns on a line, the others as they
+    /// are between tuples. Only a source with `max_gap` needs it.
+    fn between(&self, _next: &Self, _fraction: f64) -> Self {
+        *self
+    }
+}
+
+pub trait FieldReader {
+    fn read<F: Field>(&mut self, field: &mut F);
+}
+
+/// A row that a sink can write.
+pub trait Encode: Row {
+    /// Gives `writer` each field, in the plan's order.
+    fn encode(&self, writer: &mut impl FieldWriter);
+}
+
+pub trait FieldWriter {
+    fn write<F: Field>(&mut self, field: F);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    /// With its time, if the file has times.
+    Row(Option<Time>),
+    /// A pipe has nothing yet.
+    Wait,
+    End,
+}
+
+/// A kind of file that sources read. Errors are messages that begin with the place.
+pub trait Format: Send + Sized + 'static {
+    /// Reads as far as the first row. `name` is the file's, for remarks on stderr.
+    fn open<T: Decode>(plan: &'static SourcePlan, input: Input, name: &str) -> Result<Self, String>;
+    /// Sets every field of `row`.
+    fn next<T: Decode>(&mut self, row: &mut T, patience: Span) -> Result<Next, String>;
+    /// Where the latest row began, from 1.
+    fn line(&self) -> u64;
+}
+
+/// A kind of file that sinks write.
+pub trait Layout: 'static {
+    fn header(plan: &SinkPlan, text: &mut Vec<u8>);
+    fn row<T: Encode>(plan: &SinkPlan, tuple: &Tuple<T>, text: &mut Vec<u8>);
+}
+
+/// A path as messages name it, with `stream` for `-`.
+pub fn display(path: &Path, stream: &str) -> String {
+    if path.as_os_str() == "-" { stream.into() } else { path.display().to_string() }
+}
+
+/// Text from a file as messages quote it: short, and unable to steer a terminal.
+fn quoted(text: &str) -> String {
+    let shown = text.chars().take(60).map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c });
+    format!("`{}{}`", shown.collect::<String>(), if text.chars().count() > 60 { "…" } else { "" })
+}

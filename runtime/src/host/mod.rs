@@ -1,0 +1,73 @@
+//! The Linux side: the command line, threads, clocks and files.
+//!
+//! A generated `main` hands [`launch`] its [`Plan`] and a function that wires rings and operators
+//! into tasks. Live, each task is a periodic real-time thread, and each file has an ordinary
+//! thread behind a ring. A replay runs the same parts in turn on one thread.
+
+mod allocator;
+mod feed;
+mod holes;
+mod io;
+mod live;
+mod options;
+mod outlet;
+mod plan;
+mod reorder;
+mod replay;
+mod report;
+mod run;
+mod shared;
+mod sink;
+mod source;
+mod sys;
+mod turn;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+pub use allocator::CountingAllocator;
+pub use io::{Csv, Decode, Encode, FieldReader, FieldWriter, JsonLines, Wav};
+pub use plan::*;
+pub use run::Run;
+pub use turn::Turn;
+
+use options::Command;
+
+/// Why the executable stops early.
+#[derive(Debug)]
+pub enum Failure {
+    /// Exit 1: input that cannot be read, output that cannot be written, rights that are missing.
+    Io(String),
+    /// Exit 2.
+    Usage(String),
+}
+
+/// Runs the executable, from its command line to its exit code.
+pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) -> ExitCode {
+    let outcome = options::parse(plan, std::env::args_os().skip(1)).and_then(|command| match command {
+        Command::Print(text) => {
+            std::io::stdout()
+                .write_all(text.as_bytes())
+                .map_err(|error| Failure::Io(format!("stdout: {error}")))?;
+            Ok(0)
+        }
+        Command::Run(options) => {
+            sys::catch_signals();
+            let mut run = Run::new(plan, options);
+            wire(&mut run)?;
+            run.execute()
+        }
+    });
+    let (code, message) = match outcome {
+        Ok(code) => return code.into(),
+        Err(Failure::Io(message)) => (1, message),
+        Err(Failure::Usage(message)) => (2, format!("{message}\nSee --help.")),
+    };
+    say(&format!("error: {message}"));
+    code.into()
+}
+
+/// Writes a line to stderr. Unlike `eprintln!`, it does not panic when nobody listens.
+fn say(line: &str) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}

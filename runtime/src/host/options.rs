@@ -1,0 +1,160 @@
+//! The executable's command line.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use lexopt::Arg::{Long, Short};
+
+use super::io::timestamp;
+use super::{Failure, Plan};
+use crate::Span;
+
+pub enum Command {
+    Print(String),
+    Run(Options),
+}
+
+pub struct Options {
+    pub replay: bool,
+    /// For each source, the file in its place.
+    pub inputs: Vec<Option<PathBuf>>,
+    /// For each sink, the file in its place.
+    pub outputs: Vec<Option<PathBuf>>,
+    pub duration: Option<Span>,
+    pub report: Option<PathBuf>,
+    pub require_realtime: bool,
+}
+
+const FLAGS: &str = "
+  --replay             Run in virtual time, as fast as the input can be read
+  --input SOURCE=PATH  Read this file in place of a source; - is stdin
+  --output SINK=PATH   Write this file in place of a sink, overwriting it; - is stdout
+  --duration 10s       Stop the sources this long after the first tuple
+  --report PATH        Write the run report as JSON
+  --require-realtime   Fail if SCHED_FIFO or locked memory is refused
+  --describe           Print the plan and its bounds
+  --help               Print this text
+
+Exit: 0 done, 1 I/O error or unreadable input, 2 usage, 3 tuples late or lost, or stopped by a breach.
+";
+
+impl From<lexopt::Error> for Failure {
+    fn from(error: lexopt::Error) -> Self {
+        Failure::Usage(error.to_string())
+    }
+}
+
+pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<Command, Failure> {
+    let sources: Vec<&str> = plan.sources.iter().map(|source| source.name).collect();
+    let sinks: Vec<&str> = plan.sinks.iter().map(|sink| sink.name).collect();
+    let mut options = Options {
+        replay: false,
+        inputs: vec![None; sources.len()],
+        outputs: vec![None; sinks.len()],
+        duration: None,
+        report: None,
+        require_realtime: false,
+    };
+    let mut parser = lexopt::Parser::from_args(arguments);
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("replay") => options.replay = true,
+            Long("input") => assign(&parser.value()?, "--input", "source", &sources, &mut options.inputs)?,
+            Long("output") => assign(&parser.value()?, "--output", "sink", &sinks, &mut options.outputs)?,
+            Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
+            Long("report") => options.report = Some(parser.value()?.into()),
+            Long("require-realtime") => options.require_realtime = true,
+            Long("describe") => return Ok(Command::Print(plan.description.into())),
+            Long("help") | Short('h') => {
+                let (name, sources, sinks) = (plan.name, sources.join(", "), sinks.join(", "));
+                let head = format!("Runs the QStream plan {name}.\nSources: {sources}\nSinks: {sinks}\n");
+                return Ok(Command::Print(head + FLAGS));
+            }
+            _ => return Err(argument.unexpected().into()),
+        }
+    }
+    check(plan, &options).map_err(|message| Failure::Usage(message.into()))?;
+    Ok(Command::Run(options))
+}
+
+fn check(plan: &Plan, options: &Options) -> Result<(), &'static str> {
+    let paths = plan.sources.iter().zip(&options.inputs);
+    let on_stdin = paths.filter(|(source, input)| match input {
+        Some(path) => path.as_os_str() == "-",
+        None => source.path == Some("-"),
+    });
+    if on_stdin.count() > 1 {
+        Err("only one source can read stdin; give the others files with --input")
+    } else if plan.replay_only && !options.replay {
+        Err("this executable was built with --replay-only; pass --replay, or build it without that flag")
+    } else if options.replay && options.require_realtime {
+        Err("--replay runs in virtual time, so --require-realtime cannot hold; leave one out")
+    } else {
+        Ok(())
+    }
+}
+
+/// Reads `NAME=PATH`. A name may itself hold `=`, so the longest that fits is taken.
+fn assign(
+    value: &OsStr,
+    flag: &str,
+    what: &str,
+    names: &[&str],
+    paths: &mut [Option<PathBuf>],
+) -> Result<(), Failure> {
+    let path_after = |name: &str| value.as_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=");
+    let found = names.iter().enumerate().filter_map(|(index, name)| Some((index, path_after(name)?)));
+    match found.min_by_key(|(_, path)| path.len()) {
+        Some((index, _)) if paths[index].is_some() => {
+            Err(Failure::Usage(format!("{flag} names the {what} `{}` twice", names[index])))
+        }
+        Some((index, path)) if !path.is_empty() => {
+            paths[index] = Some(OsStr::from_bytes(path).into());
+            Ok(())
+        }
+        _ => Err(Failure::Usage(format!(
+            "{flag} takes NAME=PATH with the name of a {what} ({}), not `{}`",
+            names.join(", "),
+            value.display()
+        ))),
+    }
+}
+
+fn duration(text: &str) -> Result<Span, Failure> {
+    // A unit, the decimal places that make it nanoseconds, and a factor.
+    const UNITS: [(&str, u32, i64); 9] = [
+        ("ns", 0, 1),
+        ("us", 3, 1),
+        ("µs", 3, 1),
+        ("μs", 3, 1),
+        ("ms", 6, 1),
+        ("s", 9, 1),
+        ("min", 9, 60),
+        ("h", 9, 3600),
+        ("d", 9, 86_400),
+    ];
+    let with_unit = |&(unit, places, factor): &(&str, u32, i64)| {
+        timestamp::decimal(text.trim().strip_suffix(unit)?.trim_end(), places)?.checked_mul(factor)
+    };
+    UNITS.iter().find_map(with_unit).filter(|&nanos| nanos > 0).map(Span).ok_or_else(|| {
+        Failure::Usage(format!(
+            "--duration takes a positive time with its unit, such as 10s or 2min, not `{text}`"
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_need_a_unit() {
+        let nanos = |text| duration(text).ok().map(|span| span.0);
+        assert_eq!(
+            ["10s", "1.5 min", "250ms"].map(nanos),
+            [10_000_000_000, 90_000_000_000, 250_000_000].map(Some)
+        );
+        assert_eq!(["10", "s", "-1s", "0s", "1e30 d", "1 fortnight"].map(nanos), [None; 6]);
+    }
+}

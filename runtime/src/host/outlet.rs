@@ -1,0 +1,80 @@
+//! The ordinary end of a file sink: it formats the queued rows and writes them.
+
+use std::marker::PhantomData;
+
+use super::SinkPlan;
+use super::io::{Encode, Layout, Output};
+use super::shared::{Shared, SinkStats};
+use crate::ops::Outcome;
+use crate::ring::{Pace, Reader};
+
+/// An [`Outlet`] of any row type and layout.
+pub trait Drain: Send {
+    /// Takes the opened file, and begins it.
+    fn start(&mut self, output: Output);
+    /// Formats what is queued, and writes it when enough has gathered or `flush` is set.
+    fn drain(&mut self, flush: bool) -> Outcome;
+}
+
+pub struct Outlet<T, L> {
+    plan: &'static SinkPlan,
+    stats: &'static SinkStats,
+    queue: Reader<T>,
+    /// `None` before the start, and after a failure.
+    output: Option<Output>,
+    layout: PhantomData<fn() -> L>,
+}
+
+impl<T: Encode, L: Layout> Outlet<T, L> {
+    pub fn new(shared: &'static Shared, index: usize, queue: Reader<T>) -> Self {
+        let (plan, stats) = (&shared.plan.sinks[index], &shared.sinks[index]);
+        Self { plan, stats, queue, output: None, layout: PhantomData }
+    }
+
+    fn flush(&mut self) {
+        let Some(output) = &mut self.output else { return };
+        let queued = output.rows();
+        let (written, result) = output.flush();
+        self.stats.written.add(written, 0);
+        if let Err(why) = result {
+            self.stats.unwritten.add(queued - written, 0);
+            self.stats.failure.set(why);
+            self.output = None;
+        }
+    }
+}
+
+impl<T: Encode, L: Layout> Drain for Outlet<T, L> {
+    fn start(&mut self, mut output: Output) {
+        L::header(self.plan, output.buffer());
+        output.end_header();
+        self.output = Some(output);
+    }
+
+    fn drain(&mut self, flush: bool) -> Outcome {
+        self.queue.begin(Pace::Free);
+        let mut moved = false;
+        while let tuples @ [_, ..] = self.queue.tuples() {
+            let mut count = tuples.len();
+            if let Some(output) = &mut self.output {
+                let fills = |tuple| {
+                    L::row(self.plan, tuple, output.buffer());
+                    output.end_row()
+                };
+                count = tuples.iter().position(fills).map_or(count, |last| last + 1);
+            } else {
+                self.stats.unwritten.add(count as u64, 0);
+            }
+            self.queue.consume(count);
+            moved |= self.queue.finish();
+            if self.output.as_ref().is_some_and(Output::is_full) {
+                self.flush();
+            }
+        }
+        let done = self.queue.end().is_some();
+        if flush || done {
+            self.flush();
+        }
+        Outcome { moved, done, ..Outcome::default() }
+    }
+}

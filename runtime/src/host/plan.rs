@@ -1,0 +1,101 @@
+//! What the compiler bakes in about a plan, beside the types and the wiring.
+
+use crate::{Grid, Span};
+
+pub struct Plan {
+    pub name: &'static str,
+    /// The admission report and the plan's text, for `--describe`.
+    pub description: &'static str,
+    pub sources: &'static [SourcePlan],
+    pub sinks: &'static [SinkPlan],
+    pub tasks: &'static [TaskPlan],
+    /// Built without the timing tests, so that it may only replay.
+    pub replay_only: bool,
+    pub stop_on_breach: bool,
+    pub stack_bytes: usize,
+}
+
+/// What timestamps count from. Sources of one epoch are paced and stopped together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Epoch {
+    Relative,
+    /// Unix time, written as date-times.
+    Calendar,
+}
+
+pub struct SourcePlan {
+    pub name: &'static str,
+    /// `None` for a simulated source.
+    pub path: Option<&'static str>,
+    /// The nominal rate. Its origin is the source's offset.
+    pub grid: Grid,
+    pub epoch: Epoch,
+    pub stamps: Stamps,
+    pub columns: &'static [ColumnPlan],
+    /// Whether it has a continuous column, so that a hole in time is a gap.
+    pub continuous: bool,
+    pub disorder: Span,
+    /// Tuples that can wait to be put in order.
+    pub reorder_capacity: usize,
+    pub max_gap: Span,
+    /// A longer step in time would open more than ten million empty windows.
+    pub longest_leap: Span,
+}
+
+/// Where a source's timestamps come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stamps {
+    /// Its clock. A file in its place may have a `time` column.
+    Clock,
+    /// The same, but operators rely on the clock, so a `time` column has to agree with it.
+    StrictClock,
+    Column(Place, TimeUnit),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    Seconds,
+    Millis,
+    Micros,
+    Nanos,
+    DateTime,
+}
+
+pub struct ColumnPlan {
+    pub name: &'static str,
+    pub place: Place,
+}
+
+/// Where a column stands in a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Header(&'static str),
+    /// A cell of a row, from 0.
+    Index(usize),
+    /// A channel of a WAV file, from 0.
+    Channel(usize),
+}
+
+pub struct SinkPlan {
+    pub name: &'static str,
+    /// `None` for a sink that discards.
+    pub path: Option<&'static str>,
+    pub overwrite: bool,
+    pub epoch: Epoch,
+    pub columns: &'static [&'static str],
+    pub delay_bound: Span,
+}
+
+pub struct TaskPlan {
+    pub name: &'static str,
+    /// For each step of a turn, the source, stream or sink that it is part of.
+    pub steps: &'static [&'static str],
+    /// From the start of the run. The origin is the task's offset.
+    pub releases: Grid,
+    /// A turn that ends later than this after its release is a breach.
+    pub deadline: Span,
+    /// For SCHED_FIFO.
+    pub priority: i32,
+    /// Counted down from the last CPU that the process may use.
+    pub cpu: usize,
+}

@@ -1,0 +1,285 @@
+//! What a run came to: the summary on stderr, the JSON report and the exit code.
+
+use std::fmt::Write;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::io::json::Json;
+use super::io::timestamp::seconds;
+use super::shared::{Counter, Shared, SourceStats};
+use crate::Span;
+use crate::dsp::Simd;
+
+/// The version of the report's format.
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clock {
+    Virtual,
+    /// Live, but without SCHED_FIFO, locked memory or the CPUs of the plan.
+    Ordinary,
+    RealTime,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Finished,
+    /// By `on_breach = "stop"`.
+    Breach,
+    /// Full rings wait for each other.
+    Stuck,
+}
+
+pub struct Ending {
+    pub clock: Clock,
+    pub stop: Stop,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Line(i64),
+    Elapsed(Span),
+}
+
+pub struct Breach {
+    kind: &'static str,
+    at: &'static str,
+    count: u64,
+    first: Place,
+}
+
+/// Every promise or declaration that has been broken so far.
+pub fn breaches(shared: &Shared) -> Vec<Breach> {
+    let mut found: Vec<Breach> = Vec::new();
+    let mut note = |kind, at, counter: &Counter, place: fn(i64) -> Place| {
+        let count = counter.count();
+        if count == 0 {
+            return;
+        }
+        // An operator can have several steps.
+        match found.iter_mut().find(|breach| (breach.kind, breach.at) == (kind, at)) {
+            Some(breach) => breach.count += count,
+            None => found.push(Breach { kind, at, count, first: place(counter.first()) }),
+        }
+    };
+    let elapsed = |nanos| Place::Elapsed(Span(nanos));
+    for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
+        note("late_tuple", plan.name, &stats.late, Place::Line);
+        note("burst_exceeded", plan.name, &stats.lost, Place::Line);
+    }
+    for (plan, stats) in shared.plan.tasks.iter().zip(&shared.tasks) {
+        note("deadline_missed", plan.name, &stats.deadline_missed, elapsed);
+        for (name, step) in plan.steps.iter().zip(&stats.steps) {
+            note("ring_full", name, &step.ring_full, elapsed);
+            note("ring_empty", name, &step.ring_empty, elapsed);
+        }
+    }
+    for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
+        note("delay_exceeded", plan.name, &stats.delay_exceeded, elapsed);
+        note("queue_full", plan.name, &stats.lost, elapsed);
+    }
+    found
+}
+
+fn rows_read(stats: &SourceStats) -> u64 {
+    stats.accepted.count() + stats.late.count() + stats.lost.count()
+}
+
+fn millis(span: Span) -> String {
+    format!("{}.{:03} ms", span.0 / 1_000_000, span.0 % 1_000_000 / 1000)
+}
+
+pub struct Report {
+    shared: &'static Shared,
+    ending: Ending,
+    simd: Simd,
+    breaches: Vec<Breach>,
+    /// Files that could not be read or written.
+    failures: Vec<String>,
+    /// Tuples that were dropped, and how to keep them.
+    losses: Vec<String>,
+}
+
+impl Report {
+    pub fn new(shared: &'static Shared, ending: Ending, simd: Simd) -> Self {
+        let sources = shared.sources.iter().filter(|stats| stats.broke_off.load(Relaxed));
+        let failed = sources.map(|stats| (&stats.file, &stats.failure));
+        let failed = failed.chain(shared.sinks.iter().map(|stats| (&stats.file, &stats.failure)));
+        let failures =
+            failed.filter_map(|(file, why)| Some(format!("{}: {}", file.get()?, why.get()?))).collect();
+        let losses = losses(shared, ending.stop);
+        Self { shared, ending, simd, breaches: breaches(shared), failures, losses }
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        if !self.failures.is_empty() {
+            1
+        } else if !self.losses.is_empty() {
+            3
+        } else {
+            0
+        }
+    }
+
+    pub fn summary(&self) -> String {
+        let (shared, plan) = (self.shared, self.shared.plan);
+        let clock = match self.ending.clock {
+            Clock::Virtual => "replayed",
+            Clock::Ordinary => "ran live, without real-time scheduling",
+            Clock::RealTime => "ran live, in real time",
+        };
+        let mut text = format!("{}: {clock}\n", plan.name);
+        for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
+            let _ = write!(text, "  source {}: {} read", plan.name, rows_read(stats));
+            let counters = [
+                ("late", &stats.late),
+                ("lost", &stats.lost),
+                ("bridged", &stats.bridged),
+                ("gaps", &stats.gaps),
+            ];
+            for (what, counter) in counters.iter().filter(|(_, counter)| counter.count() > 0) {
+                let _ = write!(text, ", {} {what}", counter.count());
+            }
+            text.push('\n');
+        }
+        for (plan, stats) in plan.sinks.iter().zip(&shared.sinks) {
+            let _ = write!(text, "  sink {}: {} written", plan.name, stats.written.count());
+            if let Some(file) = stats.file.get() {
+                let _ = write!(text, " to {file}");
+            }
+            if let lost @ 1.. = stats.lost.count() + stats.unwritten.count() {
+                let _ = write!(text, ", {lost} lost");
+            }
+            if self.ending.clock != Clock::Virtual {
+                let worst = millis(Span(stats.max_delay.load(Relaxed)));
+                let _ = write!(text, "; worst delay {worst}, bound {}", millis(plan.delay_bound));
+            }
+            text.push('\n');
+        }
+        for breach in &self.breaches {
+            let first = match breach.first {
+                Place::Line(line) => format!("at line {line}"),
+                Place::Elapsed(span) => format!("after {}", millis(span)),
+            };
+            let kind = breach.kind.replace('_', " ");
+            let _ = writeln!(text, "  breach at {}: {kind}, {} ×, first {first}", breach.at, breach.count);
+        }
+        for message in self.losses.iter().chain(&self.failures) {
+            let _ = writeln!(text, "error: {message}");
+        }
+        text
+    }
+
+    pub fn json(&self) -> Vec<u8> {
+        let (shared, plan) = (self.shared, self.shared.plan);
+        let mut json = Json::default();
+        json.object(|json| {
+            json.key("format").count(FORMAT);
+            json.key("plan").text(plan.name);
+            json.key("exit_code").count(self.exit_code().into());
+            json.key("replay").truth(self.ending.clock == Clock::Virtual);
+            json.key("realtime").truth(self.ending.clock == Clock::RealTime);
+            json.key("simd").text(self.simd.name());
+            json.key("sources").object(|json| {
+                for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
+                    json.key(plan.name).object(|json| {
+                        json.key("read").count(rows_read(stats));
+                        json.key("late").count(stats.late.count());
+                        json.key("lost").count(stats.lost.count());
+                        json.key("bridged").count(stats.bridged.count());
+                        json.key("gaps").count(stats.gaps.count());
+                    });
+                }
+            });
+            json.key("sinks").object(|json| {
+                for (plan, stats) in plan.sinks.iter().zip(&shared.sinks) {
+                    json.key(plan.name).object(|json| {
+                        json.key("written").count(stats.written.count());
+                        json.key("lost").count(stats.lost.count() + stats.unwritten.count());
+                        json.key("max_delay_s").seconds(Span(stats.max_delay.load(Relaxed)));
+                        if !shared.plan.replay_only {
+                            json.key("delay_bound_s").seconds(plan.delay_bound);
+                        }
+                        if let Some(file) = stats.file.get() {
+                            json.key("path").text(&file);
+                        }
+                    });
+                }
+            });
+            json.key("tasks").array(plan.tasks.iter().zip(&shared.tasks), |json, (plan, stats)| {
+                json.object(|json| {
+                    json.key("name").text(plan.name);
+                    json.key("max_response_s").seconds(Span(stats.max_response.load(Relaxed)));
+                    json.key("allocations").count(stats.allocations.load(Relaxed));
+                    json.key("page_faults").count(stats.page_faults.load(Relaxed));
+                });
+            });
+            json.key("breaches").array(&self.breaches, |json, breach| {
+                json.object(|json| {
+                    json.key("kind").text(breach.kind);
+                    json.key("at").text(breach.at);
+                    json.key("count").count(breach.count);
+                    match breach.first {
+                        Place::Line(line) => json.key("first_line").count(line as u64),
+                        Place::Elapsed(span) => json.key("first_s").seconds(span),
+                    }
+                });
+            });
+            json.key("errors")
+                .array(self.losses.iter().chain(&self.failures), |json, message| json.text(message));
+        });
+        json.finish()
+    }
+}
+
+/// Why the results are incomplete, each with the key that would mend it.
+fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
+    let mut losses = Vec::new();
+    for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
+        let (name, file) = (plan.name, stats.file.get().unwrap_or_default());
+        if let count @ 1.. = stats.late.count() {
+            losses.push(format!(
+                "{file}: {count} late tuple(s) dropped, the first at line {}; to keep them, give the source \
+                 `{name}` the key disorder = \"{} s\"",
+                stats.late.first(),
+                seconds(Span(stats.worst_lateness.load(Relaxed)))
+            ));
+        }
+        if let count @ 1.. = stats.lost.count() {
+            losses.push(format!(
+                "{file}: {count} tuple(s) lost, the first at line {}, since more than {} came within `disorder`; \
+                 to keep them, raise `burst` or `rate` of the source `{name}`",
+                stats.lost.first(),
+                plan.reorder_capacity
+            ));
+        }
+    }
+    for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
+        if let count @ 1.. = stats.lost.count() {
+            let (name, file) = (plan.name, stats.file.get().unwrap_or_default());
+            losses.push(format!(
+                "{file}: {count} row(s) lost while writing stalled; to outlast such a stall, raise `queue` of the \
+                 sink `{name}`"
+            ));
+        }
+    }
+    match stop {
+        Stop::Finished => {}
+        Stop::Breach => losses.push("stopped at a breach, as on_breach = \"stop\" asks".into()),
+        Stop::Stuck => {
+            let steps = shared
+                .plan
+                .tasks
+                .iter()
+                .zip(&shared.tasks)
+                .flat_map(|(plan, stats)| plan.steps.iter().zip(&stats.steps));
+            let full: Vec<&str> =
+                steps.filter(|(_, stats)| stats.blocked.load(Relaxed)).map(|(name, _)| *name).collect();
+            losses.push(format!(
+                "stopped, since a join waits for more tuples of `{}` than the plan has room for: the input is far \
+                 denser than declared; raise `burst` or `rate` of its source",
+                full.join("`, `")
+            ));
+        }
+    }
+    losses
+}

@@ -1,0 +1,172 @@
+//! Collects the parts that generated code wires up, and runs them.
+
+use std::path::{Path, PathBuf};
+
+use super::feed::{Feed, Pump};
+use super::io::{self, Csv, Decode, Encode, Format, Input, Layout, Target};
+use super::options::Options;
+use super::outlet::{Drain, Outlet};
+use super::report::{Ending, Report};
+use super::shared::Shared;
+use super::sink::Sink;
+use super::source::{Source, Supply};
+use super::turn::{Task, Turn};
+use super::{Failure, Plan, live, replay, say, sys};
+use crate::Span;
+use crate::dsp::Simd;
+use crate::ring::{Reader, Ring, Writer};
+
+/// How long an ordinary thread waits for a pipe before it looks for a request to stop.
+pub(super) const PATIENCE: Span = Span(20_000_000);
+
+/// A source that has no signal of its own.
+type FileSource<T> = Source<T, fn(f64, u64) -> T>;
+
+/// Sources, sinks and tasks are added in the order in which the [`Plan`] lists them.
+pub struct Run {
+    pub(super) options: Options,
+    pub(super) shared: &'static Shared,
+    pub(super) feeds: Vec<Box<dyn Pump>>,
+    pub(super) outlets: Vec<Box<dyn Drain>>,
+    pub(super) tasks: Vec<Task>,
+    /// For each outlet, its sink and its file.
+    targets: Vec<(usize, Target)>,
+    inputs: Vec<io::FileId>,
+    report: Option<io::Output>,
+}
+
+impl Run {
+    pub(super) fn new(plan: &'static Plan, options: Options) -> Self {
+        let shared = Box::leak(Box::new(Shared::new(plan, options.duration)));
+        let (feeds, outlets, tasks, targets, inputs) = Default::default();
+        Self { options, shared, feeds, outlets, tasks, targets, inputs, report: None }
+    }
+
+    /// The best vector instructions, unless `QSTREAM_SIMD` is `portable`.
+    pub fn simd(&self) -> Simd {
+        if std::env::var_os("QSTREAM_SIMD").is_some_and(|level| level == "portable") {
+            Simd::PORTABLE
+        } else {
+            Simd::detect()
+        }
+    }
+
+    fn open<F: Format, T: Decode, const N: usize>(
+        &mut self,
+        index: usize,
+        path: &Path,
+        feed: &'static Ring<T, N, 1>,
+    ) -> Result<Reader<T>, Failure> {
+        let plan = &self.shared.plan.sources[index];
+        let file = io::display(path, "stdin");
+        self.shared.sources[index].file.set(file.clone());
+        let input = Input::open(path).map_err(|error| {
+            let name = plan.name;
+            Failure::Io(format!(
+                "cannot read {file} for the source `{name}`: {error}; paths are relative to where the \
+                 executable runs, and --input {name}=PATH names another file"
+            ))
+        })?;
+        self.inputs.extend(input.id());
+        let format = F::open::<T>(plan, input, &file).map_err(|why| Failure::Io(format!("{file}: {why}")))?;
+        let (writer, [reader]) = feed.split();
+        self.feeds.push(Box::new(Feed::new(self.shared, index, format, writer)));
+        Ok(reader)
+    }
+
+    /// A source that reads a file in the format `F`, through the ring `feed`.
+    pub fn file<F: Format, T: Decode, const N: usize>(
+        &mut self,
+        index: usize,
+        feed: &'static Ring<T, N, 1>,
+        output: Writer<T>,
+    ) -> Result<FileSource<T>, Failure> {
+        let planned = self.shared.plan.sources[index].path.unwrap_or_default();
+        let path = self.options.inputs[index].take().unwrap_or_else(|| planned.into());
+        let reader = self.open::<F, T, N>(index, &path, feed)?;
+        Ok(Source::new(self.shared, index, Supply::Feed(reader), output))
+    }
+
+    /// A source that computes `signal`. It uses `feed` if the command line puts a file in its place.
+    pub fn simulate<T: Decode, S: FnMut(f64, u64) -> T, const N: usize>(
+        &mut self,
+        index: usize,
+        signal: S,
+        feed: &'static Ring<T, N, 1>,
+        output: Writer<T>,
+    ) -> Result<Source<T, S>, Failure> {
+        let plan = &self.shared.plan.sources[index];
+        let supply = match self.options.inputs[index].take() {
+            Some(path) => Supply::Feed(self.open::<Csv, T, N>(index, &path, feed)?),
+            None => {
+                self.shared.begins(plan.epoch, plan.grid.origin());
+                Supply::Signal { signal, ticks: plan.grid.ticks(0), count: 0 }
+            }
+        };
+        Ok(Source::new(self.shared, index, supply, output))
+    }
+
+    /// A sink that writes a file in the layout `L`, if it has one, through the ring `queue`.
+    pub fn sink<L: Layout, T: Encode, const N: usize>(
+        &mut self,
+        index: usize,
+        input: Reader<T>,
+        queue: &'static Ring<T, N, 1>,
+    ) -> Sink<T> {
+        let plan = &self.shared.plan.sinks[index];
+        let target = match self.options.outputs[index].take() {
+            Some(path) => Some(Target { path, overwrite: true }),
+            None => plan.path.map(|path| Target { path: PathBuf::from(path), overwrite: plan.overwrite }),
+        };
+        let writer = target.map(|target| {
+            let (writer, [reader]) = queue.split();
+            self.outlets.push(Box::new(Outlet::<T, L>::new(self.shared, index, reader)));
+            self.targets.push((index, target));
+            writer
+        });
+        Sink::new(self.shared, index, input, writer)
+    }
+
+    /// Adds a task. `body` gives each of its steps a turn, in the plan's order.
+    pub fn task(&mut self, body: impl FnMut(&mut Turn) + Send + 'static) {
+        self.tasks.push(Task { index: self.tasks.len(), body: Box::new(body) });
+    }
+
+    /// Reads each file up to its first tuple, which fixes where time begins.
+    fn find_origins(&mut self) {
+        for feed in &mut self.feeds {
+            while !feed.has_begun() {
+                if sys::is_interrupted() {
+                    self.shared.request_stop(Span::ZERO);
+                }
+                feed.pump(1, PATIENCE);
+            }
+        }
+    }
+
+    /// Creates the files that the run writes. Nothing is touched before this.
+    pub(super) fn open_outputs(&mut self) -> Result<(), Failure> {
+        let report = self.options.report.take().map(|path| Target { path, overwrite: true });
+        let targets: Vec<&Target> = self.targets.iter().map(|(_, target)| target).chain(&report).collect();
+        let mut outputs = io::create_all(&targets, &self.inputs)?.into_iter();
+        for ((outlet, (index, _)), output) in self.outlets.iter_mut().zip(&self.targets).zip(&mut outputs) {
+            self.shared.sinks[*index].file.set(output.name().into());
+            outlet.start(output);
+        }
+        self.report = outputs.next();
+        Ok(())
+    }
+
+    pub(super) fn execute(mut self) -> Result<u8, Failure> {
+        self.find_origins();
+        let ending: Ending =
+            if self.options.replay { replay::run(&mut self)? } else { live::run(&mut self)? };
+        let report = Report::new(self.shared, ending, self.simd());
+        say(report.summary().trim_end());
+        if let Some(mut output) = self.report {
+            output.buffer().extend_from_slice(&report.json());
+            output.flush().1.map_err(|why| Failure::Io(format!("{}: {why}", output.name())))?;
+        }
+        Ok(report.exit_code())
+    }
+}

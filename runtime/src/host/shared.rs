@@ -1,0 +1,194 @@
+//! What the threads of a run share: its clock, the request to stop, and the counters.
+//!
+//! Real-time threads touch only the atomics. The mutexes are between ordinary threads.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::{Mutex, PoisonError};
+
+use super::{Epoch, Plan, sys};
+use crate::{Span, Time};
+
+/// Counts something, and remembers where it first happened: a line, or nanoseconds into the run.
+#[derive(Default)]
+pub struct Counter {
+    count: AtomicU64,
+    first: AtomicI64,
+}
+
+impl Counter {
+    /// For one writing thread.
+    #[inline]
+    pub fn add(&self, count: u64, place: i64) {
+        let before = self.count.load(Relaxed);
+        if before == 0 {
+            self.first.store(place, Relaxed);
+        }
+        self.count.store(before + count, Relaxed);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count.load(Relaxed)
+    }
+
+    pub fn first(&self) -> i64 {
+        self.first.load(Relaxed)
+    }
+}
+
+/// A text that ordinary threads set and read.
+#[derive(Default)]
+pub struct Note(Mutex<Option<String>>);
+
+impl Note {
+    pub fn set(&self, text: String) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(text);
+    }
+
+    pub fn get(&self) -> Option<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+#[derive(Default)]
+pub struct SourceStats {
+    /// Tuples of the input that entered the plan.
+    pub accepted: Counter,
+    pub bridged: Counter,
+    pub gaps: Counter,
+    /// By line.
+    pub late: Counter,
+    /// How far the latest of those was behind.
+    pub worst_lateness: AtomicI64,
+    /// By line: in time, but with no room to be put in order.
+    pub lost: Counter,
+    pub file: Note,
+    /// What the reader could not read. It reads ahead, so this counts only once `broke_off` is set.
+    pub failure: Note,
+    pub broke_off: AtomicBool,
+    pub done: AtomicBool,
+}
+
+#[derive(Default)]
+pub struct SinkStats {
+    pub written: Counter,
+    /// Rows that found the queue full.
+    pub lost: Counter,
+    /// Rows that were queued for a file that had failed.
+    pub unwritten: Counter,
+    pub max_delay: AtomicI64,
+    pub delay_exceeded: Counter,
+    pub file: Note,
+    pub failure: Note,
+}
+
+#[derive(Default)]
+pub struct StepStats {
+    pub ring_full: Counter,
+    pub ring_empty: Counter,
+    /// Whether the latest turn found the ring full.
+    pub blocked: AtomicBool,
+}
+
+#[derive(Default)]
+pub struct TaskStats {
+    pub steps: Vec<StepStats>,
+    pub deadline_missed: Counter,
+    pub max_response: AtomicI64,
+    pub turns: AtomicU64,
+    /// Turns that moved something, or waited for something outside the plan.
+    pub busy_turns: AtomicU64,
+    pub allocations: AtomicU64,
+    pub page_faults: AtomicU64,
+    pub done: AtomicBool,
+}
+
+pub struct Shared {
+    pub plan: &'static Plan,
+    /// The first tuple of each epoch.
+    origins: [AtomicI64; 2],
+    /// The monotonic clock at the start of a live run.
+    zero: AtomicI64,
+    /// How long after the origin the sources stop.
+    stop_after: AtomicI64,
+    stopping: AtomicBool,
+    pub sources: Vec<SourceStats>,
+    pub sinks: Vec<SinkStats>,
+    pub tasks: Vec<TaskStats>,
+}
+
+impl Shared {
+    pub fn new(plan: &'static Plan, duration: Option<Span>) -> Self {
+        fn each<T, S: Default>(items: &[T]) -> Vec<S> {
+            items.iter().map(|_| S::default()).collect()
+        }
+        Self {
+            plan,
+            origins: [Time::NEVER.0; 2].map(AtomicI64::new),
+            zero: AtomicI64::new(0),
+            stop_after: AtomicI64::new(duration.unwrap_or(Span::FOREVER).0),
+            stopping: AtomicBool::new(false),
+            sources: each(plan.sources),
+            sinks: each(plan.sinks),
+            tasks: plan
+                .tasks
+                .iter()
+                .map(|task| TaskStats { steps: each(task.steps), ..Default::default() })
+                .collect(),
+        }
+    }
+
+    /// Tells of a source's first tuple, before the run starts.
+    pub fn begins(&self, epoch: Epoch, first: Time) {
+        self.origins[epoch as usize].fetch_min(first.0, Relaxed);
+    }
+
+    #[inline]
+    pub fn origin(&self, epoch: Epoch) -> Time {
+        Time(self.origins[epoch as usize].load(Relaxed))
+    }
+
+    pub fn set_zero(&self, zero: Time) {
+        self.zero.store(zero.0, Relaxed);
+    }
+
+    #[inline]
+    pub fn zero(&self) -> Time {
+        Time(self.zero.load(Relaxed))
+    }
+
+    /// How long a live run has been going.
+    #[inline]
+    pub fn elapsed(&self) -> Span {
+        sys::now() - self.zero()
+    }
+
+    #[inline]
+    pub fn stop_after(&self) -> Span {
+        Span(self.stop_after.load(Relaxed))
+    }
+
+    /// The first instant that sources leave out.
+    #[inline]
+    pub fn stop(&self, epoch: Epoch) -> Time {
+        match self.stop_after() {
+            Span::FOREVER => Time(Time::LIMIT),
+            after => (self.origin(epoch) + after).min(Time(Time::LIMIT)),
+        }
+    }
+
+    /// Ends the run early. Sources that wait for input give up.
+    pub fn request_stop(&self, after: Span) {
+        self.stop_after.fetch_min(after.0.max(0), Relaxed);
+        self.stopping.store(true, Relaxed);
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Relaxed)
+    }
+
+    /// Whether a signal or a failed sink asks for the run to end.
+    pub fn is_asked_to_stop(&self) -> bool {
+        sys::is_interrupted() || self.sinks.iter().any(|sink| sink.failure.get().is_some())
+    }
+}

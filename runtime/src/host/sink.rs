@@ -1,0 +1,81 @@
+//! The real-time end of a sink: it hands results to the writing thread, and measures their delay.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::SinkPlan;
+use super::shared::{Shared, SinkStats};
+use super::turn::{Moment, Step};
+use crate::ops::{Outcome, Port};
+use crate::ring::{Pace, Reader, Writer};
+use crate::{Row, Time};
+
+pub struct Sink<T> {
+    plan: &'static SinkPlan,
+    shared: &'static Shared,
+    stats: &'static SinkStats,
+    input: Reader<T>,
+    /// `None` if the results are discarded.
+    queue: Option<Writer<T>>,
+}
+
+impl<T: Row> Sink<T> {
+    pub(super) fn new(
+        shared: &'static Shared,
+        index: usize,
+        input: Reader<T>,
+        queue: Option<Writer<T>>,
+    ) -> Self {
+        Self { plan: &shared.plan.sinks[index], shared, stats: &shared.sinks[index], input, queue }
+    }
+
+    /// Returns whether the queue was too full to take everything.
+    fn hand_over(&mut self, moment: Moment) -> bool {
+        let Some(queue) = &mut self.queue else {
+            self.stats.written.add(self.input.discard() as u64, 0);
+            return false;
+        };
+        queue.begin(Pace::Free);
+        while !self.input.tuples().is_empty() && queue.has_room() {
+            let (tuples, slots) = (self.input.tuples(), queue.vacant());
+            let count = tuples.len().min(slots.len());
+            slots[..count].copy_from_slice(&tuples[..count]);
+            self.input.consume(count);
+            queue.commit(count);
+        }
+        // Waiting for a stalled file would hold up every other sink of the same source.
+        if let Moment::Release(release) = moment
+            && queue.was_blocked()
+        {
+            self.stats.lost.add(self.input.discard() as u64, release.0);
+        }
+        if let Some(end) = self.input.end() {
+            queue.close(end);
+        }
+        queue.finish();
+        queue.was_blocked()
+    }
+
+    fn measure(&self, oldest: Time) {
+        let elapsed = self.shared.elapsed();
+        let delay = (self.shared.origin(self.plan.epoch) + elapsed) - oldest;
+        if delay.0 > self.stats.max_delay.load(Relaxed) {
+            self.stats.max_delay.store(delay.0, Relaxed);
+        }
+        if delay > self.plan.delay_bound {
+            self.stats.delay_exceeded.add(1, elapsed.0);
+        }
+    }
+}
+
+impl<T: Row> Step for Sink<T> {
+    fn step(&mut self, moment: Moment) -> Outcome {
+        let starved = Port::begin(&mut self.input, moment.pace());
+        let oldest = self.input.progress();
+        let waiting = self.hand_over(moment);
+        let moved = self.input.finish();
+        if moved && moment != Moment::Replay {
+            self.measure(oldest);
+        }
+        Outcome { moved, waiting, blocked: false, starved, done: self.input.end().is_some() }
+    }
+}

@@ -1,0 +1,33 @@
+//! What the executables that `qsc` generates are made of.
+//!
+//! # What is guaranteed
+//!
+//! - An operator's output depends on its input alone, never on how that was split into runs.
+//! - Outside [`host`], nothing allocates, locks or calls the operating system.
+//! - No value in the data causes a panic. Sizes that contradict each other do, at start-up.
+//!
+//! # What is not
+//!
+//! This crate makes no sizing decision and promises no delay: both come from the compiler. It is
+//! an interface between `qsc` and its own output, which carries a copy of it, and may change with
+//! any version.
+
+#![cfg_attr(not(feature = "host"), no_std)]
+
+pub mod dsp;
+#[cfg(feature = "host")]
+pub mod host;
+pub mod ops;
+pub mod random;
+pub mod ring;
+mod row;
+mod slab;
+pub mod sql;
+mod text;
+mod time;
+pub mod window;
+
+pub use row::{Kind, Row, Signal, Tuple};
+pub use slab::Slab;
+pub use text::Text;
+pub use time::{Grid, Span, Ticks, Time};

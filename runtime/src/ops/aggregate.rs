@@ -1,0 +1,196 @@
+//! `aggregate`: cuts time into panes, and gives a row at the end of each window.
+
+use super::{Gaps, Operator};
+use crate::ring::{End, Reader, Writer};
+use crate::window::{Sliding, Summary};
+use crate::{Span, Time, Tuple};
+
+/// Windows of `length` that end at the multiples of `every`.
+#[derive(Clone, Copy, Debug)]
+pub struct Windows {
+    pub length: Span,
+    pub every: Span,
+}
+
+impl Windows {
+    /// Panes are cut wherever a window starts or ends, so there are at most two in `every`,
+    /// however awkward the ratio.
+    const fn panes(&self) -> usize {
+        let whole = (self.length.0 / self.every.0) as usize;
+        if self.length.0 % self.every.0 == 0 { whole } else { 2 * whole + 1 }
+    }
+
+    /// The first cut after `time`, given the first end after it.
+    fn next_cut(&self, time: Time, end: Time) -> Time {
+        let start = end - Span(self.length.0 % self.every.0);
+        if start > time { start } else { end }
+    }
+}
+
+pub struct Aggregate<S: Summary> {
+    windows: Windows,
+    gaps: Gaps,
+    earlier: Sliding<S>,
+    pane: S,
+    /// Whether panes are being cut. They are not before the first tuple, nor during a long gap.
+    open: bool,
+    pane_end: Time,
+    window_end: Time,
+    /// The latest tuple, which holds until the next.
+    held: Option<Tuple<S::Input>>,
+    /// How far `held` has been given to the panes.
+    held_until: Time,
+    /// The signal has had no gap since then.
+    defined_since: Time,
+    /// When the current gap began, if there is one.
+    gap_since: Option<Time>,
+    /// Whether the latest end had a row.
+    had_row: bool,
+    /// The end that follows the latest row.
+    row_until: Time,
+    latest: Time,
+}
+
+impl<S: Summary> Aggregate<S> {
+    /// `gaps` is that of the input. `storage` has the size that [`Sliding::new`] asks for.
+    pub fn new(windows: Windows, gaps: Gaps, storage: &'static mut [S]) -> Self {
+        Self {
+            windows,
+            gaps,
+            earlier: Sliding::new(windows.panes(), storage),
+            pane: S::EMPTY,
+            open: false,
+            pane_end: Time::DAWN,
+            window_end: Time::DAWN,
+            held: None,
+            held_until: Time::DAWN,
+            defined_since: Time::NEVER,
+            gap_since: Some(Time::DAWN),
+            had_row: false,
+            row_until: Time::DAWN,
+            latest: Time::DAWN,
+        }
+    }
+
+    fn open_at(&mut self, time: Time) {
+        self.open = true;
+        self.earlier.clear();
+        self.window_end = time.next_multiple(self.windows.every);
+        self.pane_end = self.windows.next_cut(time, self.window_end);
+    }
+
+    #[inline]
+    fn hold_until(&mut self, time: Time) {
+        if let Some(held) = &self.held
+            && time > self.held_until
+        {
+            self.pane.hold(held.time, &held.row, time - self.held_until);
+        }
+        self.held_until = time;
+    }
+
+    /// Closes the panes that end at or before `time`. Returns false if it ran out of room.
+    fn advance(&mut self, time: Time, output: &mut Writer<S::Output>) -> bool {
+        while self.open && self.pane_end <= time {
+            let cut = self.pane_end;
+            let ends_window = cut == self.window_end;
+            let defined = self.gaps == Gaps::Unmarked
+                || (self.gap_since.is_none() && self.defined_since <= cut - self.windows.length);
+            if ends_window && !(if defined || self.had_row { output.has_room() } else { output.spend() }) {
+                return false;
+            }
+            if S::HOLDS {
+                self.hold_until(cut);
+            }
+            let window = self.earlier.push(core::mem::replace(&mut self.pane, S::EMPTY));
+            if ends_window {
+                if defined || self.had_row {
+                    let tuple = if defined { Tuple::new(cut, window.finish(cut)) } else { Tuple::gap(cut) };
+                    let written = output.push(tuple);
+                    debug_assert!(written);
+                }
+                self.had_row = defined;
+                self.window_end = cut + self.windows.every;
+                if defined {
+                    self.row_until = self.window_end;
+                }
+            }
+            self.pane_end = self.windows.next_cut(cut, self.window_end);
+            self.open = self.gaps == Gaps::Unmarked || self.gap_since.is_none() || self.had_row;
+        }
+        true
+    }
+
+    /// Takes the leading tuples that belong to the open pane, or one gap marker.
+    fn take(&mut self, tuples: &[Tuple<S::Input>]) -> usize {
+        let first = &tuples[0];
+        if first.is_gap() {
+            self.hold_until(first.time);
+            self.held = None;
+            self.gap_since.get_or_insert(first.time);
+            return 1;
+        }
+        if !self.open {
+            self.open_at(first.time);
+        }
+        // A gap that a tuple ends at the same instant never was one.
+        if self.gap_since.take().is_some_and(|since| since < first.time) {
+            self.defined_since = first.time;
+        }
+        let mut count = 0;
+        for tuple in tuples {
+            if tuple.time >= self.pane_end || tuple.is_gap() {
+                break;
+            }
+            if S::HOLDS {
+                self.hold_until(tuple.time);
+                self.held = Some(*tuple);
+            }
+            self.pane.add(tuple.time, &tuple.row);
+            count += 1;
+        }
+        self.latest = tuples[count - 1].time;
+        count
+    }
+
+    /// The time up to which the input's last windows are given.
+    fn last_end(&self, end: End) -> Time {
+        match (self.gaps, end.last.max(self.latest)) {
+            (Gaps::Marked, _) => end.until,
+            (Gaps::Unmarked, Time::DAWN) => Time::DAWN,
+            (Gaps::Unmarked, last) => last.next_multiple(self.windows.every),
+        }
+    }
+}
+
+impl<S: Summary> Operator for Aggregate<S> {
+    type Input = Reader<S::Input>;
+    type Output = S::Output;
+
+    fn run(&mut self, input: &mut Self::Input, output: &mut Writer<S::Output>) {
+        output.set_start(input.start());
+        if !self.open && self.gaps == Gaps::Unmarked && input.start() != Time::NEVER {
+            self.open_at(input.start());
+        }
+        while self.advance(input.progress(), output) {
+            if let tuples @ [_, ..] = input.tuples() {
+                let count = self.take(tuples);
+                input.consume(count);
+                continue;
+            }
+            // No window ends at the input's progress any more. Saying so lets a join of the input
+            // with this stream pass tuples of that instant, however many there are.
+            if input.progress() > Time::DAWN {
+                output.advance(input.progress().next());
+            }
+            if let Some(end) = input.end()
+                && self.advance(self.last_end(end), output)
+            {
+                let until = if self.had_row { self.row_until } else { end.until };
+                output.close(End { until, ..end });
+            }
+            return;
+        }
+        output.advance(self.window_end);
+    }
+}

@@ -1,0 +1,69 @@
+//! A continuous or step input that gives its value at whatever instant the join asks for.
+
+use super::probe::{Level, Probe};
+use super::side::{Extent, Side, Survey, port_through};
+use crate::ops::Port;
+use crate::{Row, Time};
+
+pub struct Partner<P: Probe> {
+    probe: P,
+    anchors: bool,
+    /// The time of a tuple that has been read and that the join has yet to act on.
+    due: Option<Time>,
+    /// The value at the surveyed instant.
+    row: P::Row,
+}
+
+impl<P: Probe> Partner<P> {
+    /// A side that only answers.
+    pub fn new(probe: P) -> Self {
+        Self { probe, anchors: false, due: None, row: P::Row::NULL }
+    }
+
+    /// A side whose own tuples call for rows too: in an outer join, and among step inputs alone.
+    pub fn anchoring(probe: P) -> Self {
+        Self { anchors: true, ..Self::new(probe) }
+    }
+}
+
+impl<P: Probe> Port for Partner<P> {
+    port_through!(probe);
+}
+
+impl<P: Probe> Side for Partner<P> {
+    type Rows = P::Row;
+
+    #[inline]
+    fn anchor(&self) -> Time {
+        if self.anchors { self.due.unwrap_or_else(|| self.probe.next_change()) } else { Time::NEVER }
+    }
+
+    #[inline]
+    fn settle(&mut self, time: Time) -> bool {
+        let before = self.probe.passed();
+        let settled = self.probe.seek(time);
+        if self.anchors && self.probe.passed() != before {
+            self.due = Some(time);
+        }
+        settled
+    }
+
+    #[inline]
+    fn survey(&mut self, time: Time, survey: &mut Survey) {
+        let level = self.probe.level(time);
+        survey.signal(matches!(level, Level::Value(_)));
+        self.row = if let Level::Value(row) = level { row } else { self.probe.steps(time) };
+    }
+
+    #[inline]
+    fn take(&mut self, _time: Time, _limit: Time) -> P::Row {
+        self.due = None;
+        self.row
+    }
+
+    fn extend(&self, extent: &mut Extent) {
+        if self.anchors {
+            extent.include(self.probe.reader());
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The operators, and the stage that gives one its turn.
+//!
+//! An operator takes tuples until its input or its room runs out, then passes on how far time
+//! has come. It can stop at any tuple and resume there, so a full ring loses nothing.
+
+mod aggregate;
+pub mod join;
+mod regrid;
+mod resample;
+mod rowwise;
+
+pub use aggregate::{Aggregate, Windows};
+pub use regrid::Regrid;
+pub use resample::Resample;
+pub use rowwise::{Filter, Gaps, Sampler, Select};
+
+use crate::Row;
+use crate::ring::{Pace, Reader, Writer};
+
+pub trait Operator {
+    type Input: Port;
+    type Output: Row;
+
+    fn run(&mut self, input: &mut Self::Input, output: &mut Writer<Self::Output>);
+}
+
+/// The reading ends of an operator.
+pub trait Port {
+    /// Starts a turn. Returns whether a ring held less than the turn expects.
+    fn begin(&mut self, pace: Pace) -> bool;
+    /// Ends a turn. Returns whether anything was consumed.
+    fn finish(&mut self) -> bool;
+    /// Drops what an operator that has closed its output no longer needs.
+    /// Returns whether the input has ended.
+    fn drain(&mut self) -> bool;
+}
+
+impl<T: Row> Port for Reader<T> {
+    #[inline]
+    fn begin(&mut self, pace: Pace) -> bool {
+        Reader::begin(self, pace);
+        self.is_starved()
+    }
+
+    #[inline]
+    fn finish(&mut self) -> bool {
+        Reader::finish(self)
+    }
+
+    fn drain(&mut self) -> bool {
+        self.discard();
+        self.end().is_some()
+    }
+}
+
+/// What a turn came to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// Tuples or progress moved.
+    pub moved: bool,
+    /// It waits for something outside the plan: a file, a pipe or the clock.
+    pub waiting: bool,
+    /// It had a tuple to write and found its ring full.
+    pub blocked: bool,
+    /// It found fewer tuples than the average rate promised.
+    pub starved: bool,
+    /// It will never do anything again.
+    pub done: bool,
+}
+
+/// An operator between its rings.
+pub struct Stage<O: Operator> {
+    operator: O,
+    input: O::Input,
+    output: Writer<O::Output>,
+}
+
+impl<O: Operator> Stage<O> {
+    pub fn new(operator: O, input: O::Input, output: Writer<O::Output>) -> Self {
+        Self { operator, input, output }
+    }
+
+    pub fn turn(&mut self, pace: Pace) -> Outcome {
+        let starved = self.input.begin(pace);
+        self.output.begin(pace);
+        if !self.output.is_closed() {
+            self.operator.run(&mut self.input, &mut self.output);
+        }
+        let done = self.output.is_closed() && self.input.drain();
+        let moved = self.input.finish() | self.output.finish();
+        Outcome { moved, waiting: false, blocked: self.output.was_blocked(), starved, done }
+    }
+}

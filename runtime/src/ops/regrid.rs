@@ -1,0 +1,73 @@
+//! The stage of `resample` that needs no clock at its input: it reads a signal off at the
+//! instants of a grid. It serves jittered timestamps, awkward ratios and step columns.
+
+use super::Operator;
+use super::join::{Level, Probe};
+use crate::ring::{End, Writer};
+use crate::{Grid, Ticks, Time, Tuple};
+
+pub struct Regrid<P> {
+    grid: Grid,
+    /// The next instant to read, unless it is to be found anew from `resume` on.
+    next: Option<Ticks>,
+    resume: Time,
+    /// Whether the instant before it had a value.
+    defined: bool,
+    probe: core::marker::PhantomData<P>,
+}
+
+impl<P: Probe> Regrid<P> {
+    pub fn new(grid: Grid) -> Self {
+        Self { grid, next: None, resume: Time::DAWN, defined: false, probe: core::marker::PhantomData }
+    }
+
+    /// Works until it has to wait. Returns the end of the last value once there will be no more.
+    fn work(&mut self, input: &mut P, output: &mut Writer<P::Row>) -> Option<Time> {
+        loop {
+            // Where there is no value, none comes before the next tuple.
+            if self.next.is_none() {
+                match input.next_change() {
+                    Time::DAWN => return None,
+                    Time::NEVER => return Some(Time::DAWN),
+                    change => {
+                        self.next = Some(self.grid.ticks(self.grid.index_from(change.max(self.resume))))
+                    }
+                }
+            }
+            let next = self.next.as_mut()?;
+            let time = next.time();
+            let settled = input.seek(time);
+            output.advance(time.min(input.reader().progress()));
+            settled.then_some(())?;
+            match input.level(time) {
+                Level::Value(row) => output.push(Tuple::new(time, row)).then_some(())?,
+                Level::Ended => return Some(time),
+                Level::Undefined => {
+                    let room = if self.defined { output.push(Tuple::gap(time)) } else { output.spend() };
+                    room.then_some(())?;
+                    (self.next, self.resume, self.defined) = (None, time.next(), false);
+                    continue;
+                }
+            }
+            next.take();
+            self.defined = true;
+        }
+    }
+}
+
+impl<P: Probe> Operator for Regrid<P> {
+    type Input = P;
+    type Output = P::Row;
+
+    fn run(&mut self, input: &mut P, output: &mut Writer<P::Row>) {
+        output.set_start(input.reader().start());
+        if let Some(until) = self.work(input, output)
+            && let Some(end) = input.reader().end()
+        {
+            if !self.defined {
+                output.advance(input.reader().progress());
+            }
+            output.close(End { until: if self.defined { until } else { end.until }, ..end });
+        }
+    }
+}

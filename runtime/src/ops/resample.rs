@@ -1,0 +1,107 @@
+//! One FIR stage of `resample`, from one clock grid to another.
+
+use super::Operator;
+use crate::dsp::Fir;
+use crate::ring::{End, Reader, Writer};
+use crate::{Grid, Ticks, Tuple};
+
+/// Runs a filter over each stretch of the input between gaps. An output is stamped with the
+/// instant it represents, and exists only if all its taps fall within one stretch.
+pub struct Resample<F> {
+    filter: F,
+    from: Grid,
+    to: Grid,
+    /// The next output of the current stretch, if there is one.
+    next: Option<Ticks>,
+    /// Inputs to pass over before the first output's first tap.
+    skip: usize,
+    /// Whether the current stretch has given an output.
+    defined: bool,
+}
+
+impl<F: Fir> Resample<F> {
+    /// Both grids have the same origin, and their rates have the filter's ratio.
+    pub fn new(filter: F, from: Grid, to: Grid) -> Self {
+        Self { filter, from, to, next: None, skip: 0, defined: false }
+    }
+
+    fn start_stretch(&mut self, first: &Tuple<F::Row>) {
+        let (up, down) = (F::UP as i128, F::DOWN as i128);
+        let earliest = i128::from(self.from.index_from(first.time)) + self.filter.behind() as i128;
+        let output = -(-earliest * up).div_euclid(down);
+        self.skip = ((output * down).div_euclid(up) - earliest) as usize;
+        self.filter.restart((output * down).rem_euclid(up) as usize);
+        self.next = Some(self.to.ticks(output as i64));
+    }
+
+    /// Writes the outputs whose taps are all there. Returns false if it ran out of room.
+    fn emit(&mut self, output: &mut Writer<F::Row>) -> bool {
+        let Some(next) = &mut self.next else { return true };
+        while self.filter.ready() > 0 {
+            let slots = output.vacant();
+            let count = slots.len().min(self.filter.ready());
+            if count == 0 {
+                return false;
+            }
+            for slot in &mut slots[..count] {
+                (slot.time, slot.kind) = (next.take(), crate::Kind::Data);
+            }
+            self.filter.compute(&mut slots[..count]);
+            output.commit(count);
+            self.defined = true;
+        }
+        true
+    }
+}
+
+impl<F: Fir> Operator for Resample<F> {
+    type Input = Reader<F::Row>;
+    type Output = F::Row;
+
+    fn run(&mut self, input: &mut Self::Input, output: &mut Writer<F::Row>) {
+        output.set_start(input.start());
+        let mut caught_up = self.emit(output);
+        while caught_up && let tuples @ [first, ..] = input.tuples() {
+            let count = if first.is_gap() {
+                if let Some(next) = self.next.filter(|_| self.defined)
+                    && !output.push(Tuple::gap(next.time()))
+                {
+                    break;
+                }
+                (self.next, self.defined) = (None, false);
+                1
+            } else {
+                if self.next.is_none() {
+                    self.start_stretch(first);
+                }
+                let offered =
+                    &tuples[..tuples.len().min(if self.skip > 0 { self.skip } else { self.filter.room() })];
+                let count = leading_data(offered);
+                if self.skip > 0 {
+                    self.skip -= count;
+                } else {
+                    self.filter.feed(&offered[..count]);
+                }
+                count
+            };
+            input.consume(count);
+            caught_up = self.emit(output);
+        }
+        let next = self.next.map(|next| next.time());
+        output.advance(next.map_or(input.progress(), |next| next.min(input.progress())));
+        if let Some(end) = input.end().filter(|_| caught_up) {
+            output.close(End { until: next.filter(|_| self.defined).unwrap_or(end.until), ..end });
+        }
+    }
+}
+
+/// How many tuples come before the first gap marker.
+#[inline]
+fn leading_data<T: crate::Row>(tuples: &[Tuple<T>]) -> usize {
+    // Gaps are rare, and a pass without an early exit is several times faster.
+    if tuples.iter().fold(false, |any, tuple| any | tuple.is_gap()) {
+        tuples.iter().take_while(|tuple| !tuple.is_gap()).count()
+    } else {
+        tuples.len()
+    }
+}

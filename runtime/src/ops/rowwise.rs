@@ -1,0 +1,138 @@
+//! Operators that decide each tuple as it comes, and keep its timestamp.
+
+use core::marker::PhantomData;
+
+use super::Operator;
+use crate::ring::{Reader, Writer};
+use crate::{Row, Time, Tuple, random};
+
+/// Whether a stream marks its gaps, as one with a continuous or step column does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gaps {
+    Marked,
+    Unmarked,
+}
+
+/// Gives each tuple to `decide` with a vacant slot, which counts if `decide` returns true.
+#[inline]
+fn transfer<I: Row, O: Row>(
+    input: &mut Reader<I>,
+    output: &mut Writer<O>,
+    mut decide: impl FnMut(&Tuple<I>, &mut Tuple<O>) -> bool,
+) {
+    while !input.tuples().is_empty() && output.has_room() {
+        let (tuples, slots) = (input.tuples(), output.vacant());
+        let count = tuples.len().min(slots.len());
+        let mut written = 0;
+        for tuple in &tuples[..count] {
+            written += usize::from(decide(tuple, &mut slots[written]));
+        }
+        input.consume(count);
+        output.commit(written);
+    }
+    output.follow(input);
+}
+
+/// `where`: one gap marker stands for each run of dropped tuples.
+pub struct Filter<T, P> {
+    predicate: P,
+    gaps: Gaps,
+    in_gap: bool,
+    row: PhantomData<T>,
+}
+
+impl<T: Row, P: FnMut(Time, &T) -> bool> Filter<T, P> {
+    pub fn new(predicate: P, gaps: Gaps) -> Self {
+        Self { predicate, gaps, in_gap: false, row: PhantomData }
+    }
+}
+
+impl<T: Row, P: FnMut(Time, &T) -> bool> Operator for Filter<T, P> {
+    type Input = Reader<T>;
+    type Output = T;
+
+    fn run(&mut self, input: &mut Reader<T>, output: &mut Writer<T>) {
+        let (marked, mut in_gap) = (self.gaps == Gaps::Marked, self.in_gap);
+        transfer(input, output, |tuple, slot| {
+            let passes = !tuple.is_gap() & (self.predicate)(tuple.time, &tuple.row);
+            let opens_gap = marked && !passes && !in_gap;
+            in_gap = !passes;
+            // Writing whether or not it passes spares a branch that noisy data would mispredict.
+            *slot = if opens_gap { Tuple::gap(tuple.time) } else { *tuple };
+            passes | opens_gap
+        });
+        self.in_gap = in_gap;
+    }
+}
+
+/// `select`.
+pub struct Select<I, F> {
+    map: F,
+    gaps: Gaps,
+    row: PhantomData<I>,
+}
+
+impl<I: Row, O: Row, F: FnMut(Time, &I) -> O> Select<I, F> {
+    pub fn new(map: F, gaps: Gaps) -> Self {
+        Self { map, gaps, row: PhantomData }
+    }
+}
+
+impl<I: Row, O: Row, F: FnMut(Time, &I) -> O> Operator for Select<I, F> {
+    type Input = Reader<I>;
+    type Output = O;
+
+    fn run(&mut self, input: &mut Reader<I>, output: &mut Writer<O>) {
+        transfer(input, output, |tuple, slot| {
+            if tuple.is_gap() {
+                *slot = Tuple::gap(tuple.time);
+                return self.gaps == Gaps::Marked;
+            }
+            *slot = Tuple::new(tuple.time, (self.map)(tuple.time, &tuple.row));
+            true
+        });
+    }
+}
+
+/// `sample`: exactly `keep` of each `of` tuples, every subset being equally likely. It decides
+/// tuple by tuple (selection sampling), so it holds nothing back.
+pub struct Sampler<T> {
+    keep: u32,
+    of: u32,
+    key: u64,
+    seen: u64,
+    /// Tuples left in the current stratum, in `1..=of`.
+    left: u32,
+    /// How many of those are still to be kept.
+    wanted: u32,
+    row: PhantomData<T>,
+}
+
+impl<T: Row> Sampler<T> {
+    pub fn new(keep: u32, of: u32, seed: u64) -> Self {
+        assert!(keep <= of && of > 0);
+        Self { keep, of, key: random::bits(seed, 0), seen: 0, left: of, wanted: keep, row: PhantomData }
+    }
+}
+
+impl<T: Row> Operator for Sampler<T> {
+    type Input = Reader<T>;
+    type Output = T;
+
+    fn run(&mut self, input: &mut Reader<T>, output: &mut Writer<T>) {
+        transfer(input, output, |tuple, slot| {
+            if tuple.is_gap() {
+                return false;
+            }
+            let kept = random::below(self.key, self.seen, self.left) < self.wanted;
+            self.seen = self.seen.wrapping_add(1);
+            self.wanted -= u32::from(kept);
+            self.left -= 1;
+            if self.left == 0 {
+                (self.left, self.wanted) = (self.of, self.keep);
+            }
+            *slot = *tuple;
+            kept
+        });
+    }
+}

@@ -1,0 +1,170 @@
+//! The protocol of a ring: which slots each side may touch, and what is known about time.
+//!
+//! The writer stores the start, the head, the progress and the ending, in that order; a reader
+//! loads them in the opposite order. So whatever a reader learns about time, it also sees the
+//! tuples that came before. `tests/ring_model.rs` compiles this file against `loom`.
+
+use super::atomic::{AtomicI64, AtomicU8, AtomicU64, Ordering};
+use crate::Time;
+
+/// How a stream ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct End {
+    /// The last tuple of the stream's source, or `Time::DAWN` if it had none.
+    pub last: Time,
+    /// The stream's last value holds until just before this instant.
+    pub until: Time,
+    /// The input broke off, so what it would have said next is unknown.
+    pub broken: bool,
+}
+
+const OPEN: u8 = 0;
+const CLOSED: u8 = 1;
+const BROKEN: u8 = 2;
+
+/// What the writer publishes. All zeros until a `WriteCursor` is made for it.
+#[repr(align(128))]
+pub struct Marks {
+    /// Tuples written since the start. It wraps.
+    pub head: AtomicU64,
+    /// Nothing earlier will follow.
+    pub progress: AtomicI64,
+    pub start: AtomicI64,
+    pub last: AtomicI64,
+    pub until: AtomicI64,
+    pub state: AtomicU8,
+}
+
+/// Tuples that one reader has released. It wraps, and stays within `capacity` of the head.
+#[repr(align(128))]
+pub struct Tail(pub AtomicU64);
+
+#[inline]
+fn wrap(slot: usize, capacity: usize) -> usize {
+    if slot >= capacity { slot - capacity } else { slot }
+}
+
+pub struct WriteCursor<'a> {
+    marks: &'a Marks,
+    tails: &'a [Tail],
+    capacity: usize,
+    head: u64,
+    /// The slot to write next, in `0..capacity`.
+    pub slot: usize,
+    /// Slots from `slot` on, wrapping, that no reader can see; in `0..=capacity`.
+    pub free: usize,
+    pub progress: Time,
+    pub end: Option<End>,
+}
+
+impl<'a> WriteCursor<'a> {
+    pub fn new(marks: &'a Marks, tails: &'a [Tail], capacity: usize) -> Self {
+        marks.progress.store(Time::DAWN.0, Ordering::Relaxed);
+        marks.start.store(Time::NEVER.0, Ordering::Relaxed);
+        let head = marks.head.load(Ordering::Relaxed);
+        Self { marks, tails, capacity, head, slot: 0, free: capacity, progress: Time::DAWN, end: None }
+    }
+
+    /// Reclaims the slots that every reader has released.
+    #[inline]
+    pub fn refresh(&mut self) {
+        let unread = |tail: &Tail| self.head.wrapping_sub(tail.0.load(Ordering::Acquire));
+        self.free = self.capacity - self.tails.iter().map(unread).max().unwrap_or(0) as usize;
+    }
+
+    #[inline]
+    pub fn commit(&mut self, count: usize) {
+        assert!(count <= self.free);
+        self.free -= count;
+        self.head = self.head.wrapping_add(count as u64);
+        self.slot = wrap(self.slot + count, self.capacity);
+    }
+
+    #[inline]
+    pub fn set_start(&mut self, start: Time) {
+        self.marks.start.store(start.0, Ordering::Relaxed);
+    }
+
+    /// Shows the readers what was committed. Returns whether that is anything new.
+    #[inline]
+    pub fn publish(&mut self) -> bool {
+        let marks = self.marks;
+        let news = marks.head.load(Ordering::Relaxed) != self.head
+            || marks.progress.load(Ordering::Relaxed) != self.progress.0;
+        if news {
+            marks.head.store(self.head, Ordering::Release);
+            marks.progress.store(self.progress.0, Ordering::Release);
+        }
+        match self.end {
+            Some(end) if marks.state.load(Ordering::Relaxed) == OPEN => {
+                marks.last.store(end.last.0, Ordering::Relaxed);
+                marks.until.store(end.until.0, Ordering::Relaxed);
+                marks.state.store(if end.broken { BROKEN } else { CLOSED }, Ordering::Release);
+                true
+            }
+            _ => news,
+        }
+    }
+}
+
+pub struct ReadCursor<'a> {
+    marks: &'a Marks,
+    released: &'a Tail,
+    capacity: usize,
+    tail: u64,
+    /// The slot to read next, in `0..capacity`.
+    pub slot: usize,
+    /// Slots from `slot` on, wrapping, that the writer has published; in `0..=capacity`.
+    pub unread: usize,
+    /// Nothing earlier follows the unread tuples.
+    pub progress: Time,
+    pub start: Time,
+    /// Set once nothing follows the unread tuples.
+    pub end: Option<End>,
+}
+
+impl<'a> ReadCursor<'a> {
+    pub fn new(marks: &'a Marks, released: &'a Tail, capacity: usize) -> Self {
+        let tail = released.0.load(Ordering::Relaxed);
+        let (progress, start) = (Time::DAWN, Time::NEVER);
+        Self { marks, released, capacity, tail, slot: 0, unread: 0, progress, start, end: None }
+    }
+
+    #[inline]
+    pub fn refresh(&mut self) {
+        let marks = self.marks;
+        let state = marks.state.load(Ordering::Acquire);
+        self.progress = self.progress.max(Time(marks.progress.load(Ordering::Acquire)));
+        self.unread = marks.head.load(Ordering::Acquire).wrapping_sub(self.tail) as usize;
+        self.start = Time(marks.start.load(Ordering::Relaxed));
+        if state != OPEN {
+            let last = Time(marks.last.load(Ordering::Relaxed));
+            let until = Time(marks.until.load(Ordering::Relaxed));
+            self.end = Some(End { last, until, broken: state == BROKEN });
+        }
+    }
+
+    /// The slot of the newest unread tuple.
+    #[inline]
+    pub fn newest(&self) -> Option<usize> {
+        self.unread.checked_sub(1).map(|offset| wrap(self.slot + offset, self.capacity))
+    }
+
+    #[inline]
+    pub fn consume(&mut self, count: usize) {
+        assert!(count <= self.unread);
+        self.unread -= count;
+        self.tail = self.tail.wrapping_add(count as u64);
+        self.slot = wrap(self.slot + count, self.capacity);
+    }
+
+    /// Gives the consumed slots back to the writer. Returns whether there were any.
+    #[inline]
+    pub fn release(&mut self) -> bool {
+        let news = self.released.0.load(Ordering::Relaxed) != self.tail;
+        if news {
+            self.released.0.store(self.tail, Ordering::Release);
+        }
+        news
+    }
+}

@@ -1,0 +1,399 @@
+//! A lock-free ring with one writer and a fixed number of readers, each of which sees every tuple.
+//!
+//! Beside tuples it carries what is known about time: where the stream's source began, the
+//! progress ("nothing earlier will follow"), and how the stream ended. Neither side ever waits.
+//! Both work in turns: `begin` looks at the other side once, and `finish` shows it the result.
+//! A quota bounds the tuples of one turn, and with them its run time.
+#![allow(unsafe_code)]
+
+mod cursor;
+
+use core::ptr::NonNull;
+use core::sync::atomic::{self, AtomicI64, AtomicU8, AtomicU64};
+
+pub use cursor::End;
+use cursor::{Marks, ReadCursor, Tail, WriteCursor};
+
+use crate::{Row, Slab, Time, Tuple};
+
+/// `N` slots and `READERS` readers, for a `static`.
+pub struct Ring<T, const N: usize, const READERS: usize> {
+    marks: Marks,
+    tails: [Tail; READERS],
+    slots: Slab<Tuple<T>, N>,
+}
+
+impl<T: Row, const N: usize, const READERS: usize> Ring<T, N, READERS> {
+    pub const fn new() -> Self {
+        const { assert!(N > 0, "a ring needs a slot") };
+        let marks = Marks {
+            head: AtomicU64::new(0),
+            progress: AtomicI64::new(0),
+            start: AtomicI64::new(0),
+            last: AtomicI64::new(0),
+            until: AtomicI64::new(0),
+            state: AtomicU8::new(0),
+        };
+        Self { marks, tails: [const { Tail(AtomicU64::new(0)) }; READERS], slots: Slab::new() }
+    }
+
+    /// The ring's ends, without quotas.
+    ///
+    /// # Panics
+    /// On a second call.
+    pub fn split(&'static self) -> (Writer<T>, [Reader<T>; READERS]) {
+        let slots = NonNull::from(self.slots.take(Tuple::gap(Time(0))).as_mut_slice());
+        let cursor = WriteCursor::new(&self.marks, &self.tails, N);
+        let reader = |tail| Reader {
+            slots,
+            cursor: ReadCursor::new(&self.marks, tail, N),
+            quota: Quota::UNLIMITED,
+            credit: None,
+        };
+        (Writer { slots, cursor, quota: Quota::UNLIMITED, blocked: false }, self.tails.each_ref().map(reader))
+    }
+}
+
+impl<T: Row, const N: usize, const READERS: usize> Default for Ring<T, N, READERS> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Whether a turn keeps to its quotas.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// A period of a real-time task.
+    Periodic,
+    /// A replay, or the drain at the end of a run.
+    Free,
+}
+
+#[derive(Clone, Copy)]
+struct Quota {
+    per_turn: usize,
+    left: usize,
+}
+
+impl Quota {
+    const UNLIMITED: Self = Self { per_turn: usize::MAX, left: usize::MAX };
+
+    #[inline]
+    fn renew(&mut self, pace: Pace) {
+        self.left = if pace == Pace::Periodic { self.per_turn } else { usize::MAX };
+    }
+}
+
+struct Credit {
+    tuples: u64,
+    turns: u64,
+    /// In `0..turns`.
+    fraction: u64,
+}
+
+impl Credit {
+    fn earn(&mut self) -> usize {
+        let earned = self.fraction + self.tuples;
+        self.fraction = earned % self.turns;
+        (earned / self.turns) as usize
+    }
+}
+
+pub struct Writer<T> {
+    slots: NonNull<[Tuple<T>]>,
+    cursor: WriteCursor<'static>,
+    quota: Quota,
+    blocked: bool,
+}
+
+// SAFETY: the slots are static, and the cursor gives this end sole use of those that it touches.
+unsafe impl<T: Send> Send for Writer<T> {}
+
+impl<T: Row> Writer<T> {
+    /// Limits a periodic turn to `tuples`.
+    pub fn quota(mut self, tuples: usize) -> Self {
+        self.quota.per_turn = tuples;
+        self
+    }
+
+    #[inline]
+    pub fn begin(&mut self, pace: Pace) {
+        self.cursor.refresh();
+        self.quota.renew(pace);
+        self.blocked = false;
+    }
+
+    /// Publishes the turn. Returns whether readers have anything new.
+    #[inline]
+    pub fn finish(&mut self) -> bool {
+        self.cursor.publish()
+    }
+
+    /// Whether this turn wanted a slot and found the ring full.
+    pub fn was_blocked(&self) -> bool {
+        self.blocked
+    }
+
+    /// Ask only with a tuple to write: a refusal for want of slots counts as a full ring.
+    #[inline]
+    pub fn has_room(&mut self) -> bool {
+        if self.cursor.free == 0 && self.quota.left > 0 {
+            self.cursor.refresh();
+            self.blocked = self.cursor.free == 0;
+        }
+        self.cursor.free > 0 && self.quota.left > 0
+    }
+
+    /// Contiguous slots to fill and then `commit`. Empty if and only if there is no room.
+    #[inline]
+    pub fn vacant(&mut self) -> &mut [Tuple<T>] {
+        self.has_room();
+        let slot = self.cursor.slot;
+        let count = self.cursor.free.min(self.quota.left).min(self.slots.len() - slot);
+        // SAFETY: `slot + count` is within the slots, which are initialised. Every reader has
+        // released these, and none sees them before `commit`, which ends this borrow.
+        unsafe { core::slice::from_raw_parts_mut(self.slots.cast::<Tuple<T>>().as_ptr().add(slot), count) }
+    }
+
+    #[inline]
+    pub fn commit(&mut self, count: usize) {
+        self.cursor.commit(count);
+        self.quota.left -= count;
+    }
+
+    /// Returns false, and writes nothing, if there is no room.
+    #[inline]
+    #[must_use]
+    pub fn push(&mut self, tuple: Tuple<T>) -> bool {
+        let Some(slot) = self.vacant().first_mut() else { return false };
+        *slot = tuple;
+        self.commit(1);
+        true
+    }
+
+    /// Charges the quota for work that gave no tuple. Returns false if it is used up.
+    #[inline]
+    #[must_use]
+    pub fn spend(&mut self) -> bool {
+        self.quota.left.checked_sub(1).map(|left| self.quota.left = left).is_some()
+    }
+
+    /// Says when the stream's source began. Call it before the first tuple or progress.
+    #[inline]
+    pub fn set_start(&mut self, start: Time) {
+        self.cursor.set_start(start);
+    }
+
+    /// Promises that nothing earlier than `progress` will follow.
+    #[inline]
+    pub fn advance(&mut self, progress: Time) {
+        self.cursor.progress = self.cursor.progress.max(progress);
+    }
+
+    #[inline]
+    pub fn progress(&self) -> Time {
+        self.cursor.progress
+    }
+
+    pub fn close(&mut self, end: End) {
+        self.cursor.end.get_or_insert(End { until: end.until.max(self.cursor.progress), ..end });
+    }
+
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.cursor.end.is_some()
+    }
+
+    /// Passes on what `input` knows about time, for an operator that keeps timestamps.
+    #[inline]
+    pub fn follow<I: Row>(&mut self, input: &Reader<I>) {
+        self.set_start(input.start());
+        self.advance(input.progress());
+        if let Some(end) = input.end() {
+            self.close(end);
+        }
+    }
+}
+
+pub struct Reader<T> {
+    slots: NonNull<[Tuple<T>]>,
+    cursor: ReadCursor<'static>,
+    quota: Quota,
+    credit: Option<Credit>,
+}
+
+// SAFETY: the slots are static, and the writer leaves alone those that this end may read.
+unsafe impl<T: Sync> Send for Reader<T> {}
+
+impl<T: Row> Reader<T> {
+    /// Limits a periodic turn to `tuples`.
+    pub fn quota(mut self, tuples: usize) -> Self {
+        self.quota.per_turn = tuples;
+        self
+    }
+
+    /// Under the average rate: periodic turns take `tuples` in every `turns`, evenly. What a turn
+    /// does not take is added to the next, which is how a task catches up after an empty ring.
+    pub fn steady(mut self, tuples: u64, turns: u64) -> Self {
+        self.credit = Some(Credit { tuples, turns, fraction: 0 });
+        self.quota.left = 0;
+        self
+    }
+
+    #[inline]
+    pub fn begin(&mut self, pace: Pace) {
+        self.cursor.refresh();
+        match &mut self.credit {
+            Some(credit) if pace == Pace::Periodic => {
+                self.quota.left = self.quota.left.saturating_add(credit.earn())
+            }
+            _ => self.quota.renew(pace),
+        }
+        if let Some(newest) = self.cursor.newest() {
+            self.cursor.progress = self.cursor.progress.max(self.published(newest, 1)[0].time);
+        }
+    }
+
+    /// Whether the periodic turn that just began found less than is due, before the end of input.
+    pub fn is_starved(&self) -> bool {
+        self.credit.is_some() && self.cursor.unread < self.quota.left && self.cursor.end.is_none()
+    }
+
+    /// Frees what the turn consumed. Returns whether that is anything.
+    #[inline]
+    pub fn finish(&mut self) -> bool {
+        self.cursor.release()
+    }
+
+    #[inline]
+    fn published(&self, slot: usize, count: usize) -> &[Tuple<T>] {
+        debug_assert!(slot + count <= self.slots.len() && count <= self.cursor.unread);
+        // SAFETY: callers name unread slots, without wrapping. The writer published them, and
+        // keeps off until they are consumed and released, which ends this borrow.
+        unsafe { core::slice::from_raw_parts(self.slots.cast::<Tuple<T>>().as_ptr().add(slot), count) }
+    }
+
+    /// The next contiguous tuples that this turn may take.
+    #[inline]
+    pub fn tuples(&self) -> &[Tuple<T>] {
+        let slot = self.cursor.slot;
+        self.published(slot, self.cursor.unread.min(self.quota.left).min(self.slots.len() - slot))
+    }
+
+    /// The next tuple, even if this turn may not take it.
+    #[inline]
+    pub fn peek(&self) -> Option<&Tuple<T>> {
+        self.published(self.cursor.slot, self.cursor.unread.min(1)).first()
+    }
+
+    #[inline]
+    pub fn consume(&mut self, count: usize) {
+        self.cursor.consume(count);
+        self.quota.left -= count;
+    }
+
+    /// Takes the next tuple, if this turn may and it is not later than `time`.
+    #[inline]
+    pub fn pop_until(&mut self, time: Time) -> Option<Tuple<T>> {
+        let tuple = *self.tuples().first().filter(|tuple| tuple.time <= time)?;
+        self.consume(1);
+        Some(tuple)
+    }
+
+    /// Drops all that this turn may take, and returns how many tuples that was.
+    pub fn discard(&mut self) -> usize {
+        let count = self.cursor.unread.min(self.quota.left);
+        self.consume(count);
+        count
+    }
+
+    /// Nothing earlier is left to read. Once the stream has ended: the time at which it stopped.
+    #[inline]
+    pub fn progress(&self) -> Time {
+        self.peek().map_or(self.cursor.progress, |tuple| tuple.time)
+    }
+
+    /// The earliest time that the next tuple can have: `Time::NEVER` if there will be none.
+    #[inline]
+    pub fn upcoming(&self) -> Time {
+        if self.end().is_some() { Time::NEVER } else { self.progress() }
+    }
+
+    /// The first tuple of the stream's source. `Time::NEVER` while unknown, or if it had none.
+    #[inline]
+    pub fn start(&self) -> Time {
+        self.cursor.start
+    }
+
+    /// Set once the stream is closed and read to its end.
+    #[inline]
+    pub fn end(&self) -> Option<End> {
+        if self.cursor.unread == 0 { self.cursor.end } else { None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tuple(n: i64) -> Tuple<[f64; 1]> {
+        Tuple::new(Time(n), [n as f64])
+    }
+
+    #[test]
+    fn the_slowest_reader_holds_the_only_slot() {
+        static RING: Ring<[f64; 1], 1, 2> = Ring::new();
+        let (mut writer, mut readers) = RING.split();
+        assert!(writer.push(tuple(1)));
+        writer.finish();
+        for reader in &mut readers {
+            assert!(!writer.push(tuple(2)) && writer.was_blocked());
+            reader.begin(Pace::Free);
+            assert_eq!(reader.pop_until(Time::NEVER), Some(tuple(1)));
+            reader.finish();
+        }
+        assert!(writer.push(tuple(2)));
+    }
+
+    #[test]
+    fn a_quota_holds_progress_and_the_end_back() {
+        static RING: Ring<[f64; 1], 8, 1> = Ring::new();
+        let (mut writer, [reader]) = RING.split();
+        let mut reader = reader.quota(2);
+        assert!((1..=3).all(|n| writer.push(tuple(n))));
+        writer.advance(Time(9));
+        writer.close(End { last: Time(3), until: Time(4), broken: false });
+        writer.finish();
+        reader.begin(Pace::Periodic);
+        assert_eq!((reader.discard(), reader.progress(), reader.end()), (2, Time(3), None));
+        reader.begin(Pace::Periodic);
+        assert_eq!((reader.discard(), reader.progress(), reader.upcoming()), (1, Time(9), Time::NEVER));
+    }
+
+    #[test]
+    fn two_threads_lose_nothing_while_the_counters_wrap() {
+        static RING: Ring<[f64; 1], 7, 1> = Ring::new();
+        RING.marks.head.store(u64::MAX - 100, atomic::Ordering::Relaxed);
+        RING.tails[0].0.store(u64::MAX - 100, atomic::Ordering::Relaxed);
+        let (mut writer, [mut reader]) = RING.split();
+        let producer = std::thread::spawn(move || {
+            for n in 0..20_000 {
+                while !writer.push(tuple(n)) {
+                    std::thread::yield_now();
+                }
+                writer.finish();
+            }
+        });
+        let mut next = 0;
+        while next < 20_000 {
+            reader.begin(Pace::Free);
+            while let Some(found) = reader.pop_until(Time::NEVER) {
+                assert_eq!(found, tuple(next));
+                next += 1;
+            }
+            reader.finish();
+            std::thread::yield_now();
+        }
+        producer.join().unwrap();
+    }
+}

@@ -1,0 +1,73 @@
+//! What travels through a ring.
+
+use crate::Time;
+use crate::dsp::Sample;
+
+/// The columns of a stream: a generated struct. A float's NULL is NaN.
+pub trait Row: Copy + Send + Sync + 'static {
+    /// Every column NULL.
+    const NULL: Self;
+
+    /// What remains valid between tuples: the step columns, with NULL in the others.
+    fn steps(&self) -> Self {
+        Self::NULL
+    }
+}
+
+/// A row with `C` continuous columns, as filters see it.
+pub trait Signal<const C: usize>: Row {
+    /// The precision in which it is filtered.
+    type Sample: Sample;
+    fn channels(&self) -> [Self::Sample; C];
+    fn set_channels(&mut self, channels: [Self::Sample; C]);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Data,
+    /// Data that a source interpolated across a hole.
+    Bridged,
+    /// From here on the stream is undefined, until its next tuple.
+    Gap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tuple<T> {
+    pub time: Time,
+    pub kind: Kind,
+    pub row: T,
+}
+
+impl<T: Row> Tuple<T> {
+    #[inline]
+    pub fn new(time: Time, row: T) -> Self {
+        Self { time, kind: Kind::Data, row }
+    }
+
+    #[inline]
+    pub fn gap(time: Time) -> Self {
+        Self { time, kind: Kind::Gap, row: T::NULL }
+    }
+
+    #[inline]
+    pub fn is_gap(&self) -> bool {
+        self.kind == Kind::Gap
+    }
+}
+
+/// Bare channels, for tests and benchmarks.
+impl<F: Sample, const C: usize> Row for [F; C] {
+    const NULL: Self = [F::NAN; C];
+}
+
+impl<F: Sample, const C: usize> Signal<C> for [F; C] {
+    type Sample = F;
+    #[inline]
+    fn channels(&self) -> [F; C] {
+        *self
+    }
+    #[inline]
+    fn set_channels(&mut self, channels: [F; C]) {
+        *self = channels;
+    }
+}

@@ -1,0 +1,54 @@
+//! Static storage that costs nothing in the executable's file and never passes over the stack.
+#![allow(unsafe_code)]
+
+use core::cell::UnsafeCell;
+use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicBool, Ordering};
+
+/// Room for `N` values of `T`, for a `static`. It is handed out once.
+pub struct Slab<T, const N: usize> {
+    taken: AtomicBool,
+    values: UnsafeCell<[MaybeUninit<T>; N]>,
+}
+
+// SAFETY: the values are reachable only through `take`, which succeeds for one thread, once.
+unsafe impl<T: Send, const N: usize> Sync for Slab<T, N> {}
+
+impl<T: Copy, const N: usize> Slab<T, N> {
+    pub const fn new() -> Self {
+        Self { taken: AtomicBool::new(false), values: UnsafeCell::new([const { MaybeUninit::uninit() }; N]) }
+    }
+
+    /// Fills the storage in place, which also faults its pages in.
+    ///
+    /// # Panics
+    /// On a second call.
+    #[allow(clippy::mut_from_ref, reason = "the flag makes the reference unique")]
+    pub fn take(&'static self, fill: T) -> &'static mut [T; N] {
+        assert!(!self.taken.swap(true, Ordering::AcqRel), "a slab was taken twice");
+        // SAFETY: the flag above lets only one call get here, so nothing else refers to the values.
+        let values = unsafe { &mut *self.values.get() };
+        values.fill(MaybeUninit::new(fill));
+        // SAFETY: every element was just written, and `MaybeUninit<T>` has the layout of `T`.
+        unsafe { &mut *values.as_mut_ptr().cast::<[T; N]>() }
+    }
+}
+
+impl<T: Copy, const N: usize> Default for Slab<T, N> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "taken twice")]
+    fn is_handed_out_once() {
+        static SLAB: Slab<u8, 3> = Slab::new();
+        assert_eq!(SLAB.take(7), &[7; 3]);
+        SLAB.take(0);
+    }
+}

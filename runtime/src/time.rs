@@ -1,0 +1,209 @@
+//! Instants, durations and exact clock grids, all in nanoseconds.
+
+use core::ops::{Add, Sub};
+
+/// A timestamp. Arithmetic saturates, so the two sentinels stay beyond every real instant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(pub i64);
+
+/// A signed duration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span(pub i64);
+
+impl Time {
+    /// Before every tuple: the progress of a stream that has said nothing yet.
+    pub const DAWN: Self = Self(i64::MIN);
+    /// After every tuple.
+    pub const NEVER: Self = Self(i64::MAX);
+    /// Timestamps lie within this many nanoseconds of 0, which covers the years 1824 to 2115.
+    pub const LIMIT: i64 = 1 << 62;
+
+    /// The value of `time` in expressions.
+    #[inline]
+    pub fn seconds(self) -> f64 {
+        Span(self.0).seconds()
+    }
+
+    /// The instant that follows this one.
+    #[inline]
+    pub fn next(self) -> Self {
+        self + Span(1)
+    }
+
+    /// The first multiple of `step` that is later than this instant.
+    pub fn next_multiple(self, step: Span) -> Self {
+        self - Span(self.0.rem_euclid(step.0)) + step
+    }
+}
+
+impl Span {
+    pub const ZERO: Self = Self(0);
+    pub const FOREVER: Self = Self(i64::MAX);
+
+    #[inline]
+    pub fn seconds(self) -> f64 {
+        const SECOND: i64 = 1_000_000_000;
+        if self.0.unsigned_abs() < 1 << 53 {
+            self.0 as f64 / 1e9
+        } else {
+            // Converting the whole count would round twice.
+            (self.0 / SECOND) as f64 + (self.0 % SECOND) as f64 / 1e9
+        }
+    }
+}
+
+impl Add<Span> for Time {
+    type Output = Time;
+    #[inline]
+    fn add(self, span: Span) -> Time {
+        Time(self.0.saturating_add(span.0))
+    }
+}
+
+impl Sub<Span> for Time {
+    type Output = Time;
+    #[inline]
+    fn sub(self, span: Span) -> Time {
+        Time(self.0.saturating_sub(span.0))
+    }
+}
+
+impl Sub for Time {
+    type Output = Span;
+    #[inline]
+    fn sub(self, earlier: Time) -> Span {
+        Span(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// The instants `origin + ⌊n / rate⌋` for every integer n. It never drifts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    origin: Time,
+    /// The period is `whole + part / parts` nanoseconds, with `part < parts` and `whole ≥ 1`.
+    whole: i64,
+    part: u64,
+    parts: u64,
+}
+
+impl Grid {
+    /// `tuples` instants in every `seconds`, both below 2^60, and at most 1 GHz.
+    pub const fn new(tuples: u64, seconds: u64) -> Self {
+        let nanos = seconds as u128 * 1_000_000_000;
+        let whole = nanos / tuples as u128;
+        assert!(whole >= 1 && whole < Time::LIMIT as u128, "a grid's period is out of range");
+        Self { origin: Time(0), whole: whole as i64, part: (nanos % tuples as u128) as u64, parts: tuples }
+    }
+
+    /// The same grid with instant 0 at `origin`.
+    pub const fn from(self, origin: Time) -> Self {
+        Self { origin, ..self }
+    }
+
+    pub const fn origin(&self) -> Time {
+        self.origin
+    }
+
+    /// The period, rounded up: no two neighbours are further apart.
+    pub const fn period(&self) -> Span {
+        Span(self.whole + (self.part > 0) as i64)
+    }
+
+    /// Whether `step` is more than one and a half periods.
+    #[inline]
+    pub fn is_hole(&self, step: Span) -> bool {
+        step.0 > self.whole && 2 * i128::from(step.0) * i128::from(self.parts) > 3 * self.scaled_period()
+    }
+
+    /// The whole number of periods that is nearest to `span`.
+    pub fn periods_in(&self, span: Span) -> i64 {
+        let period = self.scaled_period();
+        (2 * i128::from(span.0) * i128::from(self.parts) + period).div_euclid(2 * period) as i64
+    }
+
+    /// The number of the first instant at or after `time`.
+    pub fn index_from(&self, time: Time) -> i64 {
+        let scaled = i128::from((time - self.origin).0) * i128::from(self.parts);
+        -(-scaled).div_euclid(self.scaled_period()) as i64
+    }
+
+    /// The instants from number `index` on.
+    pub fn ticks(&self, index: i64) -> Ticks {
+        let scaled = i128::from(index) * self.scaled_period();
+        let parts = i128::from(self.parts);
+        let offset = scaled.div_euclid(parts).clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+        Ticks { grid: *self, time: self.origin + Span(offset), part: scaled.rem_euclid(parts) as u64 }
+    }
+
+    fn scaled_period(&self) -> i128 {
+        i128::from(self.whole) * i128::from(self.parts) + i128::from(self.part)
+    }
+}
+
+/// A position on a [`Grid`] that steps without dividing.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticks {
+    grid: Grid,
+    time: Time,
+    /// The fraction of a nanosecond that `time` leaves out, in `grid.parts`.
+    part: u64,
+}
+
+impl Ticks {
+    #[inline]
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    /// Returns the current instant and moves to the next.
+    #[inline]
+    pub fn take(&mut self) -> Time {
+        let time = self.time;
+        self.part += self.grid.part;
+        let carry = self.part >= self.grid.parts;
+        if carry {
+            self.part -= self.grid.parts;
+        }
+        self.time = time + Span(self.grid.whole + i64::from(carry));
+        time
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stepping_and_indexing_agree_with_the_definition() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let (tuples, seconds) = (rng.u64(1..1_000_000_000), rng.u64(1..1000));
+            let grid = Grid::new(tuples, seconds).from(Time(-17));
+            let first = rng.i64(-1_000_000..1_000_000);
+            let mut ticks = grid.ticks(first);
+            for n in first..first + 50 {
+                let exact = (i128::from(n) * i128::from(seconds) * 1_000_000_000).div_euclid(tuples.into());
+                let time = ticks.take();
+                assert_eq!(i128::from(time.0), exact - 17);
+                assert_eq!((grid.index_from(time), grid.index_from(time.next())), (n, n + 1));
+            }
+        }
+    }
+
+    #[test]
+    fn a_year_of_audio_does_not_drift() {
+        let year = 365 * 86_400;
+        assert_eq!(Grid::new(44_100, 1).ticks(44_100 * year).time(), Time(year * 1_000_000_000));
+    }
+
+    #[test]
+    fn a_hole_is_more_than_one_and_a_half_periods() {
+        let grid = Grid::new(1000, 1);
+        assert!(!grid.is_hole(Span(1_500_000)) && grid.is_hole(Span(1_500_001)));
+    }
+
+    #[test]
+    fn multiples_of_negative_times_round_up() {
+        assert_eq!([-11, -10, -1, 0].map(|t| Time(t).next_multiple(Span(10)).0), [-10, 0, 0, 10]);
+    }
+}

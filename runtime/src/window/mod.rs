@@ -1,0 +1,28 @@
+//! What a window knows about its tuples, and how panes combine into windows.
+
+mod accumulators;
+mod moments;
+mod sliding;
+
+pub use accumulators::{Count, First, Last, Max, Min, Sum, TimeAverage, Total};
+pub use moments::Moments;
+pub use sliding::Sliding;
+
+use crate::{Row, Span, Time};
+
+/// The accumulators of one `aggregate`: a generated struct. Nothing is ever subtracted from
+/// one, so a value that has left the window leaves no trace.
+pub trait Summary: Copy + Send + 'static {
+    type Input: Row;
+    type Output: Row;
+    const EMPTY: Self;
+    /// Whether `hold` does anything.
+    const HOLDS: bool = false;
+
+    fn add(&mut self, time: Time, row: &Self::Input);
+    /// The step columns of the tuple at `time` were valid for `span` of this pane.
+    fn hold(&mut self, _time: Time, _row: &Self::Input, _span: Span) {}
+    /// Appends the pane that follows.
+    fn merge(&mut self, later: &Self);
+    fn finish(&self, time: Time) -> Self::Output;
+}
