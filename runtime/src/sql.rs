@@ -6,8 +6,8 @@
 use crate::Text;
 
 pub use libm::{
-    acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, cos, cosh, exp, log as ln, log2, log10, sin, sinh,
-    sqrt, tan, tanh,
+    acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, cos, cosh, exp, lgamma, sin, sinh, sqrt, tan, tanh,
+    tgamma,
 };
 
 pub type Bool = Option<bool>;
@@ -45,13 +45,34 @@ macro_rules! comparisons {
 comparisons!(eq ==, ne !=, lt <, le <=, gt >, ge >=);
 
 #[inline]
-pub fn is_null<V: Value>(value: V) -> bool {
-    value.is_null()
+pub fn is_null<V: Value>(value: V) -> Bool {
+    Some(value.is_null())
 }
 
 #[inline]
-pub fn is_distinct<V: Value>(a: V, b: V) -> bool {
-    ne(a, b).unwrap_or(a.is_null() != b.is_null())
+pub fn is_distinct<V: Value>(a: V, b: V) -> Bool {
+    ne(a, b).or(Some(a.is_null() != b.is_null()))
+}
+
+#[inline]
+pub fn is_true(value: Bool) -> bool {
+    value == Some(true)
+}
+
+/// `BETWEEN`.
+#[inline]
+pub fn within<V: Value>(value: V, low: V, high: V) -> Bool {
+    and(ge(value, low), le(value, high))
+}
+
+#[inline]
+pub fn is_in<V: Value>(value: V, list: &[V]) -> Bool {
+    list.iter().fold(Some(false), |found, &item| or(found, eq(value, item)))
+}
+
+#[inline]
+pub fn null_if<V: Value>(a: V, b: V) -> V {
+    if is_true(eq(a, b)) { V::NULL } else { a }
 }
 
 #[inline]
@@ -206,6 +227,11 @@ integer_operators! {
 }
 
 #[inline]
+pub fn neg<I: Integer>(value: Option<I>) -> Option<I> {
+    checked(value, value, |a, _| a.checked_neg())
+}
+
+#[inline]
 pub fn div<N: Number>(a: N, b: N) -> N {
     a.quotient(b)
 }
@@ -263,6 +289,43 @@ pub fn hypot(a: f64, b: f64) -> f64 {
     if a.is_nan() || b.is_nan() { f64::NAN } else { libm::hypot(a, b) }
 }
 
+macro_rules! logarithms {
+    ($($name:ident $compute:path),*) => {$(
+        /// NULL for 0, which has no logarithm.
+        #[inline]
+        pub fn $name(value: f64) -> f64 {
+            if value > 0.0 { $compute(value) } else { f64::NAN }
+        }
+    )*};
+}
+logarithms!(ln libm::log, log2 libm::log2, log10 libm::log10);
+
+#[inline]
+pub fn log(base: f64, value: f64) -> f64 {
+    div(log10(value), log10(base))
+}
+
+#[inline]
+pub fn cot(angle: f64) -> f64 {
+    div(1.0, tan(angle))
+}
+
+/// The remainder that has the sign of the divisor.
+#[inline]
+pub fn floored_rem(a: f64, b: f64) -> f64 {
+    a - b * floor(div(a, b))
+}
+
+#[inline]
+pub fn is_infinite(value: f64) -> Bool {
+    (!value.is_nan()).then_some(value.is_infinite())
+}
+
+#[inline]
+pub fn is_finite(value: f64) -> Bool {
+    not(is_infinite(value))
+}
+
 pub use libm::{ceil, floor, trunc};
 
 /// To `digits` decimal places, which may be negative; a tie goes away from zero.
@@ -317,7 +380,7 @@ mod tests {
         for (i, a) in all.into_iter().enumerate() {
             for (j, b) in all.into_iter().enumerate() {
                 assert_eq!((and(a, b), or(a, b)), (all[i.min(j)], all[i.max(j)]));
-                assert_eq!(is_distinct(a, b), i != j);
+                assert_eq!(is_distinct(a, b), Some(i != j));
             }
         }
     }

@@ -177,7 +177,7 @@ impl<T: Decode, F: Format> Pump for Feed<T, F> {
         let blocked = self.pending.is_some();
         // Rows that were late or are kept for ordering show nowhere, yet reading them is progress.
         let moved = self.output.finish() || !(blocked || waiting);
-        Outcome { moved, waiting, blocked, starved: false, done: self.output.is_closed() }
+        Outcome { moved, waiting, blocked, done: self.output.is_closed(), ..Outcome::default() }
     }
 
     fn has_begun(&self) -> bool {

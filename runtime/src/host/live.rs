@@ -6,12 +6,12 @@ use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::report::{Clock, Ending, Stop, breaches};
+use super::report::{Clock, Ending, Stop, heed_requests};
 use super::run::PATIENCE;
 use super::shared::{Shared, TaskStats};
 use super::source::FREE_BATCH;
 use super::turn::{Moment, Task};
-use super::{Failure, Run, allocator, say, sys};
+use super::{Failure, Run, allocator, machine, say, sys};
 use crate::{Span, Time};
 
 /// The phase of the run, on which the tasks sleep.
@@ -46,6 +46,10 @@ pub fn run(run: &mut Run) -> Result<Ending, Failure> {
              scheduling, {fix}."
         ));
     }
+    let doubts = machine::doubts(&shared.plan.assumptions);
+    if refusals.is_empty() {
+        doubts.iter().for_each(|doubt| say(&format!("note: {doubt}")));
+    }
     run.open_outputs()?;
     let writers = spawn_files(run)?;
     shared.set_zero(sys::now() + NOTICE);
@@ -58,7 +62,9 @@ pub fn run(run: &mut Run) -> Result<Ending, Failure> {
         writer.thread().unpark();
         drop(writer.join());
     }
-    Ok(Ending { clock: if refusals.is_empty() { Clock::RealTime } else { Clock::Ordinary }, stop })
+    let clock = if refusals.is_empty() { Clock::RealTime } else { Clock::Ordinary };
+    let refusals = refusals.into_iter().map(|refusal| format!("this process is refused {refusal}"));
+    Ok(Ending { clock, stop, doubts: refusals.chain(doubts).collect() })
 }
 
 fn spawn(
@@ -182,16 +188,8 @@ fn supervise(shared: &Shared) -> Stop {
     let mut activity = Activity::default();
     while !shared.tasks.iter().all(|task| task.done.load(Acquire)) {
         let running = PHASE.load(Relaxed) == RUNNING;
-        if running && !shared.is_stopping() && shared.plan.stop_on_breach && !breaches(shared).is_empty() {
-            stop = Stop::Breach;
-        }
-        if stop == Stop::Breach || shared.is_asked_to_stop() {
-            shared.request_stop(Span(shared.elapsed().0 + NOTICE.0));
-        }
-        if running
-            && (shared.elapsed() >= shared.stop_after()
-                || shared.sources.iter().all(|source| source.done.load(Relaxed)))
-        {
+        heed_requests(shared, &mut stop, Span(shared.elapsed().0 + NOTICE.0));
+        if running && shared.is_draining() {
             sys::announce(&PHASE, DRAINING);
         }
         if activity.has_ceased(&shared.tasks) {

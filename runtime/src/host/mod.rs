@@ -5,13 +5,16 @@
 //! thread behind a ring. A replay runs the same parts in turn on one thread.
 
 mod allocator;
+mod calibration;
 mod feed;
 mod holes;
 mod io;
 mod live;
+mod machine;
 mod options;
 mod outlet;
 mod plan;
+mod rehearsal;
 mod reorder;
 mod replay;
 mod report;
@@ -45,12 +48,7 @@ pub enum Failure {
 /// Runs the executable, from its command line to its exit code.
 pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) -> ExitCode {
     let outcome = options::parse(plan, std::env::args_os().skip(1)).and_then(|command| match command {
-        Command::Print(text) => {
-            std::io::stdout()
-                .write_all(text.as_bytes())
-                .map_err(|error| Failure::Io(format!("stdout: {error}")))?;
-            Ok(0)
-        }
+        Command::Print(text) => print(&text),
         Command::Run(options) => {
             sys::catch_signals();
             let mut run = Run::new(plan, options);
@@ -65,6 +63,12 @@ pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) ->
     };
     say(&format!("error: {message}"));
     code.into()
+}
+
+/// For a command whose whole result is `text`. Returns the exit code.
+fn print(text: &str) -> Result<u8, Failure> {
+    let written = std::io::stdout().write_all(text.as_bytes());
+    written.map(|()| 0).map_err(|error| Failure::Io(format!("stdout: {error}")))
 }
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic when nobody listens.

@@ -15,8 +15,16 @@ pub enum Command {
     Run(Options),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Live,
+    Replay,
+    Rehearse,
+    Calibrate,
+}
+
 pub struct Options {
-    pub replay: bool,
+    pub mode: Mode,
     /// For each source, the file in its place.
     pub inputs: Vec<Option<PathBuf>>,
     /// For each sink, the file in its place.
@@ -28,12 +36,14 @@ pub struct Options {
 
 const FLAGS: &str = "
   --replay             Run in virtual time, as fast as the input can be read
+  --rehearse           The same with the plan's periods and quotas, to find breaches and delays
   --input SOURCE=PATH  Read this file in place of a source; - is stdin
   --output SINK=PATH   Write this file in place of a sink, overwriting it; - is stdout
   --duration 10s       Stop the sources this long after the first tuple
   --report PATH        Write the run report as JSON
   --require-realtime   Fail if SCHED_FIFO or locked memory is refused
   --describe           Print the plan and its bounds
+  --calibrate          Measure the costs on this machine, and print them for `qsc profile --from`
   --help               Print this text
 
 Exit: 0 done, 1 I/O error or unreadable input, 2 usage, 3 tuples late or lost, or stopped by a breach.
@@ -49,7 +59,7 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
     let sources: Vec<&str> = plan.sources.iter().map(|source| source.name).collect();
     let sinks: Vec<&str> = plan.sinks.iter().map(|sink| sink.name).collect();
     let mut options = Options {
-        replay: false,
+        mode: Mode::Live,
         inputs: vec![None; sources.len()],
         outputs: vec![None; sinks.len()],
         duration: None,
@@ -59,7 +69,9 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
     let mut parser = lexopt::Parser::from_args(arguments);
     while let Some(argument) = parser.next()? {
         match argument {
-            Long("replay") => options.replay = true,
+            Long("replay") => choose(&mut options.mode, Mode::Replay)?,
+            Long("rehearse") => choose(&mut options.mode, Mode::Rehearse)?,
+            Long("calibrate") => choose(&mut options.mode, Mode::Calibrate)?,
             Long("input") => assign(&parser.value()?, "--input", "source", &sources, &mut options.inputs)?,
             Long("output") => assign(&parser.value()?, "--output", "sink", &sinks, &mut options.outputs)?,
             Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
@@ -78,6 +90,13 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
     Ok(Command::Run(options))
 }
 
+fn choose(mode: &mut Mode, chosen: Mode) -> Result<(), Failure> {
+    match std::mem::replace(mode, chosen) {
+        before if before == Mode::Live || before == chosen => Ok(()),
+        _ => Err(Failure::Usage("give only one of --replay, --rehearse and --calibrate".into())),
+    }
+}
+
 fn check(plan: &Plan, options: &Options) -> Result<(), &'static str> {
     let paths = plan.sources.iter().zip(&options.inputs);
     let on_stdin = paths.filter(|(source, input)| match input {
@@ -86,10 +105,18 @@ fn check(plan: &Plan, options: &Options) -> Result<(), &'static str> {
     });
     if on_stdin.count() > 1 {
         Err("only one source can read stdin; give the others files with --input")
-    } else if plan.replay_only && !options.replay {
+    } else if options.mode == Mode::Calibrate {
+        let names_files =
+            options.inputs.iter().chain(&options.outputs).chain([&options.report]).any(Option::is_some);
+        if names_files || options.duration.is_some() {
+            Err("--calibrate makes up its own input, and writes only to stdout")
+        } else {
+            Ok(())
+        }
+    } else if plan.replay_only && options.mode != Mode::Replay {
         Err("this executable was built with --replay-only; pass --replay, or build it without that flag")
-    } else if options.replay && options.require_realtime {
-        Err("--replay runs in virtual time, so --require-realtime cannot hold; leave one out")
+    } else if options.mode != Mode::Live && options.require_realtime {
+        Err("this run is in virtual time, so --require-realtime cannot hold; leave one out")
     } else {
         Ok(())
     }

@@ -66,7 +66,7 @@ impl<T: Encode, L: Layout> Drain for Outlet<T, L> {
                 self.stats.unwritten.add(count as u64, 0);
             }
             self.queue.consume(count);
-            moved |= self.queue.finish();
+            moved |= self.queue.finish() > 0;
             if self.output.as_ref().is_some_and(Output::is_full) {
                 self.flush();
             }

@@ -13,6 +13,17 @@ pub struct Plan {
     pub replay_only: bool,
     pub stop_on_breach: bool,
     pub stack_bytes: usize,
+    pub assumptions: Assumptions,
+}
+
+/// What the bounds rest on, as far as a machine can contradict it.
+pub struct Assumptions {
+    /// Where the costs came from, in words.
+    pub costs: &'static str,
+    /// The processor that they were measured on.
+    pub processor: Option<&'static str>,
+    /// The most of any one second that the tasks of one CPU take.
+    pub peak_load: f64,
 }
 
 /// What timestamps count from. Sources of one epoch are paced and stopped together.
@@ -88,14 +99,23 @@ pub struct SinkPlan {
 
 pub struct TaskPlan {
     pub name: &'static str,
-    /// For each step of a turn, the source, stream or sink that it is part of.
-    pub steps: &'static [&'static str],
+    pub steps: &'static [StepPlan],
     /// From the start of the run. The origin is the task's offset.
     pub releases: Grid,
+    /// The bound on the time from a release to the end of its turn.
+    pub response: Span,
     /// A turn that ends later than this after its release is a breach.
     pub deadline: Span,
     /// For SCHED_FIFO.
     pub priority: i32,
     /// Counted down from the last CPU that the process may use.
     pub cpu: usize,
+}
+
+pub struct StepPlan {
+    /// The source, stream or sink that it is part of.
+    pub section: &'static str,
+    pub name: &'static str,
+    /// By which a profile knows it.
+    pub fingerprint: &'static str,
 }

@@ -1,6 +1,6 @@
 //! A run in virtual time: every part takes its turn on one thread, and waits for a slow file.
 
-use super::report::{Clock, Ending, Stop, breaches};
+use super::report::{Clock, Ending, Stop, heed_requests};
 use super::run::PATIENCE;
 use super::source::FREE_BATCH;
 use super::turn::Moment;
@@ -10,17 +10,15 @@ use crate::ops::Outcome;
 
 pub fn run(run: &mut Run) -> Result<Ending, Failure> {
     run.open_outputs()?;
+    Ok(Ending { clock: Clock::Virtual, stop: finish(run, Stop::Finished), doubts: Vec::new() })
+}
+
+/// Takes turns until all is done.
+pub fn finish(run: &mut Run, mut stop: Stop) -> Stop {
     let shared = run.shared;
-    let mut stop = Stop::Finished;
     let mut idle = false;
     loop {
-        if shared.plan.stop_on_breach && !shared.is_stopping() && !breaches(shared).is_empty() {
-            stop = Stop::Breach;
-            shared.request_stop(Span::ZERO);
-        }
-        if shared.is_asked_to_stop() {
-            shared.request_stop(Span::ZERO);
-        }
+        heed_requests(shared, &mut stop, Span::ZERO);
         let mut round = Outcome { done: true, ..Outcome::default() };
         for feed in &mut run.feeds {
             let outcome = feed.pump(FREE_BATCH, if idle { PATIENCE } else { Span::ZERO });
@@ -40,12 +38,10 @@ pub fn run(run: &mut Run) -> Result<Ending, Failure> {
         }
         idle = !round.moved;
         if round.done {
-            break;
+            return stop;
         }
         if idle && !round.waiting {
-            stop = Stop::Stuck;
-            break;
+            return Stop::Stuck;
         }
     }
-    Ok(Ending { clock: Clock::Virtual, stop })
 }

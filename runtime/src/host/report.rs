@@ -15,6 +15,8 @@ const FORMAT: u64 = 1;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Clock {
     Virtual,
+    /// Virtual, but with the plan's periods and quotas.
+    Rehearsed,
     /// Live, but without SCHED_FIFO, locked memory or the CPUs of the plan.
     Ordinary,
     RealTime,
@@ -32,6 +34,8 @@ pub enum Stop {
 pub struct Ending {
     pub clock: Clock,
     pub stop: Stop,
+    /// The assumptions that this machine breaks.
+    pub doubts: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +44,7 @@ enum Place {
     Elapsed(Span),
 }
 
-pub struct Breach {
+struct Breach {
     kind: &'static str,
     at: &'static str,
     count: u64,
@@ -48,7 +52,7 @@ pub struct Breach {
 }
 
 /// Every promise or declaration that has been broken so far.
-pub fn breaches(shared: &Shared) -> Vec<Breach> {
+fn breaches(shared: &Shared) -> Vec<Breach> {
     let mut found: Vec<Breach> = Vec::new();
     let mut note = |kind, at, counter: &Counter, place: fn(i64) -> Place| {
         let count = counter.count();
@@ -68,9 +72,9 @@ pub fn breaches(shared: &Shared) -> Vec<Breach> {
     }
     for (plan, stats) in shared.plan.tasks.iter().zip(&shared.tasks) {
         note("deadline_missed", plan.name, &stats.deadline_missed, elapsed);
-        for (name, step) in plan.steps.iter().zip(&stats.steps) {
-            note("ring_full", name, &step.ring_full, elapsed);
-            note("ring_empty", name, &step.ring_empty, elapsed);
+        for (plan, step) in plan.steps.iter().zip(&stats.steps) {
+            note("ring_full", plan.name, &step.ring_full, elapsed);
+            note("ring_empty", plan.name, &step.ring_empty, elapsed);
         }
     }
     for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
@@ -78,6 +82,16 @@ pub fn breaches(shared: &Shared) -> Vec<Breach> {
         note("queue_full", plan.name, &stats.lost, elapsed);
     }
     found
+}
+
+/// Stops the sources `after` the origin, if a signal, a failed sink or a breach asks for that.
+pub fn heed_requests(shared: &Shared, stop: &mut Stop, after: Span) {
+    if shared.plan.stop_on_breach && !shared.is_stopping() && !breaches(shared).is_empty() {
+        *stop = Stop::Breach;
+    }
+    if *stop == Stop::Breach || shared.is_asked_to_stop() {
+        shared.request_stop(after);
+    }
 }
 
 fn rows_read(stats: &SourceStats) -> u64 {
@@ -124,6 +138,7 @@ impl Report {
         let (shared, plan) = (self.shared, self.shared.plan);
         let clock = match self.ending.clock {
             Clock::Virtual => "replayed",
+            Clock::Rehearsed => "rehearsed in virtual time",
             Clock::Ordinary => "ran live, without real-time scheduling",
             Clock::RealTime => "ran live, in real time",
         };
@@ -176,8 +191,10 @@ impl Report {
             json.key("format").count(FORMAT);
             json.key("plan").text(plan.name);
             json.key("exit_code").count(self.exit_code().into());
-            json.key("replay").truth(self.ending.clock == Clock::Virtual);
+            json.key("replay").truth(matches!(self.ending.clock, Clock::Virtual | Clock::Rehearsed));
             json.key("realtime").truth(self.ending.clock == Clock::RealTime);
+            json.key("costs").text(plan.assumptions.costs);
+            json.key("broken_assumptions").array(&self.ending.doubts, |json, doubt| json.text(doubt));
             json.key("simd").text(self.simd.name());
             json.key("sources").object(|json| {
                 for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
@@ -273,7 +290,7 @@ fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
                 .zip(&shared.tasks)
                 .flat_map(|(plan, stats)| plan.steps.iter().zip(&stats.steps));
             let full: Vec<&str> =
-                steps.filter(|(_, stats)| stats.blocked.load(Relaxed)).map(|(name, _)| *name).collect();
+                steps.filter(|(_, stats)| stats.blocked.load(Relaxed)).map(|(step, _)| step.name).collect();
             losses.push(format!(
                 "stopped, since a join waits for more tuples of `{}` than the plan has room for: the input is far \
                  denser than declared; raise `burst` or `rate` of its source",

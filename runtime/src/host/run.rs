@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::feed::{Feed, Pump};
-use super::io::{self, Csv, Decode, Encode, Format, Input, Layout, Target};
-use super::options::Options;
+use super::io::{self, Csv, Decode, Encode, Format, Input, Layout, Noise, Target};
+use super::options::{Mode, Options};
 use super::outlet::{Drain, Outlet};
 use super::report::{Ending, Report};
 use super::shared::Shared;
 use super::sink::Sink;
 use super::source::{Source, Supply};
 use super::turn::{Task, Turn};
-use super::{Failure, Plan, live, replay, say, sys};
+use super::{Failure, Plan, calibration, live, print, rehearsal, replay, say, sys};
 use crate::Span;
 use crate::dsp::Simd;
 use crate::ring::{Reader, Ring, Writer};
@@ -57,7 +57,11 @@ impl Run {
         path: &Path,
         feed: &'static Ring<T, N, 1>,
     ) -> Result<Reader<T>, Failure> {
-        let plan = &self.shared.plan.sources[index];
+        let (plan, (writer, [reader])) = (&self.shared.plan.sources[index], feed.split());
+        if self.options.mode == Mode::Calibrate {
+            self.feeds.push(Box::new(Feed::new(self.shared, index, Noise::new(plan), writer)));
+            return Ok(reader);
+        }
         let file = io::display(path, "stdin");
         self.shared.sources[index].file.set(file.clone());
         let input = Input::open(path).map_err(|error| {
@@ -69,7 +73,6 @@ impl Run {
         })?;
         self.inputs.extend(input.id());
         let format = F::open::<T>(plan, input, &file).map_err(|why| Failure::Io(format!("{file}: {why}")))?;
-        let (writer, [reader]) = feed.split();
         self.feeds.push(Box::new(Feed::new(self.shared, index, format, writer)));
         Ok(reader)
     }
@@ -159,8 +162,12 @@ impl Run {
 
     pub(super) fn execute(mut self) -> Result<u8, Failure> {
         self.find_origins();
-        let ending: Ending =
-            if self.options.replay { replay::run(&mut self)? } else { live::run(&mut self)? };
+        let ending: Ending = match self.options.mode {
+            Mode::Live => live::run(&mut self)?,
+            Mode::Replay => replay::run(&mut self)?,
+            Mode::Rehearse => rehearsal::run(&mut self)?,
+            Mode::Calibrate => return calibration::run(&mut self).and_then(|profile| print(&profile)),
+        };
         let report = Report::new(self.shared, ending, self.simd());
         say(report.summary().trim_end());
         if let Some(mut output) = self.report {

@@ -109,6 +109,8 @@ pub struct Shared {
     origins: [AtomicI64; 2],
     /// The monotonic clock at the start of a live run.
     zero: AtomicI64,
+    /// In a rehearsal, how long the run has been going; otherwise negative.
+    virtual_elapsed: AtomicI64,
     /// How long after the origin the sources stop.
     stop_after: AtomicI64,
     stopping: AtomicBool,
@@ -126,6 +128,7 @@ impl Shared {
             plan,
             origins: [Time::NEVER.0; 2].map(AtomicI64::new),
             zero: AtomicI64::new(0),
+            virtual_elapsed: AtomicI64::new(-1),
             stop_after: AtomicI64::new(duration.unwrap_or(Span::FOREVER).0),
             stopping: AtomicBool::new(false),
             sources: each(plan.sources),
@@ -157,10 +160,17 @@ impl Shared {
         Time(self.zero.load(Relaxed))
     }
 
-    /// How long a live run has been going.
+    pub fn set_elapsed(&self, elapsed: Span) {
+        self.virtual_elapsed.store(elapsed.0, Relaxed);
+    }
+
+    /// How long a live run or a rehearsal has been going.
     #[inline]
     pub fn elapsed(&self) -> Span {
-        sys::now() - self.zero()
+        match self.virtual_elapsed.load(Relaxed) {
+            ..0 => sys::now() - self.zero(),
+            elapsed => Span(elapsed),
+        }
     }
 
     #[inline]
@@ -185,6 +195,11 @@ impl Shared {
 
     pub fn is_stopping(&self) -> bool {
         self.stopping.load(Relaxed)
+    }
+
+    /// Whether periods are over: the time is up, or every source has ended.
+    pub fn is_draining(&self) -> bool {
+        self.elapsed() >= self.stop_after() || self.sources.iter().all(|source| source.done.load(Relaxed))
     }
 
     /// Whether a signal or a failed sink asks for the run to end.

@@ -72,10 +72,11 @@ impl<T: Row> Step for Sink<T> {
         let starved = Port::begin(&mut self.input, moment.pace());
         let oldest = self.input.progress();
         let waiting = self.hand_over(moment);
-        let moved = self.input.finish();
+        let handled = self.input.finish();
+        let moved = handled > 0;
         if moved && moment != Moment::Replay {
             self.measure(oldest);
         }
-        Outcome { moved, waiting, blocked: false, starved, done: self.input.end().is_some() }
+        Outcome { moved, waiting, blocked: false, starved, done: self.input.end().is_some(), handled }
     }
 }

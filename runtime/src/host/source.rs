@@ -7,7 +7,7 @@ use super::shared::{Shared, SourceStats};
 use super::turn::{Moment, Step};
 use crate::ops::Outcome;
 use crate::ring::{End, Pace, Reader, Writer};
-use crate::{Kind, Row, Ticks, Time, Tuple};
+use crate::{Kind, Row, Span, Ticks, Time, Tuple};
 
 /// Tuples in one turn without a quota: few enough to stay in the cache down the plan.
 pub const FREE_BATCH: usize = 1024;
@@ -47,11 +47,13 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Source<T, F> {
             Supply::Signal { signal, ticks, count } => {
                 let (origin, before) = (self.plan.grid.origin(), *count);
                 output.set_start(origin);
+                // Trigonometry is slowest for the large angles that a long run comes to.
+                let zero = if pace == Pace::Exhaustive { origin - Span(1 << 55) } else { origin };
                 let enough = if pace == Pace::Free { before + FREE_BATCH as u64 } else { u64::MAX };
                 while ticks.time() < horizon && *count < enough && output.has_room() {
                     self.last = ticks.take();
                     let written =
-                        output.push(Tuple::new(self.last, signal((self.last - origin).seconds(), *count)));
+                        output.push(Tuple::new(self.last, signal((self.last - zero).seconds(), *count)));
                     debug_assert!(written);
                     *count += 1;
                 }
@@ -86,7 +88,9 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Source<T, F> {
     fn work(&mut self, moment: Moment) -> bool {
         let (origin, stop) = (self.shared.origin(self.plan.epoch), self.shared.stop(self.plan.epoch));
         let horizon = match moment {
-            Moment::Release(elapsed) | Moment::Drain(elapsed) => stop.min((origin + elapsed).next()),
+            Moment::Release(elapsed) | Moment::Drain(elapsed) | Moment::Trial(elapsed) => {
+                stop.min((origin + elapsed).next())
+            }
             Moment::Replay => stop,
         };
         let (next, end) = self.release(horizon, moment.pace());
@@ -129,6 +133,13 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
             feed.finish();
         }
         let (blocked, done) = (self.output.was_blocked(), self.output.is_closed());
-        Outcome { moved: self.output.finish(), waiting, blocked, starved: false, done }
+        Outcome {
+            moved: self.output.finish(),
+            waiting,
+            blocked,
+            starved: false,
+            done,
+            handled: self.output.written(),
+        }
     }
 }

@@ -14,9 +14,19 @@ const SECOND: i64 = 1_000_000_000;
 /// The monotonic clock.
 #[inline]
 pub fn now() -> Time {
+    read(libc::CLOCK_MONOTONIC)
+}
+
+/// A clock that runs only while the calling thread does. It is slow to read.
+pub fn thread_time() -> Time {
+    read(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+#[inline]
+fn read(clock: libc::clockid_t) -> Time {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is valid for the write.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     Time(time.tv_sec * SECOND + time.tv_nsec)
 }
 

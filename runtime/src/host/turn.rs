@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::shared::{Shared, TaskStats};
-use crate::Span;
+use super::sys;
 use crate::ops::{Operator, Outcome, Stage};
 use crate::ring::Pace;
+use crate::{Span, Time};
 
 /// Where a turn stands in time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,12 +16,18 @@ pub enum Moment {
     /// After the sources have stopped, this long into the run.
     Drain(Span),
     Replay,
+    /// A calibration, up to this far into its made-up input.
+    Trial(Span),
 }
 
 impl Moment {
     #[inline]
     pub fn pace(self) -> Pace {
-        if matches!(self, Moment::Release(_)) { Pace::Periodic } else { Pace::Free }
+        match self {
+            Self::Release(_) => Pace::Periodic,
+            Self::Drain(_) | Self::Replay => Pace::Free,
+            Self::Trial(_) => Pace::Exhaustive,
+        }
     }
 }
 
@@ -41,17 +48,30 @@ pub struct Turn {
     stats: &'static TaskStats,
     next_step: usize,
     total: Outcome,
+    /// Empty but in a calibration.
+    timings: Vec<Timing>,
+}
+
+/// How long a step took for how many tuples.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub time: Span,
+    pub tuples: usize,
 }
 
 impl Turn {
     /// Gives the task's next step its turn.
     #[inline]
     pub fn run(&mut self, step: &mut impl Step) {
+        let start = matches!(self.moment, Moment::Trial(_)).then(sys::now);
         let outcome = step.step(self.moment);
-        self.note(outcome);
+        self.note(outcome, start);
     }
 
-    fn note(&mut self, outcome: Outcome) {
+    fn note(&mut self, outcome: Outcome, start: Option<Time>) {
+        if let Some(start) = start {
+            self.timings.push(Timing { time: sys::now() - start, tuples: outcome.handled });
+        }
         let stats = &self.stats.steps[self.next_step];
         self.next_step += 1;
         stats.blocked.store(outcome.blocked, Relaxed);
@@ -76,11 +96,19 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn turn(&mut self, shared: &'static Shared, moment: Moment) -> Outcome {
-        let stats = &shared.tasks[self.index];
-        let mut turn =
-            Turn { moment, stats, next_step: 0, total: Outcome { done: true, ..Outcome::default() } };
+    fn pass(&mut self, shared: &'static Shared, moment: Moment) -> Turn {
+        let (stats, total) = (&shared.tasks[self.index], Outcome { done: true, ..Outcome::default() });
+        let mut turn = Turn { moment, stats, next_step: 0, total, timings: Vec::new() };
         (self.body)(&mut turn);
-        turn.total
+        turn
+    }
+
+    pub fn turn(&mut self, shared: &'static Shared, moment: Moment) -> Outcome {
+        self.pass(shared, moment).total
+    }
+
+    /// A turn of a calibration, with the timing of each step.
+    pub fn trial(&mut self, shared: &'static Shared, horizon: Span) -> Vec<Timing> {
+        self.pass(shared, Moment::Trial(horizon)).timings
     }
 }

@@ -166,6 +166,7 @@ impl<S: Summary> Aggregate<S> {
 impl<S: Summary> Operator for Aggregate<S> {
     type Input = Reader<S::Input>;
     type Output = S::Output;
+    const HAS_CLOCK: bool = true;
 
     fn run(&mut self, input: &mut Self::Input, output: &mut Writer<S::Output>) {
         output.set_start(input.start());

@@ -20,6 +20,8 @@ use crate::ring::{Pace, Reader, Writer};
 pub trait Operator {
     type Input: Port;
     type Output: Row;
+    /// Whether it writes at the instants of a clock, so that its work depends on how many those are.
+    const HAS_CLOCK: bool = false;
 
     fn run(&mut self, input: &mut Self::Input, output: &mut Writer<Self::Output>);
 }
@@ -28,8 +30,8 @@ pub trait Operator {
 pub trait Port {
     /// Starts a turn. Returns whether a ring held less than the turn expects.
     fn begin(&mut self, pace: Pace) -> bool;
-    /// Ends a turn. Returns whether anything was consumed.
-    fn finish(&mut self) -> bool;
+    /// Ends a turn. Returns how many tuples it consumed.
+    fn finish(&mut self) -> usize;
     /// Drops what an operator that has closed its output no longer needs.
     /// Returns whether the input has ended.
     fn drain(&mut self) -> bool;
@@ -43,7 +45,7 @@ impl<T: Row> Port for Reader<T> {
     }
 
     #[inline]
-    fn finish(&mut self) -> bool {
+    fn finish(&mut self) -> usize {
         Reader::finish(self)
     }
 
@@ -66,6 +68,8 @@ pub struct Outcome {
     pub starved: bool,
     /// It will never do anything again.
     pub done: bool,
+    /// The tuples that its run time is in proportion to.
+    pub handled: usize,
 }
 
 /// An operator between its rings.
@@ -87,7 +91,9 @@ impl<O: Operator> Stage<O> {
             self.operator.run(&mut self.input, &mut self.output);
         }
         let done = self.output.is_closed() && self.input.drain();
-        let moved = self.input.finish() | self.output.finish();
-        Outcome { moved, waiting: false, blocked: self.output.was_blocked(), starved, done }
+        let consumed = self.input.finish();
+        let moved = self.output.finish() || consumed > 0;
+        let handled = consumed + if O::HAS_CLOCK { self.output.written() } else { 0 };
+        Outcome { moved, waiting: false, blocked: self.output.was_blocked(), starved, done, handled }
     }
 }

@@ -58,6 +58,7 @@ impl<P: Probe> Regrid<P> {
 impl<P: Probe> Operator for Regrid<P> {
     type Input = P;
     type Output = P::Row;
+    const HAS_CLOCK: bool = true;
 
     fn run(&mut self, input: &mut P, output: &mut Writer<P::Row>) {
         output.set_start(input.reader().start());

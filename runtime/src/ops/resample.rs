@@ -57,6 +57,7 @@ impl<F: Fir> Resample<F> {
 impl<F: Fir> Operator for Resample<F> {
     type Input = Reader<F::Row>;
     type Output = F::Row;
+    const HAS_CLOCK: bool = true;
 
     fn run(&mut self, input: &mut Self::Input, output: &mut Writer<F::Row>) {
         output.set_start(input.start());

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use super::Operator;
-use crate::ring::{Reader, Writer};
+use crate::ring::{Pace, Reader, Writer};
 use crate::{Row, Time, Tuple, random};
 
 /// Whether a stream marks its gaps, as one with a continuous or step column does.
@@ -53,8 +53,10 @@ impl<T: Row, P: FnMut(Time, &T) -> bool> Operator for Filter<T, P> {
 
     fn run(&mut self, input: &mut Reader<T>, output: &mut Writer<T>) {
         let (marked, mut in_gap) = (self.gaps == Gaps::Marked, self.in_gap);
+        // Unknown to the optimiser, so a calibration still pays for the condition.
+        let passes_all = output.pace() == Pace::Exhaustive;
         transfer(input, output, |tuple, slot| {
-            let passes = !tuple.is_gap() & (self.predicate)(tuple.time, &tuple.row);
+            let passes = !tuple.is_gap() & ((self.predicate)(tuple.time, &tuple.row) | passes_all);
             let opens_gap = marked && !passes && !in_gap;
             in_gap = !passes;
             // Writing whether or not it passes spares a branch that noisy data would mispredict.

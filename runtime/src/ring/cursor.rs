@@ -158,13 +158,11 @@ impl<'a> ReadCursor<'a> {
         self.slot = wrap(self.slot + count, self.capacity);
     }
 
-    /// Gives the consumed slots back to the writer. Returns whether there were any.
+    /// Gives the consumed slots back to the writer.
     #[inline]
-    pub fn release(&mut self) -> bool {
-        let news = self.released.0.load(Ordering::Relaxed) != self.tail;
-        if news {
+    pub fn release(&mut self) {
+        if self.released.0.load(Ordering::Relaxed) != self.tail {
             self.released.0.store(self.tail, Ordering::Release);
         }
-        news
     }
 }

@@ -49,8 +49,12 @@ impl<T: Row, const N: usize, const READERS: usize> Ring<T, N, READERS> {
             cursor: ReadCursor::new(&self.marks, tail, N),
             quota: Quota::UNLIMITED,
             credit: None,
+            is_lean: false,
         };
-        (Writer { slots, cursor, quota: Quota::UNLIMITED, blocked: false }, self.tails.each_ref().map(reader))
+        (
+            Writer { slots, cursor, quota: Quota::UNLIMITED, blocked: false, pace: Pace::Free },
+            self.tails.each_ref().map(reader),
+        )
     }
 }
 
@@ -67,28 +71,39 @@ pub enum Pace {
     Periodic,
     /// A replay, or the drain at the end of a run.
     Free,
+    /// A calibration: as free, and every filter passes everything.
+    Exhaustive,
 }
 
 #[derive(Clone, Copy)]
 struct Quota {
     per_turn: usize,
     left: usize,
+    /// The tuples of the current turn.
+    used: usize,
 }
 
 impl Quota {
-    const UNLIMITED: Self = Self { per_turn: usize::MAX, left: usize::MAX };
+    const UNLIMITED: Self = Self { per_turn: usize::MAX, left: usize::MAX, used: 0 };
 
     #[inline]
     fn renew(&mut self, pace: Pace) {
         self.left = if pace == Pace::Periodic { self.per_turn } else { usize::MAX };
+        self.used = 0;
+    }
+
+    #[inline]
+    fn charge(&mut self, tuples: usize) {
+        self.left -= tuples;
+        self.used += tuples;
     }
 }
 
 struct Credit {
-    tuples: u64,
-    turns: u64,
+    tuples: u128,
+    turns: u128,
     /// In `0..turns`.
-    fraction: u64,
+    fraction: u128,
 }
 
 impl Credit {
@@ -104,6 +119,7 @@ pub struct Writer<T> {
     cursor: WriteCursor<'static>,
     quota: Quota,
     blocked: bool,
+    pace: Pace,
 }
 
 // SAFETY: the slots are static, and the cursor gives this end sole use of those that it touches.
@@ -120,7 +136,17 @@ impl<T: Row> Writer<T> {
     pub fn begin(&mut self, pace: Pace) {
         self.cursor.refresh();
         self.quota.renew(pace);
-        self.blocked = false;
+        (self.blocked, self.pace) = (false, pace);
+    }
+
+    #[inline]
+    pub fn pace(&self) -> Pace {
+        self.pace
+    }
+
+    /// The tuples that this turn wrote.
+    pub fn written(&self) -> usize {
+        self.quota.used
     }
 
     /// Publishes the turn. Returns whether readers have anything new.
@@ -158,7 +184,7 @@ impl<T: Row> Writer<T> {
     #[inline]
     pub fn commit(&mut self, count: usize) {
         self.cursor.commit(count);
-        self.quota.left -= count;
+        self.quota.charge(count);
     }
 
     /// Returns false, and writes nothing, if there is no room.
@@ -220,6 +246,8 @@ pub struct Reader<T> {
     cursor: ReadCursor<'static>,
     quota: Quota,
     credit: Option<Credit>,
+    /// Whether its quota has no headroom.
+    is_lean: bool,
 }
 
 // SAFETY: the slots are static, and the writer leaves alone those that this end may read.
@@ -232,11 +260,17 @@ impl<T: Row> Reader<T> {
         self
     }
 
+    /// The same without headroom, which would never work off a backlog. So a turn that finds the
+    /// ring full, as it is only after a breach, may empty it.
+    pub fn lean_quota(self, tuples: usize) -> Self {
+        Self { is_lean: true, ..self.quota(tuples) }
+    }
+
     /// Under the average rate: periodic turns take `tuples` in every `turns`, evenly. What a turn
     /// does not take is added to the next, which is how a task catches up after an empty ring.
-    pub fn steady(mut self, tuples: u64, turns: u64) -> Self {
+    pub fn steady(mut self, tuples: u128, turns: u128) -> Self {
         self.credit = Some(Credit { tuples, turns, fraction: 0 });
-        self.quota.left = 0;
+        (self.quota.left, self.is_lean) = (0, true);
         self
     }
 
@@ -245,9 +279,12 @@ impl<T: Row> Reader<T> {
         self.cursor.refresh();
         match &mut self.credit {
             Some(credit) if pace == Pace::Periodic => {
-                self.quota.left = self.quota.left.saturating_add(credit.earn())
+                (self.quota.left, self.quota.used) = (self.quota.left.saturating_add(credit.earn()), 0);
             }
             _ => self.quota.renew(pace),
+        }
+        if self.is_lean && self.cursor.unread == self.slots.len() {
+            self.quota.left = self.quota.left.max(self.cursor.unread);
         }
         if let Some(newest) = self.cursor.newest() {
             self.cursor.progress = self.cursor.progress.max(self.published(newest, 1)[0].time);
@@ -259,10 +296,11 @@ impl<T: Row> Reader<T> {
         self.credit.is_some() && self.cursor.unread < self.quota.left && self.cursor.end.is_none()
     }
 
-    /// Frees what the turn consumed. Returns whether that is anything.
+    /// Frees what the turn consumed, and returns how many tuples that was.
     #[inline]
-    pub fn finish(&mut self) -> bool {
-        self.cursor.release()
+    pub fn finish(&mut self) -> usize {
+        self.cursor.release();
+        core::mem::take(&mut self.quota.used)
     }
 
     #[inline]
@@ -289,7 +327,7 @@ impl<T: Row> Reader<T> {
     #[inline]
     pub fn consume(&mut self, count: usize) {
         self.cursor.consume(count);
-        self.quota.left -= count;
+        self.quota.charge(count);
     }
 
     /// Takes the next tuple, if this turn may and it is not later than `time`.

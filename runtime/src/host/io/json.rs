@@ -9,11 +9,18 @@ fn push_string(text: &mut Vec<u8>, string: &[u8]) {
     for &byte in string {
         match byte {
             b'"' | b'\\' => text.extend_from_slice(&[b'\\', byte]),
-            ..0x20 => text.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
+            ..0x20 | 0x7f => text.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
             _ => text.push(byte),
         }
     }
     text.push(b'"');
+}
+
+/// In quotes, as both JSON and TOML read it.
+pub fn string(text: &str) -> String {
+    let mut quoted = Vec::new();
+    push_string(&mut quoted, text.as_bytes());
+    String::from_utf8_lossy(&quoted).into_owned()
 }
 
 /// An indented document, written in order.

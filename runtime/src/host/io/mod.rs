@@ -4,6 +4,7 @@ mod csv;
 mod field;
 mod input;
 pub mod json;
+mod noise;
 mod output;
 pub mod timestamp;
 mod wav;
@@ -14,6 +15,7 @@ pub use csv::Csv;
 pub use field::Field;
 pub use input::{FileId, Input};
 pub use json::JsonLines;
+pub use noise::Noise;
 pub use output::{Output, Target, create_all};
 pub use wav::Wav;
 

@@ -17,7 +17,7 @@ pub use probe::{AfterEnd, Hold, Interpolate, Level, Probe};
 pub use side::{Extent, Side, Survey};
 
 use super::Operator;
-use crate::ring::Writer;
+use crate::ring::{End, Writer};
 use crate::{Row, Span, Time, Tuple};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,10 +62,16 @@ impl<S: Side, O: Row, F: Fn(S::Rows) -> O> Join<S, F> {
         known.then(|| limit.min(survey.lead_next).max(time.next()))
     }
 
-    /// Decides the instant `time`. Returns false if it has to wait for input or room.
+    /// Decides the instant `time`. Returns false if it has to wait for input or room, or has ended.
     fn decide(&mut self, time: Time, sides: &mut S, output: &mut Writer<O>) -> bool {
         let mut survey = Survey::new();
         sides.survey(time, &mut survey);
+        if let Some(broken) = survey.ended.filter(|_| self.mode == Mode::Inner && !survey.has_events) {
+            // No further row can come, so this is the end of the result rather than a gap in it.
+            output.advance(time);
+            output.close(End { last: time - Span(1), until: time, broken });
+            return false;
+        }
         let Some(mut limit) = self.event_limit(time, &survey) else { return false };
         let Some(all_events) = sides.gather(limit) else { return false };
         let (is_due, has_row) = match self.mode {

@@ -52,6 +52,9 @@ impl<P: Probe> Side for Partner<P> {
     fn survey(&mut self, time: Time, survey: &mut Survey) {
         let level = self.probe.level(time);
         survey.signal(matches!(level, Level::Value(_)));
+        if let Level::Ended = level {
+            survey.ended = survey.ended.max(self.probe.reader().end().map(|end| end.broken));
+        }
         self.row = if let Level::Value(row) = level { row } else { self.probe.steps(time) };
     }
 

@@ -41,6 +41,8 @@ pub struct Survey {
     /// Of the continuous and step inputs.
     pub all_defined: bool,
     pub any_defined: bool,
+    /// Set if one of them will never have a value again: whether it broke off.
+    pub ended: Option<bool>,
 }
 
 impl Survey {
@@ -56,6 +58,7 @@ impl Survey {
             event_due: false,
             all_defined: true,
             any_defined: false,
+            ended: None,
         }
     }
 
@@ -99,7 +102,7 @@ macro_rules! port_through {
         }
 
         #[inline]
-        fn finish(&mut self) -> bool {
+        fn finish(&mut self) -> usize {
             crate::ops::Port::finish(&mut self.$field)
         }
 
@@ -117,8 +120,8 @@ impl<A: Port, B: Port> Port for (A, B) {
     }
 
     #[inline]
-    fn finish(&mut self) -> bool {
-        self.0.finish() | self.1.finish()
+    fn finish(&mut self) -> usize {
+        self.0.finish() + self.1.finish()
     }
 
     fn drain(&mut self) -> bool {

@@ -1,0 +1,297 @@
+//! Tests a schedule against every request and every limit.
+
+use std::collections::HashSet;
+
+use crate::analysis::{Analysis, Options};
+use crate::cost::Basis;
+use crate::diagnostic::{Diagnostic, Place, list};
+use crate::lower::StepId;
+use crate::plan::{Plan, Qos};
+use crate::quality::Quality;
+use crate::query::{Node, NodeId, Query};
+use crate::schedule::{Lag, Problem, Schedule, Task};
+use crate::size::Sizes;
+use crate::units::{Bytes, Span, hertz, significant};
+
+/// Statics beyond this cannot be linked in the usual code model.
+const MOST_MEMORY: Bytes = Bytes(1536 << 20);
+/// The share of each second that Linux gives real-time threads, unless it is told otherwise.
+const THROTTLE: f64 = 0.95;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Constraint {
+    MaxDelay,
+    MinRate,
+    MaxInconsistency,
+    MinFrequency,
+    MaxUtilization,
+    Deadline,
+    Memory,
+    Profile,
+}
+
+impl Constraint {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::MaxDelay => "max_delay",
+            Self::MinRate => "min_rate",
+            Self::MaxInconsistency => "max_inconsistency",
+            Self::MinFrequency => "min_frequency",
+            Self::MaxUtilization => "max_utilization",
+            Self::Deadline => "deadline",
+            Self::Memory => "memory",
+            Self::Profile => "profile",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Reason {
+    pub constraint: Constraint,
+    /// The sink that asks, or the operator that weighs most.
+    pub node: NodeId,
+    /// In seconds, hertz, bytes or shares of a CPU. What is achievable is `None` if nothing is.
+    pub asked: f64,
+    pub achievable: Option<f64>,
+    pub diagnostic: Diagnostic,
+}
+
+pub fn memory_limit(plan: &Plan) -> Bytes {
+    plan.target.memory().min(MOST_MEMORY)
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{} %", significant(100.0 * share, 3))
+}
+
+/// A task goes by its last operator. A sink may have the name of a stream, and then says so.
+pub fn task_names(query: &Query, schedule: &Schedule) -> Vec<String> {
+    let lasts =
+        || schedule.grouping.tasks.iter().filter_map(|nodes| nodes.last()).map(|&node| &query.nodes[node]);
+    let others: HashSet<&str> =
+        lasts().filter(|node| node.as_sink().is_none()).map(|node| node.name.as_str()).collect();
+    let name = |node: &Node| match node.as_sink() {
+        Some(_) if others.contains(node.name.as_str()) => format!("sink.{}", node.name),
+        _ => node.name.clone(),
+    };
+    lasts().map(name).collect()
+}
+
+pub fn judge(
+    problem: &Problem,
+    qualities: &[Quality],
+    schedule: &Schedule,
+    sizes: &Sizes,
+    options: Options,
+) -> Vec<Reason> {
+    let mut reasons = Vec::new();
+    if !options.replay_only {
+        reasons.extend(overload(problem, schedule).or_else(|| missed_deadline(problem, schedule)));
+    }
+    // Where the CPUs cannot keep up, delays and rings are unbounded for that reason alone.
+    let keeps_up = reasons.is_empty();
+    for (id, step) in problem.circuit.sinks() {
+        let node = &problem.query.nodes[step.node];
+        let Some(qos) = node.as_sink().map(|sink| &sink.qos) else { continue };
+        if !options.replay_only {
+            let delay = if keeps_up { schedule.delay(id) } else { problem.waits[id] };
+            reasons.extend(late(problem, id, delay, keeps_up));
+        }
+        reasons.extend(content(step.node, node, qos, qualities[step.node]));
+    }
+    if keeps_up {
+        reasons.extend(memory(problem, sizes));
+    }
+    if options.require_profile {
+        reasons.extend(estimates(problem));
+    }
+    reasons
+}
+
+fn reason(
+    constraint: Constraint,
+    node: NodeId,
+    (asked, achievable): (f64, Option<f64>),
+    diagnostic: Diagnostic,
+) -> Reason {
+    Reason { constraint, node, asked, achievable, diagnostic }
+}
+
+/// "13.3 ms filter look-ahead + 2 ms batching", the largest first.
+pub fn breakdown(delay: Lag) -> String {
+    let mut parts: Vec<_> = delay.parts().into_iter().filter(|part| part.2.0.abs() > 10).collect();
+    parts.sort_by_key(|part| std::cmp::Reverse(part.2));
+    parts.iter().map(|(_, words, span)| format!("{span} {words}")).collect::<Vec<_>>().join(" + ")
+}
+
+fn late(problem: &Problem, sink: StepId, delay: Lag, is_bound: bool) -> Option<Reason> {
+    let id = problem.circuit.steps[sink].node;
+    let node = &problem.query.nodes[id];
+    let asked = node.as_sink()?.qos.max_delay.as_ref().filter(|asked| delay.total() > asked.value)?;
+    let achieved = if is_bound { "the bound is" } else { "its operators alone wait" };
+    let message = format!(
+        "the sink `{}` asks for a `max_delay` of {}, but {achieved} {}",
+        node.name,
+        asked.value,
+        delay.total()
+    );
+    let diagnostic =
+        Diagnostic::error(&asked.at, message).note(format!("the time goes to {}", breakdown(delay)));
+    let figures = (asked.value.seconds(), is_bound.then(|| delay.total().seconds()));
+    Some(reason(Constraint::MaxDelay, id, figures, diagnostic))
+}
+
+fn content(id: NodeId, node: &Node, qos: &Qos, quality: Quality) -> Vec<Reason> {
+    let mut reasons = Vec::new();
+    let mut refuse =
+        |constraint: Constraint, at: &Place, figures: (f64, Option<f64>), asked: String, gets: String| {
+            let message =
+                format!("the sink `{}` asks for a `{}` of {asked}, but {gets}", node.name, constraint.name());
+            reasons.push(reason(constraint, id, figures, Diagnostic::error(at, message)));
+        };
+    if let Some(asked) = qos.min_rate.as_ref().filter(|asked| node.planned_rate < asked.value) {
+        let figures = (asked.value.hertz(), Some(node.planned_rate.hertz()));
+        refuse(
+            Constraint::MinRate,
+            &asked.at,
+            figures,
+            asked.value.to_string(),
+            format!("gets {}", node.planned_rate),
+        );
+    }
+    if let Some(asked) = &qos.max_inconsistency
+        && quality.inconsistency > asked.value.seconds() * (1.0 + 1e-12)
+    {
+        let (figures, gets) =
+            ((asked.value.seconds(), Some(quality.inconsistency)), Span::of_seconds(quality.inconsistency));
+        refuse(
+            Constraint::MaxInconsistency,
+            &asked.at,
+            figures,
+            asked.value.to_string(),
+            format!("gets {gets}"),
+        );
+    }
+    if let Some(asked) = &qos.min_frequency
+        && quality.frequency.is_none_or(|frequency| frequency < asked.value.hertz() * (1.0 - 1e-12))
+    {
+        let gets = match quality.frequency {
+            Some(frequency) => format!("its signals carry only {}", hertz(frequency)),
+            None => "it has no continuous column, and only those have a frequency".into(),
+        };
+        refuse(
+            Constraint::MinFrequency,
+            &asked.at,
+            (asked.value.hertz(), quality.frequency),
+            asked.value.to_string(),
+            gets,
+        );
+    }
+    reasons
+}
+
+/// The nodes of the tasks that `wanted` picks, each with its load, the heaviest first.
+fn heaviest(problem: &Problem, schedule: &Schedule, wanted: impl Fn(usize) -> bool) -> Vec<(NodeId, f64)> {
+    let loads = schedule.node_loads(problem);
+    let tasks = schedule.grouping.tasks.iter().enumerate().filter(|&(task, _)| wanted(task));
+    let mut nodes: Vec<(NodeId, f64)> =
+        tasks.flat_map(|(_, nodes)| nodes).map(|&node| (node, loads[node])).collect();
+    nodes.sort_by(|a, b| b.1.total_cmp(&a.1));
+    nodes
+}
+
+fn overload(problem: &Problem, schedule: &Schedule) -> Option<Reason> {
+    let (load, most) = (schedule.utilization(), problem.plan.target.max_utilization);
+    let cpu = schedule
+        .loads()
+        .iter()
+        .position(|&other| other == load)
+        .filter(|_| problem.is_overloaded(schedule))?;
+    let nodes = heaviest(problem, schedule, |task| schedule.tasks[task].cpu == cpu);
+    let share = |&(node, load): &(NodeId, f64)| {
+        format!("`{}` takes {}", problem.query.nodes[node].name, percent(load))
+    };
+    let mut shares: Vec<String> = nodes.iter().take(3).map(share).collect();
+    let overhead = load - nodes.iter().map(|node| node.1).sum::<f64>();
+    if overhead > load / 10.0 {
+        shares.push(format!("jitter and waking the tasks take {}", percent(overhead)));
+    }
+    let message =
+        format!("CPU {cpu} would be loaded to {}, but `max_utilization` is {}", percent(load), percent(most));
+    let diagnostic = Diagnostic::error(&problem.query.nodes[nodes[0].0].at, message).note(shares.join(", "));
+    Some(reason(Constraint::MaxUtilization, nodes[0].0, (most, Some(load)), diagnostic))
+}
+
+fn missed_deadline(problem: &Problem, schedule: &Schedule) -> Option<Reason> {
+    let missing = (0..schedule.tasks.len()).filter(|&task| problem.misses_deadline(&schedule.tasks[task]));
+    let index = missing.max_by_key(|&task| schedule.tasks[task].priority)?;
+    let (task, node) = (&schedule.tasks[index], heaviest(problem, schedule, |task| task == index)[0].0);
+    let (name, wakeup) = (task_names(problem.query, schedule).swap_remove(index), problem.costs.wakeup);
+    let message = format!(
+        "the task `{name}` has a period of {}, but its response time is {}",
+        task.period(),
+        task.response
+    );
+    let at =
+        problem.plan.schedule.microperiods.as_ref().map_or(&problem.query.nodes[node].at, |count| &count.at);
+    let mut diagnostic = Diagnostic::error(at, message);
+    if let Some(response) = task.response.finite() {
+        let preempted = response - wakeup - task.cost;
+        diagnostic = diagnostic
+            .note(format!("{wakeup} `wakeup_latency` + {} running + {preempted} preempted", task.cost));
+    }
+    let figures = (task.period().seconds(), task.response.finite().map(Span::seconds));
+    Some(reason(Constraint::Deadline, node, figures, diagnostic))
+}
+
+fn memory(problem: &Problem, sizes: &Sizes) -> Option<Reason> {
+    let (needed, limit) = (sizes.memory.total(), memory_limit(problem.plan));
+    let id = problem.circuit.steps[sizes.largest.0].node;
+    let node = &problem.query.nodes[id];
+    let what = if limit == MOST_MEMORY { "an executable can have" } else { "`memory` is" };
+    let at = problem.plan.target.memory.as_ref().map_or(&node.at, |memory| &memory.at);
+    let diagnostic = Diagnostic::error(at, format!("the plan needs {needed} of memory, but {what} {limit}"))
+        .note(format!("`{}` takes the most, {}", node.name, sizes.largest.1));
+    (needed > limit)
+        .then(|| reason(Constraint::Memory, id, (limit.0 as f64, Some(needed.0 as f64)), diagnostic))
+}
+
+fn estimates(problem: &Problem) -> Option<Reason> {
+    let steps = problem.circuit.steps.iter().zip(&problem.costs.steps);
+    let mut nodes: Vec<NodeId> =
+        steps.filter(|(_, price)| price.basis == Basis::Estimate).map(|(step, _)| step.node).collect();
+    nodes.dedup();
+    let mut names: Vec<&str> = nodes.iter().map(|&node| problem.query.nodes[node].name.as_str()).collect();
+    names.extend((problem.costs.wakeup_basis == Basis::Estimate).then_some("wakeup_latency"));
+    let node = nodes.first().copied().unwrap_or(0);
+    let message = format!("a profile is required, but there are only estimates for {}", list(&names));
+    let diagnostic =
+        Diagnostic::error(&problem.query.nodes[node].at, message).fix("measure them with `qsc profile`");
+    (!names.is_empty()).then(|| reason(Constraint::Profile, node, (0.0, None), diagnostic))
+}
+
+/// The most of any one second that the tasks of one CPU can take.
+pub fn peak_load(schedule: &Schedule) -> f64 {
+    let within_a_second = |task: &Task| {
+        // A turn that was released before the second began may still have to run.
+        let periods = (1.0 + (task.response - task.cost).seconds().clamp(0.0, 1.0)) * task.releases.hertz();
+        let last = (periods.fract() / task.releases.hertz()).min(task.cost.seconds());
+        periods.floor() * task.cost.seconds() + last + task.backlog.seconds()
+    };
+    let mut loads = vec![0.0; schedule.loads().len()];
+    schedule.tasks.iter().for_each(|task| loads[task.cpu] += within_a_second(task));
+    loads.into_iter().fold(0.0, f64::max).min(1.0)
+}
+
+pub fn throttling(analysis: &Analysis) -> Option<Diagnostic> {
+    let peak =
+        Some(peak_load(&analysis.schedule)).filter(|&peak| peak > THROTTLE && analysis.is_admitted())?;
+    let node = heaviest(&analysis.problem(), &analysis.schedule, |_| true)[0].0;
+    let message = format!(
+        "the tasks can take {} of a second, and Linux stops them at {}",
+        percent(peak),
+        percent(THROTTLE)
+    );
+    let warning = Diagnostic::warning(&analysis.query.nodes[node].at, message);
+    Some(warning.fix("on the target, turn that off with `sysctl kernel.sched_rt_runtime_us=-1`"))
+}

@@ -1,0 +1,135 @@
+//! Looks for a schedule that can be admitted, starting from the plainest.
+
+use super::reasons::memory_limit;
+use crate::schedule::periods::Knobs;
+use crate::schedule::{Grouping, Problem, Schedule};
+use crate::size;
+use crate::units::Span;
+
+/// Steps that one search may analyse before it settles for what it has.
+const EFFORT: usize = 60_000;
+
+struct Search<'a> {
+    problem: &'a Problem<'a>,
+    effort: usize,
+}
+
+impl Search<'_> {
+    fn fit(&mut self, grouping: &Grouping, knobs: Knobs) -> Schedule {
+        let schedule = self.problem.fit(grouping, knobs, &mut self.effort);
+        let is_automatic = self.problem.plan.schedule.microperiods.is_none();
+        // Below full load, a deadline is missed only because the periods do not divide each other.
+        if is_automatic
+            && schedule.tasks.len() > 1
+            && !self.is_timely(&schedule)
+            && !self.problem.is_overloaded(&schedule)
+        {
+            let harmonic = self.problem.fit(grouping, Knobs { harmonic: true, ..knobs }, &mut self.effort);
+            if self.is_timely(&harmonic) {
+                return harmonic;
+            }
+        }
+        schedule
+    }
+
+    fn is_timely(&self, schedule: &Schedule) -> bool {
+        self.problem.is_feasible(schedule) && self.problem.meets_delays(schedule)
+    }
+
+    fn fits_memory(&self, schedule: &Schedule) -> bool {
+        size::size(self.problem, schedule, true).memory.total() <= memory_limit(self.problem.plan)
+    }
+
+    /// Shorter periods need smaller rings.
+    fn within_memory(&mut self, grouping: &Grouping, mut knobs: Knobs, timely: Schedule) -> Schedule {
+        let mut latest = timely.clone();
+        while !self.fits_memory(&latest) {
+            knobs.stretch /= 2.0;
+            latest = self.fit(grouping, knobs);
+            if !self.is_timely(&latest) || knobs.stretch < 1e-4 || self.effort > EFFORT {
+                return timely;
+            }
+        }
+        latest
+    }
+
+    /// Longer periods, and quotas that spread a burst, both lower the load.
+    fn with_less_load(&mut self, grouping: &Grouping) -> Option<Schedule> {
+        let burst = self.problem.envelopes.iter().map(|envelope| envelope.burst).fold(0.0, f64::max);
+        let stretches = if self.problem.plan.schedule.microperiods.is_some() { 1 } else { 16 };
+        let mut periods_before = Vec::new();
+        for stretch in (0..stretches).map(|power| f64::from(1 << power)) {
+            for spread in (0..32)
+                .map(|power| 1 << power)
+                .take_while(|&spread| spread == 1 || (spread as f64) < 2.0 * burst)
+            {
+                let knobs = Knobs { stretch, spread, ..Knobs::PLAIN };
+                let schedule = self.fit(grouping, knobs);
+                if self.is_timely(&schedule) {
+                    return Some(self.within_memory(grouping, knobs, schedule));
+                }
+                let periods: Vec<Span> = schedule.tasks.iter().map(|task| task.period()).collect();
+                if self.effort > EFFORT || (spread == 1 && periods == periods_before) {
+                    return None;
+                }
+                if spread == 1 {
+                    periods_before = periods;
+                }
+            }
+        }
+        None
+    }
+
+    /// The feasible schedule whose periods come closest to what the delays ask for.
+    fn fastest(&mut self, grouping: &Grouping) -> Option<Schedule> {
+        let mut at = |floor: f64| {
+            let schedule =
+                self.fit(grouping, Knobs { floor: Span::of_nanos(floor).round_up(2), ..Knobs::PLAIN });
+            self.problem.is_feasible(&schedule).then_some(schedule)
+        };
+        let mut floors = (0..12).map(|power| 2e4 * 4.0_f64.powi(power));
+        let (mut high, mut best) = floors.find_map(|floor| Some((floor, at(floor)?)))?;
+        let mut low = high / 4.0;
+        for _ in 0..5 {
+            let middle = (low * high).sqrt();
+            match at(middle) {
+                Some(schedule) => (high, best) = (middle, schedule),
+                None => low = middle,
+            }
+        }
+        Some(best)
+    }
+}
+
+/// The schedule to admit, or else the one that best shows what stands in the way.
+pub fn search(problem: &Problem, effort: &mut usize) -> Schedule {
+    let mut search = Search { problem, effort: 0 };
+    let schedule = run(&mut search);
+    *effort += search.effort;
+    schedule
+}
+
+fn run(search: &mut Search) -> Schedule {
+    let problem = search.problem;
+    let allowances = problem.allowances();
+    let grouping = problem.group(&allowances, None);
+    if let Some(schedule) = search.with_less_load(&grouping) {
+        return schedule;
+    }
+    // With periods long enough that no overhead counts, what is left is the true load.
+    let relaxed = search.fit(&grouping, Knobs { floor: Span::millis(100), ..Knobs::PLAIN });
+    let mut groupings = vec![grouping];
+    if problem.plan.target.cpus > 1 {
+        let shared = problem.group(&allowances, Some(&relaxed.node_loads(problem)));
+        if shared.tasks != groupings[0].tasks {
+            if let Some(schedule) = search.with_less_load(&shared) {
+                return schedule;
+            }
+            groupings.push(shared);
+        }
+    }
+    if problem.plan.schedule.microperiods.is_some() {
+        return relaxed;
+    }
+    groupings.iter().find_map(|grouping| search.fastest(grouping)).unwrap_or(relaxed)
+}

@@ -1,0 +1,259 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::diagnostic::Diagnostic;
+use crate::edge::{Failure, cargo, files};
+use crate::{Compilation, Invalid, Options, Text, compile, emit, profile, report};
+
+/// Compiles standing queries over sensor streams into a static real-time executable.
+#[derive(Parser)]
+#[command(
+    name = "qsc",
+    version,
+    after_help = "Exit: 0 admitted, 1 rejected, 2 an invalid plan, usage or a failed build."
+)]
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Admit or reject plans, without building anything
+    Check {
+        #[arg(required = true)]
+        plans: Vec<PathBuf>,
+        /// Print the report as JSON; for several plans, one line each
+        #[arg(long)]
+        json: bool,
+        /// Also print the messages as annotations for a CI service
+        #[arg(long, value_name = "SERVICE", conflicts_with = "json")]
+        annotate: Option<Service>,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Write the Rust crate of a plan, and print its folder
+    Generate(Crate),
+    /// Generate and build, and print the path of the executable
+    Build(Crate),
+    /// Build and run
+    Run {
+        #[command(flatten)]
+        plan: Crate,
+        /// Passed to the executable; `-- --help` lists them
+        #[arg(last = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Measure the plan's costs on this machine, and write PLAN.profile.toml
+    Profile {
+        plan: PathBuf,
+        /// What every measured time is multiplied by
+        #[arg(long, default_value = "1.5", value_parser = margin)]
+        margin: f64,
+        /// Take what the executable's --calibrate printed on the target, instead of measuring here
+        #[arg(long, value_name = "FILE")]
+        from: Option<PathBuf>,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Service {
+    /// GitHub Actions, Gitea and Forgejo
+    Github,
+}
+
+#[derive(Args, Clone, Copy)]
+struct Flags {
+    /// Skip the timing tests, for an executable that only replays
+    #[arg(long)]
+    replay_only: bool,
+    /// Reject a plan with a cost that is only estimated
+    #[arg(long, conflicts_with = "replay_only")]
+    require_profile: bool,
+}
+
+#[derive(Args)]
+struct Crate {
+    plan: PathBuf,
+    /// The crate's folder [default: generated/NAME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+fn margin(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|margin| (1.0..=1000.0).contains(margin))
+        .ok_or("give a factor from 1 to 1000, such as 1.5")
+}
+
+/// Why a command ends without success.
+enum Stop {
+    /// The reasons have been printed.
+    Rejected,
+    Invalid(Invalid),
+    Failed(Failure),
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl Stop {
+    /// Prints what is left to say, and returns the exit code.
+    fn report(self) -> u8 {
+        match self {
+            Self::Rejected => return 1,
+            Self::Invalid(Invalid { file, errors }) => complain(&file, &errors),
+            Self::Failed(failure) => tell(&format!("error: {failure}\n")),
+        }
+        2
+    }
+}
+
+/// A reader that has gone away, as `head` does, is no failure.
+fn print(text: &str) -> Result<(), Stop> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to stdout: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn tell(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+fn complain(file: &Text, diagnostics: &[Diagnostic]) {
+    let coloured =
+        std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    tell(&file.render(diagnostics, coloured));
+}
+
+fn load(path: &Path, flags: Flags) -> Result<Compilation, Stop> {
+    let Flags { replay_only, require_profile } = flags;
+    let profile = if replay_only { None } else { files::read_profile(path)? };
+    compile(files::read(path)?, profile, Options { replay_only, require_profile }).map_err(Stop::Invalid)
+}
+
+fn verdict(compilation: &Compilation) -> Result<(), Stop> {
+    complain(&compilation.file, &compilation.diagnostics());
+    if compilation.is_admitted() { Ok(()) } else { Err(Stop::Rejected) }
+}
+
+/// `json` says, if JSON is wanted, whether it goes on one line.
+fn check(path: &Path, flags: Flags, json: Option<bool>, annotate: bool) -> Result<(), Stop> {
+    let spell = |value: serde_json::Value| {
+        if json == Some(true) { format!("{value}\n") } else { format!("{value:#}\n") }
+    };
+    let compilation = load(path, flags).inspect_err(|stop| {
+        let unreadable =
+            |why: &String| (Text::new(&path.to_string_lossy(), ""), vec![Diagnostic::error(&(0..0), why)]);
+        let (file, errors) = match stop {
+            Stop::Invalid(Invalid { file, errors }) => (file.clone(), errors.clone()),
+            Stop::Failed(why) => unreadable(why),
+            Stop::Rejected => return,
+        };
+        let json = json.map(|_| spell(report::json::invalid(&path.to_string_lossy(), &errors)));
+        let _ = print(&json.or(annotate.then(|| file.annotations(&errors))).unwrap_or_default());
+    })?;
+    print(&if json.is_some() { spell(compilation.json_value()) } else { compilation.report() + "\n" })?;
+    if annotate {
+        print(&compilation.file.annotations(&compilation.diagnostics()))?;
+    }
+    verdict(&compilation)
+}
+
+/// Prints the report to stderr, which keeps stdout for paths and results. Returns the crate's folder.
+fn generate(request: &Crate) -> Result<PathBuf, Stop> {
+    let compilation = load(&request.plan, request.flags)?;
+    tell(&(compilation.report() + "\n"));
+    verdict(&compilation)?;
+    let folder = request
+        .out
+        .clone()
+        .unwrap_or_else(|| Path::new("generated").join(emit::package_name(compilation.name())));
+    files::write_crate(&folder, &compilation.files().ok_or(Stop::Rejected)?)?;
+    Ok(folder)
+}
+
+/// Costs do not depend on the schedule, so a plan that its estimates reject can be measured too.
+fn calibrate(path: &Path) -> Result<Text, Stop> {
+    let compilation = load(path, Flags { replay_only: true, require_profile: false })?;
+    verdict(&compilation)?;
+    let folder = Path::new("generated").join(emit::package_name(compilation.name()) + "-profile");
+    files::write_crate(&folder, &compilation.files().ok_or(Stop::Rejected)?)?;
+    let executable = cargo::build(&folder)?;
+    match Command::new(&executable).arg("--calibrate").stderr(Stdio::inherit()).output() {
+        Ok(output) if output.status.success() => {
+            Ok(Text::new("calibration", &String::from_utf8_lossy(&output.stdout)))
+        }
+        Ok(output) => Err(format!("the calibration failed: {}", output.status).into()),
+        Err(error) => Err(format!("cannot run {}: {error}", executable.display()).into()),
+    }
+}
+
+/// Keeps the old profile unless the new one is valid for the plan.
+fn write_profile(path: &Path, margin: f64, from: Option<&Path>) -> Result<(), Stop> {
+    let measured = from.map_or_else(|| calibrate(path), |file| Ok(files::read(file)?))?;
+    let profile = Text::new(&measured.path, &profile::with_margin(&measured.text, margin));
+    let compilation =
+        compile(files::read(path)?, Some(profile.clone()), Options::default()).map_err(Stop::Invalid)?;
+    if from.is_some() && !compilation.analysis.costs.is_measured() {
+        return Err(format!(
+            "{} has no cost of this plan; calibrate an executable that this qsc built from it",
+            measured.path
+        )
+        .into());
+    }
+    let destination = files::profile_path(path);
+    files::replace(&destination, |draft| std::fs::write(draft, &profile.text))?;
+    tell(&(compilation.report() + "\n"));
+    print(&format!("{}\n", destination.display()))?;
+    verdict(&compilation)
+}
+
+fn execute(verb: Verb) -> Result<u8, Stop> {
+    match verb {
+        Verb::Check { plans, json, annotate, flags } => {
+            let check =
+                |path: &PathBuf| check(path, flags, json.then_some(plans.len() > 1), annotate.is_some());
+            return Ok(plans
+                .iter()
+                .map(|path| check(path).map_or_else(Stop::report, |()| 0))
+                .max()
+                .unwrap_or(0));
+        }
+        Verb::Generate(request) => print(&format!("{}\n", generate(&request)?.display()))?,
+        Verb::Build(request) => print(&format!("{}\n", cargo::build(&generate(&request)?)?.display()))?,
+        Verb::Run { plan, arguments } => {
+            let executable = cargo::build(&generate(&plan)?)?;
+            let error = Command::new(&executable).args(arguments).exec();
+            return Err(format!("cannot run {}: {error}", executable.display()).into());
+        }
+        Verb::Profile { plan, margin, from } => write_profile(&plan, margin, from.as_deref())?,
+    }
+    Ok(0)
+}
+
+/// Runs the `qsc` command with the arguments of this process.
+pub fn main() -> ExitCode {
+    let verb = Cli::parse().verb;
+    // The deepest expression that a plan may have needs more stack than a thread has by default.
+    let worker = std::thread::Builder::new()
+        .stack_size(256 << 20)
+        .spawn(|| execute(verb).unwrap_or_else(Stop::report));
+    worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(101).into()
+}

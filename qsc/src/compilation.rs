@@ -1,0 +1,125 @@
+//! A plan's text, compiled: what the library gives its callers.
+
+use std::fmt::{self, Display};
+use std::path::Path;
+
+use crate::admit::{self, Offer};
+use crate::analysis::{Analysis, Options, analyse};
+use crate::diagnostic::Diagnostic;
+use crate::emit::{self, File};
+use crate::{plan, profile, report};
+
+/// The content of a file, and the path by which messages call it.
+#[derive(Clone, Debug)]
+pub struct Text {
+    pub(crate) path: String,
+    pub(crate) text: String,
+}
+
+impl Text {
+    pub fn new(path: &str, text: &str) -> Self {
+        Self { path: path.into(), text: text.trim_start_matches('\u{feff}').into() }
+    }
+
+    pub(crate) fn render(&self, diagnostics: &[Diagnostic], coloured: bool) -> String {
+        diagnostics
+            .iter()
+            .map(|diagnostic| diagnostic.render(&self.path, &self.text, coloured) + "\n")
+            .collect()
+    }
+
+    pub(crate) fn annotations(&self, diagnostics: &[Diagnostic]) -> String {
+        diagnostics
+            .iter()
+            .map(|diagnostic| report::annotations::github(&self.path, &self.text, diagnostic))
+            .collect()
+    }
+}
+
+/// A plan or profile with mistakes. It displays each with its line and a fix.
+#[derive(Debug)]
+pub struct Invalid {
+    pub(crate) file: Text,
+    pub(crate) errors: Vec<Diagnostic>,
+}
+
+impl Display for Invalid {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.file.render(&self.errors, false))
+    }
+}
+
+impl std::error::Error for Invalid {}
+
+/// A valid plan, admitted or rejected.
+pub struct Compilation {
+    pub(crate) file: Text,
+    pub(crate) analysis: Analysis,
+    offers: Vec<Offer>,
+    warnings: Vec<Diagnostic>,
+}
+
+/// Admits or rejects `plan`, with the costs of `profile` if there is one.
+pub fn compile(plan: Text, profile: Option<Text>, options: Options) -> Result<Compilation, Invalid> {
+    let read = |file: Text| profile::parse(&file.text).map_err(|error| Invalid { file, errors: vec![error] });
+    let profile = profile.map(read).transpose()?;
+    let analysed = plan::parse(&plan.text)
+        .and_then(|parsed| analyse(parsed, profile.as_ref(), options).map_err(|error| vec![error]));
+    match analysed {
+        Err(errors) => Err(Invalid { file: plan, errors }),
+        Ok(analysis) => {
+            let offers =
+                if analysis.is_admitted() { Vec::new() } else { admit::offers(&analysis, profile.as_ref()) };
+            Ok(Compilation { file: plan, warnings: analysis.warnings(profile.as_ref()), analysis, offers })
+        }
+    }
+}
+
+impl Compilation {
+    pub fn is_admitted(&self) -> bool {
+        self.analysis.is_admitted()
+    }
+
+    /// The table that `qsc check` prints.
+    pub fn report(&self) -> String {
+        report::text::render(self.name(), &self.analysis)
+    }
+
+    /// The warnings, and the reasons for a rejection with what would be admitted.
+    pub fn messages(&self) -> String {
+        self.file.render(&self.diagnostics(), false)
+    }
+
+    /// What `qsc check --json` prints.
+    pub fn json(&self) -> String {
+        format!("{:#}", self.json_value())
+    }
+
+    pub(crate) fn json_value(&self) -> serde_json::Value {
+        report::json::render(&self.file.path, &self.file.text, &self.analysis, &self.offers, &self.warnings)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        Path::new(&self.file.path).file_stem().and_then(|stem| stem.to_str()).unwrap_or("plan")
+    }
+
+    pub(crate) fn diagnostics(&self) -> Vec<Diagnostic> {
+        let mut reasons: Vec<Diagnostic> =
+            self.analysis.reasons.iter().map(|reason| reason.diagnostic.clone()).collect();
+        if let Some(last) = reasons.last_mut() {
+            last.fixes.extend(self.offers.iter().map(|offer| format!("admitted with {offer}")));
+            if last.fixes.is_empty() {
+                last.fixes.push(
+                    "no single change was found that is admitted; relax several requests or limits".into(),
+                );
+            }
+        }
+        self.warnings.iter().cloned().chain(reasons).collect()
+    }
+
+    /// The files of its crate. A rejected plan has none.
+    pub(crate) fn files(&self) -> Option<Vec<File>> {
+        let description = format!("{}\n{}", self.report(), self.file.text);
+        self.is_admitted().then(|| emit::generate(self.name(), description, &self.analysis))
+    }
+}

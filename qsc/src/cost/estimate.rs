@@ -1,0 +1,109 @@
+//! The built-in costs, in nanoseconds. docs/costs.md sets them beside measurements.
+
+use super::Linear;
+use crate::expr::{Accumulator, Expr, Kind, Measure, Operator, Type};
+use crate::lower::{Circuit, Probe, Row, Step, Work};
+use crate::query::{Op, Query};
+use crate::units::Span;
+
+pub const TURN: Span = Span::micros(20);
+pub const WAKEUP: Span = Span::micros(200);
+/// A step's code and state have left the caches by the time its task wakes again.
+const COLD_START: f64 = 1500.0;
+
+fn of_expr(expr: &Expr) -> f64 {
+    let own = |part: &Expr| match &part.kind {
+        Kind::Call(function, _) => function.nanos.into(),
+        Kind::Case(branches, _) => 8 * branches.len() as u64,
+        Kind::In(items) => 2 * items.len() as u64,
+        Kind::Random(_) | Kind::Time => 6,
+        Kind::Cast(_) if part.ty.is_integer() => 10,
+        Kind::Binary(..) | Kind::Cast(_) | Kind::Negate(_) | Kind::Reading(..) => 2,
+        _ => 0,
+    };
+    let of_text = |part: &Expr| if let Type::Text(length) = part.ty { 2 + length as u64 / 4 } else { 0 };
+    expr.total(&|part| own(part) + of_text(part)) as f64
+}
+
+fn of_exprs<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> f64 {
+    exprs.into_iter().map(of_expr).sum()
+}
+
+/// The parts of expressions that only some tuples reach.
+pub fn of_branches<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> f64 {
+    let of = |expr: &Expr| match &expr.kind {
+        Kind::Case(..) => of_expr(expr),
+        Kind::Binary(Operator::And | Operator::Or, sides) => of_branches([&sides[0]]) + of_expr(&sides[1]),
+        _ => of_branches(expr.parts()),
+    };
+    exprs.into_iter().map(of).sum()
+}
+
+/// Writing a tuple to a slot that is in no cache.
+fn of_moving(row: &Row) -> f64 {
+    4.0 + row.bytes().0 as f64 / 4.0
+}
+
+/// Adding a value, and merging two accumulators.
+fn of_measure(measure: &Measure) -> (f64, f64) {
+    let (add, merge) = match measure.accumulator {
+        Accumulator::Moments(order) => (4.0 * order as f64, 20.0 * order as f64),
+        _ => (4.0, 4.0 + measure.bytes() as f64 / 4.0),
+    };
+    ((add + of_expr(&measure.argument)) * if measure.holds { 2.0 } else { 1.0 }, merge)
+}
+
+/// Taking a sample in, and giving a value out.
+fn of_probe(probe: &Probe, row: &Row) -> (f64, f64) {
+    let Probe::Interpolate { kernel, .. } = probe else { return (5.0, 10.0) };
+    let terms = (kernel.terms() * row.channels().len()) as f64;
+    (20.0 + kernel.taps() as f64 * (2.0 + terms * 0.6), 25.0 + 3.0 * terms)
+}
+
+pub fn of_step(query: &Query, circuit: &Circuit, step: &Step) -> Linear {
+    let row = &circuit.rows[step.row];
+    let (writing, mut fixed) = (of_moving(row), COLD_START);
+    let (per_input, per_output) = match &step.work {
+        Work::Source => {
+            let signals =
+                if let Op::Source(_, signals) = &query.nodes[step.node].op { &signals[..] } else { &[] };
+            (0.0, 10.0 + 2.0 * writing + of_exprs(signals))
+        }
+        Work::Filter(condition) => (writing + of_exprs(condition), 0.0),
+        Work::Select(select) => (writing + of_exprs(&select.entries), 0.0),
+        Work::Sample { .. } => (writing + 8.0, 0.0),
+        Work::Sink => (writing, 0.0),
+        Work::Aggregate(aggregate) => {
+            let (add, merge) =
+                aggregate.measures.iter().map(of_measure).fold((8.0, 20.0), |a, b| (a.0 + b.0, a.1 + b.1));
+            // Up to two panes end in each window, with four merges each.
+            (add, 2.0 * (add + 4.0 * merge) + writing + of_exprs(&aggregate.entries))
+        }
+        Work::Fir(fir) => {
+            let channels = row.channels().len() as f64;
+            let products = fir.lowpass.taps as f64 * channels;
+            // A turn computes a whole block of outputs, and may move the history.
+            fixed += products * 6.0;
+            (2.0 + 3.0 * channels, writing + 10.0 * channels + products * 0.6)
+        }
+        Work::Regrid(probe) => {
+            let (taking, giving) = of_probe(probe, row);
+            (taking, giving + writing + 20.0)
+        }
+        Work::Join(_) => {
+            let of_port = |port| {
+                step.probe(port).map_or((5.0, 15.0), |probe| of_probe(probe, circuit.input_row(step, port)))
+            };
+            let ports: Vec<(f64, f64)> = (0..step.inputs.len()).map(of_port).collect();
+            // Any tuple may call for a row. One for which a probe does more is far rarer than those.
+            let deciding = 15.0 + writing + ports.iter().map(|port| port.1).sum::<f64>();
+            let rates: Vec<f64> =
+                step.inputs.iter().map(|port| circuit.steps[port.from].rate.hertz()).collect();
+            let taking = ports.iter().zip(&rates).map(|(port, rate)| port.0 * rate).sum::<f64>()
+                / rates.iter().sum::<f64>();
+            fixed += ports.iter().map(|port| 2.0 * port.0).sum::<f64>();
+            (deciding + taking, 0.0)
+        }
+    };
+    Linear { fixed, per_input, per_output, slower: 0.0, backlog: 0.0 }
+}

@@ -1,0 +1,175 @@
+//! What each step costs: estimated, measured, or declared in the plan. The later wins.
+
+mod estimate;
+
+use crate::lower::{Circuit, Step, StepId, Work};
+use crate::plan::{PeriodCost, Plan};
+use crate::profile::{Measurement, Profile};
+use crate::query::Query;
+use crate::units::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Basis {
+    Estimate,
+    Profile,
+    Plan,
+}
+
+impl Basis {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Estimate => "estimate",
+            Self::Profile => "profile",
+            Self::Plan => "plan",
+        }
+    }
+}
+
+/// The run time of a turn, in nanoseconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Linear {
+    pub fixed: f64,
+    pub per_input: f64,
+    /// Only a source and a step with a clock of its own have one.
+    pub per_output: f64,
+    /// τ⊤ and τ⊕: by how much one turn, and consecutive turns together, can exceed the above.
+    pub slower: f64,
+    pub backlog: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Tariff {
+    Linear(Linear),
+    /// For so many tuples of the fastest input, with the task's own overhead in it.
+    PerPeriod(PeriodCost, f64),
+    /// Another step of the operator has the cost that the plan declares for it.
+    Covered,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Price {
+    pub tariff: Tariff,
+    pub basis: Basis,
+}
+
+pub struct Costs {
+    pub steps: Vec<Price>,
+    /// Going to sleep and being woken, once in each period.
+    pub turn: Span,
+    /// J: how much later than its release a task can start on an idle CPU.
+    pub wakeup: Span,
+    pub wakeup_basis: Basis,
+    /// The processor that the profile was measured on.
+    pub processor: Option<String>,
+}
+
+impl Costs {
+    /// Whether the profile has any cost that the plan does not declare itself.
+    pub fn is_measured(&self) -> bool {
+        let has = |basis: Basis| self.steps.iter().any(|price| price.basis == basis);
+        has(Basis::Profile) || !has(Basis::Estimate)
+    }
+}
+
+/// The most tuples that a turn of a step handles.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub inputs: Vec<f64>,
+    pub output: f64,
+    /// Those that count as runs of the operator.
+    pub paced: f64,
+}
+
+impl Price {
+    /// t, τ⊤ and τ⊕ for a turn.
+    pub fn of(&self, batch: &Batch) -> PeriodCost {
+        let nanos = Span::of_nanos;
+        match self.tariff {
+            Tariff::Linear(Linear { fixed, per_input, per_output, slower, backlog }) => {
+                let time = fixed + per_input * batch.inputs.iter().sum::<f64>() + per_output * batch.output;
+                PeriodCost {
+                    time: nanos(time),
+                    faster: Span::ZERO,
+                    slower: nanos(slower),
+                    backlog: nanos(backlog),
+                }
+            }
+            Tariff::PerPeriod(cost, tuples) => {
+                let share = batch.paced / tuples;
+                let jitter = |span: Span| nanos(span.0 as f64 * share.max(1.0));
+                let (faster, slower) = (jitter(cost.faster), jitter(cost.slower));
+                PeriodCost {
+                    time: nanos(cost.time.0 as f64 * share),
+                    faster,
+                    slower,
+                    backlog: jitter(cost.backlog),
+                }
+            }
+            Tariff::Covered => PeriodCost::default(),
+        }
+    }
+}
+
+pub fn price(plan: &Plan, query: &Query, circuit: &Circuit, profile: Option<&Profile>) -> Costs {
+    let price = |(id, step): (StepId, &Step)| {
+        let node = &query.nodes[step.node];
+        let tariff = match (&node.cost.per_period, node.cost.per_tuple, &plan.schedule.microperiods) {
+            (None, None, _) | (Some(_), _, None) => {
+                let estimated = estimate::of_step(query, circuit, step);
+                return match profile.and_then(|profile| profile.measurement(query, circuit, id)) {
+                    Some(measured) => Price {
+                        tariff: Tariff::Linear(completed(measured, estimated, step)),
+                        basis: Basis::Profile,
+                    },
+                    None => Price { tariff: Tariff::Linear(estimated), basis: Basis::Estimate },
+                };
+            }
+            _ if !circuit.opens_node(id) => Tariff::Covered,
+            (Some(cost), _, Some(runs)) => {
+                Tariff::PerPeriod(cost.value, runs.value as f64 * crate::units::to_f64(node.run_size()))
+            }
+            (None, Some(each), _) if step.inputs.is_empty() => {
+                Tariff::Linear(Linear { per_output: each.0 as f64, ..Linear::default() })
+            }
+            (None, Some(each), _) => Tariff::Linear(Linear { per_input: each.0 as f64, ..Linear::default() }),
+        };
+        Price { tariff, basis: Basis::Plan }
+    };
+    let (wakeup, wakeup_basis) = match (plan.target.wakeup_latency, profile) {
+        (Some(declared), _) => (declared, Basis::Plan),
+        (None, Some(profile)) => (profile.wakeup_latency, Basis::Profile),
+        (None, None) => (estimate::WAKEUP, Basis::Estimate),
+    };
+    let turn = profile.map_or(estimate::TURN, |profile| profile.turn);
+    let processor = profile.map(|profile| profile.processor.clone());
+    Costs {
+        steps: circuit.steps.iter().enumerate().map(price).collect(),
+        turn,
+        wakeup,
+        wakeup_basis,
+        processor,
+    }
+}
+
+/// A measurement, with the estimate for what a calibration cannot force: branches that its data
+/// may not take, the end of a long window, and a step that no tuple reached.
+fn completed(measured: Measurement, estimated: Linear, step: &Step) -> Linear {
+    let Measurement { fixed, per_tuple, slower, backlog } = measured;
+    let Some(per_tuple) = per_tuple else { return Linear { fixed, slower, backlog, ..estimated } };
+    let (per_input, window_end) = match &step.work {
+        Work::Filter(condition) => (estimate::of_branches(condition), 0.0),
+        Work::Select(select) => (estimate::of_branches(&select.entries), 0.0),
+        Work::Aggregate(aggregate) => (
+            estimate::of_branches(aggregate.measures.iter().map(|measure| &measure.argument)),
+            estimated.per_output,
+        ),
+        _ => (0.0, 0.0),
+    };
+    Linear {
+        fixed: fixed + window_end,
+        per_input: per_tuple + per_input,
+        per_output: per_tuple,
+        slower,
+        backlog,
+    }
+}

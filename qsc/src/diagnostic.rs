@@ -1,0 +1,109 @@
+//! Messages that point into a plan.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+/// Bytes of a file's text.
+pub type Place = Range<usize>;
+
+pub type Result<T> = std::result::Result<T, Diagnostic>;
+
+/// A value, and where the plan says it.
+#[derive(Clone, Debug)]
+pub struct At<T> {
+    pub value: T,
+    pub at: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    pub at: Place,
+    pub notes: Vec<String>,
+    pub fixes: Vec<String>,
+}
+
+impl Diagnostic {
+    pub fn error(at: &Place, message: impl Into<String>) -> Self {
+        let (notes, fixes) = Default::default();
+        Self { severity: Severity::Error, message: message.into(), at: at.clone(), notes, fixes }
+    }
+
+    pub fn warning(at: &Place, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(at, message) }
+    }
+
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+        self.fixes.push(fix.into());
+        self
+    }
+
+    /// Suggests the nearest of `known` for `word`, or else lists them as `what`.
+    pub fn suggest<'a>(self, word: &str, what: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let known: Vec<&str> = known.into_iter().collect();
+        match nearest(word, &known) {
+            Some(near) => self.fix(format!("did you mean `{near}`?")),
+            None if known.is_empty() => self,
+            None => self.fix(format!("{what} are {}", list(&known))),
+        }
+    }
+
+    /// The line of its place, from 1.
+    pub fn line(&self, text: &str) -> usize {
+        1 + text.bytes().take(self.at.start).filter(|&byte| byte == b'\n').count()
+    }
+
+    pub fn render(&self, path: &str, text: &str, coloured: bool) -> String {
+        let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+        let boundary =
+            |at: usize| (0..=at.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
+        let place = AnnotationKind::Primary.span(boundary(self.at.start)..boundary(self.at.end));
+        let report = level
+            .primary_title(printable(&self.message))
+            .element(Snippet::source(text).path(path).annotation(place))
+            .elements(self.notes.iter().map(|note| Level::NOTE.message(printable(note))))
+            .elements(self.fixes.iter().map(|fix| Level::HELP.message(printable(fix))));
+        let renderer = if coloured { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[report]) + "\n"
+    }
+}
+
+fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+    let word: String = word.to_lowercase().chars().take(200).collect();
+    let distance = |other: &str| strsim::osa_distance(&word, &other.to_lowercase());
+    let near = known.iter().copied().min_by_key(|other| distance(other))?;
+    (3 * distance(near) <= word.chars().count().max(near.chars().count())).then_some(near)
+}
+
+/// "`a`, `b` and `c`", cut short where that would be long.
+pub fn list(names: &[&str]) -> String {
+    match names {
+        [] => String::new(),
+        [name] => format!("`{name}`"),
+        [first @ .., last] if names.len() <= 40 => format!("`{}` and `{last}`", first.join("`, `")),
+        _ => format!("`{}` and {} more", names[..30].join("`, `"), names.len() - 30),
+    }
+}
+
+/// Users' text on one line, unable to steer a terminal or to reorder what stands around it.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return text.into();
+    }
+    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}

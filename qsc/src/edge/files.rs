@@ -1,0 +1,121 @@
+//! Reads plans, and writes crates without harming what is not ours.
+
+use std::fs;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::Failure;
+use crate::Text;
+use crate::emit::{File, MARKER};
+
+const LARGEST_PLAN: u64 = 16 << 20;
+
+/// UTF-8, or UTF-16 with its mark, as Windows saves it.
+fn decode(bytes: Vec<u8>) -> Result<String, String> {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
+        String::from_utf16(&units).map_err(|_| "it is not valid UTF-16; save it as UTF-8".into())
+    };
+    match &bytes[..] {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        _ => String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            format!(
+                "line {} is not UTF-8; save the file as UTF-8",
+                1 + valid.iter().filter(|&&byte| byte == b'\n').count()
+            )
+        }),
+    }
+}
+
+pub fn read(path: &Path) -> Result<Text, Failure> {
+    let mut bytes = Vec::new();
+    let text = match fs::File::open(path).and_then(|file| file.take(LARGEST_PLAN + 1).read_to_end(&mut bytes))
+    {
+        Ok(size) if size as u64 > LARGEST_PLAN => Err("it is larger than 16 MiB; is this a plan?".into()),
+        Ok(_) => decode(bytes),
+        Err(error) => Err(error.to_string()),
+    };
+    let name = path.to_string_lossy();
+    text.map(|text| Text::new(&name, &text)).map_err(|why| format!("cannot read {name}: {why}"))
+}
+
+/// `rig.profile.toml` for `rig.toml`.
+pub fn profile_path(plan: &Path) -> PathBuf {
+    plan.with_extension("profile.toml")
+}
+
+pub fn read_profile(plan: &Path) -> Result<Option<Text>, Failure> {
+    let path = profile_path(plan);
+    path.exists().then(|| read(&path)).transpose()
+}
+
+/// Puts a whole file in place at once, so that nobody reads or runs half of it.
+pub fn replace(path: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -> Result<(), Failure> {
+    let mut draft = path.as_os_str().to_owned();
+    draft.push(format!(".{}.tmp", std::process::id()));
+    let draft = Path::new(&draft);
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder.and_then(|()| fill(draft)).and_then(|()| fs::rename(draft, path)).map_err(|error| {
+        let _ = fs::remove_file(draft);
+        format!("cannot write {}: {error}", path.display())
+    })
+}
+
+/// The files below `folder`.
+fn list(folder: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() { list(&entry.path(), found)? } else { found.push(entry.path()) }
+    }
+    Ok(())
+}
+
+fn is_generated(path: &Path) -> bool {
+    fs::read_to_string(path).is_ok_and(|text| text.lines().next().is_some_and(|line| line.ends_with(MARKER)))
+}
+
+/// Writes the files that differ, and removes those that an earlier generation left.
+pub fn write_crate(folder: &Path, files: &[File]) -> Result<(), Failure> {
+    if !is_generated(&folder.join("Cargo.toml"))
+        && let Some(other) = files.iter().map(|file| folder.join(&file.path)).find(|path| path.exists())
+    {
+        return Err(format!(
+            "{} is there already, and qsc did not generate it; give --out a new folder",
+            other.display()
+        ));
+    }
+    // The manifest goes first, so that a folder that was left half written is still known as ours.
+    let (manifest, others): (Vec<&File>, Vec<&File>) =
+        files.iter().partition(|file| file.path == "Cargo.toml");
+    for file in manifest.into_iter().chain(others) {
+        let path = folder.join(&file.path);
+        if fs::read(&path).is_ok_and(|old| old == file.text.as_bytes()) {
+            continue;
+        }
+        replace(&path, |draft| {
+            fs::write(draft, &file.text)?;
+            // The runtime's version is a hash of it. With one date, all plans share one build of it.
+            let date = file
+                .path
+                .starts_with("runtime/")
+                .then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 30));
+            date.map_or(Ok(()), |date| fs::File::options().write(true).open(draft)?.set_modified(date))
+        })?;
+    }
+    let mut present = Vec::new();
+    let removed = list(&folder.join("src"), &mut present).and_then(|()| {
+        present.retain(|path| is_generated(path));
+        list(&folder.join("runtime/src"), &mut present)?;
+        present.retain(|path| files.iter().all(|file| folder.join(&file.path) != *path));
+        present.iter().try_for_each(fs::remove_file)
+    });
+    match removed {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(format!("cannot tidy {}: {error}", folder.display()))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,192 @@
+//! `plan.rs`: what the runtime has to know about the sources, sinks and tasks.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::{Emitter, Module, float, grid, ident, number, span};
+use crate::admit::{peak_load, task_names};
+use crate::lower::{StepId, Work};
+use crate::plan::{Cell, Class, Origin, RunTime, Sink, Source};
+use crate::profile::fingerprint;
+use crate::query::{Epoch, Node};
+use crate::report::cost_basis;
+use crate::units::Span;
+
+/// A longer run of empty windows is taken for a wrong timestamp.
+const MOST_EMPTY_WINDOWS: i64 = 10_000_000;
+
+fn optional(text: Option<&str>) -> TokenStream {
+    text.map_or(quote!(None), |text| quote!(Some(#text)))
+}
+
+fn epoch(node: &Node) -> TokenStream {
+    if node.epoch == Epoch::Calendar { quote!(Epoch::Calendar) } else { quote!(Epoch::Relative) }
+}
+
+fn place(cell: &Cell) -> TokenStream {
+    match cell {
+        Cell::Header(header) => quote!(Place::Header(#header)),
+        &Cell::Index(index) => {
+            let index = number(index);
+            quote!(Place::Index(#index))
+        }
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn description(&self, name: &str) -> Module {
+        let analysis = self.analysis;
+        let nodes = || {
+            analysis.circuit.steps.iter().enumerate().map(|(id, step)| (id, &analysis.query.nodes[step.node]))
+        };
+        let leaps = self.longest_leaps();
+        let sources =
+            nodes().filter_map(|(id, node)| Some(self.source(id, node, node.as_source()?, leaps[id])));
+        let sinks = nodes().filter_map(|(id, node)| Some(self.sink(id, node, node.as_sink()?)));
+        let tasks = task_names(&analysis.query, &analysis.schedule).into_iter().enumerate();
+        let tasks = tasks.map(|(index, name)| self.task(index, &name));
+        let (replay_only, stop_on_breach) =
+            (analysis.options.replay_only, analysis.plan.schedule.stop_on_breach);
+        let (stack, costs) = (number(analysis.sizes.stack.0), cost_basis(analysis));
+        let processor = optional(analysis.costs.processor.as_deref());
+        let peak_load = float((peak_load(&analysis.schedule) * 1e3).ceil() / 1e3, "");
+        let plan = quote! {
+            pub static PLAN: Plan = Plan {
+                name: #name,
+                description: include_str!("description.txt"),
+                sources: &[#(#sources),*],
+                sinks: &[#(#sinks),*],
+                tasks: &[#(#tasks),*],
+                replay_only: #replay_only,
+                stop_on_breach: #stop_on_breach,
+                stack_bytes: #stack,
+                assumptions: Assumptions { costs: #costs, processor: #processor, peak_load: #peak_load },
+            };
+        };
+        let head = quote! {
+            //! The sources, sinks and tasks. Spans are in nanoseconds, and a grid is tuples per seconds.
+            #![allow(clippy::approx_constant, reason = "a load can be any number")]
+        };
+        let host = [
+            "Assumptions",
+            "ColumnPlan",
+            "Epoch",
+            "Place",
+            "Plan",
+            "SinkPlan",
+            "SourcePlan",
+            "Stamps",
+            "StepPlan",
+            "TaskPlan",
+            "TimeUnit",
+        ];
+        Module::new(head, vec![plan])
+            .importing(quote!(qsc_runtime::host), host)
+            .importing(quote!(qsc_runtime), ["Grid", "Span", "Time"])
+    }
+
+    /// For each step, how far its time may leap before a step downstream gives too many rows for it.
+    /// After a leap, a continuous stream is in a gap, where no row is due.
+    fn longest_leaps(&self) -> Vec<Span> {
+        let circuit = &self.analysis.circuit;
+        let mut leaps = vec![Span::UNBOUNDED; circuit.steps.len()];
+        for (id, step) in circuit.steps.iter().enumerate().rev() {
+            for (port, input) in step.inputs.iter().enumerate() {
+                let has_gaps = circuit.input(step, port).marks_gaps
+                    && circuit.input_row(step, port).schema.has(Class::Continuous);
+                let own = match &step.work {
+                    Work::Aggregate(aggregate) if !has_gaps => aggregate.every * MOST_EMPTY_WINDOWS,
+                    _ => Span::UNBOUNDED,
+                };
+                leaps[input.from] = leaps[input.from].min(leaps[id]).min(own);
+            }
+        }
+        leaps
+    }
+
+    fn source(&self, id: StepId, node: &Node, source: &Source, longest_leap: Span) -> TokenStream {
+        let stamps = match &source.time {
+            Some(time) => {
+                let (place, unit) = (place(&time.cell), ident(&format!("{:?}", time.unit)));
+                quote!(Stamps::Column(#place, TimeUnit::#unit))
+            }
+            None if self.analysis.circuit.strict_clocks.contains(&self.analysis.circuit.steps[id].node) => {
+                quote!(Stamps::StrictClock)
+            }
+            None => quote!(Stamps::Clock),
+        };
+        let columns = source.columns.iter().map(|column| {
+            let name = &column.name.value;
+            let place = match &column.origin {
+                Origin::Signal(_) => quote!(Place::Header(#name)),
+                Origin::Cell(cell) => place(cell),
+                &Origin::Channel(channel) => {
+                    let channel = number(channel);
+                    quote!(Place::Channel(#channel))
+                }
+            };
+            quote!(ColumnPlan { name: #name, place: #place })
+        });
+        let (name, path, epoch) = (&node.name, optional(source.path.as_deref()), epoch(node));
+        let grid = grid(node.rate, source.offset.map_or(Span::ZERO, |offset| offset.span));
+        let (continuous, reorder) =
+            (node.schema.has(Class::Continuous), number(self.analysis.sizes.steps[id].reorder));
+        let [disorder, max_gap, longest_leap] = [source.disorder, source.max_gap, longest_leap].map(span);
+        quote! {
+            SourcePlan {
+                name: #name,
+                path: #path,
+                grid: #grid,
+                epoch: #epoch,
+                stamps: #stamps,
+                columns: &[#(#columns),*],
+                continuous: #continuous,
+                disorder: #disorder,
+                reorder_capacity: #reorder,
+                max_gap: #max_gap,
+                longest_leap: #longest_leap,
+            }
+        }
+    }
+
+    fn sink(&self, id: StepId, node: &Node, sink: &Sink) -> TokenStream {
+        let (name, path) = (&node.name, optional(sink.path.as_ref().map(|path| path.value.as_str())));
+        let (overwrite, epoch, bound) =
+            (sink.overwrite, epoch(node), span(self.analysis.schedule.delay(id).total()));
+        let columns = node.schema.0.iter().map(|column| &column.name);
+        quote! {
+            SinkPlan { name: #name, path: #path, overwrite: #overwrite, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound }
+        }
+    }
+
+    fn task(&self, index: usize, name: &str) -> TokenStream {
+        let (analysis, task) = (self.analysis, &self.analysis.schedule.tasks[index]);
+        let steps = self.steps_of(index).map(|id| {
+            let node = &analysis.query.nodes[analysis.circuit.steps[id].node];
+            let (section, name, fingerprint) =
+                (node.section(), &node.name, fingerprint(&analysis.query, &analysis.circuit, id));
+            quote!(StepPlan { section: #section, name: #name, fingerprint: #fingerprint })
+        });
+        // Under Max Throughput, a turn may run into the next period.
+        let is_strict = analysis.plan.schedule.run_time == RunTime::MinDelay;
+        let deadline = span(if is_strict { task.period() } else { task.period().max(task.response) });
+        let (releases, response) = (grid(task.releases, task.offset), span(task.response));
+        let (priority, cpu) = (number(task.priority), number(task.cpu));
+        quote! {
+            TaskPlan {
+                name: #name,
+                steps: &[#(#steps),*],
+                releases: #releases,
+                response: #response,
+                deadline: #deadline,
+                priority: #priority,
+                cpu: #cpu,
+            }
+        }
+    }
+
+    pub(super) fn steps_of(&self, task: usize) -> impl Iterator<Item = StepId> {
+        let task_of = &self.analysis.schedule.grouping.task_of;
+        (0..task_of.len()).filter(move |&id| task_of[id] == task)
+    }
+}

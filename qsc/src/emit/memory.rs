@@ -1,0 +1,103 @@
+//! `memory.rs`: every ring and operator state, with the reason for its size.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::expr::rust_type;
+use super::{Emitter, Module, doc, number};
+use crate::lower::{Probe, Step, StepId, Work};
+use crate::plan::DataRate;
+use crate::size::SPARE;
+use crate::units::significant;
+
+impl Emitter<'_> {
+    pub(super) fn memory(&self) -> Module {
+        let mut items = Vec::new();
+        for (id, readers) in self.analysis.circuit.readers().iter().enumerate() {
+            let step = &self.analysis.circuit.steps[id];
+            items.extend(self.file_ring(id, step));
+            items.extend(self.states(id, step));
+            if !readers.is_empty() {
+                let size = self.analysis.sizes.steps[id].capacity;
+                items.push(self.ring(id, "ring", [size, readers.len() as u64], &self.why(id, readers)));
+            }
+        }
+        Module::new(quote!(#![doc = " All the memory that tuples pass through."]), items)
+            .importing(quote!(qsc_runtime::ring), ["Ring"])
+            .importing(quote!(qsc_runtime), ["Slab", "Tuple"])
+            .importing(quote!(crate::queries), self.names.all_summaries())
+            .importing(quote!(crate::rows), self.names.all_rows())
+    }
+
+    fn ring(&self, id: StepId, suffix: &str, sizes: [u64; 2], why: &str) -> TokenStream {
+        let (name, row) =
+            (self.names.global(id, suffix), self.names.row(self.analysis.circuit.steps[id].row));
+        let (about, [slots, readers]) = (doc(why), sizes.map(number));
+        quote!(#about pub static #name: Ring<#row, #slots, #readers> = Ring::new();)
+    }
+
+    fn why(&self, id: StepId, readers: &[(StepId, usize)]) -> String {
+        let (schedule, sizes, envelope) =
+            (&self.analysis.schedule, &self.analysis.sizes.steps[id], self.analysis.envelopes[id]);
+        let lags = readers.iter().map(|&(reader, _)| schedule.delay(reader).total());
+        let held = match self.analysis.plan.schedule.data_rate {
+            _ if self.analysis.options.replay_only => "What a join can wait for".into(),
+            DataRate::Average => "The tuples of the lead time, a batch, and the declared surplus".into(),
+            DataRate::Max => {
+                let (burst, rate) = (significant(envelope.burst, 4), crate::units::hertz(envelope.rate));
+                format!(
+                    "{burst} at once + {rate} for the {} until the last reader is done",
+                    lags.max().unwrap_or_default()
+                )
+            }
+        };
+        let more = if sizes.capacity > sizes.needed { " The rest is for replays." } else { "" };
+        format!("{held}, and {SPARE} spare: {}.{more}", sizes.needed)
+    }
+
+    fn file_ring(&self, id: StepId, step: &Step) -> Option<TokenStream> {
+        let node = &self.analysis.query.nodes[step.node];
+        let why = match (node.as_source(), node.as_sink()) {
+            (Some(source), _) if source.path.is_none() => {
+                "Rows read ahead, if `--input` puts a file in the source's place.".into()
+            }
+            (Some(_), _) => "Rows that the thread of the file has read ahead.".into(),
+            (_, Some(sink)) => {
+                format!("Rows for the thread of the file, which may stall for {}.", sink.queue)
+            }
+            (None, None) => return None,
+        };
+        Some(self.ring(id, "file", [self.analysis.sizes.steps[id].file_ring, 1], &why))
+    }
+
+    fn states(&self, id: StepId, step: &Step) -> Vec<TokenStream> {
+        let slab = |suffix: &str, element: TokenStream, count: u64, why: String| {
+            let (about, name, count) = (doc(why), self.names.global(id, suffix), number(count));
+            quote!(#about pub static #name: Slab<#element, #count> = Slab::new();)
+        };
+        let (circuit, count) = (&self.analysis.circuit, self.analysis.sizes.steps[id].state);
+        let window = |port: usize| {
+            let Probe::Interpolate { kernel, .. } = step.probe(port)? else { return None };
+            let (row, why) =
+                (self.names.row(circuit.input(step, port).row), "The samples around the instant.".into());
+            Some(slab(&format!("window{port}"), quote!(Tuple<#row>), kernel.taps() as u64, why))
+        };
+        match &step.work {
+            Work::Aggregate(aggregate) => {
+                let (summary, window, every) = (self.names.summary(id), aggregate.window, aggregate.every);
+                let why = format!(
+                    "Earlier panes of a window of {window} every {every}: three blocks of half a window."
+                );
+                vec![slab("state", quote!(#summary), count, why)]
+            }
+            Work::Fir(fir) => {
+                let why = format!(
+                    "For each channel, the {} samples under the taps and a block of new ones.",
+                    fir.lowpass.taps
+                );
+                vec![slab("state", rust_type(circuit.rows[step.row].sample_type()), count, why)]
+            }
+            _ => (0..step.inputs.len()).filter_map(window).collect(),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Every generated name. Any text of the plan becomes a distinct, plain identifier.
+
+use std::collections::HashSet;
+
+use syn::Ident;
+
+use super::ident;
+use crate::analysis::Analysis;
+use crate::lower::{RowId, StepId, Work};
+
+/// Names that generated functions use themselves.
+const LOCALS: [&str; 5] = ["number", "row", "span", "t", "time"];
+
+pub struct Names {
+    /// What the names of each step begin with. No suffix below ends in another, so they stay distinct.
+    steps: Vec<String>,
+    rows: Vec<Ident>,
+    fields: Vec<Vec<Ident>>,
+    summaries: Vec<Ident>,
+}
+
+/// ASCII words in lower case, which are no keyword. `fallback` stands in where there are none.
+pub fn snake(text: &str, fallback: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut name = words.collect::<Vec<_>>().join("_").to_lowercase();
+    name.truncate(48);
+    match name.trim_end_matches('_') {
+        "" => fallback.into(),
+        name if name.starts_with(|c: char| c.is_ascii_digit()) => format!("{fallback}_{name}"),
+        name if name == "gen" || syn::parse_str::<Ident>(name).is_err() => format!("{name}_"),
+        name => name.into(),
+    }
+}
+
+fn camel(text: &str) -> String {
+    let capital = |word: &str| word[..1].to_uppercase() + &word[1..];
+    snake(text, "stream").split('_').filter(|word| !word.is_empty()).map(capital).collect()
+}
+
+#[derive(Default)]
+struct Taken(HashSet<String>);
+
+impl Taken {
+    fn unique(&mut self, name: &str, separator: &str) -> String {
+        let numbered =
+            (2..).map(|number: usize| format!("{}{separator}{number}", name.trim_end_matches('_')));
+        let mut candidates = [name.to_owned()].into_iter().chain(numbered);
+        candidates.find(|candidate| self.0.insert(candidate.clone())).unwrap_or_default()
+    }
+}
+
+impl Names {
+    pub fn new(analysis: &Analysis) -> Self {
+        let (mut steps, mut rows, mut summaries) = <(Taken, Taken, Taken)>::default();
+        let circuit = &analysis.circuit;
+        let step = |step: &crate::lower::Step| {
+            let part = if matches!(step.work, Work::Sink) { "sink" } else { step.part };
+            let name = snake(&format!("{} {part}", analysis.query.nodes[step.node].name), "stream");
+            steps.unique(name.trim_end_matches('_'), "_")
+        };
+        let fields = |row: &crate::lower::Row| {
+            let mut taken = Taken::default();
+            row.schema
+                .0
+                .iter()
+                .map(|column| ident(&taken.unique(&snake(&column.name, "column"), "_")))
+                .collect()
+        };
+        let steps: Vec<String> = circuit.steps.iter().map(step).collect();
+        Self {
+            rows: circuit
+                .rows
+                .iter()
+                .map(|row| ident(&(rows.unique(&camel(&row.name), "") + "Row")))
+                .collect(),
+            fields: circuit.rows.iter().map(fields).collect(),
+            summaries: steps
+                .iter()
+                .map(|step| ident(&(summaries.unique(&camel(step), "") + "Summary")))
+                .collect(),
+            steps,
+        }
+    }
+
+    pub fn row(&self, row: RowId) -> &Ident {
+        &self.rows[row]
+    }
+
+    pub fn all_rows(&self) -> &[Ident] {
+        &self.rows
+    }
+
+    pub fn fields(&self, row: RowId) -> &[Ident] {
+        &self.fields[row]
+    }
+
+    pub fn summary(&self, step: StepId) -> &Ident {
+        &self.summaries[step]
+    }
+
+    pub fn all_summaries(&self) -> &[Ident] {
+        &self.summaries
+    }
+
+    /// A variable or function of a step, such as `slow_out`.
+    pub fn local(&self, step: StepId, suffix: &str) -> Ident {
+        ident(&format!("{}_{suffix}", self.steps[step]))
+    }
+
+    /// A static of a step, such as `SLOW_RING`.
+    pub fn global(&self, step: StepId, suffix: &str) -> Ident {
+        ident(&format!("{}_{suffix}", self.steps[step]).to_uppercase())
+    }
+
+    /// Variables for the entries that give `fields`, which hide none that a function has.
+    pub fn variables<'a>(fields: impl IntoIterator<Item = &'a Ident>) -> Vec<Ident> {
+        let mut taken = Taken(LOCALS.map(String::from).into());
+        fields.into_iter().map(|field| ident(&taken.unique(&field.to_string(), "_"))).collect()
+    }
+}

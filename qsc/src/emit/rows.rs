@@ -1,0 +1,162 @@
+//! `rows.rs`: a struct for each type of tuple, with the traits that its readers need.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::expr::{null, rust_type};
+use super::{Emitter, Module, doc, number};
+use crate::expr::Type;
+use crate::lower::{Probe, RowId, Work};
+use crate::plan::Class;
+use crate::units::Span;
+
+#[derive(Clone, Copy, Default)]
+struct Needs {
+    decode: bool,
+    bridge: bool,
+    encode: bool,
+    signal: bool,
+}
+
+impl Emitter<'_> {
+    fn needs(&self) -> Vec<Needs> {
+        let circuit = &self.analysis.circuit;
+        let mut needs = vec![Needs::default(); circuit.rows.len()];
+        for step in &circuit.steps {
+            if let Some(source) = self.analysis.query.nodes[step.node].as_source() {
+                (needs[step.row].decode, needs[step.row].bridge) = (true, source.max_gap > Span::ZERO);
+            }
+            needs[step.row].encode |= matches!(step.work, Work::Sink);
+            needs[step.row].signal |= matches!(step.work, Work::Fir(_));
+            for port in 0..step.inputs.len() {
+                needs[circuit.input(step, port).row].signal |=
+                    matches!(step.probe(port), Some(Probe::Interpolate { .. }));
+            }
+        }
+        needs
+    }
+
+    pub(super) fn rows(&self) -> Module {
+        let head = quote! {
+            //! The types of tuples. A float's NULL is NaN, and text's is empty.
+            #![allow(dead_code, reason = "a plan need not read every column")]
+        };
+        let mut items = Vec::new();
+        for (id, needs) in self.needs().into_iter().enumerate() {
+            items.extend(self.declaration(id));
+            items.extend(needs.signal.then(|| self.signal(id)));
+            items.extend(needs.decode.then(|| self.decode(id, needs.bridge)));
+            items.extend(needs.encode.then(|| self.encode(id)));
+        }
+        Module::new(head, items)
+            .importing(quote!(qsc_runtime::host), ["Decode", "Encode", "FieldReader", "FieldWriter"])
+            .importing(quote!(qsc_runtime), ["Row", "Signal", "Text", "Tuple", "sql"])
+    }
+
+    /// `Self { … }` with the `class` columns from `value`, and the others from `rest`.
+    fn partly(
+        &self,
+        id: RowId,
+        class: Class,
+        value: impl Fn(usize) -> TokenStream,
+        rest: TokenStream,
+    ) -> TokenStream {
+        let (columns, fields) = (&self.analysis.circuit.rows[id].schema.0, self.names.fields(id));
+        let own: Vec<usize> = (0..columns.len()).filter(|&index| columns[index].class == class).collect();
+        let rest = (own.len() < columns.len()).then(|| quote!(..#rest));
+        let (fields, values) =
+            (own.iter().map(|&index| &fields[index]), own.iter().map(|&index| value(index)));
+        quote!(Self { #(#fields: #values,)* #rest })
+    }
+
+    fn declaration(&self, id: RowId) -> [TokenStream; 3] {
+        let (row, name, fields) =
+            (&self.analysis.circuit.rows[id], self.names.row(id), self.names.fields(id));
+        let columns = &row.schema.0;
+        let about = doc(format!("A tuple of `{}`.", row.name.trim_end()));
+        let docs = columns
+            .iter()
+            .map(|column| doc(format!("The {} column `{}`.", column.class.name(), column.name)));
+        let (types, nulls) =
+            (columns.iter().map(|column| rust_type(column.ty)), columns.iter().map(|column| null(column.ty)));
+        let steps = row.schema.has(Class::Step).then(|| {
+            let held = self.partly(id, Class::Step, |index| self.own(id, index), quote!(Self::NULL));
+            quote!(#[inline] fn steps(&self) -> Self { #held })
+        });
+        let (bytes, budget) = (number(row.bytes().0), doc("The size that the memory budget counts."));
+        [
+            quote!(#about #[derive(Clone, Copy)] pub struct #name { #(#docs pub #fields: #types),* }),
+            quote!(#budget const _: () = assert!(size_of::<Tuple<#name>>() <= #bytes);),
+            quote!(impl Row for #name { const NULL: Self = Self { #(#fields: #nulls),* }; #steps }),
+        ]
+    }
+
+    fn own(&self, id: RowId, column: usize) -> TokenStream {
+        let field = &self.names.fields(id)[column];
+        quote!(self.#field)
+    }
+
+    fn signal(&self, id: RowId) -> TokenStream {
+        let (row, name) = (&self.analysis.circuit.rows[id], self.names.row(id));
+        let (channels, sample) = (row.channels(), rust_type(row.sample_type()));
+        let is_narrower = |column: usize| row.schema.0[column].ty != row.sample_type();
+        let gets = channels.iter().map(|&column| (self.own(id, column), is_narrower(column)));
+        let gets = gets.map(|(field, widens)| if widens { quote!(#field.into()) } else { field });
+        let sets = channels.iter().enumerate().map(|(channel, &column)| {
+            let (field, channel, narrow) =
+                (self.own(id, column), number(channel), is_narrower(column).then(|| quote!(as f32)));
+            quote!(#field = channels[#channel] #narrow;)
+        });
+        let count = number(channels.len());
+        quote! {
+            impl Signal<#count> for #name {
+                type Sample = #sample;
+                #[inline]
+                fn channels(&self) -> [#sample; #count] { [#(#gets),*] }
+                #[inline]
+                fn set_channels(&mut self, channels: [#sample; #count]) { #(#sets)* }
+            }
+        }
+    }
+
+    fn decode(&self, id: RowId, bridges: bool) -> TokenStream {
+        let (name, fields) = (self.names.row(id), self.names.fields(id));
+        let (column, body) = match fields {
+            [only] => (quote!(_column), quote!(reader.read(&mut self.#only);)),
+            _ => {
+                let patterns = (0..fields.len() - 1).map(number).chain([quote!(_)]);
+                (quote!(column), quote!(match column { #(#patterns => reader.read(&mut self.#fields),)* }))
+            }
+        };
+        let on_the_line = |index: usize| {
+            let field = &fields[index];
+            let value = quote!(sql::between(self.#field, next.#field, fraction));
+            match self.analysis.circuit.rows[id].schema.0[index].ty {
+                Type::F64 => value,
+                Type::F32 => quote!(sql::to_f32(#value)),
+                _ => quote!(sql::to_int(#value)),
+            }
+        };
+        let between = bridges.then(|| {
+            let row = self.partly(id, Class::Continuous, on_the_line, quote!(self.steps()));
+            quote!(fn between(&self, next: &Self, fraction: f64) -> Self { #row })
+        });
+        quote! {
+            impl Decode for #name {
+                #[inline]
+                fn decode(&mut self, #column: usize, reader: &mut impl FieldReader) { #body }
+                #between
+            }
+        }
+    }
+
+    fn encode(&self, id: RowId) -> TokenStream {
+        let (name, fields) = (self.names.row(id), self.names.fields(id));
+        quote! {
+            impl Encode for #name {
+                #[inline]
+                fn encode(&self, writer: &mut impl FieldWriter) { #(writer.write(self.#fields);)* }
+            }
+        }
+    }
+}

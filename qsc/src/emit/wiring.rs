@@ -1,0 +1,215 @@
+//! `main.rs`: connects the operators through their rings, and gives each task its steps.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::{Emitter, Module, doc, grid, ident, number, span};
+use crate::lower::{Merge, Part, Probe, Step, StepId, Work};
+use crate::plan::{JoinMode, SinkKind, SourceKind};
+use crate::query::Clock;
+use crate::schedule::Take;
+use crate::units::Span;
+
+/// Pairs within pairs, as evenly as they divide.
+pub fn nested(items: &[TokenStream]) -> TokenStream {
+    if let [only] = items {
+        return only.clone();
+    }
+    let (left, right) = items.split_at(items.len() / 2);
+    let (left, right) = (nested(left), nested(right));
+    quote!((#left, #right))
+}
+
+fn clock(step: &Step) -> TokenStream {
+    grid(step.rate, if let Clock::Grid(origin) = step.clock { origin } else { Span::ZERO })
+}
+
+fn gaps(step: &Step) -> TokenStream {
+    if step.marks_gaps { quote!(Gaps::Marked) } else { quote!(Gaps::Unmarked) }
+}
+
+impl Emitter<'_> {
+    pub(super) fn main(&self, name: &str, modules: &[&str]) -> Module {
+        let circuit = &self.analysis.circuit;
+        let (mut sources, mut sinks, readers) = (0.., 0.., circuit.readers());
+        let steps = circuit.steps.iter().enumerate().map(|(id, step)| {
+            let (ring, writer, variable) =
+                (self.names.global(id, "ring"), self.names.local(id, "out"), self.names.local(id, "step"));
+            let ends =
+                readers[id].iter().map(|&(reader, port)| self.names.local(reader, &format!("in{port}")));
+            let split = (!readers[id].is_empty())
+                .then(|| quote!(let (#writer, [#(#ends),*]) = memory::#ring.split();));
+            let value = match step.work {
+                Work::Source => self.open_source(id, sources.next().unwrap_or(0)),
+                Work::Sink => self.open_sink(id, sinks.next().unwrap_or(0)),
+                _ => self.stage(id, step),
+            };
+            quote!(#split let mut #variable = #value;)
+        });
+        let steps: Vec<TokenStream> = steps.collect();
+        let tasks = (0..self.analysis.schedule.tasks.len()).map(|task| {
+            let variables = self.steps_of(task).map(|id| self.names.local(id, "step"));
+            quote!(run.task(move |turn| { #(turn.run(&mut #variables);)* });)
+        });
+        let (about, modules) = (
+            format!(" The executable of the plan `{}`.", crate::diagnostic::printable(name)),
+            modules.iter().map(|name| ident(name)),
+        );
+        let quotas = doc("A quota is the most tuples in one period, which bounds the time of a turn.");
+        let items = vec![
+            quote!(#(mod #modules;)*),
+            quote!(
+                #[global_allocator]
+                static ALLOCATOR: CountingAllocator = CountingAllocator;
+            ),
+            quote!(
+                fn main() -> ExitCode {
+                    host::launch(&plan::PLAN, wire)
+                }
+            ),
+            quote!(#quotas fn wire(run: &mut Run) -> Result<(), Failure> { #(#steps)* #(#tasks)* Ok(()) }),
+        ];
+        let operators =
+            ["Aggregate", "Filter", "Gaps", "Regrid", "Resample", "Sampler", "Select", "Stage", "Windows"];
+        let sides = ["AfterEnd", "Events", "Hold", "Interpolate", "Join", "Lead", "Mode", "Partner", "Reach"];
+        Module::new(quote!(#![doc = #about]), items)
+            .importing(quote!(std::process), ["ExitCode"])
+            .importing(quote!(qsc_runtime::dsp), ["Decimator", "Polyphase"])
+            .importing(
+                quote!(qsc_runtime::host),
+                ["CountingAllocator", "Csv", "Failure", "JsonLines", "Run", "Wav"],
+            )
+            .importing(quote!(qsc_runtime::ops::join), sides)
+            .importing(quote!(qsc_runtime::ops), operators)
+            .importing(quote!(qsc_runtime::window), ["Summary"])
+            .importing(quote!(qsc_runtime), ["Grid", "Span", "Time", "Tuple", "host"])
+    }
+
+    fn reader(&self, id: StepId, port: usize) -> TokenStream {
+        let reader = self.names.local(id, &format!("in{port}"));
+        let (method, arguments) = match self.analysis.schedule.allotments[id].takes[port] {
+            Take::All => return quote!(#reader),
+            Take::UpTo(most) => ("quota", vec![number(most)]),
+            Take::Lean(most) => ("lean_quota", vec![number(most)]),
+            Take::Steady(batch) => ("steady", vec![number(*batch.numer()), number(*batch.denom())]),
+        };
+        let method = ident(method);
+        quote!(#reader.#method(#(#arguments),*))
+    }
+
+    fn writer(&self, id: StepId) -> TokenStream {
+        let (writer, quota) =
+            (self.names.local(id, "out"), self.analysis.schedule.allotments[id].gives.map(number));
+        quota.map_or(quote!(#writer), |quota| quote!(#writer.quota(#quota)))
+    }
+
+    fn open_source(&self, id: StepId, index: usize) -> TokenStream {
+        let node = &self.analysis.query.nodes[self.analysis.circuit.steps[id].node];
+        let (index, file, writer) = (number(index), self.names.global(id, "file"), self.writer(id));
+        let signal = self.names.local(id, "signal");
+        match node.as_source().map(|source| source.kind) {
+            Some(SourceKind::Csv) => quote!(run.file::<Csv, _, _>(#index, &memory::#file, #writer)?),
+            Some(SourceKind::Wav) => quote!(run.file::<Wav, _, _>(#index, &memory::#file, #writer)?),
+            Some(SourceKind::Simulate) | None => {
+                quote!(run.simulate(#index, queries::#signal, &memory::#file, #writer)?)
+            }
+        }
+    }
+
+    fn open_sink(&self, id: StepId, index: usize) -> TokenStream {
+        let node = &self.analysis.query.nodes[self.analysis.circuit.steps[id].node];
+        let (index, file, reader) = (number(index), self.names.global(id, "file"), self.reader(id, 0));
+        let layout = match node.as_sink().map(|sink| sink.kind) {
+            Some(SinkKind::JsonLines) => quote!(JsonLines),
+            Some(SinkKind::Csv | SinkKind::Discard) | None => quote!(Csv),
+        };
+        quote!(run.sink::<#layout, _, _>(#index, #reader, &memory::#file))
+    }
+
+    fn probe(&self, id: StepId, port: usize, probe: &Probe) -> TokenStream {
+        let (circuit, reader) = (&self.analysis.circuit, self.reader(id, port));
+        match probe {
+            Probe::Hold { outlasts_input: true } => quote!(Hold::new(#reader, AfterEnd::Holds)),
+            Probe::Hold { outlasts_input: false } => quote!(Hold::new(#reader, AfterEnd::Expires)),
+            Probe::Interpolate { exact_hits, .. } => {
+                let [kernel, window] =
+                    ["kernel", "window"].map(|what| self.names.global(id, &format!("{what}{port}")));
+                let longest_step = span(circuit.input(&circuit.steps[id], port).rate.longest_step());
+                let hits = exact_hits.then(|| quote!(.with_exact_hits()));
+                quote!(Interpolate::new(#reader, &taps::#kernel, memory::#window.take(Tuple::gap(Time::DAWN)), #longest_step) #hits)
+            }
+        }
+    }
+
+    fn sides(&self, id: StepId, merge: &Merge) -> TokenStream {
+        let side = |(port, part): (usize, &Part)| {
+            let (constructor, input) = match part {
+                Part::Lead => (quote!(Lead::new), self.reader(id, port)),
+                Part::Events { with_steps: false } => (quote!(Events::new), self.reader(id, port)),
+                Part::Events { with_steps: true } => (quote!(Events::with_steps), self.reader(id, port)),
+                Part::Partner { probe, anchors: false } => {
+                    (quote!(Partner::new), self.probe(id, port, probe))
+                }
+                Part::Partner { probe, anchors: true } => {
+                    (quote!(Partner::anchoring), self.probe(id, port, probe))
+                }
+            };
+            quote!(#constructor(#input))
+        };
+        nested(&merge.parts.iter().enumerate().map(side).collect::<Vec<_>>())
+    }
+
+    fn stage(&self, id: StepId, step: &Step) -> TokenStream {
+        let (upstream, state) = (self.analysis.circuit.input(step, 0), self.names.global(id, "state"));
+        let function = |suffix: &str| {
+            let name = self.names.local(id, suffix);
+            quote!(queries::#name)
+        };
+        let mut input = self.reader(id, 0);
+        let operator = match &step.work {
+            Work::Source | Work::Sink => unreachable!("these are opened, not staged"),
+            Work::Filter(condition) => {
+                let (passes, gaps) =
+                    (condition.as_ref().map_or(quote!(|_, _| true), |_| function("passes")), gaps(step));
+                quote!(Filter::new(#passes, #gaps))
+            }
+            Work::Select(_) => {
+                let (select, gaps) = (function("select"), gaps(step));
+                quote!(Select::new(#select, #gaps))
+            }
+            &Work::Sample { keep, of, seed } => {
+                let [keep, of, seed] = [keep.into(), of.into(), seed].map(number);
+                quote!(Sampler::new(#keep, #of, #seed))
+            }
+            Work::Aggregate(aggregate) => {
+                let (length, every, gaps) = (span(aggregate.window), span(aggregate.every), gaps(upstream));
+                quote!(Aggregate::new(Windows { length: #length, every: #every }, #gaps, memory::#state.take(Summary::EMPTY)))
+            }
+            Work::Fir(fir) => {
+                let (up, down, taps) = (number(fir.up), number(fir.down), self.names.global(id, "taps"));
+                let filter = if fir.is_decimator() {
+                    quote!(Decimator::<_, _, #down>)
+                } else {
+                    quote!(Polyphase::<_, _, #up, #down, _>)
+                };
+                let (from, to) = (clock(upstream), clock(step));
+                quote!(Resample::new(#filter::new(&taps::#taps, memory::#state.take(0.0), run.simd()), #from, #to))
+            }
+            Work::Regrid(probe) => {
+                input = self.probe(id, 0, probe);
+                let grid = clock(step);
+                quote!(Regrid::new(#grid))
+            }
+            Work::Join(merge) => {
+                input = self.sides(id, merge);
+                let mode =
+                    if merge.mode == JoinMode::Inner { quote!(Mode::Inner) } else { quote!(Mode::Outer) };
+                let (lead, pairing, combine) =
+                    (span(merge.lead_reach), span(merge.pairing), function("combine"));
+                quote!(Join::new(#mode, Reach { lead: #lead, pairing: #pairing }, #combine))
+            }
+        };
+        let output = self.writer(id);
+        quote!(Stage::new(#operator, #input, #output))
+    }
+}

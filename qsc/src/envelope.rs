@@ -1,0 +1,95 @@
+//! How dense each stream can be, by its timestamps.
+//!
+//! Scheduling moves when a tuple is handled, but never its timestamp. So these bounds hold for any
+//! schedule, and bursts do not grow from task to task.
+
+use crate::lower::{Circuit, Part, Step, Work};
+use crate::plan::{Class, JoinMode, Source};
+use crate::query::Query;
+use crate::units::Span;
+
+/// What a source with timestamps of its own may exceed its rate by.
+pub const DRIFT: f64 = 0.05;
+/// Its `burst`, unless the plan gives one.
+pub const DEFAULT_BURST: u64 = 8;
+
+/// Any closed interval of t seconds holds at most `burst + rate · t` tuples, gap markers included.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Envelope {
+    pub burst: f64,
+    pub rate: f64,
+}
+
+impl Envelope {
+    pub fn within(self, span: Span) -> f64 {
+        self.burst + self.rate * span.seconds()
+    }
+
+    /// The envelope of intervals that reach `span` further.
+    pub fn widened(self, span: Span) -> Self {
+        Self { burst: self.within(span), ..self }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { burst: self.burst + other.burst, rate: self.rate + other.rate }
+    }
+
+    /// Of two envelopes that both hold, the one that is lower over a typical period.
+    fn or(self, other: Self) -> Self {
+        let typical = Span::millis(100);
+        if other.within(typical) < self.within(typical) { other } else { self }
+    }
+}
+
+pub fn burst_of(source: &Source) -> f64 {
+    source.burst.unwrap_or(if source.time.is_some() { DEFAULT_BURST } else { 0 }) as f64
+}
+
+/// The rows that a source reads.
+pub fn of_rows(source: &Source, step: &Step) -> Envelope {
+    let drift = if source.time.is_some() { DRIFT } else { 0.0 };
+    Envelope { burst: 1.0 + burst_of(source), rate: step.rate.hertz() * (1.0 + drift) }
+}
+
+fn of_source(source: &Source, step: &Step) -> Envelope {
+    if source.time.is_none() || source.columns.iter().all(|column| column.class != Class::Continuous) {
+        return of_rows(source, step);
+    }
+    // A hole is more than 1.5 periods. It gets one marker, or fewer bridging tuples than periods.
+    let share = if source.max_gap > Span::ZERO { 1.0 } else { 2.0 / 3.0 };
+    of_rows(source, step).plus(Envelope { burst: 2.0, rate: step.rate.hertz() * share })
+}
+
+/// The envelope of what each step writes.
+pub fn propagate(query: &Query, circuit: &Circuit) -> Vec<Envelope> {
+    let mut envelopes: Vec<Envelope> = Vec::new();
+    for step in &circuit.steps {
+        let input = |port: usize| envelopes[step.inputs[port].from];
+        let on_its_clock = Envelope { burst: 1.0, rate: step.rate.hertz() };
+        envelopes.push(match &step.work {
+            Work::Source => {
+                query.nodes[step.node].as_source().map_or(on_its_clock, |source| of_source(source, step))
+            }
+            // A gap marker takes the place of a tuple.
+            Work::Filter(_) | Work::Select(_) | Work::Sink => input(0),
+            Work::Aggregate(_) | Work::Fir(_) | Work::Regrid(_) => on_its_clock,
+            &Work::Sample { keep, of, .. } => {
+                // An interval can begin and end within strata whose kept tuples all lie inside it.
+                let (share, Envelope { burst, rate }) = (f64::from(keep) / f64::from(of), input(0));
+                let burst = burst * share + 2.0 * f64::from(keep) * (1.0 - share);
+                input(0).or(Envelope { burst, rate: rate * share })
+            }
+            Work::Join(merge) => {
+                let ports = |wanted: fn(&Part) -> bool| {
+                    (0..merge.parts.len()).filter(move |&port| wanted(&merge.parts[port]))
+                };
+                let events = ports(|part| matches!(part, Part::Events { .. }))
+                    .filter(|_| merge.mode == JoinMode::Inner);
+                // An inner row takes an event from each stream, at most the pairing later than its stamp.
+                let paired = events.map(|port| input(port).widened(merge.pairing)).reduce(Envelope::or);
+                paired.or(ports(Part::anchors).map(input).reduce(Envelope::plus)).unwrap_or(on_its_clock)
+            }
+        });
+    }
+    envelopes
+}

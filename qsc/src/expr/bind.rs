@@ -1,0 +1,322 @@
+//! Resolves the names of an expression and gives each part its type.
+
+use sqlparser::ast::{self, BinaryOperator, DataType, ExactNumberInfo, Ident, InTarget, Spanned, Value};
+
+use super::coerce::{self, Operand, Yields};
+use super::measures::Measure;
+use super::{Column, Expr, Kind, Operator, Schema, Type, parse};
+use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::plan::Sql;
+use crate::units;
+
+/// Parts that one expression may have once every `CASE x WHEN` has repeated its `x`.
+const MOST_PARTS: u64 = 20_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Context {
+    /// Evaluated for each tuple.
+    Row,
+    /// Evaluated for each window: columns appear only inside aggregates.
+    Window,
+    /// A simulated column. `key` fixes its random numbers; the source starts at `offset` seconds.
+    Signal { key: u64, offset: f64 },
+}
+
+/// Binds the expressions of one operator.
+pub struct Binder<'a> {
+    /// The name and the columns of the input.
+    stream: &'a str,
+    input: &'a Schema,
+    pub context: Context,
+    /// The operator's earlier entries.
+    pub entries: Schema,
+    /// What the aggregates so far need of each window.
+    pub measures: Vec<Measure>,
+    pub warnings: Vec<Diagnostic>,
+    pub(super) inside_aggregate: bool,
+    pub(super) randoms: u64,
+    sql: Option<&'a Sql>,
+    depth: usize,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(stream: &'a str, input: &'a Schema, context: Context) -> Self {
+        let (entries, measures, warnings, inside_aggregate, randoms, sql, depth) = Default::default();
+        Self { stream, input, context, entries, measures, warnings, inside_aggregate, randoms, sql, depth }
+    }
+
+    fn root(&mut self, sql: &'a Sql) -> Result<Operand> {
+        (self.sql, self.randoms) = (Some(sql), 0);
+        self.bind(&parse::parse(sql)?)
+    }
+
+    pub fn value(&mut self, sql: &'a Sql) -> Result<Expr> {
+        Ok(self.root(sql)?.expr)
+    }
+
+    pub fn condition(&mut self, sql: &'a Sql) -> Result<Expr> {
+        let operand = self.root(sql)?;
+        truth(operand, || sql.at.clone())
+    }
+
+    /// A value for a column of the type `ty`.
+    pub fn typed(&mut self, sql: &'a Sql, ty: Type) -> Result<Expr> {
+        let operand = self.root(sql)?;
+        let fits = match (operand.expr.ty, ty) {
+            _ if operand.yields == Yields::Null => true,
+            (Type::Text(length), Type::Text(room)) => length <= room,
+            (Type::Text(_), _) | (_, Type::Text(_)) => false,
+            (from, to) => to != Type::Bool || from == to || operand.exact().is_some(),
+        };
+        if !fits {
+            return Err(Diagnostic::error(
+                &sql.at,
+                format!("this is {}, but its column is {ty}", operand.expr.ty),
+            )
+            .fix(format!("give the column type = \"{}\", or change the signal", operand.expr.ty)));
+        }
+        Ok(operand.to(ty))
+    }
+
+    pub(super) fn place(&self, part: &impl Spanned) -> Place {
+        self.sql.map_or(0..0, |sql| parse::place(sql, part.span()))
+    }
+
+    pub(super) fn place_of(&self, name: &Ident) -> Place {
+        self.sql.map_or(0..0, |sql| parse::place(sql, name.span))
+    }
+
+    pub(super) fn error(&self, part: &ast::Expr, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(&self.place(part), message)
+    }
+
+    pub(super) fn unsupported(&self, part: &ast::Expr, what: &str) -> Diagnostic {
+        self.error(part, format!("{what} is not supported")).fix("docs/expressions.md lists what is")
+    }
+
+    pub(super) fn bind(&mut self, part: &ast::Expr) -> Result<Operand> {
+        if self.depth == parse::DEEPEST {
+            return Err(self.too_large());
+        }
+        self.depth += 1;
+        let operand = self.bind_part(part);
+        self.depth -= 1;
+        operand
+    }
+
+    fn too_large(&self) -> Diagnostic {
+        parse::too_large(&self.sql.map_or(0..0, |sql| sql.at.clone()))
+    }
+
+    fn bind_part(&mut self, part: &ast::Expr) -> Result<Operand> {
+        use ast::Expr::*;
+        let constant = |truth: bool| Operand::from(Expr::leaf(Kind::Bool(truth), Type::Bool));
+        let expr = match part {
+            Nested(inner) => return self.bind(inner),
+            Value(value) => return self.literal(part, &value.value),
+            UnaryOp { op, expr } => return self.unary(part, op, expr),
+            BinaryOp { left, op, right } => return self.binary(part, left, op, right),
+            Function(function) => return self.function(part, function),
+            Case { operand, conditions, else_result, .. } => {
+                return self.case(part, operand.as_deref(), conditions, else_result.as_deref());
+            }
+            Identifier(name) => self.name(None, name, &self.place(part))?,
+            CompoundIdentifier(names) if names.len() == 2 => {
+                self.name(Some(&names[0].value), &names[1], &self.place(part))?
+            }
+            Cast { expr, data_type, format: None, .. } => self.cast(part, expr, data_type)?,
+            IsNull(inner) => Expr::call("is_null", 1, vec![self.bind(inner)?.expr], Type::Bool),
+            IsNotNull(inner) => self.bind(inner)?.expr.is_present(),
+            IsTrue(inner) | IsNotTrue(inner) | IsFalse(inner) | IsNotFalse(inner) => {
+                let wanted = constant(matches!(part, IsTrue(_) | IsNotTrue(_)));
+                let sides = vec![self.truth(inner)?, wanted.expr];
+                negated(
+                    Expr::call("is_distinct", 2, sides, Type::Bool),
+                    matches!(part, IsTrue(_) | IsFalse(_)),
+                )
+            }
+            IsDistinctFrom(left, right) | IsNotDistinctFrom(left, right) => {
+                let sides = self.alike(part, [&**left, right])?.0;
+                negated(
+                    Expr::call("is_distinct", 2, sides, Type::Bool),
+                    matches!(part, IsNotDistinctFrom(..)),
+                )
+            }
+            Between { expr, negated: not, low, high } => {
+                let parts = self.alike(part, [&**expr, low, high])?.0;
+                negated(Expr::call("within", 3, parts, Type::Bool), *not)
+            }
+            In { expr, target: InTarget::List(items), negated: not, .. } => {
+                let parts = self.alike(part, [&**expr].into_iter().chain(items))?.0;
+                negated(Expr::new(Kind::In(parts), Type::Bool), *not)
+            }
+            _ => return Err(self.unsupported(part, &format!("`{part}`"))),
+        };
+        Ok(expr.into())
+    }
+
+    pub(super) fn truth(&mut self, part: &ast::Expr) -> Result<Expr> {
+        let operand = self.bind(part)?;
+        truth(operand, || self.place(part))
+    }
+
+    /// Binds `parts` of `whole`, and brings them to one type.
+    pub(super) fn alike<'e>(
+        &mut self,
+        whole: &ast::Expr,
+        parts: impl IntoIterator<Item = &'e ast::Expr>,
+    ) -> Result<(Vec<Expr>, Yields)> {
+        let operands = parts.into_iter().map(|part| self.bind(part)).collect::<Result<_>>()?;
+        self.unify(whole, operands)
+    }
+
+    pub(super) fn unify(&self, whole: &ast::Expr, operands: Vec<Operand>) -> Result<(Vec<Expr>, Yields)> {
+        let (ty, yields) = coerce::common(&operands).map_err(|[a, b]| {
+            let has_text = matches!(a.max(b), Type::Text(_));
+            let fix = if has_text {
+                "text goes only with text"
+            } else {
+                "convert one, as in CAST(flag AS INTEGER)"
+            };
+            self.error(whole, format!("{a} and {b} do not go together")).fix(fix)
+        })?;
+        Ok((operands.into_iter().map(|operand| operand.to(ty)).collect(), yields))
+    }
+
+    fn literal(&self, part: &ast::Expr, value: &Value) -> Result<Operand> {
+        let expr = match value {
+            Value::Null => return Ok(Operand::null()),
+            Value::Boolean(truth) => Expr::leaf(Kind::Bool(*truth), Type::Bool),
+            Value::Number(digits, false) => {
+                let digits = digits.replace('_', "");
+                if let Ok(whole) = digits.parse() {
+                    return Ok(Operand::integer(whole));
+                }
+                if let Some(exact) = units::decimal(&digits).filter(|_| !digits.contains(['e', 'E'])) {
+                    return Ok(Operand::decimal(exact));
+                }
+                let float = digits.parse().ok().filter(|float: &f64| float.is_finite());
+                let too_large =
+                    || self.error(part, "this number is too large").fix("an f64 goes up to 1.79e308");
+                Expr::leaf(Kind::Float(float.ok_or_else(too_large)?), Type::F64)
+            }
+            Value::SingleQuotedString(text) if text.len() <= Type::LONGEST_TEXT && !text.contains('\0') => {
+                Expr::leaf(Kind::Text(text.clone()), Type::Text(text.len().max(1)))
+            }
+            _ => return Err(self.unsupported(part, "this literal")),
+        };
+        Ok(expr.into())
+    }
+
+    /// As in DuckDB, a column of the input goes before an earlier entry of the same name.
+    fn name(&self, input: Option<&str>, name: &Ident, at: &Place) -> Result<Expr> {
+        let name = name.value.as_str();
+        let column = self.input.find(self.stream, input, name, at)?;
+        let sees_columns = self.context != Context::Window || self.inside_aggregate;
+        if let Some(index) = column.filter(|_| sees_columns) {
+            return Ok(Expr::column(index, &self.input.0[index]));
+        }
+        let time = Expr::leaf(Kind::Time, Type::F64);
+        let entry =
+            self.entries.find("", None, name, at)?.filter(|_| input.is_none() && !self.inside_aggregate);
+        match (entry, self.context) {
+            (_, Context::Signal { .. }) if name == "t" => Ok(time),
+            (Some(index), _) => {
+                Ok(Expr { kind: Kind::Entry(index), ..Expr::column(index, &self.entries.0[index]) })
+            }
+            (None, Context::Signal { offset, .. }) if name == "time" && offset != 0.0 => {
+                Ok(Expr::binary(Operator::Add, [time, Expr::leaf(Kind::Float(offset), Type::F64)], Type::F64))
+            }
+            _ if name.eq_ignore_ascii_case("time") && input.is_none() => Ok(time),
+            _ if column.is_some() => {
+                Err(Diagnostic::error(at, format!("a window has many values of `{name}`"))
+                    .fix(format!("put it in an aggregate, such as mean({name}) or last({name})")))
+            }
+            _ => {
+                let clock = if matches!(self.context, Context::Signal { .. }) { "t" } else { "time" };
+                let entries = self.entries.0.iter().filter(|_| !self.inside_aggregate);
+                let others: Vec<&str> =
+                    entries.map(|Column { name, .. }| name.as_str()).chain([clock]).collect();
+                Err(self.input.unknown(self.stream, input, name, at, &others))
+            }
+        }
+    }
+
+    fn cast(&mut self, whole: &ast::Expr, inner: &ast::Expr, to: &DataType) -> Result<Expr> {
+        let name = to.to_string().to_lowercase();
+        let ty = match (name.as_str(), to) {
+            ("smallint" | "int2" | "int16" | "short", _) => Some(Type::I16),
+            ("integer" | "int" | "int4" | "int32" | "signed", _) => Some(Type::I32),
+            ("bigint" | "int8" | "int64" | "long", _) => Some(Type::I64),
+            ("real" | "float" | "float4", _) | (_, DataType::Float(ExactNumberInfo::Precision(1..=24))) => {
+                Some(Type::F32)
+            }
+            ("double" | "double precision" | "float8", _) | (_, DataType::Float(_)) => Some(Type::F64),
+            ("boolean", _) => Some(Type::Bool),
+            (name, _) => Type::parse(name).filter(|ty| !matches!(ty, Type::Text(_))),
+        };
+        let ty = ty.ok_or_else(|| {
+            self.error(whole, format!("there is no cast to `{to}`"))
+                .fix("the types are SMALLINT, INTEGER, BIGINT, FLOAT, DOUBLE and BOOLEAN")
+        })?;
+        let operand = self.bind(inner)?;
+        if matches!(operand.expr.ty, Type::Text(_)) {
+            return Err(self
+                .error(whole, "text cannot be cast")
+                .fix(format!("read the column as {ty} instead")));
+        }
+        Ok(operand.to(ty))
+    }
+
+    fn case(
+        &mut self,
+        whole: &ast::Expr,
+        subject: Option<&ast::Expr>,
+        branches: &[ast::CaseWhen],
+        rest: Option<&ast::Expr>,
+    ) -> Result<Operand> {
+        let subject = subject.map(|subject| self.bind(subject)).transpose()?;
+        if subject.as_ref().is_some_and(|subject| subject.expr.total(&|_| branches.len() as u64) > MOST_PARTS)
+        {
+            return Err(self.too_large());
+        }
+        let (mut conditions, mut results) = (Vec::new(), Vec::new());
+        for ast::CaseWhen { condition, result } in branches {
+            conditions.push(match &subject {
+                None => self.truth(condition)?,
+                Some(subject) => {
+                    let value = self.bind(condition)?;
+                    self.combine(condition, &BinaryOperator::Eq, [subject.clone(), value])?.expr
+                }
+            });
+            results.push(self.bind(result)?);
+        }
+        results.push(rest.map_or(Ok(Operand::null()), |rest| self.bind(rest))?);
+        self.choose(whole, conditions, results)
+    }
+
+    /// The result of the first true condition. The last result has none.
+    pub(super) fn choose(
+        &self,
+        whole: &ast::Expr,
+        conditions: Vec<Expr>,
+        results: Vec<Operand>,
+    ) -> Result<Operand> {
+        let (mut results, yields) = self.unify(whole, results)?;
+        let rest = results.pop().unwrap_or(Operand::null().expr);
+        let (ty, branches) = (rest.ty, conditions.into_iter().zip(results).map(Into::into).collect());
+        Ok(Operand { expr: Expr::new(Kind::Case(branches, Box::new(rest)), ty), yields })
+    }
+}
+
+fn truth(operand: Operand, at: impl FnOnce() -> Place) -> Result<Expr> {
+    if operand.is(|ty| ty == Type::Bool) {
+        return Ok(operand.to(Type::Bool));
+    }
+    let message = format!("a condition has to be true or false, but this is {}", operand.expr.ty);
+    Err(Diagnostic::error(&at(), message).fix("compare it with something, as in x > 0"))
+}
+
+pub(super) fn negated(expr: Expr, not: bool) -> Expr {
+    if not { Expr::call("not", 1, vec![expr], Type::Bool) } else { expr }
+}

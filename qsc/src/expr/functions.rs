@@ -1,0 +1,275 @@
+//! The types of scalar functions.
+
+use std::f64::consts::PI;
+use std::ops::RangeInclusive;
+
+use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
+
+use super::bind::{Binder, Context};
+use super::coerce::Operand;
+use super::{Expr, Kind, Operator, Type, measures};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::table::unavailable;
+
+/// How a function treats its arguments.
+#[derive(Clone, Copy)]
+enum Form {
+    /// Doubles in, a double out: the runtime's function and its cost in nanoseconds.
+    Real(&'static str, u32),
+    /// Any values of one type, taken in pairs.
+    Fold(&'static str),
+    /// The same as an operator.
+    Operator(&'static BinaryOperator),
+    /// A double times a constant.
+    Scale(f64),
+    /// To a whole number. An f32 stays one, and an integer becomes a double.
+    Whole(&'static str),
+    /// A double in, a boolean out.
+    Test(&'static str),
+    Abs,
+    Sign,
+    Round,
+    Trunc,
+    Log,
+    Xor,
+    If,
+    Pi,
+    Random,
+}
+
+const MANY: usize = 256;
+
+/// Each function, how many arguments it takes, and its form.
+const FUNCTIONS: [(&str, RangeInclusive<usize>, Form); 48] = [
+    ("abs", 1..=1, Form::Abs),
+    ("sign", 1..=1, Form::Sign),
+    ("round", 1..=2, Form::Round),
+    ("trunc", 1..=1, Form::Trunc),
+    ("floor", 1..=1, Form::Whole("floor")),
+    ("ceil", 1..=1, Form::Whole("ceil")),
+    ("ceiling", 1..=1, Form::Whole("ceil")),
+    ("sqrt", 1..=1, Form::Real("sqrt", 10)),
+    ("cbrt", 1..=1, Form::Real("cbrt", 80)),
+    ("exp", 1..=1, Form::Real("exp", 30)),
+    ("ln", 1..=1, Form::Real("ln", 30)),
+    ("log", 1..=2, Form::Log),
+    ("log2", 1..=1, Form::Real("log2", 30)),
+    ("log10", 1..=1, Form::Real("log10", 30)),
+    ("pow", 2..=2, Form::Operator(&BinaryOperator::BitwiseXor)),
+    ("power", 2..=2, Form::Operator(&BinaryOperator::BitwiseXor)),
+    ("hypot", 2..=2, Form::Real("hypot", 30)),
+    ("mod", 2..=2, Form::Operator(&BinaryOperator::Modulo)),
+    ("fmod", 2..=2, Form::Real("floored_rem", 20)),
+    ("sin", 1..=1, Form::Real("sin", TRIGONOMETRY)),
+    ("cos", 1..=1, Form::Real("cos", TRIGONOMETRY)),
+    ("tan", 1..=1, Form::Real("tan", TRIGONOMETRY)),
+    ("cot", 1..=1, Form::Real("cot", TRIGONOMETRY)),
+    ("asin", 1..=1, Form::Real("asin", 40)),
+    ("acos", 1..=1, Form::Real("acos", 40)),
+    ("atan", 1..=1, Form::Real("atan", 40)),
+    ("atan2", 2..=2, Form::Real("atan2", 70)),
+    ("sinh", 1..=1, Form::Real("sinh", 60)),
+    ("cosh", 1..=1, Form::Real("cosh", 60)),
+    ("tanh", 1..=1, Form::Real("tanh", 60)),
+    ("asinh", 1..=1, Form::Real("asinh", 70)),
+    ("acosh", 1..=1, Form::Real("acosh", 70)),
+    ("atanh", 1..=1, Form::Real("atanh", 70)),
+    ("degrees", 1..=1, Form::Scale(180.0 / PI)),
+    ("radians", 1..=1, Form::Scale(PI / 180.0)),
+    ("pi", 0..=0, Form::Pi),
+    ("isinf", 1..=1, Form::Test("is_infinite")),
+    ("isfinite", 1..=1, Form::Test("is_finite")),
+    ("least", 1..=MANY, Form::Fold("least")),
+    ("greatest", 1..=MANY, Form::Fold("greatest")),
+    ("coalesce", 1..=MANY, Form::Fold("coalesce")),
+    ("ifnull", 2..=2, Form::Fold("coalesce")),
+    ("nullif", 2..=2, Form::Fold("null_if")),
+    ("if", 3..=3, Form::If),
+    ("xor", 2..=2, Form::Xor),
+    ("random", 0..=0, Form::Random),
+    ("gamma", 1..=1, Form::Real("tgamma", 200)),
+    ("lgamma", 1..=1, Form::Real("lgamma", 120)),
+];
+
+/// An angle above a few million, as that of a tone after an hour, takes a slow reduction.
+const TRIGONOMETRY: u32 = 200;
+
+/// Functions that the plan format sets aside.
+const RESERVED: [&str; 18] = [
+    "prev",
+    "changed",
+    "rising",
+    "falling",
+    "derivative",
+    "integral",
+    "slew",
+    "lowpass",
+    "highpass",
+    "bandpass",
+    "notch",
+    "envelope",
+    "delay",
+    "delay_by",
+    "poly",
+    "interp",
+    "duration",
+    "complete",
+];
+
+/// A call, as far as its syntax goes.
+pub struct Call<'e> {
+    pub whole: &'e ast::Expr,
+    pub ident: &'e Ident,
+    pub name: String,
+    /// Empty for `(*)`.
+    pub arguments: Vec<&'e ast::Expr>,
+    pub filter: Option<&'e ast::Expr>,
+}
+
+impl Binder<'_> {
+    fn call<'e>(&self, whole: &'e ast::Expr, function: &'e ast::Function) -> Option<Call<'e>> {
+        let ([name], FunctionArguments::List(list)) = (&function.name.0[..], &function.args) else {
+            return None;
+        };
+        let is_plain = list.duplicate_treatment.is_none()
+            && list.clauses.is_empty()
+            && function.over.is_none()
+            && function.within_group.is_empty()
+            && function.null_treatment.is_none()
+            && function.parameters == FunctionArguments::None;
+        let argument = |argument: &'e FunctionArg| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
+            _ => None,
+        };
+        let arguments = match &list.args[..] {
+            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] => Vec::new(),
+            all => all.iter().map(argument).collect::<Option<_>>()?,
+        };
+        let ident = name.as_ident().filter(|_| is_plain)?;
+        Some(Call {
+            whole,
+            ident,
+            name: ident.value.to_lowercase(),
+            arguments,
+            filter: function.filter.as_deref(),
+        })
+    }
+
+    pub(super) fn check_count(&self, call: &Call, wanted: RangeInclusive<usize>) -> Result<()> {
+        if wanted.contains(&call.arguments.len()) {
+            return Ok(());
+        }
+        let (least, most) = wanted.into_inner();
+        let count = if least == most { least.to_string() } else { format!("{least} to {most}") };
+        let message = format!("`{}` takes {count} argument(s), not {}", call.name, call.arguments.len());
+        let example = ["x", "y", "z"][..least].join(", ");
+        Err(Diagnostic::error(&self.place_of(call.ident), message)
+            .fix(format!("write {}({example})", call.name)))
+    }
+
+    pub(super) fn function(&mut self, whole: &ast::Expr, function: &ast::Function) -> Result<Operand> {
+        let call =
+            self.call(whole, function).ok_or_else(|| self.unsupported(whole, &format!("`{whole}`")))?;
+        let (name, at) = (call.name.as_str(), self.place_of(call.ident));
+        if measures::AGGREGATES.contains(&name) {
+            return self.aggregate(&call).map(Into::into);
+        }
+        let Some((_, count, form)) = FUNCTIONS.iter().find(|(known, ..)| *known == name) else {
+            let known = FUNCTIONS.iter().map(|(name, ..)| *name).chain(measures::AGGREGATES);
+            let unknown = Diagnostic::error(&at, format!("there is no function `{name}`"));
+            return Err(match name {
+                "isnan" => unknown.fix("NaN is NULL here, so write x IS NULL"),
+                _ if RESERVED.contains(&name) => unavailable(&at, name),
+                _ => unknown.suggest(name, "the functions", known),
+            });
+        };
+        if call.filter.is_some() {
+            return Err(Diagnostic::error(&at, "only an aggregate takes a FILTER").fix("use CASE instead"));
+        }
+        self.check_count(&call, count.clone())?;
+        self.apply(&call, *form)
+    }
+
+    fn doubles(&mut self, call: &Call) -> Result<Vec<Expr>> {
+        call.arguments.iter().map(|part| Ok(self.number(part, &call.name)?.to(Type::F64))).collect()
+    }
+
+    fn apply(&mut self, call: &Call, form: Form) -> Result<Operand> {
+        let (whole, name, arguments) = (call.whole, call.name.as_str(), &call.arguments[..]);
+        let double = |value: f64| Expr::leaf(Kind::Float(value), Type::F64);
+        let expr = match form {
+            Form::Real(name, nanos) => Expr::call(name, nanos, self.doubles(call)?, Type::F64),
+            Form::Test(name) => Expr::call(name, 2, self.doubles(call)?, Type::Bool),
+            Form::Log if arguments.len() == 1 => Expr::call("log10", 30, self.doubles(call)?, Type::F64),
+            Form::Log => Expr::call("log", 70, self.doubles(call)?, Type::F64),
+            Form::Scale(factor) => {
+                Expr::binary(Operator::Multiply, [self.doubles(call)?.remove(0), double(factor)], Type::F64)
+            }
+            Form::Pi => double(PI),
+            Form::Fold(name) => {
+                let (parts, yields) = self.alike(whole, arguments.iter().copied())?;
+                let ty = parts[0].ty;
+                let pair = |kept, next| Expr::call(name, 3, vec![kept, next], ty);
+                return Ok(Operand {
+                    expr: parts.into_iter().reduce(pair).expect("it has an argument"),
+                    yields,
+                });
+            }
+            Form::Operator(operator) => {
+                let sides = [self.number(arguments[0], name)?, self.number(arguments[1], name)?];
+                return self.combine(whole, operator, sides);
+            }
+            Form::Xor => {
+                let sides = vec![self.integer(arguments[0], name)?, self.integer(arguments[1], name)?];
+                return self.calling(whole, "bit_xor", 2, sides);
+            }
+            Form::If => {
+                let (condition, results) =
+                    (self.truth(arguments[0])?, vec![self.bind(arguments[1])?, self.bind(arguments[2])?]);
+                return self.choose(whole, vec![condition], results);
+            }
+            Form::Abs => {
+                let value = self.number(arguments[0], name)?;
+                return self.calling(whole, "abs", 2, vec![value]);
+            }
+            Form::Sign => Expr::call("sign", 4, vec![self.number(arguments[0], name)?.expr], Type::I16),
+            Form::Whole(function) => through_double(function, 8, self.number(arguments[0], name)?.expr, None),
+            Form::Trunc => match self.number(arguments[0], name)?.expr {
+                value if value.ty.is_integer() => value,
+                value => through_double("trunc", 8, value, None),
+            },
+            Form::Round => {
+                let value = self.number(arguments[0], name)?.expr;
+                let digits =
+                    arguments.get(1).map_or(Ok(Operand::integer(0)), |part| self.integer(part, name))?;
+                let (ty, digits) = (value.ty, digits.to(Type::I64));
+                if ty.is_integer() {
+                    Expr::call("round_integer", 80, vec![value, digits], ty)
+                } else {
+                    through_double("round", if arguments.len() == 1 { 12 } else { 150 }, value, Some(digits))
+                }
+            }
+            Form::Random => {
+                let Context::Signal { key, .. } = self.context else {
+                    return Err(Diagnostic::error(
+                        &self.place_of(call.ident),
+                        "only a `signal` may call random()",
+                    )
+                    .fix("to keep tuples at random, use the operator `sample`"));
+                };
+                self.randoms += 1;
+                Expr::leaf(
+                    Kind::Random(crate::hash::of([&key.to_le_bytes()[..], &self.randoms.to_le_bytes()])),
+                    Type::F64,
+                )
+            }
+        };
+        Ok(expr.into())
+    }
+}
+
+/// Computes in f64, and gives an f32 back for one.
+fn through_double(name: &'static str, nanos: u32, value: Expr, further: Option<Expr>) -> Expr {
+    let ty = if value.ty == Type::F32 { Type::F32 } else { Type::F64 };
+    Expr::call(name, nanos, [value.cast(Type::F64)].into_iter().chain(further).collect(), Type::F64).cast(ty)
+}

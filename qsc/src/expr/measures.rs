@@ -1,0 +1,159 @@
+//! Aggregate functions, as readings of mergeable accumulators.
+
+use super::bind::{Binder, Context};
+use super::coerce::Operand;
+use super::functions::Call;
+use super::{Expr, Kind, Operator, Type};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::Class;
+
+pub const AGGREGATES: [&str; 14] = [
+    "count",
+    "sum",
+    "min",
+    "max",
+    "avg",
+    "mean",
+    "rms",
+    "stddev",
+    "stddev_samp",
+    "first",
+    "last",
+    "peak",
+    "crest",
+    "kurtosis",
+];
+
+/// One of the runtime's `window` types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Accumulator {
+    Count,
+    Sum,
+    Total,
+    TimeAverage,
+    Min,
+    Max,
+    First,
+    Last,
+    /// Up to this power.
+    Moments(usize),
+}
+
+/// An accumulator and what it is given. Aggregates that need the same one share it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measure {
+    pub accumulator: Accumulator,
+    pub argument: Expr,
+    /// Whether it also gets the value that a step holds between tuples.
+    pub holds: bool,
+}
+
+impl Measure {
+    /// An upper bound of its size.
+    pub fn bytes(&self) -> u64 {
+        match self.accumulator {
+            Accumulator::Count => 8,
+            Accumulator::Sum | Accumulator::TimeAverage => 16,
+            Accumulator::Total => 32,
+            Accumulator::Moments(order) => 16 + 8 * order as u64,
+            Accumulator::Min | Accumulator::Max | Accumulator::First | Accumulator::Last => {
+                self.argument.ty.layout().0
+            }
+        }
+    }
+}
+
+impl Binder<'_> {
+    fn reading(&mut self, measure: Measure, method: &'static str, ty: Type) -> Expr {
+        let index = self.measures.iter().position(|known| *known == measure).unwrap_or_else(|| {
+            self.measures.push(measure);
+            self.measures.len() - 1
+        });
+        Expr { class: Some(Class::Step), ..Expr::leaf(Kind::Reading(index, method), ty) }
+    }
+
+    /// The argument of an aggregate, NULL where its FILTER is not true.
+    fn argument(&mut self, call: &Call) -> Result<Expr> {
+        let takes_any = matches!(call.name.as_str(), "count" | "min" | "max" | "first" | "last");
+        let value = match call.arguments.first() {
+            None => Expr::leaf(Kind::Bool(true), Type::Bool),
+            Some(part) => match self.bind(part)?.expr {
+                value if takes_any || value.ty.is_number() => value,
+                value if value.ty == Type::Bool => value.cast(Type::I16),
+                _ => self.number(part, &call.name)?.expr,
+            },
+        };
+        let Some(filter) = call.filter else { return Ok(value) };
+        let condition = self.truth(filter)?;
+        Ok(self.choose(call.whole, vec![condition], vec![value.into(), Operand::null()])?.expr)
+    }
+
+    pub(super) fn aggregate(&mut self, call: &Call) -> Result<Expr> {
+        use Accumulator::*;
+        let (name, at) = (call.name.as_str(), self.place_of(call.ident));
+        if self.inside_aggregate {
+            return Err(Diagnostic::error(&at, format!("`{name}` stands inside another aggregate"))
+                .fix("aggregate the results of this stream in a further stream"));
+        }
+        if self.context != Context::Window {
+            let error = Diagnostic::error(&at, format!("`{name}` is an aggregate, and needs a window"));
+            return Err(match (name, call.arguments.len()) {
+                ("min", 2..) => error.fix("for the smallest of some values, write least(a, b)"),
+                ("max", 2..) => error.fix("for the largest of some values, write greatest(a, b)"),
+                _ => error.fix("use it in a stream with the keys `aggregate` and `window`"),
+            });
+        }
+        self.check_count(call, usize::from(name != "count")..=1)?;
+        self.inside_aggregate = true;
+        let value = self.argument(call);
+        self.inside_aggregate = false;
+        let value = value?;
+        let (ty, is_step) = (value.ty, value.class == Some(Class::Step));
+        let double = value.clone().cast(Type::F64);
+        let of = |accumulator, argument| Measure { accumulator, argument, holds: false };
+        let held = |accumulator, argument| Measure { accumulator, argument, holds: is_step };
+        let magnitude = Expr::call("abs", 2, vec![double.clone()], Type::F64);
+        Ok(match name {
+            "count" if call.arguments.is_empty() && call.filter.is_none() => {
+                self.reading(of(Count, value), "value", Type::I64)
+            }
+            "count" => self.reading(of(Count, value.is_present()), "value", Type::I64),
+            "sum" if value.class == Some(Class::Continuous) => {
+                return Err(Diagnostic::error(
+                    &at,
+                    "the sum of a continuous column depends on its rate alone",
+                )
+                .fix("use mean(), or put class = \"event\" on the input to add up its samples"));
+            }
+            "sum" if ty.is_integer() => self.reading(of(Total, value.cast(Type::I64)), "value", Type::I64),
+            "sum" => self.reading(of(Sum, double), "value", Type::F64),
+            "avg" if is_step => self.reading(held(TimeAverage, double), "value", Type::F64),
+            "avg" | "mean" => self.reading(of(Sum, double), "mean", Type::F64),
+            "min" => self.reading(held(Min, value), "value", ty),
+            "max" => self.reading(held(Max, value), "value", ty),
+            "first" => self.reading(of(First, value), "value", ty),
+            "last" => self.reading(of(Last, value), "value", ty),
+            "peak" if ty == Type::F32 => {
+                self.reading(held(Max, Expr::call("abs", 2, vec![value], ty)), "value", ty)
+            }
+            "peak" => self.reading(held(Max, magnitude), "value", Type::F64),
+            "rms" => self.rms(double),
+            "crest" => {
+                let sides = vec![self.reading(of(Max, magnitude), "value", Type::F64), self.rms(double)];
+                Expr::call("div", 6, sides, Type::F64)
+            }
+            "kurtosis" => self.reading(of(Moments(4), double), "kurtosis", Type::F64),
+            _ => self.reading(of(Moments(2), double), "stddev", Type::F64),
+        })
+    }
+
+    fn rms(&mut self, value: Expr) -> Expr {
+        let argument = Expr::binary(Operator::Multiply, [value.clone(), value], Type::F64);
+        let mean = self.reading(
+            Measure { accumulator: Accumulator::Sum, argument, holds: false },
+            "mean",
+            Type::F64,
+        );
+        Expr::call("sqrt", 10, vec![mean], Type::F64)
+    }
+}

@@ -1,0 +1,132 @@
+//! Typed expressions. They are SQL, and mean what they mean in DuckDB.
+
+mod bind;
+mod coerce;
+mod functions;
+mod measures;
+mod operators;
+mod parse;
+mod scope;
+mod types;
+
+pub use bind::{Binder, Context};
+pub use measures::{Accumulator, Measure};
+pub use scope::{Column, Schema};
+pub use types::Type;
+
+use crate::plan::Class;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expr {
+    pub kind: Kind,
+    pub ty: Type,
+    /// `None` if it reads no column.
+    pub class: Option<Class>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// Finite, and exact in the expression's type.
+    Float(f64),
+    Text(String),
+    /// Of the input.
+    Column(usize),
+    /// An earlier entry of the same `select`, `aggregate` or `columns`.
+    Entry(usize),
+    /// The timestamp in seconds; in a signal, since the source began.
+    Time,
+    /// `random()`, with the key of its sequence.
+    Random(u64),
+    /// What a method of one of the window's accumulators gives.
+    Reading(usize, &'static str),
+    /// To the expression's type.
+    Cast(Box<Expr>),
+    /// Both sides have the same type.
+    Binary(Operator, Box<[Expr; 2]>),
+    Negate(Box<Expr>),
+    Call(Function, Vec<Expr>),
+    /// The first value, and a list to find it in.
+    In(Vec<Expr>),
+    /// Conditions with their results, and what is left.
+    Case(Vec<[Expr; 2]>, Box<Expr>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    And,
+    Or,
+}
+
+/// A function of the runtime's `sql` module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Function {
+    pub name: &'static str,
+    /// Its estimated cost on its slowest path.
+    pub nanos: u32,
+}
+
+impl Expr {
+    pub fn leaf(kind: Kind, ty: Type) -> Self {
+        Self { kind, ty, class: None }
+    }
+
+    pub fn column(index: usize, column: &Column) -> Self {
+        Self { kind: Kind::Column(index), ty: column.ty, class: Some(column.class) }
+    }
+
+    /// An expression whose class follows from its parts.
+    pub fn new(kind: Kind, ty: Type) -> Self {
+        let mut expr = Self::leaf(kind, ty);
+        expr.class = expr.parts().iter().filter_map(|part| part.class).max().map(|class| ty.class_of(class));
+        expr
+    }
+
+    pub fn call(name: &'static str, nanos: u32, arguments: Vec<Expr>, ty: Type) -> Self {
+        Self::new(Kind::Call(Function { name, nanos }, arguments), ty)
+    }
+
+    pub fn binary(operator: Operator, sides: [Expr; 2], ty: Type) -> Self {
+        Self::new(Kind::Binary(operator, Box::new(sides)), ty)
+    }
+
+    pub fn cast(self, ty: Type) -> Self {
+        if self.ty == ty { self } else { Self::new(Kind::Cast(Box::new(self)), ty) }
+    }
+
+    pub fn is_present(self) -> Self {
+        let is_null = Self::call("is_null", 1, vec![self], Type::Bool);
+        Self::call("not", 1, vec![is_null], Type::Bool)
+    }
+
+    pub fn parts(&self) -> Vec<&Expr> {
+        match &self.kind {
+            Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) | Kind::Text(_) => Vec::new(),
+            Kind::Column(_) | Kind::Entry(_) | Kind::Time | Kind::Random(_) | Kind::Reading(..) => Vec::new(),
+            Kind::Cast(part) | Kind::Negate(part) => vec![part],
+            Kind::Binary(_, sides) => sides.iter().collect(),
+            Kind::Call(_, parts) | Kind::In(parts) => parts.iter().collect(),
+            Kind::Case(branches, rest) => branches.iter().flatten().chain([&**rest]).collect(),
+        }
+    }
+
+    /// Adds up `weight` over the expression and all its parts.
+    pub fn total(&self, weight: &impl Fn(&Expr) -> u64) -> u64 {
+        weight(self) + self.parts().iter().map(|part| part.total(weight)).sum::<u64>()
+    }
+
+    pub fn contains(&self, test: impl Fn(&Kind) -> bool) -> bool {
+        self.total(&|expr| test(&expr.kind).into()) > 0
+    }
+}

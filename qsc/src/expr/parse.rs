@@ -1,0 +1,160 @@
+//! From text to `sqlparser`'s tree, with DuckDB's precedences.
+
+use std::any::TypeId;
+
+use sqlparser::ast::{Expr, UnaryOperator};
+use sqlparser::dialect::{Dialect, DuckDbDialect};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
+
+use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::plan::Sql;
+
+const MOST_TOKENS: usize = 8000;
+pub const DEEPEST: usize = 400;
+
+/// The words that expressions are built with. Any other can name a column, also where some
+/// dialect reserves it.
+const STRUCTURE: [Keyword; 26] = {
+    use Keyword::*;
+    [
+        AND, AS, BETWEEN, CASE, CAST, DISTINCT, DOUBLE, ELSE, END, FALSE, FILTER, FROM, IN, IS, LIKE, NOT,
+        NULL, OR, OVER, PRECISION, SELECT, THEN, TRUE, TRY_CAST, WHEN, WHERE,
+    ]
+};
+
+/// `sqlparser` takes `^` for a loosely binding xor. In DuckDB it is a power, a sign binds tighter
+/// still, and the bitwise operators are all on one level.
+#[derive(Debug)]
+struct Precedences;
+
+const BITWISE: u8 = 22;
+const POWER: u8 = 45;
+
+impl Dialect for Precedences {
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<DuckDbDialect>()
+    }
+
+    fn is_identifier_start(&self, character: char) -> bool {
+        DuckDbDialect.is_identifier_start(character)
+    }
+
+    fn is_identifier_part(&self, character: char) -> bool {
+        DuckDbDialect.is_identifier_part(character)
+    }
+
+    fn supports_filter_during_aggregation(&self) -> bool {
+        true
+    }
+
+    fn supports_bitwise_shift_operators(&self) -> bool {
+        true
+    }
+
+    fn supports_numeric_literal_underscores(&self) -> bool {
+        true
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<std::result::Result<u8, ParserError>> {
+        match parser.peek_token_ref().token {
+            Token::Caret => Some(Ok(POWER)),
+            Token::Ampersand | Token::Pipe | Token::ShiftLeft | Token::ShiftRight => Some(Ok(BITWISE)),
+            _ => None,
+        }
+    }
+
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<std::result::Result<Expr, ParserError>> {
+        let (op, precedence) = match parser.peek_token_ref().token {
+            Token::Minus => (UnaryOperator::Minus, POWER),
+            Token::Plus => (UnaryOperator::Plus, POWER),
+            Token::Tilde => (UnaryOperator::BitwiseNot, BITWISE),
+            _ => return None,
+        };
+        parser.advance_token();
+        Some(parser.parse_subexpr(precedence).map(|expr| Expr::UnaryOp { op, expr: Box::new(expr) }))
+    }
+}
+
+fn offset(text: &str, location: Location) -> usize {
+    let before: usize =
+        text.split_inclusive('\n').take(location.line.saturating_sub(1) as usize).map(str::len).sum();
+    let line = text[before..].chars().take(location.column.saturating_sub(1) as usize);
+    before + line.map(char::len_utf8).sum::<usize>()
+}
+
+/// Where a part of the expression stands in the plan.
+pub fn place(sql: &Sql, span: Span) -> Place {
+    if span.start.line == 0 {
+        return sql.at.clone();
+    }
+    sql.place(offset(&sql.text, span.start)..offset(&sql.text, span.end))
+}
+
+/// Joins `**` into a power, and frees the words that are keywords only elsewhere.
+fn adapt(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let mut adapted: Vec<TokenWithSpan> = Vec::new();
+    let mut is_type = false;
+    for mut next in tokens {
+        match (&mut next.token, adapted.last_mut()) {
+            (Token::Whitespace(_), _) => continue,
+            (Token::Mul, Some(last)) if last.token == Token::Mul && last.span.end == next.span.start => {
+                last.token = Token::Caret;
+                continue;
+            }
+            (Token::Word(word), _) if !is_type && !STRUCTURE.contains(&word.keyword) => {
+                word.keyword = Keyword::NoKeyword;
+            }
+            _ => {}
+        }
+        is_type = matches!(&next.token, Token::Word(word) if word.keyword == Keyword::AS)
+            || next.token == Token::DoubleColon;
+        adapted.push(next);
+    }
+    adapted
+}
+
+pub fn too_large(at: &Place) -> Diagnostic {
+    Diagnostic::error(at, "this expression is too long or too deeply nested")
+        .fix("split it into several entries of a `select`")
+}
+
+pub fn parse(sql: &Sql) -> Result<Expr> {
+    let invalid = |span: Span, why: &str| {
+        let fix = match sql.text.as_str() {
+            text if text.contains("&&") || text.contains('!') && !text.contains("!=") => {
+                "SQL has AND, OR and NOT"
+            }
+            _ => "expressions are SQL, with 'text' in single quotes and \"odd names\" in double quotes",
+        };
+        Diagnostic::error(&place(sql, span), format!("invalid expression: {why}")).fix(fix)
+    };
+    let tokens = Tokenizer::new(&Precedences, &sql.text)
+        .tokenize_with_location()
+        .map_err(|error| invalid(Span::new(error.location, error.location), &error.message.to_lowercase()))?;
+    let tokens = adapt(tokens);
+    if tokens.len() > MOST_TOKENS {
+        return Err(too_large(&sql.at));
+    }
+    let spans: Vec<Span> = tokens.iter().map(|token| token.span).collect();
+    let mut parser =
+        Parser::new(&Precedences).with_recursion_limit(DEEPEST).with_tokens_with_locations(tokens);
+    match parser.parse_expr() {
+        Ok(expr) => match parser.peek_token() {
+            TokenWithSpan { token: Token::EOF, .. } => Ok(expr),
+            TokenWithSpan { token, span } => {
+                Err(invalid(span, &format!("expected an operator, found `{token}`")))
+            }
+        },
+        Err(ParserError::RecursionLimitExceeded) => Err(too_large(&sql.at)),
+        Err(ParserError::ParserError(why) | ParserError::TokenizerError(why)) => {
+            // The parser names the place only in its message.
+            let found =
+                spans.iter().find_map(|span| Some((*span, why.strip_suffix(&span.start.to_string())?)));
+            let (span, why) = found.unwrap_or((spans.last().copied().unwrap_or(Span::empty()), &why));
+            let why = why.replace("Expected:", "expected").replace("found: EOF", "found the end");
+            Err(invalid(span, &why.replace("found:", "found")))
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The QStream compiler: from a plan of standing queries to a static real-time executable, or to
+//! the reason why there can be none.
+//!
+//! Each pass is a pure function from one typed value to the next, and `analysis` lists them. Only
+//! `edge` and `cli` touch files or processes.
+//!
+//! ```
+//! let plan = r#"
+//!     source.rig = { kind = "simulate", rate = "1 kHz", class = "event", columns.x = { type = "f64", signal = "t" } }
+//!     sink.out = { from = "rig", kind = "discard", qos.max_delay = "10 ms" }
+//! "#;
+//! let compilation = qsc::compile(qsc::Text::new("rig.toml", plan), None, qsc::Options::default()).unwrap();
+//! assert!(compilation.is_admitted());
+//! assert!(compilation.json().contains("delay_s"));
+//! ```
+
+mod admit;
+mod analysis;
+mod cli;
+mod compilation;
+mod cost;
+mod diagnostic;
+mod edge;
+mod emit;
+mod envelope;
+mod expr;
+mod graph;
+mod hash;
+mod lower;
+mod plan;
+mod profile;
+mod published;
+mod quality;
+mod query;
+mod report;
+mod schedule;
+mod size;
+mod units;
+
+pub use analysis::Options;
+pub use cli::main;
+pub use compilation::{Compilation, Invalid, Text, compile};

@@ -1,0 +1,5 @@
+//! The `qsc` command.
+
+fn main() -> std::process::ExitCode {
+    qsc::main()
+}

@@ -1,0 +1,127 @@
+//! The plan as it is written: every key read and checked on its own, no name resolved yet.
+
+mod cost;
+mod settings;
+mod sink;
+mod source;
+mod stream;
+pub mod table;
+
+pub use cost::{Cost, PeriodCost, Volume};
+pub use settings::{DataRate, RunTime, Schedule, Target};
+pub use sink::{Qos, Sink, SinkKind};
+pub use source::{Cell, Origin, Source, SourceKind, TimeUnit};
+pub use stream::{Align, Entry, JoinMode, Operator, Selection, Stream};
+pub use table::Sql;
+
+use crate::diagnostic::{At, Diagnostic, Result};
+use table::{Table, Value};
+
+/// The version of the plan format that this compiler reads.
+const FORMAT: u64 = 1;
+
+pub type Name = At<String>;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub sources: Vec<Source>,
+    pub streams: Vec<Stream>,
+    pub sinks: Vec<Sink>,
+    pub schedule: Schedule,
+    pub target: Target,
+}
+
+/// What a column's value is between tuples: the dissertation's DS, CS and ES. A value that is
+/// computed from several columns has the greatest of their classes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Step,
+    Continuous,
+    Event,
+}
+
+impl Class {
+    const NAMES: [(&str, Class); 3] =
+        [("continuous", Class::Continuous), ("step", Class::Step), ("event", Class::Event)];
+
+    pub fn name(self) -> &'static str {
+        table::name_of(&Self::NAMES, self)
+    }
+}
+
+/// Reads a plan. Each table gives at most one error, so that one mistake does not hide another.
+pub fn parse(text: &str) -> std::result::Result<Plan, Vec<Diagnostic>> {
+    let document = table::document(text).map_err(|error| vec![error])?;
+    let root = Table::root(&document, text);
+    let mut errors = Vec::new();
+    if let Err(error) = check_root(&root) {
+        return Err(vec![error]);
+    }
+    let sources = section(&root, "source", source::parse, &mut errors);
+    let streams = section(&root, "stream", stream::parse, &mut errors);
+    let sinks = section(&root, "sink", sink::parse, &mut errors);
+    match (settings::schedule(&root), settings::target(&root)) {
+        (Ok(schedule), Ok(target)) if errors.is_empty() => {
+            let plan = Plan { sources, streams, sinks, schedule, target };
+            check_whole(&plan).map_err(|error| vec![error])?;
+            Ok(plan)
+        }
+        (schedule, target) => {
+            errors.extend(schedule.err().into_iter().chain(target.err()));
+            errors.sort_by_key(|error| error.at.start);
+            Err(errors)
+        }
+    }
+}
+
+fn check_root(root: &Table) -> Result<()> {
+    if let Some(format) = root.get("format")
+        && format.count(1..=u64::MAX >> 1)? != FORMAT
+    {
+        let message = format!("this qsc reads plans of format {FORMAT} only");
+        return Err(Diagnostic::error(&format.at, message).fix("install a newer qsc"));
+    }
+    root.only(&["format", "source", "stream", "sink", "schedule", "target"], &["params"])
+}
+
+/// The tables `[key.NAME]`.
+fn section<T>(
+    root: &Table,
+    key: &str,
+    parse: fn(Name, &Table) -> Result<T>,
+    errors: &mut Vec<Diagnostic>,
+) -> Vec<T> {
+    let one = |value: &Value| {
+        let table = value.table().map_err(|_| {
+            Diagnostic::error(&value.key_at, format!("a {key} needs a name of its own"))
+                .fix(format!("write its keys under a heading such as [{key}.name]"))
+        })?;
+        parse(value.name()?, &table)
+    };
+    let mut results = match root.optional(key, Value::table) {
+        Ok(all) => all.map_or_else(Vec::new, |all| all.values().iter().map(one).collect()),
+        Err(error) => vec![Err(error)],
+    };
+    errors.extend(results.extract_if(.., |result| result.is_err()).filter_map(Result::err).take(10));
+    results.into_iter().flatten().collect()
+}
+
+fn check_whole(plan: &Plan) -> Result<()> {
+    if plan.sinks.is_empty() {
+        let last = plan.streams.iter().map(|stream| &stream.name).next_back();
+        let last = last.or(plan.sources.last().map(|source| &source.name));
+        let (at, from) = last.map_or((0..0, "a source"), |name| (name.at.clone(), &name.value));
+        return Err(Diagnostic::error(&at, "the plan has no sink, so it would give nothing")
+            .fix(format!("add [sink.out] with from = \"{from}\", kind = \"csv\" and path = \"-\"")));
+    }
+    let costs = (plan.sources.iter().map(|source| &source.cost))
+        .chain(plan.streams.iter().map(|stream| &stream.cost))
+        .chain(plan.sinks.iter().map(|sink| &sink.cost));
+    match costs.filter_map(|cost| cost.per_period.as_ref()).next() {
+        Some(cost) if plan.schedule.microperiods.is_none() => {
+            Err(Diagnostic::error(&cost.at, "a cost per period needs a period of a fixed size")
+                .fix("set `microperiods` to a number in [schedule], or give `per_tuple` instead"))
+        }
+        _ => Ok(()),
+    }
+}

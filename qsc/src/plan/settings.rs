@@ -1,0 +1,106 @@
+//! `[schedule]` and `[target]`.
+
+use super::table::{Table, Value, name_of};
+use crate::diagnostic::{At, Diagnostic, Result};
+use crate::units::{Bytes, Span, to_f64};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunTime {
+    MinDelay,
+    MaxThroughput,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DataRate {
+    Max,
+    Average,
+}
+
+impl RunTime {
+    const NAMES: [(&str, Self); 2] = [("min-delay", Self::MinDelay), ("max-throughput", Self::MaxThroughput)];
+
+    pub fn name(self) -> &'static str {
+        name_of(&Self::NAMES, self)
+    }
+}
+
+impl DataRate {
+    const NAMES: [(&str, Self); 2] = [("max", Self::Max), ("average", Self::Average)];
+
+    pub fn name(self) -> &'static str {
+        name_of(&Self::NAMES, self)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub run_time: RunTime,
+    pub data_rate: DataRate,
+    /// `None` is "auto".
+    pub microperiods: Option<At<u64>>,
+    pub max_microperiods: Option<u64>,
+    pub fuse: bool,
+    pub compensate: bool,
+    pub stop_on_breach: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub cpus: usize,
+    pub max_utilization: f64,
+    pub memory: Option<At<Bytes>>,
+    pub wakeup_latency: Option<Span>,
+}
+
+impl Target {
+    pub fn memory(&self) -> Bytes {
+        self.memory.as_ref().map_or(Bytes(256 << 20), |memory| memory.value)
+    }
+}
+
+const MICROPERIODS: std::ops::RangeInclusive<u64> = 1..=100_000_000;
+
+pub fn schedule(root: &Table) -> Result<Schedule> {
+    let table = root.table("schedule")?;
+    let keys =
+        ["run_time", "data_rate", "microperiods", "max_microperiods", "fuse", "compensate", "on_breach"];
+    table.only(&keys, &[])?;
+    let microperiods = match table.get("microperiods") {
+        Some(value) if value.as_text() == Some("auto") => None,
+        _ => table
+            .located("microperiods", |value| value.count(MICROPERIODS))
+            .map_err(|error| error.fix("or write \"auto\""))?,
+    };
+    let max_microperiods = table.optional("max_microperiods", |value| value.count(MICROPERIODS))?;
+    if let (Some(fixed), Some(most)) = (&microperiods, max_microperiods)
+        && fixed.value > most
+    {
+        return Err(Diagnostic::error(&fixed.at, "`microperiods` is more than `max_microperiods`")
+            .fix("lower it, or write \"auto\""));
+    }
+    let on_breach = [("continue", false), ("stop", true)];
+    Ok(Schedule {
+        run_time: table
+            .optional("run_time", |value| value.choice(&RunTime::NAMES))?
+            .unwrap_or(RunTime::MinDelay),
+        data_rate: table
+            .optional("data_rate", |value| value.choice(&DataRate::NAMES))?
+            .unwrap_or(DataRate::Max),
+        microperiods,
+        max_microperiods,
+        fuse: table.optional("fuse", Value::flag)?.unwrap_or(true),
+        compensate: table.optional("compensate", Value::flag)?.unwrap_or(false),
+        stop_on_breach: table.optional("on_breach", |value| value.choice(&on_breach))?.unwrap_or(false),
+    })
+}
+
+pub fn target(root: &Table) -> Result<Target> {
+    let table = root.table("target")?;
+    table.only(&["cpus", "max_utilization", "memory", "wakeup_latency"], &[])?;
+    Ok(Target {
+        cpus: table.optional("cpus", |value| value.count(1..=1024))?.unwrap_or(1) as usize,
+        max_utilization: table.optional("max_utilization", |value| value.number(1))?.map_or(0.9, to_f64),
+        memory: table.located("memory", Value::bytes)?,
+        wakeup_latency: table.optional("wakeup_latency", Value::span)?,
+    })
+}

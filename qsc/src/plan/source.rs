@@ -1,0 +1,243 @@
+//! `[source.NAME]`.
+
+use super::table::{Sql, Table, Value, unavailable};
+use super::{Class, Cost, Name, cost};
+use crate::diagnostic::{At, Diagnostic, Result};
+use crate::expr::Type;
+use crate::units::{Rate, Span};
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub name: Name,
+    pub kind: SourceKind,
+    /// `None` for a simulated source.
+    pub path: Option<String>,
+    /// `None` leaves it to the sinks' `min_rate`.
+    pub rate: Option<At<Rate>>,
+    pub time: Option<TimeColumn>,
+    pub columns: Vec<SourceColumn>,
+    pub inconsistency: Span,
+    pub frequency: Option<At<Rate>>,
+    pub burst: Option<u64>,
+    pub disorder: Span,
+    pub max_gap: Span,
+    pub offset: Option<Offset>,
+    pub seed: u64,
+    pub cost: Cost,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SourceKind {
+    Simulate,
+    Csv,
+    Wav,
+}
+
+#[derive(Clone, Debug)]
+pub struct TimeColumn {
+    pub cell: Cell,
+    pub unit: TimeUnit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    Seconds,
+    Millis,
+    Micros,
+    Nanos,
+    DateTime,
+}
+
+/// Added to every timestamp.
+#[derive(Clone, Copy, Debug)]
+pub struct Offset {
+    pub span: Span,
+    /// It was written as the date-time at which the source's own time is 0.
+    pub is_date: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceColumn {
+    pub name: Name,
+    pub ty: Type,
+    pub class: Class,
+    pub origin: Origin,
+}
+
+/// Where a column's values come from.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Signal(Sql),
+    Cell(Cell),
+    Channel(usize),
+}
+
+#[derive(Clone, Debug)]
+pub enum Cell {
+    Header(String),
+    Index(usize),
+}
+
+const KINDS: [(&str, SourceKind); 3] =
+    [("simulate", SourceKind::Simulate), ("csv", SourceKind::Csv), ("wav", SourceKind::Wav)];
+const UNITS: [(&str, TimeUnit); 6] = [
+    ("s", TimeUnit::Seconds),
+    ("ms", TimeUnit::Millis),
+    ("us", TimeUnit::Micros),
+    ("µs", TimeUnit::Micros),
+    ("ns", TimeUnit::Nanos),
+    ("datetime", TimeUnit::DateTime),
+];
+const KEYS: [&str; 14] = [
+    "kind",
+    "path",
+    "rate",
+    "class",
+    "time",
+    "columns",
+    "inconsistency",
+    "frequency",
+    "burst",
+    "disorder",
+    "max_gap",
+    "offset",
+    "seed",
+    "cost",
+];
+
+pub fn parse(name: Name, table: &Table) -> Result<Source> {
+    if let Some(kind) = table.get("kind")
+        && let Some(reserved @ ("comedi" | "udp" | "mqtt")) = kind.as_text()
+    {
+        return Err(unavailable(&kind.at, reserved));
+    }
+    table.only(&KEYS, &["timeout", "retain"])?;
+    let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
+    if kind == SourceKind::Simulate {
+        table.refuse(&["path", "time"], "a simulated source")?;
+    } else {
+        table.refuse(&["seed"], "a source that reads a file")?;
+        table.require("path", "\"rig.csv\"")?;
+        table.require("rate", "\"10 kHz\"")?;
+    }
+    if kind == SourceKind::Wav {
+        table.refuse(&["time"], "a WAV file")?;
+    }
+    let class = table.require("class", "\"continuous\", \"step\" or \"event\"")?.choice(&Class::NAMES)?;
+    let time = table.optional("time", time_column)?;
+    let columns = columns(table, kind, class)?;
+    if !columns.iter().any(|column| column.class == Class::Continuous) {
+        table.refuse(&["max_gap"], "a source without a continuous column")?;
+    }
+    let span = |key| table.optional(key, Value::span).map(Option::unwrap_or_default);
+    let is_dated = time.as_ref().is_some_and(|time| time.unit == TimeUnit::DateTime);
+    Ok(Source {
+        name,
+        kind,
+        path: table.optional("path", Value::path)?,
+        rate: table.located("rate", Value::rate)?,
+        time,
+        columns,
+        inconsistency: span("inconsistency")?,
+        frequency: table.located("frequency", Value::rate)?,
+        burst: table.optional("burst", |value| value.count(0..=1_000_000_000))?,
+        disorder: span("disorder")?,
+        max_gap: span("max_gap")?,
+        offset: table.optional("offset", |value| offset(value, is_dated))?,
+        seed: table.optional("seed", |value| value.count(0..=u64::MAX))?.unwrap_or(0),
+        cost: cost::parse(table, false)?,
+    })
+}
+
+fn offset(value: &Value, is_dated: bool) -> Result<Offset> {
+    match value.instant() {
+        None => Ok(Offset { span: value.signed_span()?, is_date: false }),
+        Some(_) if is_dated => {
+            Err(value.expected("a time, since the source has date-times").fix("write one such as \"-1 h\""))
+        }
+        Some(nanos) if nanos.abs() < 1 << 62 => Ok(Offset { span: Span(nanos as i64), is_date: true }),
+        Some(_) => Err(value.expected("within the range of timestamps").fix("give a year from 1824 to 2115")),
+    }
+}
+
+/// The cell that `table` names by `key` or by `index`.
+fn cell(table: &Table, key: &str) -> Result<Option<Cell>> {
+    if let Some(index) = table.get("index") {
+        table.refuse(&[key], "a column that has an `index`")?;
+        return Ok(Some(Cell::Index(index.count(0..=65_535)? as usize)));
+    }
+    table.optional(key, |header| Ok(Cell::Header(header.text()?.into())))
+}
+
+fn time_column(value: &Value) -> Result<TimeColumn> {
+    let table = value
+        .table()
+        .map_err(|_| value.expected("a table").fix("write time = { column = \"t\", unit = \"s\" }"))?;
+    table.only(&["column", "index", "unit"], &[])?;
+    let cell = match cell(&table, "column")? {
+        Some(cell) => cell,
+        None => Cell::Header(table.require("column", "\"t\"")?.text()?.into()),
+    };
+    Ok(TimeColumn { cell, unit: table.require("unit", "\"s\"")?.choice(&UNITS)? })
+}
+
+fn columns(source: &Table, kind: SourceKind, class: Class) -> Result<Vec<SourceColumn>> {
+    let columns = source.require("columns", "{ force = \"f64\" }")?;
+    let table = columns.table()?;
+    if table.values().is_empty() {
+        return Err(columns.expected("at least one column").fix("add one, such as force = \"f64\""));
+    }
+    table.values().iter().enumerate().map(|(position, value)| column(value, position, kind, class)).collect()
+}
+
+fn column_type(value: &Value) -> Result<Type> {
+    let text = value.text()?;
+    Type::parse(text).ok_or_else(|| {
+        let error = Diagnostic::error(&value.at, format!("`{text}` is no column type"));
+        error.fix("the types are f32, f64, i16, i32, i64, bool, and text(N) with N bytes from 1 to 1024")
+    })
+}
+
+fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) -> Result<SourceColumn> {
+    let name = value.name()?;
+    if name.value.contains('{') && name.value.contains("..") && name.value.contains('}') {
+        return Err(unavailable(&name.at, "channel sets"));
+    }
+    let (table, ty) = if value.is_table() {
+        let table = value.table()?;
+        table
+            .only(&["type", "class", "header", "index", "signal", "channel"], &["scale", "offset", "unit"])?;
+        let ty = column_type(table.require("type", "\"f64\"")?)?;
+        (table, ty)
+    } else {
+        (Table::empty(&name.at), column_type(value)?)
+    };
+    let origin = match kind {
+        SourceKind::Simulate => {
+            table.refuse(&["header", "index", "channel"], "a simulated column")?;
+            Origin::Signal(table.require("signal", "\"sin(2 * pi() * 50 * t)\", beside its `type`")?.sql()?)
+        }
+        SourceKind::Csv => {
+            table.refuse(&["signal", "channel"], "a column of a CSV file")?;
+            Origin::Cell(cell(&table, "header")?.unwrap_or_else(|| Cell::Header(name.value.clone())))
+        }
+        SourceKind::Wav if !ty.is_float() => {
+            return Err(value.expected("a float, since samples are scaled to ±1").fix("use f32 or f64"));
+        }
+        SourceKind::Wav => {
+            table.refuse(&["signal", "header", "index"], "a column of a WAV file")?;
+            let channel = table.optional("channel", |value| value.count(0..=65_535))?;
+            Origin::Channel(channel.map_or(position, |channel| channel as usize))
+        }
+    };
+    let class = match table.located("class", |value| value.choice(&Class::NAMES))? {
+        Some(At { value: Class::Continuous, at }) if !ty.is_number() => {
+            return Err(
+                Diagnostic::error(&at, format!("a {ty} column cannot be continuous")).fix("write \"step\"")
+            );
+        }
+        Some(own) => own.value,
+        None => ty.class_of(inherited),
+    };
+    Ok(SourceColumn { name, ty, class, origin })
+}

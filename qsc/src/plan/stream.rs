@@ -1,0 +1,186 @@
+//! `[stream.NAME]`.
+
+use super::table::{Sql, Table, Value, name_of};
+use super::{Class, Cost, Name, cost};
+use crate::diagnostic::{At, Diagnostic, Place, Result, list};
+use crate::units::{Rate, Span};
+
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub name: Name,
+    pub inputs: Vec<Name>,
+    pub operator: Operator,
+    /// Where the operator's key stands.
+    pub operator_at: Place,
+    /// `class = "event"`.
+    pub as_events: bool,
+    pub cost: Cost,
+}
+
+#[derive(Clone, Debug)]
+pub enum Operator {
+    Where(Sql),
+    Select { selection: Selection, keep: bool },
+    Aggregate { entries: Vec<Entry>, window: Span, every: Span },
+    Resample { rate: Rate, taps: Option<At<usize>> },
+    Sample { keep: u32, of: u32, seed: u64 },
+    Join { mode: JoinMode, on: Option<Sql>, align: Option<Align> },
+}
+
+#[derive(Clone, Debug)]
+pub enum Selection {
+    Names(Vec<Name>),
+    Entries(Vec<Entry>),
+}
+
+/// `NAME = "EXPR"`.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: Name,
+    pub sql: Sql,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinMode {
+    Inner,
+    Outer,
+}
+
+/// How a continuous input is read off between its samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Align {
+    Resample,
+    Linear,
+    Hold,
+}
+
+impl Align {
+    const NAMES: [(&str, Self); 3] =
+        [("resample", Self::Resample), ("linear", Self::Linear), ("hold", Self::Hold)];
+
+    pub fn name(self) -> &'static str {
+        name_of(&Self::NAMES, self)
+    }
+}
+
+type Reader = fn(&Value, &Table) -> Result<Operator>;
+
+/// Each operator's key, the keys that go with it, and its reader.
+const OPERATORS: [(&str, &[&str], Reader); 6] = [
+    ("where", &["from"], |value, _| Ok(Operator::Where(value.sql()?))),
+    ("select", &["from", "keep"], select),
+    ("aggregate", &["from", "window", "every"], aggregate),
+    ("resample", &["from", "taps"], resample),
+    ("sample", &["from"], sample),
+    ("join", &["mode", "on", "align"], join),
+];
+const RESERVED: [&str; 11] = [
+    "alarm",
+    "capture",
+    "trigger",
+    "rules",
+    "sql",
+    "match",
+    "key",
+    "within",
+    "max_per_key",
+    "by",
+    "max_groups",
+];
+
+pub fn parse(name: Name, table: &Table) -> Result<Stream> {
+    let operators = OPERATORS.map(|(key, ..)| key);
+    let mut companions: Vec<&str> = OPERATORS.iter().flat_map(|(_, keys, _)| *keys).copied().collect();
+    companions.sort_unstable();
+    companions.dedup();
+    table.only(&[&operators[..], &companions, &["class", "cost"]].concat(), &RESERVED)?;
+    let mut found = (table.values().iter())
+        .filter_map(|value| Some((value, OPERATORS.iter().find(|(key, ..)| *key == value.key)?)));
+    let Some((value, (key, own, read))) = found.next() else {
+        return Err(Diagnostic::error(&name.at, format!("the stream `{}` has no operator", name.value))
+            .fix(format!("give it one of {}", list(&operators))));
+    };
+    if let Some((second, _)) = found.next() {
+        let message = format!("a stream has one operator, and this one already has `{key}`");
+        return Err(Diagnostic::error(&second.key_at, message)
+            .fix(format!("move `{}` to a stream of its own, with from = \"{}\"", second.key, name.value)));
+    }
+    companions.retain(|key| !own.contains(key));
+    table.refuse(&companions, &format!("`{key}`"))?;
+    let operator = read(value, table)?;
+    let inputs = match operator {
+        Operator::Join { .. } => value.references()?,
+        _ => vec![table.require("from", "\"the name of a source or stream\"")?.reference()?],
+    };
+    let as_events = match table.located("class", |value| value.choice(&Class::NAMES))? {
+        Some(class) if class.value != Class::Event => {
+            return Err(Diagnostic::error(&class.at, "a stream can only be reclassified as \"event\"")
+                .fix("remove `class`, or set it on the source or its column"));
+        }
+        class => class.is_some(),
+    };
+    let cost = cost::parse(table, false)?;
+    Ok(Stream { name, inputs, operator, operator_at: value.key_at.clone(), as_events, cost })
+}
+
+fn entries(value: &Value, example: &str) -> Result<Vec<Entry>> {
+    let fix = || value.expected("a table of columns").fix(format!("write {} = {{ {example} }}", value.key));
+    let table = value.table().ok().filter(|table| !table.values().is_empty()).ok_or_else(fix)?;
+    table.values().iter().map(|entry| Ok(Entry { name: entry.name()?, sql: entry.sql()? })).collect()
+}
+
+fn select(value: &Value, table: &Table) -> Result<Operator> {
+    let selection = match value.references() {
+        Ok(names) if !names.is_empty() => Selection::Names(names),
+        _ => Selection::Entries(
+            entries(value, "power = \"volts * amps\"")
+                .map_err(|error| error.fix("or list names: [\"a\", \"b\"]"))?,
+        ),
+    };
+    Ok(Operator::Select { selection, keep: table.optional("keep", Value::flag)?.unwrap_or(false) })
+}
+
+fn aggregate(value: &Value, table: &Table) -> Result<Operator> {
+    let length = |value: &Value| {
+        let span = value.positive_span()?;
+        let fits = Rate::per(span).period() == span;
+        fits.then_some(span).ok_or_else(|| value.expected("at most ten years").fix("check its unit"))
+    };
+    let window = length(table.require("window", "\"1 s\"")?)?;
+    let every = table.optional("every", length)?.unwrap_or(window);
+    Ok(Operator::Aggregate { entries: entries(value, "top = \"max(force)\"")?, window, every })
+}
+
+fn resample(value: &Value, table: &Table) -> Result<Operator> {
+    let taps = table.located("taps", |value| Ok(value.count(2..=16_384)? as usize))?;
+    Ok(Operator::Resample { rate: value.rate()?, taps })
+}
+
+fn sample(value: &Value, _: &Table) -> Result<Operator> {
+    let table =
+        value.table().map_err(|_| value.expected("a table").fix("write sample = { keep = 1, of = 10 }"))?;
+    table.only(&["keep", "of", "seed"], &[])?;
+    let of = table.require("of", "10")?.count(1..=1_000_000_000)?;
+    let keep = table.require("keep", "1")?.count(1..=of)?;
+    let seed = table.optional("seed", |value| value.count(0..=u64::MAX))?.unwrap_or(0);
+    Ok(Operator::Sample { keep: keep as u32, of: of as u32, seed })
+}
+
+fn join(value: &Value, table: &Table) -> Result<Operator> {
+    let inputs = value.references()?;
+    if !(2..=64).contains(&inputs.len()) {
+        return Err(value.expected("2 to 64 sources or streams").fix("write join = [\"a\", \"b\"]"));
+    }
+    let is_repeated =
+        |&(index, name): &(usize, &Name)| inputs[..index].iter().any(|other| other.value == name.value);
+    if let Some((_, name)) = inputs.iter().enumerate().find(is_repeated) {
+        return Err(Diagnostic::error(&name.at, format!("`{}` is joined with itself", name.value))
+            .fix("name each input once"));
+    }
+    let modes = [("inner", JoinMode::Inner), ("outer", JoinMode::Outer)];
+    Ok(Operator::Join {
+        mode: table.optional("mode", |value| value.choice(&modes))?.unwrap_or(JoinMode::Inner),
+        on: table.optional("on", Value::sql)?,
+        align: table.optional("align", |value| value.choice(&Align::NAMES))?,
+    })
+}

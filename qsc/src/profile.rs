@@ -1,0 +1,134 @@
+//! `PLAN.profile.toml`: costs as an executable's `--calibrate` measured them.
+
+use std::collections::HashMap;
+
+use crate::analysis::Analysis;
+use crate::cost::Basis;
+use crate::diagnostic::{Diagnostic, Result, list};
+use crate::lower::{Circuit, StepId, Work};
+use crate::plan::table::{self, Table, Value};
+use crate::query::{Op, Query};
+use crate::units::{Span, to_f64};
+use crate::{emit, hash};
+
+/// The version of the profile's format that this compiler reads.
+const FORMAT: u64 = 1;
+
+/// Every time in it includes the margin.
+#[derive(Debug)]
+pub struct Profile {
+    pub processor: String,
+    pub wakeup_latency: Span,
+    pub turn: Span,
+    /// Whether the measuring thread had SCHED_FIFO.
+    was_realtime: bool,
+    /// Whether it was measured with the runtime that this compiler has.
+    is_current: bool,
+    /// By fingerprint.
+    steps: HashMap<String, Measurement>,
+}
+
+/// In nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Measurement {
+    pub fixed: f64,
+    /// For each tuple that is read, or written by a source or at the instants of a clock. `None`
+    /// if no tuple came that far.
+    pub per_tuple: Option<f64>,
+    pub slower: f64,
+    pub backlog: f64,
+}
+
+/// Changes with anything that changes what a step costs, and not with its schedule.
+pub fn fingerprint(query: &Query, circuit: &Circuit, id: StepId) -> String {
+    let (step, node) = (&circuit.steps[id], &query.nodes[circuit.steps[id].node]);
+    let rows =
+        (0..step.inputs.len()).map(|port| circuit.input_row(step, port)).chain([&circuit.rows[step.row]]);
+    let types: Vec<Vec<_>> =
+        rows.map(|row| row.schema.0.iter().map(|column| (column.ty, column.class)).collect()).collect();
+    let work = match (&step.work, &node.op) {
+        (Work::Source, Op::Source(_, signals)) => format!("{signals:?}"),
+        (Work::Join(merge), _) => format!("{:?} {:?}", merge.mode, merge.parts),
+        (work, _) => format!("{work:?}"),
+    };
+    let place = circuit.steps[..id].iter().rev().take_while(|earlier| earlier.node == step.node).count();
+    format!("{:016x}", hash::of([node.section(), &node.name, &format!("{place} {types:?} {work}")]))
+}
+
+pub fn parse(text: &str) -> Result<Profile> {
+    let document = table::document(text)?;
+    let root = Table::root(&document, text);
+    let format = root.require("format", "1")?;
+    if format.count(1..=u64::MAX)? != FORMAT {
+        let message = format!("this qsc reads profiles of format {FORMAT} only");
+        return Err(
+            Diagnostic::error(&format.at, message).fix("install a newer qsc, or run `qsc profile` again")
+        );
+    }
+    root.only(&["format", "margin", "runtime", "wakeup_latency", "turn", "machine", "step"], &[])?;
+    let margin = root.require("margin", "1.5")?;
+    let margin = Some(to_f64(margin.number(1000)?))
+        .filter(|&margin| margin >= 1.0)
+        .ok_or_else(|| margin.expected("at least 1").fix("it multiplies every time here; 1.5 adds half"))?;
+    let span = |key| Ok(Span::of_nanos(root.require(key, "\"50 us\"")?.span()?.0 as f64 * margin));
+    let machine = root.table("machine")?;
+    let steps = root
+        .optional("step", |steps| steps.items().ok_or_else(|| steps.expected("a list of [[step]] tables")))?;
+    Ok(Profile {
+        processor: machine.require("processor", "\"its model\"")?.text()?.into(),
+        wakeup_latency: span("wakeup_latency")?,
+        turn: span("turn")?,
+        was_realtime: machine.optional("realtime", Value::flag)?.unwrap_or(true),
+        is_current: root.require("runtime", "\"its version\"")?.text()?.ends_with(emit::RUNTIME_HASH),
+        steps: steps
+            .unwrap_or_default()
+            .iter()
+            .map(|step| measurement(&step.table()?, margin))
+            .collect::<Result<_>>()?,
+    })
+}
+
+fn measurement(table: &Table, margin: f64) -> Result<(String, Measurement)> {
+    table.only(&["operator", "fingerprint", "fixed_ns", "per_tuple_ns", "slower_ns", "backlog_ns"], &[])?;
+    let nanos = |value: &Value| Ok(margin * to_f64(value.number(1 << 50)?));
+    let measurement = Measurement {
+        fixed: nanos(table.require("fixed_ns", "500")?)?,
+        per_tuple: table.optional("per_tuple_ns", nanos)?,
+        slower: table.optional("slower_ns", nanos)?.unwrap_or(0.0),
+        backlog: table.optional("backlog_ns", nanos)?.unwrap_or(0.0),
+    };
+    Ok((table.require("fingerprint", "\"its hash\"")?.text()?.into(), measurement))
+}
+
+/// A calibration's text with another margin.
+pub fn with_margin(text: &str, margin: f64) -> String {
+    let line = |line: &str| {
+        if line.starts_with("margin =") { format!("margin = {margin}\n") } else { format!("{line}\n") }
+    };
+    text.lines().map(line).collect()
+}
+
+impl Profile {
+    pub fn measurement(&self, query: &Query, circuit: &Circuit, step: StepId) -> Option<Measurement> {
+        self.steps.get(&fingerprint(query, circuit, step)).copied().filter(|_| self.is_current)
+    }
+
+    /// Says what the profile no longer covers, or cannot vouch for.
+    pub fn staleness(&self, analysis: &Analysis) -> Option<Diagnostic> {
+        let steps = analysis.circuit.steps.iter().zip(&analysis.costs.steps);
+        let mut stale: Vec<_> =
+            steps.filter(|(_, price)| price.basis == Basis::Estimate).map(|(step, _)| step.node).collect();
+        stale.dedup();
+        let names: Vec<&str> = stale.iter().map(|&node| analysis.query.nodes[node].name.as_str()).collect();
+        let at = &analysis.query.nodes[stale.first().copied().unwrap_or(0)].at;
+        let message = match (names.is_empty(), self.is_current) {
+            (false, true) => format!("the profile is stale for {}, so estimates stand in", list(&names)),
+            (false, false) => {
+                "the profile is stale, since another version of qsc made it, so estimates stand in".into()
+            }
+            (true, _) if self.was_realtime || analysis.costs.wakeup_basis != Basis::Profile => return None,
+            (true, _) => "the profile's wake-up latency was measured without real-time rights".into(),
+        };
+        Some(Diagnostic::warning(at, message).fix("measure again with `qsc profile`"))
+    }
+}

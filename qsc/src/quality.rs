@@ -1,0 +1,58 @@
+//! Propagates content quality: signal frequency F and inconsistency I, by chapter 7.
+
+use crate::plan::{Align, Class};
+use crate::query::{Node, Op, Query, Reading, Role};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Quality {
+    /// F in hertz: what every continuous column can carry. `None` without one.
+    pub frequency: Option<f64>,
+    /// I in seconds: how far a value can lie from the instant that it is stamped with.
+    pub inconsistency: f64,
+}
+
+/// The quality of each node.
+pub fn propagate(query: &Query) -> Vec<Quality> {
+    let mut qualities: Vec<Quality> = Vec::new();
+    for node in &query.nodes {
+        let inputs: Vec<(&Node, Quality)> =
+            node.inputs.iter().map(|&id| (&query.nodes[id], qualities[id])).collect();
+        let frequency = frequency(node, &inputs).filter(|_| node.schema.has(Class::Continuous));
+        qualities.push(Quality { frequency, inconsistency: inconsistency(node, &inputs) });
+    }
+    qualities
+}
+
+/// The text of 7.1.1 and 7.2.2. Table 7.3 lacks the factor ½, and has `max` for the join.
+fn frequency(node: &Node, inputs: &[(&Node, Quality)]) -> Option<f64> {
+    let nyquist = node.rate.hertz() / 2.0;
+    match node.as_source() {
+        Some(source) => Some(source.frequency.as_ref().map_or(nyquist, |declared| declared.value.hertz())),
+        None => inputs.iter().filter_map(|(_, quality)| quality.frequency).chain([nyquist]).reduce(f64::min),
+    }
+}
+
+fn inconsistency(node: &Node, inputs: &[(&Node, Quality)]) -> f64 {
+    let inherited: f64 = inputs.iter().map(|(_, quality)| quality.inconsistency).sum();
+    let period = |node: &Node| 1.0 / node.rate.hertz();
+    match &node.op {
+        Op::Source(source, _) => source.inconsistency.seconds(),
+        Op::Where(_) | Op::Select(_) | Op::Sample { .. } | Op::Sink(_) => inherited,
+        Op::Aggregate(aggregate) => 2.0 * inherited + aggregate.window.seconds(),
+        Op::Resample { .. } => {
+            // Equation 7.1. Interpolating and holding merge no tuples, and change nothing.
+            let (input, ratio) = (inputs[0].0, node.rate.over(inputs[0].0.rate));
+            if ratio.is_integer() || !input.schema.has(Class::Continuous) {
+                return inherited;
+            }
+            2.0 * inherited + (*ratio.denom() - 1) as f64 * period(input) / *ratio.numer() as f64
+        }
+        Op::Join(join) => {
+            // ΔT′ of 7.2.2. Beyond the dissertation, a held sample can be its own period old.
+            let smallest = inputs.iter().map(|(input, _)| period(input)).fold(f64::INFINITY, f64::min);
+            let is_held = |role| matches!(role, Role::Partner { reading: Reading::Aligned(Align::Hold), .. });
+            let held = inputs.iter().zip(&join.sides).filter(|(_, side)| is_held(side.role));
+            inherited + held.map(|((input, _), _)| period(input)).fold(smallest, f64::max)
+        }
+    }
+}

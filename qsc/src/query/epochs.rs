@@ -1,0 +1,47 @@
+//! Decides which streams have date-times, so that a join never meets both kinds of time.
+
+use super::outline::{Item, Outline};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::graph::components;
+use crate::plan::{Source, TimeUnit};
+
+/// What timestamps count from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Epoch {
+    Relative,
+    Calendar,
+}
+
+fn is_dated(source: &Source) -> bool {
+    source.time.as_ref().is_some_and(|time| time.unit == TimeUnit::DateTime)
+        || source.offset.is_some_and(|offset| offset.is_date)
+}
+
+/// Sources that joins connect share an epoch. Where they differ, those of one kind need offsets,
+/// which are taken to move them to the other.
+fn shared_epoch(sources: &[&Source]) -> Result<Epoch> {
+    let (dated, relative): (Vec<&Source>, Vec<&Source>) = sources.iter().partition(|source| is_dated(source));
+    let Some(first_dated) = dated.first() else { return Ok(Epoch::Relative) };
+    let Some(unplaced) = relative.iter().find(|source| source.offset.is_none()) else {
+        return Ok(Epoch::Calendar);
+    };
+    if dated.iter().all(|source| source.offset.is_some_and(|offset| !offset.is_date)) {
+        return Ok(Epoch::Relative);
+    }
+    let (name, other) = (&unplaced.name.value, &first_dated.name.value);
+    let message = format!("`{name}` has relative times, but is joined with `{other}`, which has date-times");
+    Err(Diagnostic::error(&unplaced.name.at, message)
+        .fix(format!("say when the time of `{name}` is 0, as in offset = \"2024-03-01T12:00:00Z\"")))
+}
+
+pub fn assign(outline: &Outline) -> Result<Vec<Epoch>> {
+    let component = components(outline.entries.iter().map(|entry| &entry.inputs[..]));
+    let mut sources = vec![Vec::new(); component.len()];
+    for (entry, &component) in outline.entries.iter().zip(&component) {
+        if let Item::Source(source) = entry.item {
+            sources[component].push(source);
+        }
+    }
+    let epochs: Vec<Epoch> = sources.iter().map(|sources| shared_epoch(sources)).collect::<Result<_>>()?;
+    Ok(component.iter().map(|&component| epochs[component]).collect())
+}

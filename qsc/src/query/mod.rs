@@ -1,0 +1,280 @@
+//! The typed query: a DAG in which every stream has its columns, classes and rate.
+
+mod compensate;
+mod demand;
+mod epochs;
+mod join;
+mod operators;
+mod outline;
+
+pub use epochs::Epoch;
+pub use join::{Join, Reading, Role};
+
+use crate::diagnostic::{At, Diagnostic, Place, Result};
+use crate::expr::{Expr, Measure, Schema};
+use crate::plan::{self, Class, Cost, DataRate, Plan};
+use crate::units::{Fraction, Rate, Span};
+use outline::{Item, Outline};
+
+pub type NodeId = usize;
+
+#[derive(Debug)]
+pub struct Query {
+    /// Every node comes after its inputs.
+    pub nodes: Vec<Node>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// A source, a stream or a sink.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub name: String,
+    pub at: Place,
+    pub inputs: Vec<NodeId>,
+    pub op: Op,
+    pub schema: Schema,
+    /// 1 / ΔT, as if every `where` passed everything. Results depend on it, and so it depends on
+    /// no strategy.
+    pub rate: Rate,
+    /// The same, but under the average rate with every declared `output`.
+    pub planned_rate: Rate,
+    pub clock: Clock,
+    pub epoch: Epoch,
+    pub cost: Cost,
+    /// Whether its result reaches a sink.
+    pub is_used: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    /// With the signal of each column, if it is simulated.
+    Source(Box<plan::Source>, Vec<Expr>),
+    Where(Expr),
+    Select(Select),
+    Aggregate(Aggregate),
+    Resample {
+        taps: Option<At<usize>>,
+    },
+    Sample {
+        keep: u32,
+        of: u32,
+        seed: u64,
+    },
+    Join(Join),
+    Sink(Box<plan::Sink>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Select {
+    /// In the order in which they are computed.
+    pub entries: Vec<Expr>,
+    /// For each column of the result, its entry.
+    pub columns: Vec<usize>,
+}
+
+impl Select {
+    pub fn of(entries: Vec<Expr>) -> Self {
+        Self { columns: (0..entries.len()).collect(), entries }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Aggregate {
+    pub measures: Vec<Measure>,
+    pub entries: Vec<Expr>,
+    pub window: Span,
+    pub every: Span,
+}
+
+/// Where a stream's timestamps come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clock {
+    /// They lie at whole periods from this origin.
+    Grid(Span),
+    /// They are some of those that this node made.
+    Own(NodeId),
+}
+
+impl Node {
+    /// bi: the tuples that one run takes from each input. For a source, those that it gives.
+    pub fn run_size(&self) -> Fraction {
+        match (&self.op, self.declared_output()) {
+            (Op::Sample { of, .. }, _) => i128::from(*of).into(),
+            (Op::Source(..), Some(output)) => output,
+            _ => 1.into(),
+        }
+    }
+
+    pub fn declared_output(&self) -> Option<Fraction> {
+        self.cost.volume?.output
+    }
+
+    pub fn as_source(&self) -> Option<&plan::Source> {
+        if let Op::Source(source, _) = &self.op { Some(source) } else { None }
+    }
+
+    pub fn as_sink(&self) -> Option<&plan::Sink> {
+        if let Op::Sink(sink) = &self.op { Some(sink) } else { None }
+    }
+
+    /// The heading of its table, without the name.
+    pub fn section(&self) -> &'static str {
+        match self.op {
+            Op::Source(..) => "source",
+            Op::Sink(_) => "sink",
+            _ => "stream",
+        }
+    }
+}
+
+impl Query {
+    /// The nodes that the executable has.
+    pub fn used(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> {
+        self.nodes.iter().enumerate().filter(|(_, node)| node.is_used)
+    }
+
+    /// The planned rate of a node's fastest input, or a source's own.
+    pub fn input_rate(&self, node: &Node) -> Rate {
+        node.inputs.iter().map(|&input| self.nodes[input].planned_rate).max().unwrap_or(node.planned_rate)
+    }
+
+    /// The runs per second of the fastest of `nodes`, brought within the range of a rate.
+    pub fn fastest_run_rate(&self, nodes: &[NodeId]) -> Rate {
+        let runs = |node: &Node| {
+            self.input_rate(node).times(node.run_size().recip()).unwrap_or(self.input_rate(node))
+        };
+        nodes.iter().map(|&node| runs(&self.nodes[node])).max().expect("a task has an operator")
+    }
+
+    /// `id` and all that it reads, directly or not.
+    pub fn upstream(&self, id: NodeId) -> Vec<NodeId> {
+        let mut found = vec![false; id + 1];
+        found[id] = true;
+        for node in (0..=id).rev() {
+            if found[node] {
+                self.nodes[node].inputs.iter().for_each(|&input| found[input] = true);
+            }
+        }
+        (0..=id).filter(|&node| found[node]).collect()
+    }
+}
+
+/// What an operator makes of its inputs.
+struct Typed {
+    op: Op,
+    schema: Schema,
+    rate: Rate,
+    /// `None` if it makes timestamps of its own.
+    clock: Option<Clock>,
+}
+
+/// Resolves every name, and gives each stream its columns and its rate.
+pub fn build(plan: &Plan) -> Result<Query> {
+    let outline = Outline::new(plan)?;
+    let epochs = epochs::assign(&outline)?;
+    let demands = demand::propagate(&outline, plan.schedule.data_rate)?;
+    let mut query = Query { nodes: Vec::new(), warnings: outline.unused() };
+    // For each item, the node that its readers get.
+    let mut nodes_of: Vec<NodeId> = Vec::new();
+    for (index, entry) in outline.entries.iter().enumerate() {
+        let inputs: Vec<NodeId> = entry.inputs.iter().map(|&input| nodes_of[input]).collect();
+        let read: Vec<&Node> = inputs.iter().map(|&input| &query.nodes[input]).collect();
+        let mut warnings = Vec::new();
+        let typed = match entry.item {
+            Item::Source(source) => operators::source(source, demands[index].rate, &mut warnings)?,
+            Item::Stream(stream) => operators::stream(stream, &read, &query.nodes, &mut warnings)?,
+            Item::Sink(sink) => operators::sink(sink, read[0]),
+        };
+        query.warnings.extend(warnings);
+        let name = entry.item.name();
+        let node = Node {
+            name: name.value.clone(),
+            at: name.at.clone(),
+            inputs,
+            schema: typed.schema,
+            rate: typed.rate,
+            planned_rate: typed.rate,
+            clock: typed.clock.unwrap_or(Clock::Own(query.nodes.len())),
+            op: typed.op,
+            epoch: epochs[index],
+            cost: entry.item.cost().clone(),
+            is_used: entry.is_used,
+        };
+        query.push(node, plan.schedule.data_rate)?;
+        if plan.schedule.compensate
+            && let Some(thinner) = compensate::thinner(&query.nodes, &demands[index])
+        {
+            query.push(thinner, plan.schedule.data_rate)?;
+        }
+        nodes_of.push(query.nodes.len() - 1);
+    }
+    check_streams(plan)?;
+    Ok(query)
+}
+
+impl Query {
+    fn push(&mut self, mut node: Node, data_rate: DataRate) -> Result<()> {
+        if data_rate == DataRate::Average {
+            node.planned_rate = self.mean_rate(&node).ok_or_else(|| out_of_range(&node.at, &node.name))?;
+            self.warnings.extend(undeclared_volume(&node));
+        }
+        self.nodes.push(node);
+        Ok(())
+    }
+
+    fn mean_rate(&self, node: &Node) -> Option<Rate> {
+        let input = self.input_rate(node);
+        match (&node.op, node.declared_output()) {
+            (Op::Source(..), _) => Some(node.rate),
+            (_, Some(output)) => input.times(output / node.run_size()),
+            (Op::Aggregate(_) | Op::Resample { .. }, None) => Some(node.rate),
+            (Op::Sample { keep, of, .. }, None) => input.times(Fraction::new((*keep).into(), (*of).into())),
+            (Op::Join(join), None) => Some(join.rate(|side| self.nodes[node.inputs[side]].planned_rate)),
+            (Op::Where(_) | Op::Select(_) | Op::Sink(_), None) => Some(input),
+        }
+    }
+}
+
+fn out_of_range(at: &Place, name: &str) -> Diagnostic {
+    Diagnostic::error(at, format!("the rate of `{name}` is out of range"))
+        .fix("a rate lies between one in ten years and 1 GHz, and is a fraction of at most 18 digits")
+}
+
+/// The average rate rests on statistics, which only the plan can give where they depend on data.
+fn undeclared_volume(node: &Node) -> Option<Diagnostic> {
+    let depends_on_data = match &node.op {
+        Op::Where(_) => true,
+        Op::Join(join) => join.on.is_some() || !join.follows_its_lead(),
+        _ => false,
+    };
+    (depends_on_data && node.is_used && node.cost.volume.is_none()).then(|| {
+        let message =
+            format!("the average rate assumes that `{}` gives exactly {}", node.name, node.planned_rate);
+        Diagnostic::warning(&node.at, message)
+            .note("any other volume is a breach, though results stay right")
+            .fix("declare its statistics, as in cost = { output = 0.5, deficit = 100, surplus = 100 }")
+    })
+}
+
+/// Only one source can have stdin. Sinks may share stdout, but not a file that they overwrite.
+fn check_streams(plan: &Plan) -> Result<()> {
+    if let Some(second) = plan.sources.iter().filter(|source| source.path.as_deref() == Some("-")).nth(1) {
+        return Err(
+            Diagnostic::error(&second.name.at, "only one source can read stdin").fix("give this one a file")
+        );
+    }
+    let mut files = std::collections::HashSet::new();
+    let mut paths = plan.sinks.iter().filter_map(|sink| sink.path.as_ref());
+    match paths
+        .find(|path| path.value != "-" && !path.value.starts_with("/dev/") && !files.insert(&path.value))
+    {
+        Some(path) => Err(Diagnostic::error(&path.at, format!("two sinks write to `{}`", path.value))
+            .fix("give each its own file")),
+        None => Ok(()),
+    }
+}
+
+/// The class of what reads no column, such as a constant.
+fn dominant_class(schema: &Schema) -> Class {
+    [Class::Continuous, Class::Event].into_iter().find(|&class| schema.has(class)).unwrap_or(Class::Step)
+}

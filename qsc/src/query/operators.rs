@@ -1,0 +1,193 @@
+//! The columns, classes and rate that each operator gives.
+
+use super::{Aggregate, Clock, Node, Op, Select, Typed, dominant_class, join, out_of_range};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::expr::{Binder, Column, Context, Expr, Schema};
+use crate::hash;
+use crate::plan::{Class, Entry, Name, Operator, Origin, Selection, Sink, Source, Stream};
+use crate::units::{Fraction, Rate, Span};
+
+pub fn source(source: &Source, needed: Option<Rate>, warnings: &mut Vec<Diagnostic>) -> Result<Typed> {
+    let name = &source.name.value;
+    let rate = source.rate.as_ref().map(|rate| rate.value).or(needed).ok_or_else(|| {
+        Diagnostic::error(&source.name.at, format!("the source `{name}` has no rate"))
+            .fix("add one, such as rate = \"10 kHz\", or give its sink a `min_rate` to derive it from")
+    })?;
+    if let Some(frequency) =
+        source.frequency.as_ref().filter(|frequency| rate.over(frequency.value) < 2.into())
+    {
+        return Err(Diagnostic::error(
+            &frequency.at,
+            format!("{rate} cannot carry frequencies above half of that"),
+        )
+        .fix("lower `frequency`, or leave it out"));
+    }
+    let offset = source.offset.map_or(Span::ZERO, |offset| offset.span);
+    let nothing = Schema::default();
+    let mut binder = Binder::new(name, &nothing, Context::Row);
+    let mut signals = Vec::new();
+    for column in &source.columns {
+        if column.name.value == "time" {
+            return Err(Diagnostic::error(
+                &column.name.at,
+                "`time` is the timestamp, and cannot name a column",
+            )
+            .fix("to stamp rows with it, write time = { column = \"time\", unit = \"s\" } in the source")
+            .fix("to read it as a value, name the column otherwise and give it header = \"time\""));
+        }
+        if let Origin::Signal(sql) = &column.origin {
+            let key =
+                hash::of([&source.seed.to_le_bytes()[..], name.as_bytes(), column.name.value.as_bytes()]);
+            binder.context = Context::Signal { key, offset: offset.seconds() };
+            signals.push(binder.typed(sql, column.ty)?);
+        }
+        binder.entries.0.push(Column::new(&column.name.value, column.ty, column.class));
+    }
+    warnings.append(&mut binder.warnings);
+    let clock = source.time.is_none().then_some(Clock::Grid(offset));
+    Ok(Typed { op: Op::Source(Box::new(source.clone()), signals), schema: binder.entries, rate, clock })
+}
+
+pub fn sink(sink: &Sink, input: &Node) -> Typed {
+    like(input, Op::Sink(Box::new(sink.clone())))
+}
+
+fn like(input: &Node, op: Op) -> Typed {
+    Typed { op, schema: input.schema.clone(), rate: input.rate, clock: Some(input.clock) }
+}
+
+/// A resampler counts its instants from the origin of its input's clock, or else from 0.
+pub fn resampled_clock(input: &Node) -> Clock {
+    if let Clock::Grid(_) = input.clock { input.clock } else { Clock::Grid(Span::ZERO) }
+}
+
+/// `nodes` are all so far, which include `inputs`.
+pub fn stream(
+    stream: &Stream,
+    inputs: &[&Node],
+    nodes: &[Node],
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Typed> {
+    let input = inputs[0];
+    let mut binder = Binder::new(&stream.inputs[0].value, &input.schema, Context::Row);
+    let mut typed = match &stream.operator {
+        Operator::Where(sql) => like(input, Op::Where(binder.condition(sql)?)),
+        Operator::Select { selection, keep } => {
+            let (entries, named) = match selection {
+                Selection::Names(names) => pick(names, &stream.inputs[0].value, &input.schema)?,
+                Selection::Entries(entries) => compute(entries, &mut binder, dominant_class(&input.schema))?,
+            };
+            let (select, schema) =
+                if *keep { beside(entries, named, &input.schema) } else { (Select::of(entries), named) };
+            Typed { schema, ..like(input, Op::Select(select)) }
+        }
+        Operator::Aggregate { entries, window, every } => {
+            warnings.extend(after_where(stream, input, nodes));
+            binder.context = Context::Window;
+            let (entries, schema) = compute(entries, &mut binder, Class::Step)?;
+            let measures = std::mem::take(&mut binder.measures);
+            let op = Op::Aggregate(Aggregate { measures, entries, window: *window, every: *every });
+            Typed { op, schema, rate: Rate::per(*every), clock: None }
+        }
+        Operator::Resample { rate, taps } => {
+            if let Some(column) = input.schema.0.iter().find(|column| column.class == Class::Event) {
+                let message =
+                    format!("`{}` is an event column, which has no value between its tuples", column.name);
+                return Err(Diagnostic::error(&stream.operator_at, message)
+                    .fix("thin events with `sample` or `aggregate`, or give the column another `class` at its source"));
+            }
+            let (op, schema) = (Op::Resample { taps: taps.clone() }, input.schema.clone().filtered());
+            Typed { op, schema, rate: *rate, clock: Some(resampled_clock(input)) }
+        }
+        &Operator::Sample { keep, of, seed } => {
+            let rate = input.rate.times(Fraction::new(keep.into(), of.into()));
+            let rate = rate.ok_or_else(|| out_of_range(&stream.operator_at, &stream.name.value))?;
+            let schema = input.schema.clone().reclassified(Class::Event);
+            Typed { op: Op::Sample { keep, of, seed }, schema, rate, clock: None }
+        }
+        Operator::Join { mode, on, align } => {
+            join::typed(stream, inputs, (*mode, *align), on.as_ref(), warnings)?
+        }
+    };
+    warnings.append(&mut binder.warnings);
+    if stream.as_events {
+        typed.schema = typed.schema.reclassified(Class::Event);
+    }
+    Ok(typed)
+}
+
+/// The short form of `select`. The timestamp is kept whether it is listed or not.
+fn pick(names: &[Name], own: &str, input: &Schema) -> Result<(Vec<Expr>, Schema)> {
+    let (mut entries, mut schema) = (Vec::new(), Schema::default());
+    for Name { value: name, at } in names {
+        let qualified = name.split_once('.').map(|(stream, name)| input.find(own, Some(stream), name, at));
+        let index = match input.find(own, None, name, at)?.or(qualified.transpose()?.flatten()) {
+            Some(index) => index,
+            None if name == "time" && names.len() > 1 => continue,
+            None => return Err(input.unknown(own, None, name, at, &[])),
+        };
+        if schema.0.contains(&input.0[index]) {
+            return Err(Diagnostic::error(at, format!("`{name}` is selected twice")).fix("list it once"));
+        }
+        entries.push(Expr::column(index, &input.0[index]));
+        schema.0.push(input.0[index].clone());
+    }
+    if entries.is_empty() {
+        return Err(
+            Diagnostic::error(&names[0].at, "this selects no column").fix("list at least one beside `time`")
+        );
+    }
+    Ok((entries, schema))
+}
+
+/// `class` is that of an entry that reads no column.
+fn compute<'a>(entries: &'a [Entry], binder: &mut Binder<'a>, class: Class) -> Result<(Vec<Expr>, Schema)> {
+    let mut exprs = Vec::new();
+    for Entry { name, sql } in entries {
+        if name.value == "time" {
+            return Err(Diagnostic::error(&name.at, "`time` is the timestamp, and cannot name a column")
+                .fix("leave it out, since every result has it, or name it otherwise"));
+        }
+        let expr = binder.value(sql)?;
+        binder.entries.0.push(Column::new(
+            &name.value,
+            expr.ty,
+            expr.class.unwrap_or(expr.ty.class_of(class)),
+        ));
+        exprs.push(expr);
+    }
+    Ok((exprs, std::mem::take(&mut binder.entries)))
+}
+
+/// `keep = true`: the input's columns in their places, replaced where an entry has their name,
+/// and then the new ones.
+fn beside(mut entries: Vec<Expr>, named: Schema, input: &Schema) -> (Select, Schema) {
+    let (mut columns, mut schema) = (Vec::new(), Schema::default());
+    for (index, column) in input.0.iter().enumerate() {
+        let replacement = named.0.iter().position(|new| new.name == column.name);
+        columns.push(replacement.unwrap_or(entries.len()));
+        schema.0.push(replacement.map_or(column, |entry| &named.0[entry]).clone());
+        entries.extend(replacement.is_none().then(|| Expr::column(index, column)));
+    }
+    for (entry, column) in named.0.into_iter().enumerate() {
+        if !columns.contains(&entry) {
+            columns.push(entry);
+            schema.0.push(column);
+        }
+    }
+    (Select { entries, columns }, schema)
+}
+
+/// A window over a signal has no row where a `where` dropped anything, which is rarely meant.
+fn after_where<'a>(stream: &Stream, mut input: &'a Node, nodes: &'a [Node]) -> Option<Diagnostic> {
+    while matches!(input.op, Op::Select(_) | Op::Resample { .. }) && input.schema.marks_gaps() {
+        input = &nodes[input.inputs[0]];
+    }
+    let drops = matches!(&input.op, Op::Where(_) | Op::Join(join::Join { on: Some(_), .. }));
+    (drops && input.schema.marks_gaps()).then(|| {
+        let message = format!("a window from which `{}` drops a tuple gives no row", input.name);
+        Diagnostic::warning(&stream.operator_at, message)
+            .note("what is dropped from a continuous or step stream leaves a gap, in which the signal is undefined")
+            .fix(format!("to aggregate the tuples that pass, put class = \"event\" on `{}`", input.name))
+    })
+}

@@ -1,0 +1,169 @@
+//! The admission report, for programs. What is unbounded is null.
+
+use serde_json::{Map, Value, json};
+
+use super::{bases, microperiods, name_of, operators};
+use crate::admit::{Offer, Reason, task_names};
+use crate::analysis::Analysis;
+use crate::diagnostic::Diagnostic;
+use crate::plan::DataRate;
+use crate::published::published;
+use crate::schedule::response::liu_layland;
+use crate::units::Span;
+
+/// The version of this report's format.
+const FORMAT: u64 = 1;
+
+fn seconds(span: Span) -> Value {
+    span.finite().map(Span::seconds).into()
+}
+
+fn streams(analysis: &Analysis) -> Map<String, Value> {
+    let streams =
+        analysis.query.nodes.iter().zip(&analysis.qualities).filter(|(node, _)| node.as_sink().is_none());
+    let describe = |(node, quality): (&crate::query::Node, &crate::quality::Quality)| {
+        let by_column = |value: fn(&crate::expr::Column) -> String| -> Map<String, Value> {
+            node.schema.0.iter().map(|column| (column.name.clone(), value(column).into())).collect()
+        };
+        let stream = json!({
+            "rate_hz": node.planned_rate.hertz(),
+            "frequency_hz": quality.frequency,
+            "inconsistency_s": quality.inconsistency,
+            "classes": by_column(|column| column.class.name().into()),
+            "types": by_column(|column| column.ty.to_string()),
+        });
+        (node.name.clone(), stream)
+    };
+    streams.map(describe).collect()
+}
+
+fn sinks(analysis: &Analysis) -> Map<String, Value> {
+    let describe = |(id, step): (usize, &crate::lower::Step)| {
+        let (delay, quality) = (analysis.schedule.delay(id), analysis.qualities[step.node]);
+        let parts: Map<String, Value> =
+            delay.parts().iter().map(|&(key, _, span)| (key.into(), seconds(span))).collect();
+        let sink = json!({
+            "delay_s": if analysis.options.replay_only { Value::Null } else { seconds(delay.total()) },
+            "rate_hz": step.planned_rate.hertz(),
+            "frequency_hz": quality.frequency,
+            "inconsistency_s": quality.inconsistency,
+            "delay_parts": parts,
+        });
+        (name_of(analysis, id).into(), sink)
+    };
+    analysis.circuit.sinks().map(describe).collect()
+}
+
+fn tasks(analysis: &Analysis) -> Vec<Value> {
+    let named = analysis.schedule.tasks.iter().zip(task_names(&analysis.query, &analysis.schedule));
+    let describe = |(index, (task, name)): (usize, (&crate::schedule::Task, String))| {
+        json!({
+            "name": name,
+            "operators": operators(analysis, index),
+            "period_s": 1.0 / task.releases.hertz(),
+            "offset_s": seconds(task.offset),
+            "response_s": seconds(task.response),
+            "priority": task.priority,
+            "cpu": task.cpu,
+            "cost_s": seconds(task.cost),
+            "utilization": task.load(),
+            "microperiods": microperiods(analysis, index),
+        })
+    };
+    named.enumerate().map(describe).collect()
+}
+
+/// A ring with several readers appears once for each. Those within an operator do not appear.
+fn buffers(analysis: &Analysis) -> Vec<Value> {
+    let (steps, task_of) = (&analysis.circuit.steps, &analysis.schedule.grouping.task_of);
+    let mut buffers = Vec::new();
+    for (from, mut readers) in analysis.circuit.readers().into_iter().enumerate() {
+        readers.dedup_by_key(|&mut (reader, _)| steps[reader].node);
+        for (to, _) in readers.into_iter().filter(|&(reader, _)| steps[reader].node != steps[from].node) {
+            buffers.push(json!({
+                "from": name_of(analysis, from),
+                "to": name_of(analysis, to),
+                "capacity": analysis.sizes.steps[from].capacity,
+                "needed": analysis.sizes.steps[from].needed,
+                "fused": task_of[from] == task_of[to],
+            }));
+        }
+    }
+    buffers
+}
+
+fn as_published(analysis: &Analysis) -> Value {
+    let (published, name) = (published(analysis), |node: usize| &analysis.query.nodes[node].name);
+    let count = |tuples: f64| if tuples < 1e18 { json!(tuples.ceil() as u64) } else { Value::Null };
+    let links = published.links.iter().map(|link| {
+        json!({ "from": name(link.from), "to": name(link.to), "lead_time_s": link.lead_time, "capacity": count(link.capacity) })
+    });
+    json!({
+        "utilization": published.utilization,
+        "delay_s": published.delay,
+        "buffer_tuples": count(published.buffer_tuples),
+        "buffers": links.collect::<Vec<_>>(),
+    })
+}
+
+fn offer(offer: &Offer) -> Value {
+    let changes = offer
+        .edits
+        .iter()
+        .map(|edit| edit.key_and_value())
+        .map(|(key, value)| json!({ "key": key, "value": value }));
+    json!({ "text": offer.to_string(), "changes": changes.collect::<Vec<_>>() })
+}
+
+fn messages<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) -> Vec<&'a str> {
+    diagnostics.into_iter().map(|diagnostic| diagnostic.message.as_str()).collect()
+}
+
+pub fn render(
+    path: &str,
+    text: &str,
+    analysis: &Analysis,
+    offers: &[Offer],
+    warnings: &[Diagnostic],
+) -> Value {
+    let violation = |reason: &Reason| {
+        json!({
+            "constraint": reason.constraint.name(),
+            "at": analysis.query.nodes[reason.node].name,
+            "line": reason.diagnostic.line(text),
+            "asked": reason.asked,
+            "achievable": reason.achievable,
+        })
+    };
+    let cpu = |(cpu, load): (usize, f64)| {
+        let count = analysis.schedule.tasks.iter().filter(|task| task.cpu == cpu).count();
+        json!({ "utilization": load, "liu_layland": liu_layland(count.max(1)) })
+    };
+    let memory = analysis.sizes.memory;
+    json!({
+        "format": FORMAT,
+        "plan": path,
+        "admitted": analysis.is_admitted(),
+        "reasons": messages(analysis.reasons.iter().map(|reason| &reason.diagnostic)),
+        "violations": analysis.reasons.iter().map(violation).collect::<Vec<_>>(),
+        "offers": offers.iter().map(offer).collect::<Vec<_>>(),
+        "warnings": messages(warnings),
+        "conditional": analysis.plan.schedule.data_rate == DataRate::Average,
+        "costs": bases(analysis).iter().map(|basis| basis.name()).collect::<Vec<_>>(),
+        "wakeup_latency_s": seconds(analysis.costs.wakeup),
+        "utilization": analysis.schedule.utilization(),
+        "cpus": analysis.schedule.loads().into_iter().enumerate().map(cpu).collect::<Vec<_>>(),
+        "memory_bytes": memory.total().0,
+        "memory": memory.parts().iter().map(|&(key, _, bytes)| (key.into(), bytes.0.into())).collect::<Map<_, _>>(),
+        "streams": streams(analysis),
+        "sinks": sinks(analysis),
+        "tasks": tasks(analysis),
+        "buffers": buffers(analysis),
+        "published": as_published(analysis),
+    })
+}
+
+/// For a plan that is invalid or cannot be read.
+pub fn invalid(path: &str, errors: &[Diagnostic]) -> Value {
+    json!({ "format": FORMAT, "plan": path, "admitted": false, "invalid": true, "reasons": messages(errors) })
+}

@@ -1,0 +1,20 @@
+//! Text in aligned columns.
+
+use crate::diagnostic::printable;
+
+/// Each row on a line. The last cell of a row may be of any length.
+pub fn aligned(rows: &[Vec<String>]) -> String {
+    let mut widths: Vec<usize> = Vec::new();
+    for row in rows {
+        widths.resize(widths.len().max(row.len()), 0);
+        for (width, cell) in widths.iter_mut().zip(&row[..row.len().saturating_sub(1)]) {
+            *width = (*width).max(printable(cell).chars().count());
+        }
+    }
+    let line = |row: &Vec<String>| {
+        let cells: Vec<String> =
+            row.iter().zip(&widths).map(|(cell, &width)| format!("{:width$}", printable(cell))).collect();
+        cells.join("   ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

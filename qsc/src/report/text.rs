@@ -1,0 +1,144 @@
+//! The admission report, for people.
+
+use std::fmt::Display;
+
+use super::table::aligned;
+use super::{cost_basis, microperiods, operators};
+use crate::admit::{breakdown, percent, task_names};
+use crate::analysis::Analysis;
+use crate::diagnostic::{At, printable};
+use crate::plan::DataRate;
+use crate::schedule::response::liu_layland;
+use crate::units::{Span, hertz, significant};
+
+fn cells<const N: usize>(cells: [&dyn Display; N]) -> Vec<String> {
+    cells.iter().map(ToString::to_string).collect()
+}
+
+fn asked<T: Display>(sign: &str, request: &Option<At<T>>) -> String {
+    request.as_ref().map_or(String::new(), |request| format!("{sign} {}", request.value))
+}
+
+fn sinks(analysis: &Analysis) -> String {
+    let heading = if analysis.is_admitted() { "guaranteed" } else { "achievable" };
+    let mut rows = vec![cells([&"sink", &"", &"asked", &heading, &""])];
+    for (id, step) in analysis.circuit.sinks() {
+        let (node, quality) = (&analysis.query.nodes[step.node], analysis.qualities[step.node]);
+        let Some(qos) = node.as_sink().map(|sink| &sink.qos) else { continue };
+        let first = rows.len();
+        let mut row = |what: &str, asked: String, given: &dyn Display, remark: &str| {
+            let name = if rows.len() == first { node.name.as_str() } else { "" };
+            let is_unmet = analysis
+                .reasons
+                .iter()
+                .any(|reason| reason.node == step.node && reason.constraint.name().ends_with(what));
+            let remark = if is_unmet { format!("NOT MET {remark}") } else { remark.into() };
+            rows.push(cells([&name, &what, &asked, given, &remark]));
+        };
+        if !analysis.options.replay_only {
+            let delay = analysis.schedule.delay(id);
+            let parts = delay.total().finite().map_or(String::new(), |_| format!("= {}", breakdown(delay)));
+            row("delay", asked("≤", &qos.max_delay), &delay.total(), &parts);
+        }
+        row("rate", asked("≥", &qos.min_rate), &node.planned_rate, "");
+        row(
+            "inconsistency",
+            asked("≤", &qos.max_inconsistency),
+            &Span::of_seconds(quality.inconsistency),
+            "",
+        );
+        if quality.frequency.is_some() || qos.min_frequency.is_some() {
+            row(
+                "frequency",
+                asked("≥", &qos.min_frequency),
+                &quality.frequency.map_or("none".into(), hertz),
+                "",
+            );
+        }
+    }
+    aligned(&rows)
+}
+
+fn tasks(analysis: &Analysis) -> String {
+    let schedule = &analysis.schedule;
+    let has_offsets = analysis.plan.schedule.data_rate == DataRate::Average;
+    let mut rows = vec![cells([
+        &"task",
+        &"period",
+        &"runs",
+        &"start",
+        &"priority",
+        &"cpu",
+        &"load",
+        &"response",
+        &"operators",
+    ])];
+    for (index, (task, name)) in schedule.tasks.iter().zip(task_names(&analysis.query, schedule)).enumerate()
+    {
+        let (runs, operators) =
+            (significant(microperiods(analysis, index), 3), operators(analysis, index).join(", "));
+        let load = percent(task.load());
+        rows.push(cells([
+            &name,
+            &task.period(),
+            &runs,
+            &task.offset,
+            &task.priority,
+            &task.cpu,
+            &load,
+            &task.response,
+            &operators,
+        ]));
+    }
+    if !has_offsets {
+        rows.iter_mut().for_each(|row| drop(row.remove(3)));
+    }
+    aligned(&rows)
+}
+
+fn totals(analysis: &Analysis) -> String {
+    let (target, costs, memory) = (&analysis.plan.target, &analysis.costs, analysis.sizes.memory);
+    let mut rows = Vec::new();
+    if !analysis.options.replay_only {
+        for (cpu, load) in analysis.schedule.loads().into_iter().enumerate() {
+            let count = analysis.schedule.tasks.iter().filter(|task| task.cpu == cpu).count();
+            let remark = format!("(Liu-Layland for {count} task(s): {})", percent(liu_layland(count.max(1))));
+            rows.push(vec![
+                format!("cpu {cpu}"),
+                format!("{} of {} {remark}", percent(load), percent(target.max_utilization)),
+            ]);
+        }
+    }
+    let parts = memory
+        .parts()
+        .into_iter()
+        .filter(|part| part.2.0 > 0)
+        .map(|(_, words, bytes)| format!("{bytes} {words}"));
+    let parts = parts.collect::<Vec<_>>().join(" + ");
+    rows.push(vec!["memory".into(), format!("{} of {} = {parts}", memory.total(), target.memory())]);
+    if !analysis.options.replay_only {
+        let wakeup = format!("a wake-up latency of {} from the {}", costs.wakeup, costs.wakeup_basis.name());
+        rows.push(vec!["assumes".into(), format!("costs from the {}; {wakeup}", cost_basis(analysis))]);
+        if analysis.plan.schedule.data_rate == DataRate::Average {
+            rows.push(cells([
+                &"",
+                &"these guarantees are conditional on the declared statistics: output, deficit and surplus",
+            ]));
+        }
+    }
+    aligned(&rows)
+}
+
+pub fn render(name: &str, analysis: &Analysis) -> String {
+    let settings = &analysis.plan.schedule;
+    let verdict = if analysis.is_admitted() { "admitted" } else { "rejected" };
+    let mut sections = vec![sinks(analysis), totals(analysis)];
+    let strategy = if analysis.options.replay_only {
+        "for replay only".into()
+    } else {
+        sections.insert(1, tasks(analysis));
+        let fused = if settings.fuse { "fused" } else { "a task per operator" };
+        format!("{}, {} rate, {fused}", settings.run_time.name(), settings.data_rate.name())
+    };
+    format!("{}: {verdict} ({strategy})\n\n{}", printable(name), sections.join("\n"))
+}

@@ -1,0 +1,90 @@
+//! A delay, kept apart by where the time goes.
+
+use std::ops::Add;
+
+use crate::lower::{Circuit, Step, Work};
+use crate::query::Query;
+use crate::units::Span;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lag {
+    /// A source waits for tuples that are out of order, and for the end of a hole that it bridges.
+    pub disorder: Span,
+    /// A filter needs samples after the instant that it gives.
+    pub look_ahead: Span,
+    /// A join waits for events that may still pair, or for the samples that it interpolates.
+    pub partner: Span,
+    /// Under the average rate: consumers start late enough to outlast every deficit.
+    pub lead: Span,
+    /// Tuples wait for the next release of a task.
+    pub batching: Span,
+    /// A burst takes several periods to work off.
+    pub bursts: Span,
+    /// Waking up, running and being preempted.
+    pub running: Span,
+}
+
+impl Lag {
+    /// Each part with its JSON key and its words.
+    pub fn parts(&self) -> [(&'static str, &'static str, Span); 7] {
+        [
+            ("disorder_s", "waiting for disorder", self.disorder),
+            ("look_ahead_s", "filter look-ahead", self.look_ahead),
+            ("join_s", "waiting at joins", self.partner),
+            ("lead_time_s", "lead times", self.lead),
+            ("batching_s", "batching", self.batching),
+            ("bursts_s", "working off bursts", self.bursts),
+            ("response_s", "waking and running", self.running),
+        ]
+    }
+
+    pub fn total(&self) -> Span {
+        self.parts().iter().map(|part| part.2).sum()
+    }
+
+    /// What shorter periods would shorten.
+    pub fn scheduled(&self) -> Span {
+        self.batching + self.bursts + self.running
+    }
+
+    /// The greatest of `lags`.
+    pub fn longest(lags: impl IntoIterator<Item = Lag>) -> Lag {
+        lags.into_iter().max_by_key(Lag::total).unwrap_or_default()
+    }
+
+    /// What `step` itself waits for at one of its inputs.
+    pub fn at_port(step: &Step, port: usize) -> Lag {
+        match (&step.work, step.inputs[port].wait) {
+            (Work::Join(_), partner) => Lag { partner, ..Lag::default() },
+            (_, look_ahead) => Lag { look_ahead, ..Lag::default() },
+        }
+    }
+}
+
+impl Add for Lag {
+    type Output = Lag;
+    fn add(self, other: Lag) -> Lag {
+        Lag {
+            disorder: self.disorder + other.disorder,
+            look_ahead: self.look_ahead + other.look_ahead,
+            partner: self.partner + other.partner,
+            lead: self.lead + other.lead,
+            batching: self.batching + other.batching,
+            bursts: self.bursts + other.bursts,
+            running: self.running + other.running,
+        }
+    }
+}
+
+/// For each step, its lag on an infinitely fast machine.
+pub fn inherent(query: &Query, circuit: &Circuit) -> Vec<Lag> {
+    let mut lags: Vec<Lag> = Vec::new();
+    for step in &circuit.steps {
+        let through = |port: usize| lags[step.inputs[port].from] + Lag::at_port(step, port);
+        lags.push(match query.nodes[step.node].as_source() {
+            Some(source) => Lag { disorder: source.disorder + source.max_gap, ..Lag::default() },
+            None => Lag::longest((0..step.inputs.len()).map(through)),
+        });
+    }
+    lags
+}

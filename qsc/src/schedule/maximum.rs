@@ -1,0 +1,124 @@
+//! The maximum rate: a turn takes what is there, up to a quota.
+//!
+//! The chain's bound is D = Σ (Pᵢ + Rᵢ) + (b₀ − 1) · max(Pᵢ / mᵢ), where the last term is 0 for
+//! quotas that take a burst at once. Equations 8.17 and 8.19 leave out the producer's own batch,
+//! preemption and every wait.
+
+use super::{Allotment, Bounds, Grouping, Lag, Problem, Take, Task, whole};
+use crate::cost::{Batch, Tariff};
+use crate::envelope::Envelope;
+use crate::lower::{StepId, Work};
+use crate::units::{Rate, Span};
+
+/// Without it, a backlog would never drain.
+const HEADROOM: f64 = 1.25;
+
+/// What each quota of a step has to keep up with: its inputs, then its output if it has a clock of
+/// its own. A join or a probe reads an input ahead of the instant that it works on.
+fn demands(problem: &Problem, id: StepId) -> Vec<Envelope> {
+    let step = &problem.circuit.steps[id];
+    let reads_ahead = matches!(step.work, Work::Join(_) | Work::Regrid(_));
+    let inputs = step
+        .inputs
+        .iter()
+        .map(|port| problem.envelopes[port.from].widened(if reads_ahead { port.wait } else { Span::ZERO }));
+    inputs.chain((step.inputs.is_empty() || step.is_clocked()).then_some(problem.envelopes[id])).collect()
+}
+
+/// The least quota with which a full turn moves a step on by a whole period of timestamps.
+fn absorbing(demand: Envelope, period: f64) -> f64 {
+    whole(demand.burst - 1.0 + demand.rate * period).max(1.0)
+}
+
+fn quotas(demands: &[Envelope], period: f64, spread: u64) -> Vec<f64> {
+    let quota = |shares: usize, spread: u64| {
+        move |demand: &Envelope| {
+            (HEADROOM * shares as f64 * demand.rate * period * (1.0 + 1e-12)).floor()
+                + whole(demand.burst / spread as f64)
+        }
+    };
+    let at_once: Vec<f64> = demands.iter().map(quota(1, 1)).collect();
+    // Quotas that a burst exhausts can take turns at stopping the step, so they share the period.
+    let spread_out: Vec<f64> = demands.iter().map(quota(demands.len(), spread)).collect();
+    if spread_out.iter().sum::<f64>() < at_once.iter().sum() { spread_out } else { at_once }
+}
+
+pub(super) fn allot(
+    problem: &Problem,
+    grouping: &Grouping,
+    releases: &[Rate],
+    spread: u64,
+) -> Vec<Allotment> {
+    let allot = |id: StepId| {
+        let (inputs, demands) = (problem.circuit.steps[id].inputs.len(), demands(problem, id));
+        let period = 1.0 / releases[grouping.task_of[id]].hertz();
+        let roomy = quotas(&demands, period, spread);
+        // A cost per period is that of `microperiods` runs, which leaves nothing for headroom.
+        let is_lean = spread == 1 && matches!(problem.costs.steps[id].tariff, Tariff::PerPeriod(..));
+        let most: Vec<f64> = if is_lean {
+            demands.iter().map(|&demand| absorbing(demand, period)).collect()
+        } else {
+            roomy.clone()
+        };
+        let take = |&most: &f64| if is_lean { Take::Lean(most as u64) } else { Take::UpTo(most as u64) };
+        let (output, paced) =
+            (most.get(inputs).copied().unwrap_or(0.0), most[problem.fastest_port(id).unwrap_or(0)]);
+        Allotment {
+            takes: most[..inputs].iter().map(take).collect(),
+            gives: roomy.get(inputs).map(|&quota| quota as u64),
+            batch: Batch { inputs: most[..inputs].to_vec(), output, paced },
+        }
+    };
+    (0..problem.circuit.steps.len()).map(allot).collect()
+}
+
+/// The periods that a step can fall behind because a burst exceeds its quotas.
+fn burst_time(demands: &[Envelope], allotment: &Allotment, releases: Rate) -> Span {
+    let period = 1.0 / releases.hertz();
+    let quotas =
+        || demands.iter().zip(allotment.batch.inputs.iter().copied().chain([allotment.batch.output]));
+    if quotas().all(|(&demand, quota)| quota >= absorbing(demand, period)) {
+        // Timestamps are rounded to nanoseconds, which only headroom makes up for.
+        return Span(i64::from(matches!(allotment.takes.first(), Some(Take::Lean(_)))));
+    }
+    let own_tuple = if demands.len() == 1 { 1.0 } else { 0.0 };
+    Span::of_seconds(quotas().map(|(demand, quota)| (demand.burst - own_tuple) * period / quota).sum())
+}
+
+pub(super) fn bounds(
+    problem: &Problem,
+    grouping: &Grouping,
+    tasks: &[Task],
+    allotments: &[Allotment],
+) -> Bounds {
+    let (mut lags, mut holdings): (Vec<Lag>, Vec<Vec<f64>>) = Default::default();
+    // For a step that passes on its input's tuples: the time that their burst has been charged.
+    let mut charged: Vec<Span> = Vec::new();
+    for (id, step) in problem.circuit.steps.iter().enumerate() {
+        let task = &tasks[grouping.task_of[id]];
+        let release = Lag { batching: task.period(), ..Lag::default() };
+        let through = |port: usize| {
+            let from = step.inputs[port].from;
+            let producer = &tasks[grouping.task_of[from]];
+            let is_fused = grouping.task_of[from] == grouping.task_of[id];
+            let hop = if is_fused { Lag::default() } else { Lag { running: producer.response, ..release } };
+            lags[from] + hop + Lag::at_port(step, port)
+        };
+        let arrival = match step.work {
+            Work::Source => problem.waits[id] + release,
+            _ => Lag::longest((0..step.inputs.len()).map(through)),
+        };
+        let own = burst_time(&demands(problem, id), &allotments[id], task.releases);
+        let is_in_chain = own > Span(1)
+            && matches!(step.work, Work::Source | Work::Filter(_) | Work::Select(_) | Work::Sink);
+        let before =
+            step.inputs.first().filter(|_| is_in_chain).map_or(Span::ZERO, |port| charged[port.from]);
+        charged.push(if is_in_chain { own.max(before) } else { Span::ZERO });
+        let lag = arrival + Lag { bursts: own.max(before) - before, ..Lag::default() };
+        // No tuple is written before its timestamp, and this step has released it by the end of that turn.
+        let held = |from: StepId| problem.envelopes[from].within(lag.total() + task.response);
+        holdings.push(step.inputs.iter().map(|port| held(port.from)).collect());
+        lags.push(lag);
+    }
+    Bounds { offsets: vec![Span::ZERO; tasks.len()], lags, holdings }
+}

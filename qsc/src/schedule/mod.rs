@@ -1,0 +1,242 @@
+//! From a circuit and a choice of tasks and periods to priorities, response times, delay bounds and
+//! the tuples that each ring has to hold. docs/guarantee.md has the arguments.
+
+mod average;
+pub mod fusion;
+mod lag;
+mod maximum;
+pub mod periods;
+pub mod response;
+
+pub use lag::Lag;
+
+use crate::cost::{Batch, Costs, Tariff};
+use crate::envelope::Envelope;
+use crate::lower::{Circuit, StepId};
+use crate::plan::{DataRate, PeriodCost, Plan, RunTime};
+use crate::query::{NodeId, Query};
+use crate::units::{Fraction, Rate, Span};
+
+/// What is known before anything is chosen.
+pub struct Problem<'a> {
+    pub plan: &'a Plan,
+    pub query: &'a Query,
+    pub circuit: &'a Circuit,
+    pub envelopes: &'a [Envelope],
+    pub costs: &'a Costs,
+    /// For each step, what it has to wait for under any schedule.
+    pub waits: Vec<Lag>,
+}
+
+/// Which operators share a thread.
+#[derive(Clone, Debug)]
+pub struct Grouping {
+    /// The nodes of each task, in order. A task comes after those that it reads.
+    pub tasks: Vec<Vec<NodeId>>,
+    /// For each step, its task.
+    pub task_of: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    /// Releases per second: 1 / P.
+    pub releases: Rate,
+    /// The first release.
+    pub offset: Span,
+    /// C: the run time that is reserved in each period.
+    pub cost: Span,
+    /// τ⊕: by how much consecutive periods may exceed that together.
+    pub backlog: Span,
+    /// A higher one runs first.
+    pub priority: u8,
+    pub cpu: usize,
+    /// R: from a release to the end of its turn.
+    pub response: Span,
+}
+
+impl Task {
+    pub fn period(&self) -> Span {
+        self.releases.period()
+    }
+
+    pub fn load(&self) -> f64 {
+        self.cost.seconds() * self.releases.hertz()
+    }
+}
+
+/// How many tuples a periodic turn takes from a ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Take {
+    /// What an earlier step of the same turn gave.
+    All,
+    /// m, with headroom to work off a backlog.
+    UpTo(u64),
+    /// The same without headroom, so a ring that a breach has filled is emptied at once.
+    Lean(u64),
+    /// This many on average, and fewer are a breach.
+    Steady(Fraction),
+}
+
+/// A step's part in a turn of its task.
+#[derive(Clone, Debug)]
+pub struct Allotment {
+    pub takes: Vec<Take>,
+    /// The most that a source, or a step with a clock of its own, writes.
+    pub gives: Option<u64>,
+    /// What it is costed for.
+    pub batch: Batch,
+}
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub grouping: Grouping,
+    pub tasks: Vec<Task>,
+    pub allotments: Vec<Allotment>,
+    /// For each step: the turn that takes it past an instant is released at most this much later.
+    pub lags: Vec<Lag>,
+    /// For each step and input, the most tuples that are written and not yet released by it.
+    pub holdings: Vec<Vec<f64>>,
+}
+
+/// What follows from the response times.
+struct Bounds {
+    offsets: Vec<Span>,
+    lags: Vec<Lag>,
+    holdings: Vec<Vec<f64>>,
+}
+
+impl Schedule {
+    pub fn task(&self, step: StepId) -> &Task {
+        &self.tasks[self.grouping.task_of[step]]
+    }
+
+    /// The delay bound of a sink's step.
+    pub fn delay(&self, sink: StepId) -> Lag {
+        self.lags[sink] + Lag { running: self.task(sink).response, ..Lag::default() }
+    }
+
+    /// The load of each CPU.
+    pub fn loads(&self) -> Vec<f64> {
+        let mut loads = vec![0.0; self.tasks.iter().map(|task| task.cpu + 1).max().unwrap_or(1)];
+        self.tasks.iter().for_each(|task| loads[task.cpu] += task.load());
+        loads
+    }
+
+    /// The mean load of each node.
+    pub fn node_loads(&self, problem: &Problem) -> Vec<f64> {
+        let mut loads = vec![0.0; problem.query.nodes.len()];
+        for (id, step) in problem.circuit.steps.iter().enumerate() {
+            let time = problem.costs.steps[id].of(&self.allotments[id].batch).time;
+            loads[step.node] += time.seconds() * self.task(id).releases.hertz();
+        }
+        loads
+    }
+
+    /// The load of the busiest CPU.
+    pub fn utilization(&self) -> f64 {
+        self.loads().into_iter().fold(0.0, f64::max)
+    }
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        query: &'a Query,
+        circuit: &'a Circuit,
+        envelopes: &'a [Envelope],
+        costs: &'a Costs,
+    ) -> Self {
+        Self { plan, query, circuit, envelopes, costs, waits: lag::inherent(query, circuit) }
+    }
+
+    /// Analyses one choice. A burst is worked off within `spread` periods.
+    pub fn analyse(&self, grouping: &Grouping, releases: &[Rate], spread: u64) -> Schedule {
+        let is_average = self.plan.schedule.data_rate == DataRate::Average;
+        let flows = is_average.then(|| average::flows(self, grouping, releases));
+        let allotments = match &flows {
+            Some(flows) => average::allot(self, flows),
+            None => maximum::allot(self, grouping, releases, spread),
+        };
+        let mut tasks = self.tasks(grouping, releases, &allotments);
+        response::assign(&mut tasks, self.plan.target.cpus, self.costs.wakeup);
+        let Bounds { offsets, lags, holdings } = match &flows {
+            Some(flows) => average::bounds(self, grouping, &tasks, flows),
+            None => maximum::bounds(self, grouping, &tasks, &allotments),
+        };
+        tasks.iter_mut().zip(offsets).for_each(|(task, offset)| task.offset = offset);
+        Schedule { grouping: grouping.clone(), tasks, allotments, lags, holdings }
+    }
+
+    /// For an executable that only replays: one task without quotas, whose rings hold only what
+    /// joins wait for.
+    pub fn untimed(&self) -> Schedule {
+        let steps = &self.circuit.steps;
+        let nodes = self.query.used().map(|(id, _)| id).collect();
+        let grouping = Grouping { tasks: vec![nodes], task_of: vec![0; steps.len()] };
+        let (releases, zero) = (Rate::per(Span::millis(1000)), Span::ZERO);
+        let priority = response::HIGHEST_PRIORITY as u8;
+        let task =
+            Task { releases, offset: zero, cost: zero, backlog: zero, priority, cpu: 0, response: zero };
+        let allot = |inputs: usize| Allotment {
+            takes: vec![Take::All; inputs],
+            gives: None,
+            batch: Batch::default(),
+        };
+        // Without a fork, a full ring only holds up a source that nothing else is waiting for.
+        let forks = self.circuit.readers().iter().any(|readers| readers.len() > 1);
+        let hold = |id: StepId| {
+            let wait = self.waits[id].look_ahead + self.waits[id].partner;
+            let waits_here = forks && steps[id].inputs.len() > 1;
+            let held = |from: StepId| if waits_here { self.envelopes[from].within(wait) } else { 0.0 };
+            steps[id].inputs.iter().map(|port| held(port.from)).collect()
+        };
+        Schedule {
+            grouping,
+            tasks: vec![task],
+            allotments: steps.iter().map(|step| allot(step.inputs.len())).collect(),
+            lags: self.waits.clone(),
+            holdings: (0..steps.len()).map(hold).collect(),
+        }
+    }
+
+    /// The run time of each task's turn, with the overhead of waking it.
+    pub fn turn_costs(&self, grouping: &Grouping, allotments: &[Allotment]) -> Vec<PeriodCost> {
+        let mut costs = vec![(PeriodCost::default(), Span::ZERO); grouping.tasks.len()];
+        for ((price, allotment), &task) in self.costs.steps.iter().zip(allotments).zip(&grouping.task_of) {
+            let (own, (total, overhead)) = (price.of(&allotment.batch), &mut costs[task]);
+            *total = PeriodCost {
+                time: total.time + own.time,
+                faster: total.faster + own.faster,
+                slower: total.slower + own.slower,
+                backlog: total.backlog + own.backlog.max(own.slower),
+            };
+            if let Tariff::Linear(_) = price.tariff {
+                *overhead = self.costs.turn;
+            }
+        }
+        costs.into_iter().map(|(cost, overhead)| PeriodCost { time: cost.time + overhead, ..cost }).collect()
+    }
+
+    /// Min Delay reserves t + τ⊤ in every period. Max Throughput reserves t, and allows for τ⊕ once.
+    fn tasks(&self, grouping: &Grouping, releases: &[Rate], allotments: &[Allotment]) -> Vec<Task> {
+        let task = |(turn, &releases): (PeriodCost, &Rate)| {
+            let (cost, backlog) = match self.plan.schedule.run_time {
+                RunTime::MinDelay => (turn.time + turn.slower, Span::ZERO),
+                RunTime::MaxThroughput => (turn.time, turn.backlog),
+            };
+            Task { releases, offset: Span::ZERO, cost, backlog, priority: 0, cpu: 0, response: Span::ZERO }
+        };
+        self.turn_costs(grouping, allotments).into_iter().zip(releases).map(task).collect()
+    }
+
+    /// Of a step's inputs, the one whose tuples count as its runs.
+    fn fastest_port(&self, step: StepId) -> Option<usize> {
+        let step = &self.circuit.steps[step];
+        (0..step.inputs.len()).rev().max_by_key(|&port| self.circuit.input(step, port).planned_rate)
+    }
+}
+
+/// Rounds a count up, but not for an error in the last digits of a float.
+fn whole(count: f64) -> f64 {
+    (count * (1.0 - 1e-12)).ceil()
+}

@@ -1,0 +1,179 @@
+//! CPUs, rate-monotonic priorities, and exact response times under preemption.
+
+use std::cmp::Reverse;
+
+use super::Task;
+use crate::units::Span;
+
+/// Of SCHED_FIFO's 99, those above are left to the kernel and to watchdogs.
+pub const HIGHEST_PRIORITY: usize = 80;
+/// Steps of the fixed-point search after which a response counts as unbounded.
+const PATIENCE: u32 = 20_000;
+
+/// Sets each task's CPU, priority and response time.
+pub fn assign(tasks: &mut [Task], cpus: usize, wakeup: Span) {
+    partition(tasks, cpus);
+    let mut order: Vec<usize> = (0..tasks.len()).collect();
+    // Of equal periods, the producer goes first.
+    order.sort_by_key(|&task| Reverse(tasks[task].releases));
+    let levels = tasks.len().max(HIGHEST_PRIORITY);
+    for (rank, &task) in order.iter().enumerate() {
+        tasks[task].priority = (HIGHEST_PRIORITY - rank * HIGHEST_PRIORITY / levels) as u8;
+    }
+    order.sort_by_key(|&task| tasks[task].cpu);
+    let place = |task: usize| (tasks[task].cpu, tasks[task].priority);
+    let mut responses = Vec::new();
+    for cpu in order.chunk_by(|&a, &b| place(a).0 == place(b).0) {
+        let mut demand = Demand::default();
+        for level in cpu.chunk_by(|&a, &b| place(a) == place(b)) {
+            // Tasks that share a priority can each be last in its queue.
+            level.iter().for_each(|&task| demand.add(&tasks[task]));
+            responses.extend(level.iter().map(|&task| (task, demand.response(&tasks[task], wakeup))));
+        }
+    }
+    responses.into_iter().for_each(|(task, response)| tasks[task].response = response);
+}
+
+/// The heaviest task first, each to the CPU with the least load so far.
+fn partition(tasks: &mut [Task], cpus: usize) {
+    let mut order: Vec<usize> = (0..tasks.len()).collect();
+    order.sort_by(|&a, &b| tasks[b].load().total_cmp(&tasks[a].load()));
+    let mut loads = vec![0.0_f64; cpus.min(tasks.len())];
+    for task in order {
+        let cpu = (0..loads.len()).min_by(|&a, &b| loads[a].total_cmp(&loads[b])).unwrap_or(0);
+        tasks[task].cpu = cpu;
+        loads[cpu] += tasks[task].load();
+    }
+}
+
+/// What the tasks of one priority and above ask of their CPU.
+#[derive(Default)]
+struct Demand {
+    /// Each period, with the cost of all tasks that have it.
+    periodic: Vec<(Span, Span)>,
+    backlog: Span,
+    load: f64,
+}
+
+/// Releases within `window`, which a wake-up latency can crowd together.
+fn releases(window: Span, period: Span) -> i64 {
+    (window.0 as u64).div_ceil(period.0 as u64).max(1) as i64
+}
+
+impl Demand {
+    fn add(&mut self, task: &Task) {
+        match self.periodic.last_mut() {
+            Some((period, cost)) if *period == task.releases.least_period() => *cost = *cost + task.cost,
+            _ => self.periodic.push((task.releases.least_period(), task.cost)),
+        }
+        self.backlog = self.backlog + task.backlog;
+        self.load += task.load();
+    }
+
+    /// R = J + w, with w = C + Σ ⌈(w + J) / Pⱼ⌉ · Cⱼ over the others. Where a turn outlasts its
+    /// period, the busy window goes on over the next, and it takes every τ⊕ once. That makes B* and
+    /// d* of section 8.3.2 unnecessary. `task` has been added.
+    fn response(&self, task: &Task, wakeup: Span) -> Span {
+        if self.load > 1.0 + 1e-9 {
+            return Span::UNBOUNDED;
+        }
+        let period = task.releases.least_period();
+        let (mut window, mut turns, mut worst) = (Span::ZERO, 1, Span::ZERO);
+        for _ in 0..PATIENCE {
+            let all: Span =
+                self.periodic.iter().map(|&(period, cost)| cost * releases(window + wakeup, period)).sum();
+            let needed =
+                all - task.cost * releases(window + wakeup, period) + task.cost * turns + self.backlog;
+            if needed.finite().is_none() {
+                break;
+            }
+            if needed > window {
+                window = needed;
+                continue;
+            }
+            worst = worst.max(wakeup + window - period * (turns - 1));
+            if wakeup + window <= period * turns {
+                return worst;
+            }
+            turns += 1;
+        }
+        Span::UNBOUNDED
+    }
+}
+
+/// The share of a CPU below which any `count` rate-monotonic tasks are schedulable.
+pub fn liu_layland(count: usize) -> f64 {
+    count as f64 * (2.0_f64.powf(1.0 / count as f64) - 1.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use response_time_analysis::arrival::{Periodic, Propagated};
+    use response_time_analysis::demand::RBF;
+    use response_time_analysis::fixed_priority::fully_preemptive::dedicated_uniproc_rta;
+    use response_time_analysis::time::{Duration, Service};
+    use response_time_analysis::wcet::Scalar;
+
+    use super::*;
+    use crate::units::Rate;
+
+    fn responses(timings: &[(i64, i64)], wakeup: i64) -> Vec<Task> {
+        let task = |&(period, cost): &(i64, i64)| Task {
+            releases: Rate::per(Span(period)),
+            offset: Span::ZERO,
+            cost: Span(cost),
+            backlog: Span::ZERO,
+            priority: 0,
+            cpu: 0,
+            response: Span::ZERO,
+        };
+        let mut tasks: Vec<Task> = timings.iter().map(task).collect();
+        assign(&mut tasks, 1, Span(wakeup));
+        tasks
+    }
+
+    #[test]
+    fn the_textbook_example() {
+        let tasks = responses(&[(20, 5), (7, 3), (12, 3)], 0);
+        assert_eq!(tasks.iter().map(|task| task.response.0).collect::<Vec<_>>(), [20, 3, 6]);
+    }
+
+    /// The crate counts from the moment at which a task is woken, so its answer lacks J. Where a
+    /// turn can meet the next, it takes that one to be woken early, and adding J is only a bound.
+    #[test]
+    fn agrees_with_the_response_time_analysis_crate() {
+        let mut rng = fastrand::Rng::with_seed(7);
+        let (mut compared, mut overrunning) = (0, 0);
+        for _ in 0..3000 {
+            let (count, wakeup) = (rng.i64(1..7), if rng.bool() { 0 } else { rng.i64(1..30) });
+            let mut timing = || {
+                let period = rng.i64(20..400);
+                (period, rng.i64(1..=(period * 2 / count).min(period)))
+            };
+            let timings: Vec<(i64, i64)> = (0..count).map(|_| timing()).collect();
+            let tasks = responses(&timings, wakeup);
+            if tasks.iter().map(Task::load).sum::<f64>() > 0.98 {
+                continue;
+            }
+            let demand = |task: &Task| {
+                let releases = Periodic::new(Duration::from(task.period().0 as u64));
+                let woken = Propagated::with_jitter(&releases, Duration::from(wakeup as u64));
+                RBF::new(woken, Scalar::new(Service::from(task.cost.0 as u64)))
+            };
+            for task in &tasks {
+                let above: Vec<_> =
+                    tasks.iter().filter(|other| other.priority > task.priority).map(demand).collect();
+                let theirs = dedicated_uniproc_rta(&demand(task), &above, Duration::from(1_000_000)).unwrap();
+                let (theirs, ours) = (u64::from(theirs) as i64, task.response.0);
+                if wakeup == 0 || ours <= task.period().0 {
+                    assert_eq!(ours, theirs + wakeup, "{timings:?} with J = {wakeup}");
+                    compared += 1;
+                    overrunning += usize::from(ours > task.period().0);
+                } else {
+                    assert!((theirs..=theirs + wakeup).contains(&ours), "{timings:?} with J = {wakeup}");
+                }
+            }
+        }
+        assert!(compared > 2000 && overrunning > 20, "{compared} compared, {overrunning} overrunning");
+    }
+}

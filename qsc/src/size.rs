@@ -1,0 +1,174 @@
+//! The size of everything that is static, and the memory that it adds up to.
+
+use crate::envelope;
+use crate::lower::fir::Fir;
+use crate::lower::{Probe, Row, Step, StepId, Work};
+use crate::query::Aggregate;
+use crate::schedule::{Problem, Schedule};
+use crate::units::{Bytes, Span};
+
+/// Slots beyond the bound: one for an operator that needs room before it knows whether it will
+/// write, and one for a gap marker, which can be written ahead of its time.
+pub const SPARE: u64 = 2;
+/// A replay passes chunks from step to step, which is fastest while they stay in the cache.
+const CHUNK: u64 = 16 << 10;
+/// Tuples that a join's input can hold at least, for a replay of input that is denser than declared.
+const AT_A_JOIN: u64 = 1024;
+/// How long the thread that reads a file may stall.
+const READ_AHEAD: Span = Span::millis(250);
+/// The counters of a ring's writer, and of each reader, have a cache line to themselves.
+const COUNTERS: Bytes = Bytes(128);
+/// What an ordinary thread buffers of its file.
+const FILE_BUFFER: Bytes = Bytes(192 << 10);
+
+#[derive(Clone, Debug, Default)]
+pub struct StepSizes {
+    /// The tuples that its ring has to hold by the analysis, and those that it has room for.
+    pub needed: u64,
+    pub capacity: u64,
+    /// The ring between a source or sink and the thread of its file.
+    pub file_ring: u64,
+    /// Tuples that a source can keep to put them in order.
+    pub reorder: u64,
+    /// Summaries of panes, or samples of a filter.
+    pub state: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sizes {
+    pub steps: Vec<StepSizes>,
+    pub stack: Bytes,
+    pub memory: Memory,
+    /// The step with the most memory, and how much that is.
+    pub largest: (StepId, Bytes),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Memory {
+    pub rings: Bytes,
+    pub states: Bytes,
+    pub files: Bytes,
+    pub stacks: Bytes,
+}
+
+impl Memory {
+    /// Each part with its JSON key and its words.
+    pub fn parts(&self) -> [(&'static str, &'static str, Bytes); 4] {
+        [
+            ("rings_bytes", "rings", self.rings),
+            ("states_bytes", "operator states", self.states),
+            ("files_bytes", "file queues", self.files),
+            ("stacks_bytes", "stacks", self.stacks),
+        ]
+    }
+
+    pub fn total(&self) -> Bytes {
+        self.parts().iter().map(|part| part.2).sum()
+    }
+}
+
+/// An upper bound of the size of a pane's accumulators.
+pub fn summary_bytes(aggregate: &Aggregate) -> Bytes {
+    Bytes(aggregate.measures.iter().map(|measure| measure.bytes()).sum::<u64>().next_multiple_of(16))
+}
+
+/// Panes are cut where a window starts or ends, and kept in three blocks of half a window.
+fn summaries(aggregate: &Aggregate) -> u64 {
+    let (whole, rest) = (aggregate.window.0 / aggregate.every.0, aggregate.window.0 % aggregate.every.0);
+    (if rest == 0 { whole as u64 / 2 } else { whole as u64 }).saturating_mul(3)
+}
+
+/// The taps' reach, and as much again as makes moving it rare.
+fn samples(fir: &Fir, row: &Row) -> u64 {
+    let taps = fir.lowpass.taps;
+    let each =
+        if fir.is_decimator() { fir.down * (taps / fir.down + 10 + 256) } else { taps + taps.max(1024) };
+    (each * row.channels().len()) as u64
+}
+
+fn state(problem: &Problem, step: &Step) -> (u64, Bytes) {
+    let row = &problem.circuit.rows[step.row];
+    let of_probe = |port: usize| match step.probe(port) {
+        Some(Probe::Interpolate { kernel, .. }) => (problem.circuit.input_row(step, port).bytes()
+            + Bytes(8).times(kernel.terms() as u64))
+        .times(kernel.taps() as u64),
+        _ => Bytes(0),
+    };
+    match &step.work {
+        Work::Aggregate(aggregate) => {
+            (summaries(aggregate), summary_bytes(aggregate).times(summaries(aggregate)))
+        }
+        Work::Fir(fir) => {
+            let (samples, taps) = (samples(fir, row), (fir.up * fir.lowpass.taps) as u64);
+            (samples, Bytes(row.sample_type().layout().0).times(samples + taps))
+        }
+        _ => (0, (0..step.inputs.len()).map(of_probe).sum()),
+    }
+}
+
+fn slots(tuples: f64) -> u64 {
+    (tuples.ceil() as u64).min(1 << 48)
+}
+
+/// `is_timed` is false for an executable that only replays, whose rings depend on no rate.
+pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
+    let (circuit, mut memory) = (problem.circuit, Memory::default());
+    let (mut steps, mut largest, mut widest) = (Vec::new(), (0, Bytes(0)), Bytes(0));
+    let mut threads = schedule.tasks.len() as u64;
+    for ((id, step), readers) in circuit.steps.iter().enumerate().zip(circuit.readers()) {
+        let (node, tuple, before) =
+            (&problem.query.nodes[step.node], circuit.rows[step.row].bytes(), memory.total());
+        let chunk = (CHUNK / tuple.0).clamp(16, 1024);
+        let mut sizes = StepSizes::default();
+        if let Some(held) =
+            readers.iter().map(|&(reader, port)| schedule.holdings[reader][port]).reduce(f64::max)
+        {
+            let feeds_a_join = readers.iter().any(|&(reader, _)| circuit.steps[reader].inputs.len() > 1);
+            let least = match (feeds_a_join, problem.plan.schedule.fuse || !is_timed) {
+                (true, _) => AT_A_JOIN,
+                (false, true) => chunk,
+                (false, false) => 0,
+            };
+            sizes.needed = slots(held) + SPARE;
+            sizes.capacity = sizes.needed.max(least);
+            memory.rings =
+                memory.rings + tuple.times(sizes.capacity) + COUNTERS.times(1 + readers.len() as u64);
+        }
+        let buffered = |span: Span| {
+            let turn = schedule.task(id).period() + schedule.task(id).response.finite().unwrap_or_default();
+            if is_timed { slots(problem.envelopes[id].within(span + turn)).max(chunk) } else { chunk }
+        };
+        if let Some(source) = node.as_source() {
+            sizes.file_ring = buffered(READ_AHEAD);
+            if source.disorder > Span::ZERO {
+                sizes.reorder = slots(envelope::of_rows(source, step).within(source.disorder)) + AT_A_JOIN;
+            }
+        } else if let Some(sink) = node.as_sink() {
+            sizes.file_ring =
+                buffered(sink.queue).max(if is_timed { slots(2.0 * schedule.holdings[id][0]) } else { 0 });
+        }
+        if sizes.file_ring > 0 {
+            memory.files =
+                memory.files + tuple.times(sizes.file_ring) + (tuple + Bytes(8)).times(sizes.reorder);
+            if node.as_source().is_some_and(|source| source.path.is_some())
+                || node.as_sink().is_some_and(|sink| sink.path.is_some())
+            {
+                (memory.files, threads) = (memory.files + FILE_BUFFER, threads + 1);
+            }
+        }
+        let state_bytes;
+        (sizes.state, state_bytes) = state(problem, step);
+        memory.states = memory.states + state_bytes;
+        widest = widest.max(tuple.times(1 + step.inputs.len() as u64));
+        if let Work::Aggregate(aggregate) = &step.work {
+            widest = widest.max(summary_bytes(aggregate));
+        }
+        let own = Bytes(memory.total().0 - before.0);
+        largest = if own > largest.1 { (id, own) } else { largest };
+        steps.push(sizes);
+    }
+    // Tuples and summaries pass over the stack by value, a few dozen at a time at most.
+    let stack = Bytes((Bytes(96 << 10) + widest.times(64)).0.next_multiple_of(16 << 10));
+    memory.stacks = stack.times(if is_timed { threads } else { 0 });
+    Sizes { steps, stack, memory, largest }
+}

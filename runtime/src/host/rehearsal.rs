@@ -1,0 +1,59 @@
+//! A run in virtual time that keeps to the plan's releases and quotas. It shows the breaches and
+//! delays that the input would cause on a machine that meets the plan's costs.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::report::{Clock, Ending, Stop, heed_requests};
+use super::run::PATIENCE;
+use super::source::FREE_BATCH;
+use super::turn::Moment;
+use super::{Failure, Run, TaskPlan, replay};
+use crate::{Span, Ticks, Time, random};
+
+/// A task's next turn, which happens in an instant: at its release, or as late as its bound allows.
+struct Next {
+    releases: Ticks,
+    at: Time,
+    /// Turns in a row in which it neither moved anything nor waited for the world.
+    idle: u32,
+}
+
+impl Next {
+    fn choose(&mut self, plan: &TaskPlan, index: usize) {
+        let release = self.releases.time();
+        let is_late = random::below(index as u64, release.0 as u64, 2) == 0;
+        self.at = self.at.max(if is_late { release + plan.response } else { release });
+    }
+}
+
+pub fn run(run: &mut Run) -> Result<Ending, Failure> {
+    run.open_outputs()?;
+    let (shared, mut stop) = (run.shared, Stop::Finished);
+    let first =
+        |plan: &TaskPlan| Next { releases: plan.releases.ticks(0), at: plan.releases.origin(), idle: 0 };
+    let mut turns: Vec<Next> = shared.plan.tasks.iter().map(first).collect();
+    shared.set_elapsed(Span::ZERO);
+    while !shared.is_draining()
+        && turns.iter().any(|next| next.idle < 3)
+        && let Some((index, next)) = turns.iter_mut().enumerate().min_by_key(|(_, next)| next.at)
+    {
+        for feed in &mut run.feeds {
+            while let outcome = feed.pump(FREE_BATCH, PATIENCE)
+                && !(outcome.blocked || outcome.done || shared.is_asked_to_stop())
+            {}
+        }
+        let (plan, release, now) = (&shared.plan.tasks[index], Span(next.releases.take().0), Span(next.at.0));
+        shared.set_elapsed(Span(release.0 + plan.response.0));
+        let outcome = run.tasks[index].turn(shared, Moment::Release(release));
+        shared.tasks[index].max_response.store(plan.response.0, Relaxed);
+        shared.set_elapsed(now);
+        next.idle += 1;
+        next.choose(plan, index);
+        if outcome.moved || outcome.waiting {
+            turns.iter_mut().for_each(|next| next.idle = 0);
+        }
+        run.outlets.iter_mut().for_each(|outlet| _ = outlet.drain(false));
+        heed_requests(shared, &mut stop, Span(now.0 + 1));
+    }
+    Ok(Ending { clock: Clock::Rehearsed, stop: replay::finish(run, stop), doubts: Vec::new() })
+}

@@ -1,0 +1,116 @@
+//! Drives `qsc` and the executables that it builds, as a user would.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const QSC: &str = env!("CARGO_BIN_EXE_qsc-under-test");
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// All generated crates build here, so they share the runtime and its dependencies.
+pub fn target_dir() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("plans")
+}
+
+pub struct Finished {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    pub fn of(output: std::process::Output) -> Self {
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, parts: &[&str]) -> Self {
+        parts
+            .iter()
+            .for_each(|part| assert!(self.stderr.contains(part), "`{part}` is not in:\n{}", self.stderr));
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+/// A scratch folder in which a test writes plans and runs them.
+pub struct Folder(TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    pub fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command
+            .args(arguments)
+            .current_dir(self.0.path())
+            .env("CARGO_TARGET_DIR", target_dir())
+            .stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Finished {
+        Finished::of(self.command(program, arguments).output().unwrap())
+    }
+
+    /// `qsc VERB plan.toml FLAGS`, with `plan` in that file.
+    pub fn qsc(&self, verb: &str, plan: &str, flags: &[&str]) -> Finished {
+        self.write("plan.toml", plan);
+        self.run(QSC, &[&[verb, "plan.toml"], flags].concat())
+    }
+
+    /// Builds the crate in the subfolder `name`, and returns the executable.
+    #[track_caller]
+    pub fn build(&self, name: &str, plan: &str, flags: &[&str]) -> PathBuf {
+        let built = self.qsc("build", plan, &[&["--out", name], flags].concat()).exits(0);
+        let (built, executable) =
+            (Path::new(built.stdout.lines().last().unwrap()), self.path(&format!("{name}.exe")));
+        // A copy by another process: one that this process has open for writing could not be run.
+        self.run("mv", &[built.to_str().unwrap(), executable.to_str().unwrap()]).exits(0);
+        fs::remove_dir(built.parent().unwrap()).unwrap();
+        executable
+    }
+
+    /// Fails on any warning of Clippy about the crate in the subfolder `name`.
+    #[track_caller]
+    pub fn lint(&self, name: &str) {
+        let mut clippy = self.command(env!("CARGO"), &["clippy", "--locked", "--quiet", "--", "-Dwarnings"]);
+        Finished::of(clippy.current_dir(self.path(name)).output().unwrap()).exits(0);
+    }
+}
