@@ -1,1 +1,57 @@
-fn main() {}
+//! The commands of this checkout.
+
+mod bench;
+mod checkout;
+mod plans;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use checkout::{Checkout, Result};
+
+#[derive(Parser)]
+#[command(name = "cargo xtask", bin_name = "cargo xtask")]
+enum Task {
+    /// Admit a plan, generate its crate in generated/, and build it
+    BuildPlan {
+        plan: PathBuf,
+        /// Also run it: for 3 s, unless there are arguments for it
+        #[arg(long)]
+        run: bool,
+        /// Passed to the executable
+        #[arg(last = true, requires = "run")]
+        arguments: Vec<OsString>,
+    },
+    /// Fail unless every plan is admitted
+    CheckPlans {
+        /// Plans, or folders of them [default: plans/]
+        paths: Vec<PathBuf>,
+        /// Also fail where a cost is only estimated
+        #[arg(long)]
+        require_profile: bool,
+    },
+    /// Measure beside peers, which it installs under target/
+    Bench {
+        /// [default: all]
+        jobs: Vec<bench::Job>,
+    },
+}
+
+fn execute(task: Task) -> Result<ExitCode> {
+    let checkout = Checkout::find()?;
+    match task {
+        Task::BuildPlan { plan, run, arguments } => plans::build(&checkout, &plan, run.then_some(arguments)),
+        Task::CheckPlans { paths, require_profile } => plans::check(&checkout, paths, require_profile),
+        Task::Bench { jobs } => bench::run(&checkout, jobs).map(|()| ExitCode::SUCCESS),
+    }
+}
+
+fn main() -> ExitCode {
+    execute(Task::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,68 @@
+//! A million rows through a threshold and a sliding mean.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
+
+use super::{Bench, ROUNDS, compare, timed};
+use crate::checkout::{Result, output};
+
+const ROWS: u32 = 1_000_000;
+
+/// The time and the mean of each window that has one.
+fn means(text: &str) -> Vec<[f64; 2]> {
+    let row = |line: &str| {
+        line.split_once(',').and_then(|(time, mean)| Some([time.parse().ok()?, mean.parse().ok()?]))
+    };
+    text.lines().filter_map(row).collect()
+}
+
+impl Bench<'_> {
+    fn python_with_polars(&self) -> Result<PathBuf> {
+        let python = self.folder.join("venv/bin/python");
+        if !python.exists() {
+            output(self.command("python3").args(["-m", "venv", "venv"]))?;
+        }
+        output(self.command(&python).args(["-m", "pip", "install", "--quiet", "polars>=2,<3"]))?;
+        Ok(python)
+    }
+
+    /// 1 kHz of a slow wave under noise, so that the threshold is hard to predict.
+    fn write_rows(&self) -> Result<()> {
+        let mut text = String::from("t,force\n");
+        for row in 0..ROWS {
+            let noise =
+                f64::from(row.wrapping_mul(2_654_435_761).rotate_left(13).wrapping_mul(2_246_822_519) >> 16)
+                    / 65_536.0;
+            let force = 90.0 + 20.0 * (f64::from(row) / 700.0).sin() + 60.0 * noise;
+            writeln!(text, "{}.{:03},{force:.3}", row / 1000, row % 1000)?;
+        }
+        Ok(fs::write(self.folder.join("rows.csv"), text)?)
+    }
+
+    pub(super) fn csv(&self) -> Result<()> {
+        self.write_rows()?;
+        let (executable, python) = (self.build(&self.source("threshold.toml"))?, self.python_with_polars()?);
+        let mut version = String::new();
+        let mut round = |_| {
+            let ours = timed(self.pinned(&executable)?.arg("--replay"))?;
+            let said = output(
+                self.pinned(&python)?.arg(self.source("threshold.py")).env("POLARS_MAX_THREADS", "1"),
+            )?;
+            let (name, seconds) = said.trim().rsplit_once(' ').ok_or("Polars gave no time")?;
+            version = name.into();
+            Ok([ours, seconds.parse()?])
+        };
+        let rounds: Vec<[f64; 2]> = (0..ROUNDS).map(&mut round).collect::<Result<_>>()?;
+        let read = |name: &str| fs::read_to_string(self.folder.join(name)).map(|text| means(&text));
+        let (ours, theirs) = (read("qstream.csv")?, read("polars.csv")?);
+        // Polars goes on until the last tuple has left the window.
+        let agrees =
+            |(a, b): (&[f64; 2], &[f64; 2])| (a[0] - b[0]).abs() < 1e-9 && (a[1] / b[1] - 1.0).abs() < 1e-9;
+        if ours.len() < 9000 || theirs.len() < ours.len() || !ours.iter().zip(&theirs).all(agrees) {
+            return Err("qstream.csv and polars.csv differ".into());
+        }
+        compare(&version, "rows", ROWS.into(), &rounds);
+        Ok(())
+    }
+}

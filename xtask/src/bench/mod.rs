@@ -1,0 +1,124 @@
+//! Benchmarks. Rivals take turns on one CPU, so that their ratio holds on a noisy machine too.
+
+mod compiler;
+mod costs;
+mod csv;
+mod delay;
+mod fir;
+
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use clap::ValueEnum;
+
+use crate::checkout::{Checkout, Result, output};
+
+/// Turns that each rival gets.
+const ROUNDS: usize = 9;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Job {
+    /// CSV in, threshold, sliding mean, CSV out, beside Polars
+    Csv,
+    /// A FIR of 64 taps that decimates by 10, beside futuredsp
+    Fir,
+    /// The time of `qsc check`, and the size of an executable
+    Compiler,
+    /// The built-in cost estimates, beside a calibration
+    Costs,
+    /// Live delay under load, with and without real-time priority, beside its bound
+    Delay,
+}
+
+struct Bench<'a> {
+    checkout: &'a Checkout,
+    qsc: PathBuf,
+    /// For data, peers and builds.
+    folder: PathBuf,
+}
+
+/// Measurements of one thing.
+struct Spread(Vec<f64>);
+
+impl Spread {
+    fn of(values: impl IntoIterator<Item = f64>) -> Self {
+        let mut values: Vec<f64> = values.into_iter().collect();
+        values.sort_by(f64::total_cmp);
+        Self(values)
+    }
+}
+
+/// The median, and the range.
+impl Display for Spread {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let (values, digits) = (&self.0, formatter.precision().unwrap_or(2));
+        let [least, median, most] = [0, values.len() / 2, values.len() - 1].map(|index| values[index]);
+        write!(formatter, "{median:.digits$} ({least:.digits$} to {most:.digits$})")
+    }
+}
+
+/// The seconds that a program takes from start to exit.
+fn timed(command: &mut Command) -> Result<f64> {
+    let start = Instant::now();
+    output(command)?;
+    Ok(start.elapsed().as_secs_f64())
+}
+
+/// `rounds` has our seconds and the peer's for `items`.
+fn compare(peer: &str, unit: &str, items: f64, rounds: &[[f64; 2]]) {
+    for (index, name) in ["QStream", peer].into_iter().enumerate() {
+        println!(
+            "  {name:<24}{:.1} M {unit}/s",
+            Spread::of(rounds.iter().map(|round| items / round[index] / 1e6))
+        );
+    }
+    println!("  {:<24}{}", "ratio", Spread::of(rounds.iter().map(|[ours, theirs]| theirs / ours)));
+}
+
+impl Bench<'_> {
+    fn source(&self, name: &str) -> PathBuf {
+        self.checkout.root.join("xtask/bench").join(name)
+    }
+
+    fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(&self.folder).env("CARGO_TARGET_DIR", self.folder.join("build"));
+        command
+    }
+
+    /// The same on the last CPU that this process may use.
+    fn pinned(&self, program: impl AsRef<Path>) -> Result<Command> {
+        let status = std::fs::read_to_string("/proc/self/status")?;
+        let cpus = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap_or("0");
+        let mut command = self.command("taskset");
+        command.args(["-c", cpus.rsplit([',', '-']).next().unwrap_or("0").trim()]).arg(program.as_ref());
+        Ok(command)
+    }
+
+    /// Returns the executable of a plan.
+    fn build(&self, plan: &Path) -> Result<PathBuf> {
+        Ok(output(self.command(&self.qsc).arg("build").arg(plan))?.trim_end().into())
+    }
+}
+
+pub fn run(checkout: &Checkout, jobs: Vec<Job>) -> Result<()> {
+    let bench = Bench { checkout, qsc: checkout.qsc("release")?, folder: checkout.target.join("bench") };
+    std::fs::create_dir_all(&bench.folder)?;
+    println!("Figures are the median of the rounds, with their range.");
+    for job in if jobs.is_empty() { Job::value_variants() } else { &jobs } {
+        println!(
+            "\n{}",
+            job.to_possible_value().and_then(|value| value.get_help().cloned()).unwrap_or_default()
+        );
+        match job {
+            Job::Csv => bench.csv(),
+            Job::Fir => bench.fir(),
+            Job::Compiler => bench.compiler(),
+            Job::Costs => bench.costs(),
+            Job::Delay => bench.delay(),
+        }?;
+    }
+    Ok(())
+}
