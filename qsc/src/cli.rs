@@ -227,7 +227,11 @@ fn write_profile(path: &Path, margin: f64, from: Option<&Path>) -> Result<(), St
 
 fn execute(verb: Verb) -> Result<u8, Stop> {
     match verb {
-        Verb::Check { plans, json, annotate, flags } => {
+        Verb::Check { mut plans, json, annotate, flags } => {
+            // A pattern such as `plans/*.toml` finds the profiles too.
+            if !plans.iter().all(|path| files::is_profile(path)) {
+                plans.retain(|path| !files::is_profile(path));
+            }
             let check =
                 |path: &PathBuf| check(path, flags, json.then_some(plans.len() > 1), annotate.is_some());
             return Ok(plans

@@ -82,7 +82,7 @@ fn summaries(aggregate: &Aggregate) -> u64 {
 fn samples(fir: &Fir, row: &Row) -> u64 {
     let taps = fir.lowpass.taps;
     let each =
-        if fir.is_decimator() { fir.down * (taps / fir.down + 10 + 256) } else { taps + taps.max(1024) };
+        if fir.is_decimator() { fir.down * (taps / fir.down + 66 + 256) } else { taps + taps.max(1024) };
     (each * row.channels().len()) as u64
 }
 

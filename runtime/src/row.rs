@@ -22,13 +22,14 @@ pub trait Signal<const C: usize>: Row {
     fn set_channels(&mut self, channels: [Self::Sample; C]);
 }
 
+/// Each kind but `Data` has a bit of its own, so one pass finds it among many tuples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    Data,
+    Data = 0,
     /// Data that a source interpolated across a hole.
-    Bridged,
+    Bridged = 1,
     /// From here on the stream is undefined, until its next tuple.
-    Gap,
+    Gap = 2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

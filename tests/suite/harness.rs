@@ -114,3 +114,41 @@ impl Folder {
         Finished::of(clippy.current_dir(self.path(name)).output().unwrap()).exits(0);
     }
 }
+
+/// What `qsc check --json` would print.
+#[track_caller]
+pub fn check(plan: &str) -> Value {
+    let compiled = qsc::compile(qsc::Text::new("plan.toml", plan), None, qsc::Options::default());
+    serde_json::from_str(&compiled.unwrap_or_else(|invalid| panic!("{invalid}")).json()).unwrap()
+}
+
+/// A simulated source with one column, `NAME_x`.
+pub fn simulated(name: &str, rate: &str, class: &str) -> String {
+    let rate = if rate.is_empty() { String::new() } else { format!("rate = '{rate}'\n") };
+    format!(
+        "[source.{name}]\nkind = 'simulate'\n{rate}class = '{class}'\ncolumns.{name}_x = {{ type = 'f64', signal = 'random()' }}\n"
+    )
+}
+
+/// A sink that discards `from`. Further keys may follow.
+pub fn discarded(name: &str, from: &str) -> String {
+    format!("[sink.{name}]\nfrom = '{from}'\nkind = 'discard'\n")
+}
+
+pub fn example(name: &str) -> String {
+    fs::read_to_string(repository().join("plans").join(name)).unwrap()
+}
+
+#[track_caller]
+pub fn assert_near(value: &Value, wanted: f64, tolerance: f64) {
+    let value = value.as_f64().unwrap_or(f64::NAN);
+    assert!((value - wanted).abs() <= tolerance * wanted.abs(), "{value} is not {wanted}");
+}
+
+/// The kinds of breach in a run report, each with its place.
+pub fn breaches(report: &Value) -> Vec<String> {
+    let breaches = report["breaches"].as_array().unwrap().iter();
+    breaches
+        .map(|breach| format!("{} at {}", breach["kind"].as_str().unwrap(), breach["at"].as_str().unwrap()))
+        .collect()
+}

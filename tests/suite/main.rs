@@ -1,3 +1,13 @@
 //! End-to-end tests. A build takes seconds, so each plan has many sinks and serves many cases.
 
+mod admission;
+mod breaches;
+mod commands;
+mod diagnostics;
+mod examples;
+mod executable;
+mod files;
 mod harness;
+mod names;
+mod negotiation;
+mod profiles;

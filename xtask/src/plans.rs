@@ -33,9 +33,7 @@ fn plans_in(path: PathBuf) -> Result<Vec<PathBuf>> {
         return Ok(vec![path]);
     }
     let mut plans: Vec<PathBuf> = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
-    plans.retain(|plan| {
-        plan.to_str().is_some_and(|name| name.ends_with(".toml") && !name.ends_with(".profile.toml"))
-    });
+    plans.retain(|plan| plan.extension().is_some_and(|extension| extension == "toml"));
     plans.sort();
     if plans.is_empty() { Err(format!("{} has no plan", path.display()).into()) } else { Ok(plans) }
 }

@@ -20,7 +20,7 @@ pub static COLLECTOR_FILE: Ring<CollectorRow, 2825, 1> = Ring::new();
 pub static COLLECTOR_RING: Ring<CollectorRow, 1024, 1> = Ring::new();
 
 /// For each channel, the 273 samples under the taps and a block of new ones.
-pub static SMOOTH_STATE: Slab<f32, 2930> = Slab::new();
+pub static SMOOTH_STATE: Slab<f32, 3490> = Slab::new();
 
 /// 1 at once + 1 kHz for the 59.91 ms until the last reader is done, and 2 spare: 63. The rest is for replays.
 pub static SMOOTH_RING: Ring<CollectorRow, 1024, 1> = Ring::new();

@@ -226,18 +226,44 @@ impl Negotiation<'_> {
         self.add(edits, Some(remark.as_deref().unwrap_or("a less accurate filter")));
     }
 
+    /// Fewer taps, or another `align`; where neither is enough, both.
     fn shorter_waits(&mut self) {
+        let (nodes, before) = (&self.rejected.query.nodes, self.offers.len());
+        let (mut filters, mut joins) = (Vec::new(), Vec::new());
         for id in self.upstream_of(Constraint::MaxDelay) {
-            let node = &self.rejected.query.nodes[id];
-            match &node.op {
-                Op::Resample { .. } => self.fewer_taps(id),
-                Op::Join(join) if join.sides.iter().any(|side| side.interpolates()) => {
-                    let aligned = [Align::Linear, Align::Hold].map(|how| Edit::Align(node.name.clone(), how));
-                    self.first(aligned, Some("less accurate between samples"));
-                }
+            match &nodes[id].op {
+                Op::Resample { .. } => filters.push(id),
+                Op::Join(join) if join.sides.iter().any(|side| side.interpolates()) => joins.push(id),
                 _ => {}
             }
         }
+        let align = |id: NodeId, how| Edit::Align(nodes[id].name.clone(), how);
+        filters.iter().for_each(|&id| self.fewer_taps(id));
+        for &id in &joins {
+            self.first(
+                [Align::Linear, Align::Hold].map(|how| align(id, how)),
+                Some("less accurate between samples"),
+            );
+        }
+        if self.offers.len() == before && !joins.is_empty() {
+            let base = self.base.clone();
+            self.base.extend(joins.iter().map(|&id| align(id, Align::Linear)));
+            if self.admits(&[]) {
+                self.add(Vec::new(), Some("less accurate between samples"));
+            } else {
+                filters.iter().for_each(|&id| self.fewer_taps(id));
+            }
+            self.base = base;
+        }
+    }
+
+    /// Whether a sink's operators alone wait longer than it allows, which no lower load mends.
+    fn waits_too_long(&self) -> bool {
+        let problem = self.rejected.problem();
+        problem
+            .circuit
+            .sinks()
+            .any(|(id, _)| problem.max_delay(id).is_some_and(|most| problem.waits[id].total() > most))
     }
 
     fn other_settings(&mut self) {
@@ -304,7 +330,9 @@ pub fn offers(rejected: &Analysis, profile: Option<&Profile>) -> Vec<Offer> {
     if !rejected.options.replay_only {
         negotiation.other_settings();
         negotiation.shorter_waits();
-        negotiation.highest_rates();
+        if !negotiation.waits_too_long() {
+            negotiation.highest_rates();
+        }
     }
     negotiation.offers
 }

@@ -84,13 +84,13 @@ impl Search<'_> {
     fn fastest(&mut self, grouping: &Grouping) -> Option<Schedule> {
         let mut at = |floor: f64| {
             let schedule =
-                self.fit(grouping, Knobs { floor: Span::of_nanos(floor).round_up(2), ..Knobs::PLAIN });
+                self.fit(grouping, Knobs { floor: Span::of_nanos(floor).round_up(3), ..Knobs::PLAIN });
             self.problem.is_feasible(&schedule).then_some(schedule)
         };
         let mut floors = (0..12).map(|power| 2e4 * 4.0_f64.powi(power));
         let (mut high, mut best) = floors.find_map(|floor| Some((floor, at(floor)?)))?;
         let mut low = high / 4.0;
-        for _ in 0..5 {
+        for _ in 0..8 {
             let middle = (low * high).sqrt();
             match at(middle) {
                 Some(schedule) => (high, best) = (middle, schedule),

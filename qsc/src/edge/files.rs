@@ -47,6 +47,10 @@ pub fn profile_path(plan: &Path) -> PathBuf {
     plan.with_extension("profile.toml")
 }
 
+pub fn is_profile(path: &Path) -> bool {
+    path.to_string_lossy().ends_with(".profile.toml")
+}
+
 pub fn read_profile(plan: &Path) -> Result<Option<Text>, Failure> {
     let path = profile_path(plan);
     path.exists().then(|| read(&path)).transpose()

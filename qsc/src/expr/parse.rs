@@ -154,6 +154,7 @@ pub fn parse(sql: &Sql) -> Result<Expr> {
                 spans.iter().find_map(|span| Some((*span, why.strip_suffix(&span.start.to_string())?)));
             let (span, why) = found.unwrap_or((spans.last().copied().unwrap_or(Span::empty()), &why));
             let why = why.replace("Expected:", "expected").replace("found: EOF", "found the end");
+            let why = if why.starts_with("No infix parser") { "this is no operator of SQL" } else { &why };
             Err(invalid(span, &why.replace("found:", "found")))
         }
     }

@@ -248,15 +248,15 @@ impl<'a> Value<'a> {
 
     fn quantity<T>(&self, what: &str, parse: fn(&str) -> std::result::Result<T, String>) -> Result<T> {
         parse(self.as_text().unwrap_or_default())
-            .map_err(|fix| self.expected(&format!("{what} with its unit")).fix(fix))
+            .map_err(|fix| self.expected(&format!("a valid {what}, with its unit")).fix(fix))
     }
 
     pub fn rate(&self) -> Result<Rate> {
-        self.quantity("a rate", units::rate)
+        self.quantity("rate", units::rate)
     }
 
     pub fn bytes(&self) -> Result<Bytes> {
-        self.quantity("a size", units::bytes)
+        self.quantity("size", units::bytes)
     }
 
     pub fn signed_span(&self) -> Result<Span> {
@@ -264,7 +264,7 @@ impl<'a> Value<'a> {
         if self.exact().or_else(|| units::decimal(self.as_text()?)) == Some(0.into()) {
             return Ok(Span::ZERO);
         }
-        self.quantity("a time", units::span)
+        self.quantity("time", units::span)
     }
 
     pub fn span(&self) -> Result<Span> {

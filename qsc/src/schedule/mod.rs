@@ -159,10 +159,17 @@ impl<'a> Problem<'a> {
         };
         let mut tasks = self.tasks(grouping, releases, &allotments);
         response::assign(&mut tasks, self.plan.target.cpus, self.costs.wakeup);
-        let Bounds { offsets, lags, holdings } = match &flows {
-            Some(flows) => average::bounds(self, grouping, &tasks, flows),
-            None => maximum::bounds(self, grouping, &tasks, &allotments),
+        let bounds = |tasks: &[Task]| match &flows {
+            Some(flows) => average::bounds(self, grouping, tasks, flows),
+            None => maximum::bounds(self, grouping, tasks, &allotments),
         };
+        let Bounds { offsets, lags, mut holdings } = bounds(&tasks);
+        if tasks.iter().any(|task| task.response.finite().is_none()) {
+            // No ring is large enough for a task that cannot keep up. Those for one that could say more.
+            let keeping_up =
+                |task: &Task| Task { response: task.response.min(task.period()), ..task.clone() };
+            holdings = bounds(&tasks.iter().map(keeping_up).collect::<Vec<_>>()).holdings;
+        }
         tasks.iter_mut().zip(offsets).for_each(|(task, offset)| task.offset = offset);
         Schedule { grouping: grouping.clone(), tasks, allotments, lags, holdings }
     }

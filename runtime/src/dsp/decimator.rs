@@ -6,14 +6,15 @@
 use super::{Fir, Sample, Simd};
 use crate::{Signal, Tuple};
 
-/// Outputs computed side by side: enough independent sums to keep the vector units busy.
-const WIDE: usize = 32;
-/// The same for the few outputs of a short period.
-const NARROW: usize = 8;
+/// Outputs computed side by side in f32, and half as many in f64: enough independent sums to keep
+/// the vector units busy.
+const WIDE: usize = 64;
+/// Outputs that share a vector. One group serves the few outputs of a short period.
+const GROUP: usize = 8;
 
 pub struct Decimator<T: Signal<C>, const C: usize, const DOWN: usize> {
     taps: &'static [T::Sample],
-    /// For each channel, `DOWN` lanes of `places + NARROW` samples.
+    /// For each channel, `DOWN` lanes of `places + WIDE` samples.
     lanes: &'static mut [T::Sample],
     places: usize,
     /// Inputs in the lanes, in `0..=places * DOWN`.
@@ -25,16 +26,16 @@ pub struct Decimator<T: Signal<C>, const C: usize, const DOWN: usize> {
 
 impl<T: Signal<C>, const C: usize, const DOWN: usize> Decimator<T, C, DOWN> {
     /// `taps` are oldest first, with the output's instant at the middle one. `lanes` holds
-    /// `C * DOWN` times at least `taps.len() / DOWN + 10` samples; more makes it faster.
+    /// `C * DOWN` times at least `taps.len() / DOWN + 66` samples; more makes it faster.
     pub fn new(taps: &'static [T::Sample], lanes: &'static mut [T::Sample], simd: Simd) -> Self {
-        let places = lanes.len() / (C * DOWN) - NARROW;
+        let places = lanes.len() / (C * DOWN) - WIDE;
         assert!(!taps.is_empty() && places > taps.len().div_ceil(DOWN), "the lanes do not fit the taps");
         Self { taps, lanes, places, filled: 0, next: 0, simd }
     }
 
     #[inline(always)]
     fn stride(&self) -> usize {
-        self.places + NARROW
+        self.places + WIDE
     }
 
     #[inline(always)]
@@ -46,29 +47,37 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Decimator<T, C, DOWN> {
         self.filled += 1;
     }
 
-    /// Computes up to `N` outputs. Sums past the last one read stale places, and are dropped.
+    /// Computes up to `N` groups of outputs. Sums past the last one read stale places, and are dropped.
     #[inline(always)]
     fn block<const N: usize>(&mut self, outputs: &mut [Tuple<T>]) {
         let stride = self.stride();
         for (channel, lanes) in self.lanes.chunks_exact(DOWN * stride).take(C).enumerate() {
-            let mut sums = [T::Sample::ZERO; N];
+            let mut sums = [[T::Sample::ZERO; GROUP]; N];
             for (place, taps) in self.taps.chunks(DOWN).enumerate() {
                 for (lane, &tap) in taps.iter().enumerate() {
-                    let samples = &lanes[lane * stride + self.next + place..][..N];
-                    for (sum, &sample) in sums.iter_mut().zip(samples) {
-                        *sum = *sum + tap * sample;
+                    let samples =
+                        lanes[lane * stride + self.next + place..][..N * GROUP].as_chunks::<GROUP>().0;
+                    for group in 0..N {
+                        sums[group] = core::array::from_fn(|at| sums[group][at] + tap * samples[group][at]);
                     }
                 }
             }
             // A copy keeps the sums in registers while the loop above runs.
             let sums = core::hint::black_box(sums);
-            for (output, sum) in outputs.iter_mut().zip(sums) {
+            for (output, &sum) in outputs.iter_mut().zip(sums.as_flattened()) {
                 let mut channels = output.row.channels();
                 channels[channel] = sum;
                 output.row.set_channels(channels);
             }
         }
         self.next += outputs.len();
+    }
+
+    #[inline(always)]
+    fn blocks<const N: usize>(&mut self, outputs: &mut [Tuple<T>]) {
+        for block in outputs.chunks_mut(N * GROUP) {
+            if block.len() > GROUP { self.block::<N>(block) } else { self.block::<1>(block) }
+        }
     }
 }
 
@@ -103,9 +112,12 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Fir for Decimator<T, C, DO
         head.iter().for_each(|input| self.store(input));
         let (stride, place) = (self.stride(), self.filled / DOWN);
         for (channel, lanes) in self.lanes.chunks_exact_mut(DOWN * stride).take(C).enumerate() {
-            for (lane, places) in lanes.chunks_exact_mut(stride).enumerate().take(DOWN) {
-                for (sample, frame) in places[place..].iter_mut().zip(frames) {
-                    *sample = frame[lane].row.channels()[channel];
+            let mut lanes = lanes.chunks_exact_mut(stride);
+            let mut lanes: [_; DOWN] =
+                core::array::from_fn(|_| &mut lanes.next().unwrap_or_default()[place..][..frames.len()]);
+            for (at, frame) in frames.iter().enumerate() {
+                for (places, input) in lanes.iter_mut().zip(frame) {
+                    places[at] = input.row.channels()[channel];
                 }
             }
         }
@@ -121,14 +133,9 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Fir for Decimator<T, C, DO
     fn compute(&mut self, outputs: &mut [Tuple<T>]) {
         self.simd.run(
             #[inline(always)]
-            || {
-                let (wide, rest) = outputs.as_chunks_mut::<WIDE>();
-                for block in wide {
-                    self.block::<WIDE>(block);
-                }
-                for block in rest.chunks_mut(NARROW) {
-                    self.block::<NARROW>(block);
-                }
+            || match size_of::<T::Sample>() {
+                4 => self.blocks::<{ WIDE / GROUP }>(outputs),
+                _ => self.blocks::<{ WIDE / GROUP / 2 }>(outputs),
             },
         );
     }

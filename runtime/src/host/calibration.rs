@@ -30,6 +30,8 @@ struct Trials<'a> {
     horizon: Span,
     /// The period of the fastest source.
     period: i64,
+    /// When to stop waiting for tuples.
+    deadline: Time,
 }
 
 fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
@@ -46,7 +48,14 @@ impl Trials<'_> {
     fn turn(&mut self, tuples: i64, before: impl FnOnce()) -> Vec<Timing> {
         self.horizon =
             Span(self.horizon.0.saturating_add(self.period.saturating_mul(tuples)).min(Time::LIMIT / 2));
-        self.run.feeds.iter_mut().for_each(|feed| _ = feed.pump(4 * FREE_BATCH, Span::ZERO));
+        let timings = self.pass(before);
+        // What a small ring held back would crowd the next turn.
+        while self.pass(|| ()).iter().any(|timing| timing.tuples > 0) && sys::now() < self.deadline {}
+        timings
+    }
+
+    fn pass(&mut self, before: impl FnOnce()) -> Vec<Timing> {
+        self.run.feeds.iter_mut().for_each(|feed| _ = feed.pump(FREE_BATCH, Span::ZERO));
         before();
         let timings =
             self.run.tasks.iter_mut().flat_map(|task| task.trial(self.run.shared, self.horizon)).collect();
@@ -57,9 +66,9 @@ impl Trials<'_> {
     /// For each step, what nine in ten of its fullest turns took per tuple at most.
     fn per_tuple(&mut self, steps: usize) -> Vec<Option<f64>> {
         let mut samples: Vec<Vec<Timing>> = vec![Vec::new(); steps];
-        let (deadline, mut turns) = (sys::now() + PATIENCE, 0);
+        let mut turns = 0;
         while (turns < WARM_TURNS || samples.iter().any(|step| step.len() < 32))
-            && sys::now() < deadline
+            && sys::now() < self.deadline
             && self.horizon.0 < Time::LIMIT / 4
             && !sys::is_interrupted()
         {
@@ -126,7 +135,7 @@ pub fn run(run: &mut Run) -> Result<String, Failure> {
     let period = plan.sources.iter().map(|source| source.grid.period().0).min().unwrap_or(1);
     let cpus = sys::allowed_cpus().unwrap_or_default();
     let _ = cpus.last().map(|&cpu| sys::pin(cpu));
-    let mut trials = Trials { run, horizon: Span::ZERO, period };
+    let mut trials = Trials { run, horizon: Span::ZERO, period, deadline: sys::now() + PATIENCE };
     let per_tuple = trials.per_tuple(steps.len());
     let priority = plan.tasks.iter().map(|task| task.priority).max().unwrap_or(1);
     let realtime =

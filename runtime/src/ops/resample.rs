@@ -3,7 +3,7 @@
 use super::Operator;
 use crate::dsp::Fir;
 use crate::ring::{End, Reader, Writer};
-use crate::{Grid, Ticks, Tuple};
+use crate::{Grid, Kind, Ticks, Tuple};
 
 /// Runs a filter over each stretch of the input between gaps. An output is stamped with the
 /// instant it represents, and exists only if all its taps fall within one stretch.
@@ -43,9 +43,10 @@ impl<F: Fir> Resample<F> {
             if count == 0 {
                 return false;
             }
-            for slot in &mut slots[..count] {
-                (slot.time, slot.kind) = (next.take(), crate::Kind::Data);
-            }
+            // On a copy, which stays in registers.
+            let mut ticks = *next;
+            slots[..count].iter_mut().for_each(|slot| (slot.time, slot.kind) = (ticks.take(), Kind::Data));
+            *next = ticks;
             self.filter.compute(&mut slots[..count]);
             output.commit(count);
             self.defined = true;
@@ -99,8 +100,12 @@ impl<F: Fir> Operator for Resample<F> {
 /// How many tuples come before the first gap marker.
 #[inline]
 fn leading_data<T: crate::Row>(tuples: &[Tuple<T>]) -> usize {
-    // Gaps are rare, and a pass without an early exit is several times faster.
-    if tuples.iter().fold(false, |any, tuple| any | tuple.is_gap()) {
+    // Gaps are rare, and testing several tuples at once is faster.
+    let (groups, rest) = tuples.as_chunks::<8>();
+    let has_gap = |tuples: &[Tuple<T>]| {
+        tuples.iter().fold(0, |kinds, tuple| kinds | tuple.kind as u8) & Kind::Gap as u8 != 0
+    };
+    if groups.iter().any(|group| has_gap(group)) || has_gap(rest) {
         tuples.iter().take_while(|tuple| !tuple.is_gap()).count()
     } else {
         tuples.len()

@@ -57,10 +57,13 @@ impl<T: Row, P: FnMut(Time, &T) -> bool> Operator for Filter<T, P> {
         let passes_all = output.pace() == Pace::Exhaustive;
         transfer(input, output, |tuple, slot| {
             let passes = !tuple.is_gap() & ((self.predicate)(tuple.time, &tuple.row) | passes_all);
-            let opens_gap = marked && !passes && !in_gap;
+            let opens_gap = marked & !passes & !in_gap;
             in_gap = !passes;
             // Writing whether or not it passes spares a branch that noisy data would mispredict.
-            *slot = if opens_gap { Tuple::gap(tuple.time) } else { *tuple };
+            *slot = *tuple;
+            if opens_gap {
+                *slot = Tuple::gap(tuple.time);
+            }
             passes | opens_gap
         });
         self.in_gap = in_gap;

@@ -192,7 +192,8 @@ impl<T: Row> Writer<T> {
     #[must_use]
     pub fn push(&mut self, tuple: Tuple<T>) -> bool {
         let Some(slot) = self.vacant().first_mut() else { return false };
-        *slot = tuple;
+        // Field by field: copying the whole would wait for the stores that have just made it.
+        (slot.time, slot.kind, slot.row) = (tuple.time, tuple.kind, tuple.row);
         self.commit(1);
         true
     }

@@ -32,7 +32,7 @@ fn qstream(chunks: usize) -> Vec<f32> {
     static INPUT: Ring<[f32; 1], CHUNK, 1> = Ring::new();
     static OUTPUT: Ring<[f32; 1], CHUNK, 1> = Ring::new();
     let ((mut source, [input]), (output, [mut sink])) = (INPUT.split(), OUTPUT.split());
-    let lanes = vec![0.0; DOWN * (TAPS / DOWN + 266)].leak();
+    let lanes = vec![0.0; DOWN * (TAPS / DOWN + 66 + 256)].leak();
     let filter = Decimator::<_, 1, DOWN>::new(Box::leak(Box::new(taps())), lanes, Simd::detect());
     let mut stage = Stage::new(Resample::new(filter, Grid::new(10_000, 1), Grid::new(1000, 1)), input, output);
     for (index, slot) in source.vacant().iter_mut().enumerate() {

@@ -1,0 +1,99 @@
+//! The command line of `qsc`.
+
+use std::fs;
+
+use crate::harness::{Finished, Folder, QSC, discarded, simulated};
+
+fn plan(delay: &str) -> String {
+    simulated("a", "1 kHz", "event") + &discarded("out", "a") + &format!("qos.max_delay = '{delay}'\n")
+}
+
+#[test]
+fn check_takes_many_plans_and_exits_with_the_worst() {
+    let folder = Folder::new();
+    for (name, text) in [("good.toml", plan("1 s")), ("la,te.toml", plan("1 us")), ("bad.toml", plan("soon"))]
+    {
+        folder.write(name, text);
+    }
+    folder.write("other.profile.toml", "");
+    folder.run(QSC, &["check", "good.toml", "other.profile.toml"]).exits(0);
+    let annotated = folder.run(QSC, &["check", "--annotate", "github", "la,te.toml", "good.toml"]).exits(1);
+    assert!(
+        annotated.stdout.contains("\n::error file=la%2Cte.toml,line=9,title=qsc::the sink `out`"),
+        "{}",
+        annotated.stdout
+    );
+    let all = folder
+        .run(QSC, &["check", "--json", "bad.toml", "la,te.toml", "missing.toml", "good.toml"])
+        .exits(2)
+        .says(&["missing.toml"]);
+    let admitted = |line: &str| serde_json::from_str::<serde_json::Value>(line).unwrap()["admitted"] == true;
+    assert_eq!(all.stdout.lines().map(admitted).collect::<Vec<_>>(), [false, false, false, true]);
+}
+
+#[test]
+fn plans_saved_on_windows_mean_the_same() {
+    let (folder, text) = (Folder::new(), plan("500 µs").replace('\n', "\r\n"));
+    let want = folder.qsc("check", &plan("500 us"), &["--json"]).exits(0).stdout;
+    let marked = format!("\u{feff}{text}");
+    for bytes in [marked.clone().into_bytes(), marked.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        folder.write("plan.toml", bytes);
+        assert_eq!(folder.run(QSC, &["check", "plan.toml", "--json"]).exits(0).stdout, want);
+    }
+    folder.write("plan.toml", text.chars().map(|c| c as u8).collect::<Vec<_>>());
+    folder.run(QSC, &["check", "plan.toml"]).exits(2).says(&["line 9", "UTF-8"]);
+}
+
+#[test]
+fn a_rejected_plan_generates_nothing() {
+    let folder = Folder::new();
+    for verb in ["generate", "build", "run"] {
+        folder.qsc(verb, &plan("1 us"), &[]).exits(1).says(&["max_delay"]);
+    }
+    assert!(!folder.path("generated").exists());
+    assert_eq!(folder.qsc("generate", &plan("1 us"), &["--replay-only"]).exits(0).stdout, "generated/plan\n");
+}
+
+#[test]
+fn generating_replaces_only_what_it_generated() {
+    let folder = Folder::new();
+    fs::create_dir_all(folder.path("mine/src")).unwrap();
+    folder.write("mine/src/main.rs", "mine");
+    folder.qsc("generate", &plan("1 s"), &["--out", "mine"]).exits(2).says(&["main.rs", "--out"]);
+    assert_eq!(
+        (folder.read("mine/src/main.rs").as_str(), folder.path("mine/Cargo.toml").exists()),
+        ("mine", false)
+    );
+
+    let filtered = simulated("a", "1 kHz", "continuous")
+        + "[stream.b]\nfrom = 'a'\nresample = '500 Hz'\n"
+        + &discarded("out", "b");
+    folder.qsc("generate", &filtered, &["--out", "crate"]).exits(0);
+    folder.write("crate/src/notes.rs", "mine");
+    assert!(folder.path("crate/src/taps.rs").exists());
+    folder.qsc("generate", &plan("1 s"), &["--out", "crate"]).exits(0);
+    assert!(!folder.path("crate/src/taps.rs").exists() && folder.path("crate/src/notes.rs").exists());
+}
+
+#[test]
+fn a_missing_toolchain_is_named() {
+    let folder = Folder::new();
+    folder.write("plan.toml", plan("1 s"));
+    let built = folder.command(QSC, &["build", "plan.toml"]).env_remove("CARGO").env("PATH", "").output();
+    Finished::of(built.unwrap()).exits(2).says(&["cargo", "rustup"]);
+}
+
+#[test]
+fn plans_of_one_name_never_get_each_others_executable() {
+    let folder = Folder::new();
+    let constant = |value: u8| plan("1 s").replace("random()", &value.to_string());
+    // The second crate is older than the build of the first, which is all that Cargo would look at.
+    folder.qsc("generate", &constant(2), &["--out", "second"]).exits(0);
+    for (value, name) in [(1, "first"), (2, "second")] {
+        let flags = ["--out", name, "--", "--replay", "--duration", "1ms", "--output", "out=-"];
+        assert_eq!(
+            folder.qsc("run", &constant(value), &flags).exits(0).stdout,
+            format!("time,a_x\n0,{value}.0\n")
+        );
+    }
+}

@@ -1,0 +1,195 @@
+//! Files in and out, and what happens when they fail.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::Stdio;
+
+use crate::harness::{Finished, Folder};
+
+const PLAN: &str = "
+[source.log]
+kind = 'csv'
+path = 'in.csv'
+rate = '1 GHz'
+class = 'event'
+time = { column = 't', unit = 's' }
+columns = { x = { type = 'f32', header = 'Force (N)' }, n = 'i16', ok = 'bool', tag = 'text(4)' }
+
+[source.sound]
+kind = 'wav'
+path = 'in.wav'
+rate = '8 kHz'
+class = 'continuous'
+offset = 2024-02-29T12:00:00+01:00
+columns = { right = { type = 'f64', channel = 1 }, left = { type = 'f32', channel = 0 } }
+
+[stream.counts]
+from = 'log'
+aggregate.n = 'count(*)'
+window = '1 min'
+
+[sink]
+csv = { from = 'log', kind = 'csv', path = 'out.csv', overwrite = true }
+json = { from = 'log', kind = 'jsonl', path = 'out.jsonl', overwrite = true }
+sound = { from = 'sound', kind = 'csv', path = 'sound.csv', overwrite = true }
+counts = { from = 'counts', kind = 'discard' }
+";
+const HEADER: &str = "t,Force (N),n,ok,tag\n";
+
+fn wav(tag: u16, width: u16, rate: u32, samples: &[u8]) -> Vec<u8> {
+    let format = [
+        &tag.to_le_bytes()[..],
+        &[2, 0],
+        &rate.to_le_bytes(),
+        &[0; 4],
+        &(2 * width).to_le_bytes(),
+        &(8 * width).to_le_bytes(),
+    ]
+    .concat();
+    let chunk = |name: &[u8], body: &[u8]| {
+        [name, &(body.len() as u32).to_le_bytes(), body, &vec![0; body.len() % 2]].concat()
+    };
+    chunk(
+        b"RIFF",
+        &[
+            &b"WAVE"[..],
+            &chunk(b"odd ", b"abc"),
+            &chunk(b"fmt ", &format),
+            &chunk(b"data", samples),
+            &chunk(b"LIST", b"more"),
+        ]
+        .concat(),
+    )
+}
+
+fn many_rows() -> String {
+    HEADER.to_owned() + &(0..50_000).map(|row| format!("{row},{row}.5,1,true,abc\n")).collect::<String>()
+}
+
+#[test]
+fn a_replay_of_files() {
+    let folder = Folder::new();
+    // No machine keeps up with 1 GHz, but a replay need not.
+    folder.qsc("check", PLAN, &[]).exits(1);
+    let executable = folder.build("crate", PLAN, &["--replay-only"]);
+    folder.lint("crate");
+    folder.run(&executable, &[]).exits(2).says(&["--replay-only"]);
+    folder.run(&executable, &["--replay"]).exits(1).says(&["in.csv", "--input log=PATH"]);
+    folder.write("in.csv", HEADER);
+    wav_files_are_scaled(&folder, &executable);
+    tables_read_the_same_however_saved(&folder, &executable);
+    a_bad_row_ends_the_run_after_those_before(&folder, &executable);
+    a_failed_file_ends_the_run_with_whole_rows(&folder, &executable);
+}
+
+fn wav_files_are_scaled(folder: &Folder, executable: &Path) {
+    let floats: Vec<u8> = [-1.0_f32, 0.5, 0.25, 0.0].iter().flat_map(|sample| sample.to_le_bytes()).collect();
+    let whole = wav(1, 2, 8000, &[0, 0x80, 0, 0x40, 0, 0x20, 0, 0]);
+    for (broken, message) in [
+        (wav(1, 2, 44_100, &[]), "rate = \"44100 Hz\""),
+        (whole[..whole.len() - 14].to_vec(), "cut short after 1"),
+    ] {
+        folder.write("in.wav", broken);
+        folder.run(executable, &["--replay"]).exits(1).says(&["in.wav", message]);
+    }
+    for file in [
+        wav(1, 1, 8000, &[0, 0xc0, 0xa0, 0x80]),
+        wav(1, 3, 8000, &[0, 0, 0x80, 0, 0, 0x40, 0, 0, 0x20, 0, 0, 0]),
+        wav(3, 4, 8000, &floats),
+        whole,
+    ] {
+        folder.write("in.wav", file);
+        folder.run(executable, &["--replay"]).exits(0);
+        assert_eq!(
+            folder.read("sound.csv"),
+            "time,right,left\n2024-02-29T11:00:00Z,0.5,-1.0\n2024-02-29T11:00:00.000125Z,0.0,0.25\n"
+        );
+    }
+}
+
+fn tables_read_the_same_however_saved(folder: &Folder, executable: &Path) {
+    let plain = format!("{HEADER}-0.000000001,0.1,-32768,true,é\n1.5,,,,\n2,-2.5e20,7,false,a b\n");
+    let forms = [
+        plain.clone().into_bytes(),
+        plain.chars().map(|c| c as u8).collect(),
+        format!("\u{feff}{}", plain.replace(',', "\t").replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        plain.replace(',', ";").replace('.', ",").into_bytes(),
+        "Rig 7\n\nTAG, force (n) ,\"T\",note,n,ok\n,N,s,,,\n\"é\",0.1,-1e-9,\"a,b\",-32768,YES\n\n,NaN,1.5,,NA,\na b,-2.5E20,2,,7.0,0".into(),
+    ];
+    for form in forms {
+        folder.write("in.csv", &form);
+        folder.run(executable, &["--replay"]).exits(0);
+        assert_eq!(
+            folder.read("out.csv"),
+            "time,x,n,ok,tag\n-0.000000001,0.1,-32768,true,é\n1.5,,,,\n2,-2.5e+20,7,false,a b\n"
+        );
+        assert_eq!(
+            folder.read("out.jsonl").lines().nth(1),
+            Some(r#"{"time":1.5,"x":null,"n":null,"ok":null,"tag":null}"#)
+        );
+    }
+    let piped = folder
+        .command(executable, &["--replay", "--input", "log=-", "--output", "csv=-"])
+        .stdin(std::fs::File::open(folder.path("in.csv")).unwrap())
+        .output();
+    assert_eq!(Finished::of(piped.unwrap()).exits(0).stdout, folder.read("out.csv"));
+    folder.run(executable, &["--replay", "--output", "csv=in.csv"]).exits(2).says(&["is an input"]);
+    assert!(folder.read("in.csv").starts_with("Rig 7"));
+}
+
+fn a_bad_row_ends_the_run_after_those_before(folder: &Folder, executable: &Path) {
+    for (row, message) in [
+        ("1,oops,1,true,a", "`oops` in the column `x`"),
+        ("1,1e39,1,true,a", "fits f32"),
+        ("1,1,32768,true,a", "fits i16"),
+        ("1,1,1.5,true,a", "`1.5`"),
+        ("1,1,1,maybe,a", "true or false"),
+        ("1,1,1,true,abcde", "at most 4 bytes"),
+        ("1,1", "has 2 cell(s)"),
+        (",1,1,true,a", "the time"),
+        ("1,1,1,true,\"a", "never closes"),
+        ("1700000000,1,1,true,a", "ten million empty windows"),
+    ] {
+        folder.write("in.csv", format!("{HEADER}0,0.5,1,true,a\n{row}\n9,1,1,true,a\n"));
+        folder
+            .run(executable, &["--replay", "--report", "report.json"])
+            .exits(1)
+            .says(&["in.csv: line 3", message]);
+        assert_eq!(folder.read("out.csv"), "time,x,n,ok,tag\n0,0.5,1,true,a\n");
+        assert_eq!(folder.json("report.json")["exit_code"], 1);
+    }
+    folder.write("in.csv", format!("{HEADER}5,1,1,true,a\n3,1,1,true,a\n6,1,1,true,a\n"));
+    folder.run(executable, &["--replay"]).exits(3).says(&["1 late", "line 3", "disorder = \"2 s\""]);
+    folder.write("in.csv", "t,force,n,ok,tag\n");
+    folder.run(executable, &["--replay"]).exits(1).says(&["no column is headed `Force (N)`", "`force`"]);
+}
+
+fn a_failed_file_ends_the_run_with_whole_rows(folder: &Folder, executable: &Path) {
+    folder.write("in.csv", many_rows());
+    folder
+        .run(executable, &["--replay", "--output", "csv=/dev/full"])
+        .exits(1)
+        .says(&["/dev/full", "No space left"]);
+    folder.run(executable, &["--replay", "--output", "csv=no/out.csv"]).exits(1).says(&["create its folder"]);
+
+    let limited =
+        [executable.to_str().unwrap(), "--replay", "--output", "json=/dev/null", "--report", "report.json"];
+    folder
+        .run("prlimit", &[&["--fsize=100000"][..], &limited].concat())
+        .exits(1)
+        .says(&["out.csv", "rows before this are whole"]);
+    let (written, report) = (folder.read("out.csv"), folder.json("report.json"));
+    assert!(written.len() > 99_900 && written.ends_with(",true,abc\n"));
+    let count = |key: &str| report["sinks"]["csv"][key].as_u64().unwrap();
+    assert_eq!(
+        (count("written") + 1, report["sources"]["log"]["read"].as_u64()),
+        (written.lines().count() as u64, Some(count("written") + count("lost")))
+    );
+
+    let mut command = folder.command(executable, &["--replay", "--output", "csv=-"]);
+    let mut running = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    assert!(
+        BufReader::new(running.stdout.take().unwrap()).lines().next().unwrap().unwrap().starts_with("time")
+    );
+    Finished::of(running.wait_with_output().unwrap()).exits(1).says(&["stdout", "closed"]);
+}

@@ -1,0 +1,124 @@
+//! Every offer of a rejection, written into the plan's text, has to be admitted.
+
+use serde_json::Value;
+
+use crate::admission::dissertation;
+use crate::harness::{check, discarded, example, simulated};
+
+fn changed(plan: &str, changes: &[Value]) -> String {
+    let mut document: toml::Table = plan.parse().unwrap();
+    for change in changes {
+        let keys: Vec<&str> =
+            change["key"].as_array().unwrap().iter().map(|key| key.as_str().unwrap()).collect();
+        let (last, path) = keys.split_last().unwrap();
+        let table = path.iter().fold(&mut document, |table, key| {
+            table.entry(*key).or_insert(toml::Table::new().into()).as_table_mut().unwrap()
+        });
+        match &change["value"] {
+            Value::Null => table.remove(*last),
+            value => table.insert((*last).into(), toml::Value::try_from(value).unwrap()),
+        };
+    }
+    document.to_string()
+}
+
+/// The changes of each offer.
+#[track_caller]
+fn offers(plan: &str) -> Vec<Vec<Value>> {
+    let report = check(plan);
+    assert_eq!(report["admitted"], false);
+    let offers: Vec<Vec<Value>> = report["offers"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|offer| offer["changes"].as_array().unwrap().clone())
+        .collect();
+    for changes in &offers {
+        assert_eq!(check(&changed(plan, changes))["admitted"], true, "{changes:?} in\n{plan}");
+    }
+    offers
+}
+
+/// The change of the offer that changes `key` alone.
+#[track_caller]
+fn only(offers: &[Vec<Value>], key: &str) -> Value {
+    let is_it = |changes: &&Vec<Value>| {
+        changes.len() == 1 && changes[0]["key"].as_array().unwrap().last().unwrap() == key
+    };
+    offers.iter().find(is_it).unwrap_or_else(|| panic!("no offer of {key} in {offers:?}"))[0].clone()
+}
+
+/// The offered quantity is within 2 % of the best: `factor` times it is rejected.
+#[track_caller]
+fn assert_best(plan: &str, mut change: Value, factor: f64) {
+    let (number, unit) = change["value"].as_str().unwrap().split_once(' ').unwrap();
+    change["value"] = format!("{:.3} {unit}", number.parse::<f64>().unwrap() * factor).into();
+    assert_eq!(check(&changed(plan, &[change]))["admitted"], false);
+}
+
+#[test]
+fn a_delay_is_met_by_waiting_longer_or_for_less() {
+    let plan = example("pantograph.toml").replace("\"10 ms\"", "\"100 us\"");
+    let tight = plan.replace("\"60 ms\"", "\"20 ms\"");
+    let found = offers(&tight);
+    assert_best(&tight, only(&found, "max_delay"), 0.98);
+    assert!(only(&found, "taps")["value"].as_u64() > Some(100) && only(&found, "align")["value"] == "linear");
+    assert!(offers(&plan.replace("\"60 ms\"", "\"8 ms\"")).iter().any(|changes| changes.len() == 2));
+}
+
+#[test]
+fn an_overload_is_met_by_a_lower_rate_a_cpu_or_another_strategy() {
+    let plan = dissertation(1800, "min-delay");
+    let found = offers(&plan);
+    assert_best(&plan, only(&found, "min_rate"), 1.02);
+    assert_eq!(
+        (&only(&found, "cpus")["value"], &only(&found, "run_time")["value"]),
+        (&2.into(), &"max-throughput".into())
+    );
+    let fast = simulated("a", "10 kHz", "event")
+        + "[stream.b]\nfrom = 'a'\nselect.y = 'a_x'\ncost.per_tuple = '200 us'\n"
+        + &discarded("out", "b")
+        + "qos.min_rate = '1 kHz'";
+    let found = offers(&fast);
+    assert_best(&fast, only(&found, "rate"), 1.02);
+    only(&found, "compensate");
+}
+
+#[test]
+fn random_rejections_get_offers_that_hold() {
+    let (mut rng, mut offered) = (fastrand::Rng::with_seed(5), 0);
+    for _ in 0..120 {
+        let mut pick = |choices: &[&'static str]| choices[rng.usize(..choices.len())];
+        let plan = simulated("a", pick(&["3 Hz", "1 kHz", "44.1 kHz"]), "continuous")
+            + &format!("burst = {}\n[stream.b]\nfrom = 'a'\n", pick(&["0", "300"]))
+            + pick(&[
+                "resample = '700 Hz'",
+                "select.y = 'a_x'",
+                "aggregate.y = 'rms(a_x)'\nwindow = '1 min'\nevery = '2 ms'",
+            ])
+            + &format!("\ncost.per_tuple = '{}'\n", pick(&["1 us", "30 us", "2 ms"]))
+            + &discarded("out", "b")
+            + pick(&["", "qos.max_delay = '3 ms'\n", "qos.max_delay = '150 us'\n"])
+            + pick(&[
+                "",
+                "qos.min_rate = '2 kHz'",
+                "qos.min_frequency = '1.234 kHz'",
+                "qos.max_inconsistency = '1 us'",
+            ])
+            + &format!(
+                "\n[schedule]\n{}\n",
+                pick(&[
+                    "",
+                    "fuse = false",
+                    "microperiods = 5",
+                    "max_microperiods = 3",
+                    "data_rate = 'average'"
+                ])
+            )
+            + pick(&["", "", "[target]\nmemory = '600 KiB'"]);
+        if check(&plan)["admitted"] == false {
+            offered += offers(&plan).len();
+        }
+    }
+    assert!(offered > 50, "only {offered} offers");
+}
