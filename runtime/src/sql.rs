@@ -67,7 +67,7 @@ pub fn within<V: Value>(value: V, low: V, high: V) -> Bool {
 
 #[inline]
 pub fn is_in<V: Value>(value: V, list: &[V]) -> Bool {
-    list.iter().fold(Some(false), |found, &item| or(found, eq(value, item)))
+    list.iter().map(|&item| eq(value, item)).reduce(or).unwrap_or(Some(false))
 }
 
 #[inline]
