@@ -1,0 +1,4 @@
+//! Seeded plans and data.
+
+pub mod data;
+pub mod plan;
