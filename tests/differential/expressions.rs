@@ -1,13 +1,14 @@
-//! Random expressions on values at the edges of their types, compared exactly.
+//! Random expressions on values at the edges of their types. All but library calls are compared exactly.
 
 use std::fmt::Write;
 
 use fastrand::Rng;
 
+use crate::compare::is_close;
 use crate::expression::Generator;
 use crate::harness::Folder;
 use crate::plan::{self, Operator, Source, Stream};
-use crate::table::{self, Class, Column, MILLISECOND, Row, Type};
+use crate::table::{self, Class, Column, MILLISECOND, Row, Type, Value};
 use crate::{random, seeds};
 
 const SELECTS: usize = 6;
@@ -36,6 +37,9 @@ fn random_expressions_mean_what_the_reference_says() {
             let entries = results.iter().map(|column| generator.expression(column.kind, depth)).collect();
             plan.push(stream(format!("s{index}"), results, Operator::Select { from: 0, entries }));
         }
+let entries = Generator { rng, columns: &inputs }.library_calls();
+let results = columns("y", entries.len()).into_iter().map(|column| Column { kind: Type::F64, ..column });
+plan.push(stream("library".into(), results.collect(), Operator::Select { from: 0, entries }));
         let row = |index| {
             let cells = inputs.iter().map(|column| random::data::extreme(rng, column.kind));
             Row::tuple(index * plan[0].period, cells.collect())
@@ -51,9 +55,8 @@ fn random_expressions_mean_what_the_reference_says() {
             assert_eq!(actual.len(), rows.len());
             for (at, entry) in entries.iter().enumerate() {
                 values += actual.iter().filter(|row| !row.cell(at).is_null()).count();
-                if let Some((row, result)) =
-                    rows.iter().zip(&actual).find(|(row, it)| entry.of(row) != *it.cell(at))
-                {
+let agrees = |expected: Value, found: &Value| expected == *found || stream.name == "library" && is_close(1e-13, &expected, found);
+if let Some((row, result)) = rows.iter().zip(&actual).find(|(row, it)| !agrees(entry.of(row), it.cell(at))) {
                     let (sql, found, expected) = (&entry.sql, result.cell(at), entry.of(row));
                     writeln!(faults, "seed {seed}: {sql}\n  is {found:?}, not {expected:?}, at {row}")
                         .unwrap();
@@ -61,7 +64,6 @@ fn random_expressions_mean_what_the_reference_says() {
             }
         }
         assert!(values > SELECTS * ENTRIES * rows.len() / 2, "only {values} results are not NULL");
-        print!("{faults}");
         folder.lint("expressions");
     }
     assert!(faults.is_empty(), "{faults}");

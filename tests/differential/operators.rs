@@ -86,7 +86,7 @@ impl DataSet {
         if !(self.has_late_rows && self.duration.is_some() && finished.code == 0) {
             finished.exits(if self.has_late_rows { 3 } else { 0 });
         }
-        plan.iter().map(|stream| folder.read(&format!("{}.out", stream.name))).collect()
+        plan.iter().map(|stream| plan::take_output(folder, &stream.name)).collect()
     }
 
     fn stop(&self) -> Nanos {

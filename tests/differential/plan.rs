@@ -1,6 +1,7 @@
 //! The tests' own model of a plan, and its spelling in TOML.
 
 use crate::expression::Expression;
+use crate::harness::Folder;
 use crate::table::{Class, Column, Nanos};
 
 pub struct Stream {
@@ -167,7 +168,15 @@ impl Join {
 
 /// A sink that writes the stream `name` to `name.out`.
 pub fn sink(name: &str) -> String {
-    format!("[sink.{name}]\nfrom = \"{name}\"\nkind = \"csv\"\npath = \"{name}.out\"\noverwrite = true\n")
+    format!("[sink.{name}]\nfrom = \"{name}\"\nkind = \"csv\"\npath = \"{name}.out\"\n")
+}
+
+/// Reads and removes the file of such a sink, so that no run can pass on what an earlier one wrote.
+pub fn take_output(folder: &Folder, name: &str) -> String {
+    let file = format!("{name}.out");
+    let text = folder.read(&file);
+    std::fs::remove_file(folder.path(&file)).unwrap();
+    text
 }
 
 /// The plan with a sink on every stream. `qos` gives further keys of a sink by its name.

@@ -239,7 +239,7 @@ fn tones_keep_their_shape_and_aliases_vanish() {
         let plan: String = named.iter().map(|(name, case)| case.toml(name)).collect();
         let executable = folder.build("tones", &plan, &[]);
         folder.lint("tones");
-        let files = || named.iter().map(|(name, _)| folder.read(&format!("{name}.out"))).collect::<Vec<_>>();
+        let files = || named.iter().map(|(name, _)| plan::take_output(&folder, name)).collect::<Vec<_>>();
         let mut counts = vec![0; cases.len()];
         for number in 0..DATA_SETS {
             let recordings: Vec<_> =

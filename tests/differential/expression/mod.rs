@@ -1,5 +1,6 @@
 //! SQL expressions, each as its text and as a function that gives what `docs/expressions.md` says.
 
+mod library;
 mod meaning;
 mod random;
 

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::{Binding, Expression, meaning};
-use crate::table::{Column, SECOND, Type, Value};
+use crate::table::{Column, Row, SECOND, Type, Value};
 
 pub struct Generator<'a> {
     pub rng: &'a mut Rng,
@@ -125,12 +125,12 @@ impl Generator<'_> {
 
     fn arithmetic(&mut self, kind: Type, depth: u32) -> Expression {
         let operator = match kind.is_integer() {
-            true => self.pick(&["+", "-", "*", "+", "-", "*", "//", "%", "&", "|"]),
+            true => self.pick(&["+", "-", "*", "+", "-", "*", "//", "%", "&", "|", "<<", ">>"]),
             false => self.pick(&["+", "-", "*", "/", "+", "-", "*", "/", "%"]),
         };
         let binding = match operator {
             "+" | "-" => Binding::Sum,
-            "&" | "|" => Binding::Bits,
+            "&" | "|" | "<<" | ">>" => Binding::Bits,
             _ => Binding::Product,
         };
         let divides_integers = operator == "/" && kind == Type::F64 && self.rng.bool();
@@ -142,11 +142,12 @@ impl Generator<'_> {
     }
 
     fn unary(&mut self, kind: Type, depth: u32) -> Expression {
-        let functions = ["-", "abs", "round", "trunc", "floor", "ceil", "sqrt"];
-        let function = self.pick(&functions[..[2, 2, 2, 6, 7][kind as usize]]);
+        let functions = ["~", "-", "abs", "round", "trunc", "floor", "ceil", "sqrt"];
+        let function = self.pick(match kind { Type::F64 => &functions[1..], Type::F32 => &functions[1..7], _ => &functions[..3] });
         let operand = self.expression(kind, depth);
         let (sql, binding) = match function {
             "-" => (format!("-{}", operand.right_of(Binding::Sign)), Binding::Sign),
+"~" => (format!("~ {}", operand.right_of(Binding::Bits)), Binding::Bits),
             _ => (format!("{function}({})", operand.sql), Binding::Atom),
         };
         Expression::new(sql, kind, binding, move |row| meaning::unary(function, kind, operand.of(row)))
@@ -164,15 +165,21 @@ impl Generator<'_> {
     }
 
     fn case(&mut self, kind: Type, depth: u32) -> Expression {
-        let condition = self.expression(Type::Bool, depth);
+        let (form, compared) = (self.rng.u8(..4), self.present_type());
+        let subject = self.expression(if form == 3 { compared } else { Type::Bool }, depth);
+        let label = self.partner(subject.kind, 0);
         let (then, otherwise) = (self.expression(kind, depth), self.partner(kind, depth));
-        let form = self.rng.u8(..3);
         let sql = match form {
-            0 => format!("CASE WHEN {} THEN {} END", condition.sql, then.sql),
-            1 => format!("CASE WHEN {} THEN {} ELSE {} END", condition.sql, then.sql, otherwise.sql),
-            _ => format!("if({}, {}, {})", condition.sql, then.sql, otherwise.sql),
+            0 => format!("CASE WHEN {} THEN {} END", subject.sql, then.sql),
+            1 => format!("CASE WHEN {} THEN {} ELSE {} END", subject.sql, then.sql, otherwise.sql),
+3 => format!("CASE {} WHEN {} THEN {} ELSE {} END", subject.sql, label.sql, then.sql, otherwise.sql),
+            _ => format!("if({}, {}, {})", subject.sql, then.sql, otherwise.sql),
         };
-        Expression::new(sql, kind, Binding::Atom, move |row| match condition.of(row).is_true() {
+let condition = move |row: &Row| match form {
+3 => meaning::comparison("=", &subject.of(row), &label.of_as(row, compared)),
+_ => subject.of(row),
+};
+        Expression::new(sql, kind, Binding::Atom, move |row| match condition(row).is_true() {
             true => then.of(row),
             false if form == 0 => Value::Null,
             false => otherwise.of_as(row, kind),

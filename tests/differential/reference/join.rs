@@ -172,12 +172,12 @@ fn outer(inputs: &[Input], lead: Option<usize>) -> Vec<Row> {
     let places = || 0..inputs.len();
     let mut waiting: Waiting = places().map(events).collect();
     let reach = places().filter(|&place| brings_events(place)).map(|place| inputs[place].stream.period).min();
-    // A row at `time`, with the lead's tuple if it has one, and the next events that come before `limit`.
+    // A row at `time`, with the lead's tuple or marker if it has one, and the next events that come before `limit`.
     let row = |waiting: &mut Waiting, time, leading: Option<&Row>, limit| {
         let part = |place: usize| {
             let (input, event) = (&inputs[place], take_before(&mut waiting[place], limit));
             match (leading, event) {
-                (Some(leading), _) if lead == Some(place) => leading.cells.clone().unwrap(),
+(Some(leading), _) if lead == Some(place) => (0..input.stream.columns.len()).map(|at| leading.cell(at).clone()).collect(),
                 _ if lead == Some(place) => input.overlay(input.valid(time), Class::Step, None),
                 (_, Some(event)) if !input.stream.has(Class::Continuous) => event.cells.clone().unwrap(),
                 _ => {
@@ -188,28 +188,30 @@ fn outer(inputs: &[Input], lead: Option<usize>) -> Vec<Row> {
         };
         Row::tuple(time, places().flat_map(part).collect())
     };
+    let has_anything = |time| places().any(|place| lead != Some(place) && inputs[place].read(time).is_some());
     let mut rows = Vec::new();
     for time in instants(inputs) {
-        let before = rows.len();
+        let mut is_settled = false;
         if let Some(Input { table, longest_step, .. }) = lead.map(|lead| &inputs[lead]) {
-            for (index, leading) in
-                table.rows.iter().enumerate().filter(|(_, it)| it.time == time && it.is_tuple())
-            {
-                let next = table.rows.get(index + 1).map_or(table.until, |next| next.time);
-                rows.push(row(
-                    &mut waiting,
-                    time,
-                    Some(leading),
-                    next.min(time + longest_step).max(time + 1),
-                ));
+            for (index, leading) in table.rows.iter().enumerate().filter(|(_, row)| row.time == time) {
+                let next = table.rows.get(index + 1).map(|next| next.time);
+                let has_event = earliest(&waiting) == Some(time);
+                let limit = match leading.is_tuple() {
+                    true => next.unwrap_or(table.until).min(time + longest_step),
+                    false => next.unwrap_or(Nanos::MAX).min(time + reach.filter(|_| has_event).unwrap_or(0)),
+                };
+                let cells = row(&mut waiting, time, Some(leading), limit.max(time + 1)).cells;
+                extend(&mut rows, time, cells.filter(|_| leading.is_tuple() || has_event || has_anything(time)));
+                is_settled = true;
             }
         }
         while earliest(&waiting) == Some(time) {
             let next_lead = lead.and_then(|lead| inputs[lead].table.rows.iter().find(|row| row.time > time));
             let limit = next_lead.map_or(Nanos::MAX, |row| row.time).min(time + reach.unwrap());
             rows.push(row(&mut waiting, time, None, limit));
+is_settled = true;
         }
-        if rows.len() > before || lead.is_some_and(|lead| inputs[lead].valid(time).is_some()) {
+        if is_settled || lead.is_some_and(|lead| inputs[lead].valid(time).is_some()) {
             continue;
         }
         // An event that has joined an earlier row calls for none of its own.
@@ -219,8 +221,7 @@ fn outer(inputs: &[Input], lead: Option<usize>) -> Vec<Row> {
             table.rows.iter().any(|row| row.time == time && (is_signal || !row.is_tuple()))
         };
         if places().any(calls) {
-            let has_anything = inputs.iter().any(|input| input.read(time).is_some());
-            extend(&mut rows, time, row(&mut waiting, time, None, time).cells.filter(|_| has_anything));
+            extend(&mut rows, time, row(&mut waiting, time, None, time).cells.filter(|_| has_anything(time)));
         }
     }
     rows
