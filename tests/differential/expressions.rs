@@ -37,9 +37,10 @@ fn random_expressions_mean_what_the_reference_says() {
             let entries = results.iter().map(|column| generator.expression(column.kind, depth)).collect();
             plan.push(stream(format!("s{index}"), results, Operator::Select { from: 0, entries }));
         }
-let entries = Generator { rng, columns: &inputs }.library_calls();
-let results = columns("y", entries.len()).into_iter().map(|column| Column { kind: Type::F64, ..column });
-plan.push(stream("library".into(), results.collect(), Operator::Select { from: 0, entries }));
+        let entries = Generator { rng, columns: &inputs }.library_calls();
+        let results =
+            columns("y", entries.len()).into_iter().map(|column| Column { kind: Type::F64, ..column });
+        plan.push(stream("library".into(), results.collect(), Operator::Select { from: 0, entries }));
         let row = |index| {
             let cells = inputs.iter().map(|column| random::data::extreme(rng, column.kind));
             Row::tuple(index * plan[0].period, cells.collect())
@@ -55,8 +56,12 @@ plan.push(stream("library".into(), results.collect(), Operator::Select { from: 0
             assert_eq!(actual.len(), rows.len());
             for (at, entry) in entries.iter().enumerate() {
                 values += actual.iter().filter(|row| !row.cell(at).is_null()).count();
-let agrees = |expected: Value, found: &Value| expected == *found || stream.name == "library" && is_close(1e-13, &expected, found);
-if let Some((row, result)) = rows.iter().zip(&actual).find(|(row, it)| !agrees(entry.of(row), it.cell(at))) {
+                let agrees = |expected: Value, found: &Value| {
+                    expected == *found || stream.name == "library" && is_close(1e-13, &expected, found)
+                };
+                if let Some((row, result)) =
+                    rows.iter().zip(&actual).find(|(row, it)| !agrees(entry.of(row), it.cell(at)))
+                {
                     let (sql, found, expected) = (&entry.sql, result.cell(at), entry.of(row));
                     writeln!(faults, "seed {seed}: {sql}\n  is {found:?}, not {expected:?}, at {row}")
                         .unwrap();

@@ -7,7 +7,7 @@ mod compare;
 mod expression;
 mod expressions;
 #[allow(dead_code)]
-#[path = "/tmp/ref_harness.rs"]
+#[path = "../suite/harness.rs"]
 mod harness;
 mod operators;
 mod plan;

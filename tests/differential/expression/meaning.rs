@@ -29,10 +29,10 @@ pub fn arithmetic(operator: &str, kind: Type, left: Value, right: Value) -> Valu
                 "*" => left * right,
                 "//" => left / right,
                 "%" => left % right,
-"<<" if left < 0 || right < 0 || left > 0 && right >= 64 => return Value::Null,
-"<<" => left << right.min(63),
-">>" if right < 0 || right >= 16 << kind as u8 => 0,
-">>" => left >> right,
+                "<<" if left < 0 || right < 0 || left > 0 && right >= 64 => return Value::Null,
+                "<<" => left << right.min(63),
+                ">>" if right < 0 || right >= 16 << kind as u8 => 0,
+                ">>" => left >> right,
                 "&" => left & right,
                 "|" => left | right,
                 _ => unreachable!("{operator}"),
@@ -55,7 +55,7 @@ pub fn unary(function: &str, kind: Type, value: Value) -> Value {
     match value {
         Value::Integer(number) => kind.integer(match function {
             "-" => -i128::from(number),
-"~" => !i128::from(number),
+            "~" => !i128::from(number),
             "abs" => i128::from(number).abs(),
             _ => unreachable!("{function}"),
         }),

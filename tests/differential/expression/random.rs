@@ -143,11 +143,15 @@ impl Generator<'_> {
 
     fn unary(&mut self, kind: Type, depth: u32) -> Expression {
         let functions = ["~", "-", "abs", "round", "trunc", "floor", "ceil", "sqrt"];
-        let function = self.pick(match kind { Type::F64 => &functions[1..], Type::F32 => &functions[1..7], _ => &functions[..3] });
+        let function = self.pick(match kind {
+            Type::F64 => &functions[1..],
+            Type::F32 => &functions[1..7],
+            _ => &functions[..3],
+        });
         let operand = self.expression(kind, depth);
         let (sql, binding) = match function {
             "-" => (format!("-{}", operand.right_of(Binding::Sign)), Binding::Sign),
-"~" => (format!("~ {}", operand.right_of(Binding::Bits)), Binding::Bits),
+            "~" => (format!("~ {}", operand.right_of(Binding::Bits)), Binding::Bits),
             _ => (format!("{function}({})", operand.sql), Binding::Atom),
         };
         Expression::new(sql, kind, binding, move |row| meaning::unary(function, kind, operand.of(row)))
@@ -172,13 +176,16 @@ impl Generator<'_> {
         let sql = match form {
             0 => format!("CASE WHEN {} THEN {} END", subject.sql, then.sql),
             1 => format!("CASE WHEN {} THEN {} ELSE {} END", subject.sql, then.sql, otherwise.sql),
-3 => format!("CASE {} WHEN {} THEN {} ELSE {} END", subject.sql, label.sql, then.sql, otherwise.sql),
+            3 => format!(
+                "CASE {} WHEN {} THEN {} ELSE {} END",
+                subject.sql, label.sql, then.sql, otherwise.sql
+            ),
             _ => format!("if({}, {}, {})", subject.sql, then.sql, otherwise.sql),
         };
-let condition = move |row: &Row| match form {
-3 => meaning::comparison("=", &subject.of(row), &label.of_as(row, compared)),
-_ => subject.of(row),
-};
+        let condition = move |row: &Row| match form {
+            3 => meaning::comparison("=", &subject.of(row), &label.of_as(row, compared)),
+            _ => subject.of(row),
+        };
         Expression::new(sql, kind, Binding::Atom, move |row| match condition(row).is_true() {
             true => then.of(row),
             false if form == 0 => Value::Null,

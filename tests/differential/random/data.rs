@@ -56,8 +56,8 @@ fn timestamps(
     dense: bool,
 ) -> Vec<Nanos> {
     let (jitters, has_holes, has_bursts) = (rng.bool(), rng.u8(..3) > 0, rng.bool());
-// The most that a source may run fast.
-let period = if rng.u8(..4) == 0 { period * 100 / 105 + 1 } else { period };
+    // The most that a source may run fast.
+    let period = if rng.u8(..4) == 0 { period * 100 / 105 + 1 } else { period };
     let mut slot = origin + rng.i64(0..8) * rng.i64(0..8) * 5 * MILLISECOND;
     let mut times: Vec<Nanos> = Vec::new();
     while (times.len() as i64) < length {

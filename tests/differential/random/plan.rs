@@ -147,7 +147,7 @@ impl Builder<'_> {
                 "first" | "last" => kind,
                 _ if !kind.is_number() => continue,
                 "min" | "max" => kind,
-"peak" if kind == Type::F32 => kind,
+                "peak" if kind == Type::F32 => kind,
                 "sum" if class == Class::Continuous => continue,
                 "sum" if kind.is_integer() => Type::I64,
                 _ => Type::F64,

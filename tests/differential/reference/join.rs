@@ -177,7 +177,9 @@ fn outer(inputs: &[Input], lead: Option<usize>) -> Vec<Row> {
         let part = |place: usize| {
             let (input, event) = (&inputs[place], take_before(&mut waiting[place], limit));
             match (leading, event) {
-(Some(leading), _) if lead == Some(place) => (0..input.stream.columns.len()).map(|at| leading.cell(at).clone()).collect(),
+                (Some(leading), _) if lead == Some(place) => {
+                    (0..input.stream.columns.len()).map(|at| leading.cell(at).clone()).collect()
+                }
                 _ if lead == Some(place) => input.overlay(input.valid(time), Class::Step, None),
                 (_, Some(event)) if !input.stream.has(Class::Continuous) => event.cells.clone().unwrap(),
                 _ => {
@@ -201,7 +203,11 @@ fn outer(inputs: &[Input], lead: Option<usize>) -> Vec<Row> {
                     false => next.unwrap_or(Nanos::MAX).min(time + reach.filter(|_| has_event).unwrap_or(0)),
                 };
                 let cells = row(&mut waiting, time, Some(leading), limit.max(time + 1)).cells;
-                extend(&mut rows, time, cells.filter(|_| leading.is_tuple() || has_event || has_anything(time)));
+                extend(
+                    &mut rows,
+                    time,
+                    cells.filter(|_| leading.is_tuple() || has_event || has_anything(time)),
+                );
                 is_settled = true;
             }
         }
@@ -209,7 +215,7 @@ fn outer(inputs: &[Input], lead: Option<usize>) -> Vec<Row> {
             let next_lead = lead.and_then(|lead| inputs[lead].table.rows.iter().find(|row| row.time > time));
             let limit = next_lead.map_or(Nanos::MAX, |row| row.time).min(time + reach.unwrap());
             rows.push(row(&mut waiting, time, None, limit));
-is_settled = true;
+            is_settled = true;
         }
         if is_settled || lead.is_some_and(|lead| inputs[lead].valid(time).is_some()) {
             continue;
