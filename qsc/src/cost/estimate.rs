@@ -1,4 +1,4 @@
-//! The built-in costs, in nanoseconds. docs/costs.md sets them beside measurements.
+//! The built-in costs, in nanoseconds. docs/benchmarks.md sets them beside measurements.
 
 use super::Linear;
 use crate::expr::{Accumulator, Expr, Kind, Measure, Operator, Type};
@@ -6,7 +6,7 @@ use crate::lower::{Circuit, Probe, Row, Step, Work};
 use crate::query::{Op, Query};
 use crate::units::Span;
 
-pub const TURN: Span = Span::micros(20);
+pub const TURN: Span = Span::micros(40);
 pub const WAKEUP: Span = Span::micros(200);
 /// A step's code and state have left the caches by the time its task wakes again.
 const COLD_START: f64 = 1500.0;

@@ -20,7 +20,9 @@ pub fn evaluate(stream: &Stream, input: &Table, window: Nanos, every: Nanos, mea
         let cells = || measures.iter().map(|it| measure(it, stream, input, start, end)).collect();
         extend(&mut rows, end, has_row.then(cells));
     }
-    Table { rows, ..*input }.lasting(every)
+    let table = Table { rows, ..*input }.lasting(every);
+    // A window that ends at the cut is given, so the result includes that instant.
+    Table { until: input.cut.map_or(table.until, |cut| table.until.max(cut + 1)), ..table }
 }
 
 fn measure(measure: &Measure, stream: &Stream, input: &Table, start: Nanos, end: Nanos) -> Value {
