@@ -10,7 +10,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::diagnostic::Diagnostic;
 use crate::edge::{Failure, cargo, files};
-use crate::{Compilation, Invalid, Options, Text, compile, emit, profile, report};
+use crate::{Compilation, Invalid, Options, Text, compile, emit, profile, report, simulate};
 
 /// Compiles standing queries over sensor streams into a static real-time executable.
 #[derive(Parser)]
@@ -50,6 +50,16 @@ enum Verb {
         /// Passed to the executable; `-- --help` lists them
         #[arg(last = true)]
         arguments: Vec<OsString>,
+    },
+    /// Run the schedule in virtual time, and attack its bounds; a fault exits 1
+    Simulate {
+        plan: PathBuf,
+        /// Print the findings as JSON
+        #[arg(long)]
+        json: bool,
+        /// Fixes the random choices
+        #[arg(long, default_value = "0", value_name = "N")]
+        seed: u64,
     },
     /// Measure the plan's costs on this machine, and write PLAN.profile.toml
     Profile {
@@ -225,6 +235,21 @@ fn write_profile(path: &Path, margin: f64, from: Option<&Path>) -> Result<(), St
     verdict(&compilation)
 }
 
+/// A plan that is not admitted gets the answer of `check`. Returns the exit code.
+fn attack(path: &Path, json: bool, seed: u64) -> Result<u8, Stop> {
+    let flags = Flags { replay_only: false, require_profile: false };
+    let Some(compilation) = load(path, flags).ok().filter(Compilation::is_admitted) else {
+        return check(path, flags, json.then_some(false), false).map(|()| 1);
+    };
+    verdict(&compilation)?;
+    let findings = simulate::simulate(&compilation.analysis, seed, simulate::Effort::COMMAND);
+    print(&match json {
+        true => format!("{:#}\n", simulate::report::json(&compilation.analysis, &findings, seed)),
+        false => simulate::report::text(&compilation.analysis, &findings),
+    })?;
+    Ok(findings.has_faults().into())
+}
+
 fn execute(verb: Verb) -> Result<u8, Stop> {
     match verb {
         Verb::Check { mut plans, json, annotate, flags } => {
@@ -247,6 +272,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
             let error = Command::new(&executable).args(arguments).exec();
             return Err(format!("cannot run {}: {error}", executable.display()).into());
         }
+        Verb::Simulate { plan, json, seed } => return attack(&plan, json, seed),
         Verb::Profile { plan, margin, from } => write_profile(&plan, margin, from.as_deref())?,
     }
     Ok(0)

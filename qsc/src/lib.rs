@@ -34,6 +34,7 @@ mod quality;
 mod query;
 mod report;
 mod schedule;
+mod simulate;
 mod size;
 mod units;
 

@@ -2,7 +2,7 @@
 
 pub mod annotations;
 pub mod json;
-mod table;
+pub mod table;
 pub mod text;
 
 use crate::analysis::Analysis;
@@ -22,7 +22,7 @@ pub fn cost_basis(analysis: &Analysis) -> String {
 }
 
 /// The plan's names of a task's operators.
-fn operators(analysis: &Analysis, task: usize) -> Vec<&str> {
+pub fn operators(analysis: &Analysis, task: usize) -> Vec<&str> {
     analysis.schedule.grouping.tasks[task]
         .iter()
         .map(|&node| analysis.query.nodes[node].name.as_str())

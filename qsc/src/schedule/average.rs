@@ -8,8 +8,8 @@ use num_integer::Integer;
 use super::{Allotment, Bounds, Grouping, Lag, Problem, Take, Task, whole};
 use crate::cost::Batch;
 use crate::envelope::burst_of;
-use crate::lower::{Step, StepId, Work};
-use crate::plan::Volume;
+use crate::lower::{Merge, Part, Probe, Step, StepId, Work};
+use crate::plan::{JoinMode, Volume};
 use crate::query::Op;
 use crate::units::{Fraction, Rate, Span, to_f64};
 
@@ -52,6 +52,10 @@ pub(super) struct Flow {
     behind: Lag,
     /// and to so many seconds after T at most.
     ahead: f64,
+/// The latest that the first tuple of its source is stamped.
+source_start: f64,
+/// The most gap markers among its first tuples. After those it has none.
+markers: f64,
 }
 
 /// A step's inputs and its output.
@@ -109,11 +113,21 @@ fn of_source(problem: &Problem, id: StepId, blank: Flow) -> Flow {
         .plus(Band { below: 0.0, above: 1.0 });
     let behind = problem.waits[id];
     let by_turn = by_stamp.plus(Band { below: blank.rate * behind.total().seconds(), above: 0.0 });
-    Flow { by_stamp, by_turn, behind, ..blank }
+    Flow { by_stamp, by_turn, behind, source_start: by_stamp.below / blank.rate, ..blank }
 }
 
-/// For a step that writes as its clock or its lead has it: the earliest and the latest that its
-/// first tuple is stamped, and by how many tuples it strays after that.
+/// The input of a join at whose tuples its rows stand, if there is just one.
+fn followed(merge: &Merge) -> Option<usize> {
+    let mut events = (0..merge.parts.len()).filter(|&port| matches!(merge.parts[port], Part::Events { .. }));
+    match (events.next(), events.next(), merge.mode) {
+        (None, ..) => merge.lead(),
+        (Some(port), None, JoinMode::Inner) => Some(port),
+        _ => None,
+    }
+}
+
+/// For a step that writes as its clock or one input has it: the earliest and the latest that its
+/// unbroken output begins, and by how many tuples it strays after that.
 fn natural_start(problem: &Problem, step: &Step, inputs: &[Flow]) -> Option<((f64, f64), Band)> {
     let ready = |port: usize| {
         let wait = step.inputs[port].wait.seconds();
@@ -124,16 +138,21 @@ fn natural_start(problem: &Problem, step: &Step, inputs: &[Flow]) -> Option<((f6
         Work::Aggregate(aggregate) if problem.circuit.input(step, 0).marks_gaps => {
             (aggregate.window.seconds(), aggregate.window.seconds())
         }
+        // Windows over events begin with the source, whenever the first event comes.
+        Work::Aggregate(_) => return Some(((0.0, inputs[0].source_start), Band::default())),
         Work::Fir(fir) => (((fir.lowpass.taps - 1) / 2) as f64 / inputs[0].rate, 0.0),
-        Work::Aggregate(_) | Work::Regrid(_) => (0.0, 0.0),
+        Work::Regrid(_) => (0.0, 0.0),
         Work::Join(merge) => {
-            let follows =
-                !matches!(&problem.query.nodes[step.node].op, Op::Join(join) if !join.follows_its_lead());
-            let lead = merge.lead().filter(|_| follows)?;
-            let Band { below, above } = inputs[lead].by_stamp;
-            let start = inputs[lead].start().0;
-            let strays = above - 1.0 + start * inputs[lead].rate;
-            return Some(((start, latest), Band { below: below + strays, above: strays }));
+            let port = followed(merge)?;
+            let (Band { below, above }, (start, begun)) = (inputs[port].by_stamp, inputs[port].start());
+            let strays = above - 1.0 + start * inputs[port].rate;
+            if merge.mode == JoinMode::Inner {
+                return Some(((start, latest), Band { below: below + strays, above: strays }));
+            }
+            // No row of the lead is lost, and until it has begun the others call for rows too.
+            let others = (0..inputs.len()).filter(|&other| other != port).map(|other| &inputs[other]);
+            let early: f64 = others.map(|other| (other.rate * begun + other.by_stamp.above).max(0.0)).sum();
+            return Some(((start, begun), Band { below: -1.0, above: strays + early }));
         }
         _ => return None,
     };
@@ -147,28 +166,52 @@ fn of_strata(step: &Step) -> Band {
     Band { below: most, above: most }
 }
 
-fn of_operator(problem: &Problem, step: &Step, inputs: &[Flow], blank: Flow) -> Flow {
-    let rate = blank.rate;
-    let mut behind =
-        Lag::longest((0..inputs.len()).map(|port| inputs[port].behind + Lag::at_port(step, port)));
-    let ahead = inputs.iter().map(|input| input.ahead).fold(0.0, f64::max);
-    let own = declared(problem, step);
-    let natural = natural_start(problem, step, inputs)
-        .filter(|_| own.is_none() || step.planned_rate == step.rate && step.is_clocked());
-    if let Some(((earliest, latest), strays)) = natural {
-        let by_stamp = strays
-            .plus(Band { below: rate * latest + 1.0, above: 1.0 - rate * earliest })
-            .plus(own.unwrap_or_default());
-        let by_turn = by_stamp.plus(Band { below: rate * behind.total().seconds(), above: rate * ahead });
-        let by_turn = Band { below: by_turn.below.max(0.0), above: by_turn.above.max(0.0) };
-        return Flow { by_stamp, by_turn, behind, ahead, ..blank };
+/// Whether it can give rows before its unbroken output begins, and so gap markers after them.
+fn stutters(step: &Step, inputs: &[Flow]) -> bool {
+    let hits = |port| matches!(step.probe(port), Some(Probe::Interpolate { exact_hits: true, .. }));
+    matches!(&step.work, Work::Join(merge) if merge.mode == JoinMode::Outer)
+        || (0..inputs.len()).any(|port| hits(port) || inputs[port].markers > 0.0)
+}
+
+/// The output of a step that time drives, as it drives the runtime's. `None` if only the declared
+/// statistics say what it gives.
+fn timed(problem: &Problem, step: &Step, inputs: &[Flow], blank: Flow) -> Option<Flow> {
+    let (own, rate) = (declared(problem, step), blank.rate);
+    let ((earliest, latest), strays) = natural_start(problem, step, inputs)
+        .filter(|_| own.is_none() || step.planned_rate == step.rate && step.is_clocked())?;
+    let by_stamp = strays
+        .plus(Band { below: rate * latest + 1.0, above: 1.0 - rate * earliest })
+        .plus(own.unwrap_or_default());
+    let by_turn =
+        by_stamp.plus(Band { below: rate * blank.behind.total().seconds(), above: rate * blank.ahead });
+    let by_turn = Band { below: by_turn.below.max(0.0), above: by_turn.above.max(0.0) };
+    // A marker follows a row, so at most every other tuple before `latest` is one.
+    let markers = whole((rate * latest + by_stamp.above).max(1.0) / 2.0);
+    let markers = if step.marks_gaps && stutters(step, inputs) { markers } else { 0.0 };
+    Some(Flow { by_stamp, by_turn, markers, ..blank })
+}
+
+/// Whether the plan's statistics describe the step, or it passes on what it is given.
+fn is_counted(problem: &Problem, step: &Step) -> bool {
+    match (&step.work, &problem.query.nodes[step.node].op) {
+        _ if declared(problem, step).is_some() => true,
+        (Work::Join(_), Op::Join(join)) => !join.follows_its_lead(),
+        (work, _) => !step.is_clocked() && !matches!(work, Work::Join(_)),
     }
-    // The output follows the count of the inputs, which a join takes in step.
+}
+
+/// The output of a step that follows the count of its inputs, which a join takes in step.
+fn counted(problem: &Problem, step: &Step, inputs: &[Flow], blank: Flow) -> Flow {
+    let (own, Flow { rate, mut behind, .. }) = (declared(problem, step), blank);
     let inherited = |band: fn(&Flow) -> Band| {
         Band::widest(inputs.iter().map(|input| band(input).scaled(rate / input.rate)))
     };
     let (mut stamp_jitter, mut turn_jitter) = (of_strata(step), of_strata(step));
-    if matches!(step.work, Work::Sample { of, .. } if inputs[0].is_steady && (inputs[0].batch / i128::from(of)).is_integer())
+    let markers = inputs.iter().map(|input| input.markers).fold(0.0, f64::max);
+    if let Work::Sample { of, .. } = step.work
+        && inputs[0].is_steady
+        && markers == 0.0
+        && (inputs[0].batch / i128::from(of)).is_integer()
     {
         turn_jitter = Band::default();
     }
@@ -178,16 +221,36 @@ fn of_operator(problem: &Problem, step: &Step, inputs: &[Flow], blank: Flow) -> 
         stamp_jitter = Band { below: grain, above: grain + rate * wait };
         let is_even = inputs.iter().all(|input| input.rate == inputs[0].rate)
             && (own.is_some() || inputs[0].rate == rate);
-        turn_jitter.below = if is_even { 0.0 } else { 2.0 * grain };
+        turn_jitter = if is_even { Band::default() } else { Band { below: 2.0 * grain, above: 1.0 } };
         let slowest = Band::widest(inputs.iter().map(|input| input.by_turn.scaled(1.0 / input.rate))).below;
         let oldest =
             inputs.iter().map(|input| (input.by_stamp.above + 1.0) / input.rate).fold(f64::MIN, f64::max);
         behind = Lag::longest([behind, lead(slowest + oldest)]);
+    } else if !step.marks_gaps {
+        // The markers that it drops were counted as tuples of its input.
+        turn_jitter.below += markers * rate / inputs[0].rate;
     }
     let own = own.unwrap_or_default();
     let by_stamp = inherited(|input| input.by_stamp).plus(stamp_jitter).plus(own);
     let by_turn = inherited(|input| input.by_turn).plus(turn_jitter).plus(own);
-    Flow { by_stamp, by_turn, behind, ahead, ..blank }
+    Flow { by_stamp, by_turn, behind, markers: if step.marks_gaps { markers } else { 0.0 }, ..blank }
+}
+
+/// Where both time and the declared statistics describe a step, the bounds hold for either.
+fn of_operator(problem: &Problem, step: &Step, inputs: &[Flow], blank: Flow) -> Flow {
+    let behind = Lag::longest((0..inputs.len()).map(|port| inputs[port].behind + Lag::at_port(step, port)));
+    let blank = Flow { behind, ahead: inputs.iter().map(|input| input.ahead).fold(0.0, f64::max), ..blank };
+    let by_count = counted(problem, step, inputs, blank);
+    match timed(problem, step, inputs, blank) {
+        Some(by_time) if is_counted(problem, step) => Flow {
+            by_stamp: Band::widest([by_time.by_stamp, by_count.by_stamp].into_iter()),
+            by_turn: Band::widest([by_time.by_turn, by_count.by_turn].into_iter()),
+            markers: by_time.markers.max(by_count.markers),
+            ..by_count
+        },
+        Some(by_time) => by_time,
+        None => by_count,
+    }
 }
 
 pub(super) fn flows(problem: &Problem, grouping: &Grouping, releases: &[Rate]) -> Vec<Flows> {
@@ -207,7 +270,9 @@ pub(super) fn flows(problem: &Problem, grouping: &Grouping, releases: &[Rate]) -
             by_turn: Band::default(),
             behind: Lag::default(),
             ahead: 0.0,
-        };
+markers: 0.0,
+source_start: inputs.iter().map(|input| input.source_start).fold(0.0, f64::max),
+};
         let output = if inputs.is_empty() {
             of_source(problem, id, blank)
         } else {
@@ -222,6 +287,17 @@ fn held_back((inputs, output): &Flows, port: usize) -> f64 {
     if inputs.len() > 1 { inputs[port].held_back(output) } else { 0.0 }
 }
 
+/// The runs that a join can be behind one input, and then makes up for in one turn.
+fn caught_up(problem: &Problem, id: StepId, flows: &Flows, port: usize) -> f64 {
+let (inputs, own) = (&flows.0, &flows.0[port]);
+if inputs.len() == 1 || timed(problem, &problem.circuit.steps[id], inputs, flows.1).is_some() {
+return held_back(flows, port);
+}
+// It takes its inputs in step, so it waits only for one that is behind, or whose tuple is due early.
+let wait = |other: &Flow| (other.by_turn.below + if other.rate == own.rate { 0.0 } else { 1.0 }) / other.rate;
+own.by_turn.above + own.rate * inputs.iter().map(wait).fold(0.0, f64::max)
+}
+
 pub(super) fn allot(problem: &Problem, flows: &[Flows]) -> Vec<Allotment> {
     let allot = |(id, flows @ (inputs, output)): (StepId, &Flows)| {
         let is_source = inputs.is_empty();
@@ -229,8 +305,10 @@ pub(super) fn allot(problem: &Problem, flows: &[Flows]) -> Vec<Allotment> {
         let most = |port: usize| inputs[port].most_in_a_turn() + whole(held_back(flows, port));
         let written =
             if is_source || problem.circuit.steps[id].is_clocked() { output.most_in_a_turn() } else { 0.0 };
-        // The tuple at time 0 is one more for a source's first turn, and no reason to cost each for it.
-        let paced = problem.fastest_port(id).map_or(written - 1.0, |port| inputs[port].most_in_a_turn());
+        // Of a source's turns, only the first has a tuple at both ends of its period.
+let first = (to_f64(output.batch) + output.by_turn.above).floor();
+let runs = |port: usize| inputs[port].most_in_a_turn() + whole(caught_up(problem, id, flows, port));
+let paced = problem.fastest_port(id).map_or(first.max(written - 1.0), runs);
         Allotment {
             takes: inputs.iter().map(take).collect(),
             gives: is_source.then(|| whole(written + to_f64(output.batch) / 4.0) as u64),

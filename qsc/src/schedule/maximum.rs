@@ -54,7 +54,9 @@ pub(super) fn allot(
         let period = 1.0 / releases[grouping.task_of[id]].hertz();
         let roomy = quotas(&demands, period, spread);
         // A cost per period is that of `microperiods` runs, which leaves nothing for headroom.
-        let is_lean = spread == 1 && matches!(problem.costs.steps[id].tariff, Tariff::PerPeriod(..));
+        // A source that waits cannot do without: what it has kept back comes all at once.
+let keeps_back = inputs == 0 && problem.waits[id].total() > Span::ZERO;
+let is_lean = spread == 1 && !keeps_back && matches!(problem.costs.steps[id].tariff, Tariff::PerPeriod(..));
         let most: Vec<f64> = if is_lean {
             demands.iter().map(|&demand| absorbing(demand, period)).collect()
         } else {

@@ -1,0 +1,165 @@
+//! The CPUs: preemptive fixed priorities, first come first served among equals, as SCHED_FIFO.
+
+use std::cmp::Reverse;
+
+use super::Findings;
+use super::clock::{Grid, Time};
+use super::network::Network;
+use super::scenario::{Dial, Dice, Scenario};
+use crate::analysis::Analysis;
+use crate::cost::Tariff;
+use crate::lower::StepId;
+use crate::plan::RunTime;
+use crate::units::Span;
+
+/// What a thread does once it has had the CPU for long enough.
+#[derive(Clone, Copy)]
+enum Action {
+    /// Each with the step's place in the task.
+    Begin(usize),
+    Publish(usize, Span),
+    Finish(usize),
+    Sleep,
+}
+
+struct Thread {
+    steps: Vec<StepId>,
+    releases: Grid,
+    turn: i64,
+    release: Time,
+    /// It is ready from then on.
+    wakes: Time,
+    action: Action,
+    /// The CPU time until its action.
+    remaining: Span,
+    /// The cost of going to sleep and being woken.
+    overhead: Span,
+    longest_latency: Span,
+    latency: Dial,
+    publishing: Dial,
+}
+
+impl Thread {
+    /// Releases are absolute. One that has passed is caught up at once, without sleeping.
+    fn await_release(&mut self, now: Time) {
+        self.release = self.releases.time(self.turn);
+        if self.release >= now {
+            self.wakes = self.release + self.latency.between(Span::ZERO, self.longest_latency);
+        }
+        (self.action, self.remaining) = (Action::Begin(0), Span::ZERO);
+    }
+}
+
+pub struct Machine<'a> {
+    analysis: &'a Analysis,
+    network: Network<'a>,
+    threads: Vec<Thread>,
+    now: Time,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(analysis: &'a Analysis, scenario: Scenario, zero: Time, fuel: u64, dice: &mut Dice) -> Self {
+        let (schedule, costs) = (&analysis.schedule, &analysis.costs);
+        let mut steps = vec![Vec::new(); schedule.tasks.len()];
+        schedule.grouping.task_of.iter().enumerate().for_each(|(id, &task)| steps[task].push(id));
+        let count = steps.len() as i64;
+        let thread = |(index, steps): (usize, Vec<StepId>)| {
+            let task = &schedule.tasks[index];
+            // A cost for a whole period has the overhead in it.
+            let pays = steps.iter().any(|&id| matches!(costs.steps[id].tariff, Tariff::Linear(_)));
+            let head_start = if scenario.consumers_first { index as i64 } else { 0 };
+            let mut thread = Thread {
+                steps,
+                releases: Grid::new(task.releases, zero + task.offset),
+                turn: 0,
+                release: zero,
+                wakes: zero,
+                action: Action::Sleep,
+                remaining: Span::ZERO,
+                overhead: if pays { costs.turn } else { Span::ZERO },
+                longest_latency: costs.wakeup - Span(costs.wakeup.0 / count) * head_start,
+                latency: Dial::new(scenario.latency, 3, dice),
+                publishing: Dial::new(scenario.publishing, 3, dice),
+            };
+            thread.await_release(zero);
+            thread
+        };
+        let threads = steps.into_iter().enumerate().map(thread).collect();
+        Self { analysis, network: Network::new(analysis, scenario, zero, fuel, dice), threads, now: zero }
+    }
+
+    /// Runs until `end`, or until the fuel is spent. Returns how far it came, and the fuel left.
+    pub fn run(mut self, end: Time, findings: &mut Findings) -> (Time, u64) {
+        let tasks = &self.analysis.schedule.tasks;
+        let mut running = vec![None; tasks.iter().map(|task| task.cpu + 1).max().unwrap_or(0)];
+        while self.now < end && self.network.fuel > 0 {
+            let next_waking = self.dispatch(&mut running);
+            let due = |&index: &usize| self.now + self.threads[index].remaining;
+            let next = running.iter().flatten().map(due).fold(next_waking.min(end), Time::min);
+            let elapsed = next - std::mem::replace(&mut self.now, next);
+            self.network.fuel = self.network.fuel.saturating_sub(1 + tasks.len() as u64 / 8);
+            for &index in running.iter().flatten() {
+                self.threads[index].remaining = self.threads[index].remaining - elapsed;
+                while self.threads[index].remaining == Span::ZERO && self.act(index, findings) {}
+            }
+        }
+        (self.now, self.network.fuel)
+    }
+
+    /// Gives each CPU its thread. Returns when the next sleeping one wakes.
+    fn dispatch(&self, running: &mut [Option<usize>]) -> Time {
+        let tasks = &self.analysis.schedule.tasks;
+        let rank = |index: usize| (tasks[index].priority, Reverse(self.threads[index].wakes));
+        let mut next_waking = Time::NEVER;
+        running.fill(None);
+        for (index, thread) in self.threads.iter().enumerate() {
+            let cpu = &mut running[tasks[index].cpu];
+            if thread.wakes > self.now {
+                next_waking = next_waking.min(thread.wakes);
+            } else if cpu.is_none_or(|other| rank(index) > rank(other)) {
+                *cpu = Some(index);
+            }
+        }
+        next_waking
+    }
+
+    /// Returns whether the thread's turn goes on.
+    fn act(&mut self, index: usize, findings: &mut Findings) -> bool {
+        let thread = &mut self.threads[index];
+        (thread.action, thread.remaining) = match thread.action {
+            // A run that the fuel cut short says nothing about the plan.
+            _ if self.network.fuel == 0 => return false,
+            Action::Begin(place) => {
+                let time = self.network.begin(thread.steps[place], thread.release, findings);
+                let before = thread.publishing.between(Span::ZERO, time);
+                (Action::Publish(place, time - before), before)
+            }
+            Action::Publish(place, rest) => {
+                self.network.publish(thread.steps[place]);
+                (Action::Finish(place), rest)
+            }
+            Action::Finish(place) => {
+                self.network.finish(thread.steps[place], self.now, findings);
+                let is_last = place + 1 == thread.steps.len();
+                if is_last {
+                    (Action::Sleep, thread.overhead)
+                } else {
+                    (Action::Begin(place + 1), Span::ZERO)
+                }
+            }
+            Action::Sleep => {
+                let (task, seen) = (&self.analysis.schedule.tasks[index], &mut findings.tasks[index]);
+                let deadline = match self.analysis.plan.schedule.run_time {
+                    RunTime::MinDelay => task.response.min(task.period()),
+                    RunTime::MaxThroughput => task.response,
+                };
+                seen.response = seen.response.max(self.now - thread.release);
+                seen.misses += u64::from(self.now - thread.release > deadline);
+                thread.turn += 1;
+                thread.await_release(self.now);
+                return false;
+            }
+        };
+        true
+    }
+}

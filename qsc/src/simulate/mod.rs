@@ -1,0 +1,143 @@
+//! A discrete-event run of an admitted schedule, which attacks its bounds. docs/simulator.md says
+//! what it models.
+//!
+//! It takes from the analysis what the executable gets: steps, tasks, quotas and ring sizes, and
+//! the prices. It uses the bounds only to judge a run and to choose its length.
+
+mod clock;
+mod machine;
+mod network;
+mod ops;
+pub mod report;
+mod ring;
+mod scenario;
+mod stamps;
+#[cfg(test)]
+mod tests;
+
+use crate::analysis::Analysis;
+use crate::lower::Work;
+use crate::units::Span;
+use clock::Time;
+use machine::Machine;
+use scenario::{Dice, Scenario};
+
+/// How hard to try. Work is counted in tuples and turns, so the result does not depend on the machine.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    pub scenarios: usize,
+    /// For all scenarios together.
+    pub fuel: u64,
+}
+
+impl Effort {
+    /// About a second's worth at most.
+    pub const COMMAND: Self = Self { scenarios: 24, fuel: 24_000_000 };
+}
+
+/// The worst of all scenarios, and the faults of all together.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    pub steps: Vec<StepFindings>,
+    pub tasks: Vec<TaskFindings>,
+    pub scenarios: usize,
+    /// The virtual time of all scenarios together.
+    pub simulated: Span,
+    /// Scenarios that ran out of fuel before the slowest result could have come through.
+    pub cut_short: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StepFindings {
+    /// The most slots of its ring that were in use.
+    pub peak: u64,
+    /// Runs that needed more slots than the analysis asks for.
+    pub overflows: u64,
+    /// Runs that found fewer tuples than the average rate promised.
+    pub underruns: u64,
+    /// For a sink: what it handed over, the longest delay, and its runs beyond the bound.
+    pub results: u64,
+    pub delay: Span,
+    pub late: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TaskFindings {
+    pub response: Span,
+    pub misses: u64,
+}
+
+impl Findings {
+    pub fn overflows(&self) -> u64 {
+        self.steps.iter().map(|step| step.overflows).sum()
+    }
+
+    pub fn underruns(&self) -> u64 {
+        self.steps.iter().map(|step| step.underruns).sum()
+    }
+
+    pub fn deadline_misses(&self) -> u64 {
+        self.tasks.iter().map(|task| task.misses).sum()
+    }
+
+    pub fn delays_exceeded(&self) -> u64 {
+        self.steps.iter().map(|step| step.late).sum()
+    }
+
+    pub fn has_faults(&self) -> bool {
+        self.overflows() + self.underruns() + self.deadline_misses() + self.delays_exceeded() > 0
+    }
+}
+
+/// No scenario is longer, which keeps every instant within the range of a timestamp.
+const LONGEST_RUN: Span = Span(1 << 61);
+
+/// The time in which every task has had a turn, and a result has reached every sink.
+fn passage(analysis: &Analysis) -> Span {
+    let (circuit, schedule) = (&analysis.circuit, &analysis.schedule);
+    let of_step = |step: &crate::lower::Step| match &step.work {
+        Work::Aggregate(aggregate) => aggregate.window + aggregate.every,
+        _ => step.planned_rate.period(),
+    };
+    let filling = circuit.steps.iter().map(of_step).max();
+    let turns = schedule.tasks.iter().map(|task| task.offset + task.period()).max();
+    let delay = circuit.sinks().filter_map(|(id, _)| schedule.delay(id).total().finite()).max();
+    [filling, turns.max(delay)].into_iter().flatten().sum()
+}
+
+/// When a scenario begins. Under the average rate that is 0. Otherwise it is a nanosecond before,
+/// so that the first tuples just miss a release, or earlier by a random phase.
+fn beginning(analysis: &Analysis, scenario: Scenario, dice: &mut Dice) -> Time {
+    let longest = analysis.schedule.tasks.iter().map(|task| task.period()).max().unwrap_or_default();
+    match analysis.plan.schedule.data_rate {
+        crate::plan::DataRate::Average => Time(0),
+        crate::plan::DataRate::Max if scenario.is_out_of_phase => {
+            Time(-(dice.below(longest.0 as u64) as i64))
+        }
+        crate::plan::DataRate::Max => Time(-1),
+    }
+}
+
+pub fn simulate(analysis: &Analysis, seed: u64, effort: Effort) -> Findings {
+    let mut findings = Findings {
+        steps: vec![StepFindings::default(); analysis.circuit.steps.len()],
+        tasks: vec![TaskFindings::default(); analysis.schedule.tasks.len()],
+        ..Findings::default()
+    };
+    let (mut dice, mut fuel, passage) = (Dice::new(seed), effort.fuel, passage(analysis));
+    while findings.scenarios < effort.scenarios && fuel > 0 {
+        let scenario = Scenario::number(findings.scenarios, &mut dice);
+        let zero = beginning(analysis, scenario, &mut dice);
+        // Where even shares of the fuel prove too small, a few long scenarios see more than many short.
+        let shares =
+            (effort.scenarios - findings.scenarios).min(if findings.cut_short > 0 { 2 } else { usize::MAX });
+        let share = (fuel / shares as u64).max(effort.fuel / effort.scenarios as u64).min(fuel);
+        let machine = Machine::new(analysis, scenario, zero, share, &mut dice);
+        let (reached, left) = machine.run(zero + (passage * 64).min(LONGEST_RUN), &mut findings);
+        fuel -= share - left;
+        findings.scenarios += 1;
+        findings.simulated = findings.simulated + (reached - zero);
+        findings.cut_short += usize::from(reached - zero < passage);
+    }
+    findings
+}

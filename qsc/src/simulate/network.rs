@@ -1,0 +1,122 @@
+//! The steps between their rings: what a step's run takes, writes and costs.
+
+use super::Findings;
+use super::clock::Time;
+use super::ops::{self, Model, Setting};
+use super::ring::{Reader, Writer};
+use super::scenario::{Dial, Dice, Scenario};
+use crate::analysis::Analysis;
+use crate::cost::{Batch, Tariff};
+use crate::lower::{StepId, Work};
+use crate::plan::RunTime;
+use crate::units::Span;
+
+pub struct Network<'a> {
+    analysis: &'a Analysis,
+    stages: Vec<Stage>,
+    /// For each step, its own inputs, and the steps and ports that read it.
+    inputs: Vec<Vec<Reader>>,
+    readers: Vec<Vec<(StepId, usize)>>,
+    /// The work that is left to the simulator, in tuples.
+    pub fuel: u64,
+}
+
+struct Stage {
+    model: Box<dyn Model>,
+    output: Writer,
+    pacing_port: Option<usize>,
+    batch: Batch,
+    run_time: Dial,
+    /// By how much its latest runs together have exceeded their mean.
+    excess: Span,
+    /// The stamp of the first tuple that the current run could take.
+    oldest: Time,
+}
+
+/// What the simulator spends on a step's run beside its tuples.
+const FUEL_OF_A_RUN: u64 = 4;
+
+impl<'a> Network<'a> {
+    pub fn new(analysis: &'a Analysis, scenario: Scenario, zero: Time, fuel: u64, dice: &mut Dice) -> Self {
+        let stage = |id| {
+            let mut setting = Setting { analysis, scenario, zero, id, dice: dice.fork() };
+            Stage {
+                model: ops::model(&mut setting),
+                output: Writer::new(),
+                pacing_port: setting.pacing_port(),
+                batch: Batch::default(),
+                run_time: Dial::new(scenario.run_time, 6, dice),
+                excess: Span::ZERO,
+                oldest: Time::NEVER,
+            }
+        };
+        let stages = (0..analysis.circuit.steps.len()).map(stage).collect();
+        let allotments = analysis.schedule.allotments.iter();
+        let inputs = allotments.map(|own| own.takes.iter().copied().map(Reader::new).collect()).collect();
+        Self { analysis, stages, inputs, readers: analysis.circuit.readers(), fuel }
+    }
+
+    /// Starts a step's run, and returns how long it takes. It sees only what is published by now,
+    /// and needs all its slots at once, which is the worst that the runtime can do.
+    pub fn begin(&mut self, id: StepId, release: Time, findings: &mut Findings) -> Span {
+        let (stage, inputs) = (&mut self.stages[id], &mut self.inputs[id]);
+        let starved = inputs.iter_mut().map(Reader::begin).filter(|&is_starved| is_starved).count();
+        findings.steps[id].underruns += starved as u64;
+        stage.oldest = inputs.first().map_or(Time::NEVER, Reader::progress);
+        let quota = self.analysis.schedule.allotments[id].gives.unwrap_or(u64::MAX).min(self.fuel);
+        stage.output.begin(quota);
+        stage.model.run(release, inputs, &mut stage.output);
+        let taken: u64 = inputs.iter().map(|input| input.taken).sum();
+        self.fuel = self.fuel.saturating_sub(FUEL_OF_A_RUN + taken + (quota - stage.output.quota));
+
+        let held = self.readers[id].iter().map(|&(reader, port)| self.inputs[reader][port].held()).max();
+        let (slots, seen) = (self.stages[id].output.slots, &mut findings.steps[id]);
+        if let Some(held) = held.filter(|_| slots > 0) {
+            seen.peak = seen.peak.max(held + slots);
+            seen.overflows += u64::from(held + slots > self.analysis.sizes.steps[id].needed);
+        }
+        self.run_time(id)
+    }
+
+    /// The price of what the run really handled, varied as far as the plan allows.
+    fn run_time(&mut self, id: StepId) -> Span {
+        let (stage, step) = (&mut self.stages[id], &self.analysis.circuit.steps[id]);
+        let (price, batch) = (&self.analysis.costs.steps[id], &mut stage.batch);
+        batch.inputs.clear();
+        batch.inputs.extend(self.inputs[id].iter().map(|input| input.taken as f64));
+        let has_clock = step.inputs.is_empty() || step.is_clocked();
+        batch.output = if has_clock { stage.output.written.len() as f64 } else { 0.0 };
+        batch.paced = stage.pacing_port.map_or(batch.output, |port| batch.inputs[port]);
+        let cost = price.of(batch);
+        let least = match price.tariff {
+            Tariff::PerPeriod(..) => (cost.time - cost.faster).max(Span::ZERO),
+            // Any other price is an upper bound.
+            Tariff::Linear(_) | Tariff::Covered => Span::ZERO,
+        };
+        let slower = match self.analysis.plan.schedule.run_time {
+            RunTime::MinDelay => cost.slower,
+            RunTime::MaxThroughput => cost.slower.min(cost.backlog - stage.excess).max(Span::ZERO),
+        };
+        let time = stage.run_time.between(least, cost.time + slower);
+        stage.excess = (stage.excess + time - cost.time).max(Span::ZERO);
+        time
+    }
+
+    /// Shows the readers what the step wrote.
+    pub fn publish(&mut self, id: StepId) {
+        for &(reader, port) in &self.readers[id] {
+            self.inputs[reader][port].receive(&self.stages[id].output);
+        }
+    }
+
+    /// Ends a step's run, which frees the slots that it read. A sink hands its results over.
+    pub fn finish(&mut self, id: StepId, now: Time, findings: &mut Findings) {
+        let taken: u64 = self.inputs[id].iter_mut().map(|input| std::mem::take(&mut input.taken)).sum();
+        if taken > 0 && matches!(self.analysis.circuit.steps[id].work, Work::Sink) {
+            let (delay, seen) = (now - self.stages[id].oldest, &mut findings.steps[id]);
+            seen.results += taken;
+            seen.delay = seen.delay.max(delay);
+            seen.late += u64::from(delay > self.analysis.schedule.delay(id).total());
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Steps that write at the instants of a clock of their own.
+
+use super::Model;
+use super::probe::Probe;
+use crate::lower::fir::Fir;
+use crate::lower::{self, Step};
+use crate::query::Aggregate;
+use crate::simulate::clock::{Grid, Time};
+use crate::simulate::ring::{Reader, Tuple, Writer};
+use crate::units::Span;
+
+/// An aggregate: a row leaves once the input's progress has reached the end of its window.
+pub struct Windows {
+    window: Span,
+    every: Span,
+    has_gaps: bool,
+    /// `None` before the first tuple, and during a long gap.
+    next_end: Option<Time>,
+    defined_since: Time,
+    gap_since: Option<Time>,
+    had_row: bool,
+}
+
+impl Windows {
+    pub fn new(aggregate: &Aggregate, input: &Step) -> Self {
+        Self {
+            window: aggregate.window,
+            every: aggregate.every,
+            has_gaps: input.marks_gaps,
+            next_end: None,
+            defined_since: Time::NEVER,
+            gap_since: Some(Time::DAWN),
+            had_row: false,
+        }
+    }
+
+    /// Closes the windows that end by `time`. Returns the end at which its quota ran out, if it did.
+    fn close(&mut self, time: Time, output: &mut Writer) -> Option<Time> {
+        while let Some(end) = self.next_end.filter(|&end| end <= time) {
+            let is_unbroken = !self.has_gaps || self.gap_since.is_none();
+            let has_row = is_unbroken && (!self.has_gaps || self.defined_since <= end - self.window);
+            let tuple = Tuple { time: end, is_gap: !has_row };
+            if !(if has_row || self.had_row { output.push(tuple) } else { output.spend() }) {
+                return Some(end);
+            }
+            (self.had_row, self.next_end) = (has_row, is_unbroken.then_some(end + self.every));
+        }
+        None
+    }
+}
+
+impl Model for Windows {
+    fn run(&mut self, _: Time, inputs: &mut [Reader], output: &mut Writer) {
+        let input = &mut inputs[0];
+        output.start = input.start;
+        if !self.has_gaps && input.start != Time::NEVER {
+            self.next_end.get_or_insert(input.start.next_multiple(self.every));
+        }
+        loop {
+            if let Some(end) = self.close(input.progress(), output) {
+                return output.advance(end);
+            }
+            let Some(tuple) = input.pop() else { break };
+            if tuple.is_gap {
+                self.gap_since.get_or_insert(tuple.time);
+                continue;
+            }
+            self.next_end.get_or_insert_with(|| tuple.time.next_multiple(self.every));
+            if self.gap_since.take().is_some_and(|since| since < tuple.time) {
+                self.defined_since = tuple.time;
+            }
+        }
+        if input.progress() > Time::DAWN {
+            output.advance(input.progress().next());
+        }
+    }
+}
+
+/// A filter between two clocks: an output leaves once the sample under its last tap is there.
+pub struct Resampler {
+    up: i128,
+    down: i128,
+    /// The taps before and after an output's instant.
+    behind: i128,
+    ahead: i128,
+    from: Grid,
+    to: Grid,
+    /// In a stretch without gaps: the number of its next output, and of its newest sample.
+    stretch: Option<(i128, i128)>,
+    had_row: bool,
+}
+
+impl Resampler {
+    pub fn new(fir: &Fir, input: &Step, step: &Step) -> Self {
+        let taps = fir.lowpass.taps as i128;
+        Self {
+            up: fir.up as i128,
+            down: fir.down as i128,
+            behind: (taps - 1) / 2,
+            ahead: taps / 2,
+            from: Grid::of(input),
+            to: Grid::of(step),
+            stretch: None,
+            had_row: false,
+        }
+    }
+
+    fn next_time(&self) -> Option<Time> {
+        self.stretch.map(|(next, _)| self.to.time(next as i64))
+    }
+
+    /// Returns false if its quota ran out.
+    fn emit(&mut self, output: &mut Writer) -> bool {
+        let Some((next, newest)) = &mut self.stretch else { return true };
+        while *next * self.down < (*newest - self.ahead + 1) * self.up {
+            if !output.push(Tuple::row(self.to.time(*next as i64))) {
+                return false;
+            }
+            (*next, self.had_row) = (*next + 1, true);
+        }
+        true
+    }
+}
+
+impl Model for Resampler {
+    fn run(&mut self, _: Time, inputs: &mut [Reader], output: &mut Writer) {
+        let input = &mut inputs[0];
+        output.start = input.start;
+        while self.emit(output)
+            && let Some(tuple) = input.offer()
+        {
+            if tuple.is_gap {
+                if self.next_time().is_some_and(|time| self.had_row && !output.push(Tuple::gap(time))) {
+                    break;
+                }
+                (self.stretch, self.had_row) = (None, false);
+            } else if let Some((_, newest)) = &mut self.stretch {
+                *newest += 1;
+            } else {
+                let first = i128::from(self.from.index_from(tuple.time));
+                self.stretch = Some((-(-(first + self.behind) * self.up).div_euclid(self.down), first));
+            }
+            input.pop();
+        }
+        output.advance(input.progress().min(self.next_time().unwrap_or(Time::NEVER)));
+    }
+}
+
+/// Reads its input off at the instants of its clock.
+pub struct Regrid {
+    probe: Probe,
+    grid: Grid,
+    /// The number of the next instant, unless that is to be found anew from `resume` on.
+    next: Option<i64>,
+    resume: Time,
+    had_row: bool,
+}
+
+impl Regrid {
+    pub fn new(probe: &lower::Probe, input: &Step, step: &Step) -> Self {
+        let (probe, grid) = (Probe::new(probe, input), Grid::of(step));
+        Self { probe, grid, next: None, resume: Time::DAWN, had_row: false }
+    }
+}
+
+impl Model for Regrid {
+    fn run(&mut self, _: Time, inputs: &mut [Reader], output: &mut Writer) {
+        let input = &mut inputs[0];
+        output.start = input.start;
+        while let change = self.probe.next_change(input)
+            && change != Time::DAWN
+        {
+            let index = *self.next.get_or_insert_with(|| self.grid.index_from(change.max(self.resume)));
+            let time = self.grid.time(index);
+            let is_settled = self.probe.seek(time, input);
+            output.advance(time.min(input.progress()));
+            if !is_settled {
+                return;
+            }
+            let has_row = self.probe.is_defined(time, input);
+            let tuple = Tuple { time, is_gap: !has_row };
+            if !(if has_row || self.had_row { output.push(tuple) } else { output.spend() }) {
+                return;
+            }
+            (self.next, self.resume, self.had_row) = (has_row.then_some(index + 1), time.next(), has_row);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Sources and sinks.
+
+use super::{Model, Setting};
+use crate::simulate::clock::Time;
+use crate::simulate::ring::{Reader, Writer};
+use crate::simulate::scenario::Dial;
+use crate::simulate::stamps::Stamps;
+use crate::units::Span;
+
+/// Lets in the tuples up to its release, but for those that it still keeps to put them in order
+/// or to see whether a hole can be bridged.
+pub struct Source {
+    stamps: Stamps,
+    first: Time,
+    longest_wait: Span,
+    waiting: Dial,
+}
+
+impl Source {
+    pub fn new(setting: &mut Setting) -> Self {
+        let source = setting.node().as_source().expect("the step of a source");
+        let stamps = Stamps::new(setting, source);
+        let waiting = Dial::new(setting.scenario.disorder, 4, &mut setting.dice);
+        Self { first: stamps.peek().time, stamps, longest_wait: source.disorder + source.max_gap, waiting }
+    }
+}
+
+impl Model for Source {
+    fn run(&mut self, release: Time, _: &mut [Reader], output: &mut Writer) {
+        let horizon = release.next() - self.waiting.between(Span::ZERO, self.longest_wait);
+        output.start = self.first;
+        while self.stamps.peek().time < horizon && output.push(self.stamps.peek()) {
+            self.stamps.skip();
+        }
+        output.advance(horizon.min(self.stamps.peek().time));
+    }
+}
+
+pub struct Sink;
+
+impl Model for Sink {
+    fn run(&mut self, _: Time, inputs: &mut [Reader], _: &mut Writer) {
+        while inputs[0].pop().is_some() {}
+    }
+}

@@ -1,0 +1,113 @@
+//! What `simulate` prints.
+
+use serde_json::{Map, Value, json};
+
+use super::Findings;
+use crate::analysis::Analysis;
+use crate::lower::StepId;
+use crate::report::table::aligned;
+use crate::report::{name_of, operators};
+
+/// The steps that write a ring.
+fn rings(analysis: &Analysis) -> impl Iterator<Item = StepId> {
+    (0..analysis.circuit.steps.len()).filter(|&id| analysis.sizes.steps[id].needed > 0)
+}
+
+fn ring_name(analysis: &Analysis, id: StepId) -> String {
+    match analysis.circuit.steps[id].part {
+        "" => name_of(analysis, id).into(),
+        part => format!("{} ({part})", name_of(analysis, id)),
+    }
+}
+
+pub fn json(analysis: &Analysis, findings: &Findings, seed: u64) -> Value {
+    let sink = |(id, _)| {
+        let seen: &super::StepFindings = &findings.steps[id];
+        let figures = json!({
+            "max_delay_s": (seen.results > 0).then(|| seen.delay.seconds()),
+            "delay_bound_s": analysis.schedule.delay(id).total().seconds(),
+            "results": seen.results,
+        });
+        (name_of(analysis, id).to_owned(), figures)
+    };
+    let task = |(index, seen): (usize, &super::TaskFindings)| {
+        json!({
+            "operators": operators(analysis, index),
+            "max_response_s": seen.response.seconds(),
+            "response_bound_s": analysis.schedule.tasks[index].response.seconds(),
+            "deadline_misses": seen.misses,
+        })
+    };
+    let ring = |id: StepId| {
+        json!({
+            "from": ring_name(analysis, id),
+            "peak": findings.steps[id].peak,
+            "needed": analysis.sizes.steps[id].needed,
+            "overflows": findings.steps[id].overflows,
+        })
+    };
+    json!({
+        "format": 1,
+        "admitted": true,
+        "seed": seed,
+        "scenarios": findings.scenarios,
+        "scenarios_cut_short": findings.cut_short,
+        "simulated_s": findings.simulated.seconds(),
+        "overflows": findings.overflows(),
+        "underruns": findings.underruns(),
+        "deadline_misses": findings.deadline_misses(),
+        "delays_exceeded": findings.delays_exceeded(),
+        "sinks": analysis.circuit.sinks().map(sink).collect::<Map<_, _>>(),
+        "tasks": findings.tasks.iter().enumerate().map(task).collect::<Vec<_>>(),
+        "buffers": rings(analysis).map(ring).collect::<Vec<_>>(),
+    })
+}
+
+fn table(heading: [&str; 3], rows: impl Iterator<Item = ([String; 3], u64)>) -> String {
+    let row = |(cells, faults): ([String; 3], u64)| {
+        cells.into_iter().chain((faults > 0).then(|| format!("exceeded {faults} times"))).collect()
+    };
+    aligned(&[heading.map(String::from).to_vec()].into_iter().chain(rows.map(row)).collect::<Vec<_>>())
+}
+
+pub fn text(analysis: &Analysis, findings: &Findings) -> String {
+    let sinks = analysis.circuit.sinks().map(|(id, _)| {
+        let seen = &findings.steps[id];
+        let worst = if seen.results > 0 { seen.delay.to_string() } else { "no result".into() };
+        ([name_of(analysis, id).into(), worst, analysis.schedule.delay(id).total().to_string()], seen.late)
+    });
+    let tasks =
+        findings.tasks.iter().zip(&analysis.schedule.tasks).enumerate().map(|(index, (seen, task))| {
+            let name = operators(analysis, index)[0].into();
+            ([name, seen.response.to_string(), task.response.to_string()], seen.misses)
+        });
+    let rings = rings(analysis).map(|id| {
+        let (seen, needed) = (&findings.steps[id], analysis.sizes.steps[id].needed);
+        ([ring_name(analysis, id), seen.peak.to_string(), needed.to_string()], seen.overflows)
+    });
+    let mut summary = format!(
+        "{} simulated in {} scenarios: {} overflows, {} underruns, {} deadline misses, {} delays past their bound\n",
+        findings.simulated,
+        findings.scenarios,
+        findings.overflows(),
+        findings.underruns(),
+        findings.deadline_misses(),
+        findings.delays_exceeded(),
+    );
+    for (id, seen) in findings.steps.iter().enumerate().filter(|(_, seen)| seen.underruns > 0) {
+        summary += &aligned(&[vec![format!("`{}` had {} underruns", name_of(analysis, id), seen.underruns)]]);
+    }
+    if findings.cut_short > 0 {
+        summary += &format!(
+            "note: {} scenarios reached the limit of work before the slowest result was due\n",
+            findings.cut_short
+        );
+    }
+    [
+        table(["sink", "worst delay", "bound"], sinks),
+        table(["task", "worst response", "bound"], tasks),
+        table(["ring", "most tuples", "bound"], rings),
+        summary,
+    ]
+    .join("\n")
+}

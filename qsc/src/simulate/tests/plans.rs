@@ -1,0 +1,233 @@
+//! Random plans, as text.
+
+use fastrand::Rng;
+
+use crate::plan::Class;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    /// One source, operators with one input each, and one sink.
+    Chain,
+    Dag,
+}
+
+/// A source or stream. It has a column `x`, and perhaps others.
+#[derive(Clone)]
+struct Stream {
+    name: String,
+    class: Class,
+    has_events: bool,
+    hertz: f64,
+    is_read: bool,
+}
+
+struct Draft<'a> {
+    rng: &'a mut Rng,
+    text: String,
+    streams: Vec<Stream>,
+    is_average: bool,
+    microperiods: Option<u64>,
+    /// The load that an operator with a declared cost has at most.
+    load: f64,
+}
+
+const RATES: [u32; 10] = [50, 100, 147, 200, 250, 441, 500, 1000, 1000, 2000];
+
+fn nanos(seconds: f64) -> String {
+    format!("\"{} ns\"", (seconds * 1e9).ceil() as u64)
+}
+
+impl Draft<'_> {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn one_in(&mut self, count: u32) -> bool {
+        self.rng.u32(..count) == 0
+    }
+
+    fn line(&mut self, line: impl AsRef<str>) {
+        self.text += line.as_ref();
+        self.text.push('\n');
+    }
+
+    /// A cost in one of its three forms, for `hertz` tuples a second in runs of `run` tuples.
+    fn cost(&mut self, hertz: f64, run: u32) {
+        let each = self.load * self.rng.f64() / hertz;
+        match (self.rng.u32(..4), self.microperiods) {
+            (0, _) => {}
+            (1, _) | (_, None) => self.line(format!("cost.per_tuple = {}", nanos(each))),
+            (_, Some(runs)) => {
+                let time = each * runs as f64 * f64::from(run);
+                self.line(format!("cost.time = {}", nanos(time)));
+                for (key, most) in [("faster", 0.9), ("slower", 1.0), ("backlog", 8.0)] {
+                    let jitter = time * most * self.rng.f64();
+                    self.line(format!("cost.{key} = {}", nanos(jitter)));
+                }
+            }
+        }
+    }
+
+    /// Declares statistics, in half of the plans for the average rate. Returns the mean of a run.
+    fn volume(&mut self, outputs: &[f64]) -> Option<f64> {
+        (self.is_average && self.rng.bool()).then(|| {
+            let output = self.pick(outputs);
+            let [deficit, surplus] = [(); 2].map(|()| self.pick(&[0.0, 0.5, 1.0, 3.0, 7.3, 40.0]));
+            self.line(format!("cost.output = {output}\ncost.deficit = {deficit}\ncost.surplus = {surplus}"));
+            output
+        })
+    }
+
+    fn open(&mut self, section: &str) -> String {
+        let name = format!("s{}", self.streams.len());
+        self.line(format!("\n[{section}.{name}]"));
+        name
+    }
+
+    fn add(&mut self, name: String, class: Class, has_events: bool, hertz: f64) {
+        let has_events = has_events || class == Class::Event;
+        self.streams.push(Stream { name, class, has_events, hertz, is_read: false });
+    }
+
+    fn source(&mut self) {
+        let (name, hertz) = (self.open("source"), self.pick(&RATES));
+        let (class, word) =
+            self.pick(&[(Class::Continuous, "continuous"), (Class::Step, "step"), (Class::Event, "event")]);
+        self.line(format!("rate = \"{hertz} Hz\"\nclass = \"{word}\""));
+        if self.rng.bool() {
+            self.line("kind = \"simulate\"\ncolumns.x = { type = \"f64\", signal = \"t\" }");
+        } else {
+            self.line("kind = \"csv\"\npath = \"in.csv\"\ncolumns.x = \"f64\"");
+            self.line("time = { column = \"t\", unit = \"s\" }");
+            if self.rng.bool() {
+                let burst = self.pick(&[0, 1, 3, 30, 200, 600]);
+                self.line(format!("burst = {burst}"));
+            }
+            for key in ["disorder", "max_gap"] {
+                if (key == "disorder" || class == Class::Continuous) && self.one_in(5) {
+                    let wait = 10.0 * self.rng.f64() / f64::from(hertz);
+                    self.line(format!("{key} = {}", nanos(wait)));
+                }
+            }
+        }
+        if class != Class::Continuous && self.one_in(4) {
+            self.volume(&[1.0]);
+        }
+        self.cost(hertz.into(), 1);
+        self.add(name, class, false, hertz.into());
+    }
+
+    fn read(&mut self, index: usize) -> Stream {
+        self.streams[index].is_read = true;
+        self.streams[index].clone()
+    }
+
+    fn operator(&mut self, from: usize) {
+        let (input, name) = (self.read(from), self.open("stream"));
+        let Stream { mut class, mut has_events, mut hertz, .. } = input;
+        self.line(format!("from = \"{}\"", input.name));
+        let mut run = 1;
+        match self.rng.u32(..6) {
+            0 => {
+                self.line("where = \"x > 0\"");
+                let share = self.volume(&[0.1, 0.37, 0.5, 0.9]);
+                hertz *= share.unwrap_or(1.0);
+                if share.is_some() || self.one_in(4) {
+                    self.line("class = \"event\"");
+                    class = Class::Event;
+                }
+            }
+            1 => {
+                run = self.rng.u32(2..12);
+                let keep = self.rng.u32(1..run);
+                self.line(format!("sample = {{ keep = {keep}, of = {run}, seed = 1 }}"));
+                (class, hertz) = (Class::Event, hertz * f64::from(keep) / f64::from(run));
+            }
+            2 => {
+                let every = (self.pick(&[0.5, 2.0, 3.3, 5.0, 10.0]) / hertz * 1e4).ceil() / 1e4;
+                let window = every * self.pick(&[0.5, 1.0, 1.0, 2.5, 4.0]);
+                let [window_text, every_text] = [window, every].map(|span| (span * 1e6).round());
+                self.line(format!("window = \"{window_text} us\"\nevery = \"{every_text} us\""));
+                self.line("aggregate = { x = \"max(x)\" }");
+                let share = if self.one_in(3) { self.volume(&[0.1, 0.25]) } else { None };
+                (class, has_events, hertz) = (Class::Step, false, share.map_or(1.0 / every, |of| of * hertz));
+            }
+            3 | 4 if !has_events => {
+                hertz = (hertz * self.pick(&[0.05, 0.25, 0.4, 0.5, 0.73, 1.0, 1.5, 3.0])).ceil();
+                self.line(format!("resample = \"{hertz} Hz\""));
+            }
+            _ => self.line("select = { x = \"2 * x\" }\nkeep = true"),
+        }
+        self.cost(input.hertz.max(hertz), run);
+        self.add(name, class, has_events, hertz);
+    }
+
+    /// A join, and a `select` that gives its columns their usual names.
+    fn join(&mut self) {
+        let mut order: Vec<usize> = (0..self.streams.len()).collect();
+        self.rng.shuffle(&mut order);
+        order.truncate(self.pick(&[2, 2, 2, 3]));
+        let inputs: Vec<Stream> = order.into_iter().map(|index| self.read(index)).collect();
+        let (name, is_outer) = (self.open("stream"), self.one_in(3));
+        let names: Vec<&str> = inputs.iter().map(|input| input.name.as_str()).collect();
+        self.line(format!("join = {names:?}\nmode = \"{}\"", if is_outer { "outer" } else { "inner" }));
+        if self.rng.bool() {
+            let align = self.pick(&["hold", "linear", "resample"]);
+            self.line(format!("align = \"{align}\""));
+        }
+        if self.one_in(6) {
+            self.line(format!("on = \"{}.x > 0\"", names[0]));
+        }
+        let has_events = inputs.iter().any(|input| input.has_events);
+        let fastest = inputs.iter().map(|input| input.hertz).fold(0.0, f64::max);
+        let share = if has_events && !is_outer { self.volume(&[0.5, 1.0]) } else { None };
+        self.cost(inputs.iter().map(|input| input.hertz).sum(), 1);
+        let class = if has_events && !is_outer { Class::Event } else { inputs[0].class };
+        self.line(format!("\n[stream.{name}_named]\nfrom = \"{name}\""));
+        self.line(format!("select = {{ x = \"{}.x\", y = \"{}.x\" }}", names[0], names[1]));
+        self.add(format!("{name}_named"), class, has_events, fastest * share.unwrap_or(1.0));
+    }
+
+    fn sink(&mut self, from: usize) {
+        let input = self.read(from);
+        self.line(format!("\n[sink.out{from}]\nfrom = \"{}\"\nkind = \"discard\"", input.name));
+        if self.microperiods.is_none() && self.rng.bool() {
+            let delay = self.pick(&[5, 20, 50, 200, 1000]);
+            self.line(format!("qos.max_delay = \"{delay} ms\""));
+        }
+        self.cost(input.hertz, 1);
+    }
+}
+
+/// A valid plan, which may or may not be admitted.
+pub fn random(rng: &mut Rng, shape: Shape) -> String {
+    let (is_average, operators) = (rng.bool(), rng.usize(1..7));
+    let microperiods = rng.bool().then(|| [1, 2, 3, 7, 10, 32][rng.usize(..6)]);
+    let load = [0.1, 0.8, 1.5][rng.usize(..3)] / (operators + 2) as f64;
+    let mut draft = Draft { rng, text: String::new(), streams: Vec::new(), is_average, microperiods, load };
+    let run_time = draft.pick(&["min-delay", "max-throughput"]);
+    let (data_rate, fuse) = (if is_average { "average" } else { "max" }, draft.rng.bool());
+    draft.line(format!("[schedule]\nrun_time = \"{run_time}\"\ndata_rate = \"{data_rate}\"\nfuse = {fuse}"));
+    microperiods.into_iter().for_each(|runs| draft.line(format!("microperiods = {runs}")));
+    let (cpus, latency) = (draft.rng.u32(1..=2), draft.pick(&[0, 20, 200, 200, 700]));
+    draft.line(format!("\n[target]\ncpus = {cpus}\nwakeup_latency = \"{latency} us\""));
+    let sources = if shape == Shape::Chain { 1 } else { draft.rng.u32(1..=3) };
+    (0..sources).for_each(|_| draft.source());
+    for _ in 0..operators {
+        let count = draft.streams.len();
+        match shape {
+            Shape::Dag if count > 1 && draft.one_in(3) => draft.join(),
+            Shape::Dag if draft.rng.bool() => {
+                let from = draft.rng.usize(..count);
+                draft.operator(from);
+            }
+            Shape::Chain | Shape::Dag => draft.operator(count - 1),
+        }
+    }
+    for from in 0..draft.streams.len() {
+        if !draft.streams[from].is_read || (shape == Shape::Dag && draft.one_in(8)) {
+            draft.sink(from);
+        }
+    }
+    draft.text
+}
