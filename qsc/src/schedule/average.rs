@@ -52,10 +52,10 @@ pub(super) struct Flow {
     behind: Lag,
     /// and to so many seconds after T at most.
     ahead: f64,
-/// The latest that the first tuple of its source is stamped.
-source_start: f64,
-/// The most gap markers among its first tuples. After those it has none.
-markers: f64,
+    /// The latest that the first tuple of its source is stamped.
+    source_start: f64,
+    /// The most gap markers among its first tuples. After those it has none.
+    markers: f64,
 }
 
 /// A step's inputs and its output.
@@ -270,9 +270,9 @@ pub(super) fn flows(problem: &Problem, grouping: &Grouping, releases: &[Rate]) -
             by_turn: Band::default(),
             behind: Lag::default(),
             ahead: 0.0,
-markers: 0.0,
-source_start: inputs.iter().map(|input| input.source_start).fold(0.0, f64::max),
-};
+            markers: 0.0,
+            source_start: inputs.iter().map(|input| input.source_start).fold(0.0, f64::max),
+        };
         let output = if inputs.is_empty() {
             of_source(problem, id, blank)
         } else {
@@ -289,13 +289,14 @@ fn held_back((inputs, output): &Flows, port: usize) -> f64 {
 
 /// The runs that a join can be behind one input, and then makes up for in one turn.
 fn caught_up(problem: &Problem, id: StepId, flows: &Flows, port: usize) -> f64 {
-let (inputs, own) = (&flows.0, &flows.0[port]);
-if inputs.len() == 1 || timed(problem, &problem.circuit.steps[id], inputs, flows.1).is_some() {
-return held_back(flows, port);
-}
-// It takes its inputs in step, so it waits only for one that is behind, or whose tuple is due early.
-let wait = |other: &Flow| (other.by_turn.below + if other.rate == own.rate { 0.0 } else { 1.0 }) / other.rate;
-own.by_turn.above + own.rate * inputs.iter().map(wait).fold(0.0, f64::max)
+    let (inputs, own) = (&flows.0, &flows.0[port]);
+    if inputs.len() == 1 || timed(problem, &problem.circuit.steps[id], inputs, flows.1).is_some() {
+        return held_back(flows, port);
+    }
+    // It takes its inputs in step, so it waits only for one that is behind, or whose tuple is due early.
+    let wait =
+        |other: &Flow| (other.by_turn.below + if other.rate == own.rate { 0.0 } else { 1.0 }) / other.rate;
+    own.by_turn.above + own.rate * inputs.iter().map(wait).fold(0.0, f64::max)
 }
 
 pub(super) fn allot(problem: &Problem, flows: &[Flows]) -> Vec<Allotment> {
@@ -306,9 +307,9 @@ pub(super) fn allot(problem: &Problem, flows: &[Flows]) -> Vec<Allotment> {
         let written =
             if is_source || problem.circuit.steps[id].is_clocked() { output.most_in_a_turn() } else { 0.0 };
         // Of a source's turns, only the first has a tuple at both ends of its period.
-let first = (to_f64(output.batch) + output.by_turn.above).floor();
-let runs = |port: usize| inputs[port].most_in_a_turn() + whole(caught_up(problem, id, flows, port));
-let paced = problem.fastest_port(id).map_or(first.max(written - 1.0), runs);
+        let first = (to_f64(output.batch) + output.by_turn.above).floor();
+        let runs = |port: usize| inputs[port].most_in_a_turn() + whole(caught_up(problem, id, flows, port));
+        let paced = problem.fastest_port(id).map_or(first.max(written - 1.0), runs);
         Allotment {
             takes: inputs.iter().map(take).collect(),
             gives: is_source.then(|| whole(written + to_f64(output.batch) / 4.0) as u64),

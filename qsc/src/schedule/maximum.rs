@@ -55,8 +55,9 @@ pub(super) fn allot(
         let roomy = quotas(&demands, period, spread);
         // A cost per period is that of `microperiods` runs, which leaves nothing for headroom.
         // A source that waits cannot do without: what it has kept back comes all at once.
-let keeps_back = inputs == 0 && problem.waits[id].total() > Span::ZERO;
-let is_lean = spread == 1 && !keeps_back && matches!(problem.costs.steps[id].tariff, Tariff::PerPeriod(..));
+        let keeps_back = inputs == 0 && problem.waits[id].total() > Span::ZERO;
+        let is_lean =
+            spread == 1 && !keeps_back && matches!(problem.costs.steps[id].tariff, Tariff::PerPeriod(..));
         let most: Vec<f64> = if is_lean {
             demands.iter().map(|&demand| absorbing(demand, period)).collect()
         } else {

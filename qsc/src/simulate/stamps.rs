@@ -60,9 +60,9 @@ struct Wander {
     index: i64,
     deficit: i64,
     surplus: i64,
-/// A hole in a signal would break its statistics.
-longest_step: Span,
-volume: Dial,
+    /// A hole in a signal would break its statistics.
+    longest_step: Span,
+    volume: Dial,
 }
 
 impl Bucket {
@@ -104,11 +104,16 @@ impl Spacing {
         if setting.analysis.plan.schedule.data_rate == DataRate::Average {
             let volume = node.cost.volume.filter(|_| !is_strict);
             let jitter = if is_strict { 0 } else { burst as i64 };
-let (deficit, surplus) = volume.map_or((jitter, jitter), |of| (of.deficit as i64, of.surplus as i64));
-let longest_step = if node.schema.has(Class::Continuous) { step.rate.longest_step() } else { Span::UNBOUNDED };
+            let (deficit, surplus) =
+                volume.map_or((jitter, jitter), |of| (of.deficit as i64, of.surplus as i64));
+            let longest_step =
+                if node.schema.has(Class::Continuous) { step.rate.longest_step() } else { Span::UNBOUNDED };
             let volume = setting.dial(scenario.volume, 2 * (deficit + surplus) as u64);
             let grid = Grid::new(step.rate, setting.zero);
-            return (Self::Wandering(Wander { grid, index: 1, deficit, surplus, longest_step, volume }), setting.zero);
+            return (
+                Self::Wandering(Wander { grid, index: 1, deficit, surplus, longest_step, volume }),
+                setting.zero,
+            );
         }
         let task = setting.analysis.schedule.task(setting.id);
         let phase = setting.dice.share() * task.period().0 as f64;

@@ -15,8 +15,8 @@ pub struct Counted {
     /// The tuples of each input, and those written, for one run.
     shares: Vec<f64>,
     mean: f64,
-/// Without statistics of its own, a signal has the tuples and stamps of its lead, and so no holes.
-lead: Option<usize>,
+    /// Without statistics of its own, a signal has the tuples and stamps of its lead, and so no holes.
+    lead: Option<usize>,
     deficit: f64,
     surplus: f64,
     volume: Dial,
@@ -53,22 +53,25 @@ fn is_counted(setting: &Setting) -> bool {
 
 /// Whether the runtime's operator gives the planned rate by itself, whatever the values are.
 fn keeps_its_rate(setting: &Setting) -> bool {
-let step = setting.step();
-let Work::Join(merge) = &step.work else { return step.is_clocked() && step.planned_rate == step.rate };
-let events = merge.parts.iter().filter(|part| matches!(part, Part::Events { .. })).count();
-let has_one_anchor = if events == 0 { merge.lead().is_some() } else { events == 1 && merge.mode == JoinMode::Inner };
-has_one_anchor && (setting.node().cost.volume.is_none() || !step.part.is_empty())
+    let step = setting.step();
+    let Work::Join(merge) = &step.work else { return step.is_clocked() && step.planned_rate == step.rate };
+    let events = merge.parts.iter().filter(|part| matches!(part, Part::Events { .. })).count();
+    let has_one_anchor =
+        if events == 0 { merge.lead().is_some() } else { events == 1 && merge.mode == JoinMode::Inner };
+    has_one_anchor && (setting.node().cost.volume.is_none() || !step.part.is_empty())
 }
 
 impl Counted {
-/// `None` for a step that is driven by time, or under the maximum rate. One that can be either
-/// is each in half of the scenarios.
+    /// `None` for a step that is driven by time, or under the maximum rate. One that can be either
+    /// is each in half of the scenarios.
     pub fn new(setting: &mut Setting) -> Option<Self> {
         if setting.analysis.plan.schedule.data_rate == DataRate::Max || !is_counted(setting) {
             return None;
         }
-        if keeps_its_rate(setting) && setting.dice.below(2) == 0 { return None; }
-let (step, runs) = (setting.step(), setting.input(setting.pacing_port()?).planned_rate);
+        if keeps_its_rate(setting) && setting.dice.below(2) == 0 {
+            return None;
+        }
+        let (step, runs) = (setting.step(), setting.input(setting.pacing_port()?).planned_rate);
         let share = |port| to_f64(setting.input(port).planned_rate.over(runs));
         let shares: Vec<f64> = (0..step.inputs.len()).map(share).collect();
         let mean = to_f64(step.planned_rate.over(runs));
@@ -76,7 +79,9 @@ let (step, runs) = (setting.step(), setting.input(setting.pacing_port()?).planne
         let (deficit, surplus) = volume.map_or((0.0, 0.0), |volume| (volume.deficit, volume.surplus));
         let crossing = (deficit + surplus) / mean.min(1.0 - mean).max(0.05);
         let lead = if let Work::Join(merge) = &step.work { merge.lead() } else { None };
-Some(Self { lead: lead.filter(|_| volume.is_none()), taken: vec![0; shares.len()],
+        Some(Self {
+            lead: lead.filter(|_| volume.is_none()),
+            taken: vec![0; shares.len()],
             shares,
             mean,
             deficit,
@@ -93,12 +98,15 @@ Some(Self { lead: lead.filter(|_| volume.is_none()), taken: vec![0; shares.len()
     /// Returns whether the next run has all its tuples.
     fn gather(&mut self, inputs: &mut [Reader]) -> bool {
         let mut is_complete = true;
-        for (port, (input, taken)) in inputs.iter_mut().zip(&mut self.taken).enumerate() { if *taken <= floor(self.runs as f64 * self.shares[port]) {
+        for (port, (input, taken)) in inputs.iter_mut().zip(&mut self.taken).enumerate() {
+            if *taken <= floor(self.runs as f64 * self.shares[port]) {
                 let Some(tuple) = input.pop() else {
                     is_complete = false;
                     continue;
                 };
-                if self.lead.is_none_or(|lead| lead == port) { self.earliest = self.earliest.min(tuple.time); }
+                if self.lead.is_none_or(|lead| lead == port) {
+                    self.earliest = self.earliest.min(tuple.time);
+                }
                 *taken += 1;
             }
         }
@@ -111,8 +119,10 @@ Some(Self { lead: lead.filter(|_| volume.is_none()), taken: vec![0; shares.len()
         let least = ceil(mean - self.deficit).min(floor(mean)).max(self.due);
         let most = floor(mean + self.surplus).min(self.due + ceil(self.mean).max(1)).max(least);
         let chosen = least + ((most - least) as f64 * self.volume.share()).round() as u64;
-self.due = self.lead.map_or(chosen, |lead| self.taken[lead]);
-if self.earliest != Time::NEVER { self.stamp = self.stamp.max(std::mem::replace(&mut self.earliest, Time::NEVER)); }
+        self.due = self.lead.map_or(chosen, |lead| self.taken[lead]);
+        if self.earliest != Time::NEVER {
+            self.stamp = self.stamp.max(std::mem::replace(&mut self.earliest, Time::NEVER));
+        }
     }
 }
 
