@@ -11,3 +11,4 @@ mod harness;
 mod names;
 mod negotiation;
 mod profiles;
+mod simulation;

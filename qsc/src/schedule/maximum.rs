@@ -70,6 +70,7 @@ pub(super) fn allot(
             takes: most[..inputs].iter().map(take).collect(),
             gives: roomy.get(inputs).map(|&quota| quota as u64),
             batch: Batch { inputs: most[..inputs].to_vec(), output, paced },
+            usual: None,
         }
     };
     (0..problem.circuit.steps.len()).map(allot).collect()

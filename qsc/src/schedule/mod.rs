@@ -83,8 +83,10 @@ pub struct Allotment {
     pub takes: Vec<Take>,
     /// The most that a source, or a step with a clock of its own, writes.
     pub gives: Option<u64>,
-    /// What it is costed for.
+    /// The most that it handles.
     pub batch: Batch,
+    /// Under the average rate: consecutive turns together exceed this by no more than `batch` does.
+    pub usual: Option<Batch>,
 }
 
 #[derive(Clone, Debug)]
@@ -126,7 +128,7 @@ impl Schedule {
     pub fn node_loads(&self, problem: &Problem) -> Vec<f64> {
         let mut loads = vec![0.0; problem.query.nodes.len()];
         for (id, step) in problem.circuit.steps.iter().enumerate() {
-            let time = problem.costs.steps[id].of(&self.allotments[id].batch).time;
+            let time = problem.step_cost(id, &self.allotments[id]).time;
             loads[step.node] += time.seconds() * self.task(id).releases.hertz();
         }
         loads
@@ -188,6 +190,7 @@ impl<'a> Problem<'a> {
             takes: vec![Take::All; inputs],
             gives: None,
             batch: Batch::default(),
+            usual: None,
         };
         // Without a fork, a full ring only holds up a source that nothing else is waiting for.
         let forks = self.circuit.readers().iter().any(|readers| readers.len() > 1);
@@ -206,18 +209,30 @@ impl<'a> Problem<'a> {
         }
     }
 
+    /// Under Max Throughput, what the fullest turn takes beyond the usual one counts as jitter.
+    fn step_cost(&self, step: StepId, allotment: &Allotment) -> PeriodCost {
+        let price = &self.costs.steps[step];
+        let fullest = price.of(&allotment.batch);
+        let usual =
+            allotment.usual.as_ref().filter(|_| self.plan.schedule.run_time == RunTime::MaxThroughput);
+        let time = usual.map_or(fullest.time, |usual| price.of(usual).time);
+        let (slower, backlog) = (fullest.slower, fullest.backlog.max(fullest.slower));
+        let excess = fullest.time - time;
+        PeriodCost { time, slower: slower + excess, backlog: backlog + excess, ..fullest }
+    }
+
     /// The run time of each task's turn, with the overhead of waking it.
     pub fn turn_costs(&self, grouping: &Grouping, allotments: &[Allotment]) -> Vec<PeriodCost> {
         let mut costs = vec![(PeriodCost::default(), Span::ZERO); grouping.tasks.len()];
-        for ((price, allotment), &task) in self.costs.steps.iter().zip(allotments).zip(&grouping.task_of) {
-            let (own, (total, overhead)) = (price.of(&allotment.batch), &mut costs[task]);
+        for (step, (allotment, &task)) in allotments.iter().zip(&grouping.task_of).enumerate() {
+            let (own, (total, overhead)) = (self.step_cost(step, allotment), &mut costs[task]);
             *total = PeriodCost {
                 time: total.time + own.time,
                 faster: total.faster + own.faster,
                 slower: total.slower + own.slower,
-                backlog: total.backlog + own.backlog.max(own.slower),
+                backlog: total.backlog + own.backlog,
             };
-            if let Tariff::Linear(_) = price.tariff {
+            if let Tariff::Linear(_) = self.costs.steps[step].tariff {
                 *overhead = self.costs.turn;
             }
         }

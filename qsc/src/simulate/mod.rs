@@ -16,7 +16,8 @@ mod stamps;
 mod tests;
 
 use crate::analysis::Analysis;
-use crate::lower::Work;
+use crate::lower::{Step, Work};
+use crate::plan::DataRate;
 use crate::units::Span;
 use clock::Time;
 use machine::Machine;
@@ -95,7 +96,7 @@ const LONGEST_RUN: Span = Span(1 << 61);
 /// The time in which every task has had a turn, and a result has reached every sink.
 fn passage(analysis: &Analysis) -> Span {
     let (circuit, schedule) = (&analysis.circuit, &analysis.schedule);
-    let of_step = |step: &crate::lower::Step| match &step.work {
+    let of_step = |step: &Step| match &step.work {
         Work::Aggregate(aggregate) => aggregate.window + aggregate.every,
         _ => step.planned_rate.period(),
     };
@@ -105,16 +106,21 @@ fn passage(analysis: &Analysis) -> Span {
     [filling, turns.max(delay)].into_iter().flatten().sum()
 }
 
-/// When a scenario begins. Under the average rate that is 0. Otherwise it is a nanosecond before,
-/// so that the first tuples just miss a release, or earlier by a random phase.
+/// When a scenario begins. Under the average rate that is at the first tuple, which only a source
+/// with times of its own can have off 0. Otherwise it is a nanosecond before 0, so that the first
+/// tuples just miss a release, or earlier by a random phase.
 fn beginning(analysis: &Analysis, scenario: Scenario, dice: &mut Dice) -> Time {
-    let longest = analysis.schedule.tasks.iter().map(|task| task.period()).max().unwrap_or_default();
+    let mut sources = analysis.query.used().filter_map(|(_, node)| node.as_source());
+    let mut within = |span: Span| dice.below(span.0 as u64) as i64;
     match analysis.plan.schedule.data_rate {
-        crate::plan::DataRate::Average => Time(0),
-        crate::plan::DataRate::Max if scenario.is_out_of_phase => {
-            Time(-(dice.below(longest.0 as u64) as i64))
+        DataRate::Average if scenario.is_out_of_phase && sources.all(|source| source.time.is_some()) => {
+            Time(within(passage(analysis).min(LONGEST_RUN)))
         }
-        crate::plan::DataRate::Max => Time(-1),
+        DataRate::Average => Time(0),
+        DataRate::Max if scenario.is_out_of_phase => {
+            Time(-within(analysis.schedule.tasks.iter().map(|task| task.period()).max().unwrap_or_default()))
+        }
+        DataRate::Max => Time(-1),
     }
 }
 

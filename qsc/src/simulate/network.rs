@@ -29,8 +29,6 @@ struct Stage {
     run_time: Dial,
     /// By how much its latest runs together have exceeded their mean.
     excess: Span,
-    /// The stamp of the first tuple that the current run could take.
-    oldest: Time,
 }
 
 /// What the simulator spends on a step's run beside its tuples.
@@ -47,7 +45,6 @@ impl<'a> Network<'a> {
                 batch: Batch::default(),
                 run_time: Dial::new(scenario.run_time, 6, dice),
                 excess: Span::ZERO,
-                oldest: Time::NEVER,
             }
         };
         let stages = (0..analysis.circuit.steps.len()).map(stage).collect();
@@ -62,11 +59,10 @@ impl<'a> Network<'a> {
         let (stage, inputs) = (&mut self.stages[id], &mut self.inputs[id]);
         let starved = inputs.iter_mut().map(Reader::begin).filter(|&is_starved| is_starved).count();
         findings.steps[id].underruns += starved as u64;
-        stage.oldest = inputs.first().map_or(Time::NEVER, Reader::progress);
         let quota = self.analysis.schedule.allotments[id].gives.unwrap_or(u64::MAX).min(self.fuel);
         stage.output.begin(quota);
         stage.model.run(release, inputs, &mut stage.output);
-        let taken: u64 = inputs.iter().map(|input| input.taken).sum();
+        let taken: u64 = inputs.iter().map(|input| input.taken.len() as u64).sum();
         self.fuel = self.fuel.saturating_sub(FUEL_OF_A_RUN + taken + (quota - stage.output.quota));
 
         let held = self.readers[id].iter().map(|&(reader, port)| self.inputs[reader][port].held()).max();
@@ -83,7 +79,7 @@ impl<'a> Network<'a> {
         let (stage, step) = (&mut self.stages[id], &self.analysis.circuit.steps[id]);
         let (price, batch) = (&self.analysis.costs.steps[id], &mut stage.batch);
         batch.inputs.clear();
-        batch.inputs.extend(self.inputs[id].iter().map(|input| input.taken as f64));
+        batch.inputs.extend(self.inputs[id].iter().map(|input| input.taken.len() as f64));
         let has_clock = step.inputs.is_empty() || step.is_clocked();
         batch.output = if has_clock { stage.output.written.len() as f64 } else { 0.0 };
         batch.paced = stage.pacing_port.map_or(batch.output, |port| batch.inputs[port]);
@@ -111,12 +107,14 @@ impl<'a> Network<'a> {
 
     /// Ends a step's run, which frees the slots that it read. A sink hands its results over.
     pub fn finish(&mut self, id: StepId, now: Time, findings: &mut Findings) {
-        let taken: u64 = self.inputs[id].iter_mut().map(|input| std::mem::take(&mut input.taken)).sum();
-        if taken > 0 && matches!(self.analysis.circuit.steps[id].work, Work::Sink) {
-            let (delay, seen) = (now - self.stages[id].oldest, &mut findings.steps[id]);
-            seen.results += taken;
+        if let Work::Sink = self.analysis.circuit.steps[id].work
+            && let results @ [oldest, ..] = &self.inputs[id][0].taken[..]
+        {
+            let (delay, seen) = (now - *oldest, &mut findings.steps[id]);
+            seen.results += results.len() as u64;
             seen.delay = seen.delay.max(delay);
             seen.late += u64::from(delay > self.analysis.schedule.delay(id).total());
         }
+        self.inputs[id].iter_mut().for_each(|input| input.taken.clear());
     }
 }

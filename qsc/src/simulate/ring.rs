@@ -34,14 +34,14 @@ pub struct Reader {
     quota: u64,
     /// The part of a tuple that steady turns have earned, in the denominator of their batch.
     credit: i128,
-    /// Tuples that this turn took. Their slots are free only once it ends.
-    pub taken: u64,
+    /// The stamps of the tuples that this turn took. Their slots are free only once it ends.
+    pub taken: Vec<Time>,
 }
 
 impl Reader {
     pub fn new(take: Take) -> Self {
         let (progress, start) = (Time::DAWN, Time::NEVER);
-        Self { unread: VecDeque::new(), progress, start, take, quota: 0, credit: 0, taken: 0 }
+        Self { unread: VecDeque::new(), progress, start, take, quota: 0, credit: 0, taken: Vec::new() }
     }
 
     /// Returns whether the turn finds less than is due.
@@ -61,7 +61,7 @@ impl Reader {
 
     /// The slots that the writer may not use.
     pub fn held(&self) -> u64 {
-        self.unread.len() as u64 + self.taken
+        (self.unread.len() + self.taken.len()) as u64
     }
 
     pub fn receive(&mut self, writer: &Writer) {
@@ -86,9 +86,9 @@ impl Reader {
     }
 
     pub fn pop_until(&mut self, time: Time) -> Option<Tuple> {
-        self.offer().filter(|tuple| tuple.time <= time)?;
+        let tuple = self.offer().filter(|tuple| tuple.time <= time)?;
         self.quota -= 1;
-        self.taken += 1;
+        self.taken.push(tuple.time);
         self.unread.pop_front()
     }
 
@@ -139,6 +139,10 @@ impl Writer {
     /// Charges the quota for an instant that gives no tuple. Returns false if it is used up.
     pub fn spend(&mut self) -> bool {
         self.quota.checked_sub(1).map(|left| self.quota = left).is_some()
+    }
+
+    pub fn progress(&self) -> Time {
+        self.progress
     }
 
     /// Promises that nothing earlier will follow.

@@ -61,9 +61,11 @@ impl<'a> Setting<'a> {
 }
 
 pub fn model(setting: &mut Setting) -> Box<dyn Model> {
-    if let Some(counted) = counted::Counted::new(setting) {
-        return Box::new(counted);
-    }
+    let operator = operator(setting);
+    if counted::applies(setting) { Box::new(counted::Counted::new(setting, operator)) } else { operator }
+}
+
+fn operator(setting: &mut Setting) -> Box<dyn Model> {
     let step = setting.step();
     match &step.work {
         Work::Source => Box::new(ends::Source::new(setting)),

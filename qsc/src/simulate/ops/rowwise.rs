@@ -25,7 +25,7 @@ pub struct Filter {
 
 impl Filter {
     pub fn new(setting: &mut Setting, has_condition: bool) -> Self {
-        // Under the average rate, a filter that is free to drop tuples is counted instead.
+        // Under the average rate, it drops tuples only as its statistics say.
         let is_free = has_condition && setting.analysis.plan.schedule.data_rate == DataRate::Max;
         let passing = setting.dial(if is_free { setting.scenario.passing } else { Habit::Most }, 0);
         Self { passing, marks_gaps: setting.step().marks_gaps, is_in_gap: false }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::plans::{self, Shape};
-use super::{EFFORT, analysed};
+use super::{EFFORT, analysed, faultless};
 use crate::analysis::Analysis;
 use crate::lower::Work;
-use crate::plan::RunTime;
+use crate::plan::{DataRate, RunTime};
 use crate::simulate::{report, simulate};
 
 /// How many admitted plans a test takes: `QSTREAM_DAGS`, or else `usual`.
@@ -15,12 +15,15 @@ fn count(usual: usize) -> usize {
 }
 
 /// What the plans of a test have between them, so that the generator cannot quietly lose a kind.
-fn traits(analysis: &Analysis) -> [(&'static str, bool); 9] {
+fn traits(analysis: &Analysis) -> [(&'static str, bool); 12] {
     let (settings, schedule, steps) = (&analysis.plan.schedule, &analysis.schedule, &analysis.circuit.steps);
-    let wakeup = analysis.costs.wakeup;
+    let (wakeup, configuration) = (analysis.costs.wakeup, (settings.run_time, settings.data_rate));
     let sinks = || analysis.circuit.sinks().map(|(id, _)| schedule.delay(id));
     [
-        ("Max Throughput", settings.run_time == RunTime::MaxThroughput),
+        ("configuration I", configuration == (RunTime::MinDelay, DataRate::Average)),
+        ("configuration II", configuration == (RunTime::MinDelay, DataRate::Max)),
+        ("configuration III", configuration == (RunTime::MaxThroughput, DataRate::Average)),
+        ("configuration IV", configuration == (RunTime::MaxThroughput, DataRate::Max)),
         ("fused", settings.fuse),
         ("fixed microperiods", settings.microperiods.is_some()),
         ("two CPUs", schedule.loads().len() > 1),
@@ -38,6 +41,8 @@ struct Campaign {
     ratios: BTreeMap<&'static str, Vec<f64>>,
     traits: BTreeMap<&'static str, usize>,
     silent_sinks: usize,
+    scenarios: usize,
+    cut_short: usize,
 }
 
 fn quantile(ratios: &[f64], share: f64) -> f64 {
@@ -58,37 +63,15 @@ impl Campaign {
         for (seed, text, analysis) in (0..20 * count as u64).filter_map(draw).take(count) {
             let findings = simulate(&analysis, seed, EFFORT);
             if findings.has_faults() {
-                if let Ok(dir) = std::env::var("DUMP") {
-                    std::fs::write(
-                        format!("{dir}/{}-{seed}.toml", analysis.plan.schedule.data_rate.name()),
-                        format!(
-                            "{text}\n{}",
-                            report::text(&analysis, &findings)
-                                .lines()
-                                .map(|l| format!("# {l}\n"))
-                                .collect::<String>()
-                        ),
-                    )
-                    .unwrap();
-                } // TEMP
                 faults.push(format!("seed {seed}:\n{text}\n{}", report::text(&analysis, &findings)));
             }
+            campaign.scenarios += findings.scenarios;
+            campaign.cut_short += findings.cut_short;
             for (id, _) in analysis.circuit.sinks() {
                 let (bound, seen) = (analysis.schedule.delay(id).total(), findings.steps[id]);
                 let ratios = campaign.ratios.entry(analysis.plan.schedule.data_rate.name()).or_default();
                 ratios.extend((seen.results > 0).then(|| bound.seconds() / seen.delay.seconds()));
                 campaign.silent_sinks += usize::from(seen.results == 0);
-                if let Ok(dir) = std::env::var("LOOSE") {
-                    std::fs::write(
-                        format!(
-                            "{dir}/{}-{:.2}-{seed}.toml",
-                            analysis.plan.schedule.data_rate.name(),
-                            bound.seconds() / seen.delay.seconds()
-                        ),
-                        &text,
-                    )
-                    .unwrap();
-                } // TEMP
             }
             for (name, has) in traits(&analysis).into_iter().chain([("admitted", true)]) {
                 *campaign.traits.entry(name).or_default() += usize::from(has);
@@ -100,6 +83,7 @@ impl Campaign {
         }
         assert_eq!(campaign.traits["admitted"], count);
         assert!(campaign.silent_sinks * 10 < campaign.all_ratios().len(), "too many sinks had no result");
+        assert!(campaign.cut_short * 10 < campaign.scenarios, "too many scenarios were cut short");
         campaign
     }
 
@@ -109,6 +93,7 @@ impl Campaign {
 
     fn print(&self) {
         println!("plans: {:?}; sinks without a result: {}", self.traits, self.silent_sinks);
+        println!("scenarios: {}, of which {} were cut short", self.scenarios, self.cut_short);
         for (name, ratios) in self.ratios.iter().chain([(&"all", &self.all_ratios())]) {
             let [median, high] = [0.5, 0.9].map(|share| quantile(ratios, share));
             println!(
@@ -123,11 +108,39 @@ impl Campaign {
 fn admitted_dags_keep_their_bounds() {
     let campaign = Campaign::run(Shape::Dag, count(400));
     assert!(campaign.traits.values().all(|&plans| plans > 0), "{:?}", campaign.traits);
-    assert_eq!(campaign.ratios.len(), 2, "both data rates");
 }
 
 #[test]
 fn the_bounds_of_chains_are_tight() {
     let median = quantile(&Campaign::run(Shape::Chain, count(200)).all_ratios(), 0.5);
     assert!(median <= 1.25, "the median bound is {median} times the worst delay");
+}
+
+/// Every event gives a row, as declared. But while the steps run 30 tuples ahead of their rate, the
+/// same number of them covers less time, and the rows wait for it.
+#[test]
+fn a_join_that_keeps_its_statistics_still_waits_for_its_partner() {
+    let analysis = analysed(
+        r#"
+        schedule = { data_rate = "average", microperiods = 10, fuse = false }
+        stream.both = { join = ["events", "steps"], cost = { output = 1 } }
+        sink.out = { from = "both", kind = "discard" }
+        [source.events]
+        kind = "simulate"
+        rate = "1 kHz"
+        class = "event"
+        columns.x = { type = "f64", signal = "t" }
+        [source.steps]
+        kind = "csv"
+        path = "steps.csv"
+        rate = "1 kHz"
+        class = "step"
+        burst = 30
+        time = { column = "t", unit = "s" }
+        columns.y = "f64"
+        "#,
+    );
+    let findings = faultless(&analysis);
+    let join = analysis.circuit.steps.iter().position(|step| matches!(step.work, Work::Join(_))).unwrap();
+    assert!(findings.steps[join].peak >= 30, "{}", report::text(&analysis, &findings));
 }

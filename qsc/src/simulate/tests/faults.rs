@@ -1,7 +1,7 @@
 //! The simulator can fail.
 
 use super::plans::{self, Shape};
-use super::{EFFORT, analysed};
+use super::{EFFORT, analysed, faultless};
 use crate::analysis::Analysis;
 use crate::lower::StepId;
 use crate::published::{Link, published};
@@ -19,13 +19,6 @@ fn step(analysis: &Analysis, name: &str) -> StepId {
 fn printed(analysis: &Analysis, name: &str) -> Link {
     let node = analysis.circuit.steps[step(analysis, name)].node;
     published(analysis).links.into_iter().find(|link| link.from == node).unwrap()
-}
-
-fn faultless(analysis: &Analysis) -> Findings {
-    assert!(analysis.is_admitted());
-    let findings = simulate(analysis, 0, EFFORT);
-    assert!(!findings.has_faults(), "{}", report::text(analysis, &findings));
-    findings
 }
 
 /// The end of the query of section 11.4, at 1,000 tuples a second.

@@ -4,7 +4,7 @@ mod bounds;
 mod faults;
 mod plans;
 
-use super::Effort;
+use super::{Effort, Findings, report, simulate};
 use crate::analysis::{Analysis, Options, analyse};
 
 const EFFORT: Effort = Effort { scenarios: 10, fuel: 400_000 };
@@ -13,4 +13,11 @@ const EFFORT: Effort = Effort { scenarios: 10, fuel: 400_000 };
 fn analysed(text: &str) -> Analysis {
     let plan = crate::plan::parse(text).unwrap_or_else(|errors| panic!("{errors:?}\n{text}"));
     analyse(plan, None, Options::default()).unwrap_or_else(|error| panic!("{error:?}\n{text}"))
+}
+
+fn faultless(analysis: &Analysis) -> Findings {
+    assert!(analysis.is_admitted());
+    let findings = simulate(analysis, 0, EFFORT);
+    assert!(!findings.has_faults(), "{}", report::text(analysis, &findings));
+    findings
 }

@@ -110,6 +110,11 @@ impl Draft<'_> {
                 }
             }
         }
+        // Under the average rate, a source that begins late has a deficit.
+        if !self.is_average && self.one_in(6) {
+            let offset = 3.0 * self.rng.f64() / f64::from(hertz);
+            self.line(format!("offset = {}", nanos(offset)));
+        }
         if class != Class::Continuous && self.one_in(4) {
             self.volume(&[1.0]);
         }
@@ -155,6 +160,10 @@ impl Draft<'_> {
             3 | 4 if !has_events => {
                 hertz = (hertz * self.pick(&[0.05, 0.25, 0.4, 0.5, 0.73, 1.0, 1.5, 3.0])).ceil();
                 self.line(format!("resample = \"{hertz} Hz\""));
+                if class == Class::Continuous && self.one_in(5) {
+                    let taps = self.pick(&[24, 41, 200]);
+                    self.line(format!("taps = {taps}"));
+                }
             }
             _ => self.line("select = { x = \"2 * x\" }\nkeep = true"),
         }
@@ -180,9 +189,11 @@ impl Draft<'_> {
         }
         let has_events = inputs.iter().any(|input| input.has_events);
         let fastest = inputs.iter().map(|input| input.hertz).fold(0.0, f64::max);
-        let share = if has_events && !is_outer { self.volume(&[0.5, 1.0]) } else { None };
+        let signal = inputs.iter().map(|input| input.class).find(|&class| class != Class::Event);
+        let class = signal.filter(|_| is_outer || !has_events).unwrap_or(Class::Event);
+        let outputs = if is_outer { [1.0, 1.5] } else { [0.5, 1.0] };
+        let share = if class == Class::Event { self.volume(&outputs) } else { None };
         self.cost(inputs.iter().map(|input| input.hertz).sum(), 1);
-        let class = if has_events && !is_outer { Class::Event } else { inputs[0].class };
         self.line(format!("\n[stream.{name}_named]\nfrom = \"{name}\""));
         self.line(format!("select = {{ x = \"{}.x\", y = \"{}.x\" }}", names[0], names[1]));
         self.add(format!("{name}_named"), class, has_events, fastest * share.unwrap_or(1.0));

@@ -1,0 +1,123 @@
+//! The average rate: a task starts after its lead time, and then takes the same number of tuples in
+//! every period. All of this is conditional on the declared statistics.
+
+mod counted;
+mod flow;
+mod propagation;
+mod timed;
+
+use num_integer::Integer;
+
+use super::{Allotment, Bounds, Grouping, Lag, Problem, Take, Task, whole};
+use crate::cost::Batch;
+use crate::lower::{StepId, Work};
+use crate::units::{Span, to_f64};
+use flow::{Flow, Flows, lead};
+pub(super) use propagation::flows;
+
+/// The most that one turn handles. A join makes up for all that it has held back.
+fn fullest_batch(problem: &Problem, id: StepId, flows: &Flows) -> Batch {
+    let most = |port: usize| flows.inputs[port].most_in_a_turn() + whole(flows.held_back(port));
+    let has_clock = flows.inputs.is_empty() || problem.circuit.steps[id].is_clocked();
+    let output = if has_clock { flows.output.most_in_a_turn() } else { 0.0 };
+    // Of a source's turns, only the first has a tuple at both ends of its period.
+    let first = (to_f64(flows.output.batch) + flows.output.by_turn.above).floor();
+    let paced = problem.fastest_port(id).map_or(first.max(output - 1.0), most);
+    Batch { inputs: (0..flows.inputs.len()).map(most).collect(), output, paced }
+}
+
+/// The bands bound the totals, so any run of turns exceeds this by no more than one turn can.
+fn usual_batch(problem: &Problem, id: StepId, flows: &Flows, fullest: &Batch) -> Batch {
+    let mean = |flow: &Flow| whole(to_f64(flow.batch));
+    let pacing = problem.fastest_port(id).map_or(&flows.output, |port| &flows.inputs[port]);
+    Batch {
+        inputs: flows.inputs.iter().map(mean).collect(),
+        output: mean(&flows.output).min(fullest.output),
+        paced: mean(pacing).min(fullest.paced),
+    }
+}
+
+pub(super) fn allot(problem: &Problem, flows: &[Flows]) -> Vec<Allotment> {
+    let allot = |(id, flows): (StepId, &Flows)| {
+        let take = |input: &Flow| if input.is_steady { Take::Steady(input.batch) } else { Take::All };
+        let batch = fullest_batch(problem, id, flows);
+        Allotment {
+            takes: flows.inputs.iter().map(take).collect(),
+            gives: flows
+                .inputs
+                .is_empty()
+                .then(|| whole(batch.output + to_f64(flows.output.batch) / 4.0) as u64),
+            usual: Some(usual_batch(problem, id, flows, &batch)),
+            batch,
+        }
+    };
+    flows.iter().enumerate().map(allot).collect()
+}
+
+/// d = R + (bi − g + g · ⌈σ⊖ / g⌉) / r, with g = gcd(bi, bo) over the rationals. Equation 8.3 has
+/// the producer's run time for its response time R, and starves the consumer under preemption.
+fn lead_time(producer: &Task, written: &Flow, taken: &Flow) -> Lag {
+    let (bi, bo, deficit) = (taken.batch, written.batch, written.by_turn.below);
+    let grain = bi.numer().gcd(bo.numer()) as f64
+        / (bi.denom() / bi.denom().gcd(bo.denom())) as f64
+        / *bo.denom() as f64;
+    let batching = (to_f64(bi) - grain + grain * whole(deficit / grain) - deficit) / written.rate;
+    Lag { running: producer.response, batching: Span::of_seconds(batching), ..lead(deficit / written.rate) }
+}
+
+pub(super) fn bounds(problem: &Problem, grouping: &Grouping, tasks: &[Task], flows: &[Flows]) -> Bounds {
+    let steps = &problem.circuit.steps;
+    let mut order: Vec<StepId> = (0..steps.len()).collect();
+    order.sort_by_key(|&id| grouping.task_of[id]);
+    let mut offsets: Vec<Option<Lag>> = vec![None; tasks.len()];
+    for id in order {
+        let task = grouping.task_of[id];
+        let after_producer = |(port, taken): (usize, &Flow)| {
+            let (from, producer) =
+                (steps[id].inputs[port].from, grouping.task_of[steps[id].inputs[port].from]);
+            taken.is_steady.then(|| {
+                offsets[producer].unwrap_or_default()
+                    + lead_time(&tasks[producer], &flows[from].output, taken)
+            })
+        };
+        let own =
+            steps[id].inputs.is_empty().then(|| Lag { batching: tasks[task].period(), ..Lag::default() });
+        let needed =
+            flows[id].inputs.iter().enumerate().filter_map(after_producer).chain(own).chain(offsets[task]);
+        offsets[task] = Some(Lag::longest(needed));
+    }
+    let offset = |id: StepId| offsets[grouping.task_of[id]].unwrap_or_default();
+    let lag = |id: StepId| {
+        // A sink needs its tuple, but not the next one to learn that time has passed it.
+        let spared = match (&steps[id].work, &flows[id].inputs[..]) {
+            (Work::Sink, [input]) if input.is_steady => Span::ZERO - steps[id].planned_rate.least_period(),
+            _ => Span::ZERO,
+        };
+        offset(id) + flows[id].output.behind + Lag { lead: spared, ..Lag::default() }
+    };
+    // B = r · (d + R) + bo + σ⊕. Equation 8.4 lacks the producer's batch bo.
+    let holding = |id: StepId, port: usize| {
+        let (from, taken) = (steps[id].inputs[port].from, &flows[id].inputs[port]);
+        let (written, wait) = (
+            &flows[from].output,
+            offset(id).total() - offset(from).total() + tasks[grouping.task_of[id]].response,
+        );
+        let passing = match taken.is_steady {
+            true => {
+                taken.rate * wait.seconds()
+                    + to_f64(written.batch)
+                    + written.by_turn.above
+                    + taken.by_turn.below
+            }
+            false => written.most_in_a_turn(),
+        };
+        passing + flows[id].held_back(port)
+    };
+    Bounds {
+        offsets: offsets.iter().map(|offset| offset.unwrap_or_default().total()).collect(),
+        lags: (0..steps.len()).map(lag).collect(),
+        holdings: (0..steps.len())
+            .map(|id| (0..steps[id].inputs.len()).map(|port| holding(id, port)).collect())
+            .collect(),
+    }
+}

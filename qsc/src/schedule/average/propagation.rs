@@ -1,0 +1,76 @@
+//! Carries the declared statistics from the sources to the sinks.
+
+use super::flow::{Band, Flow, Flows};
+use super::{counted, timed};
+use crate::envelope::burst_of;
+use crate::lower::{Step, StepId};
+use crate::plan::Volume;
+use crate::schedule::{Grouping, Lag, Problem};
+use crate::units::Rate;
+
+/// The σ⊖ and σ⊕ that the plan declares, if this step gives its operator's result.
+fn declared(problem: &Problem, step: &Step) -> Option<Band> {
+    let Volume { output, deficit, surplus } =
+        problem.query.nodes[step.node].cost.volume.filter(|_| step.part.is_empty())?;
+    // Whole tuples cannot follow a fractional mean more closely than this.
+    let least = if output.is_none_or(|output| output.is_integer()) { 0.0 } else { 1.0 };
+    Some(Band { below: deficit.max(least - surplus), above: surplus })
+}
+
+/// A source gives what has come by each release, and its task starts after one period.
+fn of_source(problem: &Problem, id: StepId, blank: Flow) -> Flow {
+    let step = &problem.circuit.steps[id];
+    let burst = problem.query.nodes[step.node].as_source().map_or(0.0, burst_of);
+    let by_stamp = declared(problem, step)
+        .unwrap_or(Band { below: burst, above: burst })
+        .plus(Band { below: 0.0, above: 1.0 });
+    let behind = problem.waits[id];
+    let by_turn = by_stamp.plus(Band { below: blank.rate * behind.total().seconds(), above: 0.0 });
+    Flow { by_stamp, by_turn, behind, source_start: by_stamp.below / blank.rate, ..blank }
+}
+
+fn of_operator(problem: &Problem, step: &Step, inputs: &[Flow], blank: Flow) -> Flow {
+    let most = |of: fn(&Flow) -> f64| inputs.iter().map(of).fold(0.0, f64::max);
+    let blank = Flow {
+        behind: Lag::longest((0..inputs.len()).map(|port| inputs[port].behind + Lag::at_port(step, port))),
+        ahead: most(|input| input.ahead),
+        source_start: most(|input| input.source_start),
+        ..blank
+    };
+    let by_time = |own| timed::output(problem.circuit, step, inputs, own, blank);
+    let by_count = |own| counted::output(step, inputs, own, blank);
+    let Some(own) = declared(problem, step) else {
+        return by_time(Band::default()).unwrap_or_else(|| by_count(Band::default()));
+    };
+    // Where a clock gives the declared rate anyway, the bounds hold for either account of the step.
+    let by_count = by_count(own);
+    by_time(own).filter(|_| step.is_clocked() && step.planned_rate == step.rate).map_or(by_count, |by_time| {
+        Flow {
+            by_stamp: by_time.by_stamp.around(by_count.by_stamp),
+            by_turn: by_time.by_turn.around(by_count.by_turn),
+            markers: by_time.markers.max(by_count.markers),
+            ..blank
+        }
+    })
+}
+
+pub fn flows(problem: &Problem, grouping: &Grouping, releases: &[Rate]) -> Vec<Flows> {
+    let mut flows: Vec<Flows> = Vec::new();
+    for (id, step) in problem.circuit.steps.iter().enumerate() {
+        let task = grouping.task_of[id];
+        let batch = |of: StepId| problem.circuit.steps[of].planned_rate.over(releases[task]);
+        let input = |from: StepId| match flows[from].output {
+            flow if grouping.task_of[from] == task => flow,
+            flow => flow.taken(batch(from)),
+        };
+        let inputs: Vec<Flow> = step.inputs.iter().map(|port| input(port.from)).collect();
+        let blank = Flow { rate: step.planned_rate.hertz(), batch: batch(id), ..Flow::default() };
+        let output = if inputs.is_empty() {
+            of_source(problem, id, blank)
+        } else {
+            of_operator(problem, step, &inputs, blank)
+        };
+        flows.push(Flows { inputs, output });
+    }
+    flows
+}
