@@ -1,5 +1,7 @@
 //! The passes from a plan to a verdict, in order.
 
+use std::collections::BTreeSet;
+
 use crate::admit::{self, Reason};
 use crate::cost::{self, Costs};
 use crate::diagnostic::{Diagnostic, Result};
@@ -8,9 +10,10 @@ use crate::lower::{self, Circuit};
 use crate::plan::Plan;
 use crate::profile::Profile;
 use crate::quality::{self, Quality};
-use crate::query::{self, Query};
+use crate::query::{self, Op, Query};
 use crate::schedule::{Problem, Schedule};
 use crate::size::{self, Sizes};
+use crate::units::Span;
 
 /// What a compilation is asked for beside the plan.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,13 +44,15 @@ pub struct Analysis {
 
 pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Result<Analysis> {
     let query = query::build(&plan)?;
-    let qualities = quality::propagate(&query);
     let circuit = lower::lower(&query)?;
     let envelopes = envelope::propagate(&query, &circuit);
     let costs = cost::price(&plan, &query, &circuit, profile);
     let problem = Problem::new(&plan, &query, &circuit, &envelopes, &costs);
     let mut effort = 8 * circuit.steps.len();
     let schedule = if options.replay_only { problem.untimed() } else { admit::search(&problem, &mut effort) };
+    let mut responses = vec![Span::ZERO; query.nodes.len()];
+    circuit.steps.iter().enumerate().for_each(|(id, step)| responses[step.node] = schedule.task(id).response);
+    let qualities = quality::propagate(&query, &responses);
     let sizes = size::size(&problem, &schedule, !options.replay_only);
     let reasons = admit::judge(&problem, &qualities, &schedule, &sizes, options);
     Ok(Analysis {
@@ -68,6 +73,15 @@ pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Resul
 impl Analysis {
     pub fn problem(&self) -> Problem<'_> {
         Problem::new(&self.plan, &self.query, &self.circuit, &self.envelopes, &self.costs)
+    }
+
+    /// The paths of the boards that the executable opens.
+    pub fn devices(&self) -> Vec<&str> {
+        let paths = self.query.used().filter_map(|(_, node)| match &node.op {
+            Op::Scan(scan) => Some(scan.device.path.as_str()),
+            _ => Some(node.as_sink()?.outputs.as_ref()?.device.path.as_str()),
+        });
+        paths.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     pub fn is_admitted(&self) -> bool {

@@ -61,6 +61,8 @@ enum Verb {
         #[arg(long, default_value = "0", value_name = "N")]
         seed: u64,
     },
+    /// Print the description of a Comedi board, for a plan's `board`
+    Probe { device: PathBuf },
     /// Measure the plan's costs on this machine, and write PLAN.profile.toml
     Profile {
         plan: PathBuf,
@@ -155,7 +157,7 @@ fn complain(file: &Text, diagnostics: &[Diagnostic]) {
 fn load(path: &Path, flags: Flags) -> Result<Compilation, Stop> {
     let Flags { replay_only, require_profile } = flags;
     let profile = if replay_only { None } else { files::read_profile(path)? };
-    compile(files::read(path)?, profile, Options { replay_only, require_profile }).map_err(Stop::Invalid)
+    compile(files::read_plan(path)?, profile, Options { replay_only, require_profile }).map_err(Stop::Invalid)
 }
 
 fn verdict(compilation: &Compilation) -> Result<(), Stop> {
@@ -220,7 +222,7 @@ fn write_profile(path: &Path, margin: f64, from: Option<&Path>) -> Result<(), St
     let measured = from.map_or_else(|| calibrate(path), |file| Ok(files::read(file)?))?;
     let profile = Text::new(&measured.path, &profile::with_margin(&measured.text, margin));
     let compilation =
-        compile(files::read(path)?, Some(profile.clone()), Options::default()).map_err(Stop::Invalid)?;
+        compile(files::read_plan(path)?, Some(profile.clone()), Options::default()).map_err(Stop::Invalid)?;
     if from.is_some() && !compilation.analysis.costs.is_measured() {
         return Err(format!(
             "{} has no cost of this plan; calibrate an executable that this qsc built from it",
@@ -273,6 +275,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
             return Err(format!("cannot run {}: {error}", executable.display()).into());
         }
         Verb::Simulate { plan, json, seed } => return attack(&plan, json, seed),
+        Verb::Probe { device } => print(&crate::comedi::probe::device(&device)?)?,
         Verb::Profile { plan, margin, from } => write_profile(&plan, margin, from.as_deref())?,
     }
     Ok(0)

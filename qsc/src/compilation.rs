@@ -14,11 +14,16 @@ use crate::{plan, profile, report};
 pub struct Text {
     pub(crate) path: String,
     pub(crate) text: String,
+    pub(crate) companions: plan::Companions,
 }
 
 impl Text {
     pub fn new(path: &str, text: &str) -> Self {
-        Self { path: path.into(), text: text.trim_start_matches('\u{feff}').into() }
+        Self {
+            path: path.into(),
+            text: text.trim_start_matches('\u{feff}').into(),
+            companions: Default::default(),
+        }
     }
 
     pub(crate) fn render(&self, diagnostics: &[Diagnostic], coloured: bool) -> String {
@@ -63,7 +68,7 @@ pub struct Compilation {
 pub fn compile(plan: Text, profile: Option<Text>, options: Options) -> Result<Compilation, Invalid> {
     let read = |file: Text| profile::parse(&file.text).map_err(|error| Invalid { file, errors: vec![error] });
     let profile = profile.map(read).transpose()?;
-    let analysed = plan::parse(&plan.text)
+    let analysed = plan::parse(&plan.text, &plan.companions)
         .and_then(|parsed| analyse(parsed, profile.as_ref(), options).map_err(|error| vec![error]));
     match analysed {
         Err(errors) => Err(Invalid { file: plan, errors }),

@@ -71,7 +71,7 @@ pub fn propagate(query: &Query, circuit: &Circuit) -> Vec<Envelope> {
                 query.nodes[step.node].as_source().map_or(on_its_clock, |source| of_source(source, step))
             }
             // A gap marker takes the place of a tuple.
-            Work::Filter(_) | Work::Select(_) | Work::Sink => input(0),
+            Work::Tap | Work::Filter(_) | Work::Select(_) | Work::Sink => input(0),
             Work::Aggregate(_) | Work::Fir(_) | Work::Regrid(_) => on_its_clock,
             &Work::Sample { keep, of, .. } => {
                 // An interval can begin and end within strata whose kept tuples all lie inside it.

@@ -17,6 +17,9 @@
 mod admit;
 mod analysis;
 mod cli;
+#[allow(dead_code, reason = "the runtime uses the rest")]
+#[path = "../runtime-src/host/comedi/interface/mod.rs"]
+mod comedi;
 mod compilation;
 mod cost;
 mod diagnostic;

@@ -47,7 +47,7 @@ pub fn fingerprint(query: &Query, circuit: &Circuit, id: StepId) -> String {
     let types: Vec<Vec<_>> =
         rows.map(|row| row.schema.0.iter().map(|column| (column.ty, column.class)).collect()).collect();
     let work = match (&step.work, &node.op) {
-        (Work::Source, Op::Source(_, signals)) => format!("{signals:?}"),
+        (Work::Source, Op::Source(_, tap)) => format!("{tap:?}"),
         (Work::Join(merge), _) => format!("{:?} {:?}", merge.mode, merge.parts),
         (work, _) => format!("{work:?}"),
     };

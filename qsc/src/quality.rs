@@ -1,7 +1,8 @@
 //! Propagates content quality: signal frequency F and inconsistency I, by chapter 7.
 
 use crate::plan::{Align, Class};
-use crate::query::{Node, Op, Query, Reading, Role};
+use crate::query::{Node, Op, Query, Reading, Role, Scan, Tap};
+use crate::units::Span;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Quality {
@@ -11,14 +12,14 @@ pub struct Quality {
     pub inconsistency: f64,
 }
 
-/// The quality of each node.
-pub fn propagate(query: &Query) -> Vec<Quality> {
+/// The quality of each node. `responses` has the response time of each one's task.
+pub fn propagate(query: &Query, responses: &[Span]) -> Vec<Quality> {
     let mut qualities: Vec<Quality> = Vec::new();
-    for node in &query.nodes {
+    for (node, &response) in query.nodes.iter().zip(responses) {
         let inputs: Vec<(&Node, Quality)> =
             node.inputs.iter().map(|&id| (&query.nodes[id], qualities[id])).collect();
         let frequency = frequency(node, &inputs).filter(|_| node.schema.has(Class::Continuous));
-        qualities.push(Quality { frequency, inconsistency: inconsistency(node, &inputs) });
+        qualities.push(Quality { frequency, inconsistency: inconsistency(node, &inputs, response) });
     }
     qualities
 }
@@ -32,21 +33,41 @@ fn frequency(node: &Node, inputs: &[(&Node, Quality)]) -> Option<f64> {
     }
 }
 
-fn inconsistency(node: &Node, inputs: &[(&Node, Quality)]) -> f64 {
+/// Equation 7.1. Interpolating and holding merge no tuples, and change nothing.
+fn resampled(node: &Node, input: &Node, inherited: f64) -> f64 {
+    let ratio = node.rate.over(input.rate);
+    if ratio.is_integer() || !node.schema.has(Class::Continuous) {
+        return inherited;
+    }
+    2.0 * inherited + (*ratio.denom() - 1) as f64 * (1.0 / input.rate.hertz()) / *ratio.numer() as f64
+}
+
+fn inconsistency(node: &Node, inputs: &[(&Node, Quality)], response: Span) -> f64 {
     let inherited: f64 = inputs.iter().map(|(_, quality)| quality.inconsistency).sum();
     let period = |node: &Node| 1.0 / node.rate.hertz();
     match &node.op {
-        Op::Source(source, _) => source.inconsistency.seconds(),
-        Op::Where(_) | Op::Select(_) | Op::Sample { .. } | Op::Sink(_) => inherited,
-        Op::Aggregate(aggregate) => 2.0 * inherited + aggregate.window.seconds(),
-        Op::Resample { .. } => {
-            // Equation 7.1. Interpolating and holding merge no tuples, and change nothing.
-            let (input, ratio) = (inputs[0].0, node.rate.over(inputs[0].0.rate));
-            if ratio.is_integer() || !input.schema.has(Class::Continuous) {
-                return inherited;
+        // A synchronous read happens at some time in its turn.
+        Op::Scan(scan) => {
+            if scan.stream.is_none() {
+                response.seconds()
+            } else {
+                0.0
             }
-            2.0 * inherited + (*ratio.denom() - 1) as f64 * period(input) / *ratio.numer() as f64
         }
+        Op::Source(source, Tap::Signals(_)) => source.inconsistency.seconds(),
+        Op::Source(source, Tap::Entries(entries)) => {
+            // A scan is stamped with its first conversion.
+            let convert = if let Op::Scan(Scan { stream: Some(stream), .. }) = &inputs[0].0.op {
+                stream.convert
+            } else {
+                Span::ZERO
+            };
+            let skew = convert * entries.iter().copied().max().unwrap_or(0) as i64;
+            resampled(node, inputs[0].0, (source.inconsistency + skew).seconds() + inherited)
+        }
+        Op::Where(_) | Op::Select(_) | Op::Sample { .. } | Op::Sink(..) => inherited,
+        Op::Aggregate(aggregate) => 2.0 * inherited + aggregate.window.seconds(),
+        Op::Resample { .. } => resampled(node, inputs[0].0, inherited),
         Op::Join(join) => {
             // ΔT′ of 7.2.2. Beyond the dissertation, a held sample can be its own period old.
             let smallest = inputs.iter().map(|(input, _)| period(input)).fold(f64::INFINITY, f64::min);

@@ -3,7 +3,7 @@
 use crate::envelope;
 use crate::lower::fir::Fir;
 use crate::lower::{Probe, Row, Step, StepId, Work};
-use crate::query::Aggregate;
+use crate::query::{Aggregate, Op, Scan};
 use crate::schedule::{Problem, Schedule};
 use crate::units::{Bytes, Span};
 
@@ -28,6 +28,10 @@ pub struct StepSizes {
     pub capacity: u64,
     /// The ring between a source or sink and the thread of its file.
     pub file_ring: u64,
+    /// The ring between a source and the thread that records it.
+    pub record_ring: u64,
+    /// What the kernel has to buffer of a scan.
+    pub device_buffer: Bytes,
     /// Tuples that a source can keep to put them in order.
     pub reorder: u64,
     /// Summaries of panes, or samples of a filter.
@@ -138,8 +142,15 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
             let turn = schedule.task(id).period() + schedule.task(id).response.finite().unwrap_or_default();
             if is_timed { slots(problem.envelopes[id].within(span + turn)).max(chunk) } else { chunk }
         };
-        if let Some(source) = node.as_source() {
-            sizes.file_ring = buffered(READ_AHEAD);
+        let source = step.source(problem.query);
+        if let Op::Scan(Scan { stream: Some(stream), channels, .. }) = &node.op {
+            let stall = stream.buffer.as_ref().map_or(Span::ZERO, |buffer| buffer.value);
+            let scans =
+                problem.envelopes[id].within(stall + schedule.delay(id).total().finite().unwrap_or_default());
+            sizes.device_buffer =
+                Bytes(stream.sample_bytes * channels.len() as u64).times(slots(scans)).min(Bytes(1 << 31));
+        } else if let Some(source) = source {
+            (sizes.file_ring, sizes.record_ring) = (buffered(READ_AHEAD), buffered(source.queue));
             if source.disorder > Span::ZERO {
                 sizes.reorder = slots(envelope::of_rows(source, step).within(source.disorder)) + AT_A_JOIN;
             }
@@ -148,9 +159,10 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
                 buffered(sink.queue).max(if is_timed { slots(2.0 * schedule.holdings[id][0]) } else { 0 });
         }
         if sizes.file_ring > 0 {
-            memory.files =
-                memory.files + tuple.times(sizes.file_ring) + (tuple + Bytes(8)).times(sizes.reorder);
-            if node.as_source().is_some_and(|source| source.path.is_some())
+            memory.files = memory.files
+                + tuple.times(sizes.file_ring + sizes.record_ring)
+                + (tuple + Bytes(8)).times(sizes.reorder);
+            if source.is_some_and(|source| source.path.is_some())
                 || node.as_sink().is_some_and(|sink| sink.path.is_some())
             {
                 (memory.files, threads) = (memory.files + FILE_BUFFER, threads + 1);

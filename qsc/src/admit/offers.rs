@@ -167,7 +167,7 @@ impl Negotiation<'_> {
         found.into_iter().for_each(|edits| self.add(edits, Some("the highest rate")));
     }
 
-    /// A simulated source can be as fast as its sinks need.
+    /// A source that reads no file can be as fast as its sinks need.
     fn faster_sources(&mut self) {
         let shortfalls = self
             .failing(Constraint::MinRate)
@@ -177,7 +177,7 @@ impl Negotiation<'_> {
         let upstream = self.upstream_of(Constraint::MinRate);
         let faster = |&node: &NodeId| {
             let node = &self.rejected.query.nodes[node];
-            node.as_source().filter(|source| source.kind == SourceKind::Simulate)?;
+            node.as_source().filter(|source| source.path.is_none())?;
             Some(Edit::SourceRate(node.name.clone(), round_rate(node.rate.hertz() * factor, f64::ceil)?))
         };
         let edits: Vec<Edit> = upstream.iter().filter_map(faster).collect();

@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Place, list};
 use crate::lower::StepId;
 use crate::plan::{Plan, Qos};
 use crate::quality::Quality;
-use crate::query::{Node, NodeId, Query};
+use crate::query::{Node, NodeId, Query, Refusal};
 use crate::schedule::{Lag, Problem, Schedule, Task};
 use crate::size::Sizes;
 use crate::units::{Bytes, Span, hertz, significant};
@@ -28,6 +28,7 @@ pub enum Constraint {
     Deadline,
     Memory,
     Profile,
+    Device,
 }
 
 impl Constraint {
@@ -41,6 +42,7 @@ impl Constraint {
             Self::Deadline => "deadline",
             Self::Memory => "memory",
             Self::Profile => "profile",
+            Self::Device => "device",
         }
     }
 }
@@ -68,10 +70,13 @@ pub fn percent(share: f64) -> String {
 pub fn task_names(query: &Query, schedule: &Schedule) -> Vec<String> {
     let lasts =
         || schedule.grouping.tasks.iter().filter_map(|nodes| nodes.last()).map(|&node| &query.nodes[node]);
-    let others: HashSet<&str> =
-        lasts().filter(|node| node.as_sink().is_none()).map(|node| node.name.as_str()).collect();
-    let name = |node: &Node| match node.as_sink() {
-        Some(_) if others.contains(node.name.as_str()) => format!("sink.{}", node.name),
+    let others: HashSet<&str> = lasts()
+        .filter(|node| !matches!(node.section(), "sink" | "scan"))
+        .map(|node| node.name.as_str())
+        .collect();
+    let name = |node: &Node| match node.section() {
+        "scan" => format!("scan.{}", node.name),
+        "sink" if others.contains(node.name.as_str()) => format!("sink.{}", node.name),
         _ => node.name.clone(),
     };
     lasts().map(name).collect()
@@ -84,7 +89,13 @@ pub fn judge(
     sizes: &Sizes,
     options: Options,
 ) -> Vec<Reason> {
-    let mut reasons = Vec::new();
+    let refused = |(node, refusal): &(NodeId, Refusal)| {
+        reason(Constraint::Device, *node, refusal.figures, refusal.diagnostic.clone())
+    };
+    let mut reasons: Vec<Reason> = problem.query.refusals.iter().map(refused).collect();
+    if !reasons.is_empty() {
+        return reasons;
+    }
     if !options.replay_only {
         reasons.extend(overload(problem, schedule).or_else(|| missed_deadline(problem, schedule)));
     }

@@ -3,13 +3,16 @@
 use super::Linear;
 use crate::expr::{Accumulator, Expr, Kind, Measure, Operator, Type};
 use crate::lower::{Circuit, Probe, Row, Step, Work};
-use crate::query::{Op, Query};
+use crate::query::{Node, Op, Query, Scan, Tap};
 use crate::units::Span;
 
 pub const TURN: Span = Span::micros(40);
 pub const WAKEUP: Span = Span::micros(200);
 /// A step's code and state have left the caches by the time its task wakes again.
 const COLD_START: f64 = 1500.0;
+/// Assumed for a board on PCI: a call on its driver, and a synchronous conversion.
+const CALL: f64 = 10_000.0;
+const CONVERSION: f64 = 20_000.0;
 
 fn of_expr(expr: &Expr) -> f64 {
     let own = |part: &Expr| match &part.kind {
@@ -65,10 +68,14 @@ pub fn of_step(query: &Query, circuit: &Circuit, step: &Step) -> Linear {
     let (writing, mut fixed) = (of_moving(row), COLD_START);
     let (per_input, per_output) = match &step.work {
         Work::Source => {
-            let signals =
-                if let Op::Source(_, signals) = &query.nodes[step.node].op { &signals[..] } else { &[] };
-            (0.0, 10.0 + 2.0 * writing + of_exprs(signals))
+            let making = match &query.nodes[step.node].op {
+                Op::Source(_, Tap::Signals(signals)) => of_exprs(signals),
+                Op::Scan(scan) => 6.0 * scan.channels.len() as f64,
+                _ => 0.0,
+            };
+            (0.0, 10.0 + 2.0 * writing + making)
         }
+        Work::Tap => (10.0 + 2.0 * writing, 0.0),
         Work::Filter(condition) => (writing + of_exprs(condition), 0.0),
         Work::Select(select) => (writing + of_exprs(&select.entries), 0.0),
         Work::Sample { .. } => (writing + 8.0, 0.0),
@@ -106,4 +113,24 @@ pub fn of_step(query: &Query, circuit: &Circuit, step: &Step) -> Linear {
         }
     };
     Linear { fixed, per_input, per_output, slower: 0.0, backlog: 0.0 }
+}
+
+/// `cost` with the calls on a device, which a calibration does not make.
+pub fn with_device(cost: Linear, node: &Node) -> Linear {
+    match &node.op {
+        Op::Scan(Scan { stream: Some(stream), channels, .. }) => {
+            let bytes = stream.sample_bytes as f64 * channels.len() as f64;
+            Linear { fixed: cost.fixed + 2.0 * CALL, per_output: cost.per_output + bytes, ..cost }
+        }
+        Op::Scan(scan) => {
+            let each = if scan.channels[0].kind.is_analog() { CALL + CONVERSION } else { CALL / 4.0 };
+            Linear { per_output: cost.per_output + CALL + each * scan.channels.len() as f64, ..cost }
+        }
+        Op::Sink(_, lines) => {
+            // A turn may also have to write the safe values.
+            let row = CALL * lines.len() as f64;
+            Linear { fixed: cost.fixed + row, per_input: cost.per_input + row, ..cost }
+        }
+        _ => cost,
+    }
 }

@@ -116,13 +116,12 @@ pub fn price(plan: &Plan, query: &Query, circuit: &Circuit, profile: Option<&Pro
         let tariff = match (&node.cost.per_period, node.cost.per_tuple, &plan.schedule.microperiods) {
             (None, None, _) | (Some(_), _, None) => {
                 let estimated = estimate::of_step(query, circuit, step);
-                return match profile.and_then(|profile| profile.measurement(query, circuit, id)) {
-                    Some(measured) => Price {
-                        tariff: Tariff::Linear(completed(measured, estimated, step)),
-                        basis: Basis::Profile,
-                    },
-                    None => Price { tariff: Tariff::Linear(estimated), basis: Basis::Estimate },
+                let (cost, basis) = match profile.and_then(|profile| profile.measurement(query, circuit, id))
+                {
+                    Some(measured) => (completed(measured, estimated, step), Basis::Profile),
+                    None => (estimated, Basis::Estimate),
                 };
+                return Price { tariff: Tariff::Linear(estimate::with_device(cost, node)), basis };
             }
             _ if !circuit.opens_node(id) => Tariff::Covered,
             (Some(cost), _, Some(runs)) => {

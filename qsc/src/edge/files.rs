@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::Failure;
 use crate::Text;
 use crate::emit::{File, MARKER};
+use crate::plan::Companions;
 
 const LARGEST_PLAN: u64 = 16 << 20;
 
@@ -40,6 +41,16 @@ pub fn read(path: &Path) -> Result<Text, Failure> {
     };
     let name = path.to_string_lossy();
     text.map(|text| Text::new(&name, &text)).map_err(|why| format!("cannot read {name}: {why}"))
+}
+
+/// A plan, with the files beside it that it names for the compiler.
+pub fn read_plan(path: &Path) -> Result<Text, Failure> {
+    let mut plan = read(path)?;
+    for name in Companions::names(&plan.text) {
+        let text = read(&path.parent().unwrap_or(path).join(&name)).map(|file| file.text);
+        plan.companions.0.push((name, text));
+    }
+    Ok(plan)
 }
 
 /// `rig.profile.toml` for `rig.toml`.

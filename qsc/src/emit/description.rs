@@ -8,7 +8,7 @@ use crate::admit::{peak_load, task_names};
 use crate::lower::{StepId, Work};
 use crate::plan::{Cell, Class, Origin, RunTime, Sink, Source};
 use crate::profile::fingerprint;
-use crate::query::{Epoch, Node};
+use crate::query::{Node, Op, Tap};
 use crate::report::cost_basis;
 use crate::units::Span;
 
@@ -20,7 +20,8 @@ fn optional(text: Option<&str>) -> TokenStream {
 }
 
 fn epoch(node: &Node) -> TokenStream {
-    if node.epoch == Epoch::Calendar { quote!(Epoch::Calendar) } else { quote!(Epoch::Relative) }
+    let epoch = ident(&format!("{:?}", node.epoch));
+    quote!(Epoch::#epoch)
 }
 
 fn place(cell: &Cell) -> TokenStream {
@@ -40,8 +41,15 @@ impl Emitter<'_> {
             analysis.circuit.steps.iter().enumerate().map(|(id, step)| (id, &analysis.query.nodes[step.node]))
         };
         let leaps = self.longest_leaps();
-        let sources =
-            nodes().filter_map(|(id, node)| Some(self.source(id, node, node.as_source()?, leaps[id])));
+        let sources = nodes().filter_map(|(id, node)| {
+            Some(self.source(id, node, analysis.circuit.steps[id].source(&analysis.query)?, leaps[id]))
+        });
+        let scans = self.scans().map(|id| self.names.global(id, "entries"));
+        let probe = if analysis.devices().is_empty() {
+            quote!(None)
+        } else {
+            quote!(Some(qsc_runtime::host::comedi::probe))
+        };
         let sinks = nodes().filter_map(|(id, node)| Some(self.sink(id, node, node.as_sink()?)));
         let tasks = task_names(&analysis.query, &analysis.schedule).into_iter().enumerate();
         let tasks = tasks.map(|(index, name)| self.task(index, &name));
@@ -54,6 +62,8 @@ impl Emitter<'_> {
             pub static PLAN: Plan = Plan {
                 name: #name,
                 description: include_str!("description.txt"),
+                scans: &[#(comedi::#scans),*],
+                probe: #probe,
                 sources: &[#(#sources),*],
                 sinks: &[#(#sinks),*],
                 tasks: &[#(#tasks),*],
@@ -83,6 +93,7 @@ impl Emitter<'_> {
         Module::new(head, vec![plan])
             .importing(quote!(qsc_runtime::host), host)
             .importing(quote!(qsc_runtime), ["Grid", "Span", "Time"])
+            .importing(quote!(crate), self.scans().next().map(|_| "comedi"))
     }
 
     /// For each step, how far its time may leap before a step downstream gives too many rows for it.
@@ -118,7 +129,7 @@ impl Emitter<'_> {
         let columns = source.columns.iter().map(|column| {
             let name = &column.name.value;
             let place = match &column.origin {
-                Origin::Signal(_) => quote!(Place::Header(#name)),
+                Origin::Signal(_) | Origin::Terminal(_) => quote!(Place::Header(#name)),
                 Origin::Cell(cell) => place(cell),
                 &Origin::Channel(channel) => {
                     let channel = number(channel);
@@ -131,16 +142,23 @@ impl Emitter<'_> {
         let grid = grid(node.rate, source.offset.map_or(Span::ZERO, |offset| offset.span));
         let (continuous, reorder) =
             (node.schema.has(Class::Continuous), number(self.analysis.sizes.steps[id].reorder));
+        let (marks_gaps, mut scan) = (self.analysis.circuit.steps[id].marks_gaps, quote!(None));
+        if let Op::Source(_, Tap::Entries(entries)) = &node.op {
+            let (index, entries) = (self.scan_number(node.inputs[0]), entries.iter().copied().map(number));
+            scan = quote!(Some((#index, &[#(#entries),*])));
+        }
         let [disorder, max_gap, longest_leap] = [source.disorder, source.max_gap, longest_leap].map(span);
         quote! {
             SourcePlan {
                 name: #name,
                 path: #path,
+                scan: #scan,
                 grid: #grid,
                 epoch: #epoch,
                 stamps: #stamps,
                 columns: &[#(#columns),*],
                 continuous: #continuous,
+                marks_gaps: #marks_gaps,
                 disorder: #disorder,
                 reorder_capacity: #reorder,
                 max_gap: #max_gap,
@@ -153,9 +171,9 @@ impl Emitter<'_> {
         let (name, path) = (&node.name, optional(sink.path.as_ref().map(|path| path.value.as_str())));
         let (overwrite, epoch, bound) =
             (sink.overwrite, epoch(node), span(self.analysis.schedule.delay(id).total()));
-        let columns = node.schema.0.iter().map(|column| &column.name);
+        let (columns, clock) = (node.schema.0.iter().map(|column| &column.name), self.keeper(node));
         quote! {
-            SinkPlan { name: #name, path: #path, overwrite: #overwrite, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound }
+            SinkPlan { name: #name, path: #path, overwrite: #overwrite, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound, clock: #clock }
         }
     }
 
@@ -171,12 +189,18 @@ impl Emitter<'_> {
         let is_strict = analysis.plan.schedule.run_time == RunTime::MinDelay;
         let deadline = span(if is_strict { task.period() } else { task.period().max(task.response) });
         let (releases, response) = (grid(task.releases, task.offset), span(task.response));
+        let first = &analysis.query.nodes[analysis.schedule.grouping.tasks[index][0]];
+        let aligned_to =
+            task.is_on_beat.then(|| epoch(first)).map_or(quote!(None), |epoch| quote!(Some(#epoch)));
+        let clock = self.keeper(first);
         let (priority, cpu) = (number(task.priority), number(task.cpu));
         quote! {
             TaskPlan {
                 name: #name,
                 steps: &[#(#steps),*],
                 releases: #releases,
+                aligned_to: #aligned_to,
+                clock: #clock,
                 response: #response,
                 deadline: #deadline,
                 priority: #priority,

@@ -23,6 +23,7 @@ impl Emitter<'_> {
             }
         }
         Module::new(quote!(#![doc = " All the memory that tuples pass through."]), items)
+            .importing(quote!(qsc_runtime::host), ["Files"])
             .importing(quote!(qsc_runtime::ring), ["Ring"])
             .importing(quote!(qsc_runtime), ["Slab", "Tuple"])
             .importing(quote!(crate::queries), self.names.all_summaries())
@@ -56,18 +57,20 @@ impl Emitter<'_> {
     }
 
     fn file_ring(&self, id: StepId, step: &Step) -> Option<TokenStream> {
-        let node = &self.analysis.query.nodes[step.node];
-        let why = match (node.as_source(), node.as_sink()) {
-            (Some(source), _) if source.path.is_none() => {
-                "Rows read ahead, if `--input` puts a file in the source's place.".into()
-            }
-            (Some(_), _) => "Rows that the thread of the file has read ahead.".into(),
-            (_, Some(sink)) => {
-                format!("Rows for the thread of the file, which may stall for {}.", sink.queue)
-            }
-            (None, None) => return None,
-        };
-        Some(self.ring(id, "file", [self.analysis.sizes.steps[id].file_ring, 1], &why))
+        let (query, sizes) = (&self.analysis.query, &self.analysis.sizes.steps[id]);
+        if let Some(sink) = query.nodes[step.node].as_sink() {
+            let why = format!("Rows for the thread of the file, which may stall for {}.", sink.queue);
+            return Some(self.ring(id, "file", [sizes.file_ring, 1], &why));
+        }
+        let source = step.source(query)?;
+        let from = if source.path.is_some() { "its file" } else { "a file of `--input`" };
+        let about = doc(format!(
+            "Rows read ahead from {from}, and rows for `--record`, which may stall for {}.",
+            source.queue
+        ));
+        let (name, row) = (self.names.global(id, "file"), self.names.row(step.row));
+        let [ahead, recorded] = [sizes.file_ring, sizes.record_ring].map(number);
+        Some(quote!(#about pub static #name: Files<#row, #ahead, #recorded> = Files::new();))
     }
 
     fn states(&self, id: StepId, step: &Step) -> Vec<TokenStream> {

@@ -1,5 +1,6 @@
 //! Generates the crate of an admitted plan: thin wiring over the runtime, in the plan's own names.
 
+mod comedi;
 mod description;
 mod expr;
 mod memory;
@@ -41,6 +42,7 @@ struct Emitter<'a> {
 pub fn generate(name: &str, description: String, analysis: &Analysis) -> Vec<File> {
     let emitter = Emitter { analysis, names: Names::new(analysis) };
     let modules = [
+        ("comedi", emitter.comedi()),
         ("memory", emitter.memory()),
         ("plan", emitter.description(name)),
         ("queries", emitter.queries()),

@@ -9,7 +9,7 @@ use super::wiring::nested;
 use super::{Emitter, Module, doc, ident, number};
 use crate::expr::{Accumulator, Expr, Kind, Measure};
 use crate::lower::{Merge, Step, StepId, Work};
-use crate::query::{Aggregate, Op, Select};
+use crate::query::{Aggregate, Op, Select, Tap};
 
 /// The parameter `name`, with an underscore unless one of `exprs` has a part that `needs` it.
 fn parameter<'a>(name: &str, exprs: impl IntoIterator<Item = &'a Expr>, needs: fn(&Kind) -> bool) -> Ident {
@@ -86,7 +86,7 @@ impl Emitter<'_> {
         let (input, scope) =
             (self.names.row(input_row), Scope { columns: self.names.fields(input_row), ..Scope::default() });
         let (about, signature, body) = match (&step.work, &node.op) {
-            (Work::Source, Op::Source(_, signals)) if !signals.is_empty() => {
+            (Work::Source, Op::Source(_, Tap::Signals(signals))) if !signals.is_empty() => {
                 let (name, t) =
                     (self.names.local(id, "signal"), parameter("t", signals, |kind| *kind == Kind::Time));
                 let count = parameter("number", signals, |kind| matches!(kind, Kind::Random(_)));

@@ -23,10 +23,10 @@ impl Emitter<'_> {
         let circuit = &self.analysis.circuit;
         let mut needs = vec![Needs::default(); circuit.rows.len()];
         for step in &circuit.steps {
-            if let Some(source) = self.analysis.query.nodes[step.node].as_source() {
-                (needs[step.row].decode, needs[step.row].bridge) = (true, source.max_gap > Span::ZERO);
-            }
-            needs[step.row].encode |= matches!(step.work, Work::Sink);
+            let source = step.source(&self.analysis.query);
+            needs[step.row].decode |= matches!(step.work, Work::Source | Work::Tap);
+            needs[step.row].bridge |= source.is_some_and(|source| source.max_gap > Span::ZERO);
+            needs[step.row].encode |= matches!(step.work, Work::Sink) || source.is_some();
             needs[step.row].signal |= matches!(step.work, Work::Fir(_));
             for port in 0..step.inputs.len() {
                 needs[circuit.input(step, port).row].signal |=

@@ -40,7 +40,11 @@ impl Emitter<'_> {
             let split = (!readers[id].is_empty())
                 .then(|| quote!(let (#writer, [#(#ends),*]) = memory::#ring.split();));
             let value = match step.work {
-                Work::Source => self.open_source(id, sources.next().unwrap_or(0)),
+                Work::Source if step.source(&self.analysis.query).is_none() => {
+                    let (index, writer) = (self.scan_number(step.node), self.writer(id));
+                    quote!(run.scan(#index, #writer)?)
+                }
+                Work::Source | Work::Tap => self.open_source(id, sources.next().unwrap_or(0)),
                 Work::Sink => self.open_sink(id, sinks.next().unwrap_or(0)),
                 _ => self.stage(id, step),
             };
@@ -108,8 +112,12 @@ impl Emitter<'_> {
         let (index, file, writer) = (number(index), self.names.global(id, "file"), self.writer(id));
         let signal = self.names.local(id, "signal");
         match node.as_source().map(|source| source.kind) {
-            Some(SourceKind::Csv) => quote!(run.file::<Csv, _, _>(#index, &memory::#file, #writer)?),
-            Some(SourceKind::Wav) => quote!(run.file::<Wav, _, _>(#index, &memory::#file, #writer)?),
+            Some(SourceKind::Csv) => quote!(run.file::<Csv, _, _, _>(#index, &memory::#file, #writer)?),
+            Some(SourceKind::Comedi) => {
+                let reader = self.reader(id, 0);
+                quote!(run.device(#index, #reader, &memory::#file, #writer)?)
+            }
+            Some(SourceKind::Wav) => quote!(run.file::<Wav, _, _, _>(#index, &memory::#file, #writer)?),
             Some(SourceKind::Simulate) | None => {
                 quote!(run.simulate(#index, queries::#signal, &memory::#file, #writer)?)
             }
@@ -120,6 +128,10 @@ impl Emitter<'_> {
         let node = &self.analysis.query.nodes[self.analysis.circuit.steps[id].node];
         let (index, file, reader) = (number(index), self.names.global(id, "file"), self.reader(id, 0));
         let layout = match node.as_sink().map(|sink| sink.kind) {
+            Some(SinkKind::Comedi) => {
+                let outputs = self.names.global(id, "outputs");
+                return quote!(run.drive(#index, &comedi::#outputs, #reader, &memory::#file)?);
+            }
             Some(SinkKind::JsonLines) => quote!(JsonLines),
             Some(SinkKind::Csv | SinkKind::Discard) | None => quote!(Csv),
         };
@@ -167,7 +179,7 @@ impl Emitter<'_> {
         };
         let mut input = self.reader(id, 0);
         let operator = match &step.work {
-            Work::Source | Work::Sink => unreachable!("these are opened, not staged"),
+            Work::Source | Work::Tap | Work::Sink => unreachable!("these are opened, not staged"),
             Work::Filter(condition) => {
                 let (passes, gaps) =
                     (condition.as_ref().map_or(quote!(|_, _| true), |_| function("passes")), gaps(step));

@@ -126,7 +126,7 @@ impl<'a> Binder<'a> {
             }
             Cast { expr, data_type, format: None, .. } => self.cast(part, expr, data_type)?,
             IsNull(inner) => Expr::call("is_null", 1, vec![self.bind(inner)?.expr], Type::Bool),
-            IsNotNull(inner) => self.bind(inner)?.expr.is_present(),
+            IsNotNull(inner) => self.bind(inner)?.expr.presence(),
             IsTrue(inner) | IsNotTrue(inner) | IsFalse(inner) | IsNotFalse(inner) => {
                 let wanted = constant(matches!(part, IsTrue(_) | IsNotTrue(_)));
                 let sides = vec![self.truth(inner)?, wanted.expr];

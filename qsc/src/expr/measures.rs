@@ -117,7 +117,7 @@ impl Binder<'_> {
             "count" if call.arguments.is_empty() && call.filter.is_none() => {
                 self.reading(of(Count, value), "value", Type::I64)
             }
-            "count" => self.reading(of(Count, value.is_present()), "value", Type::I64),
+            "count" => self.reading(of(Count, value.presence()), "value", Type::I64),
             "sum" if value.class == Some(Class::Continuous) => {
                 return Err(Diagnostic::error(
                     &at,

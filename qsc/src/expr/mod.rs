@@ -105,7 +105,7 @@ impl Expr {
         if self.ty == ty { self } else { Self::new(Kind::Cast(Box::new(self)), ty) }
     }
 
-    pub fn is_present(self) -> Self {
+    pub fn presence(self) -> Self {
         let is_null = Self::call("is_null", 1, vec![self], Type::Bool);
         Self::call("not", 1, vec![is_null], Type::Bool)
     }

@@ -49,7 +49,7 @@ impl Builder<'_> {
         let (exprs, columns): (Vec<Expr>, Vec<_>) =
             events.map(|(index, column)| (Expr::column(index, column), column.clone())).unzip();
         let either = |a, b| Expr::binary(Operator::Or, [a, b], Type::Bool);
-        let any = exprs.iter().cloned().map(Expr::is_present).reduce(either);
+        let any = exprs.iter().cloned().map(Expr::presence).reduce(either);
         let present = self.add(Step { marks_gaps: false, ..self.after(from, "present", Work::Filter(any)) });
         let row = self.row("events", Schema(columns));
         self.add(Step { row, ..self.after(present, "events", Work::Select(Select::of(exprs))) })

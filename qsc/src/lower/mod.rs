@@ -3,10 +3,11 @@
 pub mod fir;
 mod join;
 mod resample;
+mod source;
 
 use crate::diagnostic::Result;
 use crate::expr::{Expr, Schema, Type};
-use crate::plan::{Class, JoinMode};
+use crate::plan::{Class, JoinMode, Source};
 use crate::query::{Aggregate, Clock, Node, NodeId, Op, Query, Select};
 use crate::units::{Bytes, Rate, Span};
 use fir::{Fir, Kernel};
@@ -55,7 +56,10 @@ pub struct Port {
 
 #[derive(Debug)]
 pub enum Work {
+    /// Gives the tuples of a file, a signal or a scan.
     Source,
+    /// Passes on a source's share of a scan, unless a file stands in for that.
+    Tap,
     /// Without a condition, it only drops gap markers.
     Filter(Option<Expr>),
     Select(Select),
@@ -145,6 +149,11 @@ impl Step {
         }
     }
 
+    /// The source whose tuples enter the plan at this step, if any do.
+    pub fn source<'a>(&self, query: &'a Query) -> Option<&'a Source> {
+        query.nodes[self.node].as_source().filter(|_| matches!(self.work, Work::Source | Work::Tap))
+    }
+
     /// Whether it writes at the instants of a clock, rather than as tuples come.
     pub fn is_clocked(&self) -> bool {
         matches!(self.work, Work::Aggregate(_) | Work::Fir(_) | Work::Regrid(_))
@@ -227,7 +236,7 @@ impl Builder<'_> {
         loop {
             let step = self.step(from);
             from = match &step.work {
-                Work::Source => return self.circuit.strict_clocks.push(step.node),
+                Work::Source | Work::Tap => return self.circuit.strict_clocks.push(step.node),
                 Work::Filter(_) | Work::Select(_) => step.inputs[0].from,
                 Work::Join(merge) => step.inputs[merge.lead().unwrap_or(0)].from,
                 _ => return,
@@ -240,23 +249,18 @@ impl Builder<'_> {
         let node = self.node;
         let (rate, planned_rate, clock, marks_gaps) =
             (node.rate, node.planned_rate, node.clock, node.schema.marks_gaps());
+        if let Op::Source(source, tap) = &node.op {
+            return self.source(source, tap, inputs.first().copied());
+        }
         let Some(&(from, input)) = inputs.first() else {
-            let (row, inputs) = (self.row("", node.schema.clone()), Vec::new());
-            let work = Work::Source;
-            return Ok(self.add(Step {
-                node: self.id,
-                part: "",
-                work,
-                inputs,
-                row,
-                marks_gaps,
-                rate,
-                planned_rate,
-                clock,
-            }));
+            let scan = self.origin("scan", node.schema.clone());
+            return Ok(self.add(scan));
         };
+        if node.beat().is_some() && node.clock == Clock::Grid(Span::ZERO) {
+            self.rely_on_clock(from);
+        }
         let step = match &node.op {
-            Op::Source(..) | Op::Sink(_) => self.after(from, "", Work::Sink),
+            Op::Scan(_) | Op::Source(..) | Op::Sink(..) => self.after(from, "", Work::Sink),
             Op::Where(condition) => {
                 Step { marks_gaps, ..self.after(from, "", Work::Filter(Some(condition.clone()))) }
             }

@@ -1,6 +1,8 @@
 //! The plan as it is written: every key read and checked on its own, no name resolved yet.
 
+pub mod board;
 mod cost;
+mod device;
 mod settings;
 mod sink;
 mod source;
@@ -8,9 +10,10 @@ mod stream;
 pub mod table;
 
 pub use cost::{Cost, PeriodCost, Volume};
+pub use device::{Device, Inputs, Line, Outputs, Terminal};
 pub use settings::{DataRate, RunTime, Schedule, Target};
 pub use sink::{Qos, Sink, SinkKind};
-pub use source::{Cell, Origin, Source, SourceKind, TimeUnit};
+pub use source::{Cell, Origin, Scaling, Source, SourceKind, TimeUnit};
 pub use stream::{Align, Entry, JoinMode, Operator, Selection, Stream};
 pub use table::Sql;
 
@@ -49,17 +52,38 @@ impl Class {
     }
 }
 
+/// The files that a plan names for the compiler to read, each with its text or why it has none.
+#[derive(Clone, Debug, Default)]
+pub struct Companions(pub Vec<(String, std::result::Result<String, String>)>);
+
+impl Companions {
+    /// The names of those that `text` needs.
+    pub fn names(text: &str) -> Vec<String> {
+        let Ok(document) = table::document(text) else { return Vec::new() };
+        let root = Table::root(&document, text);
+        let sections = ["source", "sink"].map(|key| root.table(key).unwrap_or(Table::empty(&(0..0))));
+        let tables = sections.iter().flat_map(Table::values).filter_map(|value| value.table().ok());
+        let boards = tables.filter_map(|table| table.get("board")?.as_text());
+        boards.filter(|name| !board::is_built_in(name)).map(Into::into).collect()
+    }
+
+    fn text(&self, name: &str) -> std::result::Result<&str, &str> {
+        let found = self.0.iter().find(|(other, _)| other == name);
+        found.map_or(Err("no file was given for it"), |(_, text)| text.as_deref().map_err(String::as_str))
+    }
+}
+
 /// Reads a plan. Each table gives at most one error, so that one mistake does not hide another.
-pub fn parse(text: &str) -> std::result::Result<Plan, Vec<Diagnostic>> {
+pub fn parse(text: &str, companions: &Companions) -> std::result::Result<Plan, Vec<Diagnostic>> {
     let document = table::document(text).map_err(|error| vec![error])?;
     let root = Table::root(&document, text);
     let mut errors = Vec::new();
     if let Err(error) = check_root(&root) {
         return Err(vec![error]);
     }
-    let sources = section(&root, "source", source::parse, &mut errors);
+    let sources = section(&root, "source", |name, table| source::parse(name, table, companions), &mut errors);
     let streams = section(&root, "stream", stream::parse, &mut errors);
-    let sinks = section(&root, "sink", sink::parse, &mut errors);
+    let sinks = section(&root, "sink", |name, table| sink::parse(name, table, companions), &mut errors);
     match (settings::schedule(&root), settings::target(&root)) {
         (Ok(schedule), Ok(target)) if errors.is_empty() => {
             let plan = Plan { sources, streams, sinks, schedule, target };
@@ -88,7 +112,7 @@ fn check_root(root: &Table) -> Result<()> {
 fn section<T>(
     root: &Table,
     key: &str,
-    parse: fn(Name, &Table) -> Result<T>,
+    parse: impl Fn(Name, &Table) -> Result<T>,
     errors: &mut Vec<Diagnostic>,
 ) -> Vec<T> {
     let one = |value: &Value| {

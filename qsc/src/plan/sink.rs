@@ -1,7 +1,7 @@
 //! `[sink.NAME]`.
 
 use super::table::{Table, Value, unavailable};
-use super::{Cost, Name, cost};
+use super::{Companions, Cost, Name, Outputs, cost, device};
 use crate::diagnostic::{At, Result};
 use crate::units::{Rate, Span};
 
@@ -10,8 +10,10 @@ pub struct Sink {
     pub name: Name,
     pub from: Name,
     pub kind: SinkKind,
-    /// `None` for a sink that discards.
+    /// `None` unless it writes a file.
     pub path: Option<At<String>>,
+    /// `None` unless it drives a board.
+    pub outputs: Option<Outputs>,
     pub overwrite: bool,
     /// How long writing may stall before rows are lost.
     pub queue: Span,
@@ -24,6 +26,7 @@ pub enum SinkKind {
     Csv,
     JsonLines,
     Discard,
+    Comedi,
 }
 
 /// The dissertation's quality request, Req(F, I, R, D).
@@ -35,27 +38,40 @@ pub struct Qos {
     pub min_frequency: Option<At<Rate>>,
 }
 
-const KINDS: [(&str, SinkKind); 3] =
-    [("csv", SinkKind::Csv), ("jsonl", SinkKind::JsonLines), ("discard", SinkKind::Discard)];
+const KINDS: [(&str, SinkKind); 4] = [
+    ("csv", SinkKind::Csv),
+    ("jsonl", SinkKind::JsonLines),
+    ("discard", SinkKind::Discard),
+    ("comedi", SinkKind::Comedi),
+];
 
-pub fn parse(name: Name, table: &Table) -> Result<Sink> {
+pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink> {
     if let Some(kind) = table.get("kind")
-        && let Some(reserved @ ("wav" | "comedi" | "udp" | "mqtt" | "store")) = kind.as_text()
+        && let Some(reserved @ ("wav" | "udp" | "mqtt" | "store")) = kind.as_text()
     {
         return Err(unavailable(&kind.at, reserved));
     }
-    table.only(&["from", "kind", "path", "overwrite", "queue", "qos", "cost"], &[])?;
+    table.only(
+        &[&["from", "kind", "path", "overwrite", "queue", "qos", "cost"][..], &device::OUTPUT_KEYS].concat(),
+        &[],
+    )?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
-    if kind == SinkKind::Discard {
-        table.refuse(&["path", "overwrite"], "a sink that discards")?;
-    } else {
-        table.require("path", "\"results.csv\", or \"-\" for stdout")?;
+    match kind {
+        SinkKind::Discard => table.refuse(&["path", "overwrite"], "a sink that discards")?,
+        SinkKind::Comedi => table.refuse(&["path", "overwrite"], "a sink that drives a board")?,
+        SinkKind::Csv | SinkKind::JsonLines => {
+            _ = table.require("path", "\"results.csv\", or \"-\" for stdout")?
+        }
+    }
+    if kind != SinkKind::Comedi {
+        table.refuse(&device::OUTPUT_KEYS, "a sink that drives no board")?;
     }
     Ok(Sink {
         name,
         from: table.require("from", "\"the name of a source or stream\"")?.reference()?,
         kind,
         path: table.located("path", Value::path)?,
+        outputs: (kind == SinkKind::Comedi).then(|| device::outputs(table, companions)).transpose()?,
         overwrite: table.optional("overwrite", Value::flag)?.unwrap_or(false),
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
         qos: qos(&table.table("qos")?)?,

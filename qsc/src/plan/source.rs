@@ -1,7 +1,7 @@
 //! `[source.NAME]`.
 
 use super::table::{Sql, Table, Value, unavailable};
-use super::{Class, Cost, Name, cost};
+use super::{Class, Companions, Cost, Inputs, Name, Terminal, cost, device};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::expr::Type;
 use crate::units::{Rate, Span};
@@ -10,8 +10,10 @@ use crate::units::{Rate, Span};
 pub struct Source {
     pub name: Name,
     pub kind: SourceKind,
-    /// `None` for a simulated source.
+    /// `None` unless it reads a file.
     pub path: Option<String>,
+    /// `None` unless it reads a board.
+    pub inputs: Option<Inputs>,
     /// `None` leaves it to the sinks' `min_rate`.
     pub rate: Option<At<Rate>>,
     pub time: Option<TimeColumn>,
@@ -23,6 +25,8 @@ pub struct Source {
     pub max_gap: Span,
     pub offset: Option<Offset>,
     pub seed: u64,
+    /// How long the file of `--record` may stall before rows are lost.
+    pub queue: Span,
     pub cost: Cost,
 }
 
@@ -31,6 +35,7 @@ pub enum SourceKind {
     Simulate,
     Csv,
     Wav,
+    Comedi,
 }
 
 #[derive(Clone, Debug)]
@@ -62,6 +67,28 @@ pub struct SourceColumn {
     pub ty: Type,
     pub class: Class,
     pub origin: Origin,
+    pub scaling: Scaling,
+}
+
+/// A column's value is what its file or board has, times `scale`, plus `offset`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scaling {
+    pub scale: f64,
+    pub offset: f64,
+}
+
+impl Scaling {
+    pub const NONE: Self = Self { scale: 1.0, offset: 0.0 };
+
+    pub fn parse(table: &Table) -> Result<Self> {
+        let scale = |value: &Value| {
+            Some(value.real()?)
+                .filter(|&scale| scale != 0.0)
+                .ok_or_else(|| value.expected("other than 0").fix("1 changes nothing"))
+        };
+        let (scale, offset) = (table.optional("scale", scale)?, table.optional("offset", Value::real)?);
+        Ok(Self { scale: scale.unwrap_or(1.0), offset: offset.unwrap_or(0.0) })
+    }
 }
 
 /// Where a column's values come from.
@@ -70,6 +97,7 @@ pub enum Origin {
     Signal(Sql),
     Cell(Cell),
     Channel(usize),
+    Terminal(Terminal),
 }
 
 #[derive(Clone, Debug)]
@@ -78,8 +106,12 @@ pub enum Cell {
     Index(usize),
 }
 
-const KINDS: [(&str, SourceKind); 3] =
-    [("simulate", SourceKind::Simulate), ("csv", SourceKind::Csv), ("wav", SourceKind::Wav)];
+const KINDS: [(&str, SourceKind); 4] = [
+    ("simulate", SourceKind::Simulate),
+    ("csv", SourceKind::Csv),
+    ("wav", SourceKind::Wav),
+    ("comedi", SourceKind::Comedi),
+];
 const UNITS: [(&str, TimeUnit); 6] = [
     ("s", TimeUnit::Seconds),
     ("ms", TimeUnit::Millis),
@@ -88,7 +120,7 @@ const UNITS: [(&str, TimeUnit); 6] = [
     ("ns", TimeUnit::Nanos),
     ("datetime", TimeUnit::DateTime),
 ];
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     "kind",
     "path",
     "rate",
@@ -102,18 +134,25 @@ const KEYS: [&str; 14] = [
     "max_gap",
     "offset",
     "seed",
+    "queue",
     "cost",
 ];
 
-pub fn parse(name: Name, table: &Table) -> Result<Source> {
+pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Source> {
     if let Some(kind) = table.get("kind")
-        && let Some(reserved @ ("comedi" | "udp" | "mqtt")) = kind.as_text()
+        && let Some(reserved @ ("udp" | "mqtt")) = kind.as_text()
     {
         return Err(unavailable(&kind.at, reserved));
     }
-    table.only(&KEYS, &["timeout", "retain"])?;
+    table.only(&[&KEYS[..], &device::INPUT_KEYS].concat(), &["timeout", "retain"])?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
-    if kind == SourceKind::Simulate {
+    if kind != SourceKind::Comedi {
+        table.refuse(&device::INPUT_KEYS, "a source that reads no board")?;
+    }
+    if kind == SourceKind::Comedi {
+        let keys = ["path", "time", "seed", "burst", "disorder", "max_gap", "offset"];
+        table.refuse(&keys, "a source that reads a board")?;
+    } else if kind == SourceKind::Simulate {
         table.refuse(&["path", "time"], "a simulated source")?;
     } else {
         table.refuse(&["seed"], "a source that reads a file")?;
@@ -135,6 +174,8 @@ pub fn parse(name: Name, table: &Table) -> Result<Source> {
         name,
         kind,
         path: table.optional("path", Value::path)?,
+        inputs: (kind == SourceKind::Comedi).then(|| device::inputs(table, companions)).transpose()?,
+        queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
         rate: table.located("rate", Value::rate)?,
         time,
         columns,
@@ -205,14 +246,29 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
     }
     let (table, ty) = if value.is_table() {
         let table = value.table()?;
-        table
-            .only(&["type", "class", "header", "index", "signal", "channel"], &["scale", "offset", "unit"])?;
+        let places = ["header", "index", "signal", "channel", "range", "reference"];
+        table.only(&[&["type", "class", "scale", "offset"][..], &places].concat(), &["unit"])?;
         let ty = column_type(table.require("type", "\"f64\"")?)?;
         (table, ty)
     } else {
         (Table::empty(&name.at), column_type(value)?)
     };
+    if kind != SourceKind::Comedi {
+        table.refuse(&["range", "reference"], "a column that is on no board")?;
+    }
+    if !ty.is_number() {
+        table.refuse(&["scale", "offset"], &format!("a {ty} column"))?;
+    }
     let origin = match kind {
+        SourceKind::Comedi if !ty.is_float() && ty != Type::Bool => {
+            return Err(value
+                .expected("a float for volts, or a `bool` for a digital line")
+                .fix("use f32, f64 or bool"));
+        }
+        SourceKind::Comedi => {
+            table.refuse(&["signal", "header", "index"], "a channel of a board")?;
+            Origin::Terminal(device::terminal(&table)?)
+        }
         SourceKind::Simulate => {
             table.refuse(&["header", "index", "channel"], "a simulated column")?;
             Origin::Signal(table.require("signal", "\"sin(2 * pi() * 50 * t)\", beside its `type`")?.sql()?)
@@ -239,5 +295,5 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         Some(own) => own.value,
         None => ty.class_of(inherited),
     };
-    Ok(SourceColumn { name, ty, class, origin })
+    Ok(SourceColumn { name, ty, class, origin, scaling: Scaling::parse(&table)? })
 }

@@ -185,6 +185,12 @@ impl<'a> Value<'a> {
         Some(self.value.as_array()?.iter().map(item).collect())
     }
 
+    /// A list of `what`.
+    pub fn list<T>(&self, what: &str, read: impl Fn(&Value<'a>) -> Result<T>) -> Result<Vec<T>> {
+        let fix = || self.expected(&format!("a list of {what}")).fix(format!("write {} = […]", self.key));
+        self.items().ok_or_else(fix)?.iter().map(read).collect()
+    }
+
     pub fn references(&self) -> Result<Vec<Name>> {
         let fix = || self.expected("a list of names").fix(format!("write {} = [\"a\", \"b\"]", self.key));
         self.items().ok_or_else(fix)?.iter().map(Value::reference).collect()
@@ -244,6 +250,16 @@ impl<'a> Value<'a> {
         let fits = |number: &Fraction| (0.into()..=most.into()).contains(number) && *number.denom() < 1 << 60;
         let fix = || self.expected("a number").fix(format!("write one from 0 to {most}, without quotes"));
         self.exact().filter(fits).ok_or_else(fix)
+    }
+
+    /// Any finite number.
+    pub fn real(&self) -> Result<f64> {
+        let real = match self.value {
+            DeValue::Float(float) => float.as_str().parse().ok(),
+            _ => self.exact().map(units::to_f64),
+        };
+        real.filter(|real: &f64| real.is_finite())
+            .ok_or_else(|| self.expected("a number").fix("write it without quotes"))
     }
 
     fn quantity<T>(&self, what: &str, parse: fn(&str) -> std::result::Result<T, String>) -> Result<T> {

@@ -10,6 +10,8 @@ use crate::plan::{Source, TimeUnit};
 pub enum Epoch {
     Relative,
     Calendar,
+    /// Unix time in seconds, as devices stamp it.
+    Unix,
 }
 
 fn is_dated(source: &Source) -> bool {
@@ -20,6 +22,23 @@ fn is_dated(source: &Source) -> bool {
 /// Sources that joins connect share an epoch. Where they differ, those of one kind need offsets,
 /// which are taken to move them to the other.
 fn shared_epoch(sources: &[&Source]) -> Result<Epoch> {
+    if let Some(device) = sources.iter().find(|source| source.inputs.is_some()) {
+        let is_placed =
+            |source: &&&Source| source.inputs.is_some() || source.offset.is_some() || is_dated(source);
+        let Some(Source { name, .. }) = sources.iter().find(|source| !is_placed(source)) else {
+            return Ok(Epoch::Unix);
+        };
+        let message = format!(
+            "`{}` has relative times, but is joined with `{}`, which has Unix time",
+            name.value, device.name.value
+        );
+        return Err(Diagnostic::error(&name.at, message)
+            .fix(format!(
+                "say when the time of `{}` is 0, as in offset = \"2024-03-01T12:00:00Z\"",
+                name.value
+            ))
+            .fix("compute a signal that has to follow the board from `time`, in a `select`"));
+    }
     let (dated, relative): (Vec<&Source>, Vec<&Source>) = sources.iter().partition(|source| is_dated(source));
     let Some(first_dated) = dated.first() else { return Ok(Epoch::Relative) };
     let Some(unplaced) = relative.iter().find(|source| source.offset.is_none()) else {

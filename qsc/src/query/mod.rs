@@ -2,11 +2,13 @@
 
 mod compensate;
 mod demand;
+mod device;
 mod epochs;
 mod join;
 mod operators;
 mod outline;
 
+pub use device::{Channel, Line, Refusal, Scan};
 pub use epochs::Epoch;
 pub use join::{Join, Reading, Role};
 
@@ -23,9 +25,11 @@ pub struct Query {
     /// Every node comes after its inputs.
     pub nodes: Vec<Node>,
     pub warnings: Vec<Diagnostic>,
+    /// What a board cannot do.
+    pub refusals: Vec<(NodeId, Refusal)>,
 }
 
-/// A source, a stream or a sink.
+/// A source, a stream or a sink; or a scan, which has the name of its fastest source.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub name: String,
@@ -39,6 +43,8 @@ pub struct Node {
     /// The same, but under the average rate with every declared `output`.
     pub planned_rate: Rate,
     pub clock: Clock,
+    /// The scan whose board keeps its time, if the host does not.
+    pub keeper: Option<NodeId>,
     pub epoch: Epoch,
     pub cost: Cost,
     /// Whether its result reaches a sink.
@@ -47,8 +53,8 @@ pub struct Node {
 
 #[derive(Clone, Debug)]
 pub enum Op {
-    /// With the signal of each column, if it is simulated.
-    Source(Box<plan::Source>, Vec<Expr>),
+    Scan(Scan),
+    Source(Box<plan::Source>, Tap),
     Where(Expr),
     Select(Select),
     Aggregate(Aggregate),
@@ -61,7 +67,17 @@ pub enum Op {
         seed: u64,
     },
     Join(Join),
-    Sink(Box<plan::Sink>),
+    /// With the lines that it drives.
+    Sink(Box<plan::Sink>, Vec<Line>),
+}
+
+/// Where a source's columns come from.
+#[derive(Clone, Debug)]
+pub enum Tap {
+    /// The signal of each, or none if it reads a file.
+    Signals(Vec<Expr>),
+    /// The entry of each in the scan that is its input.
+    Entries(Vec<usize>),
 }
 
 #[derive(Clone, Debug)]
@@ -114,14 +130,27 @@ impl Node {
     }
 
     pub fn as_sink(&self) -> Option<&plan::Sink> {
-        if let Op::Sink(sink) = &self.op { Some(sink) } else { None }
+        if let Op::Sink(sink, _) = &self.op { Some(sink) } else { None }
+    }
+
+    /// The rate at whose instants it has to act: synchronous reads, and writes at a constant delay.
+    pub fn beat(&self) -> Option<Rate> {
+        let is_bound = match &self.op {
+            Op::Scan(scan) => scan.stream.is_none(),
+            Op::Sink(sink, _) => {
+                sink.outputs.as_ref().is_some_and(|outputs| outputs.constant_delay.is_some())
+            }
+            _ => false,
+        };
+        is_bound.then_some(self.rate)
     }
 
     /// The heading of its table, without the name.
     pub fn section(&self) -> &'static str {
         match self.op {
             Op::Source(..) => "source",
-            Op::Sink(_) => "sink",
+            Op::Scan(_) => "scan",
+            Op::Sink(..) => "sink",
             _ => "stream",
         }
     }
@@ -144,6 +173,16 @@ impl Query {
             self.input_rate(node).times(node.run_size().recip()).unwrap_or(self.input_rate(node))
         };
         nodes.iter().map(|&node| runs(&self.nodes[node])).max().expect("a task has an operator")
+    }
+
+    /// Whether a node's timestamps are all multiples of its period.
+    pub fn is_on_beat(&self, node: &Node) -> bool {
+        match node.clock {
+            Clock::Grid(origin) => origin == Span::ZERO,
+            Clock::Own(maker) => {
+                matches!(self.nodes[maker].op, Op::Aggregate(_)) && self.nodes[maker].rate == node.rate
+            }
+        }
     }
 
     /// `id` and all that it reads, directly or not.
@@ -173,20 +212,33 @@ pub fn build(plan: &Plan) -> Result<Query> {
     let outline = Outline::new(plan)?;
     let epochs = epochs::assign(&outline)?;
     let demands = demand::propagate(&outline, plan.schedule.data_rate)?;
-    let mut query = Query { nodes: Vec::new(), warnings: outline.unused() };
+    let mut query = Query { nodes: Vec::new(), warnings: outline.unused(), refusals: Vec::new() };
+    let mut scans = device::Scans::merge(&outline, &demands, &mut query.warnings)?;
     // For each item, the node that its readers get.
     let mut nodes_of: Vec<NodeId> = Vec::new();
     for (index, entry) in outline.entries.iter().enumerate() {
-        let inputs: Vec<NodeId> = entry.inputs.iter().map(|&input| nodes_of[input]).collect();
+        let tap = scans.tap(index, &mut query);
+        let scan = tap.as_ref().map(|&(_, scan, _)| scan);
+        let inputs: Vec<NodeId> = entry.inputs.iter().map(|&input| nodes_of[input]).chain(scan).collect();
         let read: Vec<&Node> = inputs.iter().map(|&input| &query.nodes[input]).collect();
-        let mut warnings = Vec::new();
+        let (mut warnings, mut refusals) = (Vec::new(), Vec::new());
         let typed = match entry.item {
-            Item::Source(source) => operators::source(source, demands[index].rate, &mut warnings)?,
+            Item::Source(source) => match tap {
+                Some((rate, _, tap)) => operators::source(source, rate, Some((read[0], tap)), &mut warnings)?,
+                None => operators::source(
+                    source,
+                    operators::rate_of(source, demands[index].rate)?,
+                    None,
+                    &mut warnings,
+                )?,
+            },
             Item::Stream(stream) => operators::stream(stream, &read, &query.nodes, &mut warnings)?,
-            Item::Sink(sink) => operators::sink(sink, read[0]),
+            Item::Sink(sink) => operators::sink(sink, read[0], &mut refusals)?,
         };
         query.warnings.extend(warnings);
-        let name = entry.item.name();
+        let (name, id) = (entry.item.name(), query.nodes.len());
+        let is_polled = scan.is_some_and(|scan| query.nodes[scan].beat().is_some());
+        query.refusals.extend(refusals.into_iter().map(|refusal| (id, refusal)));
         let node = Node {
             name: name.value.clone(),
             at: name.at.clone(),
@@ -194,10 +246,11 @@ pub fn build(plan: &Plan) -> Result<Query> {
             schema: typed.schema,
             rate: typed.rate,
             planned_rate: typed.rate,
-            clock: typed.clock.unwrap_or(Clock::Own(query.nodes.len())),
+            clock: typed.clock.unwrap_or(Clock::Own(id)),
+            keeper: None,
             op: typed.op,
             epoch: epochs[index],
-            cost: entry.item.cost().clone(),
+            cost: if is_polled { Cost::default() } else { entry.item.cost().clone() },
             is_used: entry.is_used,
         };
         query.push(node, plan.schedule.data_rate)?;
@@ -209,6 +262,7 @@ pub fn build(plan: &Plan) -> Result<Query> {
         nodes_of.push(query.nodes.len() - 1);
     }
     check_streams(plan)?;
+    query.refusals.extend(device::fit_together(&mut query.nodes, plan.schedule.data_rate)?);
     Ok(query)
 }
 
@@ -225,12 +279,12 @@ impl Query {
     fn mean_rate(&self, node: &Node) -> Option<Rate> {
         let input = self.input_rate(node);
         match (&node.op, node.declared_output()) {
-            (Op::Source(..), _) => Some(node.rate),
+            (Op::Source(..) | Op::Scan(_), _) => Some(node.rate),
             (_, Some(output)) => input.times(output / node.run_size()),
             (Op::Aggregate(_) | Op::Resample { .. }, None) => Some(node.rate),
             (Op::Sample { keep, of, .. }, None) => input.times(Fraction::new((*keep).into(), (*of).into())),
             (Op::Join(join), None) => Some(join.rate(|side| self.nodes[node.inputs[side]].planned_rate)),
-            (Op::Where(_) | Op::Select(_) | Op::Sink(_), None) => Some(input),
+            (Op::Where(_) | Op::Select(_) | Op::Sink(..), None) => Some(input),
         }
     }
 }

@@ -1,18 +1,38 @@
 //! The columns, classes and rate that each operator gives.
 
-use super::{Aggregate, Clock, Node, Op, Select, Typed, dominant_class, join, out_of_range};
+use super::{
+    Aggregate, Clock, Node, Op, Refusal, Select, Tap, Typed, device, dominant_class, join, out_of_range,
+};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::{Binder, Column, Context, Expr, Schema};
+use crate::expr::{Binder, Column, Context, Expr, Schema, Type};
 use crate::hash;
-use crate::plan::{Class, Entry, Name, Operator, Origin, Selection, Sink, Source, Stream};
+use crate::plan::{Class, Entry, Name, Operator, Origin, Scaling, Selection, Sink, Source, Stream};
 use crate::units::{Fraction, Rate, Span};
 
-pub fn source(source: &Source, needed: Option<Rate>, warnings: &mut Vec<Diagnostic>) -> Result<Typed> {
-    let name = &source.name.value;
-    let rate = source.rate.as_ref().map(|rate| rate.value).or(needed).ok_or_else(|| {
-        Diagnostic::error(&source.name.at, format!("the source `{name}` has no rate"))
+/// The rate that the plan gives a source, or else the one that is `needed`.
+pub fn rate_of(source: &Source, needed: Option<Rate>) -> Result<Rate> {
+    source.rate.as_ref().map(|rate| rate.value).or(needed).ok_or_else(|| {
+        Diagnostic::error(&source.name.at, format!("the source `{}` has no rate", source.name.value))
             .fix("add one, such as rate = \"10 kHz\", or give its sink a `min_rate` to derive it from")
-    })?;
+    })
+}
+
+/// A source on a board has its `scan`, and its share of that.
+pub fn source(
+    source: &Source,
+    rate: Rate,
+    scan: Option<(&Node, Tap)>,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Typed> {
+    let name = &source.name.value;
+    if let Some((scan, _)) = scan.as_ref().filter(|(scan, _)| scan.rate != rate)
+        && let Some(event) = source.columns.iter().find(|column| column.class == Class::Event)
+    {
+        let message =
+            format!("`{name}` is slower than its scan of {}, and events cannot be decimated", scan.rate);
+        return Err(Diagnostic::error(&event.name.at, message)
+            .fix("make it continuous or a step, and put class = \"event\" on a stream that reads it"));
+    }
     if let Some(frequency) =
         source.frequency.as_ref().filter(|frequency| rate.over(frequency.value) < 2.into())
     {
@@ -45,11 +65,19 @@ pub fn source(source: &Source, needed: Option<Rate>, warnings: &mut Vec<Diagnost
     }
     warnings.append(&mut binder.warnings);
     let clock = source.time.is_none().then_some(Clock::Grid(offset));
-    Ok(Typed { op: Op::Source(Box::new(source.clone()), signals), schema: binder.entries, rate, clock })
+    let mut schema = binder.entries;
+    for (column, own) in schema.0.iter_mut().zip(&source.columns) {
+        if own.scaling != Scaling::NONE && own.ty.is_integer() {
+            column.ty = Type::F64;
+        }
+    }
+    let tap = scan.map_or(Tap::Signals(signals), |(_, tap)| tap);
+    Ok(Typed { op: Op::Source(Box::new(source.clone()), tap), schema, rate, clock })
 }
 
-pub fn sink(sink: &Sink, input: &Node) -> Typed {
-    like(input, Op::Sink(Box::new(sink.clone())))
+pub fn sink(sink: &Sink, input: &Node, refusals: &mut Vec<Refusal>) -> Result<Typed> {
+    let lines = sink.outputs.as_ref().map(|outputs| device::lines(outputs, input, refusals)).transpose()?;
+    Ok(like(input, Op::Sink(Box::new(sink.clone()), lines.unwrap_or_default())))
 }
 
 fn like(input: &Node, op: Op) -> Typed {

@@ -5,9 +5,11 @@ use serde_json::{Map, Value, json};
 use super::{bases, microperiods, name_of, operators};
 use crate::admit::{Offer, Reason, task_names};
 use crate::analysis::Analysis;
+use crate::comedi::probe;
 use crate::diagnostic::Diagnostic;
-use crate::plan::DataRate;
+use crate::plan::{DataRate, table};
 use crate::published::published;
+use crate::query::{Channel, Node, Scan};
 use crate::schedule::response::liu_layland;
 use crate::units::Span;
 
@@ -19,8 +21,12 @@ fn seconds(span: Span) -> Value {
 }
 
 fn streams(analysis: &Analysis) -> Map<String, Value> {
-    let streams =
-        analysis.query.nodes.iter().zip(&analysis.qualities).filter(|(node, _)| node.as_sink().is_none());
+    let streams = analysis
+        .query
+        .nodes
+        .iter()
+        .zip(&analysis.qualities)
+        .filter(|(node, _)| matches!(node.section(), "source" | "stream"));
     let describe = |(node, quality): (&crate::query::Node, &crate::quality::Quality)| {
         let by_column = |value: fn(&crate::expr::Column) -> String| -> Map<String, Value> {
             node.schema.0.iter().map(|column| (column.name.clone(), value(column).into())).collect()
@@ -79,7 +85,11 @@ fn buffers(analysis: &Analysis) -> Vec<Value> {
     let mut buffers = Vec::new();
     for (from, mut readers) in analysis.circuit.readers().into_iter().enumerate() {
         readers.dedup_by_key(|&mut (reader, _)| steps[reader].node);
-        for (to, _) in readers.into_iter().filter(|&(reader, _)| steps[reader].node != steps[from].node) {
+        let is_within = |to: usize| {
+            steps[to].node == steps[from].node
+                || (steps[from].part == "scan" && name_of(analysis, to) == name_of(analysis, from))
+        };
+        for (to, _) in readers.into_iter().filter(|&(reader, _)| !is_within(reader)) {
             buffers.push(json!({
                 "from": name_of(analysis, from),
                 "to": name_of(analysis, to),
@@ -90,6 +100,27 @@ fn buffers(analysis: &Analysis) -> Vec<Value> {
         }
     }
     buffers
+}
+
+fn scans(analysis: &Analysis) -> Vec<Value> {
+    let channel = |channel: &Channel| {
+        let range =
+            channel.kind.is_analog().then(|| channel.range.1.map(|millionths| f64::from(millionths) / 1e6));
+        json!({ "channel": channel.number, "range": range, "reference": table::name_of(&probe::REFERENCES, channel.reference) })
+    };
+    let describe = |(node, scan, sources): (&Node, &Scan, Vec<&str>)| {
+        json!({
+            "device": scan.device.path,
+            "subdevice": scan.channels[0].subdevice,
+            "sources": sources,
+            "polled": scan.stream.is_none(),
+            "scan_period_s": 1.0 / node.rate.hertz(),
+            "convert_period_s": scan.stream.as_ref().map(|stream| stream.convert.seconds()),
+            "wait_s": scan.stream.as_ref().map(|stream| stream.wait.seconds()),
+            "channels": scan.channels.iter().map(channel).collect::<Vec<_>>(),
+        })
+    };
+    super::scans(analysis).map(describe).collect()
 }
 
 fn as_published(analysis: &Analysis) -> Value {
@@ -157,6 +188,7 @@ pub fn render(
         "memory": memory.parts().iter().map(|&(key, _, bytes)| (key.into(), bytes.0.into())).collect::<Map<_, _>>(),
         "streams": streams(analysis),
         "sinks": sinks(analysis),
+        "scans": scans(analysis),
         "tasks": tasks(analysis),
         "buffers": buffers(analysis),
         "published": as_published(analysis),

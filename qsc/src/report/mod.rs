@@ -8,6 +8,7 @@ pub mod text;
 use crate::analysis::Analysis;
 use crate::cost::Basis;
 use crate::lower::StepId;
+use crate::query::{Node, Op, Scan};
 
 /// The sources of the costs that were used, in the order in which they override each other.
 fn bases(analysis: &Analysis) -> Vec<Basis> {
@@ -23,10 +24,24 @@ pub fn cost_basis(analysis: &Analysis) -> String {
 
 /// The plan's names of a task's operators.
 pub fn operators(analysis: &Analysis, task: usize) -> Vec<&str> {
-    analysis.schedule.grouping.tasks[task]
-        .iter()
-        .map(|&node| analysis.query.nodes[node].name.as_str())
-        .collect()
+    let (nodes, members) = (&analysis.query.nodes, &analysis.schedule.grouping.tasks[task]);
+    // A scan goes by the name of a source.
+    let is_repeated = |&node: &usize| {
+        nodes[node].section() == "scan"
+            && members
+                .iter()
+                .any(|&other| nodes[other].inputs == [node] && nodes[other].name == nodes[node].name)
+    };
+    members.iter().filter(|node| !is_repeated(node)).map(|&node| nodes[node].name.as_str()).collect()
+}
+
+/// Each scan, with the names of its sources.
+fn scans(analysis: &Analysis) -> impl Iterator<Item = (&Node, &Scan, Vec<&str>)> {
+    analysis.query.used().filter_map(|(id, node)| {
+        let Op::Scan(scan) = &node.op else { return None };
+        let sources = analysis.query.used().filter(|(_, source)| source.inputs == [id]);
+        Some((node, scan, sources.map(|(_, source)| source.name.as_str()).collect()))
+    })
 }
 
 /// The runs of a task's fastest operator in each period.

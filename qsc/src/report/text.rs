@@ -96,6 +96,22 @@ fn tasks(analysis: &Analysis) -> String {
     aligned(&rows)
 }
 
+fn scans(analysis: &Analysis) -> Option<String> {
+    let mut rows =
+        vec![cells([&"scan", &"rate", &"conversions", &"readable after", &"channels", &"sources"])];
+    for (node, scan, sources) in super::scans(analysis) {
+        let place = format!("{}:{}", scan.device.path, scan.channels[0].subdevice);
+        let [convert, wait] = match &scan.stream {
+            Some(stream) if stream.convert == Span::ZERO => ["at once".into(), stream.wait.to_string()],
+            Some(stream) => [format!("{} apart", stream.convert), stream.wait.to_string()],
+            None => ["polled".into(), String::new()],
+        };
+        let channels: Vec<String> = scan.channels.iter().map(|channel| channel.number.to_string()).collect();
+        rows.push(cells([&place, &node.rate, &convert, &wait, &channels.join(" "), &sources.join(", ")]));
+    }
+    (rows.len() > 1).then(|| aligned(&rows))
+}
+
 fn totals(analysis: &Analysis) -> String {
     let (target, costs, memory) = (&analysis.plan.target, &analysis.costs, analysis.sizes.memory);
     let mut rows = Vec::new();
@@ -136,7 +152,7 @@ pub fn render(name: &str, analysis: &Analysis) -> String {
     let strategy = if analysis.options.replay_only {
         "for replay only".into()
     } else {
-        sections.insert(1, tasks(analysis));
+        sections.splice(1..1, scans(analysis).into_iter().chain([tasks(analysis)]));
         let fused = if settings.fuse { "fused" } else { "a task per operator" };
         format!("{}, {} rate, {fused}", settings.run_time.name(), settings.data_rate.name())
     };

@@ -27,6 +27,7 @@ impl Problem<'_> {
         if let Some(loads) = loads {
             tasks = tasks.into_iter().flat_map(|nodes| cut(nodes, loads, self.plan.target.cpus)).collect();
         }
+        tasks = tasks.into_iter().flat_map(|nodes| self.with_one_beat(nodes)).collect();
         if self.plan.schedule.data_rate == DataRate::Average {
             tasks = tasks.into_iter().flat_map(|nodes| self.with_sources_apart(nodes)).collect();
         }
@@ -56,6 +57,18 @@ impl Problem<'_> {
         let mut tasks: BTreeMap<_, Vec<NodeId>> = BTreeMap::new();
         self.query.used().for_each(|(id, _)| tasks.entry((component[id], urgency[id])).or_default().push(id));
         tasks.into_values().collect()
+    }
+
+    /// A scan or a sink that has to act between the task's instants gets a task of its own.
+    fn with_one_beat(&self, nodes: Vec<NodeId>) -> Vec<Vec<NodeId>> {
+        let Some(beat) = self.beat(&nodes) else { return vec![nodes] };
+        let fits =
+            |&node: &NodeId| self.query.nodes[node].beat().is_none_or(|own| beat.over(own).is_integer());
+        let (fused, apart): (Vec<NodeId>, Vec<NodeId>) = nodes.into_iter().partition(fits);
+        let (scans, sinks): (Vec<NodeId>, _) =
+            apart.into_iter().partition(|&node| self.query.nodes[node].inputs.is_empty());
+        let alone = |nodes: Vec<NodeId>| nodes.into_iter().map(|node| vec![node]);
+        alone(scans).chain([fused]).chain(alone(sinks)).collect()
     }
 
     /// A task that reads another starts after a lead time, for which a source cannot wait.

@@ -3,11 +3,13 @@
 use std::ops::Add;
 
 use crate::lower::{Circuit, Step, Work};
-use crate::query::Query;
+use crate::query::{Op, Query, Scan};
 use crate::units::Span;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lag {
+    /// A board converts a scan, and its driver gathers scans before they can be read.
+    pub device: Span,
     /// A source waits for tuples that are out of order, and for the end of a hole that it bridges.
     pub disorder: Span,
     /// A filter needs samples after the instant that it gives.
@@ -26,8 +28,9 @@ pub struct Lag {
 
 impl Lag {
     /// Each part with its JSON key and its words.
-    pub fn parts(&self) -> [(&'static str, &'static str, Span); 7] {
+    pub fn parts(&self) -> [(&'static str, &'static str, Span); 8] {
         [
+            ("device_s", "in the device", self.device),
             ("disorder_s", "waiting for disorder", self.disorder),
             ("look_ahead_s", "filter look-ahead", self.look_ahead),
             ("join_s", "waiting at joins", self.partner),
@@ -65,6 +68,7 @@ impl Add for Lag {
     type Output = Lag;
     fn add(self, other: Lag) -> Lag {
         Lag {
+            device: self.device + other.device,
             disorder: self.disorder + other.disorder,
             look_ahead: self.look_ahead + other.look_ahead,
             partner: self.partner + other.partner,
@@ -81,9 +85,12 @@ pub fn inherent(query: &Query, circuit: &Circuit) -> Vec<Lag> {
     let mut lags: Vec<Lag> = Vec::new();
     for step in &circuit.steps {
         let through = |port: usize| lags[step.inputs[port].from] + Lag::at_port(step, port);
-        lags.push(match query.nodes[step.node].as_source() {
-            Some(source) => Lag { disorder: source.disorder + source.max_gap, ..Lag::default() },
-            None => Lag::longest((0..step.inputs.len()).map(through)),
+        lags.push(match (&step.work, &query.nodes[step.node].op) {
+            (Work::Source, Op::Source(source, _)) => {
+                Lag { disorder: source.disorder + source.max_gap, ..Lag::default() }
+            }
+            (_, Op::Scan(Scan { stream: Some(stream), .. })) => Lag { device: stream.wait, ..Lag::default() },
+            _ => Lag::longest((0..step.inputs.len()).map(through)),
         });
     }
     lags

@@ -52,6 +52,9 @@ pub(super) fn allot(
     let allot = |id: StepId| {
         let (inputs, demands) = (problem.circuit.steps[id].inputs.len(), demands(problem, id));
         let period = 1.0 / releases[grouping.task_of[id]].hertz();
+        // What is kept back until its instant has to leave at once.
+        let spread =
+            if problem.query.nodes[problem.circuit.steps[id].node].beat().is_some() { 1 } else { spread };
         let roomy = quotas(&demands, period, spread);
         // A cost per period is that of `microperiods` runs, which leaves nothing for headroom.
         // A source that waits cannot do without: what it has kept back comes all at once.
@@ -114,11 +117,20 @@ pub(super) fn bounds(
         };
         let own = burst_time(&demands(problem, id), &allotments[id], task.releases);
         let is_in_chain = own > Span(1)
-            && matches!(step.work, Work::Source | Work::Filter(_) | Work::Select(_) | Work::Sink);
+            && matches!(step.work, Work::Source | Work::Tap | Work::Filter(_) | Work::Select(_) | Work::Sink);
         let before =
             step.inputs.first().filter(|_| is_in_chain).map_or(Span::ZERO, |port| charged[port.from]);
         charged.push(if is_in_chain { own.max(before) } else { Span::ZERO });
-        let lag = arrival + Lag { bursts: own.max(before) - before, ..Lag::default() };
+        let mut lag = arrival + Lag { bursts: own.max(before) - before, ..Lag::default() };
+        let node = &problem.query.nodes[step.node];
+        if matches!(step.work, Work::Sink) && node.beat().is_some() && problem.query.is_on_beat(node) {
+            // Its releases are whole periods after each timestamp.
+            let whole = lag
+                .total()
+                .finite()
+                .map(|total| task.releases.span_of(i128::from((total + Span(1)).0 / task.period().0).max(1)));
+            lag.batching = lag.batching - whole.map_or(Span::ZERO, |whole| lag.total() - whole);
+        }
         // No tuple is written before its timestamp, and this step has released it by the end of that turn.
         let held = |from: StepId| problem.envelopes[from].within(lag.total() + task.response);
         holdings.push(step.inputs.iter().map(|port| held(port.from)).collect());

@@ -43,6 +43,8 @@ pub struct Task {
     pub releases: Rate,
     /// The first release.
     pub offset: Span,
+    /// Whether its releases are the multiples of its period among timestamps, and each turn has to end in its period.
+    pub is_on_beat: bool,
     /// C: the run time that is reserved in each period.
     pub cost: Span,
     /// τ⊕: by how much consecutive periods may exceed that together.
@@ -117,6 +119,15 @@ impl Schedule {
         self.lags[sink] + Lag { running: self.task(sink).response, ..Lag::default() }
     }
 
+    /// How long after its timestamp a sink keeps a value back, so that the turn at its lag writes it.
+    pub fn hold(&self, query: &Query, circuit: &Circuit, sink: StepId) -> Span {
+        let (node, period) =
+            (&query.nodes[circuit.steps[sink].node], self.task(sink).releases.least_period());
+        // Where releases and timestamps coincide, half a period keeps rounding from choosing another turn.
+        let early = if query.is_on_beat(node) { Span(period.0 / 2) } else { period - Span(1) };
+        node.beat().map_or(Span::ZERO, |_| (self.lags[sink].total() - early).max(Span(1)))
+    }
+
     /// The load of each CPU.
     pub fn loads(&self) -> Vec<f64> {
         let mut loads = vec![0.0; self.tasks.iter().map(|task| task.cpu + 1).max().unwrap_or(1)];
@@ -184,8 +195,16 @@ impl<'a> Problem<'a> {
         let grouping = Grouping { tasks: vec![nodes], task_of: vec![0; steps.len()] };
         let (releases, zero) = (Rate::per(Span::millis(1000)), Span::ZERO);
         let priority = response::HIGHEST_PRIORITY as u8;
-        let task =
-            Task { releases, offset: zero, cost: zero, backlog: zero, priority, cpu: 0, response: zero };
+        let task = Task {
+            releases,
+            offset: zero,
+            is_on_beat: false,
+            cost: zero,
+            backlog: zero,
+            priority,
+            cpu: 0,
+            response: zero,
+        };
         let allot = |inputs: usize| Allotment {
             takes: vec![Take::All; inputs],
             gives: None,
@@ -241,14 +260,34 @@ impl<'a> Problem<'a> {
 
     /// Min Delay reserves t + τ⊤ in every period. Max Throughput reserves t, and allows for τ⊕ once.
     fn tasks(&self, grouping: &Grouping, releases: &[Rate], allotments: &[Allotment]) -> Vec<Task> {
-        let task = |(turn, &releases): (PeriodCost, &Rate)| {
+        let task = |((turn, &releases), nodes): ((PeriodCost, &Rate), &Vec<NodeId>)| {
+            let is_on_beat = self.beat(nodes).is_some();
             let (cost, backlog) = match self.plan.schedule.run_time {
                 RunTime::MinDelay => (turn.time + turn.slower, Span::ZERO),
                 RunTime::MaxThroughput => (turn.time, turn.backlog),
             };
-            Task { releases, offset: Span::ZERO, cost, backlog, priority: 0, cpu: 0, response: Span::ZERO }
+            Task {
+                releases,
+                offset: Span::ZERO,
+                is_on_beat,
+                cost,
+                backlog,
+                priority: 0,
+                cpu: 0,
+                response: Span::ZERO,
+            }
         };
-        self.turn_costs(grouping, allotments).into_iter().zip(releases).map(task).collect()
+        self.turn_costs(grouping, allotments)
+            .into_iter()
+            .zip(releases)
+            .zip(&grouping.tasks)
+            .map(task)
+            .collect()
+    }
+
+    /// The rate of which a task's releases have to be a multiple, if its nodes have one.
+    fn beat(&self, nodes: &[NodeId]) -> Option<Rate> {
+        nodes.iter().filter_map(|&node| self.query.nodes[node].beat()).max()
     }
 
     /// Of a step's inputs, the one whose tuples count as its runs.

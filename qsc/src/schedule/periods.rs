@@ -59,8 +59,8 @@ impl Problem<'_> {
     /// Under Max Throughput, a turn may run into the next period.
     pub fn misses_deadline(&self, task: &super::Task) -> bool {
         match self.plan.schedule.run_time {
-            RunTime::MinDelay => task.response > task.period(),
-            RunTime::MaxThroughput => task.response.finite().is_none(),
+            RunTime::MaxThroughput if !task.is_on_beat => task.response.finite().is_none(),
+            RunTime::MinDelay | RunTime::MaxThroughput => task.response > task.period(),
         }
     }
 
@@ -124,7 +124,14 @@ impl Problem<'_> {
         let runs: Vec<Rate> = grouping.tasks.iter().map(|nodes| self.query.fastest_run_rate(nodes)).collect();
         let mut analyse = |releases: &[Rate]| {
             *effort += self.circuit.steps.len();
-            self.analyse(grouping, releases, knobs.spread)
+            let on_beat = |(&wanted, nodes): (&Rate, &Vec<_>)| {
+                self.beat(nodes).map_or(wanted, |beat| beat.times(wanted.over(beat).ceil()).unwrap_or(beat))
+            };
+            self.analyse(
+                grouping,
+                &releases.iter().zip(&grouping.tasks).map(on_beat).collect::<Vec<_>>(),
+                knobs.spread,
+            )
         };
         if let Some(count) = &self.plan.schedule.microperiods {
             let slowest = Rate::per(Span::UNBOUNDED);

@@ -119,6 +119,7 @@ mod tests {
 
     fn responses(timings: &[(i64, i64)], wakeup: i64) -> Vec<Task> {
         let task = |&(period, cost): &(i64, i64)| Task {
+            is_on_beat: false,
             releases: Rate::per(Span(period)),
             offset: Span::ZERO,
             cost: Span(cost),

@@ -68,10 +68,12 @@ impl<'a> Machine<'a> {
             // A cost for a whole period has the overhead in it.
             let pays = steps.iter().any(|&id| matches!(costs.steps[id].tariff, Tariff::Linear(_)));
             let head_start = if scenario.consumers_first { index as i64 } else { 0 };
+            let releases =
+                Grid::new(task.releases, if task.is_on_beat { Time(0) } else { zero + task.offset });
             let mut thread = Thread {
                 steps,
-                releases: Grid::new(task.releases, zero + task.offset),
-                turn: 0,
+                turn: if task.is_on_beat { releases.index_from(zero) } else { 0 },
+                releases,
                 release: zero,
                 wakes: zero,
                 action: Action::Sleep,

@@ -107,13 +107,16 @@ fn passage(analysis: &Analysis) -> Span {
 }
 
 /// When a scenario begins. Under the average rate that is at the first tuple, which only a source
-/// with times of its own can have off 0. Otherwise it is a nanosecond before 0, so that the first
+/// with times of its own, or a board, can have off 0. Otherwise it is a nanosecond before 0, so that the first
 /// tuples just miss a release, or earlier by a random phase.
 fn beginning(analysis: &Analysis, scenario: Scenario, dice: &mut Dice) -> Time {
     let mut sources = analysis.query.used().filter_map(|(_, node)| node.as_source());
     let mut within = |span: Span| dice.below(span.0 as u64) as i64;
     match analysis.plan.schedule.data_rate {
-        DataRate::Average if scenario.is_out_of_phase && sources.all(|source| source.time.is_some()) => {
+        DataRate::Average
+            if scenario.is_out_of_phase
+                && sources.all(|source| source.time.is_some() || source.inputs.is_some()) =>
+        {
             Time(within(passage(analysis).min(LONGEST_RUN)))
         }
         DataRate::Average => Time(0),

@@ -96,8 +96,15 @@ impl Bucket {
 }
 
 impl Spacing {
-    fn of(setting: &mut Setting, source: &Source) -> (Self, Time) {
+    /// A scan has no `source`.
+    fn of(setting: &mut Setting, source: Option<&Source>) -> (Self, Time) {
         let (step, node, scenario) = (setting.step(), setting.node(), setting.scenario);
+        let clocked_from = |start: Time| {
+            let grid = Grid::of(step);
+            let first = grid.index_from(start);
+            (Self::Clocked(grid, first + 1), grid.time(first))
+        };
+        let Some(source) = source else { return clocked_from(setting.zero) };
         let has_times = source.time.is_some();
         let is_strict = !has_times && setting.analysis.circuit.strict_clocks.contains(&step.node);
         let burst = source.burst.unwrap_or(if has_times { DEFAULT_BURST } else { 0 });
@@ -119,9 +126,7 @@ impl Spacing {
         let phase = setting.dice.share() * task.period().0 as f64;
         let start = setting.zero.next() + Span(if scenario.is_out_of_phase { phase as i64 } else { 0 });
         if is_strict || (burst == 0 && !has_times) {
-            let grid = Grid::of(step);
-            let first = grid.index_from(start);
-            return (Self::Clocked(grid, first + 1), grid.time(first));
+            return clocked_from(start);
         }
         let mut bucket = Bucket {
             burst,
@@ -159,12 +164,19 @@ impl Spacing {
 }
 
 impl Stamps {
-    pub fn new(setting: &mut Setting, source: &Source) -> Self {
+    pub fn new(setting: &mut Setting, source: Option<&Source>) -> Self {
         let (spacing, first) = Spacing::of(setting, source);
         let rate = setting.step().rate;
         let longest_step = setting.node().schema.has(Class::Continuous).then(|| rate.longest_step());
         let ahead = VecDeque::from([Tuple::row(first)]);
-        Self { spacing, rate, longest_step, max_gap: source.max_gap, latest: first, ahead }
+        Self {
+            spacing,
+            rate,
+            longest_step,
+            max_gap: source.map_or(Span::ZERO, |source| source.max_gap),
+            latest: first,
+            ahead,
+        }
     }
 
     pub fn peek(&self) -> Tuple {

@@ -118,18 +118,20 @@ fn touch_stack() {
 fn work(shared: &'static Shared, mut task: Task) {
     let (plan, stats) = (&shared.plan.tasks[task.index], &shared.tasks[task.index]);
     let (allocations, page_faults) = (allocator::calls(), sys::page_faults());
-    let mut releases = plan.releases.ticks(0);
+    let (mut releases, mut due) = (shared.releases(plan), Time::DAWN);
     let mut done = false;
     while !done && PHASE.load(Acquire) != OVER {
         let release = Span(releases.time().0);
-        let periodic = sys::sleep_while(&PHASE, RUNNING, shared.zero() + release);
-        let outcome = task
-            .turn(shared, if periodic { Moment::Release(release) } else { Moment::Drain(shared.elapsed()) });
+        due = due.max(shared.zero() + release + shared.offset(plan.clock));
+        let periodic = sys::sleep_while(&PHASE, RUNNING, due);
+        let moment =
+            if periodic { Moment::Release(release) } else { Moment::Drain(shared.elapsed_on(plan.clock)) };
+        let outcome = task.turn(shared, moment);
         done = outcome.done;
         stats.busy_turns.fetch_add(u64::from(outcome.moved || outcome.waiting), Relaxed);
         stats.turns.fetch_add(1, Release);
         if periodic {
-            let response = shared.elapsed().0 - release.0;
+            let response = (sys::now() - due).0;
             stats.max_response.fetch_max(response, Relaxed);
             if response > plan.deadline.0 {
                 stats.deadline_missed.add(1, release.0);

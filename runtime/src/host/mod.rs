@@ -6,6 +6,7 @@
 
 mod allocator;
 mod calibration;
+pub mod comedi;
 mod feed;
 mod holes;
 mod io;
@@ -14,6 +15,7 @@ mod machine;
 mod options;
 mod outlet;
 mod plan;
+mod recording;
 mod rehearsal;
 mod reorder;
 mod replay;
@@ -31,7 +33,7 @@ use std::process::ExitCode;
 pub use allocator::CountingAllocator;
 pub use io::{Csv, Decode, Encode, FieldReader, FieldWriter, JsonLines, Wav};
 pub use plan::*;
-pub use run::Run;
+pub use run::{Files, Run};
 pub use turn::Turn;
 
 use options::Command;
@@ -52,10 +54,10 @@ pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) ->
         Command::Run(options) => {
             sys::catch_signals();
             let mut run = Run::new(plan, options);
-            wire(&mut run)?;
-            run.execute()
+            wire(&mut run).and_then(|()| run.execute())
         }
     });
+    sys::leave();
     let (code, message) = match outcome {
         Ok(code) => return code.into(),
         Err(Failure::Io(message)) => (1, message),

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use lexopt::Arg::{Long, Short};
 
 use super::io::timestamp;
-use super::{Failure, Plan};
+use super::{Failure, Plan, SourcePlan};
 use crate::Span;
 
 pub enum Command {
@@ -31,7 +31,17 @@ pub struct Options {
     pub outputs: Vec<Option<PathBuf>>,
     pub duration: Option<Span>,
     pub report: Option<PathBuf>,
+    /// The folder for the recordings.
+    pub record: Option<PathBuf>,
     pub require_realtime: bool,
+}
+
+impl Options {
+    /// Whether the run scans the plan's boards.
+    pub fn reads_devices(&self, plan: &Plan) -> bool {
+        let mut sources = plan.sources.iter().zip(&self.inputs);
+        self.mode == Mode::Live && sources.any(|(source, input)| source.scan.is_some() && input.is_none())
+    }
 }
 
 const FLAGS: &str = "
@@ -41,9 +51,11 @@ const FLAGS: &str = "
   --output SINK=PATH   Write this file in place of a sink, overwriting it; - is stdout
   --duration 10s       Stop the sources this long after the first tuple
   --report PATH        Write the run report as JSON
+  --record DIR         Write each source to DIR/SOURCE.csv, which --input replays exactly
   --require-realtime   Fail if SCHED_FIFO or locked memory is refused
   --describe           Print the plan and its bounds
   --calibrate          Measure the costs on this machine, and print them for `qsc profile --from`
+  --probe DEVICE       In a plan that uses a board: print the description of a board
   --help               Print this text
 
 Exit: 0 done, 1 I/O error or unreadable input, 2 usage, 3 tuples late or lost, or stopped by a breach.
@@ -64,6 +76,7 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
         outputs: vec![None; sinks.len()],
         duration: None,
         report: None,
+        record: None,
         require_realtime: false,
     };
     let mut parser = lexopt::Parser::from_args(arguments);
@@ -76,6 +89,12 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
             Long("output") => assign(&parser.value()?, "--output", "sink", &sinks, &mut options.outputs)?,
             Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
             Long("report") => options.report = Some(parser.value()?.into()),
+            Long("record") => options.record = Some(parser.value()?.into()),
+            Long("probe") => {
+                let probe =
+                    plan.probe.ok_or(Failure::Usage("this plan uses no board; use `qsc probe`".into()))?;
+                return probe(parser.value()?.as_ref()).map(Command::Print).map_err(Failure::Io);
+            }
             Long("require-realtime") => options.require_realtime = true,
             Long("describe") => return Ok(Command::Print(plan.description.into())),
             Long("help") | Short('h') => {
@@ -87,7 +106,24 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
         }
     }
     check(plan, &options).map_err(|message| Failure::Usage(message.into()))?;
+    check_devices(plan, &options).map_err(Failure::Usage)?;
     Ok(Command::Run(options))
+}
+
+/// Boards give the present, and files the past, so a run reads one or the other.
+fn check_devices(plan: &Plan, options: &Options) -> Result<(), String> {
+    let on_boards = || plan.sources.iter().zip(&options.inputs).filter(|(source, _)| source.scan.is_some());
+    let Some((SourcePlan { name, .. }, _)) = on_boards().find(|(_, input)| input.is_none()) else {
+        return Ok(());
+    };
+    let why = match options.mode {
+        Mode::Replay | Mode::Rehearse => "a run in virtual time reads no board",
+        Mode::Live if on_boards().any(|(_, input)| input.is_some()) => {
+            "files stand in for all boards or none"
+        }
+        Mode::Live | Mode::Calibrate => return Ok(()),
+    };
+    Err(format!("{why}; add --input {name}=PATH, with a file such as --record writes"))
 }
 
 fn choose(mode: &mut Mode, chosen: Mode) -> Result<(), Failure> {
@@ -106,8 +142,12 @@ fn check(plan: &Plan, options: &Options) -> Result<(), &'static str> {
     if on_stdin.count() > 1 {
         Err("only one source can read stdin; give the others files with --input")
     } else if options.mode == Mode::Calibrate {
-        let names_files =
-            options.inputs.iter().chain(&options.outputs).chain([&options.report]).any(Option::is_some);
+        let names_files = options
+            .inputs
+            .iter()
+            .chain(&options.outputs)
+            .chain([&options.report, &options.record])
+            .any(Option::is_some);
         if names_files || options.duration.is_some() {
             Err("--calibrate makes up its own input, and writes only to stdout")
         } else {

@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 
 use super::SinkPlan;
-use super::io::{Encode, Layout, Output};
-use super::shared::{Shared, SinkStats};
+use super::io::{Encode, Layout, Mark, Output};
+use super::shared::SinkStats;
+use crate::Time;
 use crate::ops::Outcome;
 use crate::ring::{Pace, Reader};
 
@@ -22,13 +23,21 @@ pub struct Outlet<T, L> {
     queue: Reader<T>,
     /// `None` before the start, and after a failure.
     output: Option<Output>,
+    /// Whether the layout has been told of the stream's start, and of its end.
+    has_begun: bool,
+    has_ended: bool,
     layout: PhantomData<fn() -> L>,
 }
 
 impl<T: Encode, L: Layout> Outlet<T, L> {
-    pub fn new(shared: &'static Shared, index: usize, queue: Reader<T>) -> Self {
-        let (plan, stats) = (&shared.plan.sinks[index], &shared.sinks[index]);
-        Self { plan, stats, queue, output: None, layout: PhantomData }
+    pub fn new(plan: &'static SinkPlan, stats: &'static SinkStats, queue: Reader<T>) -> Self {
+        Self { plan, stats, queue, output: None, has_begun: false, has_ended: false, layout: PhantomData }
+    }
+
+    fn mark(&mut self, mark: Mark, time: Time) {
+        if let Some(output) = &mut self.output {
+            L::mark(self.plan, mark, time, output.buffer());
+        }
     }
 
     fn flush(&mut self) {
@@ -46,6 +55,7 @@ impl<T: Encode, L: Layout> Outlet<T, L> {
 
 impl<T: Encode, L: Layout> Drain for Outlet<T, L> {
     fn start(&mut self, mut output: Output) {
+        self.stats.file.set(output.name().into());
         L::header(self.plan, output.buffer());
         output.end_header();
         self.output = Some(output);
@@ -53,7 +63,11 @@ impl<T: Encode, L: Layout> Drain for Outlet<T, L> {
 
     fn drain(&mut self, flush: bool) -> Outcome {
         self.queue.begin(Pace::Free);
-        let mut moved = false;
+        let (mut moved, start) = (false, self.queue.start());
+        let first = self.queue.peek().map(|tuple| tuple.time).or(self.queue.end().map(|_| Time::NEVER));
+        if first.is_some_and(|first| !std::mem::replace(&mut self.has_begun, true) && start < first) {
+            self.mark(Mark::Start, start);
+        }
         while let tuples @ [_, ..] = self.queue.tuples() {
             let mut count = tuples.len();
             if let Some(output) = &mut self.output {
@@ -72,6 +86,9 @@ impl<T: Encode, L: Layout> Drain for Outlet<T, L> {
             }
         }
         let done = self.queue.end().is_some();
+        if let Some(end) = self.queue.end().filter(|_| !std::mem::replace(&mut self.has_ended, true)) {
+            self.mark(if end.broken { Mark::Broken } else { Mark::End }, self.queue.progress());
+        }
         if flush || done {
             self.flush();
         }

@@ -1,11 +1,17 @@
 //! What the compiler bakes in about a plan, beside the types and the wiring.
 
+use std::path::Path;
+
+use super::comedi::Scan;
 use crate::{Grid, Span};
 
 pub struct Plan {
     pub name: &'static str,
     /// The admission report and the plan's text, for `--describe`.
     pub description: &'static str,
+    pub scans: &'static [Scan],
+    /// For `--probe`, in a plan that uses a board.
+    pub probe: Option<Probe>,
     pub sources: &'static [SourcePlan],
     pub sinks: &'static [SinkPlan],
     pub tasks: &'static [TaskPlan],
@@ -15,6 +21,9 @@ pub struct Plan {
     pub stack_bytes: usize,
     pub assumptions: Assumptions,
 }
+
+/// Describes the board at a path, or says why it cannot.
+pub type Probe = fn(&Path) -> Result<String, String>;
 
 /// What the bounds rest on, as far as a machine can contradict it.
 pub struct Assumptions {
@@ -32,12 +41,16 @@ pub enum Epoch {
     Relative,
     /// Unix time, written as date-times.
     Calendar,
+    /// Unix time, written as seconds, as devices stamp it.
+    Unix,
 }
 
 pub struct SourcePlan {
     pub name: &'static str,
-    /// `None` for a simulated source.
+    /// `None` unless it reads a file.
     pub path: Option<&'static str>,
+    /// The scan that it comes from, and its entries in that.
+    pub scan: Option<(usize, &'static [usize])>,
     /// The nominal rate. Its origin is the source's offset.
     pub grid: Grid,
     pub epoch: Epoch,
@@ -45,6 +58,8 @@ pub struct SourcePlan {
     pub columns: &'static [ColumnPlan],
     /// Whether it has a continuous column, so that a hole in time is a gap.
     pub continuous: bool,
+    /// Whether its readers expect gap markers.
+    pub marks_gaps: bool,
     pub disorder: Span,
     /// Tuples that can wait to be put in order.
     pub reorder_capacity: usize,
@@ -89,12 +104,14 @@ pub enum Place {
 
 pub struct SinkPlan {
     pub name: &'static str,
-    /// `None` for a sink that discards.
+    /// `None` unless it writes a file.
     pub path: Option<&'static str>,
     pub overwrite: bool,
     pub epoch: Epoch,
     pub columns: &'static [&'static str],
     pub delay_bound: Span,
+    /// The scan whose board keeps its time, if one does.
+    pub clock: Option<usize>,
 }
 
 pub struct TaskPlan {
@@ -102,6 +119,10 @@ pub struct TaskPlan {
     pub steps: &'static [StepPlan],
     /// From the start of the run. The origin is the task's offset.
     pub releases: Grid,
+    /// Makes `releases` timestamps of this epoch instead, for a task that acts at certain instants.
+    pub aligned_to: Option<Epoch>,
+    /// The scan whose board keeps its time, if one does.
+    pub clock: Option<usize>,
     /// The bound on the time from a release to the end of its turn.
     pub response: Span,
     /// A turn that ends later than this after its release is a breach.

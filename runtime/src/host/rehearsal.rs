@@ -30,7 +30,7 @@ pub fn run(run: &mut Run) -> Result<Ending, Failure> {
     run.open_outputs()?;
     let (shared, mut stop) = (run.shared, Stop::Finished);
     let first =
-        |plan: &TaskPlan| Next { releases: plan.releases.ticks(0), at: plan.releases.origin(), idle: 0 };
+        |plan: &TaskPlan| Next { releases: shared.releases(plan), at: shared.releases(plan).time(), idle: 0 };
     let mut turns: Vec<Next> = shared.plan.tasks.iter().map(first).collect();
     shared.set_elapsed(Span::ZERO);
     while !shared.is_draining()

@@ -3,9 +3,11 @@
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::SourcePlan;
+use super::comedi::explain;
 use super::io::json::Json;
 use super::io::timestamp::seconds;
-use super::shared::{Counter, Shared, SourceStats};
+use super::shared::{Counter, Shared, SinkStats, SourceStats};
 use crate::Span;
 use crate::dsp::Simd;
 
@@ -69,6 +71,9 @@ fn breaches(shared: &Shared) -> Vec<Breach> {
     for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
         note("late_tuple", plan.name, &stats.late, Place::Line);
         note("burst_exceeded", plan.name, &stats.lost, Place::Line);
+        if let Some((scan, _)) = plan.scan {
+            note("device_overrun", plan.name, &shared.scans[scan].overruns, elapsed);
+        }
     }
     for (plan, stats) in shared.plan.tasks.iter().zip(&shared.tasks) {
         note("deadline_missed", plan.name, &stats.deadline_missed, elapsed);
@@ -90,12 +95,61 @@ pub fn heed_requests(shared: &Shared, stop: &mut Stop, after: Span) {
         *stop = Stop::Breach;
     }
     if *stop == Stop::Breach || shared.is_asked_to_stop() {
-        shared.request_stop(after);
+        shared.request_stop_at(after);
     }
 }
 
 fn rows_read(stats: &SourceStats) -> u64 {
     stats.accepted.count() + stats.late.count() + stats.lost.count()
+}
+
+/// The tuples that a source lacks because its scan lost some. A filter's reach adds a few.
+fn overrun(shared: &Shared, source: &SourcePlan) -> u64 {
+    source.scan.map_or(0, |(scan, _)| {
+        let missed =
+            u128::from(shared.scans[scan].lost.count()) * shared.plan.scans[scan].grid.period().0 as u128;
+        missed.div_ceil(source.grid.period().0 as u128) as u64
+    })
+}
+
+/// What a source counts beside the tuples that it read.
+fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static str, u64); 5] {
+    let clipped = plan.scan.map_or(0, |(scan, entries)| {
+        entries.iter().map(|&entry| shared.scans[scan].clipped[entry].count()).sum()
+    });
+    [
+        ("late", stats.late.count()),
+        ("lost", stats.lost.count() + overrun(shared, plan)),
+        ("bridged", stats.bridged.count()),
+        ("gaps", stats.gaps.count()),
+        ("clipped", clipped),
+    ]
+}
+
+/// What a sink counts beside the rows that it wrote.
+fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 3] {
+    let lost = stats.lost.count() + stats.unwritten.count();
+    [("lost", lost), ("clamped", stats.clamped.count()), ("timeouts", stats.timeouts.count())]
+}
+
+fn list(text: &mut String, counts: impl IntoIterator<Item = (&'static str, u64)>) {
+    for (what, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
+        let _ = write!(text, ", {count} {what}");
+    }
+}
+
+/// Files and devices that could not be read or written.
+fn failures(shared: &Shared) -> Vec<String> {
+    let sources = shared.sources.iter().filter(|stats| stats.broke_off.load(Relaxed));
+    let outputs = || shared.sinks.iter().chain(shared.sources.iter().map(|stats| &stats.recording));
+    let files = sources.map(|stats| (&stats.file, &stats.failure));
+    let files = files.chain(outputs().map(|stats| (&stats.file, &stats.failure)));
+    let scans = shared.plan.scans.iter().zip(&shared.scans);
+    let devices = scans.filter_map(|(plan, stats)| Some(explain(plan.board.device, &stats.fault.get()?)));
+    (files.filter_map(|(file, why)| Some(format!("{}: {}", file.get()?, why.get()?))))
+        .chain(devices)
+        .chain(outputs().filter_map(|stats| Some(explain(&stats.file.get()?, &stats.fault.get()?))))
+        .collect()
 }
 
 fn millis(span: Span) -> String {
@@ -115,12 +169,7 @@ pub struct Report {
 
 impl Report {
     pub fn new(shared: &'static Shared, ending: Ending, simd: Simd) -> Self {
-        let sources = shared.sources.iter().filter(|stats| stats.broke_off.load(Relaxed));
-        let failed = sources.map(|stats| (&stats.file, &stats.failure));
-        let failed = failed.chain(shared.sinks.iter().map(|stats| (&stats.file, &stats.failure)));
-        let failures =
-            failed.filter_map(|(file, why)| Some(format!("{}: {}", file.get()?, why.get()?))).collect();
-        let losses = losses(shared, ending.stop);
+        let (failures, losses) = (failures(shared), losses(shared, ending.stop));
         Self { shared, ending, simd, breaches: breaches(shared), failures, losses }
     }
 
@@ -145,14 +194,9 @@ impl Report {
         let mut text = format!("{}: {clock}\n", plan.name);
         for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
             let _ = write!(text, "  source {}: {} read", plan.name, rows_read(stats));
-            let counters = [
-                ("late", &stats.late),
-                ("lost", &stats.lost),
-                ("bridged", &stats.bridged),
-                ("gaps", &stats.gaps),
-            ];
-            for (what, counter) in counters.iter().filter(|(_, counter)| counter.count() > 0) {
-                let _ = write!(text, ", {} {what}", counter.count());
+            list(&mut text, counts(shared, plan, stats));
+            if let Some(file) = stats.recording.file.get() {
+                let _ = write!(text, "; recorded in {file}");
             }
             text.push('\n');
         }
@@ -161,9 +205,7 @@ impl Report {
             if let Some(file) = stats.file.get() {
                 let _ = write!(text, " to {file}");
             }
-            if let lost @ 1.. = stats.lost.count() + stats.unwritten.count() {
-                let _ = write!(text, ", {lost} lost");
-            }
+            list(&mut text, mishaps(stats));
             if self.ending.clock != Clock::Virtual {
                 let worst = millis(Span(stats.max_delay.load(Relaxed)));
                 let _ = write!(text, "; worst delay {worst}, bound {}", millis(plan.delay_bound));
@@ -200,10 +242,12 @@ impl Report {
                 for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
                     json.key(plan.name).object(|json| {
                         json.key("read").count(rows_read(stats));
-                        json.key("late").count(stats.late.count());
-                        json.key("lost").count(stats.lost.count());
-                        json.key("bridged").count(stats.bridged.count());
-                        json.key("gaps").count(stats.gaps.count());
+                        counts(shared, plan, stats)
+                            .into_iter()
+                            .for_each(|(key, count)| json.key(key).count(count));
+                        if let Some(file) = stats.recording.file.get() {
+                            json.key("recording").text(&file);
+                        }
                     });
                 }
             });
@@ -211,7 +255,7 @@ impl Report {
                 for (plan, stats) in plan.sinks.iter().zip(&shared.sinks) {
                     json.key(plan.name).object(|json| {
                         json.key("written").count(stats.written.count());
-                        json.key("lost").count(stats.lost.count() + stats.unwritten.count());
+                        mishaps(stats).into_iter().for_each(|(key, count)| json.key(key).count(count));
                         json.key("max_delay_s").seconds(Span(stats.max_delay.load(Relaxed)));
                         if !shared.plan.replay_only {
                             json.key("delay_bound_s").seconds(plan.delay_bound);
@@ -267,6 +311,24 @@ fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
                  to keep them, raise `burst` or `rate` of the source `{name}`",
                 stats.lost.first(),
                 plan.reorder_capacity
+            ));
+        }
+        if let (Some((scan, _)), count @ 1..) = (plan.scan, overrun(shared, plan)) {
+            let scan = &shared.plan.scans[scan];
+            let (what, fix) = match scan.stream {
+                Some(_) => ("its buffer overran, and the scan was restarted", "raise `buffer`"),
+                None => ("its task woke too late to read", "run in real time, or lower `rate`"),
+            };
+            losses.push(format!(
+                "{}: about {count} tuple(s) lost, since {what}; to keep them, {fix} of the source `{name}`",
+                scan.board.device
+            ));
+        }
+        if let count @ 1.. = stats.recording.lost.count() {
+            losses.push(format!(
+                "{}: {count} row(s) lost while writing stalled, so it has a gap that the run did not; to outlast \
+                 such a stall, raise `queue` of the source `{name}`",
+                stats.recording.file.get().unwrap_or_default()
             ));
         }
     }

@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::feed::{Feed, Pump};
-use super::io::{self, Csv, Decode, Encode, Format, Input, Layout, Noise, Target};
+use super::io::{self, Csv, Decode, Encode, Format, Input, Layout, Noise, Recording, Target};
 use super::options::{Mode, Options};
 use super::outlet::{Drain, Outlet};
+use super::recording::{Playback, Recorder};
 use super::report::{Ending, Report};
 use super::shared::Shared;
 use super::sink::Sink;
 use super::source::{Source, Supply};
 use super::turn::{Task, Turn};
-use super::{Failure, Plan, calibration, live, print, rehearsal, replay, say, sys};
+use super::{Failure, Plan, SinkPlan, calibration, live, print, rehearsal, replay, say, sys};
 use crate::Span;
 use crate::dsp::Simd;
 use crate::ring::{Reader, Ring, Writer};
@@ -22,6 +23,19 @@ pub(super) const PATIENCE: Span = Span(20_000_000);
 /// A source that has no signal of its own.
 type FileSource<T> = Source<T, fn(f64, u64) -> T>;
 
+/// The rings between a source and the threads of its files.
+pub struct Files<T, const IN: usize, const OUT: usize> {
+    feed: Ring<T, IN, 1>,
+    recording: Ring<T, OUT, 1>,
+}
+
+impl<T: Decode, const IN: usize, const OUT: usize> Files<T, IN, OUT> {
+    #[allow(clippy::new_without_default, reason = "it is for a static")]
+    pub const fn new() -> Self {
+        Self { feed: Ring::new(), recording: Ring::new() }
+    }
+}
+
 /// Sources, sinks and tasks are added in the order in which the [`Plan`] lists them.
 pub struct Run {
     pub(super) options: Options,
@@ -29,15 +43,15 @@ pub struct Run {
     pub(super) feeds: Vec<Box<dyn Pump>>,
     pub(super) outlets: Vec<Box<dyn Drain>>,
     pub(super) tasks: Vec<Task>,
-    /// For each outlet, its sink and its file.
-    targets: Vec<(usize, Target)>,
+    /// The file of each outlet.
+    targets: Vec<Target>,
     inputs: Vec<io::FileId>,
     report: Option<io::Output>,
 }
 
 impl Run {
     pub(super) fn new(plan: &'static Plan, options: Options) -> Self {
-        let shared = Box::leak(Box::new(Shared::new(plan, options.duration)));
+        let shared = Box::leak(Box::new(Shared::new(plan, options.duration, options.reads_devices(plan))));
         let (feeds, outlets, tasks, targets, inputs) = Default::default();
         Self { options, shared, feeds, outlets, tasks, targets, inputs, report: None }
     }
@@ -73,40 +87,86 @@ impl Run {
         })?;
         self.inputs.extend(input.id());
         let format = F::open::<T>(plan, input, &file).map_err(|why| Failure::Io(format!("{file}: {why}")))?;
-        self.feeds.push(Box::new(Feed::new(self.shared, index, format, writer)));
+        self.feeds.push(match format.is_recording() {
+            true => Box::new(Playback::new(self.shared, index, format, writer)),
+            false => Box::new(Feed::new(self.shared, index, format, writer)),
+        });
         Ok(reader)
     }
 
-    /// A source that reads a file in the format `F`, through the ring `feed`.
-    pub fn file<F: Format, T: Decode, const N: usize>(
+    /// Completes a source with its recording, if one is asked for.
+    fn source<T: Decode + Encode, S: FnMut(f64, u64) -> T, const N: usize>(
         &mut self,
         index: usize,
-        feed: &'static Ring<T, N, 1>,
+        supply: Supply<T, S>,
+        queue: &'static Ring<T, N, 1>,
+        output: Writer<T>,
+    ) -> Source<T, S> {
+        let (source, stats) = (&self.shared.plan.sources[index], &self.shared.sources[index].recording);
+        let recorder = self.options.record.as_ref().map(|folder| {
+            let columns = source.columns.iter().map(|column| column.name).collect::<Vec<_>>().leak();
+            let (name, epoch, delay_bound) = (source.name, source.epoch, Span::FOREVER);
+            let plan =
+                SinkPlan { name, path: None, overwrite: false, epoch, columns, delay_bound, clock: None };
+            let (writer, [reader]) = queue.split();
+            self.outlets.push(Box::new(Outlet::<T, Recording>::new(
+                Box::leak(Box::new(plan)),
+                stats,
+                reader,
+            )));
+            self.targets.push(Target { path: folder.join(Recording::file_name(name)), overwrite: false });
+            Recorder::new(writer, stats)
+        });
+        Source::new(self.shared, index, supply, output, recorder)
+    }
+
+    /// A source that reads a file in the format `F`.
+    pub fn file<F: Format, T: Decode + Encode, const IN: usize, const OUT: usize>(
+        &mut self,
+        index: usize,
+        files: &'static Files<T, IN, OUT>,
         output: Writer<T>,
     ) -> Result<FileSource<T>, Failure> {
         let planned = self.shared.plan.sources[index].path.unwrap_or_default();
         let path = self.options.inputs[index].take().unwrap_or_else(|| planned.into());
-        let reader = self.open::<F, T, N>(index, &path, feed)?;
-        Ok(Source::new(self.shared, index, Supply::Feed(reader), output))
+        let reader = self.open::<F, T, IN>(index, &path, &files.feed)?;
+        Ok(self.source(index, Supply::Feed(reader), &files.recording, output))
     }
 
-    /// A source that computes `signal`. It uses `feed` if the command line puts a file in its place.
-    pub fn simulate<T: Decode, S: FnMut(f64, u64) -> T, const N: usize>(
+    /// A source that computes `signal`, unless the command line puts a file in its place.
+    pub fn simulate<T: Decode + Encode, S: FnMut(f64, u64) -> T, const IN: usize, const OUT: usize>(
         &mut self,
         index: usize,
         signal: S,
-        feed: &'static Ring<T, N, 1>,
+        files: &'static Files<T, IN, OUT>,
         output: Writer<T>,
     ) -> Result<Source<T, S>, Failure> {
         let plan = &self.shared.plan.sources[index];
         let supply = match self.options.inputs[index].take() {
-            Some(path) => Supply::Feed(self.open::<Csv, T, N>(index, &path, feed)?),
+            Some(path) => Supply::Feed(self.open::<Csv, T, IN>(index, &path, &files.feed)?),
             None => {
                 self.shared.begins(plan.epoch, plan.grid.origin());
-                Supply::Signal { signal, ticks: plan.grid.ticks(0), count: 0 }
+                Supply::signal(plan, signal, self.options.mode == Mode::Calibrate)
             }
         };
-        Ok(Source::new(self.shared, index, supply, output))
+        Ok(self.source(index, supply, &files.recording, output))
+    }
+
+    /// A source that takes its share of a scan from `input`, unless the command line puts a file in its place.
+    pub fn device<T: Decode + Encode, const IN: usize, const OUT: usize>(
+        &mut self,
+        index: usize,
+        input: Reader<T>,
+        files: &'static Files<T, IN, OUT>,
+        output: Writer<T>,
+    ) -> Result<FileSource<T>, Failure> {
+        Ok(match self.options.inputs[index].take() {
+            Some(path) => {
+                let supply = Supply::Feed(self.open::<Csv, T, IN>(index, &path, &files.feed)?);
+                self.source(index, supply, &files.recording, output.quota(input.most_in_a_turn()))
+            }
+            None => self.source(index, Supply::Device(input), &files.recording, output),
+        })
     }
 
     /// A sink that writes a file in the layout `L`, if it has one, through the ring `queue`.
@@ -123,8 +183,8 @@ impl Run {
         };
         let writer = target.map(|target| {
             let (writer, [reader]) = queue.split();
-            self.outlets.push(Box::new(Outlet::<T, L>::new(self.shared, index, reader)));
-            self.targets.push((index, target));
+            self.outlets.push(Box::new(Outlet::<T, L>::new(plan, &self.shared.sinks[index], reader)));
+            self.targets.push(target);
             writer
         });
         Sink::new(self.shared, index, input, writer)
@@ -150,12 +210,13 @@ impl Run {
     /// Creates the files that the run writes. Nothing is touched before this.
     pub(super) fn open_outputs(&mut self) -> Result<(), Failure> {
         let report = self.options.report.take().map(|path| Target { path, overwrite: true });
-        let targets: Vec<&Target> = self.targets.iter().map(|(_, target)| target).chain(&report).collect();
-        let mut outputs = io::create_all(&targets, &self.inputs)?.into_iter();
-        for ((outlet, (index, _)), output) in self.outlets.iter_mut().zip(&self.targets).zip(&mut outputs) {
-            self.shared.sinks[*index].file.set(output.name().into());
-            outlet.start(output);
+        if let Some(folder) = &self.options.record {
+            std::fs::create_dir_all(folder)
+                .map_err(|error| Failure::Io(format!("cannot record in {}: {error}", folder.display())))?;
         }
+        let targets: Vec<&Target> = self.targets.iter().chain(&report).collect();
+        let mut outputs = io::create_all(&targets, &self.inputs)?.into_iter();
+        self.outlets.iter_mut().zip(&mut outputs).for_each(|(outlet, output)| outlet.start(output));
         self.report = outputs.next();
         Ok(())
     }
@@ -168,6 +229,7 @@ impl Run {
             Mode::Rehearse => rehearsal::run(&mut self)?,
             Mode::Calibrate => return calibration::run(&mut self).and_then(|profile| print(&profile)),
         };
+        sys::leave();
         let report = Report::new(self.shared, ending, self.simd());
         say(report.summary().trim_end());
         if let Some(mut output) = self.report {

@@ -2,12 +2,14 @@
 //!
 //! Real-time threads touch only the atomics. The mutexes are between ordinary threads.
 
+use std::io;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 
-use super::{Epoch, Plan, sys};
-use crate::{Span, Time};
+use super::comedi::Kernel;
+use super::{Epoch, Plan, TaskPlan, sys};
+use crate::{Span, Ticks, Time};
 
 /// Counts something, and remembers where it first happened: a line, or nanoseconds into the run.
 #[derive(Default)]
@@ -50,6 +52,32 @@ impl Note {
     }
 }
 
+/// A call on a device that failed in a real-time thread, which cannot make a text of it.
+#[derive(Default)]
+pub struct Fault(AtomicI32);
+
+impl Fault {
+    pub fn set(&self, error: &io::Error) {
+        self.0.store(error.raw_os_error().unwrap_or(libc::EIO), Relaxed);
+    }
+
+    pub fn get(&self) -> Option<io::Error> {
+        Some(self.0.load(Relaxed)).filter(|&code| code != 0).map(io::Error::from_raw_os_error)
+    }
+}
+
+#[derive(Default)]
+pub struct ScanStats {
+    /// The host's time minus the board's.
+    pub offset: AtomicI64,
+    pub overruns: Counter,
+    /// The instants without a scan.
+    pub lost: Counter,
+    /// For each entry, its samples at an end of the range.
+    pub clipped: Vec<Counter>,
+    pub fault: Fault,
+}
+
 #[derive(Default)]
 pub struct SourceStats {
     /// Tuples of the input that entered the plan.
@@ -66,7 +94,11 @@ pub struct SourceStats {
     /// What the reader could not read. It reads ahead, so this counts only once `broke_off` is set.
     pub failure: Note,
     pub broke_off: AtomicBool,
+    /// It ends as the run ended that was recorded.
+    pub is_played_back: AtomicBool,
     pub done: AtomicBool,
+    /// For the file of `--record`.
+    pub recording: SinkStats,
 }
 
 #[derive(Default)]
@@ -78,8 +110,12 @@ pub struct SinkStats {
     pub unwritten: Counter,
     pub max_delay: AtomicI64,
     pub delay_exceeded: Counter,
+    /// Values that an output's limits changed, and the times that its values expired.
+    pub clamped: Counter,
+    pub timeouts: Counter,
     pub file: Note,
     pub failure: Note,
+    pub fault: Fault,
 }
 
 #[derive(Default)]
@@ -105,32 +141,44 @@ pub struct TaskStats {
 
 pub struct Shared {
     pub plan: &'static Plan,
-    /// The first tuple of each epoch.
-    origins: [AtomicI64; 2],
+    /// Whether the run scans boards, rather than files in their place.
+    pub reads_devices: bool,
+    /// The first tuple of each epoch. For devices, the start of the run.
+    origins: [AtomicI64; 3],
     /// The monotonic clock at the start of a live run.
     zero: AtomicI64,
     /// In a rehearsal, how long the run has been going; otherwise negative.
     virtual_elapsed: AtomicI64,
     /// How long after the origin the sources stop.
     stop_after: AtomicI64,
+    /// The same for devices, whose clocks may have drifted.
+    devices_stop_after: AtomicI64,
     stopping: AtomicBool,
+    pub scans: Vec<ScanStats>,
     pub sources: Vec<SourceStats>,
     pub sinks: Vec<SinkStats>,
     pub tasks: Vec<TaskStats>,
 }
 
 impl Shared {
-    pub fn new(plan: &'static Plan, duration: Option<Span>) -> Self {
+    pub fn new(plan: &'static Plan, duration: Option<Span>, reads_devices: bool) -> Self {
         fn each<T, S: Default>(items: &[T]) -> Vec<S> {
             items.iter().map(|_| S::default()).collect()
         }
         Self {
             plan,
-            origins: [Time::NEVER.0; 2].map(AtomicI64::new),
+            reads_devices,
+            origins: [Time::NEVER.0; 3].map(AtomicI64::new),
             zero: AtomicI64::new(0),
             virtual_elapsed: AtomicI64::new(-1),
             stop_after: AtomicI64::new(duration.unwrap_or(Span::FOREVER).0),
+            devices_stop_after: AtomicI64::new(duration.unwrap_or(Span::FOREVER).0),
             stopping: AtomicBool::new(false),
+            scans: plan
+                .scans
+                .iter()
+                .map(|scan| ScanStats { clipped: each(scan.channels), ..Default::default() })
+                .collect(),
             sources: each(plan.sources),
             sinks: each(plan.sinks),
             tasks: plan
@@ -143,7 +191,14 @@ impl Shared {
 
     /// Tells of a source's first tuple, before the run starts.
     pub fn begins(&self, epoch: Epoch, first: Time) {
-        self.origins[epoch as usize].fetch_min(first.0, Relaxed);
+        if !self.is_on_devices(epoch) {
+            self.origins[epoch as usize].fetch_min(first.0, Relaxed);
+        }
+    }
+
+    #[inline]
+    fn is_on_devices(&self, epoch: Epoch) -> bool {
+        epoch == Epoch::Unix && self.reads_devices
     }
 
     #[inline]
@@ -153,6 +208,9 @@ impl Shared {
 
     pub fn set_zero(&self, zero: Time) {
         self.zero.store(zero.0, Relaxed);
+        if self.reads_devices {
+            self.origins[Epoch::Unix as usize].store(Kernel::unix_time() + (zero - sys::now()).0, Relaxed);
+        }
     }
 
     #[inline]
@@ -173,6 +231,25 @@ impl Shared {
         }
     }
 
+    /// How far the board of a scan is behind the host.
+    #[inline]
+    pub fn offset(&self, clock: Option<usize>) -> Span {
+        Span(clock.map_or(0, |scan| self.scans[scan].offset.load(Relaxed)))
+    }
+
+    #[inline]
+    pub fn elapsed_on(&self, clock: Option<usize>) -> Span {
+        Span(self.elapsed().0 - self.offset(clock).0)
+    }
+
+    /// A task's releases, as times into the run.
+    pub fn releases(&self, task: &TaskPlan) -> Ticks {
+        let origin = task.aligned_to.map(|epoch| self.origin(epoch)).filter(|&origin| origin != Time::NEVER);
+        let Some(origin) = origin else { return task.releases.ticks(0) };
+        let releases = task.releases.from(task.releases.origin() - Span(origin.0));
+        releases.ticks(releases.index_from(Time(0)))
+    }
+
     #[inline]
     pub fn stop_after(&self) -> Span {
         Span(self.stop_after.load(Relaxed))
@@ -181,7 +258,8 @@ impl Shared {
     /// The first instant that sources leave out.
     #[inline]
     pub fn stop(&self, epoch: Epoch) -> Time {
-        match self.stop_after() {
+        let after = if self.is_on_devices(epoch) { &self.devices_stop_after } else { &self.stop_after };
+        match Span(after.load(Relaxed)) {
             Span::FOREVER => Time(Time::LIMIT),
             after => (self.origin(epoch) + after).min(Time(Time::LIMIT)),
         }
@@ -190,6 +268,15 @@ impl Shared {
     /// Ends the run early. Sources that wait for input give up.
     pub fn request_stop(&self, after: Span) {
         self.stop_after.fetch_min(after.0.max(0), Relaxed);
+        self.devices_stop_after.fetch_min(after.0.max(0), Relaxed);
+        self.stopping.store(true, Relaxed);
+    }
+
+    /// The same at a time of the host's clock, which the fastest board has not passed either.
+    pub fn request_stop_at(&self, elapsed: Span) {
+        let least = self.plan.scans.iter().map(|scan| self.offset(scan.clock).0).min().unwrap_or(0);
+        self.devices_stop_after.fetch_min((elapsed.0 - least).max(0), Relaxed);
+        self.stop_after.fetch_min(elapsed.0.max(0), Relaxed);
         self.stopping.store(true, Relaxed);
     }
 
@@ -204,6 +291,8 @@ impl Shared {
 
     /// Whether a signal or a failed sink asks for the run to end.
     pub fn is_asked_to_stop(&self) -> bool {
-        sys::is_interrupted() || self.sinks.iter().any(|sink| sink.failure.get().is_some())
+        let has_failed = |sink: &SinkStats| sink.failure.get().is_some() || sink.fault.get().is_some();
+        sys::is_interrupted()
+            || self.sinks.iter().chain(self.sources.iter().map(|source| &source.recording)).any(has_failed)
     }
 }

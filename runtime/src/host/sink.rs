@@ -54,16 +54,17 @@ impl<T: Row> Sink<T> {
         queue.finish();
         queue.was_blocked()
     }
+}
 
-    fn measure(&self, oldest: Time) {
-        let elapsed = self.shared.elapsed();
-        let delay = (self.shared.origin(self.plan.epoch) + elapsed) - oldest;
-        if delay.0 > self.stats.max_delay.load(Relaxed) {
-            self.stats.max_delay.store(delay.0, Relaxed);
-        }
-        if delay > self.plan.delay_bound {
-            self.stats.delay_exceeded.add(1, elapsed.0);
-        }
+/// Notes the delay of results that have just been handed over.
+pub fn measure(shared: &Shared, plan: &SinkPlan, stats: &SinkStats, oldest: Time) {
+    let elapsed = shared.elapsed_on(plan.clock);
+    let delay = (shared.origin(plan.epoch) + elapsed) - oldest;
+    if delay.0 > stats.max_delay.load(Relaxed) {
+        stats.max_delay.store(delay.0, Relaxed);
+    }
+    if delay > plan.delay_bound {
+        stats.delay_exceeded.add(1, elapsed.0);
     }
 }
 
@@ -75,7 +76,7 @@ impl<T: Row> Step for Sink<T> {
         let handled = self.input.finish();
         let moved = handled > 0;
         if moved && moment != Moment::Replay {
-            self.measure(oldest);
+            measure(self.shared, self.plan, self.stats, oldest);
         }
         Outcome { moved, waiting, blocked: false, starved, done: self.input.end().is_some(), handled }
     }

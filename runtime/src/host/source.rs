@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::SourcePlan;
+use super::recording::Recorder;
 use super::shared::{Shared, SourceStats};
 use super::turn::{Moment, Step};
-use crate::ops::Outcome;
+use crate::ops::{Outcome, Port};
 use crate::ring::{End, Pace, Reader, Writer};
 use crate::{Kind, Row, Span, Ticks, Time, Tuple};
 
@@ -15,8 +16,48 @@ pub const FREE_BATCH: usize = 1024;
 pub enum Supply<T, F> {
     /// From the thread that reads a file.
     Feed(Reader<T>),
-    /// Computed from the time in seconds and the tuple's number.
-    Signal { signal: F, ticks: Ticks, count: u64 },
+    /// From the steps that read a device, whose clock has paced them.
+    Device(Reader<T>),
+    /// Computed from the time in seconds since `zero`, and the tuple's number.
+    Signal { signal: F, zero: Time, ticks: Ticks, count: u64 },
+}
+
+impl<T: Row, F: FnMut(f64, u64) -> T> Supply<T, F> {
+    #[inline]
+    fn is_due(&self, horizon: Time) -> bool {
+        match self {
+            Self::Feed(ring) | Self::Device(ring) => {
+                ring.tuples().first().is_some_and(|next| next.time < horizon)
+            }
+            Self::Signal { ticks, .. } => ticks.time() < horizon,
+        }
+    }
+
+    /// Fills the leading `slots` with tuples from before `horizon`, and says how many.
+    #[inline]
+    fn fill(&mut self, slots: &mut [Tuple<T>], horizon: Time) -> usize {
+        match self {
+            Self::Feed(ring) | Self::Device(ring) => {
+                let count = ring.tuples().partition_point(|tuple| tuple.time < horizon).min(slots.len());
+                slots[..count].copy_from_slice(&ring.tuples()[..count]);
+                ring.consume(count);
+                count
+            }
+            Self::Signal { signal, zero, ticks, count } => {
+                let before = *count;
+                for slot in slots {
+                    if ticks.time() >= horizon {
+                        break;
+                    }
+                    let time = ticks.take();
+                    (slot.time, slot.kind, slot.row) =
+                        (time, Kind::Data, signal((time - *zero).seconds(), *count));
+                    *count += 1;
+                }
+                (*count - before) as usize
+            }
+        }
+    }
 }
 
 pub struct Source<T, F> {
@@ -25,6 +66,7 @@ pub struct Source<T, F> {
     stats: &'static SourceStats,
     supply: Supply<T, F>,
     output: Writer<T>,
+    recorder: Option<Recorder<T>>,
     last: Time,
 }
 
@@ -34,78 +76,70 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Source<T, F> {
         index: usize,
         supply: Supply<T, F>,
         output: Writer<T>,
+        recorder: Option<Recorder<T>>,
     ) -> Self {
         let (plan, stats) = (&shared.plan.sources[index], &shared.sources[index]);
-        Self { plan, shared, stats, supply, output, last: Time::DAWN }
+        Self { plan, shared, stats, supply, output, recorder, last: Time::DAWN }
     }
 
     /// Writes the tuples before `horizon`. Returns the earliest time that the next one can have,
     /// and how the supply ended, if it did.
-    fn release(&mut self, horizon: Time, pace: Pace) -> (Time, Option<End>) {
-        let output = &mut self.output;
-        match &mut self.supply {
-            Supply::Signal { signal, ticks, count } => {
-                let (origin, before) = (self.plan.grid.origin(), *count);
-                output.set_start(origin);
-                // Trigonometry is slowest for the large angles that a long run comes to.
-                let zero = if pace == Pace::Exhaustive { origin - Span(1 << 55) } else { origin };
-                let enough = if pace == Pace::Free { before + FREE_BATCH as u64 } else { u64::MAX };
-                while ticks.time() < horizon && *count < enough && output.has_room() {
-                    self.last = ticks.take();
-                    let written =
-                        output.push(Tuple::new(self.last, signal((self.last - zero).seconds(), *count)));
-                    debug_assert!(written);
-                    *count += 1;
-                }
-                self.stats.accepted.add(*count - before, 0);
-                (ticks.time(), None)
+    fn release(&mut self, horizon: Time, moment: Moment) -> (Time, Option<End>) {
+        let (start, mut allowed) = match &self.supply {
+            Supply::Feed(ring) | Supply::Device(ring) => (ring.start(), usize::MAX),
+            Supply::Signal { .. } => {
+                (self.plan.grid.origin(), if moment.pace() == Pace::Free { FREE_BATCH } else { usize::MAX })
             }
-            Supply::Feed(feed) => {
-                output.set_start(feed.start());
-                while feed.peek().is_some_and(|tuple| tuple.time < horizon) && output.has_room() {
-                    let (tuples, slots) = (feed.tuples(), output.vacant());
-                    let due =
-                        &tuples[..tuples.partition_point(|tuple| tuple.time < horizon).min(slots.len())];
-                    slots[..due.len()].copy_from_slice(due);
-                    self.last =
-                        due.iter().rfind(|tuple| !tuple.is_gap()).map_or(self.last, |tuple| tuple.time);
-                    tally(self.stats, due);
-                    let count = due.len();
-                    feed.consume(count);
-                    output.commit(count);
-                }
-                (feed.progress(), feed.end())
+        };
+        self.output.set_start(start);
+        if let Some(recorder) = &mut self.recorder {
+            allowed = allowed.min(recorder.begin(start, moment));
+        }
+        while allowed > 0 && self.supply.is_due(horizon) && self.output.has_room() {
+            let slots = self.output.vacant();
+            let most = slots.len().min(allowed);
+            let count = self.supply.fill(&mut slots[..most], horizon);
+            let tuples = &slots[..count];
+            self.last = tuples.iter().rfind(|tuple| !tuple.is_gap()).map_or(self.last, |tuple| tuple.time);
+            tally(self.stats, tuples);
+            if let Some(recorder) = &mut self.recorder {
+                recorder.record(tuples);
             }
+            self.output.commit(count);
+            allowed -= count;
+        }
+        match &self.supply {
+            Supply::Feed(ring) | Supply::Device(ring) => (ring.progress(), ring.end()),
+            Supply::Signal { ticks, .. } => (ticks.time(), None),
         }
     }
 
     fn close(&mut self, broken: bool) {
-        self.output.close(End { last: self.last, until: self.last + self.plan.grid.period(), broken });
+        let end = End { last: self.last, until: self.last + self.plan.grid.period(), broken };
+        self.output.close(end);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.close(self.output.progress(), end);
+        }
         self.stats.done.store(true, Relaxed);
     }
 
-    /// Returns whether the source waits for its supply or for the clock.
-    fn work(&mut self, moment: Moment) -> bool {
+    fn work(&mut self, moment: Moment) {
         let (origin, stop) = (self.shared.origin(self.plan.epoch), self.shared.stop(self.plan.epoch));
-        let horizon = match moment {
-            Moment::Release(elapsed) | Moment::Drain(elapsed) | Moment::Trial(elapsed) => {
-                stop.min((origin + elapsed).next())
-            }
-            Moment::Replay => stop,
-        };
-        let (next, end) = self.release(horizon, moment.pace());
+        let paced = moment.elapsed().filter(|_| !matches!(self.supply, Supply::Device(_)));
+        let horizon = paced.map_or(stop, |elapsed| stop.min((origin + elapsed).next()));
+        let (next, end) = self.release(horizon, moment);
         self.output.advance(next.min(horizon));
         if self.output.progress() >= stop {
             // A source that had run past the stop no longer ends together with the others.
             self.close(self.output.progress() > stop);
-        } else if let Some(end) = end {
+        } else if let Some(end) = end.filter(|_| next <= horizon) {
             self.close(end.broken);
-            if end.broken {
+            // The other sources of a recording have ends of their own.
+            if end.broken && !self.stats.is_played_back.load(Relaxed) {
                 self.stats.broke_off.store(true, Relaxed);
                 self.shared.request_stop(next.next() - origin);
             }
         }
-        !self.output.was_blocked()
     }
 }
 
@@ -121,25 +155,36 @@ fn tally<T>(stats: &SourceStats, tuples: &[Tuple<T>]) {
 
 impl<T: Row, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
     fn step(&mut self, moment: Moment) -> Outcome {
-        if self.output.is_closed() {
-            return Outcome { done: true, ..Outcome::default() };
-        }
+        let mut outcome = Outcome::default();
         self.output.begin(moment.pace());
-        if let Supply::Feed(feed) = &mut self.supply {
-            feed.begin(Pace::Free);
+        match &mut self.supply {
+            Supply::Feed(ring) => ring.begin(Pace::Free),
+            Supply::Device(ring) => outcome.starved = Port::begin(ring, moment.pace()),
+            Supply::Signal { .. } => {}
         }
-        let waiting = self.work(moment);
-        if let Supply::Feed(feed) = &mut self.supply {
-            feed.finish();
+        if !self.output.is_closed() {
+            self.work(moment);
+            outcome.waiting = !self.output.was_blocked();
         }
-        let (blocked, done) = (self.output.was_blocked(), self.output.is_closed());
-        Outcome {
-            moved: self.output.finish(),
-            waiting,
-            blocked,
-            starved: false,
-            done,
-            handled: self.output.written(),
+        outcome.done = self.output.is_closed();
+        match &mut self.supply {
+            Supply::Feed(ring) => _ = ring.finish(),
+            Supply::Device(ring) => {
+                outcome.done = outcome.done && ring.drain();
+                outcome.moved = ring.finish() > 0;
+            }
+            Supply::Signal { .. } => {}
         }
+        outcome.moved |= self.output.finish();
+        self.recorder.iter_mut().for_each(Recorder::finish);
+        Outcome { blocked: self.output.was_blocked(), handled: self.output.written(), ..outcome }
+    }
+}
+
+impl<T, F> Supply<T, F> {
+    /// `is_trial` takes the signal from far into a run, where trigonometry is slowest.
+    pub fn signal(plan: &SourcePlan, signal: F, is_trial: bool) -> Self {
+        let zero = plan.grid.origin() - Span(if is_trial { 1 << 55 } else { 0 });
+        Self::Signal { signal, zero, ticks: plan.grid.ticks(0), count: 0 }
     }
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::mem::zeroed;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::null;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering};
 
 use crate::{Span, Time};
@@ -145,6 +146,7 @@ extern "C" fn on_signal(signal: libc::c_int) {
     if let Err(first) = INTERRUPTED_AT.compare_exchange(0, time, Ordering::Relaxed, Ordering::Relaxed)
         && time - first > SECOND
     {
+        leave();
         // SAFETY: `_exit` may be called from a signal handler.
         unsafe { libc::_exit(128 + signal) };
     }
@@ -153,7 +155,7 @@ extern "C" fn on_signal(signal: libc::c_int) {
 /// Turns the signals that ask for a stop into a flag, and a file size limit into an error.
 pub fn catch_signals() {
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        // SAFETY: the handler uses only the clock, an atomic and `_exit`. A signal that was
+        // SAFETY: the handler uses only the clock, atomics, `leave` and `_exit`. A signal that was
         // ignored, as SIGHUP is under `nohup`, stays so.
         unsafe {
             let before = libc::signal(signal, on_signal as extern "C" fn(libc::c_int) as libc::sighandler_t);
@@ -164,6 +166,51 @@ pub fn catch_signals() {
     }
     // SAFETY: ignoring a signal runs no code.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+}
+
+static LAST_ACT: OnceLock<fn()> = OnceLock::new();
+
+/// Does what has to be done before the process ends.
+pub fn leave() {
+    LAST_ACT.get().inspect(|act| act());
+}
+
+extern "C" fn on_fatal_signal(signal: libc::c_int) {
+    leave();
+    // SAFETY: both may be called from a signal handler. The signal is delivered when this returns.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+}
+
+/// Has `act` called on a panic, on every signal that would end the process and can be caught, and
+/// by `leave`. It may do only what a signal handler may. The terminal can no longer suspend the process.
+pub fn before_any_exit(act: fn()) {
+    use libc::*;
+    if LAST_ACT.set(act).is_err() {
+        return;
+    }
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        act();
+        report(panic);
+    }));
+    let faults = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGSTKFLT];
+    let others = [SIGALRM, SIGIO, SIGPROF, SIGPWR, SIGQUIT, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU];
+    // SAFETY: zeros are a valid `sigaction`.
+    let mut action: sigaction = unsafe { zeroed() };
+    // The other stack is what is left after an overflow.
+    (action.sa_sigaction, action.sa_flags) =
+        (on_fatal_signal as extern "C" fn(c_int) as sighandler_t, SA_ONSTACK);
+    for number in faults.into_iter().chain(others).chain(SIGRTMIN()..=SIGRTMAX()) {
+        // SAFETY: `action` is valid for the read, and its handler does only what one may.
+        unsafe { sigaction(number, &action, std::ptr::null_mut()) };
+    }
+    for number in [SIGTSTP, SIGTTIN, SIGTTOU] {
+        // SAFETY: ignoring a signal runs no code.
+        unsafe { signal(number, SIG_IGN) };
+    }
 }
 
 pub fn is_interrupted() -> bool {

@@ -21,6 +21,15 @@ pub enum Moment {
 }
 
 impl Moment {
+    /// How long into the run, unless that has no clock.
+    #[inline]
+    pub fn elapsed(self) -> Option<Span> {
+        match self {
+            Self::Release(elapsed) | Self::Drain(elapsed) | Self::Trial(elapsed) => Some(elapsed),
+            Self::Replay => None,
+        }
+    }
+
     #[inline]
     pub fn pace(self) -> Pace {
         match self {

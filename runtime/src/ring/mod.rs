@@ -275,6 +275,12 @@ impl<T: Row> Reader<T> {
         self
     }
 
+    /// What a periodic turn takes at most, with headroom.
+    pub fn most_in_a_turn(&self) -> usize {
+        let steady = |credit: &Credit| (5 * credit.tuples).div_ceil(4 * credit.turns) as usize + 1;
+        self.credit.as_ref().map_or(self.quota.per_turn, steady)
+    }
+
     #[inline]
     pub fn begin(&mut self, pace: Pace) {
         self.cursor.refresh();

@@ -20,7 +20,8 @@ fn declared(problem: &Problem, step: &Step) -> Option<Band> {
 /// A source gives what has come by each release, and its task starts after one period.
 fn of_source(problem: &Problem, id: StepId, blank: Flow) -> Flow {
     let step = &problem.circuit.steps[id];
-    let burst = problem.query.nodes[step.node].as_source().map_or(0.0, burst_of);
+    // The first scan of a run comes up to a period after its start.
+    let burst = problem.query.nodes[step.node].as_source().map_or(1.0, burst_of);
     let by_stamp = declared(problem, step)
         .unwrap_or(Band { below: burst, above: burst })
         .plus(Band { below: 0.0, above: 1.0 });

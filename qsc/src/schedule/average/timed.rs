@@ -37,8 +37,12 @@ fn start_of_join(merge: &Merge, inputs: &[Flow], ready: f64) -> Option<Start> {
     }
     // No row of the lead is lost, and until it has begun the others call for rows too.
     let others = (0..inputs.len()).filter(|&other| other != port).map(|other| &inputs[other]);
-    let early: f64 = others.map(|other| (other.rate * begun + other.by_stamp.above).max(0.0)).sum();
-    Some(Start { earliest, latest: begun, strays: Band { below: -1.0, above: strays + early } })
+    let early = |time: f64| -> f64 {
+        others.clone().map(|other| (other.rate * time + other.by_stamp.above).max(0.0)).sum()
+    };
+    // The total is furthest ahead either once the lead has begun, or at the very start.
+    let above = (strays + early(begun)).max(early(0.0) - 1.0 + earliest * inputs[port].rate);
+    Some(Start { earliest, latest: begun, strays: Band { below: -1.0, above } })
 }
 
 fn start(circuit: &Circuit, step: &Step, inputs: &[Flow]) -> Option<Start> {
@@ -56,7 +60,9 @@ fn start(circuit: &Circuit, step: &Step, inputs: &[Flow]) -> Option<Start> {
         Work::Fir(fir) => (first + ((fir.lowpass.taps - 1) / 2) as f64 / inputs[0].rate, ready),
         Work::Regrid(_) => (first, ready),
         Work::Join(merge) => return start_of_join(merge, inputs, ready),
-        Work::Source | Work::Filter(_) | Work::Select(_) | Work::Sample { .. } | Work::Sink => return None,
+        Work::Source | Work::Tap | Work::Filter(_) | Work::Select(_) | Work::Sample { .. } | Work::Sink => {
+            return None;
+        }
     };
     Some(Start { earliest, latest, strays: Band::default() })
 }

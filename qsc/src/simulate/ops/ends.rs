@@ -1,6 +1,7 @@
 //! Sources and sinks.
 
 use super::{Model, Setting};
+use crate::query::{Op, Scan};
 use crate::simulate::clock::Time;
 use crate::simulate::ring::{Reader, Writer};
 use crate::simulate::scenario::Dial;
@@ -8,7 +9,7 @@ use crate::simulate::stamps::Stamps;
 use crate::units::Span;
 
 /// Lets in the tuples up to its release, but for those that it still keeps to put them in order
-/// or to see whether a hole can be bridged.
+/// or to see whether a hole can be bridged, and those that a board has yet to deliver.
 pub struct Source {
     stamps: Stamps,
     first: Time,
@@ -18,10 +19,14 @@ pub struct Source {
 
 impl Source {
     pub fn new(setting: &mut Setting) -> Self {
-        let source = setting.node().as_source().expect("the step of a source");
+        let source = setting.node().as_source();
+        let longest_wait = match &setting.node().op {
+            Op::Scan(Scan { stream: Some(stream), .. }) => stream.wait,
+            _ => source.map_or(Span::ZERO, |source| source.disorder + source.max_gap),
+        };
         let stamps = Stamps::new(setting, source);
         let waiting = Dial::new(setting.scenario.disorder, 4, &mut setting.dice);
-        Self { first: stamps.peek().time, stamps, longest_wait: source.disorder + source.max_gap, waiting }
+        Self { first: stamps.peek().time, stamps, longest_wait, waiting }
     }
 }
 
@@ -36,10 +41,20 @@ impl Model for Source {
     }
 }
 
-pub struct Sink;
+pub struct Sink {
+    /// How long it keeps a value back, for a constant delay.
+    hold: Span,
+}
+
+impl Sink {
+    pub fn new(Setting { analysis, id, .. }: &Setting) -> Self {
+        Self { hold: analysis.schedule.hold(&analysis.query, &analysis.circuit, *id) }
+    }
+}
 
 impl Model for Sink {
-    fn run(&mut self, _: Time, inputs: &mut [Reader], _: &mut Writer) {
-        while inputs[0].pop().is_some() {}
+    fn run(&mut self, release: Time, inputs: &mut [Reader], _: &mut Writer) {
+        let is_due = |input: &Reader| self.hold == Span::ZERO || input.progress() + self.hold <= release;
+        while is_due(&inputs[0]) && inputs[0].pop().is_some() {}
     }
 }

@@ -69,7 +69,8 @@ fn operator(setting: &mut Setting) -> Box<dyn Model> {
     let step = setting.step();
     match &step.work {
         Work::Source => Box::new(ends::Source::new(setting)),
-        Work::Sink => Box::new(ends::Sink),
+        Work::Sink => Box::new(ends::Sink::new(setting)),
+        Work::Tap => Box::new(rowwise::Select { marks_gaps: step.marks_gaps }),
         Work::Filter(condition) => Box::new(rowwise::Filter::new(setting, condition.is_some())),
         Work::Select(_) => Box::new(rowwise::Select { marks_gaps: step.marks_gaps }),
         &Work::Sample { keep, of, .. } => Box::new(rowwise::Sampler::new(setting, keep, of)),

@@ -15,7 +15,7 @@ fn count(usual: usize) -> usize {
 }
 
 /// What the plans of a test have between them, so that the generator cannot quietly lose a kind.
-fn traits(analysis: &Analysis) -> [(&'static str, bool); 12] {
+fn traits(analysis: &Analysis) -> [(&'static str, bool); 14] {
     let (settings, schedule, steps) = (&analysis.plan.schedule, &analysis.schedule, &analysis.circuit.steps);
     let (wakeup, configuration) = (analysis.costs.wakeup, (settings.run_time, settings.data_rate));
     let sinks = || analysis.circuit.sinks().map(|(id, _)| schedule.delay(id));
@@ -27,6 +27,8 @@ fn traits(analysis: &Analysis) -> [(&'static str, bool); 12] {
         ("fused", settings.fuse),
         ("fixed microperiods", settings.microperiods.is_some()),
         ("two CPUs", schedule.loads().len() > 1),
+        ("a scan", sinks().any(|delay| delay.device.0 > 0)),
+        ("a beat", schedule.tasks.iter().any(|task| task.is_on_beat)),
         ("a join", steps.iter().any(|step| matches!(step.work, Work::Join(_)))),
         ("a change of rate", steps.iter().any(|step| step.is_clocked())),
         ("a spread burst", sinks().any(|delay| delay.bursts.0 > 1000)),
@@ -143,4 +145,16 @@ fn a_join_that_keeps_its_statistics_still_waits_for_its_partner() {
     let findings = faultless(&analysis);
     let join = analysis.circuit.steps.iter().position(|step| matches!(step.work, Work::Join(_))).unwrap();
     assert!(findings.steps[join].peak >= 30, "{}", report::text(&analysis, &findings));
+}
+
+#[test]
+fn the_rows_of_an_outer_join_before_its_lead_begins_are_in_time() {
+    let analysis = analysed(
+        "schedule = { data_rate = 'average', fuse = false, microperiods = 10 }
+         source.a = { kind = 'simulate', rate = '200 Hz', class = 'continuous', columns.x = { type = 'f64', signal = 't' } }
+         stream.fast = { from = 'a', resample = '1 kHz' }
+         stream.both = { join = ['a', 'fast'], mode = 'outer', align = 'hold' }
+         sink.out = { from = 'both', kind = 'discard' }",
+    );
+    super::faultless(&analysis);
 }

@@ -26,6 +26,8 @@ struct Draft<'a> {
     text: String,
     streams: Vec<Stream>,
     is_average: bool,
+    /// Whether its sources are on a board, whose time no other can be joined with.
+    is_on_board: bool,
     microperiods: Option<u64>,
     /// The load that an operator with a declared cost has at most.
     load: f64,
@@ -89,11 +91,24 @@ impl Draft<'_> {
         self.streams.push(Stream { name, class, has_events, hertz, is_read: false });
     }
 
+    /// Puts the column `x` on a board.
+    fn channel(&mut self, device: &str, number: usize, keys: &str) {
+        self.line(format!("kind = 'comedi'\nboard = 'comedi-test'\ndevice = '{device}'"));
+        self.line(format!("columns.x = {{ channel = {number}, range = '±5 V', {keys} }}"));
+    }
+
     fn source(&mut self) {
         let (name, hertz) = (self.open("source"), self.pick(&RATES));
         let (class, word) =
             self.pick(&[(Class::Continuous, "continuous"), (Class::Step, "step"), (Class::Event, "event")]);
         self.line(format!("rate = \"{hertz} Hz\"\nclass = \"{word}\""));
+        if self.is_on_board {
+            // Events cannot be decimated from a faster scan.
+            let how = if class == Class::Event || self.one_in(4) { "polled" } else { "scan" };
+            self.channel(how, self.streams.len(), "type = 'f64'");
+            self.line(format!("acquisition = '{how}'"));
+            return self.add(name, class, false, hertz.into());
+        }
         if self.rng.bool() {
             self.line("kind = \"simulate\"\ncolumns.x = { type = \"f64\", signal = \"t\" }");
         } else {
@@ -201,7 +216,13 @@ impl Draft<'_> {
 
     fn sink(&mut self, from: usize) {
         let input = self.read(from);
-        self.line(format!("\n[sink.out{from}]\nfrom = \"{}\"\nkind = \"discard\"", input.name));
+        self.line(format!("\n[sink.out{from}]\nfrom = \"{}\"", input.name));
+        if self.is_average || !self.one_in(8) {
+            self.line("kind = 'discard'");
+        } else {
+            self.channel(&format!("output{from}"), 0, "safe = 0");
+            self.line("constant_delay = true");
+        }
         if self.microperiods.is_none() && self.rng.bool() {
             let delay = self.pick(&[5, 20, 50, 200, 1000]);
             self.line(format!("qos.max_delay = \"{delay} ms\""));
@@ -215,7 +236,9 @@ pub fn random(rng: &mut Rng, shape: Shape) -> String {
     let (is_average, operators) = (rng.bool(), rng.usize(1..7));
     let microperiods = rng.bool().then(|| [1, 2, 3, 7, 10, 32][rng.usize(..6)]);
     let load = [0.1, 0.8, 1.5][rng.usize(..3)] / (operators + 2) as f64;
-    let mut draft = Draft { rng, text: String::new(), streams: Vec::new(), is_average, microperiods, load };
+    let is_on_board = rng.u32(..6) == 0;
+    let mut draft =
+        Draft { rng, text: String::new(), streams: Vec::new(), is_average, is_on_board, microperiods, load };
     let run_time = draft.pick(&["min-delay", "max-throughput"]);
     let (data_rate, fuse) = (if is_average { "average" } else { "max" }, draft.rng.bool());
     draft.line(format!("[schedule]\nrun_time = \"{run_time}\"\ndata_rate = \"{data_rate}\"\nfuse = {fuse}"));

@@ -16,6 +16,10 @@ pub trait Field: Value {
     fn from_sample(_sample: f64) -> Self {
         Self::NULL
     }
+    /// As an output takes it: NaN for NULL, and 0 or 1 for a flag.
+    fn to_sample(self) -> f64 {
+        f64::NAN
+    }
     /// Spells a value that is not NULL.
     fn spell(self, text: &mut Vec<u8>);
 }
@@ -49,6 +53,11 @@ macro_rules! floats {
             }
 
             #[inline]
+            fn to_sample(self) -> f64 {
+                self.into()
+            }
+
+            #[inline]
             fn spell(self, text: &mut Vec<u8>) {
                 text.extend_from_slice(zmij::Buffer::new().format(self).as_bytes());
             }
@@ -72,6 +81,11 @@ macro_rules! integers {
 
             fn parse(cell: &str) -> Option<Self> {
                 Some(Some(super::timestamp::whole_number(cell)?.try_into().ok()?))
+            }
+
+            #[inline]
+            fn to_sample(self) -> f64 {
+                self.map_or(f64::NAN, |whole| whole as f64)
             }
 
             #[inline]
@@ -105,6 +119,11 @@ impl Field for Option<bool> {
             "false" | "f" | "no" | "n" | "off" | "0" | "0.0" => Some(Some(false)),
             _ => None,
         }
+    }
+
+    #[inline]
+    fn to_sample(self) -> f64 {
+        self.map_or(f64::NAN, f64::from)
     }
 
     #[inline]

@@ -11,7 +11,7 @@ mod wav;
 
 use std::path::Path;
 
-pub use csv::Csv;
+pub use csv::{Csv, Recording};
 pub use field::Field;
 pub use input::{FileId, Input};
 pub use json::JsonLines;
@@ -52,9 +52,24 @@ pub trait FieldWriter {
 pub enum Next {
     /// With its time, if the file has times.
     Row(Option<Time>),
+    /// A row of a recording that is more than a tuple.
+    Marked(Mark, Time),
     /// A pipe has nothing yet.
     Wait,
     End,
+}
+
+/// What the last cell of a recording's row can say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// The source began here, ahead of its first tuple.
+    Start,
+    Gap,
+    Bridged,
+    /// The source stopped here.
+    End,
+    /// The same, but what would have come next is unknown.
+    Broken,
 }
 
 /// A kind of file that sources read. Errors are messages that begin with the place.
@@ -65,12 +80,17 @@ pub trait Format: Send + Sized + 'static {
     fn next<T: Decode>(&mut self, row: &mut T, patience: Span) -> Result<Next, String>;
     /// Where the latest row began, from 1.
     fn line(&self) -> u64;
+    fn is_recording(&self) -> bool {
+        false
+    }
 }
 
 /// A kind of file that sinks write.
 pub trait Layout: 'static {
     fn header(plan: &SinkPlan, text: &mut Vec<u8>);
     fn row<T: Encode>(plan: &SinkPlan, tuple: &Tuple<T>, text: &mut Vec<u8>);
+    /// For a layout that keeps where its stream began and ended.
+    fn mark(_plan: &SinkPlan, _mark: Mark, _time: Time, _text: &mut Vec<u8>) {}
 }
 
 /// A path as messages name it, with `stream` for `-`.

@@ -239,7 +239,7 @@ fn push_date_time(text: &mut Vec<u8>, time: Time) {
 #[inline]
 pub fn push_time(text: &mut Vec<u8>, time: Time, epoch: Epoch) {
     match epoch {
-        Epoch::Relative => push_seconds(text, Span(time.0)),
+        Epoch::Relative | Epoch::Unix => push_seconds(text, Span(time.0)),
         Epoch::Calendar => push_date_time(text, time),
     }
 }

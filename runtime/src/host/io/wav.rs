@@ -186,4 +186,8 @@ impl Format for Wav {
             Self::Text(csv) => csv.line(),
         }
     }
+
+    fn is_recording(&self) -> bool {
+        matches!(self, Self::Text(csv) if csv.is_recording())
+    }
 }

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use super::super::field::is_missing;
-use super::super::{Decode, Field, FieldReader, quoted, timestamp};
+use super::super::{Decode, Field, FieldReader, Mark, Next, quoted, timestamp};
 use super::header::Table;
+use super::recording;
 use crate::Time;
 use crate::host::TimeUnit;
 
@@ -109,18 +110,29 @@ impl Cells {
         let Some(column) = column else {
             return table.time.map(|(_, unit)| self.time(text, unit, delimiter)).transpose();
         };
+        let text = if table.marks.is_some() { recording::unwrapped(text) } else { text };
         let mut cell = Cell { cells: self, text, delimiter, result: Ok(()) };
         row.decode(column, &mut cell);
         cell.result.map(|()| None)
     }
 
-    /// Fills `row`, and returns its time if the table has times.
+    /// Fills `row`.
     pub fn read<T: Decode>(
         &mut self,
         table: &Table,
         cells: &[Cow<str>],
         row: &mut T,
-    ) -> Result<Option<Time>, String> {
+    ) -> Result<Next, String> {
+        let mark = match table.marks.and_then(|index| cells.get(index)).filter(|word| !word.is_empty()) {
+            Some(word) => {
+                let known = recording::MARKS.iter().find(|(name, _)| name == word);
+                Some(known.ok_or_else(|| format!("{} is no mark of a recording", quoted(word)))?.1)
+            }
+            None => None,
+        };
+        if let Some(mark @ (Mark::End | Mark::Broken)) = mark.filter(|_| cells[0].is_empty()) {
+            return Ok(Next::Marked(mark, Time::DAWN));
+        }
         let mut time = None;
         for (column, index) in table.wanted() {
             let name = || {
@@ -137,7 +149,7 @@ impl Cells {
                 .map_err(|why| format!("{} in {} {why}", quoted(text), name()))?;
             time = time.or(found);
         }
-        Ok(time)
+        Ok(mark.zip(time).map_or(Next::Row(time), |(mark, time)| Next::Marked(mark, time)))
     }
 
     /// Whether a record is words throughout where the table wants numbers, as a row of units is.

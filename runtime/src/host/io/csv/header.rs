@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use super::super::{Decode, Input, quoted};
 use super::cells::Cells;
 use super::record::{self, Split};
-use crate::host::{Epoch, Place, SourcePlan, Stamps, TimeUnit, say};
+use super::recording;
+use crate::host::{ColumnPlan, Epoch, Place, SourcePlan, Stamps, TimeUnit, say};
 
 /// Lines in which the header is looked for.
 const PREAMBLE: u64 = 1000;
@@ -18,6 +19,8 @@ pub enum Role {
     Unused,
     Time(TimeUnit),
     Column(usize),
+    /// The last cell of a recording.
+    Mark,
     /// More than one of these.
     Several,
 }
@@ -30,6 +33,8 @@ pub struct Table {
     pub columns: Vec<usize>,
     /// The role of each cell, up to the last that has one.
     pub roles: Vec<Role>,
+    /// In a recording, the cell of its marks.
+    pub marks: Option<usize>,
 }
 
 impl Table {
@@ -51,7 +56,7 @@ impl Table {
             roles.resize(roles.len().max(index + 1), Role::Unused);
             roles[index] = if roles[index] == Role::Unused { role } else { Role::Several };
         }
-        Self { plan, delimiter, time, columns, roles }
+        Self { plan, delimiter, time, columns, roles, marks: None }
     }
 }
 
@@ -59,6 +64,37 @@ impl Table {
 enum Mismatch {
     Missing(Vec<&'static str>),
     Twice(&'static str),
+    /// It heads a recording that cannot be played.
+    Recording(String),
+}
+
+fn own_unit(plan: &SourcePlan) -> TimeUnit {
+    if plan.epoch == Epoch::Calendar { TimeUnit::DateTime } else { TimeUnit::Seconds }
+}
+
+/// The table of a recording, which has the plan's names, whatever the source's own file has.
+fn recorded(plan: &'static SourcePlan, cells: &[Cow<str>], delimiter: u8) -> Option<Result<Table, Mismatch>> {
+    let (last, names) = cells.split_last()?;
+    if last.strip_prefix(recording::HEADING)? != recording::FORMAT {
+        return Some(Err(Mismatch::Recording(
+            "is in a newer format; build the plan with a newer qsc".into(),
+        )));
+    }
+    // As the header was written: on one line, and with an apostrophe before a formula.
+    let bare = |name: &str| name.replace(['\r', '\n'], " ").trim_start_matches('\'').trim().to_owned();
+    let cell = |(column, ColumnPlan { name, .. }): (usize, &ColumnPlan)| {
+        // Names can differ in their spaces alone, so the place that it was written in goes first.
+        let mut places = [column + 1].into_iter().chain(1..names.len());
+        places.find(|&place| names.get(place).is_some_and(|other| bare(other) == bare(name))).ok_or_else(
+            || Mismatch::Recording(format!("has no column `{name}`; is it of the source `{}`?", plan.name)),
+        )
+    };
+    Some(plan.columns.iter().enumerate().map(cell).collect::<Result<_, _>>().map(|columns| {
+        let mut table = Table::new(plan, delimiter, Some((0, own_unit(plan))), columns);
+        table.roles.resize(names.len(), Role::Unused);
+        table.roles.push(Role::Mark);
+        Table { marks: Some(names.len()), ..table }
+    }))
 }
 
 /// The cell headed `name`: as it is spelled, or else whatever its case.
@@ -83,6 +119,9 @@ fn cell_named(cells: &[Cow<str>], name: &'static str) -> Result<Option<usize>, M
 /// The table that `cells` would head. A file that a sink wrote has the plan's own names and a
 /// `time` column, and is understood too.
 fn headed_by(plan: &'static SourcePlan, cells: &[Cow<str>], delimiter: u8) -> Result<Table, Mismatch> {
+    if let Some(table) = recorded(plan, cells, delimiter) {
+        return table;
+    }
     let mut missing = Vec::new();
     let mut locate = |place: Place, name: &'static str| {
         let header = match place {
@@ -101,10 +140,7 @@ fn headed_by(plan: &'static SourcePlan, cells: &[Cow<str>], delimiter: u8) -> Re
         Stamps::Column(place, unit) => Some((locate(place, "time")?, unit)),
         // A CSV source without a `time` key counts rows, whatever its file has.
         _ if plan.path.is_some() && !matches!(plan.columns[0].place, Place::Channel(_)) => None,
-        _ => {
-            let unit = if plan.epoch == Epoch::Calendar { TimeUnit::DateTime } else { TimeUnit::Seconds };
-            cell_named(cells, "time")?.map(|index| (index, unit))
-        }
+        _ => cell_named(cells, "time")?.map(|index| (index, own_unit(plan))),
     };
     if missing.is_empty() {
         Ok(Table::new(plan, delimiter, time, columns))
@@ -156,6 +192,11 @@ pub fn find<T: Decode>(
         let mut header = None;
         for (delimiter, cells) in splits(&input.bytes()[..length]) {
             match headed_by(plan, &cells, delimiter) {
+                Ok(table) if table.marks.is_some() => {
+                    input.consume(with_ending);
+                    return Ok((table, line + 1));
+                }
+                Err(Mismatch::Recording(why)) => return Err(format!("this recording {why}")),
                 Ok(table) if !by_index => {
                     header = Some(table);
                     break;

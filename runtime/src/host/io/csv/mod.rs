@@ -3,6 +3,7 @@
 mod cells;
 mod header;
 mod record;
+mod recording;
 mod write;
 
 use super::super::{SourcePlan, TimeUnit};
@@ -11,6 +12,7 @@ use crate::{Span, Time};
 use cells::Cells;
 use header::{Role, Table};
 use record::Split;
+pub use recording::Recording;
 
 /// Reads and writes CSV.
 pub struct Csv {
@@ -82,7 +84,8 @@ impl Csv {
                     length
                 }
                 Role::Unused => rest.iter().position(|&byte| byte == delimiter || is_special(byte))?,
-                Role::Several => return None,
+                Role::Mark if is_special(*rest.first()?) => 0,
+                Role::Several | Role::Mark => return None,
             };
             rest = rest.get(length..)?;
         }
@@ -109,21 +112,23 @@ impl Csv {
         loop {
             self.line = self.next_line;
             let at_line = |why: String| format!("line {}: {why}", self.line);
-            let record =
-                match record::split(self.input.bytes(), self.table.delimiter, self.input.is_exhausted()) {
-                    Split::Record(record) => record,
-                    Split::End => return Ok(Next::End),
-                    Split::Invalid(why) => return Err(at_line(why.into())),
-                    Split::Incomplete => match self.input.fill(patience)? {
-                        true => continue,
-                        false => return Ok(Next::Wait),
-                    },
-                };
-            let time = (!record.is_empty()).then(|| self.cells.read(&self.table, &record.cells, row));
+            // A recording that was killed can end in half a row, which would pass for another.
+            let is_whole = self.input.is_exhausted() && self.table.marks.is_none();
+            let record = match record::split(self.input.bytes(), self.table.delimiter, is_whole) {
+                Split::Incomplete if self.input.is_exhausted() => return Ok(Next::End),
+                Split::Record(record) => record,
+                Split::End => return Ok(Next::End),
+                Split::Invalid(why) => return Err(at_line(why.into())),
+                Split::Incomplete => match self.input.fill(patience)? {
+                    true => continue,
+                    false => return Ok(Next::Wait),
+                },
+            };
+            let next = (!record.is_empty()).then(|| self.cells.read(&self.table, &record.cells, row));
             self.next_line += record.lines;
             self.input.consume(record.length);
-            if let Some(time) = time {
-                return time.map(Next::Row).map_err(at_line);
+            if let Some(next) = next {
+                return next.map_err(at_line);
             }
         }
     }
@@ -148,5 +153,9 @@ impl Format for Csv {
 
     fn line(&self) -> u64 {
         self.line
+    }
+
+    fn is_recording(&self) -> bool {
+        self.table.marks.is_some()
     }
 }

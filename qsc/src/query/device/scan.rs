@@ -1,0 +1,244 @@
+//! Merges what all sources ask of one subdevice into one scan (section 10.3.3).
+
+use super::timing::{Request, Stream};
+use super::{Channel, Refusal, channel, subdevice};
+use crate::comedi::abi::Kind;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::expr::{Column, Schema, Type};
+use crate::plan::board::{Scanning, Subdevice};
+use crate::plan::{Class, Cost, Device, Inputs, Origin, Source};
+use crate::query::demand::Demand;
+use crate::query::outline::{Item, Outline};
+use crate::query::{Clock, Epoch, Node, NodeId, Op, Query, Tap, operators};
+use crate::units::{Rate, Span};
+
+#[derive(Clone, Debug)]
+pub struct Scan {
+    pub device: Device,
+    /// Its entries, in order.
+    pub channels: Vec<Channel>,
+    /// `None` if it is read synchronously.
+    pub stream: Option<Stream>,
+}
+
+/// A source on a board.
+struct Member<'a> {
+    /// Its place in the outline.
+    entry: usize,
+    source: &'a Source,
+    inputs: &'a Inputs,
+    is_used: bool,
+    subdevice: Option<&'a Subdevice>,
+    /// `None` if it is read synchronously.
+    scanning: Option<&'a Scanning>,
+    /// One for each column.
+    channels: Vec<Channel>,
+    rate: Rate,
+    needed: Option<Rate>,
+}
+
+impl<'a> Member<'a> {
+    fn new(
+        (entry, is_used): (usize, bool),
+        (source, inputs): (&'a Source, &'a Inputs),
+        needed: Option<Rate>,
+        refusals: &mut Vec<Refusal>,
+    ) -> Result<Self> {
+        let is_digital = source.columns[0].ty == Type::Bool;
+        if let Some(other) = source.columns.iter().find(|column| (column.ty == Type::Bool) != is_digital) {
+            return Err(Diagnostic::error(
+                &other.name.at,
+                "a source cannot have both analog and digital channels",
+            )
+            .fix("give each kind a source of its own, and join them"));
+        }
+        let kinds: &[Kind] =
+            if is_digital { &[Kind::DigitalInput, Kind::DigitalIo] } else { &[Kind::AnalogInput] };
+        let subdevice = subdevice(&inputs.device, inputs.subdevice.as_ref(), kinds)
+            .map_err(|why| refusals.push(why))
+            .ok();
+        let mut channels = Vec::new();
+        for column in &source.columns {
+            if let Origin::Terminal(terminal) = &column.origin {
+                channels.push(channel(subdevice, kinds[0], (terminal, &column.name.at), refusals)?);
+            }
+        }
+        let scanning = subdevice.and_then(|subdevice| subdevice.scan.as_ref());
+        if let Some(asked) = inputs.is_polled.as_ref().filter(|polled| !polled.value && scanning.is_none()) {
+            let error = Diagnostic::error(&asked.at, "this subdevice has no timer to scan with");
+            refusals.push(error.fix("remove it, and the source is read synchronously").into());
+        }
+        let scanning = scanning.filter(|_| !inputs.is_polled.as_ref().is_some_and(|polled| polled.value));
+        if let Some(key) =
+            inputs.convert.iter().chain(&inputs.buffer).find(|_| scanning.is_none() && subdevice.is_some())
+        {
+            return Err(Diagnostic::error(
+                &key.at,
+                "this does not apply to a source that is read synchronously",
+            )
+            .fix("remove it"));
+        }
+        let rate = operators::rate_of(source, needed)?;
+        Ok(Self { entry, source, inputs, is_used, subdevice, scanning, channels, rate, needed })
+    }
+
+    fn is_beside(&self, other: &Self) -> bool {
+        let place = |member: &Self| member.subdevice.map(|subdevice| subdevice.index);
+        self.is_used
+            && other.is_used
+            && self.inputs.device.path == other.inputs.device.path
+            && place(self) == place(other)
+    }
+}
+
+/// The scans of a plan, ready to be added to its query.
+pub struct Scans {
+    /// For each entry of the outline that is a source on a board: its scan, its true rate and its entries.
+    members: Vec<Option<(usize, Rate, Vec<usize>)>>,
+    /// Each with what its board refuses, until it is added; and then its place.
+    nodes: Vec<(Option<(Node, Vec<Refusal>)>, NodeId)>,
+}
+
+impl Scans {
+    pub fn merge(outline: &Outline, demands: &[Demand], warnings: &mut Vec<Diagnostic>) -> Result<Self> {
+        let mut groups: Vec<(Vec<Member>, Vec<Refusal>)> = Vec::new();
+        for (index, entry) in outline.entries.iter().enumerate() {
+            let Item::Source(source @ Source { inputs: Some(inputs), .. }) = entry.item else { continue };
+            let mut refusals = Vec::new();
+            let member =
+                Member::new((index, entry.is_used), (source, inputs), demands[index].rate, &mut refusals)?;
+            let beside = groups.iter_mut().find(|(members, _)| members[0].is_beside(&member));
+            match (beside, member.scanning.is_some()) {
+                (Some((members, all)), true) if members[0].scanning.is_some() => {
+                    members.push(member);
+                    all.append(&mut refusals);
+                    continue;
+                }
+                (Some((members, _)), is_scanned) if is_scanned || members[0].scanning.is_some() => {
+                    let message = format!(
+                        "`{}` and `{}` share a subdevice, which cannot be read synchronously while it scans",
+                        members[0].source.name.value, source.name.value
+                    );
+                    refusals.push(
+                        Diagnostic::error(&source.name.at, message)
+                            .fix("give both the same `acquisition`")
+                            .into(),
+                    );
+                }
+                _ => {}
+            }
+            groups.push((vec![member], refusals));
+        }
+        let mut scans = Self { members: vec![None; outline.entries.len()], nodes: Vec::new() };
+        groups.into_iter().for_each(|(members, refusals)| scans.add(&members, refusals, warnings));
+        Ok(scans)
+    }
+
+    fn add(&mut self, members: &[Member], mut refusals: Vec<Refusal>, warnings: &mut Vec<Diagnostic>) {
+        let mut channels: Vec<Channel> =
+            members.iter().flat_map(|member| &member.channels).copied().collect();
+        channels.sort_by_key(|channel| (channel.number, channel.range, channel.reference as u32));
+        channels.dedup();
+        let fastest = members.iter().rev().max_by_key(|member| member.rate).expect("a scan has a source");
+        let name = &fastest.source.name;
+        let longest = |key: fn(&Inputs) -> &Option<crate::diagnostic::At<Span>>| {
+            members.iter().filter_map(|member| key(member.inputs).as_ref()).max_by_key(|key| key.value)
+        };
+        let request = fastest.scanning.map(|board| {
+            refusals.extend(
+                check_list(board, &channels)
+                    .map(|(why, fix)| Diagnostic::error(&name.at, why).fix(fix).into()),
+            );
+            let convert = longest(|inputs| &inputs.convert);
+            Request { board, subdevice: channels[0].subdevice, entries: channels.len() as i64, convert }
+        });
+        let least =
+            members.iter().filter_map(|member| member.needed.filter(|&needed| needed <= member.rate)).max();
+        let period = request.as_ref().map(|request| request.period(fastest.rate, least));
+        let stream = request.as_ref().zip(period).map(|(request, period)| {
+            let at = fastest.source.rate.as_ref().map_or(&name.at, |rate| &rate.at);
+            Stream {
+                buffer: longest(|inputs| &inputs.buffer).cloned(),
+                ..request.stream(period, at, &mut refusals)
+            }
+        });
+        let rate = period.map_or(fastest.rate, Rate::per);
+        for member in members {
+            let is_at_full_rate = member.rate >= rate
+                || request.as_ref().is_some_and(|request| {
+                    member.rate == fastest.rate || Some(request.period(member.rate, None)) == period
+                });
+            let own = if is_at_full_rate { rate } else { member.rate };
+            if let Some(asked) =
+                member.source.rate.as_ref().filter(|asked| asked.value != own && refusals.is_empty())
+            {
+                let message = format!(
+                    "the board's clock cannot give {}, so `{}` runs at {own}",
+                    asked.value, member.source.name.value
+                );
+                let fix = format!("to confirm that, write rate = \"1 per {} ns\"", own.period().0);
+                warnings.push(Diagnostic::warning(&asked.at, message).fix(fix));
+            }
+            let entry = |own: &Channel| channels.iter().position(|channel| channel == own).unwrap_or(0);
+            self.members[member.entry] =
+                Some((self.nodes.len(), own, member.channels.iter().map(entry).collect()));
+        }
+        let column = |channel: &Channel| {
+            Column::new(&format!("channel {}", channel.number), Type::F64, Class::Continuous)
+        };
+        let node = Node {
+            name: name.value.clone(),
+            at: name.at.clone(),
+            inputs: Vec::new(),
+            schema: Schema(channels.iter().map(column).collect()),
+            rate,
+            planned_rate: rate,
+            clock: Clock::Grid(Span::ZERO),
+            keeper: None,
+            epoch: Epoch::Unix,
+            // The reads are what such a source costs.
+            cost: if stream.is_none() { fastest.source.cost.clone() } else { Cost::default() },
+            is_used: fastest.is_used,
+            op: Op::Scan(Scan { device: fastest.inputs.device.clone(), channels, stream }),
+        };
+        self.nodes.push((Some((node, refusals)), 0));
+    }
+
+    /// For a source on a board: its rate, its scan, and its share of that. The first to ask adds the scan.
+    pub fn tap(&mut self, entry: usize, query: &mut Query) -> Option<(Rate, NodeId, Tap)> {
+        let (scan, rate, entries) = self.members[entry].take()?;
+        let (pending, id) = &mut self.nodes[scan];
+        if let Some((node, refusals)) = pending.take() {
+            *id = query.nodes.len();
+            query
+                .refusals
+                .extend(refusals.into_iter().filter(|_| node.is_used).map(|refusal| (*id, refusal)));
+            query.nodes.push(node);
+        }
+        Some((rate, *id, Tap::Entries(entries)))
+    }
+}
+
+/// What is wrong with a list of channels, and the fix.
+fn check_list(board: &Scanning, channels: &[Channel]) -> Option<(String, &'static str)> {
+    let pairs = || channels.iter().zip(&channels[1..]);
+    if channels.len() > board.entries {
+        let why =
+            format!("the scan has {} entries, but the board takes {} at most", channels.len(), board.entries);
+        Some((why, "a channel takes an entry for each range and reference that it is read with; use fewer"))
+    } else if let Some((a, b)) = pairs().find(|(a, b)| board.consecutive && b.number != a.number + 1) {
+        let why = format!(
+            "the scan goes from channel {} to {}, but the board scans only consecutive ones",
+            a.number, b.number
+        );
+        Some((why, "rewire them, or add columns for the channels between"))
+    } else {
+        let (a, b) =
+            pairs().find(|(a, b)| board.one_range && (a.range, a.reference) != (b.range, b.reference))?;
+        let why = format!(
+            "channels {} and {} differ in range or reference, but the board has one for a whole scan",
+            a.number, b.number
+        );
+        Some((why, "give all channels the widest range, and one reference"))
+    }
+}

@@ -1,0 +1,115 @@
+//! The periods of a scan, within what its board's timers can do.
+
+use super::Refusal;
+use crate::comedi::{Command, Trigger};
+use crate::diagnostic::{At, Diagnostic, Place};
+use crate::plan::board::{Scanning, Timers};
+use crate::units::{Fraction, Rate, Span, hertz};
+
+/// A scan that the board paces.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub command: Command,
+    pub convert: Span,
+    pub sample_bytes: u64,
+    /// From the first conversion of a scan to its last, and until it can be read.
+    pub skew: Span,
+    pub wait: Span,
+    /// How long a stall the kernel's buffer has to outlast, if the plan says.
+    pub buffer: Option<At<Span>>,
+}
+
+/// What the sources of a scan ask for together.
+pub struct Request<'a> {
+    pub board: &'a Scanning,
+    pub subdevice: u32,
+    pub entries: i64,
+    pub convert: Option<&'a At<Span>>,
+}
+
+fn rounded_up(span: Span, step: Span) -> Span {
+    step * (span.0 / step.0 + i64::from(span.0 % step.0 > 0))
+}
+
+impl Request<'_> {
+    /// What a scan's period is a multiple of.
+    fn step(&self) -> Span {
+        self.board.tick * if self.board.timers == Timers::Conversion { self.entries } else { 1 }
+    }
+
+    /// The board's period that is nearest to `rate`, but no slower than `least`.
+    pub fn period(&self, rate: Rate, least: Option<Rate>) -> Span {
+        let ticks = |rate: Rate| Rate::per(self.step()).over(rate);
+        let most = least.filter(|&least| least <= rate).map_or(i128::MAX, |least| ticks(least).to_integer());
+        self.step() * (ticks(rate) + Fraction::new(1, 2)).to_integer().min(most).clamp(1, 1 << 61) as i64
+    }
+
+    fn convert(&self, period: Span, refusals: &mut Vec<Refusal>) -> Span {
+        let fastest = rounded_up(self.board.conversion.max(Span(1)), self.board.tick);
+        let (own, why) = match self.board.timers {
+            Timers::Both => (fastest, format!("converts every {fastest} at best")),
+            Timers::Scan => (Span::ZERO, "samples all channels at once".into()),
+            Timers::Conversion => (Span(period.0 / self.entries), "spreads its conversions evenly".into()),
+        };
+        match self.convert {
+            None => own,
+            Some(asked) if self.board.timers == Timers::Both && asked.value >= fastest => {
+                rounded_up(asked.value, self.board.tick)
+            }
+            Some(At { value, at }) => {
+                let error = Diagnostic::error(at, format!("`convert` is {value}, but the board {why}"));
+                refusals.push(Refusal {
+                    diagnostic: error.fix("remove it"),
+                    figures: (value.seconds(), Some(own.seconds())),
+                });
+                own
+            }
+        }
+    }
+
+    /// `at` is the rate that asks for `period`.
+    pub fn stream(&self, period: Span, at: &Place, refusals: &mut Vec<Refusal>) -> Stream {
+        let (board, entries, convert) = (self.board, self.entries, self.convert(period, refusals));
+        let (shortest, longest, each) = match board.timers {
+            Timers::Conversion => (board.shortest * entries, board.longest * entries, board.shortest),
+            Timers::Both | Timers::Scan => (board.shortest.max(convert * entries), board.longest, convert),
+        };
+        let (shortest, rate) = (rounded_up(shortest, self.step()), |period: Span| 1.0 / period.seconds());
+        let asked = format!("a scan of {entries} channel(s) is asked for at {}", hertz(rate(period)));
+        if period < shortest {
+            let mut error = Diagnostic::error(
+                at,
+                format!("{asked}, but the board can do {} at most", hertz(rate(shortest))),
+            );
+            if each * entries >= board.shortest {
+                error = error.note(format!(
+                    "a conversion takes {each}, and all sources of a subdevice share the fastest one's scan"
+                ));
+            }
+            refusals.push(Refusal { diagnostic: error, figures: (rate(period), Some(rate(shortest))) });
+        } else if period > longest {
+            let error = Diagnostic::error(
+                at,
+                format!("{asked}, but the board can do no less than {}", hertz(rate(longest))),
+            )
+            .fix("scan faster and `resample` that, or give the source acquisition = \"polled\"");
+            refusals.push(Refusal { diagnostic: error, figures: (rate(period), Some(rate(longest))) });
+        }
+        let timer = |span: Span| Trigger::Timer(span.0.try_into().unwrap_or(u32::MAX));
+        let (scan, conversions) = match board.timers {
+            Timers::Both => (timer(period), timer(convert)),
+            Timers::Scan => (timer(period), Trigger::Now),
+            Timers::Conversion => (Trigger::Follow, timer(convert)),
+        };
+        let wakes_each_scan = period >= board.shortest_wake;
+        let block = board.block_bytes.div_ceil(board.sample_bytes * entries as u64) as i64;
+        Stream {
+            command: Command { subdevice: self.subdevice, scan, convert: conversions, wakes_each_scan },
+            convert,
+            sample_bytes: board.sample_bytes,
+            skew: convert * (entries - 1),
+            wait: convert * entries + board.delivery + period * if wakes_each_scan { 0 } else { block },
+            buffer: None,
+        }
+    }
+}

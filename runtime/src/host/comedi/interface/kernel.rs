@@ -1,0 +1,144 @@
+//! The ioctls themselves.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::ptr::null_mut;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::{Command, Driver, Trigger, abi};
+
+pub struct Kernel(File);
+
+impl Kernel {
+    pub fn open(device: &Path) -> io::Result<Self> {
+        let mut options = File::options();
+        let kernel = Self(options.read(true).write(true).custom_flags(libc::O_NONBLOCK).open(device)?);
+        // Some other drivers refuse a request that they do not know as invalid.
+        match kernel.identity() {
+            Err(error) if error.raw_os_error() == Some(libc::ENODEV) => Err(error),
+            Err(_) => Err(io::Error::from_raw_os_error(libc::ENOTTY)),
+            Ok(_) => Ok(kernel),
+        }
+    }
+
+    /// The wall clock as it stood at the first call, carried on by the monotonic clock.
+    pub fn unix_time() -> i64 {
+        static BASE: LazyLock<(Instant, Duration)> =
+            LazyLock::new(|| (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()));
+        (BASE.1 + BASE.0.elapsed()).as_nanos() as i64
+    }
+
+    /// # Safety
+    /// `argument`, and what it points to, has to be valid for all that `request` reads and writes.
+    unsafe fn call<T>(&self, request: u32, argument: *mut T) -> io::Result<u32> {
+        // SAFETY: the caller vouches for the argument.
+        let result = unsafe { libc::ioctl(self.0.as_raw_fd(), request as _, argument) };
+        u32::try_from(result).map_err(|_| io::Error::last_os_error())
+    }
+
+    /// For the requests that take a subdevice by value.
+    fn tell(&self, request: u32, subdevice: u32) -> io::Result<()> {
+        // SAFETY: the kernel does not use this argument as an address.
+        unsafe { self.call(request, std::ptr::without_provenance_mut::<()>(subdevice as usize)) }.map(drop)
+    }
+}
+
+impl Driver for Kernel {
+    fn identity(&self) -> io::Result<abi::DevInfo> {
+        let mut info = abi::DevInfo::default();
+        // SAFETY: the kernel writes one `DevInfo`.
+        unsafe { self.call(abi::DEVINFO, &mut info) }.map(|_| info)
+    }
+
+    fn subdevices(&self) -> io::Result<Vec<abi::SubdInfo>> {
+        let mut infos = vec![abi::SubdInfo::default(); self.identity()?.n_subdevs as usize];
+        // SAFETY: it writes one for each subdevice, whose number is fixed while the device is open.
+        unsafe { self.call(abi::SUBDINFO, infos.as_mut_ptr()) }.map(|_| infos)
+    }
+
+    fn channel(&self, subdevice: u32, channel: u32) -> io::Result<(u32, Vec<abi::Range>)> {
+        let info =
+            self.subdevices()?.into_iter().nth(subdevice as usize).filter(|info| channel < info.n_chan);
+        let info = info.ok_or(io::ErrorKind::InvalidInput)?;
+        let [mut maxdata, mut types] =
+            [info.maxdata, info.range_type].map(|all| vec![all; info.n_chan as usize]);
+        let if_varied = |flag: u32, list: &mut [u32]| {
+            if info.subd_flags & flag == 0 { null_mut() } else { list.as_mut_ptr() }
+        };
+        let mut lists = abi::ChanInfo {
+            subdev: subdevice,
+            maxdata_list: if_varied(abi::SDF_MAXDATA, &mut maxdata),
+            flaglist: null_mut(),
+            rangelist: if_varied(abi::SDF_RANGETYPE, &mut types),
+            unused: [0; 4],
+        };
+        // SAFETY: it writes a number for each channel to the lists that are not null.
+        unsafe { self.call(abi::CHANINFO, &mut lists) }?;
+        let range_type = types[channel as usize];
+        let mut ranges = vec![abi::Range::default(); range_type as usize & 0xffff];
+        // SAFETY: it writes as many ranges as the low half of the type says, or fails.
+        unsafe {
+            self.call(abi::RANGEINFO, &mut abi::RangeInfo { range_type, range_ptr: ranges.as_mut_ptr() })
+        }?;
+        Ok((maxdata[channel as usize], ranges))
+    }
+
+    fn test(&self, command: &mut Command, list: &[u32]) -> io::Result<u32> {
+        let mut raw = abi::Cmd::new(command, list);
+        // SAFETY: it reads `list`, and reads and writes `raw`.
+        let stage = unsafe { self.call(abi::CMDTEST, &mut raw) }?;
+        for (trigger, granted) in
+            [(&mut command.scan, raw.scan_begin_arg), (&mut command.convert, raw.convert_arg)]
+        {
+            if let Trigger::Timer(period) = trigger {
+                *period = granted;
+            }
+        }
+        Ok(stage)
+    }
+
+    fn prepare(&self, subdevice: u32, bytes: u32) -> io::Result<()> {
+        if self.identity()?.read_subdevice != subdevice as i32 {
+            self.tell(abi::SETRSUBD, subdevice)?;
+        }
+        let resize = |size: u32| {
+            let mut config = abi::BufConfig { subdevice, size, ..Default::default() };
+            // SAFETY: it reads and writes one `BufConfig`. A size of 0 only asks.
+            unsafe { self.call(abi::BUFCONFIG, &mut config) }.map(|_| config.size)
+        };
+        if resize(0)? < bytes { resize(bytes).map(drop) } else { Ok(()) }
+    }
+
+    fn start(&self, command: &Command, list: &[u32]) -> io::Result<()> {
+        // SAFETY: it copies `list`, and reads and writes the `Cmd`.
+        unsafe { self.call(abi::CMD, &mut abi::Cmd::new(command, list)) }.map(drop)
+    }
+
+    fn cancel(&self, subdevice: u32) -> io::Result<()> {
+        self.tell(abi::CANCEL, subdevice)
+    }
+
+    fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&self.0).read(buffer)
+    }
+
+    fn instruct(&self, insn: u32, subdev: u32, chanspec: u32, data: &mut [u32]) -> io::Result<()> {
+        let (n, data) = (data.len() as u32, data.as_mut_ptr());
+        // SAFETY: it reads the `Insn`, and reads and writes at most `n` numbers of `data`.
+        unsafe { self.call(abi::INSN, &mut abi::Insn { insn, n, data, subdev, chanspec, unused: [0; 3] }) }
+            .map(drop)
+    }
+
+    fn now(&self) -> i64 {
+        Self::unix_time()
+    }
+
+    fn pause(&self, time: Duration) {
+        std::thread::sleep(time);
+    }
+}

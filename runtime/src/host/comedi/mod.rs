@@ -1,0 +1,105 @@
+//! Comedi boards: baked-in scans, synchronous reads, and outputs that fall back to safe values.
+
+mod acquisition;
+mod actuator;
+mod clock;
+mod inspection;
+mod interface;
+#[cfg(test)]
+mod model;
+mod safety;
+mod scanner;
+#[cfg(test)]
+mod tests;
+mod wiring;
+
+pub use interface::abi::Kind;
+pub use interface::probe::device as probe;
+pub use interface::{Command, Reference, Trigger};
+pub(super) use interface::{Kernel, explain};
+
+use crate::{Grid, Span};
+
+/// A device, and what the plan was compiled for it to be.
+pub struct Board {
+    pub device: &'static str,
+    pub driver: &'static str,
+    pub name: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub struct Channel {
+    pub subdevice: u32,
+    pub kind: Kind,
+    pub number: u32,
+    /// The number of its range, and the ends of that in millionths.
+    pub range: (u32, [i32; 2]),
+    pub reference: Reference,
+    /// The greatest sample.
+    pub maxdata: u32,
+}
+
+impl Channel {
+    pub const fn digital(subdevice: u32, kind: Kind, number: u32) -> Self {
+        Self { subdevice, kind, number, range: (0, [0, 1_000_000]), reference: Reference::Ground, maxdata: 1 }
+    }
+
+    fn packed(&self) -> u32 {
+        interface::pack(self.number, self.range.0, self.reference)
+    }
+
+    #[inline]
+    fn ends(&self) -> [f64; 2] {
+        self.range.1.map(|millionths| f64::from(millionths) / 1e6)
+    }
+
+    /// The first of the 32 digital lines that are read and written together, and its bit among them.
+    fn bit(&self) -> (u32, u32) {
+        (self.number / 32 * 32, 1 << (self.number % 32))
+    }
+}
+
+/// The channels of one subdevice that are read together.
+pub struct Scan {
+    pub board: Board,
+    pub channels: &'static [Channel],
+    pub grid: Grid,
+    /// The scan whose board keeps its time, if one does.
+    pub clock: Option<usize>,
+    /// `None` reads them synchronously, at each release of their task.
+    pub stream: Option<Stream>,
+}
+
+/// A scan that the board paces.
+pub struct Stream {
+    pub command: Command,
+    pub sample_bytes: usize,
+    /// The least that the kernel's buffer has to hold.
+    pub buffer_bytes: u32,
+    /// From the first conversion of a scan to its last.
+    pub skew: Span,
+    /// The longest from the first conversion until the scan can be read.
+    pub wait: Span,
+}
+
+/// What a sink writes to.
+pub struct Outputs {
+    pub board: Board,
+    /// In the order of their columns.
+    pub lines: &'static [Line],
+    /// How long after its timestamp a value is kept back.
+    pub hold: Span,
+    /// How long after its timestamp a value gives way to the safe one.
+    pub expiry: Span,
+}
+
+/// One output. Its figures are in the column's unit, which is volts · `scale` + `offset`.
+pub struct Line {
+    pub column: usize,
+    pub channel: Channel,
+    pub scale: f64,
+    pub offset: f64,
+    /// They lie within the channel's range.
+    pub limits: [f64; 2],
+    pub safe: f64,
+}

@@ -1,0 +1,116 @@
+//! A running command, as whole scans. Reads end anywhere, even within a sample.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use super::inspection::{self, Objection};
+use super::interface::Driver;
+use super::{Channel, Scan, Stream};
+use crate::{Span, Time};
+
+/// Room for at least eight of the longest scans.
+const BUFFER: usize = 16 << 10;
+/// A command that has been overdue for this long has died.
+pub const SILENCE: Span = Span(2_000_000_000);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fetch {
+    Ready,
+    Empty,
+    /// The command is over, by an overrun or another fault.
+    Ended,
+}
+
+pub struct Scanner {
+    pub stream: &'static Stream,
+    list: Vec<u32>,
+    scan_bytes: usize,
+    /// The unread bytes are `buffer[start..end]`.
+    buffer: Box<[u8]>,
+    start: usize,
+    end: usize,
+    /// From the start of the command to its first scan, on which drivers differ.
+    lead_in: Span,
+}
+
+impl Scanner {
+    pub fn new(scan: &Scan, stream: &'static Stream) -> Self {
+        let scan_bytes = scan.channels.len() * stream.sample_bytes;
+        let list = scan.channels.iter().map(Channel::packed).collect();
+        let buffer = vec![1; BUFFER.max(2 * scan_bytes)].into();
+        Self { stream, list, scan_bytes, buffer, start: 0, end: 0, lead_in: Span::ZERO }
+    }
+
+    /// Starts the command at an instant of the scan's grid, and waits for it to deliver. Returns
+    /// when its first scan was taken.
+    pub fn start(&mut self, driver: &impl Driver, scan: &Scan) -> Result<Time, Objection> {
+        let (stream, period, now) = (self.stream, scan.grid.period(), || Time(driver.now()));
+        inspection::command(driver, stream, &self.list)?;
+        driver.prepare(stream.command.subdevice, stream.buffer_bytes).map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => Objection::Refuses(format!(
+                "may not have a buffer of {} KiB; raise max_read_buffer_kb under /sys/class/comedi, or lower \
+                 the source's `buffer`",
+                stream.buffer_bytes.div_ceil(1024)
+            )),
+            _ => error.into(),
+        })?;
+        let before = now();
+        driver.pause(Duration::from_nanos((before.next_multiple(period) - before).0 as u64));
+        let started = now();
+        driver.start(&stream.command, &self.list)?;
+        let patience = started + period + period + stream.wait + SILENCE;
+        while let fetch @ (Fetch::Empty | Fetch::Ended) = self.fetch(driver) {
+            if fetch == Fetch::Ended || now() > patience {
+                return Err(Objection::Refuses(
+                    "takes the command, but gives no scans; `dmesg` may say why".into(),
+                ));
+            }
+            driver.pause(Duration::from_micros(100));
+        }
+        let later_scans = (self.end / self.scan_bytes - 1) as i64;
+        let first = (now() - stream.skew - Span(later_scans * period.0)).max(started);
+        self.lead_in = first - started;
+        Ok(first)
+    }
+
+    /// Starts the command anew. Returns when its first scan will be taken.
+    pub fn restart(&mut self, driver: &impl Driver) -> io::Result<Time> {
+        driver.cancel(self.stream.command.subdevice)?;
+        (self.start, self.end) = (0, 0);
+        let started = Time(driver.now());
+        driver.start(&self.stream.command, &self.list).map(|()| started + self.lead_in)
+    }
+
+    /// Reads until a whole scan is there, or nothing more is.
+    #[inline]
+    pub fn fetch(&mut self, driver: &impl Driver) -> Fetch {
+        while self.end - self.start < self.scan_bytes {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+            match driver.read(&mut self.buffer[self.end..]).map_err(|error| error.kind()) {
+                Ok(count @ 1..) => self.end += count,
+                Err(ErrorKind::WouldBlock | ErrorKind::Interrupted) => return Fetch::Empty,
+                Ok(0) | Err(_) => return Fetch::Ended,
+            }
+        }
+        Fetch::Ready
+    }
+
+    /// Takes the scan that `fetch` has found.
+    #[inline]
+    pub fn take(&mut self, samples: &mut [u32]) {
+        let bytes = &self.buffer[self.start..self.start + self.scan_bytes];
+        self.start += self.scan_bytes;
+        if self.stream.sample_bytes == 2 {
+            samples
+                .iter_mut()
+                .zip(bytes.as_chunks().0)
+                .for_each(|(to, &from)| *to = u16::from_ne_bytes(from).into());
+        } else {
+            samples
+                .iter_mut()
+                .zip(bytes.as_chunks().0)
+                .for_each(|(to, &from)| *to = u32::from_ne_bytes(from));
+        }
+    }
+}

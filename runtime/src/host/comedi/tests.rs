@@ -1,0 +1,364 @@
+//! What the kernel's test driver cannot show, against the model of a board.
+
+use std::sync::Arc;
+
+use super::acquisition::Acquisition;
+use super::actuator::Actuator;
+use super::interface::probe;
+use super::model::{self, Model};
+use super::*;
+use crate::host::shared::Shared;
+use crate::host::turn::{Moment, Step};
+use crate::host::{Assumptions, Decode, Encode, Epoch, FieldReader, FieldWriter, Plan, SinkPlan};
+use crate::ring::{End, Pace, Reader, Ring, Writer};
+use crate::{Row, Time, Tuple};
+
+const MS: i64 = 1_000_000;
+const ORIGIN: Time = Time(100 * MS + 300_000);
+const BOARD: Board = Board { device: "/dev/model", driver: "model", name: "model" };
+const COMMAND: Command = Command {
+    subdevice: 0,
+    scan: Trigger::Timer(1_000_000),
+    convert: Trigger::Timer(2000),
+    wakes_each_scan: true,
+};
+
+type Pair = [f64; 2];
+
+impl Decode for Pair {
+    fn decode(&mut self, column: usize, reader: &mut impl FieldReader) {
+        reader.read(&mut self[column]);
+    }
+}
+
+impl Encode for Pair {
+    fn encode(&self, writer: &mut impl FieldWriter) {
+        self.iter().for_each(|&field| writer.write(field));
+    }
+}
+
+fn analog(subdevice: u32, number: u32, maxdata: u32) -> Channel {
+    let kind = if subdevice == 0 { Kind::AnalogInput } else { Kind::AnalogOutput };
+    Channel {
+        subdevice,
+        kind,
+        number,
+        range: (0, [-10_000_000, 10_000_000]),
+        reference: Reference::Ground,
+        maxdata,
+    }
+}
+
+/// A run of one scan at 1 kHz, and of one sink.
+fn run(channels: [Channel; 2], stream: Option<Stream>) -> &'static Shared {
+    let clock = stream.as_ref().map(|_| 0);
+    let scan =
+        Scan { board: BOARD, channels: channels.to_vec().leak(), grid: Grid::new(1000, 1), clock, stream };
+    let (epoch, delay_bound) = (Epoch::Unix, Span(10 * MS));
+    let sink = SinkPlan { name: "", path: None, overwrite: false, epoch, columns: &[], delay_bound, clock };
+    let plan = Plan {
+        name: "",
+        description: "",
+        scans: vec![scan].leak(),
+        probe: None,
+        sources: &[],
+        sinks: vec![sink].leak(),
+        tasks: &[],
+        replay_only: false,
+        stop_on_breach: false,
+        stack_bytes: 0,
+        assumptions: Assumptions { costs: "", processor: None, peak_load: 0.0 },
+    };
+    let shared = Box::leak(Box::new(Shared::new(Box::leak(Box::new(plan)), None, false)));
+    shared.begins(epoch, ORIGIN);
+    shared
+}
+
+fn ring() -> (Writer<Pair>, Reader<Pair>) {
+    let (writer, [reader]) = Box::leak(Box::new(Ring::<Pair, 64, 1>::new())).split();
+    (writer, reader)
+}
+
+fn stream(model: &Model) -> Stream {
+    let sample_bytes = if model.state().is_wide { 4 } else { 2 };
+    Stream { command: COMMAND, sample_bytes, buffer_bytes: 0, skew: Span(2000), wait: Span(MS) }
+}
+
+/// An acquisition, with the task that releases it.
+struct Rig {
+    model: Model,
+    shared: &'static Shared,
+    step: Acquisition<Pair, Model>,
+    reader: Reader<Pair>,
+    period: i64,
+    turns: i64,
+}
+
+impl Rig {
+    fn new(model: &Model, shared: &'static Shared, period: i64) -> Result<Self, String> {
+        let (writer, reader) = ring();
+        let step = Acquisition::unused(shared, 0, writer.quota(14)).on(model.clone());
+        let step = step.map_err(|objection| objection.explain(BOARD.device))?;
+        Ok(Self { model: model.clone(), shared, step, reader, period, turns: 0 })
+    }
+
+    /// Channels 0 and 2, in turns of 10 ms.
+    fn scanning(model: &Model, stream: Stream) -> Result<Self, String> {
+        let maxdata = model.state().maxdata();
+        Self::new(model, run([0, 2].map(|number| analog(0, number, maxdata)), Some(stream)), 10 * MS)
+    }
+
+    /// Gives it `count` turns, each as soon as it is released. Returns its tuples, with the host's time.
+    fn turns(&mut self, count: usize) -> Vec<(Tuple<Pair>, i64)> {
+        let mut tuples = Vec::new();
+        for _ in 0..count {
+            let release = self.shared.plan.scans[0].grid.ticks(101).time() - ORIGIN;
+            let release = Span(release.0 + self.turns * self.period);
+            let now = self.model.state().now.max((ORIGIN + release + self.shared.offset(Some(0))).0);
+            (self.model.state().now, self.turns) = (now, self.turns + 1);
+            self.step.step(Moment::Release(release));
+            self.reader.begin(Pace::Free);
+            tuples
+                .extend(std::iter::from_fn(|| self.reader.pop_until(Time::NEVER)).map(|tuple| (tuple, now)));
+            self.reader.finish();
+        }
+        tuples
+    }
+}
+
+fn volts(sample: u32, maxdata: u32) -> f64 {
+    -10.0 + 20.0 * f64::from(sample) / f64::from(maxdata)
+}
+
+fn scan(number: i64, maxdata: u32) -> Pair {
+    [0, 1].map(|position| volts(model::sample(number, position, maxdata), maxdata))
+}
+
+#[test]
+fn samples_of_both_widths_survive_reads_that_end_anywhere() {
+    for is_wide in [false, true] {
+        let model = Model::new();
+        model.state().is_wide = is_wide;
+        let (mut rig, maxdata) = (Rig::scanning(&model, stream(&model)).unwrap(), model.state().maxdata());
+        let tuples = rig.turns(8000);
+        assert!(tuples.len() > 79_000);
+        for (number, (tuple, _)) in (101..).zip(&tuples) {
+            assert_eq!(*tuple, Tuple::new(Time(number * MS), scan(number, maxdata)));
+        }
+        let at_an_end = tuples.iter().filter(|(tuple, _)| tuple.row[1].abs() == 10.0).count() as u64;
+        assert!(at_an_end > 0 && rig.shared.scans[0].clipped[1].count() == at_an_end);
+    }
+}
+
+#[test]
+fn a_drifting_board_builds_no_backlog() {
+    for drift in [-300e-6, -100e-6, 100e-6, 300e-6] {
+        let model = Model::new();
+        model.state().drift = drift;
+        let mut rig = Rig::scanning(&model, stream(&model)).unwrap();
+        let tuples = rig.turns(60_000);
+        let first = (100..104).find(|&number| tuples[0].0.row == scan(number, 0xffff)).unwrap();
+        for (index, (tuple, read_at)) in (0..).zip(&tuples) {
+            assert_eq!(*tuple, Tuple::new(Time((101 + index) * MS), scan(first + index, 0xffff)));
+            let age = read_at - ((first + index) as f64 * 1e6 * (1.0 + drift)) as i64;
+            assert!(
+                index < 200 || age <= 10 * MS + 50_000,
+                "scan {index} waited {age} ns at a drift of {drift}"
+            );
+        }
+        // In ten minutes, the clocks have parted by as much as they should.
+        let error = rig.shared.offset(Some(0)).0 as f64 - drift * 600e9;
+        assert!(tuples.len() > 599_000 && (-1.1e6..2.1e6).contains(&error), "{error}");
+    }
+}
+
+#[test]
+fn an_overrun_is_a_gap_of_just_the_scans_that_were_lost() {
+    let model = Model::new();
+    model.state().capacity = 200;
+    let mut rig = Rig::scanning(&model, stream(&model)).unwrap();
+    let mut tuples = rig.turns(10);
+    model.state().now += 1000 * MS;
+    tuples.extend(rig.turns(200));
+    let (gaps, rows): (Vec<Tuple<Pair>>, Vec<Tuple<Pair>>) =
+        tuples.iter().map(|(tuple, _)| *tuple).partition(|tuple| tuple.is_gap());
+    assert!(rows.iter().all(|tuple| tuple.row == scan(tuple.time.0 / MS, 0xffff)));
+    let hole = rows.windows(2).find(|pair| pair[1].time - pair[0].time > Span(MS)).unwrap();
+    assert_eq!(gaps.iter().map(|gap| gap.time).collect::<Vec<_>>(), [hole[0].time + Span(MS)]);
+    let (stats, all) = (&rig.shared.scans[0], (rows[rows.len() - 1].time - rows[0].time).0 / MS + 1);
+    assert_eq!((stats.overruns.count(), stats.lost.count()), (1, all as u64 - rows.len() as u64));
+    assert!(stats.lost.count() >= 800 && all > 2000);
+}
+
+#[test]
+fn a_board_that_fails_or_falls_silent_breaks_the_stream_off() {
+    for (fault, starts) in [(Some(libc::ENODEV), 1), (None, 4)] {
+        let model = Model::new();
+        let mut rig = Rig::scanning(&model, stream(&model)).unwrap();
+        rig.turns(10);
+        model.state().fault = fault;
+        model.state().is_silent = true;
+        rig.turns(1000);
+        assert!(rig.reader.end().is_some_and(|end| end.broken));
+        assert_eq!(rig.shared.scans[0].fault.get().unwrap().raw_os_error(), fault.or(Some(libc::ETIMEDOUT)));
+        assert_eq!(model.state().starts, starts);
+    }
+}
+
+#[test]
+fn another_board_or_command_is_refused_at_the_start() {
+    type Change = fn(&mut model::State, &mut Stream);
+    let cases: [(Change, &str); 8] = [
+        (|board, _| board.name = "other", "is the board `other`"),
+        (|board, _| board.tick = 300, "grants a scan every 999900 ns"),
+        (|board, _| board.needs_consecutive = true, "refuses the plan's list"),
+        (|board, _| board.is_wide = true, "samples of 2 bytes"),
+        (|board, _| board.fault = Some(libc::EBUSY), "busy"),
+        (|board, _| board.is_silent = true, "gives no scans"),
+        (|_, stream| stream.command.convert = Trigger::Now, "cannot pace"),
+        (|_, stream| stream.buffer_bytes = 1 << 30, "max_read_buffer_kb"),
+    ];
+    for (change, words) in cases {
+        let model = Model::new();
+        let mut stream = stream(&model);
+        change(&mut model.state(), &mut stream);
+        let message = Rig::scanning(&model, stream).err().unwrap();
+        assert!(message.starts_with("/dev/model ") && message.contains(words), "{message}");
+    }
+    let current = Channel { range: (1, [0, 5_000_000]), ..analog(0, 0, 0xffff) };
+    for (channel, words) in [(analog(0, 8, 0xffff), "no analog-input 8"), (current, "for 4..20 mA")] {
+        let message = Rig::new(&Model::new(), run([channel; 2], None), MS).err().unwrap();
+        assert!(message.contains(words) && message.contains("--probe"), "{message}");
+    }
+}
+
+#[test]
+fn synchronous_reads_keep_to_their_instants_and_never_make_one_up() {
+    let model = Model::new();
+    let mut rig =
+        Rig::new(&model, run([0, 1].map(|number| analog(0, number, 0xffff)), None), MS / 2).unwrap();
+    let mut tuples = rig.turns(20);
+    model.state().now += 5 * MS;
+    tuples.extend(rig.turns(20));
+    let times: Vec<i64> = tuples.iter().map(|(tuple, _)| tuple.time.0 / MS).collect();
+    assert_eq!(times, (101..=111).chain(115..=120).collect::<Vec<_>>());
+    assert!(tuples.iter().all(|(tuple, _)| {
+        if tuple.time == Time(111 * MS) {
+            tuple.is_gap()
+        } else {
+            tuple.row == scan(tuple.time.0 / MS, 0xffff)
+        }
+    }));
+    assert_eq!(rig.shared.scans[0].lost.count(), 4);
+}
+
+#[test]
+fn digital_lines_are_made_inputs_and_read_beyond_the_first_32() {
+    let model = Model::new();
+    model.state().outputs = u64::MAX;
+    let lines = [3, 35].map(|number| Channel::digital(2, Kind::DigitalIo, number));
+    let mut rig = Rig::new(&model, run(lines, None), MS).unwrap();
+    assert_eq!(model.state().outputs, !(1 << 3 | 1 << 35));
+    for (levels, row) in [(1 << 3, [1.0, 0.0]), (1 << 35, [0.0, 1.0]), (!(1 << 3 | 1 << 35), [0.0, 0.0])] {
+        model.state().lines = levels;
+        assert_eq!(rig.turns(1)[0].0.row, row);
+    }
+    assert_eq!(rig.shared.scans[0].clipped[0].count(), 0);
+}
+
+/// A sink with an analog line in tenths of a volt, safe at −5 V, and a digital one that is safe when high.
+struct Valve {
+    model: Model,
+    shared: &'static Shared,
+    step: Actuator<Pair, Model>,
+    writer: Writer<Pair>,
+}
+
+impl Valve {
+    fn new(hold: i64) -> Self {
+        let (model, channel, (writer, reader)) = (Model::new(), analog(1, 1, 0xffff), ring());
+        let opening =
+            Line { column: 0, channel, scale: 10.0, offset: 100.0, limits: [100.0, 150.0], safe: 50.0 };
+        let channel = Channel::digital(2, Kind::DigitalIo, 33);
+        let brake = Line { column: 1, channel, scale: 1.0, offset: 0.0, limits: [0.0, 1.0], safe: 1.0 };
+        let lines = vec![opening, brake].leak();
+        let outputs =
+            Box::leak(Box::new(Outputs { board: BOARD, lines, hold: Span(hold), expiry: Span(20 * MS) }));
+        let shared = run([channel; 2], None);
+        let step = Actuator::new(shared, 0, outputs, Arc::new(model.clone()), reader).ok().unwrap();
+        Self { model, shared, step, writer }
+    }
+
+    fn give(&mut self, tuple: Tuple<Pair>) {
+        assert!(self.writer.push(Tuple { time: ORIGIN + Span(tuple.time.0 * MS), ..tuple }));
+    }
+
+    /// The volts and the digital level after a turn at `millis`.
+    fn at(&mut self, millis: i64) -> (f64, bool) {
+        self.writer.finish();
+        self.shared.set_elapsed(Span(millis * MS));
+        self.step.step(Moment::Release(Span(millis * MS)));
+        let state = self.model.state();
+        ((1000.0 * volts(state.writes.last().unwrap().2, 0xffff)).round() / 1000.0, state.lines == 1 << 33)
+    }
+}
+
+#[test]
+fn outputs_are_safe_whenever_there_is_no_value() {
+    const SAFE: (f64, bool) = (-5.0, true);
+    let mut valve = Valve::new(0);
+    assert_eq!(valve.at(0), SAFE);
+    let steps = [
+        (Tuple::new(Time(1), [125.0, 0.0]), (2.5, false)),
+        (Tuple::new(Time(2), [f64::NAN, 0.0]), (-5.0, false)),
+        (Tuple::new(Time(3), [f64::INFINITY, f64::NAN]), (5.0, true)),
+        (Tuple::new(Time(4), [-3.0, 0.0]), (0.0, false)),
+        (Tuple::gap(Time(5)), SAFE),
+        (Tuple::new(Time(6), [110.0, 0.0]), (1.0, false)),
+    ];
+    for (tuple, wanted) in steps {
+        valve.give(tuple);
+        assert_eq!(valve.at(tuple.time.0), wanted);
+    }
+    assert_eq!([25, 26, 27].map(|millis| valve.at(millis)), [(1.0, false), SAFE, SAFE]);
+    valve.give(Tuple::new(Time(30), [120.0, 0.0]));
+    assert_eq!(valve.at(30), (2.0, false));
+    valve.writer.close(End { last: ORIGIN, until: ORIGIN, broken: false });
+    assert_eq!(valve.at(31), SAFE);
+    let stats = &valve.shared.sinks[0];
+    assert_eq!([&stats.written, &stats.clamped, &stats.timeouts].map(|counter| counter.count()), [7, 2, 1]);
+}
+
+#[test]
+fn a_constant_delay_spreads_values_that_came_together() {
+    let mut valve = Valve::new(5 * MS);
+    (1..=3).for_each(|n| valve.give(Tuple::new(Time(n), [100.0 + 10.0 * n as f64, 1.0])));
+    assert_eq!([3, 5, 6, 7, 8].map(|millis| valve.at(millis).0), [-5.0, -5.0, 1.0, 2.0, 3.0]);
+    assert_eq!(valve.shared.sinks[0].max_delay.load(std::sync::atomic::Ordering::Relaxed), 5 * MS);
+}
+
+#[test]
+fn a_failed_write_stops_the_run_and_counts_its_rows() {
+    let mut valve = Valve::new(0);
+    valve.model.state().fault = Some(libc::ENODEV);
+    (1..=3).for_each(|n| valve.give(Tuple::new(Time(n), Pair::NULL)));
+    [3, 4].into_iter().for_each(|millis| _ = valve.at(millis));
+    assert!(valve.shared.is_asked_to_stop());
+    assert_eq!(valve.shared.sinks[0].unwritten.count(), 3);
+}
+
+#[test]
+fn a_probe_finds_the_limits_of_the_model() {
+    let model = Model::new();
+    model.state().is_wide = true;
+    model.state().needs_consecutive = true;
+    let text = probe::describe(&model).unwrap();
+    let lines = [
+        "maxdata = 262143\nranges = [\"-10..10 V\", \"4..20 mA\"]\nreferences = [\"ground\", \"differential\"]",
+        "timers = \"both\"\ntick = \"50 ns\"\nconversion = \"2000 ns\"\nshortest = \"2000 ns\"\nlongest = \"500000000 ns\"",
+        "entries = 64\nconsecutive = true\none_range = false\nsample_bytes = 4",
+        "index = 2\nkind = \"digital-io\"\nchannels = 40",
+    ];
+    assert!(lines.iter().all(|line| text.contains(line)), "{text}");
+    assert!(model.state().writes.is_empty());
+}
