@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use super::notify::Notifier;
 use super::report::{Clock, Ending, Stop, heed_requests};
 use super::run::PATIENCE;
 use super::shared::{Shared, TaskStats};
@@ -183,11 +184,13 @@ fn spawn_files(run: &mut Run) -> Result<Vec<JoinHandle<()>>, Failure> {
 }
 
 /// Watches the run until every task is done.
-fn supervise(shared: &Shared) -> Stop {
+fn supervise(shared: &'static Shared) -> Stop {
     let mut stop = Stop::Finished;
     let mut activity = Activity::default();
+    let mut notifier = Notifier::new(shared);
     while !shared.tasks.iter().all(|task| task.done.load(Acquire)) {
         let running = PHASE.load(Relaxed) == RUNNING;
+        notifier.update(!running);
         heed_requests(shared, &mut stop, Span(shared.elapsed().0 + NOTICE.0));
         if running && shared.is_draining() {
             sys::announce(&PHASE, DRAINING);

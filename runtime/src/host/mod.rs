@@ -11,6 +11,7 @@ mod holes;
 mod io;
 mod live;
 mod machine;
+mod notify;
 mod options;
 mod outlet;
 mod plan;
