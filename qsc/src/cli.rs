@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode, Stdio};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::diagnostic::Diagnostic;
-use crate::edge::{Failure, cargo, files};
+use crate::edge::{Failure, cargo, deployment, files};
 use crate::{Compilation, Invalid, Options, Text, compile, emit, profile, report};
 
 /// Compiles standing queries over sensor streams into a static real-time executable.
@@ -41,8 +41,14 @@ enum Verb {
     },
     /// Write the Rust crate of a plan, and print its folder
     Generate(Crate),
-    /// Generate and build, and print the path of the executable
-    Build(Crate),
+    /// Build the executable, its systemd unit and its manifest, and print the executable's path
+    Build {
+        #[command(flatten)]
+        plan: Crate,
+        /// Build for another machine, such as aarch64-unknown-linux-gnu
+        #[arg(long, value_name = "TRIPLE")]
+        target: Option<String>,
+    },
     /// Build and run
     Run {
         #[command(flatten)]
@@ -177,7 +183,7 @@ fn check(path: &Path, flags: Flags, json: Option<bool>, annotate: bool) -> Resul
 }
 
 /// Prints the report to stderr, which keeps stdout for paths and results. Returns the crate's folder.
-fn generate(request: &Crate) -> Result<PathBuf, Stop> {
+fn generate(request: &Crate) -> Result<(PathBuf, Compilation), Stop> {
     let compilation = load(&request.plan, request.flags)?;
     tell(&(compilation.report() + "\n"));
     verdict(&compilation)?;
@@ -186,7 +192,15 @@ fn generate(request: &Crate) -> Result<PathBuf, Stop> {
         .clone()
         .unwrap_or_else(|| Path::new("generated").join(emit::package_name(compilation.name())));
     files::write_crate(&folder, &compilation.files().ok_or(Stop::Rejected)?)?;
-    Ok(folder)
+    Ok((folder, compilation))
+}
+
+/// Returns the executable.
+fn build(request: &Crate, target: Option<&str>) -> Result<PathBuf, Stop> {
+    let (folder, compilation) = generate(request)?;
+    let built = cargo::build(&folder, target)?;
+    deployment::write(&built, &compilation, &[])?;
+    Ok(built.executable)
 }
 
 /// Costs do not depend on the schedule, so a plan that its estimates reject can be measured too.
@@ -195,7 +209,7 @@ fn calibrate(path: &Path) -> Result<Text, Stop> {
     verdict(&compilation)?;
     let folder = Path::new("generated").join(emit::package_name(compilation.name()) + "-profile");
     files::write_crate(&folder, &compilation.files().ok_or(Stop::Rejected)?)?;
-    let executable = cargo::build(&folder)?;
+    let executable = cargo::build(&folder, None)?.executable;
     match Command::new(&executable).arg("--calibrate").stderr(Stdio::inherit()).output() {
         Ok(output) if output.status.success() => {
             Ok(Text::new("calibration", &String::from_utf8_lossy(&output.stdout)))
@@ -240,10 +254,10 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
                 .max()
                 .unwrap_or(0));
         }
-        Verb::Generate(request) => print(&format!("{}\n", generate(&request)?.display()))?,
-        Verb::Build(request) => print(&format!("{}\n", cargo::build(&generate(&request)?)?.display()))?,
+        Verb::Generate(request) => print(&format!("{}\n", generate(&request)?.0.display()))?,
+        Verb::Build { plan, target } => print(&format!("{}\n", build(&plan, target.as_deref())?.display()))?,
         Verb::Run { plan, arguments } => {
-            let executable = cargo::build(&generate(&plan)?)?;
+            let executable = build(&plan, None)?;
             let error = Command::new(&executable).args(arguments).exec();
             return Err(format!("cannot run {}: {error}", executable.display()).into());
         }

@@ -103,7 +103,7 @@ impl Folder {
             (Path::new(built.stdout.lines().last().unwrap()), self.path(&format!("{name}.exe")));
         // A copy by another process: one that this process has open for writing could not be run.
         self.run("mv", &[built.to_str().unwrap(), executable.to_str().unwrap()]).exits(0);
-        fs::remove_dir(built.parent().unwrap()).unwrap();
+        fs::remove_dir_all(built.parent().unwrap()).unwrap();
         executable
     }
 

@@ -3,6 +3,7 @@
 mod admission;
 mod breaches;
 mod commands;
+mod deployment;
 mod diagnostics;
 mod examples;
 mod executable;

@@ -1,5 +1,6 @@
 //! Builds a generated crate with the user's Rust toolchain.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
 use std::fs;
@@ -8,11 +9,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use cargo_metadata::Message;
+use cargo_metadata::{Message, MetadataCommand};
 
+use super::toolchain::Toolchain;
 use super::{Failure, files};
 use crate::emit::STATIC_FLAG;
 use crate::hash;
+
+pub struct Built {
+    /// No other plan's build overwrites it, nor one for another target.
+    pub executable: PathBuf,
+    pub toolchain: Toolchain,
+}
 
 fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
@@ -35,11 +43,22 @@ fn cargo(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>
     }
 }
 
-/// With an explicit target, the flag for static linking spares build scripts.
-fn host() -> Result<String, Failure> {
-    let about = String::from_utf8_lossy(&cargo(|cargo| cargo.arg("-vV"))?).into_owned();
-    let host = about.lines().find_map(|line| line.strip_prefix("host: "));
-    host.map(Into::into).ok_or_else(|| "`cargo -vV` does not name its host".into())
+/// Links statically, and keeps this machine's paths out of the messages of panics. The flags are
+/// the same for all plans, which therefore share one build of the runtime.
+fn flags(source: &Path, toolchain: &Toolchain) -> Result<String, Failure> {
+    let metadata = cargo(|cargo| cargo.args(["metadata", "--format-version=1"]).current_dir(source))?;
+    let metadata = MetadataCommand::parse(String::from_utf8_lossy(&metadata))
+        .map_err(|error| format!("cannot read what `cargo metadata` says: {error}"))?;
+    // The crate's own files have relative paths already.
+    let fetched = metadata.packages.iter().filter(|package| package.source.is_some());
+    let stores: BTreeSet<_> =
+        fetched.filter_map(|package| package.manifest_path.ancestors().nth(2)).collect();
+    let remappings = stores
+        .into_iter()
+        .map(|store| (store.into(), "/crates".into()))
+        .chain([toolchain.library_sources.clone()])
+        .map(|(here, anywhere)| format!("--remap-path-prefix={}={anywhere}", here.display()));
+    Ok([STATIC_FLAG.to_owned()].into_iter().chain(remappings).collect::<Vec<_>>().join("\x1f"))
 }
 
 /// Where Cargo works, which all plans share, and the folder for the executable.
@@ -57,8 +76,8 @@ fn folders(source: &Path) -> std::io::Result<(PathBuf, PathBuf)> {
     Ok((shared.unwrap_or_else(|| source.join("target")), source.join("target")))
 }
 
-/// Returns the path of the executable, which no other plan's build overwrites.
-pub fn build(source: &Path) -> Result<PathBuf, Failure> {
+/// Builds for the target `triple`, or else for this machine.
+pub fn build(source: &Path, triple: Option<&str>) -> Result<Built, Failure> {
     let prepare = || {
         let source = fs::canonicalize(source)?;
         let (target, destination) = folders(&source)?;
@@ -68,24 +87,29 @@ pub fn build(source: &Path) -> Result<PathBuf, Failure> {
         lock.lock()?;
         Ok((source, target, destination, lock))
     };
-    let (source, target, destination, _lock) = prepare().map_err(|error: std::io::Error| {
+    let (source, target, mut destination, _lock) = prepare().map_err(|error: std::io::Error| {
         format!("cannot prepare the build folder: {error}; set CARGO_TARGET_DIR")
     })?;
-    let host = host()?;
+    let toolchain = Toolchain::find(&source, triple)?;
+    let (triple, flags) = (&toolchain.target, flags(&source, &toolchain)?);
+    let linker =
+        toolchain.linker.as_ref().map(|linker| format!("--config=target.'{triple}'.linker='{linker}'"));
     let messages = cargo(|cargo| {
         cargo
-            .args(["build", "--release", "--message-format=json-render-diagnostics", "--target", &host])
+            .args(["build", "--release", "--message-format=json-render-diagnostics", "--target", triple])
+            .args(linker)
             .arg("--target-dir")
             .arg(&target)
             .current_dir(&source)
-            .env("CARGO_ENCODED_RUSTFLAGS", STATIC_FLAG)
+            .env("CARGO_ENCODED_RUSTFLAGS", flags)
     })?;
     let built = Message::parse_stream(&messages[..]).flatten().filter_map(|message| match message {
         Message::CompilerArtifact(artifact) => artifact.executable,
         _ => None,
     });
     let built = built.last().ok_or("Cargo built no executable")?;
+    destination.extend(toolchain.is_cross.then_some(triple));
     let executable = destination.join(built.file_name().unwrap_or("plan"));
     files::replace(&executable, |draft| fs::copy(&built, draft).map(drop))?;
-    Ok(executable)
+    Ok(Built { executable, toolchain })
 }

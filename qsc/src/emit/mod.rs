@@ -2,18 +2,22 @@
 
 mod description;
 mod expr;
+mod manifest;
 mod memory;
 mod names;
 mod package;
 mod queries;
 mod rows;
+mod service;
 mod taps;
 mod wiring;
 
 use proc_macro2::{Ident, Literal, Span as Site, TokenStream};
 use quote::{ToTokens, quote};
 
+pub use manifest::manifest;
 pub use package::package_name;
+pub use service::unit;
 
 use crate::analysis::Analysis;
 use crate::diagnostic::printable;

@@ -39,6 +39,13 @@ pub fn package_name(plan: &str) -> String {
     if taken.any(|other| other == name) || snake(plan, "plan").ends_with('_') { name + "-plan" } else { name }
 }
 
+/// Escapes nothing, so `values` have to be spelt for the file already.
+pub(super) fn render(template: &str, values: &Value) -> String {
+    let mut handlebars = Handlebars::new();
+    handlebars.register_escape_fn(handlebars::no_escape);
+    handlebars.render_template(template, values).expect("the templates are tested")
+}
+
 /// Adds the rest of the crate to its `sources`.
 pub fn complete(plan: &str, mut files: Vec<File>) -> Vec<File> {
     let package = package_name(plan);
@@ -63,12 +70,9 @@ pub fn complete(plan: &str, mut files: Vec<File>) -> Vec<File> {
         "static_flag": STATIC_FLAG,
     });
     // No value is the user's own text, so there is nothing to escape.
-    let mut handlebars = Handlebars::new();
-    handlebars.register_escape_fn(handlebars::no_escape);
-    for (path, template) in TEMPLATES {
-        let text = handlebars.render_template(template, &values).expect("the templates are tested");
-        files.push(File { path: path.into(), text });
-    }
+    files.extend(
+        TEMPLATES.map(|(path, template)| File { path: path.into(), text: render(template, &values) }),
+    );
     files.extend(RUNTIME.iter().map(|&[path, text]| File { path: path.into(), text: text.into() }));
     files
 }

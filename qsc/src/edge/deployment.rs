@@ -1,0 +1,30 @@
+//! Writes the files that go to a target together with the executable.
+
+use std::fs;
+use std::io::ErrorKind;
+
+use super::cargo::Built;
+use super::{Failure, files};
+use crate::{Compilation, emit};
+
+/// `devices` are the paths of the Comedi devices that the plan opens.
+pub fn write(built: &Built, compilation: &Compilation, devices: &[&str]) -> Result<(), Failure> {
+    let Built { executable, toolchain } = built;
+    let bytes =
+        fs::read(executable).map_err(|error| format!("cannot read {}: {error}", executable.display()))?;
+    let manifest = emit::manifest(compilation, &toolchain.target, &toolchain.version, &bytes);
+    files::replace(&executable.with_extension("manifest.json"), |draft| fs::write(draft, manifest))?;
+
+    let path = executable.with_extension("service");
+    if !compilation.analysis.options.replay_only {
+        let unit = emit::unit(compilation.name(), &compilation.analysis, devices);
+        return files::replace(&path, |draft| fs::write(draft, unit));
+    }
+    // This executable cannot run live, so the unit of an earlier build would only mislead.
+    match fs::remove_file(&path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(format!("cannot remove {}: {error}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,109 @@
+//! What the user's Rust toolchain has for a target, and the fix for what it lacks.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use cargo_config2::Config;
+
+use super::Failure;
+
+pub struct Toolchain {
+    /// Always named, since only then does the flag for static linking spare build scripts.
+    pub target: String,
+    pub is_cross: bool,
+    /// As `rustc --version` gives it.
+    pub version: String,
+    /// The linker to use, where Cargo's configuration names none and `cc` will not do.
+    pub linker: Option<String>,
+    /// Where the sources of the standard library lie if they are installed, and what rustc calls
+    /// them if they are not.
+    pub library_sources: (PathBuf, String),
+}
+
+/// What rustc prints, or `None` if it refuses. `source` decides which toolchain rustup picks.
+fn rustc(config: &Config, source: &Path, arguments: &[&str]) -> Result<Option<String>, Failure> {
+    let mut rustc = Command::from(config.rustc());
+    let output = rustc.args(arguments).current_dir(source).stdin(Stdio::null()).output().map_err(|error| {
+        format!("building needs Rust, but `cargo` and `rustc` cannot be started ({error}); install them with rustup")
+    })?;
+    Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().into()))
+}
+
+fn architecture(triple: &str) -> &str {
+    triple.split('-').next().unwrap_or(triple).trim_end_matches("gc")
+}
+
+/// Debian's C compiler for the architecture of `target`.
+fn cross_linker(target: &str) -> Result<String, Failure> {
+    let architecture = architecture(target);
+    let linker = format!("{architecture}-linux-gnu-gcc");
+    if env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(&linker).is_file())
+    {
+        return Ok(linker);
+    }
+    let debian = match architecture {
+        "aarch64" => "arm64",
+        "x86_64" => "amd64",
+        "powerpc64le" => "ppc64el",
+        other => other,
+    };
+    Err(format!(
+        "building for {target} needs a linker, but `{linker}` is not on the PATH; on Debian, `apt install \
+         gcc-{}-linux-gnu libc6-dev-{debian}-cross` brings it, or name another in CARGO_TARGET_{}_LINKER",
+        architecture.replace('_', "-"),
+        target.to_uppercase().replace(['-', '.'], "_"),
+    ))
+}
+
+/// Fails unless the runtime can run on `target`, and the toolchain has its standard library.
+fn require_support(config: &Config, source: &Path, target: &str) -> Result<(), Failure> {
+    let print = |what: &str| rustc(config, source, &["--print", what, "--target", target]);
+    let targets = rustc(config, source, &["--print", "target-list"])?.unwrap_or_default();
+    if !targets.lines().any(|known| known == target) {
+        return Err(format!(
+            "Rust has no target `{}`; give one such as aarch64-unknown-linux-gnu, from `rustc --print target-list`",
+            target.escape_debug()
+        ));
+    }
+    let cfg = print("cfg")?.unwrap_or_default();
+    if !(cfg.contains(r#"target_os="linux""#) && cfg.contains(r#"target_pointer_width="64""#)) {
+        return Err(format!(
+            "executables need 64-bit Linux, which {target} is not; give a target such as aarch64-unknown-linux-gnu"
+        ));
+    }
+    let libraries = Path::new(&print("target-libdir")?.unwrap_or_default()).read_dir();
+    let mut libraries = libraries.into_iter().flatten().flatten();
+    if !libraries.any(|library| library.file_name().to_string_lossy().starts_with("libstd-")) {
+        return Err(format!(
+            "this Rust toolchain has no standard library for {target}; add it with `rustup target add {target}`"
+        ));
+    }
+    Ok(())
+}
+
+impl Toolchain {
+    /// The one that builds the crate in `source` for `target`, or else for this machine.
+    pub fn find(source: &Path, target: Option<&str>) -> Result<Self, Failure> {
+        let unreadable = |error: cargo_config2::Error| format!("cannot read Cargo's configuration: {error}");
+        let config = Config::load_with_cwd(source).map_err(unreadable)?;
+        let about = rustc(&config, source, &["-vV"])?.unwrap_or_default();
+        let field = |name: &str| about.lines().find_map(|line| line.strip_prefix(name));
+        let host = field("host: ").ok_or("`rustc -vV` fails; install a Rust toolchain with rustup")?;
+        let target = target.unwrap_or(host);
+        if target != host {
+            require_support(&config, source, target)?;
+        }
+        let needs_linker = architecture(target) != architecture(host)
+            && config.linker(target).map_err(unreadable)?.is_none();
+        let root = PathBuf::from(rustc(&config, source, &["--print", "sysroot"])?.unwrap_or_default());
+        let commit = field("commit-hash: ").unwrap_or("unknown");
+        Ok(Self {
+            target: target.into(),
+            is_cross: target != host,
+            version: about.lines().next().unwrap_or_default().into(),
+            linker: needs_linker.then(|| cross_linker(target)).transpose()?,
+            library_sources: (root.join("lib/rustlib/src/rust"), format!("/rustc/{commit}")),
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! `NAME.service`: the systemd unit that runs a plan's executable in real time, without privileges.
+
+use serde_json::json;
+
+use super::MARKER;
+use super::package::{package_name, render};
+use crate::analysis::Analysis;
+
+const TEMPLATE: &str = include_str!("../../templates/service.hbs");
+
+/// What is locked beside the plan's memory: code, the heap, the main stack, and a device's buffer.
+const OTHER_MEBIBYTES: u64 = 64;
+
+/// Spells what is not printable as Rust would, and keeps `%` from starting a specifier.
+fn text(raw: &str) -> String {
+    let spell = |c: char| match c {
+        '%' => "%%".into(),
+        c if is_plain(c) => c.to_string(),
+        c => c.escape_default().to_string(),
+    };
+    raw.chars().map(spell).collect()
+}
+
+fn is_plain(c: char) -> bool {
+    c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric()
+}
+
+/// What `DeviceAllow` calls a device. It takes only plain paths below `/dev`, so any other gets
+/// the class of all boards.
+fn device(path: &str) -> String {
+    if path.starts_with("/dev/") && path.chars().all(is_plain) && !path.split('/').any(|part| part == "..") {
+        format!("\"{}\"", text(path).replace('\\', "\\\\").replace('"', "\\\""))
+    } else {
+        "char-comedi".into()
+    }
+}
+
+/// `devices` are the paths of the Comedi devices that the plan opens.
+pub fn unit(plan: &str, analysis: &Analysis, devices: &[&str]) -> String {
+    let mut sources =
+        analysis.circuit.steps.iter().filter_map(|step| analysis.query.nodes[step.node].as_source());
+    let endless = sources.any(|source| source.path.is_none());
+    // Wrong usage does not mend itself. After exit 3, a restart would undo the stop that the plan
+    // asked for, or read the same files again.
+    let final_statuses = if endless && !analysis.plan.schedule.stop_on_breach { "2" } else { "2 3" };
+    let mut devices: Vec<String> = devices.iter().map(|path| device(path)).collect();
+    devices.sort();
+    devices.dedup();
+    let values = json!({
+        "marker": MARKER,
+        "name": package_name(plan),
+        "plan": text(plan),
+        "endless": endless,
+        "final_statuses": final_statuses,
+        "priority": analysis.schedule.tasks.iter().map(|task| task.priority).max(),
+        "locked_mebibytes": analysis.sizes.memory.total().0.div_ceil(1 << 20) + OTHER_MEBIBYTES,
+        "devices": devices,
+    });
+    render(TEMPLATE, &values)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Options, Text, compile};
+
+    const SIMULATED: &str = "kind = 'simulate', columns.x = { type = 'f64', signal = 't' }";
+
+    fn unit_of(name: &str, source: &str, rest: &str, devices: &[&str]) -> String {
+        let plan = format!(
+            "source.a = {{ rate = '1 kHz', class = 'event', {source} }}
+             sink.out = {{ from = 'a', kind = 'discard' }}
+             {rest}"
+        );
+        let compilation = compile(Text::new("plan.toml", &plan), None, Options::default()).unwrap();
+        unit(name, &compilation.analysis, devices)
+    }
+
+    fn values<'a>(unit: &'a str, key: &str) -> Vec<&'a str> {
+        unit.lines().filter_map(|line| line.strip_prefix(key)?.strip_prefix('=')).collect()
+    }
+
+    #[test]
+    fn each_device_is_allowed_once_and_brings_its_group() {
+        let unit = unit_of("rig", SIMULATED, "", &["/dev/comedi1", "/dev/comedi0", "/dev/comedi1"]);
+        assert_eq!(values(&unit, "DeviceAllow"), [r#""/dev/comedi0" rw"#, r#""/dev/comedi1" rw"#]);
+        assert_eq!(values(&unit, "SupplementaryGroups"), ["iocard"]);
+        // A group that does not exist would keep the service from starting.
+        assert!(!unit_of("rig", SIMULATED, "", &[]).contains("iocard"));
+    }
+
+    #[test]
+    fn the_users_text_stays_text() {
+        let devices = [r#"/dev/a "b" %h\"#, "/dev/x\nUser=root", "board", "/dev/../board"];
+        let unit = unit_of("Prüfung 5%n\nUser=root\\", SIMULATED, "", &devices);
+        assert_eq!(values(&unit, "Description"), [r"Prüfung 5%%n\nUser=root\ (QStream)"]);
+        assert_eq!(values(&unit, "DeviceAllow"), [r#""/dev/a \"b\" %%h\\" rw"#, "char-comedi rw"]);
+        assert_eq!(values(&unit, "User"), ["qstream"]);
+    }
+
+    #[test]
+    fn a_run_that_was_meant_to_end_is_not_restarted() {
+        for (source, rest, restart, statuses) in [
+            (SIMULATED, "", "always", "2"),
+            (SIMULATED, "schedule.on_breach = 'stop'", "always", "2 3"),
+            ("kind = 'csv', path = 'a.csv', columns.x = 'f64'", "", "on-failure", "2 3"),
+        ] {
+            let unit = unit_of("rig", source, rest, &[]);
+            assert_eq!(values(&unit, "Restart"), [restart]);
+            assert_eq!(values(&unit, "RestartPreventExitStatus"), [statuses]);
+        }
+    }
+}
