@@ -3,6 +3,7 @@
 mod bench;
 mod checkout;
 mod plans;
+mod system;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -21,6 +22,9 @@ enum Task {
         /// Also run it: for 3 s, unless there are arguments for it
         #[arg(long)]
         run: bool,
+        /// Build for another machine, such as aarch64-unknown-linux-gnu
+        #[arg(long, value_name = "TRIPLE", conflicts_with = "run")]
+        target: Option<String>,
         /// Passed to the executable
         #[arg(last = true, requires = "run")]
         arguments: Vec<OsString>,
@@ -33,6 +37,12 @@ enum Task {
         #[arg(long)]
         require_profile: bool,
     },
+    /// Run executables under QEMU, which it unpacks under target/: on Debian's kernel, and for aarch64
+    SystemTest {
+        /// [default: all]
+        #[arg(value_parser = clap::builder::PossibleValuesParser::new(system::names()))]
+        scenarios: Vec<String>,
+    },
     /// Measure beside peers, which it installs under target/
     Bench {
         /// [default: all]
@@ -43,8 +53,11 @@ enum Task {
 fn execute(task: Task) -> Result<ExitCode> {
     let checkout = Checkout::find()?;
     match task {
-        Task::BuildPlan { plan, run, arguments } => plans::build(&checkout, &plan, run.then_some(arguments)),
+        Task::BuildPlan { plan, run, target, arguments } => {
+            plans::build(&checkout, &plan, target, run.then_some(arguments))
+        }
         Task::CheckPlans { paths, require_profile } => plans::check(&checkout, paths, require_profile),
+        Task::SystemTest { scenarios } => system::run(&checkout, &scenarios),
         Task::Bench { jobs } => bench::run(&checkout, jobs).map(|()| ExitCode::SUCCESS),
     }
 }

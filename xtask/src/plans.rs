@@ -13,10 +13,16 @@ fn hand_over(command: &mut Command) -> Result<ExitCode> {
 }
 
 /// Runs the executable too if there are `arguments`, be they none.
-pub fn build(checkout: &Checkout, plan: &Path, arguments: Option<Vec<OsString>>) -> Result<ExitCode> {
+pub fn build(
+    checkout: &Checkout,
+    plan: &Path,
+    target: Option<String>,
+    arguments: Option<Vec<OsString>>,
+) -> Result<ExitCode> {
     let mut qsc = Command::new(checkout.qsc("dev")?);
     let folder = checkout.root.join("generated").join(plan.file_stem().ok_or("the plan has no name")?);
     qsc.arg(if arguments.is_some() { "run" } else { "build" }).arg(plan).arg("--out").arg(folder);
+    qsc.args(target.map(|triple| format!("--target={triple}")));
     match arguments {
         Some(arguments) if arguments.is_empty() => {
             eprintln!("The run will last 3 s. To run it otherwise, add its flags after `--`.\n");

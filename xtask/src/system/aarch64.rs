@@ -1,0 +1,84 @@
+//! A plan built for aarch64 gives the bytes that it gives on this machine.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::debian::{Unpacked, prepend_path};
+use super::{System, ensure};
+use crate::checkout::{Result, output};
+
+const TARGET: &str = "aarch64-unknown-linux-gnu";
+/// Those of the plan.
+const SINKS: [&str; 4] = ["slow", "odd", "both", "level"];
+
+fn has_library(rustc: &Path) -> bool {
+    let folder = output(Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]));
+    folder.is_ok_and(|folder| Path::new(folder.trim_end()).is_dir())
+}
+
+/// Gives `qsc` a toolchain with the target: the user's own if possible, or else conda-forge's.
+fn lend_rust(system: &System, qsc: &mut Command) -> Result<()> {
+    if has_library(Path::new("rustc")) {
+        return Ok(());
+    }
+    let prefix = system.tools.join("rust");
+    let rustc = prefix.join("bin/rustc");
+    if !has_library(&rustc) {
+        eprintln!("Fetching Rust's standard library for {TARGET}");
+        let Err(rustup) = output(Command::new("rustup").args(["target", "add", TARGET])) else {
+            return Ok(());
+        };
+        let mut conda = Command::new("micromamba");
+        conda.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
+        conda.arg("--root-prefix").arg(system.tools.join("conda")).arg("--prefix").arg(&prefix);
+        conda.args([format!("rust>={}", env!("CARGO_PKG_RUST_VERSION")), format!("rust-std-{TARGET}")]);
+        output(&mut conda).map_err(|conda| {
+            format!(
+                "Rust has no standard library for {TARGET}, and none could be fetched:\n{rustup}\n{conda}"
+            )
+        })?;
+    }
+    qsc.env("CARGO", prefix.join("bin/cargo")).env("RUSTC", rustc);
+    qsc.env("CARGO_TARGET_DIR", system.tools.join("rust-target"));
+    prepend_path(qsc, prefix.join("bin"))
+}
+
+fn cross_build(system: &System, tools: &Unpacked, plan: &Path) -> Result<PathBuf> {
+    let mut qsc = system.command(system.qsc);
+    lend_rust(system, tools.lend(&mut qsc)?)?;
+    Ok(output(qsc.arg("build").arg(plan).args(["--target", TARGET]))?.trim_end().into())
+}
+
+/// Replays into the folder `name`. Returns the text of each sink, and the run report.
+fn replay(system: &System, name: &str, executable: &mut Command) -> Result<(Vec<String>, Value)> {
+    let folder = system.folder.join(name);
+    fs::create_dir(&folder)?;
+    output(
+        executable.args(["--replay", "--duration", "4s", "--report", "report.json"]).current_dir(&folder),
+    )?;
+    let read = |name: &str| fs::read_to_string(folder.join(name));
+    let texts = SINKS.iter().map(|sink| Ok(read(&format!("{sink}.csv"))?)).collect::<Result<_>>()?;
+    Ok((texts, serde_json::from_str(&read("report.json")?)?))
+}
+
+pub fn matches(system: &System) -> Result<()> {
+    let packages = ["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross", "qemu-user"];
+    let tools = Unpacked::programs(system.tools.join("aarch64"), &packages, &["aarch64", "cross"])?;
+    let plan = system.checkout.root.join("xtask/system/portable.toml");
+    let (native, cross) = (system.build(&plan)?, cross_build(system, &tools, &plan)?);
+    let (wanted, _) = replay(system, "native", &mut Command::new(native))?;
+    ensure(wanted.iter().all(|text| text.lines().count() > 50), "a sink has too few rows to compare")?;
+    // QEMU is given no libraries for aarch64, so only a static executable starts.
+    for simd in ["best", "portable"] {
+        let mut qemu = tools.command("qemu-aarch64")?;
+        let (texts, report) = replay(system, simd, qemu.arg(&cross).env("QSTREAM_SIMD", simd))?;
+        ensure(simd != "best" || report["simd"] == "neon", format!("it ran with {}", report["simd"]))?;
+        for ((sink, text), wanted) in SINKS.iter().zip(&texts).zip(&wanted) {
+            ensure(text == wanted, format!("{simd}/{sink}.csv differs from native/{sink}.csv"))?;
+        }
+    }
+    Ok(())
+}

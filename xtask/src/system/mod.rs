@@ -1,0 +1,87 @@
+//! `system-test`: generated executables on a real kernel, and on another processor.
+
+mod aarch64;
+mod debian;
+mod pantograph;
+mod service;
+mod vm;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::Instant;
+
+use crate::checkout::{Checkout, Result, output};
+
+type Scenario = fn(&System) -> Result<()>;
+
+const SCENARIOS: &[(&str, Scenario)] = &[
+    ("pantograph", pantograph::runs_live),
+    ("service", service::lives_and_stops),
+    ("aarch64", aarch64::matches),
+];
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    SCENARIOS.iter().map(|&(name, _)| name)
+}
+
+/// What a scenario works with.
+struct System<'a> {
+    checkout: &'a Checkout,
+    qsc: &'a Path,
+    /// What was fetched, which all scenarios share and later runs keep.
+    tools: PathBuf,
+    /// The scenario's own. It starts empty, and stays until the next run.
+    folder: PathBuf,
+}
+
+impl System<'_> {
+    /// Runs in the scenario's folder. Plans build where the end-to-end tests have compiled the runtime.
+    fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(&self.folder).env("CARGO_TARGET_DIR", self.checkout.target.join("tmp/plans"));
+        command
+    }
+
+    /// Returns the executable of a plan.
+    fn build(&self, plan: &Path) -> Result<PathBuf> {
+        Ok(output(self.command(self.qsc).arg("build").arg(plan))?.trim_end().into())
+    }
+}
+
+fn ensure(holds: bool, otherwise: impl Into<String>) -> Result<()> {
+    if holds { Ok(()) } else { Err(otherwise.into().into()) }
+}
+
+/// Makes `folder` be there, with nothing in it.
+fn renew(folder: &Path) -> Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    Ok(fs::create_dir_all(folder)?)
+}
+
+/// Runs the scenarios that are `chosen`, or else all. One that fails does not stop the others.
+pub fn run(checkout: &Checkout, chosen: &[String]) -> Result<ExitCode> {
+    ensure(cfg!(target_arch = "x86_64"), "the system tests need Debian on x86-64")?;
+    let (qsc, home) = (checkout.qsc("dev")?, checkout.target.join("system"));
+    fs::create_dir_all(&home)?;
+    let lock = fs::File::create(home.join("lock"))?;
+    lock.lock()?;
+    let mut code = ExitCode::SUCCESS;
+    for (name, scenario) in SCENARIOS {
+        if !chosen.is_empty() && !chosen.iter().any(|other| other == name) {
+            continue;
+        }
+        let system = System { checkout, qsc: &qsc, tools: home.join("tools"), folder: home.join(name) };
+        let start = Instant::now();
+        match renew(&system.folder).and_then(|()| scenario(&system)) {
+            Ok(()) => println!("{name}: ok, in {} s", start.elapsed().as_secs()),
+            Err(error) => {
+                println!("{name}: FAILED: {error}\nIts files are in {}", system.folder.display());
+                code = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(code)
+}

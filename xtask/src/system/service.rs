@@ -1,0 +1,59 @@
+//! The generated unit under a real systemd: it starts in real time, feeds the watchdog, reloads and stops.
+
+use std::path::Path;
+
+use super::vm::Vm;
+use super::{System, ensure};
+use crate::checkout::{Result, output};
+
+/// Goes before a script, which then has `systemctl`.
+pub const START_SYSTEMD: &str = include_str!("../../system/systemd.sh");
+
+const SCRIPT: &str = r#"
+show() { systemctl show --value -p "$1" pantograph; }
+mkdir -p /opt/qstream
+cp /in/pantograph /opt/qstream/
+cp /in/pantograph.service /etc/systemd/system/
+systemctl daemon-reload
+systemctl start pantograph || { cat pantograph.err; exit 1; }
+
+fed=$(show WatchdogTimestampMonotonic)
+while [ "$(show WatchdogTimestampMonotonic)" = "$fed" ]; do sleep 1; done
+show NRestarts >restarts
+process=/proc/$(pidof pantograph)
+echo "$(stat -c %U $process/) $(readlink $process/cwd)" >identity
+cp pantograph.out first.csv
+
+systemctl reload pantograph
+until [ "$(show NRestarts) $(show ActiveState)" = "1 active" ]; do sleep 1; done
+systemctl stop pantograph
+show Result >result
+"#;
+
+/// A guest with this machine's systemd.
+pub fn with_systemd<'a>(system: &'a System) -> Result<Vm<'a>> {
+    let (manager, executor) = (Path::new("/lib/systemd/systemd"), Path::new("/lib/systemd/systemd-executor"));
+    ensure(manager.exists(), "the guest borrows this machine's systemd; `apt install systemd` brings it")?;
+    let vm = Vm::new(system).program("systemd", manager).program("systemctl", Path::new("/bin/systemctl"));
+    Ok(if executor.exists() { vm.program("systemd-executor", executor) } else { vm })
+}
+
+pub fn lives_and_stops(system: &System) -> Result<()> {
+    let executable = system.build(&system.checkout.root.join("plans/pantograph.toml"))?;
+    let guest = with_systemd(system)?
+        .file("pantograph", &executable)
+        .file("pantograph.service", &executable.with_extension("service"))
+        .run(&[START_SYSTEMD, SCRIPT].concat())?;
+
+    for (name, wanted) in
+        [("restarts", "0"), ("identity", "qstream /var/lib/qstream/pantograph"), ("result", "success")]
+    {
+        let found = guest.text(name)?;
+        ensure(found.trim_end() == wanted, format!("{name} is {found:?}, and not {wanted:?}"))?;
+    }
+    let log = guest.text("pantograph.err")?;
+    ensure(log.matches("ran live, in real time").count() == 2, format!("not two whole runs:\n{log}"))?;
+    let replayed = output(system.command(&executable).args(["--replay", "--duration", "5min"]))?;
+    let live = guest.text("first.csv")?;
+    ensure(live.lines().count() > 1 && replayed.starts_with(&live), "first.csv is not how the replay begins")
+}

@@ -1,0 +1,174 @@
+//! Debian's PREEMPT_RT kernel under QEMU, with the Comedi test driver and without a network.
+//!
+//! The guest lives in its initial RAM disk, and hands its results back as an archive on a disk.
+//! QEMU emulates the processor, so that no rights are needed. Times in the guest mean nothing.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::debian::Unpacked;
+use super::{System, ensure, renew};
+use crate::checkout::{Result, output};
+
+const INIT: &str = include_str!("../../system/init.sh");
+const KERNEL_FILES: [&str; 5] =
+    ["*/vmlinuz*", "*/comedi/comedi.ko*", "*/comedi_test.ko*", "*/drivers/virtio/*", "*/virtio_blk.ko*"];
+const MEMORY_MEBIBYTES: u64 = 1024;
+/// How much of the console a failure shows.
+const CONSOLE_LINES: usize = 60;
+
+pub struct Vm<'a> {
+    system: &'a System<'a>,
+    comedi: String,
+    comedi_test: String,
+    /// Each with its path in the guest, from the root.
+    files: Vec<(PathBuf, PathBuf)>,
+    programs: Vec<(PathBuf, PathBuf)>,
+    timeout: Duration,
+}
+
+/// What a script left in `/out`.
+pub struct Results(PathBuf);
+
+impl Results {
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub fn text(&self, name: &str) -> Result<String> {
+        Ok(fs::read_to_string(self.path(name)).map_err(|error| format!("the guest's {name}: {error}"))?)
+    }
+
+    pub fn json(&self, name: &str) -> Result<Value> {
+        Ok(serde_json::from_str(&self.text(name)?).map_err(|error| format!("the guest's {name}: {error}"))?)
+    }
+}
+
+/// The shared libraries of a program and its loader. A static one has none, and `ldd` may fail on it.
+fn libraries(program: &Path) -> Result<Vec<PathBuf>> {
+    let listing = String::from_utf8(Command::new("ldd").arg(program).output()?.stdout)?;
+    Ok(listing.split_whitespace().filter(|word| word.starts_with('/')).map(Into::into).collect())
+}
+
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let copied = to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::copy(from, to));
+    Ok(copied.map(drop).map_err(|error| format!("cannot copy {}: {error}", from.display()))?)
+}
+
+impl<'a> Vm<'a> {
+    pub fn new(system: &'a System) -> Self {
+        let (comedi, comedi_test, files, programs) = Default::default();
+        Self { system, comedi, comedi_test, files, programs, timeout: Duration::from_secs(120) }
+    }
+
+    /// The parameters of the modules `comedi` and `comedi_test`, each as `modprobe` takes them.
+    pub fn modules(self, comedi: &str, comedi_test: &str) -> Self {
+        Self { comedi: comedi.into(), comedi_test: comedi_test.into(), ..self }
+    }
+
+    /// Puts a file at `/in/NAME`.
+    pub fn file(mut self, name: &str, path: &Path) -> Self {
+        self.files.push((Path::new("in").join(name), path.into()));
+        self
+    }
+
+    /// Puts a program on the guest's PATH, with its shared libraries if it has any.
+    pub fn program(mut self, name: &str, path: &Path) -> Self {
+        self.programs.push((Path::new("usr/bin").join(name), path.into()));
+        self
+    }
+
+    /// From power on to power off. The default is two minutes.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Runs `script` as root in `/out`, in BusyBox's `sh -ex`, so it fails with its first failing
+    /// command. An error ends with the console. The results of a scenario's earlier run are replaced.
+    pub fn run(&self, script: &str) -> Result<Results> {
+        let tools = &self.system.tools;
+        let packages = ["qemu-system-x86", "busybox-static"];
+        let qemu = Unpacked::programs(tools.join("qemu"), &packages, &["qemu", "seabios"])?;
+        let kernel = Unpacked::kernel(tools.join("kernel"), "linux-image-rt-amd64", &KERNEL_FILES)?;
+        let folder = self.system.folder.join("vm");
+        renew(&folder)?;
+        self.pack(&folder, &qemu.find("bin/busybox")?, &kernel, script)?;
+        fs::File::create(folder.join("disk"))?.set_len(MEMORY_MEBIBYTES << 20)?;
+        let outcome = self.boot(&folder, &qemu, &kernel).and_then(|()| collect(&folder));
+        for large in ["initrd", "disk"] {
+            fs::remove_file(folder.join(large))?;
+        }
+        outcome.map_err(|error| {
+            let console = fs::read(folder.join("console")).unwrap_or_default();
+            let console = String::from_utf8_lossy(&console);
+            let lines: Vec<&str> = console.lines().collect();
+            let last = lines[lines.len().saturating_sub(CONSOLE_LINES)..].join("\n");
+            format!("{error}; the console ends with:\n{last}").into()
+        })
+    }
+
+    /// Writes the initial RAM disk.
+    fn pack(&self, folder: &Path, busybox: &Path, kernel: &Unpacked, script: &str) -> Result<()> {
+        let root = folder.join("root");
+        copy(busybox, &root.join("bin/busybox"))?;
+        for (inside, outside) in self.files.iter().chain(&self.programs) {
+            copy(outside, &root.join(inside))?;
+        }
+        for (_, program) in &self.programs {
+            for library in libraries(program)? {
+                copy(&library, &root.join(library.strip_prefix("/")?))?;
+            }
+        }
+        for name in ["dev", "etc", "lib", "out", "proc", "sys", "tmp"] {
+            fs::create_dir_all(root.join(name))?;
+        }
+        output(Command::new("cp").arg("-r").arg(kernel.find("lib/modules")?).arg(root.join("lib")))?;
+        let options = format!("options comedi {}\noptions comedi_test {}\n", self.comedi, self.comedi_test);
+        for (name, text) in [("init", INIT), ("script", script), ("etc/modprobe.conf", &options)] {
+            fs::write(root.join(name), text)?;
+        }
+        fs::set_permissions(root.join("init"), fs::Permissions::from_mode(0o755))?;
+        let archive = "find . | bin/busybox cpio -o -H newc -R 0:0 >../initrd";
+        output(Command::new("sh").args(["-c", archive]).current_dir(&root))?;
+        Ok(fs::remove_dir_all(root)?)
+    }
+
+    fn boot(&self, folder: &Path, tools: &Unpacked, kernel: &Unpacked) -> Result<()> {
+        let image =
+            kernel.find("boot")?.read_dir()?.next().ok_or("the kernel's package has no image")??.path();
+        let mut qemu = tools.command("qemu-system-x86_64")?;
+        qemu.env("QEMU_MODULE_DIR", tools.find("lib/x86_64-linux-gnu/qemu")?);
+        for firmware in ["share/qemu", "share/seabios"] {
+            qemu.arg("-L").arg(tools.find(firmware)?);
+        }
+        qemu.args(["-nodefaults", "-no-user-config", "-no-reboot", "-accel", "tcg", "-nic", "none"])
+            .args(["-m", &MEMORY_MEBIBYTES.to_string(), "-display", "none", "-serial", "file:console"])
+            .args(["-drive", "file=disk,format=raw,if=virtio,cache=unsafe", "-initrd", "initrd"])
+            // A busy host can make the kernel's test of its timer fail.
+            .args(["-append", "console=ttyS0 quiet panic=-1 no_timer_check", "-kernel"])
+            .arg(image);
+        let (mut qemu, start) = (qemu.current_dir(folder).stdin(Stdio::null()).spawn()?, Instant::now());
+        while start.elapsed() < self.timeout {
+            if let Some(status) = qemu.try_wait()? {
+                return ensure(status.success(), format!("QEMU failed ({status})"));
+            }
+            thread::sleep(Duration::from_millis(50));
+        }
+        qemu.kill()?;
+        qemu.wait()?;
+        Err(format!("the guest was still running after {} s", self.timeout.as_secs()).into())
+    }
+}
+
+fn collect(folder: &Path) -> Result<Results> {
+    output(Command::new("tar").args(["-x", "--no-same-owner", "--touch", "-f", "disk"]).current_dir(folder))?;
+    let status = fs::read_to_string(folder.join("status")).map_err(|_| "the guest stopped early")?;
+    ensure(status.trim() == "0", format!("the script failed with status {}", status.trim()))?;
+    Ok(Results(folder.join("out")))
+}
