@@ -14,4 +14,4 @@ container=test unshare -p -f -m --mount-proc /usr/bin/systemd --log-target=conso
 until [ -S /run/systemd/private ]; do sleep 0.2; done
 manager=$(pidof systemd | tr ' ' '\n' | sort -n | head -n 1)
 
-systemctl() { nsenter -t "$manager" -p -m /usr/bin/systemctl "$@"; }
+systemctl() { nsenter -t "$manager" -p -m /usr/bin/systemctl --no-pager "$@"; }

@@ -33,7 +33,8 @@ fn cargo(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>
         Ok(output) if output.status.success() => Ok(output.stdout),
         Ok(_) => Err(
             "the build failed, as Cargo says above. It needs Rust 1.89 or later, a C linker (`cc`) and the \
-                      static C library; on Debian, `apt install gcc libc6-dev` brings the last two"
+                      static C library; on Debian, `apt install gcc libc6-dev` brings the last two, and for aarch64 \
+                      `gcc-aarch64-linux-gnu libc6-dev-arm64-cross`"
                 .into(),
         ),
         Err(error) if error.kind() == ErrorKind::NotFound => {

@@ -11,6 +11,8 @@ use super::{System, ensure};
 use crate::checkout::{Result, output};
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
+/// Left to itself, the solver can pair a compiler with the library of another version.
+const CONDA_RUST: &str = "1.94.0";
 /// Those of the plan.
 const SINKS: [&str; 4] = ["slow", "odd", "both", "level"];
 
@@ -34,7 +36,7 @@ fn lend_rust(system: &System, qsc: &mut Command) -> Result<()> {
         let mut conda = Command::new("micromamba");
         conda.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
         conda.arg("--root-prefix").arg(system.tools.join("conda")).arg("--prefix").arg(&prefix);
-        conda.args([format!("rust>={}", env!("CARGO_PKG_RUST_VERSION")), format!("rust-std-{TARGET}")]);
+        conda.args([format!("rust={CONDA_RUST}"), format!("rust-std-{TARGET}={CONDA_RUST}")]);
         output(&mut conda).map_err(|conda| {
             format!(
                 "Rust has no standard library for {TARGET}, and none could be fetched:\n{rustup}\n{conda}"
