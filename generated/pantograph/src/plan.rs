@@ -12,10 +12,13 @@ use qsc_runtime::{Grid, Span};
 pub static PLAN: Plan = Plan {
     name: "pantograph",
     description: include_str!("description.txt"),
+    scans: &[],
+    probe: None,
     sources: &[
         SourcePlan {
             name: "wire",
             path: None,
+            scan: None,
             grid: Grid::new(2000, 1),
             epoch: Epoch::Relative,
             stamps: Stamps::Clock,
@@ -26,6 +29,7 @@ pub static PLAN: Plan = Plan {
                 },
             ],
             continuous: true,
+            marks_gaps: true,
             disorder: Span::ZERO,
             reorder_capacity: 0,
             max_gap: Span::ZERO,
@@ -34,6 +38,7 @@ pub static PLAN: Plan = Plan {
         SourcePlan {
             name: "collector",
             path: None,
+            scan: None,
             grid: Grid::new(10_000, 1),
             epoch: Epoch::Relative,
             stamps: Stamps::StrictClock,
@@ -44,6 +49,7 @@ pub static PLAN: Plan = Plan {
                 },
             ],
             continuous: true,
+            marks_gaps: true,
             disorder: Span::ZERO,
             reorder_capacity: 0,
             max_gap: Span::ZERO,
@@ -57,7 +63,8 @@ pub static PLAN: Plan = Plan {
             overwrite: false,
             epoch: Epoch::Relative,
             columns: &["height", "force", "pressure"],
-            delay_bound: Span(59_914_763),
+            delay_bound: Span(59_934_763),
+            clock: None,
         },
         SinkPlan {
             name: "log",
@@ -65,7 +72,8 @@ pub static PLAN: Plan = Plan {
             overwrite: false,
             epoch: Epoch::Relative,
             columns: &["height_m", "force_n", "weakest_n", "pressure_bar"],
-            delay_bound: Span(493_187_554),
+            delay_bound: Span(493_247_554),
+            clock: None,
         },
     ],
     tasks: &[
@@ -75,12 +83,12 @@ pub static PLAN: Plan = Plan {
                 StepPlan {
                     section: "source",
                     name: "wire",
-                    fingerprint: "ec14310508bb8bfb",
+                    fingerprint: "68cbb9a03757b590",
                 },
                 StepPlan {
                     section: "source",
                     name: "collector",
-                    fingerprint: "3a8f94791f5af331",
+                    fingerprint: "8a79675638470702",
                 },
                 StepPlan {
                     section: "stream",
@@ -104,7 +112,9 @@ pub static PLAN: Plan = Plan {
                 },
             ],
             releases: Grid::new(10_000, 221),
-            response: Span(10_214_763),
+            aligned_to: None,
+            clock: None,
+            response: Span(10_234_763),
             deadline: Span(22_100_000),
             priority: 80,
             cpu: 0,
@@ -124,7 +134,9 @@ pub static PLAN: Plan = Plan {
                 },
             ],
             releases: Grid::new(1000, 423),
-            response: Span(10_272_791),
+            aligned_to: None,
+            clock: None,
+            response: Span(10_312_791),
             deadline: Span(423_000_000),
             priority: 79,
             cpu: 0,
@@ -136,6 +148,6 @@ pub static PLAN: Plan = Plan {
     assumptions: Assumptions {
         costs: "estimate",
         processor: None,
-        peak_load: 0.011,
+        peak_load: 0.012,
     },
 };

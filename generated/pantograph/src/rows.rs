@@ -27,6 +27,13 @@ impl Decode for WireRow {
     }
 }
 
+impl Encode for WireRow {
+    #[inline]
+    fn encode(&self, writer: &mut impl FieldWriter) {
+        writer.write(self.height);
+    }
+}
+
 /// A tuple of `collector`.
 #[derive(Clone, Copy)]
 pub struct CollectorRow {
@@ -57,6 +64,13 @@ impl Decode for CollectorRow {
     #[inline]
     fn decode(&mut self, _column: usize, reader: &mut impl FieldReader) {
         reader.read(&mut self.force);
+    }
+}
+
+impl Encode for CollectorRow {
+    #[inline]
+    fn encode(&self, writer: &mut impl FieldWriter) {
+        writer.write(self.force);
     }
 }
 
