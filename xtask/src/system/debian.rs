@@ -1,7 +1,7 @@
 //! Unpacks Debian's packages into a folder. Installing them would need root, and installing QEMU
 //! can remove packages that the user has from backports.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -37,7 +37,7 @@ fn closure(packages: &[&str]) -> Result<Vec<String>> {
         .collect())
 }
 
-fn installed() -> Result<HashSet<String>> {
+fn installed() -> Result<BTreeSet<String>> {
     let format = "${db:Status-Status} ${Package}\n";
     let packages = output(Command::new("dpkg-query").args(["--show", "--showformat", format]))?;
     Ok(packages.lines().filter_map(|line| line.strip_prefix("installed ")).map(Into::into).collect())
@@ -83,14 +83,17 @@ impl Unpacked {
     /// `packages`, with the dependencies that this machine lacks. A dependency whose name contains
     /// one of `kin` comes along even if it is installed, since programs look for those beside themselves.
     pub fn programs(root: PathBuf, packages: &[&str], kin: &[&str]) -> Result<Self> {
-        let (installed, mut needed) = (installed()?, with_lists(|| closure(packages))?);
-        needed.retain(|name| {
-            packages.contains(&name.as_str())
-                || kin.iter().any(|part| name.contains(part))
-                || !installed.contains(name)
-        });
-        needed.sort();
-        Self::fetch(root, needed.join("\n"), &[], || Ok(needed.clone()))
+        let installed = installed()?;
+        // apt takes seconds to answer, so it is asked again only when something else is installed.
+        Self::fetch(root, format!("{packages:?} {kin:?} {installed:?}"), &[], || {
+            let mut needed = closure(packages)?;
+            needed.retain(|name| {
+                packages.contains(&name.as_str())
+                    || kin.iter().any(|part| name.contains(part))
+                    || !installed.contains(name)
+            });
+            Ok(needed)
+        })
     }
 
     /// The files that match `patterns`, of the kernel that the package `flavour` stands for.
