@@ -125,6 +125,12 @@ impl Compilation {
     /// The files of its crate. A rejected plan has none.
     pub(crate) fn files(&self) -> Option<Vec<File>> {
         let description = format!("{}\n{}", self.report(), self.file.text);
-        self.is_admitted().then(|| emit::generate(self.name(), description, &self.analysis))
+        let bounds = || {
+            format!(
+                "{}\n",
+                report::json::render(self.name(), &self.file.text, &self.analysis, &[], &self.warnings)
+            )
+        };
+        self.is_admitted().then(|| emit::generate(self.name(), [description, bounds()], &self.analysis))
     }
 }

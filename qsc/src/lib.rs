@@ -29,6 +29,7 @@ mod envelope;
 mod expr;
 mod graph;
 mod hash;
+mod identity;
 mod lower;
 mod plan;
 mod profile;

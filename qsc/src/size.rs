@@ -4,7 +4,7 @@ use crate::envelope;
 use crate::lower::fir::Fir;
 use crate::lower::{Probe, Row, Step, StepId, Work};
 use crate::query::{Aggregate, Op, Scan};
-use crate::schedule::{Problem, Schedule};
+use crate::schedule::{Problem, Schedule, Task};
 use crate::units::{Bytes, Span};
 
 /// Slots beyond the bound: one for an operator that needs room before it knows whether it will
@@ -16,6 +16,10 @@ const CHUNK: u64 = 16 << 10;
 const AT_A_JOIN: u64 = 1024;
 /// How long the thread that reads a file may stall.
 const READ_AHEAD: Span = Span::millis(250);
+/// How long the thread of the monitors may stall before it loses turns.
+const JOURNAL: Span = Span::millis(200);
+/// The basic windows of all steps together, which a report repeats.
+const HISTORY: u64 = 4000;
 /// The counters of a ring's writer, and of each reader, have a cache line to themselves.
 const COUNTERS: Bytes = Bytes(128);
 /// What an ordinary thread buffers of its file.
@@ -41,6 +45,9 @@ pub struct StepSizes {
 #[derive(Clone, Debug)]
 pub struct Sizes {
     pub steps: Vec<StepSizes>,
+    /// The turns that each task's journal holds, and the basic windows that are kept.
+    pub journals: Vec<u64>,
+    pub history: u64,
     pub stack: Bytes,
     pub memory: Memory,
     /// The step with the most memory, and how much that is.
@@ -53,16 +60,18 @@ pub struct Memory {
     pub states: Bytes,
     pub files: Bytes,
     pub stacks: Bytes,
+    pub monitors: Bytes,
 }
 
 impl Memory {
     /// Each part with its JSON key and its words.
-    pub fn parts(&self) -> [(&'static str, &'static str, Bytes); 4] {
+    pub fn parts(&self) -> [(&'static str, &'static str, Bytes); 5] {
         [
             ("rings_bytes", "rings", self.rings),
             ("states_bytes", "operator states", self.states),
             ("files_bytes", "file queues", self.files),
             ("stacks_bytes", "stacks", self.stacks),
+            ("monitors_bytes", "monitors", self.monitors),
         ]
     }
 
@@ -114,11 +123,25 @@ fn slots(tuples: f64) -> u64 {
     (tuples.ceil() as u64).min(1 << 48)
 }
 
+/// The turns of each journal, the windows of the history, and the memory of both.
+fn monitors(schedule: &Schedule, is_timed: bool) -> (Vec<u64>, u64, Bytes) {
+    let turns = |task: &Task| {
+        slots(if is_timed { task.releases.hertz() * JOURNAL.seconds() } else { 0.0 }).clamp(16, 4096)
+    };
+    let (journals, task_of): (Vec<u64>, _) =
+        (schedule.tasks.iter().map(turns).collect(), &schedule.grouping.task_of);
+    let history = (HISTORY / task_of.len() as u64).clamp(16, 240);
+    // A turn of a step is in the journal, and then in the open window, which is about as long.
+    let of_step = |&task: &usize| Bytes(3 * 48).times(journals[task]) + Bytes(120).times(history);
+    let memory = task_of.iter().map(of_step).sum();
+    (journals, history, memory)
+}
+
 /// `is_timed` is false for an executable that only replays, whose rings depend on no rate.
 pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
     let (circuit, mut memory) = (problem.circuit, Memory::default());
     let (mut steps, mut largest, mut widest) = (Vec::new(), (0, Bytes(0)), Bytes(0));
-    let mut threads = schedule.tasks.len() as u64;
+    let mut threads = schedule.tasks.len() as u64 + 1;
     for ((id, step), readers) in circuit.steps.iter().enumerate().zip(circuit.readers()) {
         let (node, tuple, before) =
             (&problem.query.nodes[step.node], circuit.rows[step.row].bytes(), memory.total());
@@ -182,5 +205,7 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
     // Tuples and summaries pass over the stack by value, a few dozen at a time at most.
     let stack = Bytes((Bytes(96 << 10) + widest.times(64)).0.next_multiple_of(16 << 10));
     memory.stacks = stack.times(if is_timed { threads } else { 0 });
-    Sizes { steps, stack, memory, largest }
+    let (journals, history);
+    (journals, history, memory.monitors) = monitors(schedule, is_timed);
+    Sizes { steps, journals, history, stack, memory, largest }
 }

@@ -11,6 +11,7 @@ use crate::profile::fingerprint;
 use crate::query::{Node, Op, Tap};
 use crate::report::cost_basis;
 use crate::units::Span;
+use crate::{envelope, identity};
 
 /// A longer run of empty windows is taken for a wrong timestamp.
 const MOST_EMPTY_WINDOWS: i64 = 10_000_000;
@@ -56,12 +57,19 @@ impl Emitter<'_> {
         let (replay_only, stop_on_breach) =
             (analysis.options.replay_only, analysis.plan.schedule.stop_on_breach);
         let (stack, costs) = (number(analysis.sizes.stack.0), cost_basis(analysis));
+        let (query, history) = (
+            identity::of_query(&analysis.query, &analysis.circuit, &self.keys),
+            number(analysis.sizes.history),
+        );
         let processor = optional(analysis.costs.processor.as_deref());
         let peak_load = float((peak_load(&analysis.schedule) * 1e3).ceil() / 1e3, "");
         let plan = quote! {
             pub static PLAN: Plan = Plan {
                 name: #name,
                 description: include_str!("description.txt"),
+                bounds: include_str!("bounds.json"),
+                query: #query,
+                history: #history,
                 scans: &[#(comedi::#scans),*],
                 probe: #probe,
                 sources: &[#(#sources),*],
@@ -147,6 +155,9 @@ impl Emitter<'_> {
             let (index, entries) = (self.scan_number(node.inputs[0]), entries.iter().copied().map(number));
             scan = quote!(Some((#index, &[#(#entries),*])));
         }
+        let rows = envelope::of_rows(source, &self.analysis.circuit.steps[id]);
+        let (spacing, burst) =
+            (span(Span((1e9 / rows.rate) as i64).max(Span(1))), number(rows.burst as u64 - 1));
         let [disorder, max_gap, longest_leap] = [source.disorder, source.max_gap, longest_leap].map(span);
         quote! {
             SourcePlan {
@@ -159,6 +170,8 @@ impl Emitter<'_> {
                 columns: &[#(#columns),*],
                 continuous: #continuous,
                 marks_gaps: #marks_gaps,
+                least_spacing: #spacing,
+                burst: #burst,
                 disorder: #disorder,
                 reorder_capacity: #reorder,
                 max_gap: #max_gap,
@@ -171,9 +184,12 @@ impl Emitter<'_> {
         let (name, path) = (&node.name, optional(sink.path.as_ref().map(|path| path.value.as_str())));
         let (overwrite, epoch, bound) =
             (sink.overwrite, epoch(node), span(self.analysis.schedule.delay(id).total()));
+        // All of a bound but the last response is usually reached.
+        let schedule = &self.analysis.schedule;
+        let warning = span(schedule.delay(id).total() - Span(schedule.task(id).response.0 / 5));
         let (columns, clock) = (node.schema.0.iter().map(|column| &column.name), self.keeper(node));
         quote! {
-            SinkPlan { name: #name, path: #path, overwrite: #overwrite, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound, clock: #clock }
+            SinkPlan { name: #name, path: #path, overwrite: #overwrite, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound, delay_warning: #warning, clock: #clock }
         }
     }
 
@@ -183,7 +199,8 @@ impl Emitter<'_> {
             let node = &analysis.query.nodes[analysis.circuit.steps[id].node];
             let (section, name, fingerprint) =
                 (node.section(), &node.name, fingerprint(&analysis.query, &analysis.circuit, id));
-            quote!(StepPlan { section: #section, name: #name, fingerprint: #fingerprint })
+            let (key, epoch, capacity) = (&self.keys[id], epoch(node), number(analysis.sizes.steps[id].capacity));
+            quote!(StepPlan { section: #section, name: #name, fingerprint: #fingerprint, key: #key, epoch: #epoch, capacity: #capacity })
         });
         // Under Max Throughput, a turn may run into the next period.
         let is_strict = analysis.plan.schedule.run_time == RunTime::MinDelay;
@@ -192,7 +209,8 @@ impl Emitter<'_> {
         let first = &analysis.query.nodes[analysis.schedule.grouping.tasks[index][0]];
         let aligned_to =
             task.is_on_beat.then(|| epoch(first)).map_or(quote!(None), |epoch| quote!(Some(#epoch)));
-        let clock = self.keeper(first);
+        let (clock, cost, journal) =
+            (self.keeper(first), span(task.cost + task.backlog), number(analysis.sizes.journals[index]));
         let (priority, cpu) = (number(task.priority), number(task.cpu));
         quote! {
             TaskPlan {
@@ -202,6 +220,8 @@ impl Emitter<'_> {
                 aligned_to: #aligned_to,
                 clock: #clock,
                 response: #response,
+                cost: #cost,
+                journal: #journal,
                 deadline: #deadline,
                 priority: #priority,
                 cpu: #cpu,

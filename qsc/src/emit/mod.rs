@@ -22,6 +22,7 @@ pub use service::unit;
 
 use crate::analysis::Analysis;
 use crate::diagnostic::printable;
+use crate::identity;
 use crate::units::{Rate, Span};
 use names::Names;
 
@@ -40,11 +41,17 @@ pub struct File {
 struct Emitter<'a> {
     analysis: &'a Analysis,
     names: Names,
+    /// Of each step.
+    keys: Vec<String>,
 }
 
-/// `description` is what `--describe` prints.
-pub fn generate(name: &str, description: String, analysis: &Analysis) -> Vec<File> {
-    let emitter = Emitter { analysis, names: Names::new(analysis) };
+/// `description` is what `--describe` prints, and `bounds` is the admission report as JSON.
+pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analysis) -> Vec<File> {
+    let emitter = Emitter {
+        analysis,
+        names: Names::new(analysis),
+        keys: identity::keys(&analysis.query, &analysis.circuit),
+    };
     let modules = [
         ("comedi", emitter.comedi()),
         ("memory", emitter.memory()),
@@ -60,6 +67,7 @@ pub fn generate(name: &str, description: String, analysis: &Analysis) -> Vec<Fil
     let mut files: Vec<File> =
         rust.map(|(name, module)| File { path: format!("src/{name}.rs"), text: module.print() }).collect();
     files.push(File { path: "src/description.txt".into(), text: description });
+    files.push(File { path: "src/bounds.json".into(), text: bounds });
     package::complete(name, files)
 }
 

@@ -7,6 +7,7 @@ use crate::admit::{Offer, Reason, task_names};
 use crate::analysis::Analysis;
 use crate::comedi::probe;
 use crate::diagnostic::Diagnostic;
+use crate::identity;
 use crate::plan::{DataRate, table};
 use crate::published::published;
 use crate::query::{Channel, Node, Scan};
@@ -102,6 +103,31 @@ fn buffers(analysis: &Analysis) -> Vec<Value> {
     buffers
 }
 
+/// What the executable is made of, with what the bounds take each step to cost.
+fn steps(analysis: &Analysis, keys: &[String]) -> Vec<Value> {
+    let describe = |(id, step): (usize, &crate::lower::Step)| {
+        let (node, price, batch) = (
+            &analysis.query.nodes[step.node],
+            analysis.costs.steps[id],
+            &analysis.schedule.allotments[id].batch,
+        );
+        let cost = price.of(batch);
+        json!({
+            "name": node.name,
+            "section": node.section(),
+            "part": step.part,
+            "key": keys[id],
+            "inputs": step.inputs.iter().map(|port| port.from).collect::<Vec<_>>(),
+            "task": analysis.schedule.grouping.task_of[id],
+            "rate_hz": step.planned_rate.hertz(),
+            "cost_s": seconds(cost.time + cost.slower),
+            "cost_from": price.basis.name(),
+            "capacity": analysis.sizes.steps[id].capacity,
+        })
+    };
+    analysis.circuit.steps.iter().enumerate().map(describe).collect()
+}
+
 fn scans(analysis: &Analysis) -> Vec<Value> {
     let channel = |channel: &Channel| {
         let range =
@@ -170,10 +196,11 @@ pub fn render(
         let count = analysis.schedule.tasks.iter().filter(|task| task.cpu == cpu).count();
         json!({ "utilization": load, "liu_layland": liu_layland(count.max(1)) })
     };
-    let memory = analysis.sizes.memory;
+    let (memory, keys) = (analysis.sizes.memory, identity::keys(&analysis.query, &analysis.circuit));
     json!({
         "format": FORMAT,
         "plan": path,
+        "query": identity::of_query(&analysis.query, &analysis.circuit, &keys),
         "admitted": analysis.is_admitted(),
         "reasons": messages(analysis.reasons.iter().map(|reason| &reason.diagnostic)),
         "violations": analysis.reasons.iter().map(violation).collect::<Vec<_>>(),
@@ -190,6 +217,7 @@ pub fn render(
         "sinks": sinks(analysis),
         "scans": scans(analysis),
         "tasks": tasks(analysis),
+        "steps": steps(analysis, &keys),
         "buffers": buffers(analysis),
         "published": as_published(analysis),
     })

@@ -50,15 +50,15 @@ impl Trials<'_> {
             Span(self.horizon.0.saturating_add(self.period.saturating_mul(tuples)).min(Time::LIMIT / 2));
         let timings = self.pass(before);
         // What a small ring held back would crowd the next turn.
-        while self.pass(|| ()).iter().any(|timing| timing.tuples > 0) && sys::now() < self.deadline {}
+        while self.pass(|| ()).iter().any(|timing| timing.outcome.handled > 0) && sys::now() < self.deadline {
+        }
         timings
     }
 
     fn pass(&mut self, before: impl FnOnce()) -> Vec<Timing> {
         self.run.feeds.iter_mut().for_each(|feed| _ = feed.pump(FREE_BATCH, Span::ZERO));
         before();
-        let timings =
-            self.run.tasks.iter_mut().flat_map(|task| task.trial(self.run.shared, self.horizon)).collect();
+        let timings = self.run.tasks.iter_mut().flat_map(|task| task.trial(self.horizon).to_vec()).collect();
         self.run.outlets.iter_mut().for_each(|outlet| _ = outlet.drain(false));
         timings
     }
@@ -73,16 +73,20 @@ impl Trials<'_> {
             && !sys::is_interrupted()
         {
             for (samples, timing) in samples.iter_mut().zip(self.turn(BATCH, || ())) {
-                samples.extend((timing.tuples > 0 && samples.len() < WARM_TURNS).then_some(timing));
+                samples.extend((timing.outcome.handled > 0 && samples.len() < WARM_TURNS).then_some(timing));
             }
             turns += 1;
         }
         let cost = |samples: &Vec<Timing>| {
-            let usual =
-                quantile(&mut samples.iter().map(|timing| timing.tuples as f64).collect::<Vec<_>>(), 0.5)?;
-            let full = samples.iter().filter(|timing| timing.tuples as f64 >= usual);
+            let usual = quantile(
+                &mut samples.iter().map(|timing| timing.outcome.handled as f64).collect::<Vec<_>>(),
+                0.5,
+            )?;
+            let full = samples.iter().filter(|timing| timing.outcome.handled as f64 >= usual);
             quantile(
-                &mut full.map(|timing| timing.time.0 as f64 / timing.tuples as f64).collect::<Vec<_>>(),
+                &mut full
+                    .map(|timing| timing.time.0 as f64 / timing.outcome.handled as f64)
+                    .collect::<Vec<_>>(),
                 0.9,
             )
         };
@@ -99,7 +103,9 @@ impl Trials<'_> {
                 sleep_until(sys::now() + Span(1_000_000));
             });
             for ((samples, timing), each) in samples.iter_mut().zip(timings).zip(per_tuple) {
-                samples.push((timing.time.0 as f64 - each.unwrap_or(0.0) * timing.tuples as f64).max(0.0));
+                samples.push(
+                    (timing.time.0 as f64 - each.unwrap_or(0.0) * timing.outcome.handled as f64).max(0.0),
+                );
             }
         }
         samples
@@ -130,7 +136,7 @@ fn wakeups() -> (Span, f64) {
 
 /// Returns the text of a profile.
 pub fn run(run: &mut Run) -> Result<String, Failure> {
-    let (plan, require_realtime, simd) = (run.shared.plan, run.options.require_realtime, run.simd());
+    let (plan, require_realtime, simd) = (run.shared.plan, run.options.require_realtime, run.shared.simd);
     let steps: Vec<_> = plan.tasks.iter().flat_map(|task| task.steps).collect();
     let period = plan.sources.iter().map(|source| source.grid.period().0).min().unwrap_or(1);
     let cpus = sys::allowed_cpus().unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::density::Density;
 use super::holes::Holes;
 use super::io::{Decode, Format, Next, timestamp};
 use super::reorder::{Admission, Reorder};
@@ -28,6 +29,7 @@ pub struct Feed<T, F> {
     clock: Ticks,
     reorder: Reorder<T>,
     holes: Holes<T>,
+    density: Density,
     /// A tuple that is in order and found no room.
     pending: Option<Tuple<T>>,
     output: Writer<T>,
@@ -48,6 +50,7 @@ impl<T: Decode, F: Format> Feed<T, F> {
             clock: plan.grid.ticks(0),
             reorder: Reorder::new(plan.disorder, plan.reorder_capacity),
             holes: Holes::new(plan),
+            density: Density::new(plan, shared.is_paced),
             pending: None,
             output,
             last: Time::DAWN,
@@ -104,6 +107,7 @@ impl<T: Decode, F: Format> Feed<T, F> {
         let written = self.holes.pass(&tuple, &mut self.output);
         if written {
             self.last = tuple.time;
+            self.density.note(tuple.time, self.stats, self.format.line());
         } else {
             self.pending = Some(tuple);
         }

@@ -6,8 +6,9 @@ use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use super::monitor::{self, Watch};
 use super::notify::Notifier;
-use super::report::{Clock, Ending, Stop, heed_requests};
+use super::report::{Clock, Conditions, Stop, heed_requests};
 use super::run::PATIENCE;
 use super::shared::{Shared, TaskStats};
 use super::source::FREE_BATCH;
@@ -28,7 +29,7 @@ const POLL: Duration = Duration::from_millis(5);
 /// Time for the tasks to wake before their first release, and for all sources to see one stop.
 const NOTICE: Span = Span(2_000_000);
 
-pub fn run(run: &mut Run) -> Result<Ending, Failure> {
+pub fn run(run: &mut Run) -> Result<Stop, Failure> {
     let shared = run.shared;
     sys::use_one_heap();
     let (tasks, mut refusals) = spawn_tasks(run)?;
@@ -51,10 +52,20 @@ pub fn run(run: &mut Run) -> Result<Ending, Failure> {
     if refusals.is_empty() {
         doubts.iter().for_each(|doubt| say(&format!("note: {doubt}")));
     }
+    let clock = if refusals.is_empty() { Clock::RealTime } else { Clock::Ordinary };
+    let refusals = refusals.into_iter().map(|refusal| format!("this process is refused {refusal}"));
+    shared.conditions.get_or_init(|| Conditions { clock, doubts: refusals.chain(doubts).collect() });
     run.open_outputs()?;
-    let writers = spawn_files(run)?;
+    let mut writers = spawn_files(run)?;
     shared.set_zero(sys::now() + NOTICE);
     sys::announce(&PHASE, RUNNING);
+    let mut watch = Watch::new(shared, run.report_file.clone());
+    writers.push(spawn(shared, "monitor", move || {
+        while !TASKS_ARE_OVER.load(Acquire) {
+            watch.poll();
+            thread::park_timeout(monitor::POLL);
+        }
+    })?);
     let stop = supervise(shared);
     sys::announce(&PHASE, OVER);
     tasks.into_iter().for_each(|task| drop(task.join()));
@@ -63,9 +74,7 @@ pub fn run(run: &mut Run) -> Result<Ending, Failure> {
         writer.thread().unpark();
         drop(writer.join());
     }
-    let clock = if refusals.is_empty() { Clock::RealTime } else { Clock::Ordinary };
-    let refusals = refusals.into_iter().map(|refusal| format!("this process is refused {refusal}"));
-    Ok(Ending { clock, stop, doubts: refusals.chain(doubts).collect() })
+    Ok(stop)
 }
 
 fn spawn(
@@ -127,7 +136,7 @@ fn work(shared: &'static Shared, mut task: Task) {
         let periodic = sys::sleep_while(&PHASE, RUNNING, due);
         let moment =
             if periodic { Moment::Release(release) } else { Moment::Drain(shared.elapsed_on(plan.clock)) };
-        let outcome = task.turn(shared, moment);
+        let outcome = task.turn(moment, Some(due));
         done = outcome.done;
         stats.busy_turns.fetch_add(u64::from(outcome.moved || outcome.waiting), Relaxed);
         stats.turns.fetch_add(1, Release);

@@ -7,11 +7,14 @@
 mod allocator;
 mod calibration;
 pub mod comedi;
+mod density;
 mod feed;
+mod handover;
 mod holes;
 mod io;
 mod live;
 mod machine;
+mod monitor;
 mod notify;
 mod options;
 mod outlet;
@@ -25,6 +28,7 @@ mod run;
 mod shared;
 mod sink;
 mod source;
+mod stats;
 mod sys;
 mod turn;
 

@@ -124,6 +124,8 @@ mod tests {
             steps: &[],
             releases: Grid::new(1, period),
             aligned_to: None,
+            cost: Span::ZERO,
+            journal: 0,
             clock: None,
             response: Span::ZERO,
             deadline: Span(period as i64 * SECOND),

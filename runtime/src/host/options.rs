@@ -34,9 +34,23 @@ pub struct Options {
     /// The folder for the recordings.
     pub record: Option<PathBuf>,
     pub require_realtime: bool,
+    pub is_monitored: bool,
 }
 
 impl Options {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            mode: Mode::Live,
+            inputs: vec![None; plan.sources.len()],
+            outputs: vec![None; plan.sinks.len()],
+            duration: None,
+            report: None,
+            record: None,
+            require_realtime: false,
+            is_monitored: true,
+        }
+    }
+
     /// Whether the run scans the plan's boards.
     pub fn reads_devices(&self, plan: &Plan) -> bool {
         let mut sources = plan.sources.iter().zip(&self.inputs);
@@ -50,9 +64,10 @@ const FLAGS: &str = "
   --input SOURCE=PATH  Read this file in place of a source; - is stdin
   --output SINK=PATH   Write this file in place of a sink, overwriting it; - is stdout
   --duration 10s       Stop the sources this long after the first tuple
-  --report PATH        Write the run report as JSON
+  --report PATH        Write the run report as JSON; a live run renews it every second
   --record DIR         Write each source to DIR/SOURCE.csv, which --input replays exactly
   --require-realtime   Fail if SCHED_FIFO or locked memory is refused
+  --no-monitor         Gather no statistics of the operators, and answer no `qsc monitor`
   --describe           Print the plan and its bounds
   --calibrate          Measure the costs on this machine, and print them for `qsc profile --from`
   --probe DEVICE       In a plan that uses a board: print the description of a board
@@ -70,15 +85,7 @@ impl From<lexopt::Error> for Failure {
 pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<Command, Failure> {
     let sources: Vec<&str> = plan.sources.iter().map(|source| source.name).collect();
     let sinks: Vec<&str> = plan.sinks.iter().map(|sink| sink.name).collect();
-    let mut options = Options {
-        mode: Mode::Live,
-        inputs: vec![None; sources.len()],
-        outputs: vec![None; sinks.len()],
-        duration: None,
-        report: None,
-        record: None,
-        require_realtime: false,
-    };
+    let mut options = Options::new(plan);
     let mut parser = lexopt::Parser::from_args(arguments);
     while let Some(argument) = parser.next()? {
         match argument {
@@ -96,6 +103,7 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
                 return probe(parser.value()?.as_ref()).map(Command::Print).map_err(Failure::Io);
             }
             Long("require-realtime") => options.require_realtime = true,
+            Long("no-monitor") => options.is_monitored = false,
             Long("describe") => return Ok(Command::Print(plan.description.into())),
             Long("help") | Short('h') => {
                 let (name, sources, sinks) = (plan.name, sources.join(", "), sinks.join(", "));

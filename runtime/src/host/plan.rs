@@ -9,6 +9,12 @@ pub struct Plan {
     pub name: &'static str,
     /// The admission report and the plan's text, for `--describe`.
     pub description: &'static str,
+    /// What `qsc check --json` printed, for the run report.
+    pub bounds: &'static str,
+    /// A hash of what it computes, whatever its schedule.
+    pub query: &'static str,
+    /// The basic windows that the monitors keep.
+    pub history: usize,
     pub scans: &'static [Scan],
     /// For `--probe`, in a plan that uses a board.
     pub probe: Option<Probe>,
@@ -60,6 +66,9 @@ pub struct SourcePlan {
     pub continuous: bool,
     /// Whether its readers expect gap markers.
     pub marks_gaps: bool,
+    /// What the bounds allow for: the mean time between tuples at least, and the tuples beyond that at once.
+    pub least_spacing: Span,
+    pub burst: u64,
     pub disorder: Span,
     /// Tuples that can wait to be put in order.
     pub reorder_capacity: usize,
@@ -110,6 +119,8 @@ pub struct SinkPlan {
     pub epoch: Epoch,
     pub columns: &'static [&'static str],
     pub delay_bound: Span,
+    /// A longer delay is close to the bound.
+    pub delay_warning: Span,
     /// The scan whose board keeps its time, if one does.
     pub clock: Option<usize>,
 }
@@ -125,6 +136,10 @@ pub struct TaskPlan {
     pub clock: Option<usize>,
     /// The bound on the time from a release to the end of its turn.
     pub response: Span,
+    /// The most run time that the bounds allow for one turn.
+    pub cost: Span,
+    /// The turns that its journal holds.
+    pub journal: usize,
     /// A turn that ends later than this after its release is a breach.
     pub deadline: Span,
     /// For SCHED_FIFO.
@@ -139,4 +154,9 @@ pub struct StepPlan {
     pub name: &'static str,
     /// By which a profile knows it.
     pub fingerprint: &'static str,
+    /// By which a snapshot knows it. It changes with the meaning of its state, and not with its schedule.
+    pub key: &'static str,
+    pub epoch: Epoch,
+    /// The slots of its ring.
+    pub capacity: usize,
 }

@@ -32,7 +32,11 @@ impl<T: Row> Recorder<T> {
         self.queue.begin(Pace::Free);
         self.queue.set_start(start);
         self.lost_since.take_if(|&mut time| self.queue.push(Tuple::gap(time)));
-        if moment.pace() == Pace::Periodic { usize::MAX } else { self.queue.vacant().len() }
+        match moment.pace() {
+            Pace::Periodic => usize::MAX,
+            Pace::Extra => self.queue.room_to_half(),
+            Pace::Free | Pace::Exhaustive => self.queue.vacant().len(),
+        }
     }
 
     pub fn record(&mut self, mut tuples: &[Tuple<T>]) {

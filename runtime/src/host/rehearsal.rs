@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::report::{Clock, Ending, Stop, heed_requests};
+use super::report::{Clock, Conditions, Stop, heed_requests};
 use super::run::PATIENCE;
 use super::source::FREE_BATCH;
 use super::turn::Moment;
@@ -26,13 +26,14 @@ impl Next {
     }
 }
 
-pub fn run(run: &mut Run) -> Result<Ending, Failure> {
+pub fn run(run: &mut Run) -> Result<Stop, Failure> {
     run.open_outputs()?;
     let (shared, mut stop) = (run.shared, Stop::Finished);
     let first =
         |plan: &TaskPlan| Next { releases: shared.releases(plan), at: shared.releases(plan).time(), idle: 0 };
     let mut turns: Vec<Next> = shared.plan.tasks.iter().map(first).collect();
     shared.set_elapsed(Span::ZERO);
+    shared.conditions.get_or_init(|| Conditions { clock: Clock::Rehearsed, doubts: Vec::new() });
     while !shared.is_draining()
         && turns.iter().any(|next| next.idle < 3)
         && let Some((index, next)) = turns.iter_mut().enumerate().min_by_key(|(_, next)| next.at)
@@ -44,7 +45,8 @@ pub fn run(run: &mut Run) -> Result<Ending, Failure> {
         }
         let (plan, release, now) = (&shared.plan.tasks[index], Span(next.releases.take().0), Span(next.at.0));
         shared.set_elapsed(Span(release.0 + plan.response.0));
-        let outcome = run.tasks[index].turn(shared, Moment::Release(release));
+        let outcome = run.tasks[index].turn(Moment::Release(release), None);
+        shared.repository().collect(shared, false);
         shared.tasks[index].max_response.store(plan.response.0, Relaxed);
         shared.set_elapsed(now);
         next.idle += 1;
@@ -55,5 +57,5 @@ pub fn run(run: &mut Run) -> Result<Ending, Failure> {
         run.outlets.iter_mut().for_each(|outlet| _ = outlet.drain(false));
         heed_requests(shared, &mut stop, Span(now.0 + 1));
     }
-    Ok(Ending { clock: Clock::Rehearsed, stop: replay::finish(run, stop), doubts: Vec::new() })
+    Ok(replay::finish(run, stop))
 }

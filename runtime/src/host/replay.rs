@@ -1,6 +1,6 @@
 //! A run in virtual time: every part takes its turn on one thread, and waits for a slow file.
 
-use super::report::{Clock, Ending, Stop, heed_requests};
+use super::report::{Stop, heed_requests};
 use super::run::PATIENCE;
 use super::source::FREE_BATCH;
 use super::turn::Moment;
@@ -8,9 +8,9 @@ use super::{Failure, Run};
 use crate::Span;
 use crate::ops::Outcome;
 
-pub fn run(run: &mut Run) -> Result<Ending, Failure> {
+pub fn run(run: &mut Run) -> Result<Stop, Failure> {
     run.open_outputs()?;
-    Ok(Ending { clock: Clock::Virtual, stop: finish(run, Stop::Finished), doubts: Vec::new() })
+    Ok(finish(run, Stop::Finished))
 }
 
 /// Takes turns until all is done.
@@ -26,7 +26,7 @@ pub fn finish(run: &mut Run, mut stop: Stop) -> Stop {
             round.waiting |= outcome.waiting;
         }
         for task in &mut run.tasks {
-            let outcome = task.turn(shared, Moment::Replay);
+            let outcome = task.turn(Moment::Replay, None);
             round.moved |= outcome.moved;
             round.done &= outcome.done;
         }
@@ -36,6 +36,7 @@ pub fn finish(run: &mut Run, mut stop: Stop) -> Stop {
             round.moved |= outcome.moved;
             round.done &= outcome.done;
         }
+        shared.repository().collect(shared, false);
         idle = !round.moved;
         if round.done {
             return stop;

@@ -7,7 +7,7 @@ use super::io::{self, Csv, Decode, Encode, Format, Input, Layout, Noise, Recordi
 use super::options::{Mode, Options};
 use super::outlet::{Drain, Outlet};
 use super::recording::{Playback, Recorder};
-use super::report::{Ending, Report};
+use super::report::{Report, ReportFile};
 use super::shared::Shared;
 use super::sink::Sink;
 use super::source::{Source, Supply};
@@ -46,23 +46,21 @@ pub struct Run {
     /// The file of each outlet.
     targets: Vec<Target>,
     inputs: Vec<io::FileId>,
+    /// Where the report goes, unless that is a regular file.
     report: Option<io::Output>,
+    pub(super) report_file: Option<ReportFile>,
 }
 
 impl Run {
     pub(super) fn new(plan: &'static Plan, options: Options) -> Self {
-        let shared = Box::leak(Box::new(Shared::new(plan, options.duration, options.reads_devices(plan))));
+        let shared = Box::leak(Box::new(Shared::new(plan, &options, Default::default())));
         let (feeds, outlets, tasks, targets, inputs) = Default::default();
-        Self { options, shared, feeds, outlets, tasks, targets, inputs, report: None }
+        Self { options, shared, feeds, outlets, tasks, targets, inputs, report: None, report_file: None }
     }
 
     /// The best vector instructions, unless `QSTREAM_SIMD` is `portable`.
     pub fn simd(&self) -> Simd {
-        if std::env::var_os("QSTREAM_SIMD").is_some_and(|level| level == "portable") {
-            Simd::PORTABLE
-        } else {
-            Simd::detect()
-        }
+        self.shared.simd
     }
 
     fn open<F: Format, T: Decode, const N: usize>(
@@ -106,8 +104,16 @@ impl Run {
         let recorder = self.options.record.as_ref().map(|folder| {
             let columns = source.columns.iter().map(|column| column.name).collect::<Vec<_>>().leak();
             let (name, epoch, delay_bound) = (source.name, source.epoch, Span::FOREVER);
-            let plan =
-                SinkPlan { name, path: None, overwrite: false, epoch, columns, delay_bound, clock: None };
+            let plan = SinkPlan {
+                name,
+                path: None,
+                overwrite: false,
+                epoch,
+                columns,
+                delay_bound,
+                delay_warning: delay_bound,
+                clock: None,
+            };
             let (writer, [reader]) = queue.split();
             self.outlets.push(Box::new(Outlet::<T, Recording>::new(
                 Box::leak(Box::new(plan)),
@@ -192,7 +198,7 @@ impl Run {
 
     /// Adds a task. `body` gives each of its steps a turn, in the plan's order.
     pub fn task(&mut self, body: impl FnMut(&mut Turn) + Send + 'static) {
-        self.tasks.push(Task { index: self.tasks.len(), body: Box::new(body) });
+        self.tasks.push(Task::new(self.shared, self.tasks.len(), Box::new(body)));
     }
 
     /// Reads each file up to its first tuple, which fixes where time begins.
@@ -217,23 +223,28 @@ impl Run {
         let targets: Vec<&Target> = self.targets.iter().chain(&report).collect();
         let mut outputs = io::create_all(&targets, &self.inputs)?.into_iter();
         self.outlets.iter_mut().zip(&mut outputs).for_each(|(outlet, output)| outlet.start(output));
-        self.report = outputs.next();
+        self.report_file = report.and_then(|target| ReportFile::at(&target.path));
+        self.report = outputs.next().filter(|_| self.report_file.is_none());
         Ok(())
     }
 
     pub(super) fn execute(mut self) -> Result<u8, Failure> {
         self.find_origins();
-        let ending: Ending = match self.options.mode {
+        let stop = match self.options.mode {
             Mode::Live => live::run(&mut self)?,
             Mode::Replay => replay::run(&mut self)?,
             Mode::Rehearse => rehearsal::run(&mut self)?,
             Mode::Calibrate => return calibration::run(&mut self).and_then(|profile| print(&profile)),
         };
         sys::leave();
-        let report = Report::new(self.shared, ending, self.simd());
+        self.shared.repository().collect(self.shared, self.options.mode == Mode::Live);
+        let report = Report::new(self.shared, stop);
         say(report.summary().trim_end());
-        if let Some(mut output) = self.report {
-            output.buffer().extend_from_slice(&report.json());
+        if let Some(file) = &self.report_file {
+            file.write_last(&report.json(false))
+                .map_err(|error| Failure::Io(format!("cannot write {file}: {error}")))?;
+        } else if let Some(mut output) = self.report {
+            output.buffer().extend_from_slice(&report.json(false));
             output.flush().1.map_err(|why| Failure::Io(format!("{}: {why}", output.name())))?;
         }
         Ok(report.exit_code())

@@ -2,145 +2,39 @@
 //!
 //! Real-time threads touch only the atomics. The mutexes are between ordinary threads.
 
-use std::io;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU64};
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+pub use super::stats::{Counter, Note, ScanStats, SinkStats, SourceStats, TaskStats};
 
 use super::comedi::Kernel;
+use super::handover::Past;
+use super::machine::Machine;
+use super::monitor::Repository;
+use super::options::{Mode, Options};
+use super::report::Conditions;
 use super::{Epoch, Plan, TaskPlan, sys};
+use crate::dsp::Simd;
 use crate::{Span, Ticks, Time};
-
-/// Counts something, and remembers where it first happened: a line, or nanoseconds into the run.
-#[derive(Default)]
-pub struct Counter {
-    count: AtomicU64,
-    first: AtomicI64,
-}
-
-impl Counter {
-    /// For one writing thread.
-    #[inline]
-    pub fn add(&self, count: u64, place: i64) {
-        let before = self.count.load(Relaxed);
-        if before == 0 {
-            self.first.store(place, Relaxed);
-        }
-        self.count.store(before + count, Relaxed);
-    }
-
-    pub fn count(&self) -> u64 {
-        self.count.load(Relaxed)
-    }
-
-    pub fn first(&self) -> i64 {
-        self.first.load(Relaxed)
-    }
-}
-
-/// A text that ordinary threads set and read.
-#[derive(Default)]
-pub struct Note(Mutex<Option<String>>);
-
-impl Note {
-    pub fn set(&self, text: String) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(text);
-    }
-
-    pub fn get(&self) -> Option<String> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-}
-
-/// A call on a device that failed in a real-time thread, which cannot make a text of it.
-#[derive(Default)]
-pub struct Fault(AtomicI32);
-
-impl Fault {
-    pub fn set(&self, error: &io::Error) {
-        self.0.store(error.raw_os_error().unwrap_or(libc::EIO), Relaxed);
-    }
-
-    pub fn get(&self) -> Option<io::Error> {
-        Some(self.0.load(Relaxed)).filter(|&code| code != 0).map(io::Error::from_raw_os_error)
-    }
-}
-
-#[derive(Default)]
-pub struct ScanStats {
-    /// The host's time minus the board's.
-    pub offset: AtomicI64,
-    pub overruns: Counter,
-    /// The instants without a scan.
-    pub lost: Counter,
-    /// For each entry, its samples at an end of the range.
-    pub clipped: Vec<Counter>,
-    pub fault: Fault,
-}
-
-#[derive(Default)]
-pub struct SourceStats {
-    /// Tuples of the input that entered the plan.
-    pub accepted: Counter,
-    pub bridged: Counter,
-    pub gaps: Counter,
-    /// By line.
-    pub late: Counter,
-    /// How far the latest of those was behind.
-    pub worst_lateness: AtomicI64,
-    /// By line: in time, but with no room to be put in order.
-    pub lost: Counter,
-    pub file: Note,
-    /// What the reader could not read. It reads ahead, so this counts only once `broke_off` is set.
-    pub failure: Note,
-    pub broke_off: AtomicBool,
-    /// It ends as the run ended that was recorded.
-    pub is_played_back: AtomicBool,
-    pub done: AtomicBool,
-    /// For the file of `--record`.
-    pub recording: SinkStats,
-}
-
-#[derive(Default)]
-pub struct SinkStats {
-    pub written: Counter,
-    /// Rows that found the queue full.
-    pub lost: Counter,
-    /// Rows that were queued for a file that had failed.
-    pub unwritten: Counter,
-    pub max_delay: AtomicI64,
-    pub delay_exceeded: Counter,
-    /// Values that an output's limits changed, and the times that its values expired.
-    pub clamped: Counter,
-    pub timeouts: Counter,
-    pub file: Note,
-    pub failure: Note,
-    pub fault: Fault,
-}
-
-#[derive(Default)]
-pub struct StepStats {
-    pub ring_full: Counter,
-    pub ring_empty: Counter,
-    /// Whether the latest turn found the ring full.
-    pub blocked: AtomicBool,
-}
-
-#[derive(Default)]
-pub struct TaskStats {
-    pub steps: Vec<StepStats>,
-    pub deadline_missed: Counter,
-    pub max_response: AtomicI64,
-    pub turns: AtomicU64,
-    /// Turns that moved something, or waited for something outside the plan.
-    pub busy_turns: AtomicU64,
-    pub allocations: AtomicU64,
-    pub page_faults: AtomicU64,
-    pub done: AtomicBool,
-}
 
 pub struct Shared {
     pub plan: &'static Plan,
+    pub simd: Simd,
+    pub conditions: OnceLock<Conditions>,
+    pub past: Past,
+    /// The replacements that were refused, and why the last was.
+    pub refusals: Counter,
+    pub refusal: Note,
+    /// Whether the run keeps to the plan's releases, so that its declarations bind.
+    pub is_paced: bool,
+    pub is_monitored: bool,
+    /// Whether tuples are traced.
+    pub is_watched: AtomicBool,
+    repository: Mutex<Repository>,
+    processor: OnceLock<String>,
+    /// Counts the turns with a breach, after which tasks may have to catch up.
+    pub troubles: AtomicU64,
     /// Whether the run scans boards, rather than files in their place.
     pub reads_devices: bool,
     /// The first tuple of each epoch. For devices, the start of the run.
@@ -161,13 +55,29 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(plan: &'static Plan, duration: Option<Span>, reads_devices: bool) -> Self {
+    pub fn new(plan: &'static Plan, options: &Options, past: Past) -> Self {
+        let duration = options.duration;
         fn each<T, S: Default>(items: &[T]) -> Vec<S> {
             items.iter().map(|_| S::default()).collect()
         }
         Self {
             plan,
-            reads_devices,
+            // Which changes no result.
+            simd: match std::env::var_os("QSTREAM_SIMD") {
+                Some(level) if level == "portable" => Simd::PORTABLE,
+                _ => Simd::detect(),
+            },
+            conditions: OnceLock::new(),
+            past,
+            refusals: Counter::default(),
+            refusal: Note::default(),
+            is_paced: matches!(options.mode, Mode::Live | Mode::Rehearse),
+            is_monitored: options.is_monitored,
+            is_watched: AtomicBool::new(false),
+            repository: Mutex::new(Repository::new(plan)),
+            processor: OnceLock::new(),
+            troubles: AtomicU64::new(0),
+            reads_devices: options.reads_devices(plan),
             origins: [Time::NEVER.0; 3].map(AtomicI64::new),
             zero: AtomicI64::new(0),
             virtual_elapsed: AtomicI64::new(-1),
@@ -181,12 +91,21 @@ impl Shared {
                 .collect(),
             sources: each(plan.sources),
             sinks: each(plan.sinks),
-            tasks: plan
-                .tasks
-                .iter()
-                .map(|task| TaskStats { steps: each(task.steps), ..Default::default() })
-                .collect(),
+            tasks: plan.tasks.iter().map(TaskStats::new).collect(),
         }
+    }
+
+    pub fn repository(&self) -> MutexGuard<'_, Repository> {
+        self.repository.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn processor(&self) -> &str {
+        self.processor.get_or_init(|| Machine::this().processor)
+    }
+
+    #[inline]
+    pub fn is_watched(&self) -> bool {
+        self.is_watched.load(Relaxed)
     }
 
     /// Tells of a source's first tuple, before the run starts.

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::SinkPlan;
 use super::shared::{Shared, SinkStats};
 use super::turn::{Moment, Step};
+use super::{Encode, SinkPlan};
 use crate::ops::{Outcome, Port};
 use crate::ring::{Pace, Reader, Writer};
 use crate::{Row, Time};
@@ -35,9 +35,12 @@ impl<T: Row> Sink<T> {
             return false;
         };
         queue.begin(Pace::Free);
-        while !self.input.tuples().is_empty() && queue.has_room() {
+        // Catching up must leave room for the periodic turns, which cannot wait.
+        let mut allowed = if moment.pace() == Pace::Extra { queue.room_to_half() } else { usize::MAX };
+        while allowed > 0 && !self.input.tuples().is_empty() && queue.has_room() {
             let (tuples, slots) = (self.input.tuples(), queue.vacant());
-            let count = tuples.len().min(slots.len());
+            let count = tuples.len().min(slots.len()).min(allowed);
+            allowed -= count;
             slots[..count].copy_from_slice(&tuples[..count]);
             self.input.consume(count);
             queue.commit(count);
@@ -63,21 +66,36 @@ pub fn measure(shared: &Shared, plan: &SinkPlan, stats: &SinkStats, oldest: Time
     if delay.0 > stats.max_delay.load(Relaxed) {
         stats.max_delay.store(delay.0, Relaxed);
     }
+    stats.delays.add(delay);
     if delay > plan.delay_bound {
         stats.delay_exceeded.add(1, elapsed.0);
+        shared.troubles.fetch_add(1, Relaxed);
+    } else if delay > plan.delay_warning {
+        stats.delay_near.add(1, elapsed.0);
     }
 }
 
-impl<T: Row> Step for Sink<T> {
+impl<T: Encode> Step for Sink<T> {
     fn step(&mut self, moment: Moment) -> Outcome {
         let starved = Port::begin(&mut self.input, moment.pace());
         let oldest = self.input.progress();
+        if self.shared.is_watched() {
+            self.stats.trace.take(self.input.tuples());
+        }
         let waiting = self.hand_over(moment);
         let handled = self.input.finish();
         let moved = handled > 0;
         if moved && moment != Moment::Replay {
             measure(self.shared, self.plan, self.stats, oldest);
         }
-        Outcome { moved, waiting, blocked: false, starved, done: self.input.end().is_some(), handled }
+        Outcome {
+            moved,
+            waiting,
+            starved,
+            done: self.input.end().is_some(),
+            handled,
+            taken: handled,
+            ..Outcome::default()
+        }
     }
 }

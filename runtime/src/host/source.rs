@@ -2,10 +2,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::SourcePlan;
 use super::recording::Recorder;
 use super::shared::{Shared, SourceStats};
 use super::turn::{Moment, Step};
+use super::{Encode, SourcePlan};
 use crate::ops::{Outcome, Port};
 use crate::ring::{End, Pace, Reader, Writer};
 use crate::{Kind, Row, Span, Ticks, Time, Tuple};
@@ -70,7 +70,7 @@ pub struct Source<T, F> {
     last: Time,
 }
 
-impl<T: Row, F: FnMut(f64, u64) -> T> Source<T, F> {
+impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
     pub(super) fn new(
         shared: &'static Shared,
         index: usize,
@@ -102,6 +102,10 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Source<T, F> {
             let tuples = &slots[..count];
             self.last = tuples.iter().rfind(|tuple| !tuple.is_gap()).map_or(self.last, |tuple| tuple.time);
             tally(self.stats, tuples);
+            self.stats.latest.store(self.last.0, Relaxed);
+            if self.shared.is_watched() {
+                self.stats.trace.take(tuples);
+            }
             if let Some(recorder) = &mut self.recorder {
                 recorder.record(tuples);
             }
@@ -146,14 +150,14 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Source<T, F> {
 fn tally<T>(stats: &SourceStats, tuples: &[Tuple<T>]) {
     let count = |kind| tuples.iter().filter(|tuple| tuple.kind == kind).count() as u64;
     let data = count(Kind::Data);
-    stats.accepted.add(data, 0);
+    stats.accepted.add(data, tuples.first().map_or(0, |first| first.time.0));
     if data < tuples.len() as u64 {
         stats.bridged.add(count(Kind::Bridged), 0);
         stats.gaps.add(count(Kind::Gap), 0);
     }
 }
 
-impl<T: Row, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
+impl<T: Encode, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
     fn step(&mut self, moment: Moment) -> Outcome {
         let mut outcome = Outcome::default();
         self.output.begin(moment.pace());
@@ -171,13 +175,14 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
             Supply::Feed(ring) => _ = ring.finish(),
             Supply::Device(ring) => {
                 outcome.done = outcome.done && ring.drain();
-                outcome.moved = ring.finish() > 0;
+                outcome.taken = ring.finish();
             }
             Supply::Signal { .. } => {}
         }
-        outcome.moved |= self.output.finish();
         self.recorder.iter_mut().for_each(Recorder::finish);
-        Outcome { blocked: self.output.was_blocked(), handled: self.output.written(), ..outcome }
+        let (Outcome { waiting, starved, done, taken, .. }, written) =
+            (outcome, Outcome::of(&mut self.output));
+        Outcome { moved: written.moved || taken > 0, waiting, starved, done, taken, ..written }
     }
 }
 

@@ -137,6 +137,17 @@ pub fn is_ready(file: BorrowedFd, readiness: Readiness, patience: Span) -> bool 
     unsafe { libc::poll(&mut request, 1, (patience.0 / 1_000_000) as libc::c_int) > 0 }
 }
 
+/// Whether the other end of a socket belongs to this user, or to root.
+pub fn is_own_user(socket: &impl AsRawFd) -> bool {
+    let mut peer = libc::ucred { pid: 0, uid: u32::MAX, gid: 0 };
+    let (mut size, place) = (size_of_val(&peer) as libc::socklen_t, (&raw mut peer).cast());
+    // SAFETY: `place` is valid for a write of `size` bytes, and `geteuid` takes no pointer.
+    unsafe {
+        libc::getsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, place, &mut size) == 0
+            && (peer.uid == 0 || peer.uid == libc::geteuid())
+    }
+}
+
 /// When the first signal to stop came; 0 before that.
 static INTERRUPTED_AT: AtomicI64 = AtomicI64::new(0);
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::monitor::{BASIC_WINDOW, REPLAY_TURNS, Sample};
 use super::shared::{Shared, TaskStats};
 use super::sys;
 use crate::ops::{Operator, Outcome, Stage};
@@ -13,6 +14,8 @@ use crate::{Span, Time};
 pub enum Moment {
     /// A periodic release, this long into the run.
     Release(Span),
+    /// A further turn in the slack after this release, to catch up.
+    Extra(Span),
     /// After the sources have stopped, this long into the run.
     Drain(Span),
     Replay,
@@ -25,7 +28,9 @@ impl Moment {
     #[inline]
     pub fn elapsed(self) -> Option<Span> {
         match self {
-            Self::Release(elapsed) | Self::Drain(elapsed) | Self::Trial(elapsed) => Some(elapsed),
+            Self::Release(elapsed) | Self::Extra(elapsed) | Self::Drain(elapsed) | Self::Trial(elapsed) => {
+                Some(elapsed)
+            }
             Self::Replay => None,
         }
     }
@@ -34,6 +39,7 @@ impl Moment {
     pub fn pace(self) -> Pace {
         match self {
             Self::Release(_) => Pace::Periodic,
+            Self::Extra(_) => Pace::Extra,
             Self::Drain(_) | Self::Replay => Pace::Free,
             Self::Trial(_) => Pace::Exhaustive,
         }
@@ -53,40 +59,43 @@ impl<O: Operator> Step for Stage<O> {
 }
 
 pub struct Turn {
-    moment: Moment,
+    shared: &'static Shared,
     stats: &'static TaskStats,
-    next_step: usize,
+    moment: Moment,
     total: Outcome,
-    /// Empty but in a calibration.
+    /// Of each step so far, with room for all.
     timings: Vec<Timing>,
+    /// When the latest step ended, if steps are timed.
+    mark: Option<Time>,
 }
 
-/// How long a step took for how many tuples.
+/// How long a step took for what.
 #[derive(Clone, Copy)]
 pub struct Timing {
     pub time: Span,
-    pub tuples: usize,
+    pub outcome: Outcome,
 }
 
 impl Turn {
     /// Gives the task's next step its turn.
     #[inline]
     pub fn run(&mut self, step: &mut impl Step) {
-        let start = matches!(self.moment, Moment::Trial(_)).then(sys::now);
         let outcome = step.step(self.moment);
-        self.note(outcome, start);
+        self.note(outcome);
     }
 
-    fn note(&mut self, outcome: Outcome, start: Option<Time>) {
-        if let Some(start) = start {
-            self.timings.push(Timing { time: sys::now() - start, tuples: outcome.handled });
-        }
-        let stats = &self.stats.steps[self.next_step];
-        self.next_step += 1;
+    fn note(&mut self, outcome: Outcome) {
+        let time = self.mark.as_mut().map_or(Span::ZERO, |mark| {
+            let now = sys::now();
+            now - std::mem::replace(mark, now)
+        });
+        let stats = &self.stats.steps[self.timings.len()];
+        self.timings.push(Timing { time, outcome });
         stats.blocked.store(outcome.blocked, Relaxed);
         if let Moment::Release(release) = self.moment {
             if outcome.blocked {
                 stats.ring_full.add(1, release.0);
+                self.shared.troubles.fetch_add(1, Relaxed);
             }
             if outcome.starved {
                 stats.ring_empty.add(1, release.0);
@@ -95,29 +104,90 @@ impl Turn {
         self.total.moved |= outcome.moved;
         self.total.waiting |= outcome.waiting;
         self.total.done &= outcome.done;
+        self.total.taken += outcome.taken + outcome.written;
     }
 }
 
 /// The steps of one thread. The call through the box happens once per period, not per tuple.
 pub struct Task {
     pub index: usize,
-    pub body: Box<dyn FnMut(&mut Turn) + Send>,
+    body: Box<dyn FnMut(&mut Turn) + Send>,
+    turn: Turn,
+    /// The turns of a replay that have moved something.
+    replayed: i64,
 }
 
 impl Task {
-    fn pass(&mut self, shared: &'static Shared, moment: Moment) -> Turn {
-        let (stats, total) = (&shared.tasks[self.index], Outcome { done: true, ..Outcome::default() });
-        let mut turn = Turn { moment, stats, next_step: 0, total, timings: Vec::new() };
-        (self.body)(&mut turn);
-        turn
+    pub fn new(shared: &'static Shared, index: usize, body: Box<dyn FnMut(&mut Turn) + Send>) -> Self {
+        let (stats, total) = (&shared.tasks[index], Outcome::default());
+        let timings = vec![Timing { time: Span::ZERO, outcome: total }; stats.steps.len()];
+        Self {
+            index,
+            body,
+            turn: Turn { shared, stats, moment: Moment::Replay, total, timings, mark: None },
+            replayed: 0,
+        }
     }
 
-    pub fn turn(&mut self, shared: &'static Shared, moment: Moment) -> Outcome {
-        self.pass(shared, moment).total
+    fn pass(&mut self, moment: Moment, is_timed: bool) -> Outcome {
+        let turn = &mut self.turn;
+        turn.timings.clear();
+        (turn.moment, turn.total, turn.mark) =
+            (moment, Outcome { done: true, ..Outcome::default() }, is_timed.then(sys::now));
+        (self.body)(turn);
+        turn.total
+    }
+
+    /// `due` is when a live turn was released. Its `taken` counts all that any step took or wrote.
+    pub fn turn(&mut self, moment: Moment, due: Option<Time>) -> Outcome {
+        if !self.turn.shared.is_monitored || (moment.pace() == Pace::Free && self.turn.shared.is_paced) {
+            return self.pass(moment, false);
+        }
+        let used = due.map(|_| sys::thread_time());
+        let outcome = self.pass(moment, true);
+        if let Some(used) = used {
+            self.leave_out_preemption(sys::thread_time() - used);
+        }
+        if moment == Moment::Replay && outcome.taken == 0 {
+            return outcome;
+        }
+        self.replayed += 1;
+        let release =
+            moment.elapsed().map_or(self.replayed * (BASIC_WINDOW.0 / REPLAY_TURNS), |release| release.0);
+        let response = self
+            .turn
+            .mark
+            .zip(due)
+            .filter(|_| moment.pace() == Pace::Periodic)
+            .map_or(0, |(end, due)| (end - due).0);
+        let words = |Timing { time, outcome }: &Timing| {
+            let [taken, written, fill] =
+                [outcome.taken, outcome.written, outcome.fill].map(|tuples| tuples as u64);
+            Sample { nanos: time.0 as u64, taken, written, fill }.words()
+        };
+        self.turn.stats.journal.write(
+            [release as u64, response as u64].into_iter().chain(self.turn.timings.iter().flat_map(words)),
+        );
+        outcome
+    }
+
+    /// Steps are timed by the wall clock, which is quick to read. Where the thread has `used` less
+    /// than that, the longest are taken to have been interrupted.
+    fn leave_out_preemption(&mut self, used: Span) {
+        let timings = &mut self.turn.timings;
+        let mut excess = timings.iter().map(|timing| timing.time.0).sum::<i64>() - used.0;
+        while excess > 0
+            && let Some(longest) =
+                timings.iter_mut().max_by_key(|timing| timing.time).filter(|timing| timing.time.0 > 0)
+        {
+            let cut = excess.min(longest.time.0);
+            (longest.time.0, excess) = (longest.time.0 - cut, excess - cut);
+        }
     }
 
     /// A turn of a calibration, with the timing of each step.
-    pub fn trial(&mut self, shared: &'static Shared, horizon: Span) -> Vec<Timing> {
-        self.pass(shared, Moment::Trial(horizon)).timings
+    pub fn trial(&mut self, horizon: Span) -> &[Timing] {
+        self.pass(Moment::Trial(horizon), true);
+        &self.turn.timings
     }
 }

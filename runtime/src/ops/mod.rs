@@ -70,6 +70,26 @@ pub struct Outcome {
     pub done: bool,
     /// The tuples that its run time is in proportion to.
     pub handled: usize,
+    pub taken: usize,
+    pub written: usize,
+    /// The tuples in its ring afterwards.
+    pub fill: usize,
+}
+
+impl Outcome {
+    /// Ends the turn of a step's `output`.
+    #[inline]
+    pub fn of<T: Row>(output: &mut Writer<T>) -> Self {
+        let (moved, written) = (output.finish(), output.written());
+        Self {
+            moved,
+            blocked: output.was_blocked(),
+            handled: written,
+            written,
+            fill: output.fill(),
+            ..Self::default()
+        }
+    }
 }
 
 /// An operator between its rings.
@@ -91,9 +111,8 @@ impl<O: Operator> Stage<O> {
             self.operator.run(&mut self.input, &mut self.output);
         }
         let done = self.output.is_closed() && self.input.drain();
-        let consumed = self.input.finish();
-        let moved = self.output.finish() || consumed > 0;
-        let handled = consumed + if O::HAS_CLOCK { self.output.written() } else { 0 };
-        Outcome { moved, waiting: false, blocked: self.output.was_blocked(), starved, done, handled }
+        let (taken, outcome) = (self.input.finish(), Outcome::of(&mut self.output));
+        let handled = taken + if O::HAS_CLOCK { outcome.written } else { 0 };
+        Outcome { moved: outcome.moved || taken > 0, starved, done, handled, taken, ..outcome }
     }
 }

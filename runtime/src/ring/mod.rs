@@ -69,6 +69,8 @@ impl<T: Row, const N: usize, const READERS: usize> Default for Ring<T, N, READER
 pub enum Pace {
     /// A period of a real-time task.
     Periodic,
+    /// A further turn between periods, which the average rate gives no new tuples for.
+    Extra,
     /// A replay, or the drain at the end of a run.
     Free,
     /// A calibration: as free, and every filter passes everything.
@@ -88,7 +90,7 @@ impl Quota {
 
     #[inline]
     fn renew(&mut self, pace: Pace) {
-        self.left = if pace == Pace::Periodic { self.per_turn } else { usize::MAX };
+        self.left = if matches!(pace, Pace::Periodic | Pace::Extra) { self.per_turn } else { usize::MAX };
         self.used = 0;
     }
 
@@ -147,6 +149,18 @@ impl<T: Row> Writer<T> {
     /// The tuples that this turn wrote.
     pub fn written(&self) -> usize {
         self.quota.used
+    }
+
+    /// The slots that are in use, as far as this turn has seen.
+    #[inline]
+    pub fn fill(&self) -> usize {
+        self.slots.len() - self.cursor.free
+    }
+
+    /// How many more tuples would make it half full.
+    #[inline]
+    pub fn room_to_half(&self) -> usize {
+        (self.slots.len() / 2).saturating_sub(self.fill())
     }
 
     /// Publishes the turn. Returns whether readers have anything new.
@@ -288,6 +302,7 @@ impl<T: Row> Reader<T> {
             Some(credit) if pace == Pace::Periodic => {
                 (self.quota.left, self.quota.used) = (self.quota.left.saturating_add(credit.earn()), 0);
             }
+            Some(_) if pace == Pace::Extra => self.quota.used = 0,
             _ => self.quota.renew(pace),
         }
         if self.is_lean && self.cursor.unread == self.slots.len() {

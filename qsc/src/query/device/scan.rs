@@ -91,12 +91,14 @@ impl<'a> Member<'a> {
     }
 }
 
+type Pending = (Node, Vec<Refusal>);
+
 /// The scans of a plan, ready to be added to its query.
 pub struct Scans {
     /// For each entry of the outline that is a source on a board: its scan, its true rate and its entries.
     members: Vec<Option<(usize, Rate, Vec<usize>)>>,
     /// Each with what its board refuses, until it is added; and then its place.
-    nodes: Vec<(Option<(Node, Vec<Refusal>)>, NodeId)>,
+    nodes: Vec<(Option<Pending>, NodeId)>,
 }
 
 impl Scans {

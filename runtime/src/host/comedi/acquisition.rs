@@ -206,7 +206,13 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
             }
             Method::Commanded(driver, scanner) => {
                 let (before, mut fetch) = (scans.next.time(), Fetch::Ready);
-                while scans.is_clear() && scans.next.time() < stop {
+                // A turn beside the periodic ones has to come to an end, though scans keep coming.
+                let limit = if matches!(moment, Moment::Release(_)) {
+                    stop
+                } else {
+                    stop.min((origin + elapsed).next())
+                };
+                while scans.is_clear() && scans.next.time() < limit {
                     fetch = scanner.fetch(driver);
                     let is_early = scans.next.time() < origin;
                     if fetch != Fetch::Ready || !(is_early || scans.output.has_room()) {
@@ -280,8 +286,7 @@ impl<T: Decode, D: Driver> Step for Acquisition<T, D> {
         if done && let Method::Commanded(driver, scanner) = &self.method {
             let _ = driver.cancel(scanner.stream.command.subdevice);
         }
-        let output = &mut self.scans.output;
-        let (blocked, handled) = (output.was_blocked(), output.written());
-        Outcome { moved: output.finish(), waiting: !blocked, blocked, starved: false, done, handled }
+        let outcome = Outcome::of(&mut self.scans.output);
+        Outcome { waiting: !outcome.blocked, done, ..outcome }
     }
 }

@@ -128,6 +128,9 @@ impl<T: Encode, D: Driver + Sync> Step for Actuator<T, D> {
         let (oldest, origin) = (self.input.progress(), self.shared.origin(self.plan.epoch));
         let release = origin + moment.elapsed().unwrap_or(Span::ZERO);
         let due = if self.outputs.hold == Span::ZERO { Time::NEVER } else { release - self.outputs.hold };
+        if self.shared.is_watched() {
+            self.stats.trace.take(self.input.tuples());
+        }
         if self.stats.fault.get().is_some() {
             self.stats.unwritten.add(self.input.discard() as u64, 0);
         } else if let Err(error) = self.work(due, origin + self.shared.elapsed_on(self.plan.clock)) {
@@ -139,6 +142,6 @@ impl<T: Encode, D: Driver + Sync> Step for Actuator<T, D> {
             sink::measure(self.shared, self.plan, self.stats, oldest);
         }
         let (waiting, done) = (self.input.peek().is_some(), self.input.end().is_some());
-        Outcome { moved: handled > 0, waiting, blocked: false, starved, done, handled }
+        Outcome { moved: handled > 0, waiting, starved, done, handled, taken: handled, ..Outcome::default() }
     }
 }

@@ -55,10 +55,22 @@ fn run(channels: [Channel; 2], stream: Option<Stream>) -> &'static Shared {
     let scan =
         Scan { board: BOARD, channels: channels.to_vec().leak(), grid: Grid::new(1000, 1), clock, stream };
     let (epoch, delay_bound) = (Epoch::Unix, Span(10 * MS));
-    let sink = SinkPlan { name: "", path: None, overwrite: false, epoch, columns: &[], delay_bound, clock };
+    let sink = SinkPlan {
+        name: "",
+        path: None,
+        overwrite: false,
+        epoch,
+        columns: &[],
+        delay_bound,
+        delay_warning: delay_bound,
+        clock,
+    };
     let plan = Plan {
         name: "",
         description: "",
+        bounds: "",
+        query: "",
+        history: 0,
         scans: vec![scan].leak(),
         probe: None,
         sources: &[],
@@ -69,7 +81,8 @@ fn run(channels: [Channel; 2], stream: Option<Stream>) -> &'static Shared {
         stack_bytes: 0,
         assumptions: Assumptions { costs: "", processor: None, peak_load: 0.0 },
     };
-    let shared = Box::leak(Box::new(Shared::new(Box::leak(Box::new(plan)), None, false)));
+    let options = crate::host::options::Options::new(&plan);
+    let shared = Box::leak(Box::new(Shared::new(Box::leak(Box::new(plan)), &options, Default::default())));
     shared.begins(epoch, ORIGIN);
     shared
 }

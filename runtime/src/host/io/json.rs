@@ -67,6 +67,26 @@ impl Json {
         });
     }
 
+    /// An array on one line.
+    pub fn line<I: IntoIterator>(&mut self, items: I, mut item: impl FnMut(&mut Self, I::Item)) {
+        self.text.push(b'[');
+        for (index, value) in items.into_iter().enumerate() {
+            self.text.extend((index > 0).then_some(b','));
+            item(self, value);
+        }
+        self.text.push(b']');
+    }
+
+    /// What is JSON already.
+    pub fn raw(&mut self, json: &str) {
+        self.text.extend_from_slice(json.trim_end().as_bytes());
+    }
+
+    /// What is not finite is null.
+    pub fn number(&mut self, number: f64) {
+        if number.is_finite() { number.spell(&mut self.text) } else { self.raw("null") }
+    }
+
     pub fn key(&mut self, key: &str) -> &mut Self {
         self.next_item();
         self.text(key);

@@ -1,0 +1,164 @@
+//! The keys by which a running executable hands the state of its steps to the next.
+//!
+//! A key changes with all that gives a step's state its meaning, and with the keys of its inputs.
+//! It leaves out the schedule, and what a step computes without state: a condition, a formula or a
+//! signal can be edited without any window starting anew. Executables of different versions have
+//! to agree on these keys, so nothing here may depend on how the compiler spells its own types.
+
+use crate::comedi::Trigger;
+use crate::expr::{Accumulator, Expr, Kind, Measure, Operator};
+use crate::hash;
+use crate::lower::{Circuit, Part, Probe, Step, Work};
+use crate::plan::{Cell, JoinMode, Origin, Source};
+use crate::profile::fingerprint;
+use crate::query::{Clock, Op, Query, Scan};
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    format!("({})", items.into_iter().collect::<Vec<_>>().join(" "))
+}
+
+fn expr(of: &Expr) -> String {
+    let own = match &of.kind {
+        Kind::Null => "null".into(),
+        Kind::Bool(value) => value.to_string(),
+        Kind::Int(value) => value.to_string(),
+        Kind::Float(value) => format!("{:x}", value.to_bits()),
+        Kind::Text(text) => format!("{}:{text}", text.len()),
+        Kind::Column(index) => format!("column {index}"),
+        Kind::Entry(index) => format!("entry {index}"),
+        Kind::Time => "time".into(),
+        Kind::Random(key) => format!("random {key}"),
+        Kind::Reading(index, method) => format!("{method} {index}"),
+        Kind::Cast(_) => "cast".into(),
+        Kind::Negate(_) => "negate".into(),
+        Kind::Call(function, _) => function.name.into(),
+        Kind::In(_) => "in".into(),
+        Kind::Case(..) => "case".into(),
+        Kind::Binary(operator, _) => match operator {
+            Operator::Add => "+",
+            Operator::Subtract => "-",
+            Operator::Multiply => "*",
+            Operator::Equal => "=",
+            Operator::Unequal => "<>",
+            Operator::Less => "<",
+            Operator::AtMost => "<=",
+            Operator::Greater => ">",
+            Operator::AtLeast => ">=",
+            Operator::And => "and",
+            Operator::Or => "or",
+        }
+        .into(),
+    };
+    list([own, of.ty.to_string()].into_iter().chain(of.parts().into_iter().map(expr)))
+}
+
+fn measure(measure: &Measure) -> String {
+    let accumulator = match measure.accumulator {
+        Accumulator::Count => "count".into(),
+        Accumulator::Sum => "sum".into(),
+        Accumulator::Total => "total".into(),
+        Accumulator::TimeAverage => "time average".into(),
+        Accumulator::Min => "min".into(),
+        Accumulator::Max => "max".into(),
+        Accumulator::First => "first".into(),
+        Accumulator::Last => "last".into(),
+        Accumulator::Moments(order) => format!("moments {order}"),
+    };
+    list([accumulator, measure.holds.to_string(), expr(&measure.argument)])
+}
+
+fn probe(probe: &Probe) -> String {
+    match probe {
+        Probe::Hold { outlasts_input } => format!("hold {outlasts_input}"),
+        Probe::Interpolate { kernel, exact_hits } => format!("interpolate {} {exact_hits}", kernel.taps()),
+    }
+}
+
+fn cell(cell: &Cell) -> String {
+    match cell {
+        Cell::Header(header) => format!("{}:{header}", header.len()),
+        Cell::Index(index) => index.to_string(),
+    }
+}
+
+fn source(source: &Source) -> String {
+    let places = source.columns.iter().map(|column| match &column.origin {
+        Origin::Signal(_) => "signal".into(),
+        Origin::Cell(place) => cell(place),
+        Origin::Channel(channel) => format!("channel {channel}"),
+        Origin::Terminal(terminal) => format!("terminal {}", terminal.channel.value),
+    });
+    let time = source.time.iter().map(|time| format!("{} {}", cell(&time.cell), time.unit as u8));
+    let spans =
+        [source.disorder, source.max_gap, source.offset.map(|offset| offset.span).unwrap_or_default()];
+    list([
+        source.path.clone().unwrap_or_default(),
+        list(places),
+        list(time),
+        list(spans.map(|span| span.0.to_string())),
+    ])
+}
+
+fn scan(scan: &Scan) -> String {
+    let channels = scan.channels.iter().map(|channel| {
+        format!("{} {} {} {}", channel.subdevice, channel.number, channel.range.0, channel.reference as u32)
+    });
+    let triggers = scan.stream.iter().flat_map(|stream| [stream.command.scan, stream.command.convert]);
+    let periods =
+        triggers.map(|trigger| if let Trigger::Timer(period) = trigger { period } else { 0 }.to_string());
+    list([scan.device.path.clone(), list(channels), list(periods)])
+}
+
+fn work(step: &Step, op: &Op) -> String {
+    match (&step.work, op) {
+        (Work::Source | Work::Tap, Op::Source(own, _)) => source(own),
+        (_, Op::Scan(own)) => scan(own),
+        (Work::Source | Work::Tap | Work::Sink, _) => "sink".into(),
+        (Work::Filter(_), _) => "filter".into(),
+        (Work::Select(_), _) => "select".into(),
+        (Work::Sample { keep, of, seed }, _) => format!("sample {keep} {of} {seed}"),
+        (Work::Aggregate(own), _) => {
+            format!("aggregate {} {}", own.window.0, list(own.measures.iter().map(measure)))
+        }
+        (Work::Fir(fir), _) => format!("fir {} {} {}", fir.up, fir.down, fir.lowpass.taps),
+        (Work::Regrid(own), _) => format!("regrid {}", probe(own)),
+        (Work::Join(merge), _) => {
+            let parts = merge.parts.iter().map(|part| match part {
+                Part::Lead => "lead".into(),
+                Part::Events { with_steps } => format!("events {with_steps}"),
+                Part::Partner { probe: own, anchors } => format!("{} {anchors}", probe(own)),
+            });
+            format!("join {} {}", merge.mode == JoinMode::Inner, list(parts))
+        }
+    }
+}
+
+/// The key of each step.
+pub fn keys(query: &Query, circuit: &Circuit) -> Vec<String> {
+    let mut keys: Vec<String> = Vec::new();
+    for step in &circuit.steps {
+        let node = &query.nodes[step.node];
+        let columns = circuit.rows[step.row].schema.0.iter();
+        let columns = columns.map(|column| {
+            format!("{}:{} {} {}", column.name.len(), column.name, column.ty, column.class.name())
+        });
+        let origin = if let Clock::Grid(origin) = step.clock { origin.0.to_string() } else { String::new() };
+        let ((tuples, seconds), epoch) = (step.rate.terms(), node.epoch as u8);
+        let stream = format!("{tuples} {seconds} {origin} {epoch} {}", step.marks_gaps);
+        // A scan takes its name from one of its sources, which need not stay the same.
+        let name = if matches!(node.op, Op::Scan(Scan { stream: Some(_), .. })) { "" } else { &node.name };
+        let inputs = list(step.inputs.iter().map(|port| keys[port.from].clone()));
+        let parts =
+            [node.section(), name, step.part, &work(step, &node.op), &list(columns), &stream, &inputs];
+        keys.push(format!("{:016x}", hash::of(parts)));
+    }
+    keys
+}
+
+/// Changes with anything that changes a result, and not with the schedule.
+pub fn of_query(query: &Query, circuit: &Circuit, keys: &[String]) -> String {
+    let mut steps: Vec<String> =
+        keys.iter().enumerate().map(|(id, key)| key.clone() + &fingerprint(query, circuit, id)).collect();
+    steps.sort();
+    format!("{:016x}", hash::of(steps))
+}

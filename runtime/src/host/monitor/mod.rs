@@ -1,0 +1,16 @@
+//! Inline monitors. A real-time thread only notes each turn in a journal, and never waits for it;
+//! an ordinary thread gathers those into basic windows.
+
+mod histogram;
+mod journal;
+mod repository;
+mod trace;
+mod watch;
+mod window;
+
+pub use histogram::Histogram;
+pub use journal::Journal;
+pub use repository::{BASIC_WINDOW, HEAD, REPLAY_TURNS, Repository};
+pub use trace::Trace;
+pub use watch::{POLL, Watch};
+pub use window::Sample;

@@ -1,0 +1,131 @@
+//! The promises and declarations that a run has broken, and those that it has come close to.
+
+use std::fmt::{self, Display};
+
+use super::millis;
+use crate::Span;
+use crate::host::io::json::Json;
+use crate::host::shared::{Counter, Shared};
+
+#[derive(Clone, Default)]
+pub struct Breach {
+    pub kind: String,
+    pub at: String,
+    pub count: u64,
+    /// How many of those are since the last hand-over.
+    pub recent: u64,
+    /// Whether `first` and `last` are lines of a file, rather than nanoseconds into the run.
+    pub is_by_line: bool,
+    pub first: i64,
+    pub last: i64,
+}
+
+impl Display for Breach {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let first = if self.is_by_line {
+            format!("at line {}", self.first)
+        } else {
+            format!("after {}", millis(Span(self.first)))
+        };
+        write!(formatter, "{}: {}, {} ×, first {first}", self.at, self.kind.replace('_', " "), self.count)
+    }
+}
+
+impl Breach {
+    pub fn write(&self, json: &mut Json) {
+        json.object(|json| {
+            json.key("kind").text(&self.kind);
+            json.key("at").text(&self.at);
+            json.key("count").count(self.count);
+            json.key("recent").count(self.recent);
+            if self.is_by_line {
+                json.key("first_line").count(self.first as u64);
+                json.key("last_line").count(self.last as u64);
+            } else {
+                json.key("first_s").seconds(Span(self.first));
+                json.key("last_s").seconds(Span(self.last));
+            }
+        });
+    }
+}
+
+#[derive(Default)]
+struct List(Vec<Breach>);
+
+impl List {
+    /// An operator can have several steps, and a run several executables.
+    fn add(&mut self, new: Breach) {
+        match self.0.iter_mut().find(|old| (&old.kind, &old.at) == (&new.kind, &new.at)) {
+            Some(old) => {
+                (old.count, old.recent) = (old.count + new.count, old.recent + new.recent);
+                (old.first, old.last) = (old.first.min(new.first), old.last.max(new.last));
+            }
+            None => self.0.push(new),
+        }
+    }
+
+    fn note(&mut self, kind: &str, at: &str, counter: &Counter, is_by_line: bool) {
+        if let count @ 1.. = counter.recent() {
+            let (first, last) = (counter.first(), counter.last());
+            self.add(Breach {
+                kind: kind.into(),
+                at: at.into(),
+                count,
+                recent: count,
+                is_by_line,
+                first,
+                last,
+            });
+        }
+    }
+}
+
+/// Those since the last hand-over.
+pub fn current(shared: &Shared) -> Vec<Breach> {
+    let mut list = List::default();
+    for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
+        list.note("late_tuple", plan.name, &stats.late, true);
+        list.note("burst_exceeded", plan.name, &stats.burst_exceeded, true);
+        list.note("burst_exceeded", plan.name, &stats.lost, true);
+        list.note("rate_exceeded", plan.name, &stats.rate_exceeded, true);
+        if let Some((scan, _)) = plan.scan {
+            list.note("device_overrun", plan.name, &shared.scans[scan].overruns, false);
+        }
+    }
+    for (plan, stats) in shared.plan.tasks.iter().zip(&shared.tasks) {
+        list.note("deadline_missed", plan.name, &stats.deadline_missed, false);
+        for (plan, step) in plan.steps.iter().zip(&stats.steps) {
+            list.note("ring_full", plan.name, &step.ring_full, false);
+            list.note("ring_empty", plan.name, &step.ring_empty, false);
+        }
+    }
+    for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
+        list.note("delay_exceeded", plan.name, &stats.delay_exceeded, false);
+        list.note("queue_full", plan.name, &stats.lost, false);
+    }
+    list.0
+}
+
+/// Those of the whole run.
+pub fn all(shared: &Shared) -> Vec<Breach> {
+    let mut list =
+        List(shared.past.breaches.iter().map(|breach| Breach { recent: 0, ..breach.clone() }).collect());
+    current(shared).into_iter().for_each(|breach| list.add(breach));
+    list.0
+}
+
+/// The bounds that have nearly been reached since the last hand-over.
+pub fn warnings(shared: &Shared) -> Vec<Breach> {
+    let mut list = List::default();
+    for (plan, stats) in shared.plan.tasks.iter().zip(&shared.tasks) {
+        list.note("cost_exceeded", plan.name, &stats.cost_exceeded, false);
+        list.note("response_near_bound", plan.name, &stats.response_near, false);
+        for (plan, step) in plan.steps.iter().zip(&stats.steps) {
+            list.note("ring_nearly_full", plan.name, &step.ring_near, false);
+        }
+    }
+    for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
+        list.note("delay_near_bound", plan.name, &stats.delay_near, false);
+    }
+    list.0
+}

@@ -1,0 +1,104 @@
+//! What went wrong with the data of a run, each with the key that would mend it.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Stop;
+use crate::Span;
+use crate::host::SourcePlan;
+use crate::host::comedi::explain;
+use crate::host::io::timestamp::seconds;
+use crate::host::shared::Shared;
+
+/// The tuples that a source lacks because its scan lost some. A filter's reach adds a few.
+pub fn overrun(shared: &Shared, source: &SourcePlan) -> u64 {
+    source.scan.map_or(0, |(scan, _)| {
+        let missed =
+            u128::from(shared.scans[scan].lost.count()) * shared.plan.scans[scan].grid.period().0 as u128;
+        missed.div_ceil(source.grid.period().0 as u128) as u64
+    })
+}
+
+/// Files and devices that could not be read or written.
+pub fn failures(shared: &Shared) -> Vec<String> {
+    let sources = shared.sources.iter().filter(|stats| stats.broke_off.load(Relaxed));
+    let outputs = || shared.sinks.iter().chain(shared.sources.iter().map(|stats| &stats.recording));
+    let files = sources.map(|stats| (&stats.file, &stats.failure));
+    let files = files.chain(outputs().map(|stats| (&stats.file, &stats.failure)));
+    let scans = shared.plan.scans.iter().zip(&shared.scans);
+    let devices = scans.filter_map(|(plan, stats)| Some(explain(plan.board.device, &stats.fault.get()?)));
+    (files.filter_map(|(file, why)| Some(format!("{}: {}", file.get()?, why.get()?))))
+        .chain(devices)
+        .chain(outputs().filter_map(|stats| Some(explain(&stats.file.get()?, &stats.fault.get()?))))
+        .collect()
+}
+
+/// Why the results are incomplete, each with the key that would mend it.
+pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
+    let mut losses = Vec::new();
+    for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
+        let (name, file) = (plan.name, stats.file.get().unwrap_or_default());
+        if let count @ 1.. = stats.late.count() {
+            losses.push(format!(
+                "{file}: {count} late tuple(s) dropped, the first at line {}; to keep them, give the source \
+                 `{name}` the key disorder = \"{} s\"",
+                stats.late.first(),
+                seconds(Span(stats.worst_lateness.load(Relaxed)))
+            ));
+        }
+        if let count @ 1.. = stats.lost.count() {
+            losses.push(format!(
+                "{file}: {count} tuple(s) lost, the first at line {}, since more than {} came within `disorder`; \
+                 to keep them, raise `burst` or `rate` of the source `{name}`",
+                stats.lost.first(),
+                plan.reorder_capacity
+            ));
+        }
+        if let (Some((scan, _)), count @ 1..) = (plan.scan, overrun(shared, plan)) {
+            let scan = &shared.plan.scans[scan];
+            let (what, fix) = match scan.stream {
+                Some(_) => ("its buffer overran, and the scan was restarted", "raise `buffer`"),
+                None => ("its task woke too late to read", "run in real time, or lower `rate`"),
+            };
+            losses.push(format!(
+                "{}: about {count} tuple(s) lost, since {what}; to keep them, {fix} of the source `{name}`",
+                scan.board.device
+            ));
+        }
+        if let count @ 1.. = stats.recording.lost.count() {
+            losses.push(format!(
+                "{}: {count} row(s) lost while writing stalled, so it has a gap that the run did not; to outlast \
+                 such a stall, raise `queue` of the source `{name}`",
+                stats.recording.file.get().unwrap_or_default()
+            ));
+        }
+    }
+    for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
+        if let count @ 1.. = stats.lost.count() {
+            let (name, file) = (plan.name, stats.file.get().unwrap_or_default());
+            losses.push(format!(
+                "{file}: {count} row(s) lost while writing stalled; to outlast such a stall, raise `queue` of the \
+                 sink `{name}`"
+            ));
+        }
+    }
+    match stop {
+        Stop::Running | Stop::Finished => {}
+        Stop::Breach => losses.push("stopped at a breach, as on_breach = \"stop\" asks".into()),
+        Stop::Stuck => {
+            let steps = shared
+                .plan
+                .tasks
+                .iter()
+                .zip(&shared.tasks)
+                .flat_map(|(plan, stats)| plan.steps.iter().zip(&stats.steps));
+            let full: Vec<&str> =
+                steps.filter(|(_, stats)| stats.blocked.load(Relaxed)).map(|(step, _)| step.name).collect();
+            losses.push(format!(
+                "stopped, since a join waits for more tuples of `{}` than the plan has room for: the input is far \
+                 denser than declared; raise `burst` or `rate` of its source",
+                full.join("`, `")
+            ));
+        }
+    }
+    losses
+}

@@ -1,0 +1,256 @@
+//! What a run comes to: the summary on stderr, the JSON report and the exit code.
+
+pub mod breaches;
+mod file;
+mod losses;
+
+use std::fmt::Write;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use file::ReportFile;
+
+use super::SourcePlan;
+use super::io::json::Json;
+use super::shared::{Shared, SinkStats, SourceStats};
+use crate::{Span, Time};
+use breaches::Breach;
+use losses::{failures, losses, overrun};
+
+/// The version of the report's format.
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clock {
+    Virtual,
+    /// Virtual, but with the plan's periods and quotas.
+    Rehearsed,
+    /// Live, but without SCHED_FIFO, locked memory or the CPUs of the plan.
+    Ordinary,
+    RealTime,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    /// Not yet.
+    Running,
+    Finished,
+    /// By `on_breach = "stop"`.
+    Breach,
+    /// Full rings wait for each other.
+    Stuck,
+}
+
+/// How a run is going about its work.
+pub struct Conditions {
+    pub clock: Clock,
+    /// The assumptions that this machine breaks.
+    pub doubts: Vec<String>,
+}
+
+/// Stops the sources `after` the origin, if a signal, a failed sink or a breach asks for that.
+pub fn heed_requests(shared: &Shared, stop: &mut Stop, after: Span) {
+    if shared.plan.stop_on_breach && !shared.is_stopping() && !breaches::current(shared).is_empty() {
+        *stop = Stop::Breach;
+    }
+    if *stop == Stop::Breach || shared.is_asked_to_stop() {
+        shared.request_stop_at(after);
+    }
+}
+
+fn rows_read(stats: &SourceStats) -> u64 {
+    stats.accepted.count() + stats.late.count() + stats.lost.count()
+}
+
+/// What a source counts beside the tuples that it read.
+fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static str, u64); 5] {
+    let clipped = plan.scan.map_or(0, |(scan, entries)| {
+        entries.iter().map(|&entry| shared.scans[scan].clipped[entry].count()).sum()
+    });
+    [
+        ("late", stats.late.count()),
+        ("lost", stats.lost.count() + overrun(shared, plan)),
+        ("bridged", stats.bridged.count()),
+        ("gaps", stats.gaps.count()),
+        ("clipped", clipped),
+    ]
+}
+
+/// What a sink counts beside the rows that it wrote.
+fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 3] {
+    let lost = stats.lost.count() + stats.unwritten.count();
+    [("lost", lost), ("clamped", stats.clamped.count()), ("timeouts", stats.timeouts.count())]
+}
+
+/// The rate and the burst that a source has shown.
+fn observed(json: &mut Json, stats: &SourceStats) {
+    let covered = Time(stats.latest.load(Relaxed)) - Time(stats.accepted.first());
+    let steps = stats.accepted.count().saturating_sub(1);
+    json.key("rate_hz").number(if steps > 0 { steps as f64 / covered.seconds() } else { f64::NAN });
+    json.key("peak_rate_hz").number(
+        Some(f64::from_bits(stats.peak_rate.load(Relaxed))).filter(|&rate| rate > 0.0).unwrap_or(f64::NAN),
+    );
+    json.key("burst").count(stats.peak_burst.load(Relaxed));
+}
+
+fn list(text: &mut String, counts: impl IntoIterator<Item = (&'static str, u64)>) {
+    for (what, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
+        let _ = write!(text, ", {count} {what}");
+    }
+}
+
+fn millis(span: Span) -> String {
+    format!("{}.{:03} ms", span.0 / 1_000_000, span.0 % 1_000_000 / 1000)
+}
+
+pub struct Report {
+    shared: &'static Shared,
+    clock: Clock,
+    stop: Stop,
+    breaches: Vec<Breach>,
+    /// Files that could not be read or written.
+    failures: Vec<String>,
+    /// Tuples that were dropped, and how to keep them.
+    losses: Vec<String>,
+}
+
+impl Report {
+    pub fn new(shared: &'static Shared, stop: Stop) -> Self {
+        let (failures, losses) = (failures(shared), losses(shared, stop));
+        let clock = shared.conditions.get().map_or(Clock::Virtual, |conditions| conditions.clock);
+        Self { shared, clock, stop, breaches: breaches::all(shared), failures, losses }
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        if !self.failures.is_empty() {
+            1
+        } else if !self.losses.is_empty() {
+            3
+        } else {
+            0
+        }
+    }
+
+    pub fn summary(&self) -> String {
+        let (shared, plan) = (self.shared, self.shared.plan);
+        let clock = match self.clock {
+            Clock::Virtual => "replayed",
+            Clock::Rehearsed => "rehearsed in virtual time",
+            Clock::Ordinary => "ran live, without real-time scheduling",
+            Clock::RealTime => "ran live, in real time",
+        };
+        let mut text = format!("{}: {clock}\n", plan.name);
+        for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
+            let _ = write!(text, "  source {}: {} read", plan.name, rows_read(stats));
+            list(&mut text, counts(shared, plan, stats));
+            if let Some(file) = stats.recording.file.get() {
+                let _ = write!(text, "; recorded in {file}");
+            }
+            text.push('\n');
+        }
+        for (plan, stats) in plan.sinks.iter().zip(&shared.sinks) {
+            let _ = write!(text, "  sink {}: {} written", plan.name, stats.written.count());
+            if let Some(file) = stats.file.get() {
+                let _ = write!(text, " to {file}");
+            }
+            list(&mut text, mishaps(stats));
+            if self.clock != Clock::Virtual {
+                let worst = millis(Span(stats.max_delay.load(Relaxed)));
+                let _ = write!(text, "; worst delay {worst}, bound {}", millis(plan.delay_bound));
+            }
+            text.push('\n');
+        }
+        if let count @ 1.. = shared.past.hand_overs.len() {
+            let _ = writeln!(text, "  handed over {count} ×");
+        }
+        for breach in &self.breaches {
+            let _ = writeln!(text, "  breach at {breach}");
+        }
+        for warning in breaches::warnings(shared).iter().filter(|_| self.clock == Clock::RealTime) {
+            let _ = writeln!(text, "  warning at {warning}");
+        }
+        for message in self.losses.iter().chain(&self.failures) {
+            let _ = writeln!(text, "error: {message}");
+        }
+        text
+    }
+
+    pub fn json(&self, with_traces: bool) -> Vec<u8> {
+        let (shared, plan) = (self.shared, self.shared.plan);
+        let mut json = Json::default();
+        json.object(|json| {
+            json.key("format").count(FORMAT);
+            json.key("plan").text(plan.name);
+            json.key("query").text(plan.query);
+            json.key("pid").count(std::process::id().into());
+            json.key("running").truth(self.stop == Stop::Running);
+            json.key("exit_code").count(self.exit_code().into());
+            if self.clock != Clock::Virtual {
+                json.key("elapsed_s").seconds(shared.elapsed().max(Span::ZERO));
+            }
+            json.key("replay").truth(matches!(self.clock, Clock::Virtual | Clock::Rehearsed));
+            json.key("realtime").truth(self.clock == Clock::RealTime);
+            json.key("costs").text(plan.assumptions.costs);
+            let doubts = shared.conditions.get().into_iter().flat_map(|conditions| &conditions.doubts);
+            json.key("broken_assumptions").array(doubts, |json, doubt| json.text(doubt));
+            json.key("processor").text(shared.processor());
+            json.key("simd").text(shared.simd.name());
+            json.key("sources").object(|json| {
+                for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
+                    json.key(plan.name).object(|json| {
+                        json.key("read").count(rows_read(stats));
+                        counts(shared, plan, stats)
+                            .into_iter()
+                            .for_each(|(key, count)| json.key(key).count(count));
+                        observed(json, stats);
+                        if let Some(file) = stats.recording.file.get() {
+                            json.key("recording").text(&file);
+                        }
+                    });
+                }
+            });
+            json.key("sinks").object(|json| {
+                for (plan, stats) in plan.sinks.iter().zip(&shared.sinks) {
+                    json.key(plan.name).object(|json| {
+                        json.key("written").count(stats.written.count());
+                        mishaps(stats).into_iter().for_each(|(key, count)| json.key(key).count(count));
+                        json.key("max_delay_s").seconds(Span(stats.max_delay.load(Relaxed)));
+                        if !shared.plan.replay_only {
+                            json.key("delay_bound_s").seconds(plan.delay_bound);
+                        }
+                        json.key("delay_sum_s").seconds(Span(stats.delays.sum.load(Relaxed)));
+                        json.key("delays").array(stats.delays.buckets(), |json, (limit, count)| {
+                            json.line([limit.seconds(), count as f64], Json::number);
+                        });
+                        if let Some(file) = stats.file.get() {
+                            json.key("path").text(&file);
+                        }
+                    });
+                }
+            });
+            json.key("tasks").array(plan.tasks.iter().zip(&shared.tasks), |json, (plan, stats)| {
+                json.object(|json| {
+                    json.key("name").text(plan.name);
+                    json.key("max_response_s").seconds(Span(stats.max_response.load(Relaxed)));
+                    json.key("allocations").count(stats.allocations.load(Relaxed));
+                    json.key("page_faults").count(stats.page_faults.load(Relaxed));
+                });
+            });
+            json.key("breaches").array(&self.breaches, |json, breach| breach.write(json));
+            json.key("warnings").array(breaches::warnings(shared), |json, warning| warning.write(json));
+            json.key("hand_overs").array(&shared.past.hand_overs, |json, hand_over| hand_over.write(json));
+            json.key("refused_hand_overs").count(shared.refusals.count());
+            if let Some(why) = shared.refusal.get() {
+                json.key("refusal").text(&why);
+            }
+            json.key("errors")
+                .array(self.losses.iter().chain(&self.failures), |json, message| json.text(message));
+            json.key("bounds").raw(plan.bounds);
+            let repository = shared.repository();
+            json.key("history").object(|json| repository.write_history(shared, json));
+            if with_traces {
+                repository.write_traces(plan, json.key("traces"));
+            }
+        });
+        json.finish()
+    }
+}

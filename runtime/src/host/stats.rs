@@ -1,0 +1,189 @@
+//! The counters of a run. Real-time threads touch only the atomics.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU64};
+use std::sync::{Mutex, PoisonError};
+
+use super::TaskPlan;
+use super::monitor::{self, Histogram, Journal, Sample, Trace};
+
+/// Counts something, and remembers where it first and last happened: a line, or nanoseconds into the run.
+#[derive(Default)]
+pub struct Counter {
+    count: AtomicU64,
+    first: AtomicI64,
+    last: AtomicI64,
+    /// What earlier executables of the run had counted.
+    inherited: AtomicU64,
+}
+
+impl Counter {
+    /// For one writing thread.
+    #[inline]
+    pub fn add(&self, count: u64, place: i64) {
+        let before = self.count.load(Relaxed);
+        if before == 0 {
+            self.first.store(place, Relaxed);
+        }
+        self.last.store(place, Relaxed);
+        self.count.store(before + count, Relaxed);
+    }
+
+    /// Since the last hand-over.
+    pub fn recent(&self) -> u64 {
+        self.count() - self.inherited.load(Relaxed)
+    }
+
+    pub fn last(&self) -> i64 {
+        self.last.load(Relaxed)
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count.load(Relaxed)
+    }
+
+    pub fn first(&self) -> i64 {
+        self.first.load(Relaxed)
+    }
+}
+
+/// A text that ordinary threads set and read.
+#[derive(Default)]
+pub struct Note(Mutex<Option<String>>);
+
+impl Note {
+    pub fn set(&self, text: String) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(text);
+    }
+
+    pub fn get(&self) -> Option<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+/// A call on a device that failed in a real-time thread, which cannot make a text of it.
+#[derive(Default)]
+pub struct Fault(AtomicI32);
+
+impl Fault {
+    pub fn set(&self, error: &io::Error) {
+        self.0.store(error.raw_os_error().unwrap_or(libc::EIO), Relaxed);
+    }
+
+    pub fn get(&self) -> Option<io::Error> {
+        Some(self.0.load(Relaxed)).filter(|&code| code != 0).map(io::Error::from_raw_os_error)
+    }
+}
+
+#[derive(Default)]
+pub struct ScanStats {
+    /// The host's time minus the board's.
+    pub offset: AtomicI64,
+    pub overruns: Counter,
+    /// The instants without a scan.
+    pub lost: Counter,
+    /// For each entry, its samples at an end of the range.
+    pub clipped: Vec<Counter>,
+    pub fault: Fault,
+}
+
+#[derive(Default)]
+pub struct SourceStats {
+    /// Tuples of the input that entered the plan, by timestamp; and the latest of those.
+    pub accepted: Counter,
+    pub latest: AtomicI64,
+    /// By line: tuples that were denser than the bounds allow for.
+    pub burst_exceeded: Counter,
+    pub rate_exceeded: Counter,
+    pub peak_burst: AtomicU64,
+    /// The bits of the highest rate that has lasted above the allowed one.
+    pub peak_rate: AtomicU64,
+    pub trace: Trace,
+    pub bridged: Counter,
+    pub gaps: Counter,
+    /// By line.
+    pub late: Counter,
+    /// How far the latest of those was behind.
+    pub worst_lateness: AtomicI64,
+    /// By line: in time, but with no room to be put in order.
+    pub lost: Counter,
+    pub file: Note,
+    /// What the reader could not read. It reads ahead, so this counts only once `broke_off` is set.
+    pub failure: Note,
+    pub broke_off: AtomicBool,
+    /// It ends as the run ended that was recorded.
+    pub is_played_back: AtomicBool,
+    pub done: AtomicBool,
+    /// For the file of `--record`.
+    pub recording: SinkStats,
+}
+
+#[derive(Default)]
+pub struct SinkStats {
+    pub written: Counter,
+    /// Rows that found the queue full.
+    pub lost: Counter,
+    /// Rows that were queued for a file that had failed.
+    pub unwritten: Counter,
+    pub max_delay: AtomicI64,
+    pub delay_exceeded: Counter,
+    pub delay_near: Counter,
+    /// Of the oldest result of each turn.
+    pub delays: Histogram,
+    pub trace: Trace,
+    /// Values that an output's limits changed, and the times that its values expired.
+    pub clamped: Counter,
+    pub timeouts: Counter,
+    pub file: Note,
+    pub failure: Note,
+    pub fault: Fault,
+}
+
+#[derive(Default)]
+pub struct StepStats {
+    pub ring_full: Counter,
+    pub ring_empty: Counter,
+    pub ring_near: Counter,
+    pub peak_fill: AtomicU64,
+    /// Whether the latest turn found the ring full.
+    pub blocked: AtomicBool,
+}
+
+pub struct TaskStats {
+    pub journal: Journal,
+    pub response_near: Counter,
+    pub cost_exceeded: Counter,
+    /// When its next turn is due, on the monotonic clock.
+    pub due: AtomicI64,
+    pub steps: Vec<StepStats>,
+    pub deadline_missed: Counter,
+    pub max_response: AtomicI64,
+    pub turns: AtomicU64,
+    /// Turns that moved something, or waited for something outside the plan.
+    pub busy_turns: AtomicU64,
+    pub allocations: AtomicU64,
+    pub page_faults: AtomicU64,
+    pub done: AtomicBool,
+}
+
+impl TaskStats {
+    pub fn new(plan: &TaskPlan) -> Self {
+        let [response_near, cost_exceeded, deadline_missed] = Default::default();
+        let [turns, busy_turns, allocations, page_faults] = Default::default();
+        Self {
+            journal: Journal::new(plan.journal, monitor::HEAD + Sample::WORDS * plan.steps.len()),
+            response_near,
+            cost_exceeded,
+            due: AtomicI64::new(i64::MAX),
+            steps: plan.steps.iter().map(|_| StepStats::default()).collect(),
+            deadline_missed,
+            max_response: AtomicI64::new(0),
+            turns,
+            busy_turns,
+            allocations,
+            page_faults,
+            done: AtomicBool::new(false),
+        }
+    }
+}
