@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::adapt::Overrides;
 use crate::admit::{self, Reason};
 use crate::cost::{self, Costs};
 use crate::diagnostic::{Diagnostic, Result};
@@ -30,6 +31,8 @@ pub struct Analysis {
     pub plan: Plan,
     pub options: Options,
     pub query: Query,
+    /// The adapted figures, which `query` and `costs` have in place of the plan's.
+    pub overrides: Overrides,
     pub qualities: Vec<Quality>,
     pub circuit: Circuit,
     pub envelopes: Vec<Envelope>,
@@ -43,10 +46,17 @@ pub struct Analysis {
 }
 
 pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Result<Analysis> {
-    let query = query::build(&plan)?;
-    let circuit = lower::lower(&query)?;
+    let mut query = query::build(&plan)?;
+    let mut circuit = lower::lower(&query)?;
+    let overrides = Overrides::new(&plan, &query, &circuit, profile.map_or(&[], |profile| &profile.adapted));
+    if overrides.revise(&mut query.nodes) {
+        query.replan(plan.schedule.data_rate)?;
+        circuit = lower::lower(&query)?;
+    }
     let envelopes = envelope::propagate(&query, &circuit);
-    let costs = cost::price(&plan, &query, &circuit, profile);
+    let mut costs =
+        cost::price(&plan, &query, &circuit, profile.and_then(|profile| profile.calibration.as_ref()));
+    overrides.retime(&circuit, &mut costs);
     let problem = Problem::new(&plan, &query, &circuit, &envelopes, &costs);
     let mut effort = 8 * circuit.steps.len();
     let schedule = if options.replay_only { problem.untimed() } else { admit::search(&problem, &mut effort) };
@@ -59,6 +69,7 @@ pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Resul
         plan,
         options,
         query,
+        overrides,
         qualities,
         circuit,
         envelopes,
@@ -91,7 +102,8 @@ impl Analysis {
     pub fn warnings(&self, profile: Option<&Profile>) -> Vec<Diagnostic> {
         let mut warnings = self.query.warnings.clone();
         if !self.options.replay_only {
-            warnings.extend(profile.and_then(|profile| profile.staleness(self)));
+            warnings.extend(profile.and_then(|profile| profile.calibration.as_ref()?.staleness(self)));
+            warnings.extend(self.overrides.warning(&self.query));
             warnings.extend(admit::throttling(self));
         }
         warnings

@@ -1,5 +1,8 @@
 //! The command line.
 
+mod adapt;
+mod supervise;
+
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 use std::os::unix::process::CommandExt;
@@ -79,6 +82,13 @@ enum Verb {
         #[arg(long, value_name = "FILE")]
         from: Option<PathBuf>,
     },
+    /// Correct the figures that a run has proven false, in PLAN.profile.toml, and write the crate anew
+    Adapt(adapt::Request),
+    /// Build and run, and after a breach adapt, rebuild and hand over
+    Supervise(supervise::Request),
+    /// What `supervise` runs to build a successor
+    #[command(hide = true)]
+    Rebuild { folder: PathBuf, executable: PathBuf },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -234,7 +244,9 @@ fn calibrate(path: &Path) -> Result<Text, Stop> {
 /// Keeps the old profile unless the new one is valid for the plan.
 fn write_profile(path: &Path, margin: f64, from: Option<&Path>) -> Result<(), Stop> {
     let measured = from.map_or_else(|| calibrate(path), |file| Ok(files::read(file)?))?;
-    let profile = Text::new(&measured.path, &profile::with_margin(&measured.text, margin));
+    let old = files::read_profile(path).ok().flatten().map(|old| old.text);
+    let text = profile::succeeding(&profile::with_margin(&measured.text, margin), old.as_deref());
+    let profile = Text::new(&measured.path, &text);
     let compilation =
         compile(files::read_plan(path)?, Some(profile.clone()), Options::default()).map_err(Stop::Invalid)?;
     if from.is_some() && !compilation.analysis.costs.is_measured() {
@@ -291,6 +303,9 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Simulate { plan, json, seed } => return attack(&plan, json, seed),
         Verb::Probe { device } => print(&crate::comedi::probe::device(&device)?)?,
         Verb::Profile { plan, margin, from } => write_profile(&plan, margin, from.as_deref())?,
+        Verb::Adapt(request) => adapt::run(&request)?,
+        Verb::Supervise(request) => return supervise::run(&request),
+        Verb::Rebuild { folder, executable } => supervise::rebuild(&folder, &executable)?,
     }
     Ok(0)
 }

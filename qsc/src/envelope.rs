@@ -8,7 +8,7 @@ use crate::plan::{Class, JoinMode, Source};
 use crate::query::Query;
 use crate::units::Span;
 
-/// What a source with timestamps of its own may exceed its rate by.
+/// What a source with timestamps of its own may exceed its rate by, until a run shows more.
 pub const DRIFT: f64 = 0.05;
 /// Its `burst`, unless the plan gives one.
 pub const DEFAULT_BURST: u64 = 8;
@@ -45,10 +45,13 @@ pub fn burst_of(source: &Source) -> f64 {
     source.burst.unwrap_or(if source.time.is_some() { DEFAULT_BURST } else { 0 }) as f64
 }
 
+pub fn drift_of(source: &Source) -> f64 {
+    source.drift.unwrap_or(if source.time.is_some() { DRIFT } else { 0.0 })
+}
+
 /// The rows that a source reads.
 pub fn of_rows(source: &Source, step: &Step) -> Envelope {
-    let drift = if source.time.is_some() { DRIFT } else { 0.0 };
-    Envelope { burst: 1.0 + burst_of(source), rate: step.rate.hertz() * (1.0 + drift) }
+    Envelope { burst: 1.0 + burst_of(source), rate: step.rate.hertz() * (1.0 + drift_of(source)) }
 }
 
 fn of_source(source: &Source, step: &Step) -> Envelope {

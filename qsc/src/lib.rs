@@ -14,6 +14,7 @@
 //! assert!(compilation.json().contains("delay_s"));
 //! ```
 
+mod adapt;
 mod admit;
 mod analysis;
 mod cli;

@@ -1,7 +1,9 @@
-//! `PLAN.profile.toml`: costs as an executable's `--calibrate` measured them.
+//! `PLAN.profile.toml`: costs as an executable's `--calibrate` measured them, and the figures that
+//! `qsc adapt` has put in place of the plan's.
 
 use std::collections::HashMap;
 
+use crate::adapt::{self, Entry};
 use crate::analysis::Analysis;
 use crate::cost::Basis;
 use crate::diagnostic::{Diagnostic, Result, list};
@@ -14,9 +16,15 @@ use crate::{emit, hash};
 /// The version of the profile's format that this compiler reads.
 const FORMAT: u64 = 1;
 
-/// Every time in it includes the margin.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Profile {
+    pub calibration: Option<Calibration>,
+    pub adapted: Vec<Entry>,
+}
+
+/// Every time in it includes the margin.
+#[derive(Clone, Debug)]
+pub struct Calibration {
     pub processor: String,
     pub wakeup_latency: Span,
     pub turn: Span,
@@ -65,7 +73,23 @@ pub fn parse(text: &str) -> Result<Profile> {
             Diagnostic::error(&format.at, message).fix("install a newer qsc, or run `qsc profile` again")
         );
     }
-    root.only(&["format", "margin", "runtime", "wakeup_latency", "turn", "machine", "step"], &[])?;
+    root.only(&["format", "margin", "runtime", "wakeup_latency", "turn", "machine", "step", "adapted"], &[])?;
+    let is_calibrated = root.values().iter().any(|value| !matches!(value.key, "format" | "adapted"));
+    let mut adapted: Vec<Entry> = Vec::new();
+    for table in root.optional("adapted", |all| all.list("tables", Value::table))?.unwrap_or_default() {
+        let entry = Entry::parse(&table)?;
+        if adapted.iter().any(|other| other.name() == entry.name()) {
+            let at = &table.require("figure", "")?.at;
+            return Err(
+                Diagnostic::error(at, format!("`{}` is adapted twice", entry.name())).fix("remove one")
+            );
+        }
+        adapted.push(entry);
+    }
+    Ok(Profile { calibration: is_calibrated.then(|| calibration(&root)).transpose()?, adapted })
+}
+
+fn calibration(root: &Table) -> Result<Calibration> {
     let margin = root.require("margin", "1.5")?;
     let margin = Some(to_f64(margin.number(1000)?))
         .filter(|&margin| margin >= 1.0)
@@ -74,7 +98,7 @@ pub fn parse(text: &str) -> Result<Profile> {
     let machine = root.table("machine")?;
     let steps = root
         .optional("step", |steps| steps.items().ok_or_else(|| steps.expected("a list of [[step]] tables")))?;
-    Ok(Profile {
+    Ok(Calibration {
         processor: machine.require("processor", "\"its model\"")?.text()?.into(),
         wakeup_latency: span("wakeup_latency")?,
         turn: span("turn")?,
@@ -108,7 +132,21 @@ pub fn with_margin(text: &str, margin: f64) -> String {
     text.lines().map(line).collect()
 }
 
+/// A new calibration's text, with what the `old` profile has learnt of the data. Its adapted times
+/// are left behind, since the calibration measures the machine afresh.
+pub fn succeeding(text: &str, old: Option<&str>) -> String {
+    let mut adapted = old.and_then(|old| parse(old).ok()).map_or(Vec::new(), |old| old.adapted);
+    adapted.retain(|entry| !entry.figure.is_timing());
+    if adapted.is_empty() { text.into() } else { adapt::rewrite(text, &adapted) }
+}
+
 impl Profile {
+    /// The text of one that has nothing yet.
+    pub const EMPTY: &str =
+        "# Figures that runs have proven false, as `qsc adapt` corrected them.\nformat = 1\n";
+}
+
+impl Calibration {
     pub fn measurement(&self, query: &Query, circuit: &Circuit, step: StepId) -> Option<Measurement> {
         self.steps.get(&fingerprint(query, circuit, step)).copied().filter(|_| self.is_current)
     }

@@ -1,10 +1,11 @@
-//! What each step costs: estimated, measured, or declared in the plan. The later wins.
+//! What each step costs: estimated, measured, or declared in the plan. The later wins, until
+//! a run proves it false and `adapt` overrides it.
 
 mod estimate;
 
 use crate::lower::{Circuit, Step, StepId, Work};
 use crate::plan::{PeriodCost, Plan};
-use crate::profile::{Measurement, Profile};
+use crate::profile::{Calibration, Measurement};
 use crate::query::Query;
 use crate::units::Span;
 
@@ -13,6 +14,7 @@ pub enum Basis {
     Estimate,
     Profile,
     Plan,
+    Adaptation,
 }
 
 impl Basis {
@@ -21,6 +23,7 @@ impl Basis {
             Self::Estimate => "estimate",
             Self::Profile => "profile",
             Self::Plan => "plan",
+            Self::Adaptation => "adaptation",
         }
     }
 }
@@ -110,7 +113,7 @@ impl Price {
     }
 }
 
-pub fn price(plan: &Plan, query: &Query, circuit: &Circuit, profile: Option<&Profile>) -> Costs {
+pub fn price(plan: &Plan, query: &Query, circuit: &Circuit, profile: Option<&Calibration>) -> Costs {
     let price = |(id, step): (StepId, &Step)| {
         let node = &query.nodes[step.node];
         let tariff = match (&node.cost.per_period, node.cost.per_tuple, &plan.schedule.microperiods) {

@@ -14,7 +14,7 @@ const FORMAT: u64 = 1;
 
 /// The keys of `check --json` that are about the check, and not about the executable.
 const LEFT_OUT: [&str; 7] = ["format", "plan", "admitted", "reasons", "violations", "offers", "published"];
-const ASSUMPTIONS: [&str; 4] = ["conditional", "costs", "wakeup_latency_s", "warnings"];
+const ASSUMPTIONS: [&str; 5] = ["conditional", "costs", "adapted", "wakeup_latency_s", "warnings"];
 
 fn sha256(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()

@@ -21,6 +21,8 @@ pub struct Source {
     pub inconsistency: Span,
     pub frequency: Option<At<Rate>>,
     pub burst: Option<u64>,
+    /// The share by which it may exceed its rate. Only an adaptation sets it.
+    pub drift: Option<f64>,
     pub disorder: Span,
     pub max_gap: Span,
     pub offset: Option<Offset>,
@@ -182,6 +184,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         inconsistency: span("inconsistency")?,
         frequency: table.located("frequency", Value::rate)?,
         burst: table.optional("burst", |value| value.count(0..=1_000_000_000))?,
+        drift: None,
         disorder: span("disorder")?,
         max_gap: span("max_gap")?,
         offset: table.optional("offset", |value| offset(value, is_dated))?,

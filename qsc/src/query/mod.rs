@@ -276,6 +276,18 @@ impl Query {
         Ok(())
     }
 
+    /// Carries volumes that have been changed downstream. No source's rate follows them.
+    pub fn replan(&mut self, data_rate: DataRate) -> Result<()> {
+        self.warnings.retain(|warning| !warning.message.starts_with(ASSUMED_VOLUME));
+        for id in (0..self.nodes.len()).filter(|_| data_rate == DataRate::Average) {
+            let node = &self.nodes[id];
+            self.nodes[id].planned_rate =
+                self.mean_rate(node).ok_or_else(|| out_of_range(&node.at, &node.name))?;
+            self.warnings.extend(undeclared_volume(&self.nodes[id]));
+        }
+        Ok(())
+    }
+
     fn mean_rate(&self, node: &Node) -> Option<Rate> {
         let input = self.input_rate(node);
         match (&node.op, node.declared_output()) {
@@ -294,6 +306,8 @@ fn out_of_range(at: &Place, name: &str) -> Diagnostic {
         .fix("a rate lies between one in ten years and 1 GHz, and is a fraction of at most 18 digits")
 }
 
+const ASSUMED_VOLUME: &str = "the average rate assumes that";
+
 /// The average rate rests on statistics, which only the plan can give where they depend on data.
 fn undeclared_volume(node: &Node) -> Option<Diagnostic> {
     let depends_on_data = match &node.op {
@@ -302,8 +316,7 @@ fn undeclared_volume(node: &Node) -> Option<Diagnostic> {
         _ => false,
     };
     (depends_on_data && node.is_used && node.cost.volume.is_none()).then(|| {
-        let message =
-            format!("the average rate assumes that `{}` gives exactly {}", node.name, node.planned_rate);
+        let message = format!("{ASSUMED_VOLUME} `{}` gives exactly {}", node.name, node.planned_rate);
         Diagnostic::warning(&node.at, message)
             .note("any other volume is a breach, though results stay right")
             .fix("declare its statistics, as in cost = { output = 0.5, deficit = 100, surplus = 100 }")

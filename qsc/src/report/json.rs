@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{bases, microperiods, name_of, operators};
+use crate::adapt::Entry;
 use crate::admit::{Offer, Reason, task_names};
 use crate::analysis::Analysis;
 use crate::comedi::probe;
@@ -208,6 +209,7 @@ pub fn render(
         "warnings": messages(warnings),
         "conditional": analysis.plan.schedule.data_rate == DataRate::Average,
         "costs": bases(analysis).iter().map(|basis| basis.name()).collect::<Vec<_>>(),
+        "adapted": analysis.overrides.entries().map(Entry::json).collect::<Vec<_>>(),
         "wakeup_latency_s": seconds(analysis.costs.wakeup),
         "utilization": analysis.schedule.utilization(),
         "cpus": analysis.schedule.loads().into_iter().enumerate().map(cpu).collect::<Vec<_>>(),

@@ -13,6 +13,7 @@ use crate::query::{Node, Op, Scan};
 /// The sources of the costs that were used, in the order in which they override each other.
 fn bases(analysis: &Analysis) -> Vec<Basis> {
     let mut bases: Vec<Basis> = analysis.costs.steps.iter().map(|price| price.basis).collect();
+    bases.extend(analysis.overrides.entries().next().map(|_| Basis::Adaptation));
     bases.sort_unstable();
     bases.dedup();
     bases

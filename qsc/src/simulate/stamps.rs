@@ -130,7 +130,9 @@ impl Spacing {
         }
         let mut bucket = Bucket {
             burst,
-            refill: 1e9 / step.rate.hertz() / if has_times { DRIFT } else { 1.0 },
+            refill: 1e9
+                / step.rate.hertz()
+                / source.drift.map_or(if has_times { DRIFT } else { 1.0 }, |drift| 1.0 + drift),
             full_at: 0.0,
             start,
             period: step.rate.least_period(),

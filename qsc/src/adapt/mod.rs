@@ -1,0 +1,199 @@
+//! From the report of a run to a profile under which it would have had no breach (chapter 9).
+//! docs/adaptation.md has the rules.
+
+mod entry;
+mod evidence;
+#[cfg(test)]
+mod experiment;
+mod figure;
+#[cfg(test)]
+#[allow(dead_code, reason = "the runtime uses the rest")]
+#[path = "../../runtime-src/host/monitor/window.rs"]
+mod first_step;
+mod jitter;
+mod overrides;
+mod pace;
+mod predict;
+mod run;
+mod show;
+mod sources;
+mod timing;
+mod volume;
+
+pub use entry::{Entry, rewrite};
+pub use figure::Figure;
+pub use overrides::Overrides;
+pub use pace::Pace;
+pub use run::Run;
+
+use crate::analysis::{Analysis, Options, analyse};
+use crate::profile::{self, Profile};
+use crate::units::{Span, to_f64};
+use crate::{Compilation, Invalid, Text, compile, identity};
+use evidence::{Evidence, Finding, Need};
+
+/// An allowance becomes `factor` times what it was, or `margin` times what was seen if that is more.
+#[derive(Clone, Copy)]
+struct Growth {
+    factor: f64,
+    margin: f64,
+}
+
+/// The second is for a plan that has no room for the first.
+const GROWTHS: [Growth; 2] = [Growth { factor: 2.0, margin: 1.5 }, Growth { factor: 1.25, margin: 1.0 }];
+
+pub struct Adaptation {
+    /// The plan under the new profile, admitted or not.
+    pub compilation: Compilation,
+    pub profile: Text,
+    pub changes: Vec<Change>,
+    /// The breaches that no figure mends, and what else the user should know.
+    pub notes: Vec<String>,
+}
+
+impl Adaptation {
+    /// Whether the executable of `run` has all of its figures already.
+    pub fn is_in_force(&self, run: &Run) -> bool {
+        self.compilation.analysis.overrides.entries().map(Entry::json).eq(run.adapted.iter().map(Entry::json))
+    }
+}
+
+pub struct Change {
+    entry: Entry,
+    from: String,
+}
+
+pub enum Refusal {
+    Invalid(Invalid),
+    /// Why the report is of no use.
+    Report(String),
+}
+
+impl From<Invalid> for Refusal {
+    fn from(invalid: Invalid) -> Self {
+        Self::Invalid(invalid)
+    }
+}
+
+/// Ω of equation 9.1, for so many adaptations in so many seconds.
+pub fn robustness(adaptations: u64, seconds: f64) -> f64 {
+    if adaptations == 0 { 1.0 } else { 1.0 / (adaptations as f64 / seconds + 1.0) }
+}
+
+fn examine(evidence: &Evidence) -> Vec<Finding> {
+    let mut findings = sources::examine(evidence);
+    findings.extend(volume::examine(evidence, !findings.is_empty() || timing::was_late(evidence)));
+    findings.extend(timing::examine(evidence));
+    findings
+}
+
+fn notes(evidence: &Evidence, findings: &[Finding]) -> Vec<String> {
+    let note = |breach: &run::Breach| {
+        let advice = match breach.kind.as_str() {
+            "late_tuple" => "only a longer `disorder` in the plan mends that, since it changes results",
+            "queue_full" => "only a faster file, or a longer `queue` in the plan, mends that",
+            "device_overrun" => "if it recurs, give the source a longer `buffer` in the plan",
+            _ if findings.is_empty() => "nothing in the report shows a figure of the plan to be the cause",
+            _ => return None,
+        };
+        Some(format!("{} at `{}`: {advice}", breach.kind.replace('_', " "), breach.at))
+    };
+    let mut notes: Vec<String> = evidence.run.breaches().filter_map(note).collect();
+    if evidence.run.tasks.iter().all(|task| task.windows.is_empty()) {
+        notes.push("the report has no history; run for longer, and without --no-monitor".into());
+    }
+    if !evidence.is_current() && evidence.run.breaches().next().is_some() {
+        notes
+            .push("the plan has other bounds than that run had, so only what the run measured counts".into());
+    }
+    let is_a_source = |finding: &Finding| {
+        finding.owner.is_some_and(|id| evidence.analysis.query.nodes[id].inputs.is_empty())
+    };
+    if findings.iter().any(|finding| finding.figure.is_volume() && is_a_source(finding)) {
+        notes.push("a source that keeps another rate leaves any band in the end; mend its `rate`, or use data_rate = \"max\"".into());
+    }
+    notes
+}
+
+/// `own` is the plan without any adapted figure, and `now` with those of its profile.
+fn change(
+    finding: &Finding,
+    growth: Growth,
+    evidence: &Evidence,
+    own: &Analysis,
+    now: &Analysis,
+) -> Option<Change> {
+    let (owner, figure) = (finding.owner, finding.figure);
+    let before = overrides::in_force(now, owner, figure);
+    let value = match finding.need {
+        Need::Exactly(value) => Some(value).filter(|&value| to_f64(value) != before)?,
+        Need::Beyond(seen) => {
+            let grown = (growth.factor * evidence.assumed(owner, figure)).max(growth.margin * seen);
+            // Zero would never grow.
+            Some(figure.round_up(grown.max(1e-3))).filter(|&value| to_f64(value) > before)?
+        }
+    };
+    let from = match (figure, owner) {
+        (Figure::Output, Some(id)) => figure.spell(overrides::output(&now.query, &now.query.nodes[id])),
+        (Figure::Slower | Figure::Backlog | Figure::WakeupLatency, _) => Span::of_nanos(before).to_string(),
+        _ => figure.spell(figure.round_up(before)),
+    };
+    let blank = overrides::blank(&own.plan, &own.query, &own.circuit, owner, figure);
+    Some(Change { entry: Entry { value, why: finding.why.clone(), ..blank }, from })
+}
+
+/// The entries that still apply, with `changes` made.
+fn entries(now: &Overrides, changes: &[Change]) -> Vec<Entry> {
+    let changed = changes.iter().map(|change| &change.entry);
+    let mut entries: Vec<Entry> = changed.chain(now.entries()).chain(&now.dormant).cloned().collect();
+    entries.sort_by_key(|entry| (entry.at.clone(), entry.figure));
+    entries.dedup_by_key(|entry| (entry.at.clone(), entry.figure));
+    // A volume that has shifted back needs none.
+    entries.retain(|entry| entry.figure != Figure::Output || entry.replaces != Some(entry.spelled()));
+    entries
+}
+
+fn query_of(analysis: &Analysis) -> String {
+    identity::of_query(
+        &analysis.query,
+        &analysis.circuit,
+        &identity::keys(&analysis.query, &analysis.circuit),
+    )
+}
+
+/// Negotiates `plan` anew. A plan without a profile has `Profile::EMPTY`.
+pub fn adapt(plan: &Text, profile: &Text, options: Options, run: &Run) -> Result<Adaptation, Refusal> {
+    let now = compile(plan.clone(), Some(profile.clone()), options)?;
+    if run.query != query_of(&now.analysis) {
+        return Err(Refusal::Report(format!(
+            "it is from another plan, or from before {} was edited; build this one and run it again",
+            plan.path
+        )));
+    }
+    let invalid = |file: &Text, error| Invalid { file: file.clone(), errors: vec![error] };
+    let measured = profile::parse(&profile.text).map_err(|error| invalid(profile, error))?;
+    let with = |adapted: &[Entry]| {
+        let profile = Profile { adapted: adapted.into(), ..measured.clone() };
+        analyse(now.analysis.plan.clone(), Some(&profile), options).map_err(|error| invalid(plan, error))
+    };
+    let (own, ran) = (with(&[])?, with(&run.adapted)?);
+    let evidence =
+        Evidence::new(run, &ran).ok_or(Refusal::Report("its history lacks operators of the plan".into()))?;
+    let findings = examine(&evidence);
+    let attempt = |growth| {
+        let changes: Vec<Change> = findings
+            .iter()
+            .filter_map(|finding| change(finding, growth, &evidence, &own, &now.analysis))
+            .collect();
+        let entries = entries(&now.analysis.overrides, &changes);
+        let text = if changes.is_empty() { profile.text.clone() } else { rewrite(&profile.text, &entries) };
+        let profile = Text::new(&profile.path, &text);
+        let compilation = compile(plan.clone(), Some(profile.clone()), options)?;
+        assert_eq!(query_of(&compilation.analysis), run.query, "no adapted figure changes a result");
+        Ok(Adaptation { compilation, profile, changes, notes: notes(&evidence, &findings) })
+    };
+    match attempt(GROWTHS[0]) {
+        Ok(ample) if ample.compilation.is_admitted() => Ok(ample),
+        _ => attempt(GROWTHS[1]),
+    }
+}

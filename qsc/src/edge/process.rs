@@ -1,0 +1,76 @@
+//! Child processes that do not outlive this one.
+
+#![allow(unsafe_code, reason = "the standard library has no signals and no scheduling policies")]
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, Command, ExitStatus};
+
+use libc::c_int;
+
+/// Dropping it ends it, and waits for that.
+pub struct Child {
+    process: process::Child,
+    /// Whether signals are for all that it has started too.
+    leads_a_group: bool,
+}
+
+fn checked(returned: c_int) -> io::Result<()> {
+    if returned == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// Has `command` run only on CPU time that nothing else wants.
+pub fn idly(command: &mut Command) -> &mut Command {
+    // SAFETY: zeros are a valid `sched_param`, and the one system call is allowed after a fork.
+    unsafe {
+        command.pre_exec(|| checked(libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed())))
+    }
+}
+
+impl Child {
+    /// The kernel sends it SIGTERM when the calling thread ends, even by SIGKILL.
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        let parent = process::id();
+        let tie = move || {
+            // SAFETY: this request takes a number, and no pointer.
+            checked(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM as libc::c_ulong) })?;
+            let is_orphan = std::os::unix::process::parent_id() != parent;
+            if is_orphan { Err(io::ErrorKind::NotFound.into()) } else { Ok(()) }
+        };
+        // SAFETY: `tie` makes two system calls, and neither allocates nor locks.
+        Ok(Self { process: unsafe { command.pre_exec(tie) }.spawn()?, leads_a_group: false })
+    }
+
+    pub fn spawn_group(command: &mut Command) -> io::Result<Self> {
+        let mut child = Self::spawn(command.process_group(0))?;
+        child.leads_a_group = true;
+        Ok(child)
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
+    /// As a shell gives it, once the child has ended.
+    pub fn exit_code(&mut self) -> Option<u8> {
+        let code =
+            |status: ExitStatus| status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
+        self.process.try_wait().map_or(Some(1), |status| status.map(|status| code(status) as u8))
+    }
+
+    pub fn signal(&mut self, signal: c_int) {
+        // Until it has been waited for, no other process can have its number.
+        if self.exit_code().is_none() {
+            let id = self.id() as libc::pid_t;
+            // SAFETY: `kill` takes no pointer.
+            unsafe { libc::kill(if self.leads_a_group { -id } else { id }, signal) };
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.signal(libc::SIGTERM);
+        let _ = self.process.wait();
+    }
+}
