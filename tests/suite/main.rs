@@ -1,5 +1,6 @@
 //! End-to-end tests. A build takes seconds, so each plan has many sinks and serves many cases.
 
+mod adaptation;
 mod admission;
 mod breaches;
 mod commands;

@@ -1,0 +1,139 @@
+//! `qsc supervise`, live. It waits for events, and asserts nothing about how long they take.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Child;
+
+use serde_json::Value;
+
+use crate::harness::{Folder, QSC};
+
+/// The filter passes a fifth for a second, and then four fifths. The long periods and wake-up
+/// latency keep a busy machine from causing breaches of its own.
+const PLAN: &str = "
+[source.count]
+kind = 'simulate'
+rate = '1 kHz'
+class = 'event'
+columns.n = { type = 'i32', signal = 'cast(round(t * 1000) as integer)' }
+cost.per_tuple = '20 us'
+
+[stream.some]
+from = 'count'
+where = 'n % 5 < case when n < 1000 then 1 else 4 end'
+cost = { per_tuple = '20 us', output = 0.2, deficit = 2, surplus = 2 }
+
+[sink.out]
+from = 'some'
+kind = 'csv'
+path = '-'
+queue = '1 min'
+cost.per_tuple = '20 us'
+
+[schedule]
+data_rate = 'average'
+fuse = false
+microperiods = 500
+
+[target]
+wakeup_latency = '400 ms'
+";
+
+/// The seconds without a breach that count as none. Before adaptation, one comes within two.
+const CALM: f64 = 6.0;
+
+/// It is killed when a test fails, and its executable with it.
+struct Supervisor<'a>(Child, &'a Folder);
+
+impl Drop for Supervisor<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn pause() {
+    std::thread::sleep(std::time::Duration::from_millis(100));
+}
+
+fn report(folder: &Folder) -> Value {
+    serde_json::from_slice(&fs::read(folder.path("run.json")).unwrap_or_default()).unwrap_or_default()
+}
+
+impl<'a> Supervisor<'a> {
+    /// Its builds fail while there is a file `broken`.
+    fn start(folder: &'a Folder) -> Self {
+        let _ = fs::remove_file(folder.path("run.json"));
+        let flags = "supervise shifting.toml --out crate --settle 2s --interval 1s --priority normal \
+                     -- --report run.json --duration 20min";
+        let mut command = folder.command(QSC, &flags.split(' ').collect::<Vec<_>>());
+        command.env("CARGO", folder.path("cargo")).env("TMPDIR", folder.path(""));
+        let [stdout, stderr] = ["out.csv", "log"].map(|name| File::create(folder.path(name)).unwrap());
+        Self(command.stdout(stdout).stderr(stderr).spawn().unwrap(), folder)
+    }
+
+    fn until(&mut self, is_enough: impl Fn(&Value) -> bool) -> Value {
+        loop {
+            match report(self.1) {
+                report if is_enough(&report) => return report,
+                _ => assert!(self.0.try_wait().unwrap().is_none(), "{}", self.1.read("log")),
+            }
+            pause();
+        }
+    }
+}
+
+#[test]
+fn a_shifting_selectivity_is_adapted_to_and_changes_no_result() {
+    let folder = Folder::new();
+    folder.write("shifting.toml", PLAN);
+    let (broken, cargo) = (folder.path("broken"), env!("CARGO"));
+    folder.write("script", format!("#!/bin/sh\n[ ! -e '{}' ] && exec '{cargo}' \"$@\"\n", broken.display()));
+    fs::set_permissions(folder.path("script"), fs::Permissions::from_mode(0o755)).unwrap();
+    // A copy by another process: one that this process has open for writing could not be run.
+    folder.run("cp", &["script", "cargo"]).exits(0);
+    folder
+        .run(QSC, &["supervise", "shifting.toml", "--", "--no-monitor"])
+        .exits(2)
+        .says(&["nothing to watch"]);
+
+    // The executable drains when its supervisor is killed, long before its time is up.
+    Supervisor::start(&folder).until(|report| report["running"] == true);
+    while report(&folder)["running"] != false {
+        pause();
+    }
+    assert!(report(&folder)["elapsed_s"].as_f64() < Some(20.0 * 60.0));
+
+    let mut supervisor = Supervisor::start(&folder);
+    let pid = supervisor.until(|report| report["running"] == true)["pid"].clone();
+    folder.write("broken", "");
+    let (executable, generated) =
+        (fs::read_link(format!("/proc/{pid}/exe")).unwrap(), folder.read("crate/src/plan.rs"));
+    folder.run("cp", &[executable.to_str().unwrap(), "first"]).exits(0);
+    supervisor.until(|_| folder.read("log").contains("the rebuild failed"));
+    assert!(!folder.path("shifting.profile.toml").exists() && folder.read("crate/src/plan.rs") == generated);
+    assert!(fs::read(&executable).unwrap() == fs::read(folder.path("first")).unwrap());
+    fs::remove_file(broken).unwrap();
+
+    let calm = supervisor.until(|report| {
+        let Some(last) = report["hand_overs"].as_array().and_then(|all| all.last()) else { return false };
+        let is_of_volume =
+            |breach: &Value| breach["kind"].as_str().unwrap().starts_with("ring_") && breach["recent"] != 0;
+        report["elapsed_s"].as_f64() > last["at_s"].as_f64().map(|at| at + CALM)
+            && !report["breaches"].as_array().unwrap().iter().any(is_of_volume)
+    });
+    assert!(calm["pid"] == pid && calm["breaches"].to_string().contains("ring_full"), "{calm}");
+    let rate = calm["bounds"]["streams"]["some"]["rate_hz"].as_f64().unwrap();
+    assert!((780.0..820.0).contains(&rate), "{}", folder.read("log"));
+    folder.run("sh", &["-c", &format!("kill -TERM {}", supervisor.0.id())]).exits(0);
+    assert_eq!(supervisor.0.wait().unwrap().code(), Some(0), "{}", folder.read("log"));
+
+    let last = report(&folder);
+    assert!(folder.read("log").contains("robustness Ω = 0."), "{}", folder.read("log"));
+    let checked = folder.run(QSC, &["check", "shifting.toml", "--json"]).exits(0).json();
+    assert_eq!((&last["running"], &last["bounds"]["adapted"]), (&false.into(), &checked["adapted"]));
+    assert_ne!(folder.read("crate/src/plan.rs"), generated);
+    let duration = format!("{}ms", last["sources"]["count"]["read"]);
+    let replayed = folder.run(folder.path("first"), &["--replay", "--duration", &duration]).exits(0).stdout;
+    assert!(replayed.lines().count() > 5000 && replayed == folder.read("out.csv"));
+    fs::remove_dir_all(executable.parent().unwrap()).unwrap();
+}

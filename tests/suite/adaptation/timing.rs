@@ -1,0 +1,61 @@
+//! No test can choose how long a turn takes, so these put times of their own into a real report.
+
+use serde_json::{Value, json};
+
+use super::{PLAN, PROFILE, adapt, afresh, changes};
+use crate::harness::{Folder, assert_near};
+
+/// A turn of `low` takes ten tuples, for which the plan declares 200 µs.
+const DECLARED: u64 = 200_000;
+
+/// Makes the calm rehearsal a live run, in which each turn of `low` took `usual` but one in each
+/// window, which took `slowest`, and in which it responded `late` after its bound.
+fn live(folder: &Folder, usual: u64, slowest: u64, late: u64) {
+    let mut report = folder.json("calm.json");
+    let is_low = |task: &Value| task["name"] == "low";
+    let index = report["bounds"]["tasks"].as_array().unwrap().iter().position(is_low).unwrap();
+    let bound = (report["bounds"]["tasks"][index]["response_s"].as_f64().unwrap() * 1e9).round() as u64;
+    let task = &mut report["history"]["tasks"][index];
+    for window in 0..task["windows"].as_array().unwrap().len() {
+        let (turns, over) = (25, slowest - usual);
+        task["windows"][window] = json!([window * 250_000_000, turns, bound + late]);
+        task["steps"][0]["windows"][window] =
+            json!([250, 125, turns * usual + over, usual, slowest, 10, 5, over - over / turns, 0, 1, 9]);
+    }
+    let overrun = json!({ "kind": "cost_exceeded", "at": "low", "recent": 1 });
+    report["warnings"] = (slowest > DECLARED).then_some(overrun).into_iter().collect();
+    (report["replay"], report["realtime"]) = (false.into(), true.into());
+    folder.write("live.json", report.to_string());
+}
+
+pub fn run_times_and_waking_are_told_apart(folder: &Folder) {
+    live(folder, DECLARED / 2, DECLARED, 0);
+    assert_eq!(afresh(folder, PLAN, "live.json"), [""; 0]);
+    live(folder, DECLARED / 2, DECLARED, 10_000);
+    assert_eq!(afresh(folder, PLAN, "live.json"), ["target wakeup_latency: 200 us -> 400 us"]);
+    live(folder, DECLARED / 2, DECLARED, 1_800_000);
+    assert_eq!(afresh(folder, PLAN, "live.json"), ["target wakeup_latency: 200 us -> 3 ms"]);
+    // The plan has been mended since, and what it now declares is not proven false.
+    assert_eq!(afresh(folder, &format!("{PLAN}[target]\nwakeup_latency = '2 ms'"), "live.json"), [""; 0]);
+    // With half as much again, no response would fit in a period.
+    live(folder, DECLARED / 2, DECLARED, 7_800_000);
+    assert_eq!(afresh(folder, PLAN, "live.json"), ["target wakeup_latency: 200 us -> 8 ms"]);
+
+    live(folder, DECLARED / 2, 3 * DECLARED, 2 * DECLARED);
+    assert_eq!(afresh(folder, PLAN, "live.json"), ["stream.low slower: 0 s -> 600 us"]);
+    let relaxed = format!("{PLAN}run_time = 'max-throughput'");
+    assert_eq!(
+        afresh(folder, &relaxed, "live.json"),
+        ["stream.low slower: 0 s -> 600 us", "stream.low backlog: 0 s -> 1.44 ms"]
+    );
+
+    live(folder, 4 * DECLARED, 4 * DECLARED, 3 * DECLARED);
+    assert_eq!(afresh(folder, PLAN, "live.json"), ["stream.low cost: 1 x -> 6 x"]);
+    assert!(folder.read(PROFILE).contains("replaces = \"20 us per tuple\""));
+    assert_eq!(changes(adapt(folder, PLAN, "live.json")), [""; 0]);
+    let of_low = |report: Value| {
+        report["steps"].as_array().unwrap().iter().find(|step| step["name"] == "low").unwrap()["cost_s"]
+            .clone()
+    };
+    assert_near(&of_low(folder.qsc("check", PLAN, &["--json"]).json()), 6.0 * 200e-6, 1e-9);
+}
