@@ -150,7 +150,10 @@ pub fn keys(query: &Query, circuit: &Circuit) -> Vec<String> {
         let inputs = list(step.inputs.iter().map(|port| keys[port.from].clone()));
         let parts =
             [node.section(), name, step.part, &work(step, &node.op), &list(columns), &stream, &inputs];
-        keys.push(format!("{:016x}", hash::of(parts)));
+        // A join that reads one stream twice has two steps that are alike.
+        let twins = circuit.steps[..keys.len()].iter().rev().take_while(|earlier| earlier.node == step.node);
+        let twins = twins.filter(|earlier| earlier.part == step.part).count();
+        keys.push(format!("{:016x}", hash::of(parts).wrapping_add(twins as u64)));
     }
     keys
 }

@@ -23,11 +23,13 @@ pub mod ring;
 mod row;
 mod slab;
 pub mod sql;
+mod state;
 mod text;
 mod time;
 pub mod window;
 
 pub use row::{Kind, Row, Signal, Tuple};
 pub use slab::Slab;
+pub use state::{State, Tape};
 pub use text::Text;
 pub use time::{Grid, Span, Ticks, Time};

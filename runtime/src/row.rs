@@ -1,10 +1,10 @@
 //! What travels through a ring.
 
-use crate::Time;
 use crate::dsp::Sample;
+use crate::{State, Time};
 
 /// The columns of a stream: a generated struct. A float's NULL is NaN.
-pub trait Row: Copy + Send + Sync + 'static {
+pub trait Row: State + Copy + Send + Sync + 'static {
     /// Every column NULL.
     const NULL: Self;
 
@@ -37,6 +37,12 @@ pub struct Tuple<T> {
     pub time: Time,
     pub kind: Kind,
     pub row: T,
+}
+
+impl<T: Row> Default for Tuple<T> {
+    fn default() -> Self {
+        Self::gap(Time::DAWN)
+    }
 }
 
 impl<T: Row> Tuple<T> {

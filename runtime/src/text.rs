@@ -39,3 +39,10 @@ impl<const N: usize> Text<N> {
         self.0.first().is_none_or(|&byte| byte == 0)
     }
 }
+
+impl<const N: usize> crate::State for Text<N> {
+    #[inline]
+    fn pass(&mut self, tape: &mut crate::Tape) {
+        tape.bytes(&mut self.0);
+    }
+}

@@ -2,12 +2,15 @@
 
 use core::ops::{Add, Sub};
 
+use crate::state::pass;
+use crate::{State, Tape};
+
 /// A timestamp. Arithmetic saturates, so the two sentinels stay beyond every real instant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(pub i64);
 
 /// A signed duration.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span(pub i64);
 
 impl Time {
@@ -147,6 +150,12 @@ pub struct Ticks {
     time: Time,
     /// The fraction of a nanosecond that `time` leaves out, in `grid.parts`.
     part: u64,
+}
+
+impl State for Ticks {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.time, self.part);
+    }
 }
 
 impl Ticks {

@@ -8,6 +8,7 @@ mod diagnostics;
 mod examples;
 mod executable;
 mod files;
+mod handover;
 mod harness;
 mod names;
 mod negotiation;

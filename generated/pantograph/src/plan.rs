@@ -20,6 +20,7 @@ pub static PLAN: Plan = Plan {
     sources: &[
         SourcePlan {
             name: "wire",
+            key: "121fec48bfa46eb5",
             path: None,
             scan: None,
             grid: Grid::new(2000, 1),
@@ -42,6 +43,7 @@ pub static PLAN: Plan = Plan {
         },
         SourcePlan {
             name: "collector",
+            key: "e904b699a08e2922",
             path: None,
             scan: None,
             grid: Grid::new(10_000, 1),
@@ -68,6 +70,8 @@ pub static PLAN: Plan = Plan {
             name: "valve",
             path: None,
             overwrite: false,
+            layout: "csv",
+            outputs: None,
             epoch: Epoch::Relative,
             columns: &["height", "force", "pressure"],
             delay_bound: Span(59_934_763),
@@ -78,6 +82,8 @@ pub static PLAN: Plan = Plan {
             name: "log",
             path: Some("-"),
             overwrite: false,
+            layout: "csv",
+            outputs: None,
             epoch: Epoch::Relative,
             columns: &["height_m", "force_n", "weakest_n", "pressure_bar"],
             delay_bound: Span(493_247_554),
@@ -182,6 +188,7 @@ pub static PLAN: Plan = Plan {
     replay_only: false,
     stop_on_breach: false,
     stack_bytes: 114_688,
+    state_bytes: 17_292,
     assumptions: Assumptions {
         costs: "estimate",
         processor: None,

@@ -22,7 +22,7 @@
 
 use std::f64::consts::PI;
 use qsc_runtime::window::{Min, Sum, Summary};
-use qsc_runtime::{Time, random, sql};
+use qsc_runtime::{State, Tape, Time, random, sql};
 use crate::rows::{CollectorRow, ContactRow, DemandRow, SummaryRow, WireRow};
 
 /// The signals of `wire`.
@@ -115,5 +115,14 @@ impl Summary for SummarySummary {
             ),
             pressure_bar: sql::round(self.sum_3.mean(), Some::<i64>(2)),
         }
+    }
+}
+
+impl State for SummarySummary {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.sum_0.pass(tape);
+        self.sum_1.pass(tape);
+        self.min_2.pass(tape);
+        self.sum_3.pass(tape);
     }
 }

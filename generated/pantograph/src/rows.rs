@@ -4,7 +4,7 @@
 #![allow(dead_code, reason = "a plan need not read every column")]
 
 use qsc_runtime::host::{Decode, Encode, FieldReader, FieldWriter};
-use qsc_runtime::{Row, Signal, Tuple};
+use qsc_runtime::{Row, Signal, State, Tape, Tuple};
 
 /// A tuple of `wire`.
 #[derive(Clone, Copy)]
@@ -18,6 +18,12 @@ const _: () = assert!(size_of:: < Tuple < WireRow >> () <= 16);
 
 impl Row for WireRow {
     const NULL: Self = Self { height: f32::NAN };
+}
+
+impl State for WireRow {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.height.pass(tape);
+    }
 }
 
 impl Decode for WireRow {
@@ -46,6 +52,12 @@ const _: () = assert!(size_of:: < Tuple < CollectorRow >> () <= 16);
 
 impl Row for CollectorRow {
     const NULL: Self = Self { force: f32::NAN };
+}
+
+impl State for CollectorRow {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.force.pass(tape);
+    }
 }
 
 impl Signal<1> for CollectorRow {
@@ -93,6 +105,13 @@ impl Row for ContactRow {
     };
 }
 
+impl State for ContactRow {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.height.pass(tape);
+        self.force.pass(tape);
+    }
+}
+
 /// A tuple of `demand`.
 #[derive(Clone, Copy)]
 pub struct DemandRow {
@@ -113,6 +132,14 @@ impl Row for DemandRow {
         force: f32::NAN,
         pressure: f32::NAN,
     };
+}
+
+impl State for DemandRow {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.height.pass(tape);
+        self.force.pass(tape);
+        self.pressure.pass(tape);
+    }
 }
 
 impl Encode for DemandRow {
@@ -155,6 +182,15 @@ impl Row for SummaryRow {
             weakest_n: self.weakest_n,
             pressure_bar: self.pressure_bar,
         }
+    }
+}
+
+impl State for SummaryRow {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.height_m.pass(tape);
+        self.force_n.pass(tape);
+        self.weakest_n.pass(tape);
+        self.pressure_bar.pass(tape);
     }
 }
 

@@ -6,7 +6,7 @@ use quote::quote;
 use super::{Emitter, Module, float, grid, ident, number, span};
 use crate::admit::{peak_load, task_names};
 use crate::lower::{StepId, Work};
-use crate::plan::{Cell, Class, Origin, RunTime, Sink, Source};
+use crate::plan::{Cell, Class, Origin, RunTime, Sink, SinkKind, Source};
 use crate::profile::fingerprint;
 use crate::query::{Node, Op, Tap};
 use crate::report::cost_basis;
@@ -61,6 +61,7 @@ impl Emitter<'_> {
             identity::of_query(&analysis.query, &analysis.circuit, &self.keys),
             number(analysis.sizes.history),
         );
+        let states = number(analysis.sizes.memory.states.0);
         let processor = optional(analysis.costs.processor.as_deref());
         let peak_load = float((peak_load(&analysis.schedule) * 1e3).ceil() / 1e3, "");
         let plan = quote! {
@@ -78,6 +79,7 @@ impl Emitter<'_> {
                 replay_only: #replay_only,
                 stop_on_breach: #stop_on_breach,
                 stack_bytes: #stack,
+                state_bytes: #states,
                 assumptions: Assumptions { costs: #costs, processor: #processor, peak_load: #peak_load },
             };
         };
@@ -101,7 +103,7 @@ impl Emitter<'_> {
         Module::new(head, vec![plan])
             .importing(quote!(qsc_runtime::host), host)
             .importing(quote!(qsc_runtime), ["Grid", "Span", "Time"])
-            .importing(quote!(crate), self.scans().next().map(|_| "comedi"))
+            .importing(quote!(crate), (!analysis.devices().is_empty()).then_some("comedi"))
     }
 
     /// For each step, how far its time may leap before a step downstream gives too many rows for it.
@@ -146,7 +148,8 @@ impl Emitter<'_> {
             };
             quote!(ColumnPlan { name: #name, place: #place })
         });
-        let (name, path, epoch) = (&node.name, optional(source.path.as_deref()), epoch(node));
+        let (name, key, path, epoch) =
+            (&node.name, &self.keys[id], optional(source.path.as_deref()), epoch(node));
         let grid = grid(node.rate, source.offset.map_or(Span::ZERO, |offset| offset.span));
         let (continuous, reorder) =
             (node.schema.has(Class::Continuous), number(self.analysis.sizes.steps[id].reorder));
@@ -162,6 +165,7 @@ impl Emitter<'_> {
         quote! {
             SourcePlan {
                 name: #name,
+                key: #key,
                 path: #path,
                 scan: #scan,
                 grid: #grid,
@@ -184,12 +188,17 @@ impl Emitter<'_> {
         let (name, path) = (&node.name, optional(sink.path.as_ref().map(|path| path.value.as_str())));
         let (overwrite, epoch, bound) =
             (sink.overwrite, epoch(node), span(self.analysis.schedule.delay(id).total()));
+        let (layout, outputs) = (
+            if sink.kind == SinkKind::JsonLines { "jsonl" } else { "csv" },
+            self.names.global(id, "outputs"),
+        );
+        let outputs = if sink.outputs.is_some() { quote!(Some(&comedi::#outputs)) } else { quote!(None) };
         // All of a bound but the last response is usually reached.
         let schedule = &self.analysis.schedule;
         let warning = span(schedule.delay(id).total() - Span(schedule.task(id).response.0 / 5));
         let (columns, clock) = (node.schema.0.iter().map(|column| &column.name), self.keeper(node));
         quote! {
-            SinkPlan { name: #name, path: #path, overwrite: #overwrite, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound, delay_warning: #warning, clock: #clock }
+            SinkPlan { name: #name, path: #path, overwrite: #overwrite, layout: #layout, outputs: #outputs, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound, delay_warning: #warning, clock: #clock }
         }
     }
 

@@ -129,6 +129,12 @@ fn mention(tokens: TokenStream, names: &mut std::collections::HashSet<Ident>) {
     }
 }
 
+/// How a struct is handed over.
+fn state(name: &Ident, fields: &[Ident]) -> TokenStream {
+    let tape = ident(if fields.is_empty() { "_tape" } else { "tape" });
+    quote!(impl State for #name { fn pass(&mut self, #tape: &mut Tape) { #(self.#fields.pass(tape);)* } })
+}
+
 fn ident(name: &str) -> Ident {
     Ident::new(name, Site::call_site())
 }

@@ -73,7 +73,7 @@ impl Emitter<'_> {
         Module::new(head, items.collect())
             .importing(quote!(std::f64::consts), ["PI"])
             .importing(quote!(qsc_runtime::window), accumulators)
-            .importing(quote!(qsc_runtime), ["Span", "Text", "Time", "random", "sql"])
+            .importing(quote!(qsc_runtime), ["Span", "State", "Tape", "Text", "Time", "random", "sql"])
             .importing(quote!(crate::rows), self.names.all_rows())
     }
 
@@ -112,9 +112,9 @@ impl Emitter<'_> {
                 (about("The row that the inputs make for"), signature, body)
             }
             (Work::Aggregate(aggregate), _) => {
-                let (about, [declaration, methods]) =
+                let (about, [declaration, methods, state]) =
                     (about("What a pane keeps for"), self.summary(id, step, aggregate, scope));
-                return vec![quote!(#about #declaration), methods];
+                return vec![quote!(#about #declaration), methods, state];
             }
             _ => return Vec::new(),
         };
@@ -166,7 +166,7 @@ impl Emitter<'_> {
         (quote!(#name(#pattern: #types) -> #output), quote!(#output { #(#columns),* }))
     }
 
-    fn summary(&self, id: StepId, step: &Step, aggregate: &Aggregate, scope: Scope) -> [TokenStream; 2] {
+    fn summary(&self, id: StepId, step: &Step, aggregate: &Aggregate, scope: Scope) -> [TokenStream; 3] {
         let (name, output) = (self.names.summary(id), self.names.row(step.row));
         let (input, measures) =
             (self.names.row(self.analysis.circuit.input(step, 0).row), &aggregate.measures);
@@ -225,6 +225,10 @@ impl Emitter<'_> {
                 fn finish(&self, #end: Time) -> #output { #result }
             }
         };
-        [quote!(#[derive(Clone, Copy)] pub struct #name { #(#fields: #types),* }), methods]
+        [
+            quote!(#[derive(Clone, Copy)] pub struct #name { #(#fields: #types),* }),
+            methods,
+            super::state(name, &fields),
+        ]
     }
 }

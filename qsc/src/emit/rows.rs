@@ -50,7 +50,7 @@ impl Emitter<'_> {
         }
         Module::new(head, items)
             .importing(quote!(qsc_runtime::host), ["Decode", "Encode", "FieldReader", "FieldWriter"])
-            .importing(quote!(qsc_runtime), ["Row", "Signal", "Text", "Tuple", "sql"])
+            .importing(quote!(qsc_runtime), ["Row", "Signal", "State", "Tape", "Text", "Tuple", "sql"])
     }
 
     /// `Self { … }` with the `class` columns from `value`, and the others from `rest`.
@@ -69,7 +69,7 @@ impl Emitter<'_> {
         quote!(Self { #(#fields: #values,)* #rest })
     }
 
-    fn declaration(&self, id: RowId) -> [TokenStream; 3] {
+    fn declaration(&self, id: RowId) -> [TokenStream; 4] {
         let (row, name, fields) =
             (&self.analysis.circuit.rows[id], self.names.row(id), self.names.fields(id));
         let columns = &row.schema.0;
@@ -88,6 +88,7 @@ impl Emitter<'_> {
             quote!(#about #[derive(Clone, Copy)] pub struct #name { #(#docs pub #fields: #types),* }),
             quote!(#budget const _: () = assert!(size_of::<Tuple<#name>>() <= #bytes);),
             quote!(impl Row for #name { const NULL: Self = Self { #(#fields: #nulls),* }; #steps }),
+            super::state(name, fields),
         ]
     }
 

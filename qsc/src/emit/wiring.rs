@@ -95,7 +95,9 @@ impl Emitter<'_> {
             Take::All => return quote!(#reader),
             Take::UpTo(most) => ("quota", vec![number(most)]),
             Take::Lean(most) => ("lean_quota", vec![number(most)]),
-            Take::Steady(batch) => ("steady", vec![number(*batch.numer()), number(*batch.denom())]),
+            Take::Steady(batch, first) => {
+                ("steady", vec![number(*batch.numer()), number(*batch.denom()), span(first)])
+            }
         };
         let method = ident(method);
         quote!(#reader.#method(#(#arguments),*))
@@ -128,10 +130,7 @@ impl Emitter<'_> {
         let node = &self.analysis.query.nodes[self.analysis.circuit.steps[id].node];
         let (index, file, reader) = (number(index), self.names.global(id, "file"), self.reader(id, 0));
         let layout = match node.as_sink().map(|sink| sink.kind) {
-            Some(SinkKind::Comedi) => {
-                let outputs = self.names.global(id, "outputs");
-                return quote!(run.drive(#index, &comedi::#outputs, #reader, &memory::#file)?);
-            }
+            Some(SinkKind::Comedi) => return quote!(run.drive(#index, #reader, &memory::#file)?),
             Some(SinkKind::JsonLines) => quote!(JsonLines),
             Some(SinkKind::Csv | SinkKind::Discard) | None => quote!(Csv),
         };

@@ -75,8 +75,8 @@ pub enum Take {
     UpTo(u64),
     /// The same without headroom, so a ring that a breach has filled is emptied at once.
     Lean(u64),
-    /// This many on average, and fewer are a breach.
-    Steady(Fraction),
+    /// This many on average, and fewer are a breach; of a stream that begins this late at the earliest.
+    Steady(Fraction, Span),
 }
 
 /// A step's part in a turn of its task.

@@ -49,7 +49,7 @@ impl Reader {
         match self.take {
             Take::All => self.quota = u64::MAX,
             Take::UpTo(most) | Take::Lean(most) => self.quota = most,
-            Take::Steady(batch) => {
+            Take::Steady(batch, _) => {
                 let earned = self.credit + batch.numer();
                 self.credit = earned % batch.denom();
                 self.quota = self.quota.saturating_add((earned / batch.denom()) as u64);

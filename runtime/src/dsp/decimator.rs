@@ -4,7 +4,7 @@
 //! consecutive places of one lane.
 
 use super::{Fir, Sample, Simd};
-use crate::{Signal, Tuple};
+use crate::{Signal, State, Tape, Tuple};
 
 /// Outputs computed side by side in f32, and half as many in f64: enough independent sums to keep
 /// the vector units busy.
@@ -138,5 +138,21 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Fir for Decimator<T, C, DO
                 _ => self.blocks::<{ WIDE / GROUP / 2 }>(outputs),
             },
         );
+    }
+}
+
+/// Only the samples that outputs still need, so that the room for them may differ.
+impl<T: Signal<C>, const C: usize, const DOWN: usize> State for Decimator<T, C, DOWN> {
+    fn pass(&mut self, tape: &mut Tape) {
+        let (first, stride) = (self.next * DOWN, self.stride());
+        let count = tape.count(self.filled - first);
+        if tape.require(first + count <= self.places * DOWN, "its filter has less room") {
+            for (at, channel) in
+                (first..first + count).flat_map(|at| (0..C).map(move |channel| (at, channel)))
+            {
+                self.lanes[(channel * DOWN + at % DOWN) * stride + at / DOWN].pass(tape);
+            }
+            self.filled = first + count;
+        }
     }
 }

@@ -13,10 +13,10 @@ pub use decimator::Decimator;
 pub use polyphase::Polyphase;
 pub use simd::Simd;
 
-use crate::{Row, Tuple};
+use crate::{Row, State, Tuple};
 
 /// `f32` or `f64`.
-pub trait Sample: Copy + Send + Sync + Add<Output = Self> + Mul<Output = Self> + 'static {
+pub trait Sample: State + Copy + Send + Sync + Add<Output = Self> + Mul<Output = Self> + 'static {
     const ZERO: Self;
     const NAN: Self;
     fn widen(self) -> f64;
@@ -43,7 +43,7 @@ sample!(f32);
 sample!(f64);
 
 /// A filter that gives `UP` outputs for `DOWN` inputs. Output k lies at input k · `DOWN` / `UP`.
-pub trait Fir {
+pub trait Fir: State {
     type Row: Row;
     const UP: usize;
     const DOWN: usize;

@@ -1,7 +1,8 @@
 //! Resampling by `UP / DOWN`, where neighbouring outputs use different taps.
 
 use super::{Fir, Sample, Simd};
-use crate::{Signal, Tuple};
+use crate::state::pass;
+use crate::{Signal, State, Tape, Tuple};
 
 /// Partial sums of one output.
 const LANES: usize = 8;
@@ -111,5 +112,23 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
                 (self.next, self.phase) = (next, phase);
             },
         );
+    }
+}
+
+/// Only the samples that outputs still need, so that the room for them may differ.
+impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAPS: usize> State
+    for Polyphase<T, C, UP, DOWN, TAPS>
+{
+    fn pass(&mut self, tape: &mut Tape) {
+        let first = self.next.min(self.filled);
+        let (count, mut beyond) = (tape.count(self.filled - first), self.next - first);
+        pass!(tape, beyond, self.phase);
+        if tape.require(first + count <= self.length, "its filter has less room") {
+            self.history
+                .chunks_exact_mut(self.length)
+                .take(C)
+                .for_each(|channel| channel[first..first + count].pass(tape));
+            (self.filled, self.next) = (first + count, first + beyond);
+        }
     }
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU32;
 
 use super::io::json::string;
 use super::machine::Machine;
+use super::outlet::Flush;
 use super::source::FREE_BATCH;
 use super::turn::Timing;
 use super::{Failure, Run, say, sys};
@@ -59,7 +60,7 @@ impl Trials<'_> {
         self.run.feeds.iter_mut().for_each(|feed| _ = feed.pump(FREE_BATCH, Span::ZERO));
         before();
         let timings = self.run.tasks.iter_mut().flat_map(|task| task.trial(self.horizon).to_vec()).collect();
-        self.run.outlets.iter_mut().for_each(|outlet| _ = outlet.drain(false));
+        self.run.outlets.iter_mut().for_each(|outlet| _ = outlet.drain(Flush::WhenFull));
         timings
     }
 

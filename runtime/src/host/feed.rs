@@ -10,17 +10,20 @@ use super::shared::{Shared, SourceStats};
 use super::{SourcePlan, Stamps};
 use crate::ops::Outcome;
 use crate::ring::{End, Pace, Writer};
-use crate::{Span, Ticks, Time, Tuple};
+use crate::state::pass;
+use crate::{Span, State, Tape, Ticks, Time, Tuple};
 
 /// A [`Feed`] of any row type and format.
-pub trait Pump: Send {
+pub trait Pump: State + Send {
     /// Reads up to `rows` rows, waiting up to `patience` for a pipe.
     fn pump(&mut self, rows: usize, patience: Span) -> Outcome;
     /// Whether it has given its first tuple, or never will.
     fn has_begun(&self) -> bool;
+    /// Saves its file's state and then its own, which are loaded apart.
+    fn save(&mut self, tape: &mut Tape);
 }
 
-pub struct Feed<T, F> {
+pub struct Feed<T: 'static, F> {
     plan: &'static SourcePlan,
     shared: &'static Shared,
     stats: &'static SourceStats,
@@ -99,12 +102,12 @@ impl<T: Decode, F: Format> Feed<T, F> {
 
     /// Returns false if there was no room.
     #[inline]
-    fn pass(&mut self, tuple: Tuple<T>) -> bool {
+    fn give(&mut self, tuple: Tuple<T>) -> bool {
         if self.last == Time::DAWN {
             self.output.set_start(tuple.time);
             self.shared.begins(self.plan.epoch, tuple.time);
         }
-        let written = self.holes.pass(&tuple, &mut self.output);
+        let written = self.holes.write(&tuple, &mut self.output);
         if written {
             self.last = tuple.time;
             self.density.note(tuple.time, self.stats, self.format.line());
@@ -125,7 +128,7 @@ impl<T: Decode, F: Format> Feed<T, F> {
                 break;
             }
             if let Some(tuple) = self.pending.take().or_else(|| self.reorder.pop(self.ended.is_some())) {
-                if self.pass(tuple) {
+                if self.give(tuple) {
                     continue;
                 }
                 break;
@@ -146,7 +149,7 @@ impl<T: Decode, F: Format> Feed<T, F> {
                 }
             };
             match self.reorder.admit(&tuple) {
-                Admission::InOrder if !self.pass(tuple) => break,
+                Admission::InOrder if !self.give(tuple) => break,
                 Admission::InOrder | Admission::Kept => {}
                 Admission::Late(by) => {
                     self.stats.late.add(1, self.format.line() as i64);
@@ -164,12 +167,30 @@ impl<T: Decode, F: Format> Feed<T, F> {
     }
 }
 
+impl<T: Decode, F> State for Feed<T, F> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.clock, self.reorder, self.holes, self.pending, self.last, self.ended);
+        self.output.pass(tape);
+    }
+}
+
 impl<T: Decode, F: Format> Pump for Feed<T, F> {
+    fn save(&mut self, tape: &mut Tape) {
+        pass!(tape, self.format, *self);
+    }
+
     fn pump(&mut self, rows: usize, patience: Span) -> Outcome {
-        if self.output.is_closed() || self.stats.done.load(Relaxed) {
+        if self.output.is_done() || self.stats.done.load(Relaxed) {
             return Outcome { done: true, ..Outcome::default() };
         }
         self.output.begin(Pace::Free);
+        if self.output.is_spilling() || self.output.is_closed() {
+            return Outcome {
+                blocked: self.output.is_spilling(),
+                done: self.output.is_done(),
+                ..Outcome::of(&mut self.output)
+            };
+        }
         let waiting = self.work(rows, patience).unwrap_or_else(|why| {
             self.stats.failure.set(why);
             self.ended = Some(true);
@@ -181,7 +202,7 @@ impl<T: Decode, F: Format> Pump for Feed<T, F> {
         let blocked = self.pending.is_some();
         // Rows that were late or are kept for ordering show nowhere, yet reading them is progress.
         let moved = self.output.finish() || !(blocked || waiting);
-        Outcome { moved, waiting, blocked, done: self.output.is_closed(), ..Outcome::default() }
+        Outcome { moved, waiting, blocked, done: self.output.is_done(), ..Outcome::default() }
     }
 
     fn has_begun(&self) -> bool {

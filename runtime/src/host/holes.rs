@@ -2,13 +2,20 @@
 
 use super::{Decode, SourcePlan};
 use crate::ring::Writer;
-use crate::{Kind, Span, Time, Tuple};
+use crate::state::pass;
+use crate::{Kind, Span, State, Tape, Time, Tuple};
 
 pub struct Holes<T> {
     plan: &'static SourcePlan,
     previous: Option<Tuple<T>>,
     /// What has been written for the hole after `previous`: one marker, or bridging tuples.
     filled: i64,
+}
+
+impl<T: Decode> State for Holes<T> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.previous, self.filled);
+    }
 }
 
 impl<T: Decode> Holes<T> {
@@ -28,7 +35,7 @@ impl<T: Decode> Holes<T> {
 
     /// Writes `tuple` after what its hole needs. Returns false if it has to be offered again.
     #[inline]
-    pub fn pass(&mut self, tuple: &Tuple<T>, output: &mut Writer<T>) -> bool {
+    pub fn write(&mut self, tuple: &Tuple<T>, output: &mut Writer<T>) -> bool {
         if !self.plan.continuous {
             return output.push(*tuple);
         }

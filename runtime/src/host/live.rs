@@ -1,36 +1,25 @@
 //! A run in real time: a periodic SCHED_FIFO thread per task, and an ordinary thread per file.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
-use super::monitor::{self, Watch};
+use super::handover::{self, Departure, Parts};
+use super::monitor::Watch;
 use super::notify::Notifier;
 use super::report::{Clock, Conditions, Stop, heed_requests};
-use super::run::PATIENCE;
 use super::shared::{Shared, TaskStats};
-use super::source::FREE_BATCH;
-use super::turn::{Moment, Task};
-use super::{Failure, Run, allocator, machine, say, sys};
+use super::threads::{Ordinary, POLL, spawn};
+use super::turn::Task;
+use super::worker::{self, DRAINING, OVER, PHASE, RUNNING, STARTING};
+use super::{Failure, Run, machine, say, sys};
 use crate::{Span, Time};
 
-/// The phase of the run, on which the tasks sleep.
-static PHASE: AtomicU32 = AtomicU32::new(STARTING);
-const STARTING: u32 = 0;
-const RUNNING: u32 = 1;
-/// The sources have stopped, and tasks work off what is left without waiting for their periods.
-const DRAINING: u32 = 2;
-const OVER: u32 = 3;
-
-/// How often ordinary threads look for work. Waking them would cost real-time threads a system call.
-const POLL: Duration = Duration::from_millis(5);
 /// Time for the tasks to wake before their first release, and for all sources to see one stop.
 const NOTICE: Span = Span(2_000_000);
 
 pub fn run(run: &mut Run) -> Result<Stop, Failure> {
-    let shared = run.shared;
+    let (shared, is_new) = (run.shared, run.arrival.is_none());
     sys::use_one_heap();
     let (tasks, mut refusals) = spawn_tasks(run)?;
     if let Err(error) = sys::lock_memory() {
@@ -42,52 +31,83 @@ pub fn run(run: &mut Run) -> Result<Stop, Failure> {
                    LimitRTPRIO=80 and LimitMEMLOCK=infinity";
         if run.options.require_realtime {
             return Err(Failure::Io(format!("{refused}; {fix}")));
+        } else if is_new {
+            say(&format!(
+                "warning: {refused}. Results are the same, but no delay guarantee holds. To get real-time \
+                 scheduling, {fix}."
+            ));
         }
-        say(&format!(
-            "warning: {refused}. Results are the same, but no delay guarantee holds. To get real-time \
-             scheduling, {fix}."
-        ));
     }
-    let doubts = machine::doubts(&shared.plan.assumptions);
-    if refusals.is_empty() {
-        doubts.iter().for_each(|doubt| say(&format!("note: {doubt}")));
-    }
-    let clock = if refusals.is_empty() { Clock::RealTime } else { Clock::Ordinary };
-    let refusals = refusals.into_iter().map(|refusal| format!("this process is refused {refusal}"));
-    shared.conditions.get_or_init(|| Conditions { clock, doubts: refusals.chain(doubts).collect() });
     run.open_outputs()?;
-    let mut writers = spawn_files(run)?;
-    shared.set_zero(sys::now() + NOTICE);
-    sys::announce(&PHASE, RUNNING);
-    let mut watch = Watch::new(shared, run.report_file.clone());
-    writers.push(spawn(shared, "monitor", move || {
-        while !TASKS_ARE_OVER.load(Acquire) {
-            watch.poll();
-            thread::park_timeout(monitor::POLL);
-        }
-    })?);
-    let stop = supervise(shared);
-    sys::announce(&PHASE, OVER);
-    tasks.into_iter().for_each(|task| drop(task.join()));
-    TASKS_ARE_OVER.store(true, Release);
-    for writer in writers {
-        writer.thread().unpark();
-        drop(writer.join());
+    if is_new {
+        note_conditions(shared, &refusals, true);
+        // A head start, so that the first periods do not wait for the disk.
+        run.feeds
+            .iter_mut()
+            .for_each(|feed| (0..64).for_each(|_| _ = feed.pump(super::source::FREE_BATCH, Span::ZERO)));
     }
+    shared.set_zero(if is_new { sys::now() + NOTICE } else { shared.zero() });
+    let settle_in = run.commit();
+    sys::announce(&PHASE, RUNNING);
+    sys::drop_priority();
+    let mut ordinary = Ordinary::start(run)?;
+    settle_in();
+    note_conditions(shared, &refusals, false);
+    ordinary.watch(shared, Watch::new(shared, run.report_file.clone()))?;
+    let mut notifier = Notifier::new(shared);
+    let stop = loop {
+        let departure = match supervise(run, &mut notifier) {
+            Ok(stop) => break stop,
+            Err(departure) => departure,
+        };
+        let Some((mut feeds, mut outlets)) = ordinary.hold() else {
+            handover::refuse(
+                shared,
+                "a file has stalled, and holds what cannot be saved; try again when it goes on",
+            );
+            continue;
+        };
+        // The pause should not wait for other programs.
+        let _ = sys::set_priority(shared.plan.tasks.iter().map(|task| task.priority).min().unwrap_or(1));
+        sys::announce(&PHASE, OVER);
+        let (paused, tasks) = (sys::now(), join(tasks));
+        let (feeds, outlets) = (
+            feeds.iter_mut().map(|feed| &mut ***feed as _),
+            outlets.iter_mut().map(|outlet| &mut ***outlet as _),
+        );
+        return Err(departure.leave(
+            run,
+            Parts { tasks, feeds: feeds.collect(), outlets: outlets.collect() },
+            paused,
+        ));
+    };
+    drop(notifier);
+    sys::announce(&PHASE, OVER);
+    drop(join(tasks));
+    ordinary.finish();
     Ok(stop)
 }
 
-fn spawn(
-    shared: &Shared,
-    name: &str,
-    body: impl FnOnce() + Send + 'static,
-) -> Result<JoinHandle<()>, Failure> {
-    let builder = thread::Builder::new().name(name.replace('\0', "")).stack_size(shared.plan.stack_bytes);
-    builder.spawn(body).map_err(|error| Failure::Io(format!("cannot start a thread for `{name}`: {error}")))
+fn join(tasks: Vec<JoinHandle<Task>>) -> Vec<Task> {
+    tasks.into_iter().filter_map(|task| task.join().ok()).collect()
+}
+
+/// Finding them out takes a while, which the pause of a hand-over must not.
+fn note_conditions(shared: &Shared, refusals: &[String], says: bool) {
+    shared.conditions.get_or_init(|| {
+        let doubts = machine::doubts(&shared.plan.assumptions);
+        doubts
+            .iter()
+            .filter(|_| says && refusals.is_empty())
+            .for_each(|doubt| say(&format!("note: {doubt}")));
+        let clock = if refusals.is_empty() { Clock::RealTime } else { Clock::Ordinary };
+        let refusals = refusals.iter().map(|refusal| format!("this process is refused {refusal}"));
+        Conditions { clock, doubts: refusals.chain(doubts).collect() }
+    });
 }
 
 /// Starts the tasks, which then wait for the run. Also returns what the system refused them.
-fn spawn_tasks(run: &mut Run) -> Result<(Vec<JoinHandle<()>>, Vec<String>), Failure> {
+fn spawn_tasks(run: &mut Run) -> Result<(Vec<JoinHandle<Task>>, Vec<String>), Failure> {
     let shared = run.shared;
     let cpus = sys::allowed_cpus().unwrap_or_default();
     let needed = shared.plan.tasks.iter().map(|task| task.cpu + 1).max().unwrap_or(0);
@@ -96,7 +116,7 @@ fn spawn_tasks(run: &mut Run) -> Result<(Vec<JoinHandle<()>>, Vec<String>), Fail
         refusals.push(format!("{needed} CPUs (it may use {})", cpus.len()));
     }
     let mut threads = Vec::new();
-    for task in std::mem::take(&mut run.tasks) {
+    for mut task in std::mem::take(&mut run.tasks) {
         let plan = &shared.plan.tasks[task.index];
         let cpu = cpus.iter().rev().nth(plan.cpu).copied();
         let (ready, readiness) = mpsc::sync_channel(1);
@@ -107,7 +127,8 @@ fn spawn_tasks(run: &mut Run) -> Result<(Vec<JoinHandle<()>>, Vec<String>), Fail
             let _ = ready.send(raised.and(pinned));
             drop(ready);
             sys::sleep_while(&PHASE, STARTING, Time::NEVER);
-            work(shared, task);
+            worker::work(shared, &mut task);
+            task
         })?);
         if let Ok(Err(refusal)) = readiness.recv()
             && !refusals.contains(&refusal)
@@ -124,94 +145,32 @@ fn touch_stack() {
     std::hint::black_box([1_u8; 32 * 1024]);
 }
 
-/// A task's life. Releases are absolute, so a late one is caught up and never skipped.
-fn work(shared: &'static Shared, mut task: Task) {
-    let (plan, stats) = (&shared.plan.tasks[task.index], &shared.tasks[task.index]);
-    let (allocations, page_faults) = (allocator::calls(), sys::page_faults());
-    let (mut releases, mut due) = (shared.releases(plan), Time::DAWN);
-    let mut done = false;
-    while !done && PHASE.load(Acquire) != OVER {
-        let release = Span(releases.time().0);
-        due = due.max(shared.zero() + release + shared.offset(plan.clock));
-        let periodic = sys::sleep_while(&PHASE, RUNNING, due);
-        let moment =
-            if periodic { Moment::Release(release) } else { Moment::Drain(shared.elapsed_on(plan.clock)) };
-        let outcome = task.turn(moment, Some(due));
-        done = outcome.done;
-        stats.busy_turns.fetch_add(u64::from(outcome.moved || outcome.waiting), Relaxed);
-        stats.turns.fetch_add(1, Release);
-        if periodic {
-            let response = (sys::now() - due).0;
-            stats.max_response.fetch_max(response, Relaxed);
-            if response > plan.deadline.0 {
-                stats.deadline_missed.add(1, release.0);
-            }
-            releases.take();
-        } else if !done && !outcome.moved {
-            sys::sleep_while(&PHASE, DRAINING, sys::now() + Span(200_000));
-        }
-    }
-    stats.allocations.store(allocator::calls() - allocations, Relaxed);
-    stats.page_faults.store(sys::page_faults() - page_faults, Relaxed);
-    stats.done.store(true, Release);
-    // Freeing the task takes the allocator's lock, which has to wait until no task runs any more.
-    while let phase @ (RUNNING | DRAINING) = PHASE.load(Acquire) {
-        sys::sleep_while(&PHASE, phase, Time::NEVER);
-    }
-}
-
-static TASKS_ARE_OVER: AtomicBool = AtomicBool::new(false);
-
-/// Starts the readers, which end with the process, and the writers, which it returns.
-fn spawn_files(run: &mut Run) -> Result<Vec<JoinHandle<()>>, Failure> {
-    for mut feed in std::mem::take(&mut run.feeds) {
-        // A head start, so that the first periods do not wait for the disk.
-        for _ in 0..64 {
-            feed.pump(FREE_BATCH, Span::ZERO);
-        }
-        spawn(run.shared, "read", move || {
-            loop {
-                match feed.pump(FREE_BATCH, PATIENCE) {
-                    outcome if outcome.done => break,
-                    outcome if outcome.blocked => thread::sleep(POLL),
-                    _ => {}
-                }
-            }
-        })?;
-    }
-    let shared = run.shared;
-    let writers = std::mem::take(&mut run.outlets).into_iter().map(|mut outlet| {
-        spawn(shared, "write", move || {
-            loop {
-                let last = TASKS_ARE_OVER.load(Acquire);
-                if outlet.drain(true).done || last {
-                    break;
-                }
-                thread::park_timeout(POLL);
-            }
-        })
-    });
-    writers.collect()
-}
-
-/// Watches the run until every task is done.
-fn supervise(shared: &'static Shared) -> Stop {
-    let mut stop = Stop::Finished;
-    let mut activity = Activity::default();
-    let mut notifier = Notifier::new(shared);
+/// Watches the run until every task is done, or a replacement is ready to take over.
+fn supervise(run: &Run, notifier: &mut Notifier) -> Result<Stop, Box<Departure>> {
+    let (shared, mut stop, mut activity) = (run.shared, Stop::Finished, Activity::default());
+    let mut inquiry: Option<JoinHandle<Result<Box<Departure>, String>>> = None;
     while !shared.tasks.iter().all(|task| task.done.load(Acquire)) {
         let running = PHASE.load(Relaxed) == RUNNING;
         notifier.update(!running);
         heed_requests(shared, &mut stop, Span(shared.elapsed().0 + NOTICE.0));
         if running && shared.is_draining() {
             sys::announce(&PHASE, DRAINING);
+        } else if running && !shared.is_stopping() {
+            match inquiry.take_if(|inquiry| inquiry.is_finished()).and_then(|inquiry| inquiry.join().ok()) {
+                Some(Ok(departure)) => return Err(departure),
+                Some(Err(why)) => handover::refuse(shared, &why),
+                None if inquiry.is_none() && sys::take_hangup() => {
+                    inquiry = spawn(shared, "hand-over", run.inquiry()).ok()
+                }
+                None => {}
+            }
         }
         if activity.has_ceased(&shared.tasks) {
-            return Stop::Stuck;
+            return Ok(Stop::Stuck);
         }
         thread::sleep(if running { POLL } else { POLL / 10 });
     }
-    stop
+    Ok(stop)
 }
 
 /// Notices when every task has had a whole turn in which nothing moved and nothing was awaited.

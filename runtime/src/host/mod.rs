@@ -26,11 +26,14 @@ mod replay;
 mod report;
 mod run;
 mod shared;
+mod signals;
 mod sink;
 mod source;
 mod stats;
 mod sys;
+mod threads;
 mod turn;
+mod worker;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -56,12 +59,16 @@ pub enum Failure {
 pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) -> ExitCode {
     let outcome = options::parse(plan, std::env::args_os().skip(1)).and_then(|command| match command {
         Command::Print(text) => print(&text),
+        Command::Run(options) if handover::is_asked() => print(&handover::answer(plan, &options)),
         Command::Run(options) => {
             sys::catch_signals();
-            let mut run = Run::new(plan, options);
+            let mut run = Run::new(plan, options)?;
             wire(&mut run).and_then(|()| run.execute())
         }
     });
+    if let Err(Failure::Io(why) | Failure::Usage(why)) = &outcome {
+        handover::Arrival::fall_back(why);
+    }
     sys::leave();
     let (code, message) = match outcome {
         Ok(code) => return code.into(),

@@ -42,7 +42,7 @@ fn interval() -> Option<Span> {
 
 impl Notifier {
     pub fn new(shared: &'static Shared) -> Self {
-        let watchdog = interval().map(|interval| Watchdog::new(interval, shared.plan.tasks, shared.zero()));
+        let watchdog = interval().map(|interval| Watchdog::new(interval, shared.plan.tasks, sys::now()));
         Self { shared, manager: manager(), told_ready: false, told_stopping: false, watchdog }
     }
 

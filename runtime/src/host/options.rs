@@ -23,6 +23,7 @@ pub enum Mode {
     Calibrate,
 }
 
+#[derive(Clone)]
 pub struct Options {
     pub mode: Mode,
     /// For each source, the file in its place.
@@ -73,6 +74,7 @@ const FLAGS: &str = "
   --probe DEVICE       In a plan that uses a board: print the description of a board
   --help               Print this text
 
+SIGINT and SIGTERM drain and stop. SIGHUP hands the run over to the executable that then stands at this path.
 Exit: 0 done, 1 I/O error or unreadable input, 2 usage, 3 tuples late or lost, or stopped by a breach.
 ";
 

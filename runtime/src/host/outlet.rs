@@ -5,16 +5,37 @@ use std::marker::PhantomData;
 use super::SinkPlan;
 use super::io::{Encode, Layout, Mark, Output};
 use super::shared::SinkStats;
-use crate::Time;
 use crate::ops::Outcome;
 use crate::ring::{Pace, Reader};
+use crate::state::pass;
+use crate::{State, Tape, Time};
 
 /// An [`Outlet`] of any row type and layout.
-pub trait Drain: Send {
+pub trait Drain: State + Send {
     /// Takes the opened file, and begins it.
     fn start(&mut self, output: Output);
-    /// Formats what is queued, and writes it when enough has gathered or `flush` is set.
-    fn drain(&mut self, flush: bool) -> Outcome;
+    /// Formats what is queued.
+    fn drain(&mut self, flush: Flush) -> Outcome;
+}
+
+/// When formatted rows are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flush {
+    /// They stay for the next executable.
+    Never,
+    WhenFull,
+    Always,
+}
+
+/// Its queue has to be empty. Loading replaces the header that `start` has begun with.
+impl<T, L> State for Outlet<T, L> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.has_begun, self.has_ended);
+        if let Some(output) = &mut self.output {
+            output.pass(tape);
+            self.stats.file.set(output.name().into());
+        }
+    }
 }
 
 pub struct Outlet<T, L> {
@@ -61,7 +82,7 @@ impl<T: Encode, L: Layout> Drain for Outlet<T, L> {
         self.output = Some(output);
     }
 
-    fn drain(&mut self, flush: bool) -> Outcome {
+    fn drain(&mut self, flush: Flush) -> Outcome {
         self.queue.begin(Pace::Free);
         let (mut moved, start) = (false, self.queue.start());
         let first = self.queue.peek().map(|tuple| tuple.time).or(self.queue.end().map(|_| Time::NEVER));
@@ -81,7 +102,7 @@ impl<T: Encode, L: Layout> Drain for Outlet<T, L> {
             }
             self.queue.consume(count);
             moved |= self.queue.finish() > 0;
-            if self.output.as_ref().is_some_and(Output::is_full) {
+            if flush != Flush::Never && self.output.as_ref().is_some_and(Output::is_full) {
                 self.flush();
             }
         }
@@ -89,7 +110,7 @@ impl<T: Encode, L: Layout> Drain for Outlet<T, L> {
         if let Some(end) = self.queue.end().filter(|_| !std::mem::replace(&mut self.has_ended, true)) {
             self.mark(if end.broken { Mark::Broken } else { Mark::End }, self.queue.progress());
         }
-        if flush || done {
+        if flush == Flush::Always || (done && flush != Flush::Never) {
             self.flush();
         }
         Outcome { moved, done, ..Outcome::default() }

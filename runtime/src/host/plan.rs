@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::comedi::Scan;
+use super::comedi::{Outputs, Scan};
 use crate::{Grid, Span};
 
 pub struct Plan {
@@ -25,6 +25,8 @@ pub struct Plan {
     pub replay_only: bool,
     pub stop_on_breach: bool,
     pub stack_bytes: usize,
+    /// About the size of its operators' states.
+    pub state_bytes: usize,
     pub assumptions: Assumptions,
 }
 
@@ -53,6 +55,8 @@ pub enum Epoch {
 
 pub struct SourcePlan {
     pub name: &'static str,
+    /// That of its step.
+    pub key: &'static str,
     /// `None` unless it reads a file.
     pub path: Option<&'static str>,
     /// The scan that it comes from, and its entries in that.
@@ -116,6 +120,9 @@ pub struct SinkPlan {
     /// `None` unless it writes a file.
     pub path: Option<&'static str>,
     pub overwrite: bool,
+    /// The kind of its file, or of one in its place.
+    pub layout: &'static str,
+    pub outputs: Option<&'static Outputs>,
     pub epoch: Epoch,
     pub columns: &'static [&'static str],
     pub delay_bound: Span,

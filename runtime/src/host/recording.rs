@@ -12,14 +12,22 @@ use super::turn::Moment;
 use super::{SourcePlan, Stamps, say};
 use crate::ops::Outcome;
 use crate::ring::{End, Pace, Writer};
-use crate::{Kind, Row, Span, Time, Tuple};
+use crate::state::pass;
+use crate::{Kind, Row, Span, State, Tape, Time, Tuple};
 
 /// The real-time end, which copies tuples to the thread of the file.
-pub struct Recorder<T> {
+pub struct Recorder<T: 'static> {
     queue: Writer<T>,
     stats: &'static SinkStats,
     /// The first of the tuples that found the queue full.
     lost_since: Option<Time>,
+}
+
+impl<T: Row> State for Recorder<T> {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.lost_since.pass(tape);
+        self.queue.pass(tape);
+    }
 }
 
 impl<T: Row> Recorder<T> {
@@ -65,7 +73,7 @@ impl<T: Row> Recorder<T> {
 }
 
 /// Reads a recording in the place of a source's file or device.
-pub struct Playback<T, F> {
+pub struct Playback<T: 'static, F> {
     plan: &'static SourcePlan,
     shared: &'static Shared,
     stats: &'static SourceStats,
@@ -92,7 +100,7 @@ impl<T: Decode, F: Format> Playback<T, F> {
     }
 
     /// Refuses a time that no run of this plan can have given next.
-    fn pass(&mut self, time: Time) -> Result<(), String> {
+    fn admit(&mut self, time: Time) -> Result<(), String> {
         let grid = &self.plan.grid;
         let why = if time < self.last || time.0.unsigned_abs() >= Time::LIMIT as u64 {
             "is out of order or out of range"
@@ -152,7 +160,7 @@ impl<T: Decode, F: Format> Playback<T, F> {
             };
             let is_end = matches!(mark, Some(Mark::End | Mark::Broken));
             if !(is_end && time == Time::DAWN) {
-                self.pass(time)?;
+                self.admit(time)?;
             }
             if is_end {
                 self.stats.is_played_back.store(true, Relaxed);
@@ -164,12 +172,30 @@ impl<T: Decode, F: Format> Playback<T, F> {
     }
 }
 
+impl<T: Decode, F> State for Playback<T, F> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.pending, self.last, self.has_begun);
+        self.output.pass(tape);
+    }
+}
+
 impl<T: Decode, F: Format> Pump for Playback<T, F> {
+    fn save(&mut self, tape: &mut Tape) {
+        pass!(tape, self.format, *self);
+    }
+
     fn pump(&mut self, rows: usize, patience: Span) -> Outcome {
-        if self.output.is_closed() || self.stats.done.load(Relaxed) {
+        if self.output.is_done() || self.stats.done.load(Relaxed) {
             return Outcome { done: true, ..Outcome::default() };
         }
         self.output.begin(Pace::Free);
+        if self.output.is_spilling() || self.output.is_closed() {
+            return Outcome {
+                blocked: self.output.is_spilling(),
+                done: self.output.is_done(),
+                ..Outcome::of(&mut self.output)
+            };
+        }
         let waiting = self.work(rows, patience).unwrap_or_else(|why| {
             self.stats.failure.set(why);
             self.close(true);
@@ -177,7 +203,7 @@ impl<T: Decode, F: Format> Pump for Playback<T, F> {
         });
         let blocked = self.output.was_blocked();
         let moved = self.output.finish() || !(blocked || waiting);
-        Outcome { moved, waiting, blocked, done: self.output.is_closed(), ..Outcome::default() }
+        Outcome { moved, waiting, blocked, done: self.output.is_done(), ..Outcome::default() }
     }
 
     fn has_begun(&self) -> bool {

@@ -3,6 +3,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::outlet::Flush;
 use super::report::{Clock, Conditions, Stop, heed_requests};
 use super::run::PATIENCE;
 use super::source::FREE_BATCH;
@@ -28,9 +29,13 @@ impl Next {
 
 pub fn run(run: &mut Run) -> Result<Stop, Failure> {
     run.open_outputs()?;
+    run.commit()();
     let (shared, mut stop) = (run.shared, Stop::Finished);
-    let first =
-        |plan: &TaskPlan| Next { releases: shared.releases(plan), at: shared.releases(plan).time(), idle: 0 };
+    let first = |plan: &TaskPlan| Next {
+        releases: shared.releases(plan).0,
+        at: shared.releases(plan).0.time(),
+        idle: 0,
+    };
     let mut turns: Vec<Next> = shared.plan.tasks.iter().map(first).collect();
     shared.set_elapsed(Span::ZERO);
     shared.conditions.get_or_init(|| Conditions { clock: Clock::Rehearsed, doubts: Vec::new() });
@@ -54,8 +59,8 @@ pub fn run(run: &mut Run) -> Result<Stop, Failure> {
         if outcome.moved || outcome.waiting {
             turns.iter_mut().for_each(|next| next.idle = 0);
         }
-        run.outlets.iter_mut().for_each(|outlet| _ = outlet.drain(false));
+        run.outlets.iter_mut().for_each(|outlet| _ = outlet.drain(Flush::WhenFull));
         heed_requests(shared, &mut stop, Span(now.0 + 1));
     }
-    Ok(replay::finish(run, stop))
+    replay::finish(run, stop)
 }

@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use crate::{Span, Time, Tuple};
+use crate::state::pass;
+use crate::{Row, Span, State, Tape, Time, Tuple};
 
 struct Waiting<T> {
     tuple: Tuple<T>,
@@ -50,6 +51,15 @@ pub struct Reorder<T> {
     arrivals: u64,
     newest: Time,
     released: Time,
+}
+
+impl<T: Row> State for Reorder<T> {
+    fn pass(&mut self, tape: &mut Tape) {
+        let mut waiting: Vec<_> =
+            self.waiting.drain().map(|waiting| (waiting.tuple, waiting.arrival)).collect();
+        pass!(tape, waiting, self.arrivals, self.newest, self.released);
+        self.waiting.extend(waiting.into_iter().map(|(tuple, arrival)| Waiting { tuple, arrival }));
+    }
 }
 
 impl<T: Copy> Reorder<T> {

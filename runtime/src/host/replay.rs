@@ -1,24 +1,42 @@
 //! A run in virtual time: every part takes its turn on one thread, and waits for a slow file.
 
+use super::handover::{self, Departure, Parts};
+use super::outlet::Flush;
 use super::report::{Stop, heed_requests};
 use super::run::PATIENCE;
 use super::source::FREE_BATCH;
 use super::turn::Moment;
-use super::{Failure, Run};
+use super::{Failure, Run, sys};
 use crate::Span;
 use crate::ops::Outcome;
 
 pub fn run(run: &mut Run) -> Result<Stop, Failure> {
     run.open_outputs()?;
-    Ok(finish(run, Stop::Finished))
+    run.commit()();
+    finish(run, Stop::Finished)
+}
+
+fn hand_over(run: &mut Run, departure: Departure) -> Failure {
+    let (tasks, mut feeds, mut outlets) =
+        (std::mem::take(&mut run.tasks), std::mem::take(&mut run.feeds), std::mem::take(&mut run.outlets));
+    let (feeds, outlets) =
+        (feeds.iter_mut().map(|feed| &mut **feed as _), outlets.iter_mut().map(|outlet| &mut **outlet as _));
+    departure.leave(run, Parts { tasks, feeds: feeds.collect(), outlets: outlets.collect() }, sys::now())
 }
 
 /// Takes turns until all is done.
-pub fn finish(run: &mut Run, mut stop: Stop) -> Stop {
+pub fn finish(run: &mut Run, mut stop: Stop) -> Result<Stop, Failure> {
     let shared = run.shared;
     let mut idle = false;
     loop {
         heed_requests(shared, &mut stop, Span::ZERO);
+        // A rehearsal is of one schedule.
+        if !shared.is_paced && !shared.is_stopping() && sys::take_hangup() {
+            match run.inquiry()() {
+                Ok(departure) => return Err(hand_over(run, *departure)),
+                Err(why) => handover::refuse(shared, &why),
+            }
+        }
         let mut round = Outcome { done: true, ..Outcome::default() };
         for feed in &mut run.feeds {
             let outcome = feed.pump(FREE_BATCH, if idle { PATIENCE } else { Span::ZERO });
@@ -32,17 +50,17 @@ pub fn finish(run: &mut Run, mut stop: Stop) -> Stop {
         }
         for outlet in &mut run.outlets {
             // Whoever reads the results of a pipe should not wait for its next row.
-            let outcome = outlet.drain(!round.moved);
+            let outcome = outlet.drain(if round.moved { Flush::WhenFull } else { Flush::Always });
             round.moved |= outcome.moved;
             round.done &= outcome.done;
         }
         shared.repository().collect(shared, false);
         idle = !round.moved;
         if round.done {
-            return stop;
+            return Ok(stop);
         }
         if idle && !round.waiting {
-            return Stop::Stuck;
+            return Ok(Stop::Stuck);
         }
     }
 }

@@ -1,8 +1,11 @@
 //! Collects the parts that generated code wires up, and runs them.
 
+use std::fs::File;
+use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 
 use super::feed::{Feed, Pump};
+use super::handover::{self, Arrival, Departure, Replacement};
 use super::io::{self, Csv, Decode, Encode, Format, Input, Layout, Noise, Recording, Target};
 use super::options::{Mode, Options};
 use super::outlet::{Drain, Outlet};
@@ -13,9 +16,9 @@ use super::sink::Sink;
 use super::source::{Source, Supply};
 use super::turn::{Task, Turn};
 use super::{Failure, Plan, SinkPlan, calibration, live, print, rehearsal, replay, say, sys};
-use crate::Span;
 use crate::dsp::Simd;
 use crate::ring::{Reader, Ring, Writer};
+use crate::{Span, Time};
 
 /// How long an ordinary thread waits for a pipe before it looks for a request to stop.
 pub(super) const PATIENCE: Span = Span(20_000_000);
@@ -43,24 +46,56 @@ pub struct Run {
     pub(super) feeds: Vec<Box<dyn Pump>>,
     pub(super) outlets: Vec<Box<dyn Drain>>,
     pub(super) tasks: Vec<Task>,
-    /// The file of each outlet.
-    targets: Vec<Target>,
-    inputs: Vec<io::FileId>,
+    /// The item of each feed, and the file of each outlet.
+    pub(super) readers: Vec<String>,
+    pub(super) targets: Vec<Target>,
+    /// The regular files that are open already.
+    taken: Vec<io::FileId>,
     /// Where the report goes, unless that is a regular file.
     report: Option<io::Output>,
     pub(super) report_file: Option<ReportFile>,
+    /// Where a replacement will stand.
+    pub(super) path: PathBuf,
+    /// All that a replacement has to find open, by item.
+    pub(super) descriptors: Vec<(String, RawFd)>,
+    /// Set until this executable has taken over.
+    pub(super) arrival: Option<Arrival>,
 }
 
 impl Run {
-    pub(super) fn new(plan: &'static Plan, options: Options) -> Self {
-        let shared = Box::leak(Box::new(Shared::new(plan, &options, Default::default())));
-        let (feeds, outlets, tasks, targets, inputs) = Default::default();
-        Self { options, shared, feeds, outlets, tasks, targets, inputs, report: None, report_file: None }
+    pub(super) fn new(plan: &'static Plan, options: Options) -> Result<Self, Failure> {
+        let mut arrival = Arrival::find()?;
+        let mut shared = Shared::new(plan, &options, arrival.as_ref().map(Arrival::past).unwrap_or_default());
+        arrival.iter_mut().for_each(|arrival| arrival.begin(&mut shared));
+        let (feeds, outlets, tasks, readers, targets, taken, report, report_file, descriptors) =
+            Default::default();
+        let (shared, path) =
+            (Box::leak(Box::new(shared)), arrival.as_ref().map_or_else(handover::own_path, Arrival::path));
+        Ok(Self {
+            options,
+            shared,
+            feeds,
+            outlets,
+            tasks,
+            readers,
+            targets,
+            taken,
+            report,
+            report_file,
+            path,
+            descriptors,
+            arrival,
+        })
     }
 
     /// The best vector instructions, unless `QSTREAM_SIMD` is `portable`.
     pub fn simd(&self) -> Simd {
         self.shared.simd
+    }
+
+    /// What the executable before had open as `item`.
+    pub(super) fn inherited(&self, item: &str) -> Option<std::io::Result<File>> {
+        self.arrival.as_ref()?.descriptor(item)
     }
 
     fn open<F: Format, T: Decode, const N: usize>(
@@ -69,27 +104,55 @@ impl Run {
         path: &Path,
         feed: &'static Ring<T, N, 1>,
     ) -> Result<Reader<T>, Failure> {
-        let (plan, (writer, [reader])) = (&self.shared.plan.sources[index], feed.split());
+        let (shared, plan, (writer, [reader])) =
+            (self.shared, &self.shared.plan.sources[index], feed.split());
         if self.options.mode == Mode::Calibrate {
-            self.feeds.push(Box::new(Feed::new(self.shared, index, Noise::new(plan), writer)));
+            self.feeds.push(Box::new(Feed::new(shared, index, Noise::new(plan), writer)));
             return Ok(reader);
         }
-        let file = io::display(path, "stdin");
-        self.shared.sources[index].file.set(file.clone());
-        let input = Input::open(path).map_err(|error| {
-            let name = plan.name;
+        let (name, item) = (io::display(path, "stdin"), format!("reader {}", plan.name));
+        let (inherited, mut writer) = (self.inherited(&item), Some(writer));
+        let mut pump = |format: F| -> Option<Box<dyn Pump>> {
+            Some(match format.is_recording() {
+                true => Box::new(Playback::new(shared, index, format, writer.take()?)),
+                false => Box::new(Feed::new(shared, index, format, writer.take()?)),
+            })
+        };
+        let goes_on = inherited.is_some();
+        let input = self.input(index, (&name, &item), inherited.unwrap_or_else(|| Input::open(path)))?;
+        if let Some(arrival) = self.arrival.as_mut().filter(|_| goes_on) {
+            let mut input = Some(input);
+            arrival.snapshot.pass((&item, plan.name), Time::DAWN, &mut |tape| {
+                let mut feed = input.take().and_then(|input| pump(F::resume(plan, input, tape)));
+                feed.iter_mut().for_each(|feed| feed.pass(tape));
+                self.feeds.extend(feed);
+            });
+        } else {
+            self.feeds.extend(pump(
+                F::open::<T>(plan, input, &name).map_err(|why| Failure::Io(format!("{name}: {why}")))?,
+            ));
+        }
+        self.readers.push(item);
+        Ok(reader)
+    }
+
+    fn input(
+        &mut self,
+        index: usize,
+        (name, item): (&str, &str),
+        file: std::io::Result<File>,
+    ) -> Result<Input, Failure> {
+        self.shared.sources[index].file.set(name.into());
+        let file = file.inspect(|file| self.descriptors.push((item.into(), file.as_raw_fd())));
+        let input = file.and_then(Input::of).map_err(|error| {
+            let source = self.shared.plan.sources[index].name;
             Failure::Io(format!(
-                "cannot read {file} for the source `{name}`: {error}; paths are relative to where the \
-                 executable runs, and --input {name}=PATH names another file"
+                "cannot read {name} for the source `{source}`: {error}; paths are relative to where the \
+                 executable runs, and --input {source}=PATH names another file"
             ))
         })?;
-        self.inputs.extend(input.id());
-        let format = F::open::<T>(plan, input, &file).map_err(|why| Failure::Io(format!("{file}: {why}")))?;
-        self.feeds.push(match format.is_recording() {
-            true => Box::new(Playback::new(self.shared, index, format, writer)),
-            false => Box::new(Feed::new(self.shared, index, format, writer)),
-        });
-        Ok(reader)
+        self.taken.extend(input.id());
+        Ok(input)
     }
 
     /// Completes a source with its recording, if one is asked for.
@@ -108,6 +171,8 @@ impl Run {
                 name,
                 path: None,
                 overwrite: false,
+                layout: "recording",
+                outputs: None,
                 epoch,
                 columns,
                 delay_bound,
@@ -120,7 +185,12 @@ impl Run {
                 stats,
                 reader,
             )));
-            self.targets.push(Target { path: folder.join(Recording::file_name(name)), overwrite: false });
+            self.targets.push(Target {
+                path: folder.join(Recording::file_name(name)),
+                overwrite: false,
+                item: format!("recording {name}"),
+                is_recording: true,
+            });
             Recorder::new(writer, stats)
         });
         Source::new(self.shared, index, supply, output, recorder)
@@ -134,7 +204,7 @@ impl Run {
         output: Writer<T>,
     ) -> Result<FileSource<T>, Failure> {
         let planned = self.shared.plan.sources[index].path.unwrap_or_default();
-        let path = self.options.inputs[index].take().unwrap_or_else(|| planned.into());
+        let path = self.options.inputs[index].clone().unwrap_or_else(|| planned.into());
         let reader = self.open::<F, T, IN>(index, &path, &files.feed)?;
         Ok(self.source(index, Supply::Feed(reader), &files.recording, output))
     }
@@ -148,7 +218,7 @@ impl Run {
         output: Writer<T>,
     ) -> Result<Source<T, S>, Failure> {
         let plan = &self.shared.plan.sources[index];
-        let supply = match self.options.inputs[index].take() {
+        let supply = match self.options.inputs[index].clone() {
             Some(path) => Supply::Feed(self.open::<Csv, T, IN>(index, &path, &files.feed)?),
             None => {
                 self.shared.begins(plan.epoch, plan.grid.origin());
@@ -166,7 +236,7 @@ impl Run {
         files: &'static Files<T, IN, OUT>,
         output: Writer<T>,
     ) -> Result<FileSource<T>, Failure> {
-        Ok(match self.options.inputs[index].take() {
+        Ok(match self.options.inputs[index].clone() {
             Some(path) => {
                 let supply = Supply::Feed(self.open::<Csv, T, IN>(index, &path, &files.feed)?);
                 self.source(index, supply, &files.recording, output.quota(input.most_in_a_turn()))
@@ -183,10 +253,14 @@ impl Run {
         queue: &'static Ring<T, N, 1>,
     ) -> Sink<T> {
         let plan = &self.shared.plan.sinks[index];
-        let target = match self.options.outputs[index].take() {
-            Some(path) => Some(Target { path, overwrite: true }),
-            None => plan.path.map(|path| Target { path: PathBuf::from(path), overwrite: plan.overwrite }),
-        };
+        let (other, overwrite) =
+            (self.options.outputs[index].clone(), plan.overwrite || self.options.outputs[index].is_some());
+        let target = other.or(plan.path.map(PathBuf::from)).map(|path| Target {
+            item: handover::file_item(plan, &path),
+            path,
+            overwrite,
+            is_recording: false,
+        });
         let writer = target.map(|target| {
             let (writer, [reader]) = queue.split();
             self.outlets.push(Box::new(Outlet::<T, L>::new(plan, &self.shared.sinks[index], reader)));
@@ -215,21 +289,74 @@ impl Run {
 
     /// Creates the files that the run writes. Nothing is touched before this.
     pub(super) fn open_outputs(&mut self) -> Result<(), Failure> {
-        let report = self.options.report.take().map(|path| Target { path, overwrite: true });
         if let Some(folder) = &self.options.record {
             std::fs::create_dir_all(folder)
                 .map_err(|error| Failure::Io(format!("cannot record in {}: {error}", folder.display())))?;
         }
-        let targets: Vec<&Target> = self.targets.iter().chain(&report).collect();
-        let mut outputs = io::create_all(&targets, &self.inputs)?.into_iter();
-        self.outlets.iter_mut().zip(&mut outputs).for_each(|(outlet, output)| outlet.start(output));
-        self.report_file = report.and_then(|target| ReportFile::at(&target.path));
-        self.report = outputs.next().filter(|_| self.report_file.is_none());
+        let report = self.options.report.clone().map(|path| Target {
+            path,
+            overwrite: true,
+            item: "report".into(),
+            is_recording: false,
+        });
+        self.report_file = report.as_ref().and_then(|target| ReportFile::at(&target.path));
+        let targets: Vec<&Target> =
+            self.targets.iter().chain(report.iter().filter(|_| self.report_file.is_none())).collect();
+        let inherited = targets.iter().map(|target| self.inherited(&target.item).transpose());
+        let inherited: Vec<Option<File>> =
+            inherited.collect::<Result<_, _>>().map_err(|error| Failure::Io(error.to_string()))?;
+        self.taken
+            .extend(inherited.iter().flatten().filter_map(|file| io::FileId::of(&file.metadata().ok()?)));
+        self.report_file.iter().try_for_each(|file| file.claim(&targets, &self.taken))?;
+        let new: Vec<&Target> = targets
+            .iter()
+            .zip(&inherited)
+            .filter(|(_, file)| file.is_none())
+            .map(|(target, _)| *target)
+            .collect();
+        let mut created = io::create_all(&new, &self.taken)?.into_iter();
+        for (index, (target, file)) in targets.iter().zip(inherited).enumerate() {
+            let goes_on = file.is_some();
+            let Some(output) = file
+                .map(|file| io::Output::of(file, io::display(&target.path, "stdout")))
+                .or_else(|| created.next())
+            else {
+                continue;
+            };
+            self.descriptors.push((target.item.clone(), output.file().as_raw_fd()));
+            let Some(outlet) = self.outlets.get_mut(index) else {
+                self.report = Some(output);
+                continue;
+            };
+            outlet.start(output);
+            if let Some(arrival) = self.arrival.as_mut().filter(|_| goes_on) {
+                arrival.snapshot.pass(
+                    (&format!("writer {}", target.item), &target.item),
+                    Time::DAWN,
+                    &mut |tape| outlet.pass(tape),
+                );
+                arrival.snapshot.check().map_err(Failure::Io)?;
+            }
+        }
         Ok(())
+    }
+
+    /// Ends a hand-over, if there was one. Returns what is left to do once the tasks are running.
+    pub(super) fn commit(&mut self) -> impl FnOnce() + use<> {
+        let rest = self.arrival.take().map(|arrival| arrival.commit(self.shared));
+        sys::hold_requests(false);
+        || rest.into_iter().for_each(|rest| rest())
+    }
+
+    /// What finds out whether the executable at this one's path can take over.
+    pub(super) fn inquiry(&self) -> impl FnOnce() -> Result<Box<Departure>, String> + use<> {
+        let (path, plan, options) = (self.path.clone(), self.shared.plan, self.options.clone());
+        move || Departure::prepare(Replacement::examine(&path, plan, &options)?, plan.state_bytes)
     }
 
     pub(super) fn execute(mut self) -> Result<u8, Failure> {
         self.find_origins();
+        self.arrival = self.arrival.take().map(|arrival| arrival.restore(&mut self)).transpose()?;
         let stop = match self.options.mode {
             Mode::Live => live::run(&mut self)?,
             Mode::Replay => replay::run(&mut self)?,

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 pub use super::stats::{Counter, Note, ScanStats, SinkStats, SourceStats, TaskStats};
 
 use super::comedi::Kernel;
-use super::handover::Past;
+use super::handover::{HandOver, Past};
 use super::machine::Machine;
 use super::monitor::Repository;
 use super::options::{Mode, Options};
@@ -23,6 +23,11 @@ pub struct Shared {
     pub simd: Simd,
     pub conditions: OnceLock<Conditions>,
     pub past: Past,
+    /// How long into the run the last executable stopped, and the hand-over to this one.
+    pub resumed: Option<Span>,
+    pub hand_over: OnceLock<HandOver>,
+    /// The epochs that began before that.
+    has_begun: [bool; 3],
     /// The replacements that were refused, and why the last was.
     pub refusals: Counter,
     pub refusal: Note,
@@ -69,6 +74,9 @@ impl Shared {
             },
             conditions: OnceLock::new(),
             past,
+            resumed: None,
+            hand_over: OnceLock::new(),
+            has_begun: [false; 3],
             refusals: Counter::default(),
             refusal: Note::default(),
             is_paced: matches!(options.mode, Mode::Live | Mode::Rehearse),
@@ -95,6 +103,29 @@ impl Shared {
         }
     }
 
+    /// Goes on with the clocks of a run whose tasks were `paused`.
+    pub fn resume(&mut self, zero: Time, paused: Time, origins: [Time; 3]) {
+        self.resumed = Some(if self.is_paced { paused - zero } else { Span::ZERO });
+        (self.zero, self.origins) = (zero.0.into(), origins.map(|origin| origin.0.into()));
+        self.has_begun = origins.map(|origin| origin != Time::NEVER);
+        // The pause has left a backlog.
+        self.troubles = 1.into();
+        if self.reads_devices && self.has_begun[Epoch::Unix as usize] {
+            Kernel::set_unix_time((self.origin(Epoch::Unix) + self.elapsed()).0);
+        }
+        self.set_zero(zero);
+    }
+
+    /// The instant of the last hand-over, among timestamps. `Time::DAWN` where no clock paces them.
+    pub fn resumed_at(&self, epoch: Epoch, clock: Option<usize>) -> Time {
+        let resumed = self.resumed.filter(|_| self.is_paced && self.origin(epoch) != Time::NEVER);
+        resumed.map_or(Time::DAWN, |resumed| self.origin(epoch) + resumed - self.offset(clock))
+    }
+
+    pub fn hand_overs(&self) -> impl Iterator<Item = &HandOver> {
+        self.past.hand_overs.iter().chain(self.hand_over.get())
+    }
+
     pub fn repository(&self) -> MutexGuard<'_, Repository> {
         self.repository.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -110,8 +141,8 @@ impl Shared {
 
     /// Tells of a source's first tuple, before the run starts.
     pub fn begins(&self, epoch: Epoch, first: Time) {
-        if !self.is_on_devices(epoch) {
-            self.origins[epoch as usize].fetch_min(first.0, Relaxed);
+        if !self.is_on_devices(epoch) && !self.has_begun[epoch as usize] {
+            self.origins[epoch as usize].fetch_min((first - self.resumed.unwrap_or_default()).0, Relaxed);
         }
     }
 
@@ -127,7 +158,7 @@ impl Shared {
 
     pub fn set_zero(&self, zero: Time) {
         self.zero.store(zero.0, Relaxed);
-        if self.reads_devices {
+        if self.reads_devices && !self.has_begun[Epoch::Unix as usize] {
             self.origins[Epoch::Unix as usize].store(Kernel::unix_time() + (zero - sys::now()).0, Relaxed);
         }
     }
@@ -161,12 +192,16 @@ impl Shared {
         Span(self.elapsed().0 - self.offset(clock).0)
     }
 
-    /// A task's releases, as times into the run.
-    pub fn releases(&self, task: &TaskPlan) -> Ticks {
+    /// A task's releases as times into the run, and the first at which it has to take its share.
+    /// After a hand-over the schedule begins anew, but a task has work before its offset has passed.
+    pub fn releases(&self, task: &TaskPlan) -> (Ticks, Span) {
+        let begin = self.resumed.map_or(Span::ZERO, |resumed| Span(resumed.0 - self.offset(task.clock).0));
         let origin = task.aligned_to.map(|epoch| self.origin(epoch)).filter(|&origin| origin != Time::NEVER);
-        let Some(origin) = origin else { return task.releases.ticks(0) };
-        let releases = task.releases.from(task.releases.origin() - Span(origin.0));
-        releases.ticks(releases.index_from(Time(0)))
+        let releases =
+            task.releases.from(task.releases.origin() + origin.map_or(begin, |origin| Span(-origin.0)));
+        let first = releases.index_from(Time(begin.0));
+        let from = if origin.is_some() || self.resumed.is_some() { first } else { 0 };
+        (releases.ticks(from), Span(if origin.is_some() { begin.0 } else { releases.origin().0 }))
     }
 
     #[inline]

@@ -7,15 +7,23 @@ use super::turn::{Moment, Step};
 use super::{Encode, SinkPlan};
 use crate::ops::{Outcome, Port};
 use crate::ring::{Pace, Reader, Writer};
-use crate::{Row, Time};
+use crate::{Row, State, Tape, Time};
 
-pub struct Sink<T> {
+pub struct Sink<T: 'static> {
     plan: &'static SinkPlan,
     shared: &'static Shared,
     stats: &'static SinkStats,
     input: Reader<T>,
     /// `None` if the results are discarded.
     queue: Option<Writer<T>>,
+}
+
+impl<T: Row> State for Sink<T> {
+    /// The same as that of a sink that drives a board, so that one can become the other.
+    fn pass(&mut self, tape: &mut Tape) {
+        self.input.pass(tape);
+        None::<Time>.pass(tape);
+    }
 }
 
 impl<T: Row> Sink<T> {

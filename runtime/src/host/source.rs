@@ -8,7 +8,8 @@ use super::turn::{Moment, Step};
 use super::{Encode, SourcePlan};
 use crate::ops::{Outcome, Port};
 use crate::ring::{End, Pace, Reader, Writer};
-use crate::{Kind, Row, Span, Ticks, Time, Tuple};
+use crate::state::{Direction, pass};
+use crate::{Kind, Row, Span, State, Tape, Ticks, Time, Tuple};
 
 /// Tuples in one turn without a quota: few enough to stay in the cache down the plan.
 pub const FREE_BATCH: usize = 1024;
@@ -60,13 +61,15 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Supply<T, F> {
     }
 }
 
-pub struct Source<T, F> {
+pub struct Source<T: 'static, F> {
     plan: &'static SourcePlan,
     shared: &'static Shared,
     stats: &'static SourceStats,
     supply: Supply<T, F>,
     output: Writer<T>,
     recorder: Option<Recorder<T>>,
+    /// Where a signal begins.
+    start: Time,
     last: Time,
 }
 
@@ -79,7 +82,7 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
         recorder: Option<Recorder<T>>,
     ) -> Self {
         let (plan, stats) = (&shared.plan.sources[index], &shared.sources[index]);
-        Self { plan, shared, stats, supply, output, recorder, last: Time::DAWN }
+        Self { plan, shared, stats, supply, output, recorder, start: plan.grid.origin(), last: Time::DAWN }
     }
 
     /// Writes the tuples before `horizon`. Returns the earliest time that the next one can have,
@@ -88,7 +91,7 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
         let (start, mut allowed) = match &self.supply {
             Supply::Feed(ring) | Supply::Device(ring) => (ring.start(), usize::MAX),
             Supply::Signal { .. } => {
-                (self.plan.grid.origin(), if moment.pace() == Pace::Free { FREE_BATCH } else { usize::MAX })
+                (self.start, if moment.pace() == Pace::Free { FREE_BATCH } else { usize::MAX })
             }
         };
         self.output.set_start(start);
@@ -147,6 +150,26 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
     }
 }
 
+impl<T: Row, F> State for Source<T, F> {
+    fn pass(&mut self, tape: &mut Tape) {
+        match &mut self.supply {
+            // A new file is read from its first row.
+            Supply::Feed(_) if tape.direction == Direction::Fresh => {}
+            Supply::Feed(ring) | Supply::Device(ring) => ring.pass(tape),
+            Supply::Signal { ticks, count, .. } => {
+                if tape.direction == Direction::Fresh && tape.now > self.start {
+                    *count = self.plan.grid.index_from(tape.now) as u64;
+                    *ticks = self.plan.grid.ticks(*count as i64);
+                    self.start = ticks.time();
+                }
+                pass!(tape, *ticks, *count, self.start);
+            }
+        }
+        pass!(tape, self.last, self.output);
+        self.recorder.iter_mut().for_each(|recorder| recorder.pass(tape));
+    }
+}
+
 fn tally<T>(stats: &SourceStats, tuples: &[Tuple<T>]) {
     let count = |kind| tuples.iter().filter(|tuple| tuple.kind == kind).count() as u64;
     let data = count(Kind::Data);
@@ -170,11 +193,11 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
             self.work(moment);
             outcome.waiting = !self.output.was_blocked();
         }
-        outcome.done = self.output.is_closed();
+        outcome.done = self.output.is_done();
         match &mut self.supply {
             Supply::Feed(ring) => _ = ring.finish(),
             Supply::Device(ring) => {
-                outcome.done = outcome.done && ring.drain();
+                outcome.done &= self.output.is_closed() && ring.drain();
                 outcome.taken = ring.finish();
             }
             Supply::Signal { .. } => {}

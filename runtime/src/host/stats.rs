@@ -7,6 +7,16 @@ use std::sync::{Mutex, PoisonError};
 
 use super::TaskPlan;
 use super::monitor::{self, Histogram, Journal, Sample, Trace};
+use crate::{State, Tape};
+
+/// Saves or loads each of the atomics.
+macro_rules! atomics {
+    ($tape:expr, $($atomic:expr),*) => {{$(
+        let mut value = $atomic.load(Relaxed);
+        value.pass($tape);
+        $atomic.store(value, Relaxed);
+    )*}};
+}
 
 /// Counts something, and remembers where it first and last happened: a line, or nanoseconds into the run.
 #[derive(Default)]
@@ -28,6 +38,13 @@ impl Counter {
         }
         self.last.store(place, Relaxed);
         self.count.store(before + count, Relaxed);
+    }
+
+    pub fn pass(&self, tape: &mut Tape) {
+        atomics!(tape, self.count, self.first, self.last);
+        if tape.is_loading() {
+            self.inherited.store(self.count(), Relaxed);
+        }
     }
 
     /// Since the last hand-over.
@@ -53,6 +70,10 @@ impl Counter {
 pub struct Note(Mutex<Option<String>>);
 
 impl Note {
+    pub fn pass(&self, tape: &mut Tape) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).pass(tape);
+    }
+
     pub fn set(&self, text: String) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(text);
     }
@@ -165,6 +186,34 @@ pub struct TaskStats {
     pub allocations: AtomicU64,
     pub page_faults: AtomicU64,
     pub done: AtomicBool,
+}
+
+impl ScanStats {
+    pub fn pass(&self, tape: &mut Tape) {
+        atomics!(tape, self.offset);
+        [&self.overruns, &self.lost].into_iter().chain(&self.clipped).for_each(|counter| counter.pass(tape));
+    }
+}
+
+impl SourceStats {
+    pub fn pass(&self, tape: &mut Tape) {
+        [&self.accepted, &self.bridged, &self.gaps, &self.late, &self.lost]
+            .into_iter()
+            .for_each(|counter| counter.pass(tape));
+        atomics!(tape, self.latest, self.worst_lateness, self.broke_off, self.is_played_back, self.done);
+        self.failure.pass(tape);
+        self.recording.pass(tape);
+    }
+}
+
+impl SinkStats {
+    pub fn pass(&self, tape: &mut Tape) {
+        [&self.written, &self.lost, &self.clamped, &self.timeouts]
+            .into_iter()
+            .for_each(|counter| counter.pass(tape));
+        atomics!(tape, self.max_delay, self.delays.sum);
+        self.delays.counts.iter().for_each(|count| atomics!(tape, count));
+    }
 }
 
 impl TaskStats {

@@ -1,13 +1,14 @@
-//! Every call into `libc`, behind safe functions.
+//! The calls into `libc` for clocks, scheduling, memory and descriptors, behind safe functions.
 #![allow(unsafe_code)]
 
+use std::fs::File;
 use std::io;
 use std::mem::zeroed;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
 use std::ptr::null;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI64, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
+pub use super::signals::*;
 use crate::{Span, Time};
 
 const SECOND: i64 = 1_000_000_000;
@@ -148,82 +149,37 @@ pub fn is_own_user(socket: &impl AsRawFd) -> bool {
     }
 }
 
-/// When the first signal to stop came; 0 before that.
-static INTERRUPTED_AT: AtomicI64 = AtomicI64::new(0);
-
-extern "C" fn on_signal(signal: libc::c_int) {
-    let time = now().0;
-    // Some supervisors send each signal twice, so only a later repetition means "stop waiting".
-    if let Err(first) = INTERRUPTED_AT.compare_exchange(0, time, Ordering::Relaxed, Ordering::Relaxed)
-        && time - first > SECOND
-    {
-        leave();
-        // SAFETY: `_exit` may be called from a signal handler.
-        unsafe { libc::_exit(128 + signal) };
-    }
+/// Makes the calling thread an ordinary one.
+pub fn drop_priority() {
+    // SAFETY: zeros are a valid `sched_param`, which is valid for the read.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_OTHER, &zeroed()) };
 }
 
-/// Turns the signals that ask for a stop into a flag, and a file size limit into an error.
-pub fn catch_signals() {
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        // SAFETY: the handler uses only the clock, atomics, `leave` and `_exit`. A signal that was
-        // ignored, as SIGHUP is under `nohup`, stays so.
-        unsafe {
-            let before = libc::signal(signal, on_signal as extern "C" fn(libc::c_int) as libc::sighandler_t);
-            if before == libc::SIG_IGN && signal == libc::SIGHUP {
-                libc::signal(signal, libc::SIG_IGN);
-            }
-        }
-    }
-    // SAFETY: ignoring a signal runs no code.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+fn own(descriptor: RawFd) -> io::Result<File> {
+    check(descriptor.min(0))?;
+    // SAFETY: both callers have just been given this descriptor, and nothing else knows of it.
+    Ok(unsafe { File::from_raw_fd(descriptor) })
 }
 
-static LAST_ACT: OnceLock<fn()> = OnceLock::new();
-
-/// Does what has to be done before the process ends.
-pub fn leave() {
-    LAST_ACT.get().inspect(|act| act());
+/// A file without a name, in memory.
+pub fn memory_file() -> io::Result<File> {
+    // SAFETY: the name ends in a zero.
+    own(unsafe { libc::memfd_create(c"snapshot".as_ptr(), libc::MFD_CLOEXEC) })
 }
 
-extern "C" fn on_fatal_signal(signal: libc::c_int) {
-    leave();
-    // SAFETY: both may be called from a signal handler. The signal is delivered when this returns.
-    unsafe {
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
-    }
+/// Another descriptor for one that was inherited.
+pub fn duplicate(descriptor: RawFd) -> io::Result<File> {
+    // SAFETY: this call takes no pointer.
+    own(unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 3) })
 }
 
-/// Has `act` called on a panic, on every signal that would end the process and can be caught, and
-/// by `leave`. It may do only what a signal handler may. The terminal can no longer suspend the process.
-pub fn before_any_exit(act: fn()) {
-    use libc::*;
-    if LAST_ACT.set(act).is_err() {
-        return;
-    }
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        act();
-        report(panic);
-    }));
-    let faults = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGSTKFLT];
-    let others = [SIGALRM, SIGIO, SIGPROF, SIGPWR, SIGQUIT, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU];
-    // SAFETY: zeros are a valid `sigaction`.
-    let mut action: sigaction = unsafe { zeroed() };
-    // The other stack is what is left after an overflow.
-    (action.sa_sigaction, action.sa_flags) =
-        (on_fatal_signal as extern "C" fn(c_int) as sighandler_t, SA_ONSTACK);
-    for number in faults.into_iter().chain(others).chain(SIGRTMIN()..=SIGRTMAX()) {
-        // SAFETY: `action` is valid for the read, and its handler does only what one may.
-        unsafe { sigaction(number, &action, std::ptr::null_mut()) };
-    }
-    for number in [SIGTSTP, SIGTTIN, SIGTTOU] {
-        // SAFETY: ignoring a signal runs no code.
-        unsafe { signal(number, SIG_IGN) };
-    }
+/// For a descriptor that was inherited, and so has no owner.
+pub fn close(descriptor: RawFd) {
+    // SAFETY: nothing else in this process uses it.
+    unsafe { libc::close(descriptor) };
 }
 
-pub fn is_interrupted() -> bool {
-    INTERRUPTED_AT.load(Ordering::Relaxed) != 0
+pub fn keep_across_exec(descriptor: RawFd) {
+    // SAFETY: this call takes no pointer.
+    unsafe { libc::fcntl(descriptor, libc::F_SETFD, 0) };
 }

@@ -2,12 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::handover::Snapshot;
 use super::monitor::{BASIC_WINDOW, REPLAY_TURNS, Sample};
 use super::shared::{Shared, TaskStats};
-use super::sys;
+use super::{TaskPlan, sys};
 use crate::ops::{Operator, Outcome, Stage};
 use crate::ring::Pace;
-use crate::{Span, Time};
+use crate::{Span, State, Time};
 
 /// Where a turn stands in time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +48,7 @@ impl Moment {
 }
 
 /// A source, a stage or a sink.
-pub trait Step {
+pub trait Step: State {
     fn step(&mut self, moment: Moment) -> Outcome;
 }
 
@@ -67,6 +68,27 @@ pub struct Turn {
     timings: Vec<Timing>,
     /// When the latest step ended, if steps are timed.
     mark: Option<Time>,
+    /// Set when the steps pass their states instead of taking a turn.
+    transfer: Option<Transfer>,
+}
+
+struct Transfer {
+    plan: &'static TaskPlan,
+    snapshot: Snapshot,
+    steps: usize,
+    /// The operators that the snapshot has no state for.
+    fresh: Vec<&'static str>,
+}
+
+impl Transfer {
+    #[cold]
+    fn pass(&mut self, shared: &Shared, state: &mut dyn State) {
+        let step = &self.plan.steps[self.steps];
+        let (name, now) = (format!("step {}", step.key), shared.resumed_at(step.epoch, self.plan.clock));
+        let was_there = self.snapshot.pass((&name, step.name), now, &mut |tape| state.pass(tape));
+        self.fresh.extend((!was_there).then_some(step.name));
+        self.steps += 1;
+    }
 }
 
 /// How long a step took for what.
@@ -80,6 +102,9 @@ impl Turn {
     /// Gives the task's next step its turn.
     #[inline]
     pub fn run(&mut self, step: &mut impl Step) {
+        if let Some(transfer) = &mut self.transfer {
+            return transfer.pass(self.shared, step);
+        }
         let outcome = step.step(self.moment);
         self.note(outcome);
     }
@@ -103,6 +128,7 @@ impl Turn {
         }
         self.total.moved |= outcome.moved;
         self.total.waiting |= outcome.waiting;
+        self.total.blocked |= outcome.blocked;
         self.total.done &= outcome.done;
         self.total.taken += outcome.taken + outcome.written;
     }
@@ -124,7 +150,7 @@ impl Task {
         Self {
             index,
             body,
-            turn: Turn { shared, stats, moment: Moment::Replay, total, timings, mark: None },
+            turn: Turn { shared, stats, moment: Moment::Replay, total, timings, mark: None, transfer: None },
             replayed: 0,
         }
     }
@@ -138,10 +164,24 @@ impl Task {
         turn.total
     }
 
+    /// A turn that the monitors do not see.
+    pub fn settle(&mut self, moment: Moment) -> Outcome {
+        self.pass(moment, false)
+    }
+
+    /// Saves or loads its steps. Also returns the operators that had no state to load.
+    pub fn pass_state(&mut self, snapshot: Snapshot) -> (Snapshot, Vec<&'static str>) {
+        let plan = &self.turn.shared.plan.tasks[self.index];
+        self.turn.transfer = Some(Transfer { plan, snapshot, steps: 0, fresh: Vec::new() });
+        (self.body)(&mut self.turn);
+        let Transfer { snapshot, fresh, .. } = self.turn.transfer.take().expect("it has just been set");
+        (snapshot, fresh)
+    }
+
     /// `due` is when a live turn was released. Its `taken` counts all that any step took or wrote.
     pub fn turn(&mut self, moment: Moment, due: Option<Time>) -> Outcome {
         if !self.turn.shared.is_monitored || (moment.pace() == Pace::Free && self.turn.shared.is_paced) {
-            return self.pass(moment, false);
+            return self.settle(moment);
         }
         let used = due.map(|_| sys::thread_time());
         let outcome = self.pass(moment, true);

@@ -2,8 +2,9 @@
 
 use super::{Gaps, Operator};
 use crate::ring::{End, Reader, Writer};
+use crate::state::pass;
 use crate::window::{Sliding, Summary};
-use crate::{Span, Time, Tuple};
+use crate::{Span, State, Tape, Time, Tuple};
 
 /// Windows of `length` that end at the multiples of `every`.
 #[derive(Clone, Copy, Debug)]
@@ -193,5 +194,20 @@ impl<S: Summary> Operator for Aggregate<S> {
             return;
         }
         output.advance(self.window_end);
+    }
+}
+
+impl<S: Summary> State for Aggregate<S> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.earlier, self.pane, self.open, self.pane_end, self.window_end, self.held);
+        pass!(
+            tape,
+            self.held_until,
+            self.defined_since,
+            self.gap_since,
+            self.had_row,
+            self.row_until,
+            self.latest
+        );
     }
 }

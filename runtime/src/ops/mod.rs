@@ -14,10 +14,11 @@ pub use regrid::Regrid;
 pub use resample::Resample;
 pub use rowwise::{Filter, Gaps, Sampler, Select};
 
-use crate::Row;
 use crate::ring::{Pace, Reader, Writer};
+use crate::state::pass;
+use crate::{Row, State, Tape};
 
-pub trait Operator {
+pub trait Operator: State {
     type Input: Port;
     type Output: Row;
     /// Whether it writes at the instants of a clock, so that its work depends on how many those are.
@@ -27,7 +28,7 @@ pub trait Operator {
 }
 
 /// The reading ends of an operator.
-pub trait Port {
+pub trait Port: State {
     /// Starts a turn. Returns whether a ring held less than the turn expects.
     fn begin(&mut self, pace: Pace) -> bool;
     /// Ends a turn. Returns how many tuples it consumed.
@@ -110,9 +111,15 @@ impl<O: Operator> Stage<O> {
         if !self.output.is_closed() {
             self.operator.run(&mut self.input, &mut self.output);
         }
-        let done = self.output.is_closed() && self.input.drain();
+        let done = self.output.is_closed() && self.input.drain() && self.output.is_done();
         let (taken, outcome) = (self.input.finish(), Outcome::of(&mut self.output));
         let handled = taken + if O::HAS_CLOCK { outcome.written } else { 0 };
         Outcome { moved: outcome.moved || taken > 0, starved, done, handled, taken, ..outcome }
+    }
+}
+
+impl<O: Operator> State for Stage<O> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.operator, self.input, self.output);
     }
 }

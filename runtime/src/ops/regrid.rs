@@ -4,7 +4,8 @@
 use super::Operator;
 use super::join::{Level, Probe};
 use crate::ring::{End, Writer};
-use crate::{Grid, Ticks, Time, Tuple};
+use crate::state::pass;
+use crate::{Grid, State, Tape, Ticks, Time, Tuple};
 
 pub struct Regrid<P> {
     grid: Grid,
@@ -70,5 +71,12 @@ impl<P: Probe> Operator for Regrid<P> {
             }
             output.close(End { until: if self.defined { until } else { end.until }, ..end });
         }
+    }
+}
+
+impl<P> State for Regrid<P> {
+    fn pass(&mut self, tape: &mut Tape) {
+        tape.option(&mut self.next, self.grid.ticks(0));
+        pass!(tape, self.resume, self.defined);
     }
 }

@@ -3,7 +3,8 @@
 use super::Operator;
 use crate::dsp::Fir;
 use crate::ring::{End, Reader, Writer};
-use crate::{Grid, Kind, Ticks, Tuple};
+use crate::state::pass;
+use crate::{Grid, Kind, State, Tape, Ticks, Tuple};
 
 /// Runs a filter over each stretch of the input between gaps. An output is stamped with the
 /// instant it represents, and exists only if all its taps fall within one stretch.
@@ -109,5 +110,12 @@ fn leading_data<T: crate::Row>(tuples: &[Tuple<T>]) -> usize {
         tuples.iter().take_while(|tuple| !tuple.is_gap()).count()
     } else {
         tuples.len()
+    }
+}
+
+impl<F: Fir> State for Resample<F> {
+    fn pass(&mut self, tape: &mut Tape) {
+        tape.option(&mut self.next, self.to.ticks(0));
+        pass!(tape, self.filter, self.skip, self.defined);
     }
 }

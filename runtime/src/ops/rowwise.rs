@@ -4,7 +4,8 @@ use core::marker::PhantomData;
 
 use super::Operator;
 use crate::ring::{Pace, Reader, Writer};
-use crate::{Row, Time, Tuple, random};
+use crate::state::pass;
+use crate::{Row, State, Tape, Time, Tuple, random};
 
 /// Whether a stream marks its gaps, as one with a continuous or step column does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,5 +140,21 @@ impl<T: Row> Operator for Sampler<T> {
             *slot = *tuple;
             kept
         });
+    }
+}
+
+impl<T, P> State for Filter<T, P> {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.in_gap.pass(tape);
+    }
+}
+
+impl<I, F> State for Select<I, F> {
+    fn pass(&mut self, _tape: &mut Tape) {}
+}
+
+impl<T> State for Sampler<T> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.seen, self.left, self.wanted);
     }
 }

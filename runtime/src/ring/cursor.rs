@@ -8,7 +8,7 @@ use super::atomic::{AtomicI64, AtomicU8, AtomicU64, Ordering};
 use crate::Time;
 
 /// How a stream ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct End {
     /// The last tuple of the stream's source, or `Time::DAWN` if it had none.
     pub last: Time,
@@ -83,6 +83,15 @@ impl<'a> WriteCursor<'a> {
     #[inline]
     pub fn set_start(&mut self, start: Time) {
         self.marks.start.store(start.0, Ordering::Relaxed);
+    }
+
+    pub fn start(&self) -> Time {
+        Time(self.marks.start.load(Ordering::Relaxed))
+    }
+
+    /// The same as `publish`, without a word about time.
+    pub fn publish_tuples(&mut self) -> bool {
+        self.marks.head.swap(self.head, Ordering::Release) != self.head
     }
 
     /// Shows the readers what was committed. Returns whether that is anything new.

@@ -7,19 +7,22 @@
 #![allow(unsafe_code)]
 
 mod cursor;
+mod state;
 
 use core::ptr::NonNull;
-use core::sync::atomic::{self, AtomicI64, AtomicU8, AtomicU64};
+use core::sync::atomic::{self, AtomicI64, AtomicU8, AtomicU64, AtomicUsize};
 
 pub use cursor::End;
 use cursor::{Marks, ReadCursor, Tail, WriteCursor};
 
-use crate::{Row, Slab, Time, Tuple};
+use crate::{Row, Slab, Span, Time, Tuple};
 
 /// `N` slots and `READERS` readers, for a `static`.
 pub struct Ring<T, const N: usize, const READERS: usize> {
     marks: Marks,
     tails: [Tail; READERS],
+    /// The length of the writer's spill, while states are passed.
+    spilled: AtomicUsize,
     slots: Slab<Tuple<T>, N>,
 }
 
@@ -34,7 +37,12 @@ impl<T: Row, const N: usize, const READERS: usize> Ring<T, N, READERS> {
             until: AtomicI64::new(0),
             state: AtomicU8::new(0),
         };
-        Self { marks, tails: [const { Tail(AtomicU64::new(0)) }; READERS], slots: Slab::new() }
+        Self {
+            marks,
+            tails: [const { Tail(AtomicU64::new(0)) }; READERS],
+            spilled: AtomicUsize::new(0),
+            slots: Slab::new(),
+        }
     }
 
     /// The ring's ends, without quotas.
@@ -50,9 +58,20 @@ impl<T: Row, const N: usize, const READERS: usize> Ring<T, N, READERS> {
             quota: Quota::UNLIMITED,
             credit: None,
             is_lean: false,
+            not_before: Time::DAWN,
+            spilled: &self.spilled,
+            skip: 0,
         };
         (
-            Writer { slots, cursor, quota: Quota::UNLIMITED, blocked: false, pace: Pace::Free },
+            Writer {
+                slots,
+                cursor,
+                quota: Quota::UNLIMITED,
+                blocked: false,
+                pace: Pace::Free,
+                spill: &[],
+                spilled: &self.spilled,
+            },
             self.tails.each_ref().map(reader),
         )
     }
@@ -106,6 +125,12 @@ struct Credit {
     turns: u128,
     /// In `0..turns`.
     fraction: u128,
+    /// The earliest that the schedule has the stream's first tuple, from its own beginning.
+    first: Span,
+    /// After a hand-over, earlier tuples are none of the schedule's, and are taken beside its share.
+    free_before: Time,
+    /// How many of those the current turn has been granted.
+    granted: usize,
 }
 
 impl Credit {
@@ -116,16 +141,19 @@ impl Credit {
     }
 }
 
-pub struct Writer<T> {
+pub struct Writer<T: 'static> {
     slots: NonNull<[Tuple<T>]>,
     cursor: WriteCursor<'static>,
     quota: Quota,
     blocked: bool,
     pace: Pace,
+    /// Tuples from before a hand-over that have had no room yet.
+    spill: &'static [Tuple<T>],
+    spilled: &'static AtomicUsize,
 }
 
 // SAFETY: the slots are static, and the cursor gives this end sole use of those that it touches.
-unsafe impl<T: Send> Send for Writer<T> {}
+unsafe impl<T: Send + Sync> Send for Writer<T> {}
 
 impl<T: Row> Writer<T> {
     /// Limits a periodic turn to `tuples`.
@@ -139,6 +167,9 @@ impl<T: Row> Writer<T> {
         self.cursor.refresh();
         self.quota.renew(pace);
         (self.blocked, self.pace) = (false, pace);
+        if !self.spill.is_empty() {
+            self.refill();
+        }
     }
 
     #[inline]
@@ -157,6 +188,13 @@ impl<T: Row> Writer<T> {
         self.slots.len() - self.cursor.free
     }
 
+    /// The tuple that `age` others have been written after, of those that are in use.
+    fn written_before(&self, age: usize) -> Tuple<T> {
+        let slot = (self.cursor.slot + self.slots.len() - 1 - age) % self.slots.len();
+        // SAFETY: the slot is within the slots, which are initialised, and only this end writes them.
+        unsafe { self.slots.cast::<Tuple<T>>().add(slot).read() }
+    }
+
     /// How many more tuples would make it half full.
     #[inline]
     pub fn room_to_half(&self) -> usize {
@@ -166,7 +204,7 @@ impl<T: Row> Writer<T> {
     /// Publishes the turn. Returns whether readers have anything new.
     #[inline]
     pub fn finish(&mut self) -> bool {
-        self.cursor.publish()
+        if self.spill.is_empty() { self.cursor.publish() } else { self.cursor.publish_tuples() }
     }
 
     /// Whether this turn wanted a slot and found the ring full.
@@ -245,6 +283,18 @@ impl<T: Row> Writer<T> {
         self.cursor.end.is_some()
     }
 
+    /// Whether tuples from before a hand-over still wait for room.
+    #[inline]
+    pub fn is_spilling(&self) -> bool {
+        !self.spill.is_empty()
+    }
+
+    /// Whether it is closed, and its readers have been given everything.
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        self.is_closed() && self.spill.is_empty()
+    }
+
     /// Passes on what `input` knows about time, for an operator that keeps timestamps.
     #[inline]
     pub fn follow<I: Row>(&mut self, input: &Reader<I>) {
@@ -263,6 +313,10 @@ pub struct Reader<T> {
     credit: Option<Credit>,
     /// Whether its quota has no headroom.
     is_lean: bool,
+    /// Where the stream begins for a reader that has joined it in the middle.
+    not_before: Time,
+    spilled: &'static AtomicUsize,
+    skip: usize,
 }
 
 // SAFETY: the slots are static, and the writer leaves alone those that this end may read.
@@ -283,8 +337,8 @@ impl<T: Row> Reader<T> {
 
     /// Under the average rate: periodic turns take `tuples` in every `turns`, evenly. What a turn
     /// does not take is added to the next, which is how a task catches up after an empty ring.
-    pub fn steady(mut self, tuples: u128, turns: u128) -> Self {
-        self.credit = Some(Credit { tuples, turns, fraction: 0 });
+    pub fn steady(mut self, tuples: u128, turns: u128, first: Span) -> Self {
+        self.credit = Some(Credit { tuples, turns, fraction: 0, first, free_before: Time::DAWN, granted: 0 });
         (self.quota.left, self.is_lean) = (0, true);
         self
     }
@@ -298,6 +352,9 @@ impl<T: Row> Reader<T> {
     #[inline]
     pub fn begin(&mut self, pace: Pace) {
         self.cursor.refresh();
+        if self.skip > 0 {
+            self.skip_ahead();
+        }
         match &mut self.credit {
             Some(credit) if pace == Pace::Periodic => {
                 (self.quota.left, self.quota.used) = (self.quota.left.saturating_add(credit.earn()), 0);
@@ -305,11 +362,35 @@ impl<T: Row> Reader<T> {
             Some(_) if pace == Pace::Extra => self.quota.used = 0,
             _ => self.quota.renew(pace),
         }
+        if matches!(pace, Pace::Periodic | Pace::Extra)
+            && self.credit.as_ref().is_some_and(|credit| credit.free_before != Time::DAWN)
+        {
+            self.grant();
+        }
         if self.is_lean && self.cursor.unread == self.slots.len() {
             self.quota.left = self.quota.left.max(self.cursor.unread);
         }
         if let Some(newest) = self.cursor.newest() {
             self.cursor.progress = self.cursor.progress.max(self.published(newest, 1)[0].time);
+        }
+    }
+
+    /// Adds the tuples from before the schedule to the quota, each once.
+    #[cold]
+    fn grant(&mut self) {
+        let (slot, slots, limit) = (
+            self.cursor.slot,
+            self.slots.len(),
+            self.credit.as_ref().map_or(Time::DAWN, |credit| credit.free_before),
+        );
+        let free = (0..self.cursor.unread)
+            .take_while(|offset| self.published((slot + offset) % slots, 1)[0].time < limit)
+            .count();
+        let Some(credit) = &mut self.credit else { return };
+        self.quota.left = self.quota.left.saturating_add(free.saturating_sub(credit.granted));
+        credit.granted = free;
+        if free == 0 && self.cursor.unread > 0 {
+            credit.free_before = Time::DAWN;
         }
     }
 
@@ -322,6 +403,9 @@ impl<T: Row> Reader<T> {
     #[inline]
     pub fn finish(&mut self) -> usize {
         self.cursor.release();
+        self.credit
+            .iter_mut()
+            .for_each(|credit| credit.granted = credit.granted.saturating_sub(self.quota.used));
         core::mem::take(&mut self.quota.used)
     }
 
@@ -382,7 +466,7 @@ impl<T: Row> Reader<T> {
     /// The first tuple of the stream's source. `Time::NEVER` while unknown, or if it had none.
     #[inline]
     pub fn start(&self) -> Time {
-        self.cursor.start
+        self.cursor.start.max(self.not_before)
     }
 
     /// Set once the stream is closed and read to its end.

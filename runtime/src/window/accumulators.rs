@@ -1,7 +1,8 @@
 //! Mergeable accumulators. Each skips NULL, and gives NULL while it has seen nothing else.
 
-use crate::Span;
 use crate::sql::{self, Value};
+use crate::state::pass;
+use crate::{Span, State, Tape};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Count(i64);
@@ -121,6 +122,12 @@ macro_rules! choice {
         #[derive(Clone, Copy, Debug)]
         pub struct $name<V>(V);
 
+        impl<V: State> State for $name<V> {
+            fn pass(&mut self, tape: &mut Tape) {
+                self.0.pass(tape);
+            }
+        }
+
         impl<V: Value> $name<V> {
             pub const EMPTY: Self = Self(V::NULL);
 
@@ -146,3 +153,27 @@ choice!(Min, sql::least);
 choice!(Max, sql::greatest);
 choice!(First, sql::coalesce);
 choice!(Last, |kept, new| sql::coalesce(new, kept));
+
+impl State for Count {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.0.pass(tape);
+    }
+}
+
+impl State for Sum {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.count, self.sum);
+    }
+}
+
+impl State for Total {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.0.pass(tape);
+    }
+}
+
+impl State for TimeAverage {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.nanos, self.area);
+    }
+}

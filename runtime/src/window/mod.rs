@@ -8,11 +8,11 @@ pub use accumulators::{Count, First, Last, Max, Min, Sum, TimeAverage, Total};
 pub use moments::Moments;
 pub use sliding::Sliding;
 
-use crate::{Row, Span, Time};
+use crate::{Row, Span, State, Time};
 
 /// The accumulators of one `aggregate`: a generated struct. Nothing is ever subtracted from
 /// one, so a value that has left the window leaves no trace.
-pub trait Summary: Copy + Send + 'static {
+pub trait Summary: State + Copy + Send + 'static {
     type Input: Row;
     type Output: Row;
     const EMPTY: Self;

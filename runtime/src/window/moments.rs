@@ -1,5 +1,8 @@
 //! Central moments that merge, for `stddev` and `kurtosis`.
 
+use crate::state::pass;
+use crate::{State, Tape};
+
 /// Sums of the first `ORDER` powers of the values' distances from a pivot, with `ORDER` 2 or 4.
 ///
 /// The pivot starts at the first value, and moves to the mean at each merge and whenever the count
@@ -85,6 +88,12 @@ impl Moments<4> {
     pub fn kurtosis(&self) -> f64 {
         let [_, squares, _, fourths] = self.central();
         if squares > 0.0 { self.count as f64 * (fourths / squares) / squares } else { f64::NAN }
+    }
+}
+
+impl<const ORDER: usize> State for Moments<ORDER> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.count, self.pivot, self.powers);
     }
 }
 

@@ -6,6 +6,8 @@
 //! turned into its suffixes one pane at a time while the current one fills.
 
 use super::Summary;
+use crate::state::pass;
+use crate::{State, Tape};
 
 pub struct Sliding<S: 'static> {
     panes: usize,
@@ -64,6 +66,12 @@ impl<S: Summary> Sliding<S> {
     }
 }
 
+impl<S: Summary> State for Sliding<S> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, *self.storage, self.blocks, self.complete, self.filled, self.current, self.last);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -72,6 +80,12 @@ mod tests {
     /// A range of panes that refuses to merge with any but its successor.
     #[derive(Clone, Copy, Debug, PartialEq)]
     struct Range(Option<(usize, usize)>);
+
+    impl State for Range {
+        fn pass(&mut self, tape: &mut Tape) {
+            self.0.pass(tape);
+        }
+    }
 
     impl Summary for Range {
         type Input = [f64; 0];

@@ -39,7 +39,13 @@ fn usual_batch(problem: &Problem, id: StepId, flows: &Flows, fullest: &Batch) ->
 
 pub(super) fn allot(problem: &Problem, flows: &[Flows]) -> Vec<Allotment> {
     let allot = |(id, flows): (StepId, &Flows)| {
-        let take = |input: &Flow| if input.is_steady { Take::Steady(input.batch) } else { Take::All };
+        let take = |input: &Flow| {
+            if input.is_steady {
+                Take::Steady(input.batch, Span::of_seconds(input.start().0))
+            } else {
+                Take::All
+            }
+        };
         let batch = fullest_batch(problem, id, flows);
         Allotment {
             takes: flows.inputs.iter().map(take).collect(),

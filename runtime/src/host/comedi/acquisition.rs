@@ -7,14 +7,15 @@ use super::clock::BoardClock;
 use super::inspection::{self, Objection};
 use super::interface::{Driver, abi};
 use super::scanner::{Fetch, SILENCE, Scanner};
-use super::{Channel, Kind, Scan};
+use super::{Channel, Kind, Scan, Stream};
 use crate::host::io::Field;
 use crate::host::shared::{ScanStats, Shared};
 use crate::host::turn::{Moment, Step};
 use crate::host::{Decode, Epoch, FieldReader};
 use crate::ops::Outcome;
 use crate::ring::{End, Writer};
-use crate::{Span, Ticks, Time, Tuple, random};
+use crate::state::{Direction, pass};
+use crate::{Span, State, Tape, Ticks, Time, Tuple, random};
 
 /// A command that ends this often in a row without a scan is given up.
 const RESTARTS: u32 = 3;
@@ -28,7 +29,7 @@ enum Method<D> {
     Unused,
 }
 
-pub struct Acquisition<T, D> {
+pub struct Acquisition<T: 'static, D> {
     method: Method<D>,
     scans: Scans<T>,
     clock: BoardClock,
@@ -38,13 +39,15 @@ pub struct Acquisition<T, D> {
 }
 
 /// Turns samples into tuples on the scan's grid.
-struct Scans<T> {
+struct Scans<T: 'static> {
     plan: &'static Scan,
     shared: &'static Shared,
     stats: &'static ScanStats,
     samples: Vec<u32>,
     /// For each channel, the low end of its range and its span.
     ranges: Vec<[f64; 2]>,
+    /// Set if it begins later than the run.
+    joined: Time,
     next: Ticks,
     last: Time,
     /// A marker that is yet to be written, and whether a tuple has come since the last.
@@ -91,7 +94,7 @@ impl<T: Decode> Scans<T> {
     /// Goes on at instant number `index`. Those before it that belong to the run are lost.
     fn skip_to(&mut self, index: i64) {
         let (grid, origin) = (&self.plan.grid, self.shared.origin(Epoch::Unix));
-        let first = self.next.time().max(origin);
+        let first = self.next.time().max(origin).max(self.joined);
         if let lost @ 1.. = index.min(grid.index_from(self.shared.stop(Epoch::Unix))) - grid.index_from(first)
         {
             self.stats.overruns.add(1, (first - origin).0);
@@ -127,6 +130,7 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
                 stats,
                 samples,
                 ranges,
+                joined: Time::DAWN,
                 next,
                 last,
                 gap: None,
@@ -142,6 +146,11 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
     pub fn with_noise(self) -> Self {
         self.scans.shared.begins(Epoch::Unix, Time(0));
         Self { method: Method::Noise, ..self }
+    }
+
+    /// Goes on with a command that is running, once its state has been loaded.
+    pub(super) fn resuming(self, driver: D, stream: &'static Stream) -> Self {
+        Self { method: Method::Commanded(driver, Scanner::new(self.scans.plan, stream)), ..self }
     }
 
     /// Checks the board, and starts the command if there is one. Scans from before the run are dropped.
@@ -173,7 +182,8 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
         let Self { scans, clock, .. } = self;
         let (origin, stop) = (scans.shared.origin(Epoch::Unix), scans.shared.stop(Epoch::Unix));
         let elapsed = moment.elapsed().unwrap_or(Span::ZERO);
-        scans.output.set_start(origin);
+        let start = origin.max(scans.joined);
+        scans.output.set_start(start);
         match &mut self.method {
             Method::Unused => Ok(Time::DAWN),
             Method::Noise => {
@@ -192,8 +202,8 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
                 let grid = &scans.plan.grid;
                 // The estimate of the board's clock may have moved since it released this turn.
                 let now = (Time(driver.now()) - scans.shared.offset(scans.plan.clock)).max(origin + elapsed);
-                if scans.next.time() < origin {
-                    scans.next = grid.ticks(grid.index_from(origin));
+                if scans.next.time() < start {
+                    scans.next = grid.ticks(grid.index_from(start));
                 }
                 if scans.next.time() <= now {
                     scans.skip_to(grid.index_from(now.next()) - 1);
@@ -274,12 +284,37 @@ fn sample(driver: &impl Driver, channels: &[Channel], samples: &mut [u32]) -> io
     Ok(())
 }
 
+impl<T: Decode, D: Driver> State for Acquisition<T, D> {
+    fn pass(&mut self, tape: &mut Tape) {
+        let scans = &mut self.scans;
+        match &mut self.method {
+            Method::Commanded(_, scanner) => scanner.pass(tape),
+            Method::Polled(driver) if tape.direction == Direction::Fresh => scans.joined = Time(driver.now()),
+            Method::Polled(_) | Method::Noise | Method::Unused => {}
+        }
+        if tape.direction == Direction::Fresh {
+            scans.joined = scans.joined.max(scans.next.time());
+        }
+        pass!(
+            tape,
+            self.clock,
+            scans.joined,
+            scans.next,
+            scans.last,
+            scans.gap,
+            scans.is_defined,
+            scans.output
+        );
+        scans.stats.pass(tape);
+    }
+}
+
 impl<T: Decode, D: Driver> Step for Acquisition<T, D> {
     fn step(&mut self, moment: Moment) -> Outcome {
-        if self.scans.output.is_closed() {
-            return Outcome { done: true, ..Outcome::default() };
-        }
         self.scans.output.begin(moment.pace());
+        if self.scans.output.is_closed() || self.scans.output.is_spilling() {
+            return Outcome { done: self.scans.output.is_done(), ..Outcome::of(&mut self.scans.output) };
+        }
         let now = self.work(moment).inspect_err(|error| self.scans.stats.fault.set(error));
         let has_failed = now.is_err() || matches!(self.method, Method::Unused);
         let done = self.scans.advance(now.unwrap_or(Time::DAWN), has_failed);

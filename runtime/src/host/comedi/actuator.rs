@@ -12,7 +12,8 @@ use crate::host::turn::{Moment, Step};
 use crate::host::{Encode, FieldWriter, SinkPlan, sink};
 use crate::ops::{Outcome, Port};
 use crate::ring::Reader;
-use crate::{Span, Time};
+use crate::state::{Direction, pass};
+use crate::{Span, State, Tape, Time};
 
 impl Line {
     fn write(&self, driver: &impl Driver, value: f64) -> io::Result<()> {
@@ -73,19 +74,25 @@ pub struct Actuator<T, D> {
 }
 
 impl<T: Encode, D: Driver> Actuator<T, D> {
-    /// Checks the board, and sets every line to its safe value.
     pub(super) fn new(
         shared: &'static Shared,
         index: usize,
         outputs: &'static Outputs,
         driver: Arc<D>,
         input: Reader<T>,
-    ) -> Result<Self, Objection> {
+    ) -> Self {
+        let (plan, stats) = (&shared.plan.sinks[index], &shared.sinks[index]);
+        Self { plan, outputs, shared, stats, driver, input, current: None }
+    }
+
+    /// Checks the board, and sets every line to its safe value.
+    pub(super) fn started(self) -> Result<Self, Objection> {
+        let (outputs, driver) = (self.outputs, &*self.driver);
         let channels = || outputs.lines.iter().map(|line| &line.channel);
-        inspection::board(&*driver, &outputs.board, channels())?;
+        inspection::board(driver, &outputs.board, channels())?;
         // Before a line becomes an output, so that it never shows a stale level; and after, for
         // the drivers that ignore a write to an input.
-        outputs.make_safe(&*driver)?;
+        outputs.make_safe(driver)?;
         for channel in channels().filter(|channel| channel.kind == Kind::DigitalIo) {
             driver.instruct(
                 abi::INSN_CONFIG,
@@ -94,9 +101,8 @@ impl<T: Encode, D: Driver> Actuator<T, D> {
                 &mut [abi::INSN_CONFIG_DIO_OUTPUT],
             )?;
         }
-        outputs.make_safe(&*driver)?;
-        let (plan, stats) = (&shared.plan.sinks[index], &shared.sinks[index]);
-        Ok(Self { plan, outputs, shared, stats, driver, input, current: None })
+        outputs.make_safe(driver)?;
+        Ok(self)
     }
 
     /// Writes the tuples up to `due`. A gap marker is a row of NULLs, which are safe.
@@ -119,6 +125,15 @@ impl<T: Encode, D: Driver> Actuator<T, D> {
             outputs.make_safe(driver)?;
         }
         Ok(())
+    }
+}
+
+impl<T: Encode, D: Driver> State for Actuator<T, D> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.input, self.current);
+        if tape.direction != Direction::Save && self.current.is_none() {
+            tape.require(self.outputs.make_safe(&*self.driver).is_ok(), "its outputs cannot be written");
+        }
     }
 }
 

@@ -3,7 +3,8 @@
 //! No scan arrives before it was taken, so the freshest arrivals tell the board's time. The
 //! estimate is behind the truth by the least time that a scan takes to be read, and never ahead.
 
-use crate::{Span, Time};
+use crate::state::pass;
+use crate::{Span, State, Tape, Time};
 
 /// The board is taken to run no more than one part in this many slower than the host.
 const SLEW: i64 = 2000;
@@ -14,6 +15,12 @@ pub struct BoardClock {
     offset: i64,
     /// The host's time when the driver last had no more scans.
     drained: Option<Time>,
+}
+
+impl State for BoardClock {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.offset, self.drained);
+    }
 }
 
 impl BoardClock {

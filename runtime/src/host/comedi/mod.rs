@@ -17,6 +17,7 @@ pub use interface::abi::Kind;
 pub use interface::probe::device as probe;
 pub use interface::{Command, Reference, Trigger};
 pub(super) use interface::{Kernel, explain};
+pub(super) use safety::release;
 
 use crate::{Grid, Span};
 
@@ -91,6 +92,15 @@ pub struct Outputs {
     pub hold: Span,
     /// How long after its timestamp a value gives way to the safe one.
     pub expiry: Span,
+}
+
+impl Outputs {
+    /// By which two executables know that they drive the same lines.
+    pub(super) fn item(&self) -> String {
+        let lines =
+            self.lines.iter().map(|line| format!(" {}:{}", line.channel.subdevice, line.channel.packed()));
+        format!("outputs {:?}{}", self.board.device, lines.collect::<String>())
+    }
 }
 
 /// One output. Its figures are in the column's unit, which is volts · `scale` + `offset`.

@@ -31,6 +31,13 @@ pub fn guard(outputs: &'static Outputs, device: Arc<Kernel>) {
     sys::before_any_exit(leave);
 }
 
+/// Makes the outputs safe that the next executable `drops`.
+pub fn release(drops: impl Fn(&Outputs) -> bool) {
+    entries()
+        .filter(|entry| drops(entry.outputs))
+        .for_each(|entry| drop(entry.outputs.make_safe(&*entry.device)));
+}
+
 /// Runs `write`, unless the outputs have been given their last values.
 #[inline]
 pub fn unless_leaving(write: impl FnOnce()) {

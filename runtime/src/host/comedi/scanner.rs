@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::inspection::{self, Objection};
 use super::interface::Driver;
 use super::{Channel, Scan, Stream};
-use crate::{Span, Time};
+use crate::{Span, State, Tape, Time};
 
 /// Room for at least eight of the longest scans.
 const BUFFER: usize = 16 << 10;
@@ -31,6 +31,14 @@ pub struct Scanner {
     end: usize,
     /// From the start of the command to its first scan, on which drivers differ.
     lead_in: Span,
+}
+
+impl State for Scanner {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.end = (self.start + tape.count(self.end - self.start)).min(self.buffer.len());
+        tape.bytes(&mut self.buffer[self.start..self.end]);
+        self.lead_in.pass(tape);
+    }
 }
 
 impl Scanner {

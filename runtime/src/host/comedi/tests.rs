@@ -59,6 +59,8 @@ fn run(channels: [Channel; 2], stream: Option<Stream>) -> &'static Shared {
         name: "",
         path: None,
         overwrite: false,
+        layout: "",
+        outputs: None,
         epoch,
         columns: &[],
         delay_bound,
@@ -79,6 +81,7 @@ fn run(channels: [Channel; 2], stream: Option<Stream>) -> &'static Shared {
         replay_only: false,
         stop_on_breach: false,
         stack_bytes: 0,
+        state_bytes: 0,
         assumptions: Assumptions { costs: "", processor: None, peak_load: 0.0 },
     };
     let options = crate::host::options::Options::new(&plan);
@@ -298,7 +301,7 @@ impl Valve {
         let outputs =
             Box::leak(Box::new(Outputs { board: BOARD, lines, hold: Span(hold), expiry: Span(20 * MS) }));
         let shared = run([channel; 2], None);
-        let step = Actuator::new(shared, 0, outputs, Arc::new(model.clone()), reader).ok().unwrap();
+        let step = Actuator::new(shared, 0, outputs, Arc::new(model.clone()), reader).started().ok().unwrap();
         Self { model, shared, step, writer }
     }
 

@@ -1,5 +1,92 @@
 //! Hands a running query over to the executable that now stands at its path.
+//!
+//! The old executable first asks the new one what it can take. Then it stops its tasks, works off
+//! what they hold without ending any stream, saves every state, and calls `exec` with its files and
+//! devices open. If the new one fails before it has touched any of them, it calls `exec` on the old
+//! one, which goes on from the same snapshot.
 
+mod arrival;
+mod departure;
+mod offer;
 mod past;
+mod snapshot;
 
-pub use past::Past;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub use arrival::Arrival;
+pub use departure::{Departure, Parts};
+pub use offer::{Replacement, answer, file_item};
+pub use past::{HandOver, Past};
+pub use snapshot::Snapshot;
+
+use super::say;
+use super::shared::Shared;
+use crate::state::pass;
+use crate::{State, Tape, Time};
+
+/// Set to `OFFER`, or to the descriptors of the snapshot and of the old executable. When the old one
+/// is to go on, the reason stands in place of the second.
+const VARIABLE: &str = "QSTREAM_HAND_OVER";
+const OFFER: &str = "offer";
+
+/// Whether this process is only asked what it can take over.
+pub fn is_asked() -> bool {
+    std::env::var_os(VARIABLE).is_some_and(|value| value == OFFER)
+}
+
+/// Where this executable was started from. A link is kept, since that may be what is replaced.
+pub fn own_path() -> PathBuf {
+    let named = std::env::args_os().next().filter(|name| name.as_encoded_bytes().contains(&b'/'));
+    let (named, real) =
+        (named.and_then(|name| std::path::absolute(name).ok()), std::env::current_exe().unwrap_or_default());
+    named.filter(|named| named.canonicalize().is_ok_and(|path| path == real)).unwrap_or(real)
+}
+
+pub fn refuse(shared: &Shared, why: &str) {
+    say(&format!("warning: the replacement is refused, and the run goes on: {why}"));
+    shared.refusal.set(why.into());
+    shared.refusals.add(1, 0);
+}
+
+/// The record about the run as a whole.
+#[derive(Default)]
+struct Outline {
+    path: Vec<u8>,
+    /// On the monotonic clock: the start of the run, and when its tasks stopped.
+    zero: Time,
+    paused: Time,
+    origins: [Time; 3],
+    past: Past,
+    /// Each open file and device, by its item.
+    descriptors: Vec<(String, i32)>,
+}
+
+impl State for Outline {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.path, self.zero, self.paused, self.origins, self.past, self.descriptors);
+    }
+}
+
+impl Outline {
+    const RECORD: (&str, &str) = ("run", "the run");
+
+    fn path(&self) -> PathBuf {
+        <OsString as std::os::unix::ffi::OsStringExt>::from_vec(self.path.clone()).into()
+    }
+}
+
+/// Passes the counters that go on through a hand-over.
+fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
+    snapshot.pass(("refusals", "the run"), Time::DAWN, &mut |tape| {
+        shared.refusals.pass(tape);
+        shared.refusal.pass(tape);
+    });
+    for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
+        snapshot
+            .pass((&format!("source {}", plan.name), plan.name), Time::DAWN, &mut |tape| stats.pass(tape));
+    }
+    for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
+        snapshot.pass((&format!("sink {}", plan.name), plan.name), Time::DAWN, &mut |tape| stats.pass(tape));
+    }
+}

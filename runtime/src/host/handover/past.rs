@@ -1,8 +1,9 @@
 //! What the executables before this one leave of a run, for its report.
 
-use crate::Span;
 use crate::host::io::json::Json;
 use crate::host::report::breaches::Breach;
+use crate::state::pass;
+use crate::{Span, State, Tape};
 
 #[derive(Clone, Default)]
 pub struct Past {
@@ -18,6 +19,24 @@ pub struct HandOver {
     pub snapshot_bytes: u64,
     /// The operators that began afresh.
     pub fresh: Vec<String>,
+}
+
+impl State for Past {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.breaches, self.hand_overs);
+    }
+}
+
+impl State for Breach {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.kind, self.at, self.count, self.is_by_line, self.first, self.last);
+    }
+}
+
+impl State for HandOver {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.at, self.pause, self.snapshot_bytes, self.fresh);
+    }
 }
 
 impl HandOver {

@@ -8,7 +8,8 @@ use std::path::Path;
 
 use super::super::run::PATIENCE;
 use super::super::sys::{self, Readiness};
-use crate::Span;
+use crate::state::pass;
+use crate::{Span, State, Tape};
 
 const BLOCK: usize = 64 * 1024;
 
@@ -22,8 +23,9 @@ impl FileId {
     }
 }
 
+#[derive(Default)]
 struct Utf16 {
-    unit: fn([u8; 2]) -> u16,
+    is_big_endian: bool,
     /// The start of a character whose rest has not been read.
     rest: Vec<u8>,
 }
@@ -39,14 +41,33 @@ pub struct Input {
     utf16: Option<Utf16>,
 }
 
+impl State for Utf16 {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.is_big_endian, self.rest);
+    }
+}
+
+/// The file's position stays with its descriptor.
+impl State for Input {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.end = self.start + tape.count(self.end - self.start);
+        self.buffer.resize(self.buffer.len().max(self.end), 0);
+        tape.bytes(&mut self.buffer[self.start..self.end]);
+        pass!(tape, self.exhausted, self.utf16);
+    }
+}
+
 impl Input {
     /// `-` is stdin.
-    pub fn open(path: &Path) -> io::Result<Self> {
-        let file = if path.as_os_str() == "-" {
-            io::stdin().as_fd().try_clone_to_owned()?.into()
+    pub fn open(path: &Path) -> io::Result<File> {
+        if path.as_os_str() == "-" {
+            Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
         } else {
-            File::open(path)?
-        };
+            File::open(path)
+        }
+    }
+
+    pub fn of(file: File) -> io::Result<Self> {
         let id = FileId::of(&file.metadata()?);
         Ok(Self { file, id, buffer: vec![0; BLOCK], start: 0, end: 0, exhausted: false, utf16: None })
     }
@@ -118,9 +139,8 @@ impl Input {
         if self.bytes().starts_with(&[0xef, 0xbb]) {
             self.await_bytes(3)?;
         }
-        let (little, big) =
-            (u16::from_le_bytes as fn([u8; 2]) -> u16, u16::from_be_bytes as fn([u8; 2]) -> u16);
-        let (mark, unit) = match self.bytes() {
+        let (little, big) = (false, true);
+        let (mark, order) = match self.bytes() {
             [0xef, 0xbb, 0xbf, ..] => (3, None),
             [0xff, 0xfe, ..] => (2, Some(little)),
             [0xfe, 0xff, ..] => (2, Some(big)),
@@ -129,14 +149,15 @@ impl Input {
             _ => (0, None),
         };
         self.consume(mark);
-        self.utf16 = unit.map(|unit| Utf16 { unit, rest: Vec::new() });
+        self.utf16 = order.map(|is_big_endian| Utf16 { is_big_endian, rest: Vec::new() });
         self.transcode(self.start);
         Ok(())
     }
 
     /// Replaces the bytes from `from` on by their UTF-8, if they are UTF-16.
     fn transcode(&mut self, from: usize) {
-        let Some(Utf16 { unit, rest }) = &mut self.utf16 else { return };
+        let Some(Utf16 { is_big_endian, rest }) = &mut self.utf16 else { return };
+        let unit = if *is_big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
         rest.extend_from_slice(&self.buffer[from..self.end]);
         let mut units: Vec<u16> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
         units.pop_if(|last| (0xd800..0xdc00).contains(last));

@@ -16,11 +16,11 @@ pub use field::Field;
 pub use input::{FileId, Input};
 pub use json::JsonLines;
 pub use noise::Noise;
-pub use output::{Output, Target, create_all};
+pub use output::{Output, Target, create_all, unwritable};
 pub use wav::Wav;
 
 use super::{SinkPlan, SourcePlan};
-use crate::{Row, Span, Time, Tuple};
+use crate::{Row, Span, State, Tape, Time, Tuple};
 
 /// A row that a source can read.
 pub trait Decode: Row {
@@ -73,9 +73,11 @@ pub enum Mark {
 }
 
 /// A kind of file that sources read. Errors are messages that begin with the place.
-pub trait Format: Send + Sized + 'static {
+pub trait Format: State + Send + Sized + 'static {
     /// Reads as far as the first row. `name` is the file's, for remarks on stderr.
     fn open<T: Decode>(plan: &'static SourcePlan, input: Input, name: &str) -> Result<Self, String>;
+    /// Goes on where the executable before has saved it.
+    fn resume(plan: &'static SourcePlan, input: Input, tape: &mut Tape) -> Self;
     /// Sets every field of `row`.
     fn next<T: Decode>(&mut self, row: &mut T, patience: Span) -> Result<Next, String>;
     /// Where the latest row began, from 1.

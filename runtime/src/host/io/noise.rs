@@ -2,7 +2,7 @@
 
 use super::super::SourcePlan;
 use super::{Decode, Field, FieldReader, Format, Input, Next};
-use crate::{Span, random};
+use crate::{Span, State, Tape, random};
 
 pub struct Noise {
     columns: usize,
@@ -28,7 +28,17 @@ impl FieldReader for Noise {
     }
 }
 
+impl State for Noise {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.count.pass(tape);
+    }
+}
+
 impl Format for Noise {
+    fn resume(plan: &'static SourcePlan, _input: Input, _tape: &mut Tape) -> Self {
+        Self::new(plan)
+    }
+
     fn open<T: Decode>(plan: &'static SourcePlan, _input: Input, _name: &str) -> Result<Self, String> {
         Ok(Self::new(plan))
     }

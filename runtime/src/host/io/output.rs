@@ -9,6 +9,8 @@ use super::super::Failure;
 use super::super::run::PATIENCE;
 use super::super::sys::{self, Readiness};
 use super::{FileId, display};
+use crate::state::pass;
+use crate::{State, Tape};
 
 const BLOCK: usize = 64 * 1024;
 
@@ -17,6 +19,9 @@ pub struct Target {
     pub path: PathBuf,
     /// If not, an existing file is left alone and the next free numbered name is used.
     pub overwrite: bool,
+    /// By which the next executable knows it.
+    pub item: String,
+    pub is_recording: bool,
 }
 
 pub struct Output {
@@ -71,14 +76,16 @@ fn open(target: &Target) -> io::Result<Opened> {
     }
 }
 
+pub fn unwritable(name: &str, error: &io::Error) -> Failure {
+    let fix = if error.kind() == ErrorKind::NotFound { "; create its folder first" } else { "" };
+    Failure::Io(format!("cannot write {name}: {error}{fix}"))
+}
+
 fn open_all(targets: &[&Target], inputs: &[FileId], opened: &mut Vec<Opened>) -> Result<(), Failure> {
     let mut written = Vec::new();
     for target in targets {
         let name = display(&target.path, "stdout");
-        let next = open(target).map_err(|error| {
-            let fix = if error.kind() == ErrorKind::NotFound { "; create its folder first" } else { "" };
-            Failure::Io(format!("cannot write {name}: {error}{fix}"))
-        })?;
+        let next = open(target).map_err(|error| unwritable(&name, &error))?;
         let id = next.file.metadata().ok().as_ref().and_then(FileId::of);
         opened.push(next);
         if id.is_some_and(|id| inputs.contains(&id)) {
@@ -108,12 +115,26 @@ pub fn create_all(targets: &[&Target], inputs: &[FileId]) -> Result<Vec<Output>,
         if path.as_os_str() != "-" && file.metadata().is_ok_and(|metadata| metadata.is_file()) {
             file.set_len(0).map_err(|error| Failure::Io(format!("cannot write {name}: {error}")))?;
         }
-        Ok(Output { file, name, buffer: Vec::new(), header: 0, row_ends: Vec::new() })
+        Ok(Output::of(file, name))
     };
     opened.into_iter().map(start).collect()
 }
 
+impl State for Output {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.name, self.buffer, self.header, self.row_ends);
+    }
+}
+
 impl Output {
+    pub fn of(file: File, name: String) -> Self {
+        Self { file, name, buffer: Vec::new(), header: 0, row_ends: Vec::new() }
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -2,7 +2,8 @@
 
 use super::super::{Place, SourcePlan};
 use super::{Csv, Decode, Field, FieldReader, Format, Input, Next};
-use crate::{Grid, Span};
+use crate::state::pass;
+use crate::{Grid, Span, State, Tape};
 
 /// A WAV file, or a CSV file that the command line put in its place.
 pub enum Wav {
@@ -10,7 +11,7 @@ pub enum Wav {
     Text(Csv),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Encoding {
     Unsigned8,
     Signed16,
@@ -159,7 +160,36 @@ impl FieldReader for Sample {
     }
 }
 
+impl State for Frames {
+    fn pass(&mut self, tape: &mut Tape) {
+        use Encoding::*;
+        tape.choice(&mut self.layout.encoding, &[Unsigned8, Signed16, Signed24, Signed32, Float32, Float64]);
+        pass!(tape, self.input, self.layout.frame_bytes, self.layout.offsets, self.announced, self.read);
+    }
+}
+
+impl State for Wav {
+    fn pass(&mut self, tape: &mut Tape) {
+        match self {
+            Self::Frames(frames) => pass!(tape, false, *frames),
+            Self::Text(csv) => pass!(tape, true, *csv),
+        }
+    }
+}
+
 impl Format for Wav {
+    fn resume(plan: &'static SourcePlan, input: Input, tape: &mut Tape) -> Self {
+        let mut is_text = false;
+        is_text.pass(tape);
+        if is_text {
+            return Self::Text(Csv::resume(plan, input, tape));
+        }
+        let layout = Layout { encoding: Encoding::Unsigned8, frame_bytes: 1, offsets: Vec::new() };
+        let mut frames = Frames { input, layout, announced: None, read: 0 };
+        frames.pass(tape);
+        Self::Frames(frames)
+    }
+
     fn open<T: Decode>(plan: &'static SourcePlan, mut input: Input, name: &str) -> Result<Self, String> {
         input.await_bytes(12)?;
         match input.bytes() {

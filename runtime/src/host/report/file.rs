@@ -3,19 +3,48 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crate::host::Failure;
+use crate::host::io::{FileId, Target, unwritable};
+
 #[derive(Clone)]
 pub struct ReportFile(PathBuf);
 
 impl ReportFile {
     /// `None` for a pipe or a device, which gets the report once, at the end.
     pub fn at(path: &Path) -> Option<Self> {
-        let is_stream = path.as_os_str() == "-" || path.starts_with("/dev") || path.starts_with("/proc");
-        fs::canonicalize(path).ok().filter(|path| !is_stream && path.is_file()).map(Self)
+        let is_stream = path.as_os_str() == "-"
+            || ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"].iter().any(|place| path.starts_with(place));
+        let path = fs::canonicalize(path).unwrap_or(path.into());
+        (!is_stream && (path.is_file() || !path.exists())).then_some(Self(path))
+    }
+
+    /// Makes sure that it can be written, and is none of the run's other files.
+    pub fn claim(&self, targets: &[&Target], taken: &[FileId]) -> Result<(), Failure> {
+        let place = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
+        let id = fs::metadata(&self.0).ok().as_ref().and_then(FileId::of);
+        if id.is_some_and(|id| taken.contains(&id)) {
+            return Err(Failure::Usage(format!("{self} is an input of this run; write to another file")));
+        }
+        if targets.iter().any(|target| place(&target.path) == place(&self.0)) {
+            return Err(Failure::Usage(format!(
+                "{self} would be written twice; give each output its own file"
+            )));
+        }
+        let opened = match id {
+            Some(_) => fs::File::options().write(true).open(&self.0).map(drop),
+            None => fs::write(self.draft(), "").and_then(|()| fs::remove_file(self.draft())),
+        };
+        opened.map_err(|error| unwritable(&self.to_string(), &error))
+    }
+
+    fn draft(&self) -> PathBuf {
+        let mut draft = self.0.clone().into_os_string();
+        draft.push(format!(".{}.tmp", std::process::id()));
+        draft.into()
     }
 
     pub fn replace(&self, report: &[u8]) -> io::Result<()> {
-        let mut draft = self.0.clone().into_os_string();
-        draft.push(format!(".{}.tmp", std::process::id()));
+        let draft = self.draft();
         fs::write(&draft, report)
             .and_then(|()| fs::rename(&draft, &self.0))
             .inspect_err(|_| _ = fs::remove_file(&draft))

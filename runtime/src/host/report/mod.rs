@@ -159,7 +159,7 @@ impl Report {
             }
             text.push('\n');
         }
-        if let count @ 1.. = shared.past.hand_overs.len() {
+        if let count @ 1.. = shared.hand_overs().count() {
             let _ = writeln!(text, "  handed over {count} ×");
         }
         for breach in &self.breaches {
@@ -237,7 +237,7 @@ impl Report {
             });
             json.key("breaches").array(&self.breaches, |json, breach| breach.write(json));
             json.key("warnings").array(breaches::warnings(shared), |json, warning| warning.write(json));
-            json.key("hand_overs").array(&shared.past.hand_overs, |json, hand_over| hand_over.write(json));
+            json.key("hand_overs").array(shared.hand_overs(), |json, hand_over| hand_over.write(json));
             json.key("refused_hand_overs").count(shared.refusals.count());
             if let Some(why) = shared.refusal.get() {
                 json.key("refusal").text(&why);

@@ -3,7 +3,8 @@
 use super::side::{Extent, Side, Survey, port_through};
 use crate::ops::Port;
 use crate::ring::Reader;
-use crate::{Row, Span, Time};
+use crate::state::pass;
+use crate::{Row, Span, State, Tape, Time};
 
 pub struct Events<T> {
     reader: Reader<T>,
@@ -77,5 +78,12 @@ impl<T: Row> Side for Events<T> {
 
     fn extend(&self, extent: &mut Extent) {
         extent.include(&self.reader);
+    }
+}
+
+impl<T: Row> State for Events<T> {
+    fn pass(&mut self, tape: &mut Tape) {
+        tape.option(&mut self.steps, T::NULL);
+        pass!(tape, self.reader, self.gap_due);
     }
 }

@@ -3,7 +3,8 @@
 use super::side::{Extent, Side, Survey, port_through};
 use crate::ops::Port;
 use crate::ring::Reader;
-use crate::{Row, Time, Tuple};
+use crate::state::pass;
+use crate::{Row, State, Tape, Time, Tuple};
 
 pub struct Lead<T> {
     reader: Reader<T>,
@@ -69,5 +70,11 @@ impl<T: Row> Side for Lead<T> {
 
     fn extend(&self, extent: &mut Extent) {
         extent.include(&self.reader);
+    }
+}
+
+impl<T: Row> State for Lead<T> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.reader, self.latest, self.due);
     }
 }

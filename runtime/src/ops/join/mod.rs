@@ -18,7 +18,7 @@ pub use side::{Extent, Side, Survey};
 
 use super::Operator;
 use crate::ring::{End, Writer};
-use crate::{Row, Span, Time, Tuple};
+use crate::{Row, Span, State, Tape, Time, Tuple};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -124,5 +124,11 @@ impl<S: Side, O: Row, F: Fn(S::Rows) -> O> Operator for Join<S, F> {
         } else {
             output.advance(time);
         }
+    }
+}
+
+impl<S, F> State for Join<S, F> {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.defined.pass(tape);
     }
 }

@@ -3,7 +3,8 @@
 use super::probe::{Level, Probe};
 use super::side::{Extent, Side, Survey, port_through};
 use crate::ops::Port;
-use crate::{Row, Time};
+use crate::state::pass;
+use crate::{Row, State, Tape, Time};
 
 pub struct Partner<P: Probe> {
     probe: P,
@@ -68,5 +69,11 @@ impl<P: Probe> Side for Partner<P> {
         if self.anchors {
             extent.include(self.probe.reader());
         }
+    }
+}
+
+impl<P: Probe> State for Partner<P> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.probe, self.due, self.row);
     }
 }

@@ -4,7 +4,8 @@ use super::side::port_through;
 use crate::dsp::Sample;
 use crate::ops::Port;
 use crate::ring::Reader;
-use crate::{Row, Signal, Span, Time, Tuple};
+use crate::state::pass;
+use crate::{Row, Signal, Span, State, Tape, Time, Tuple};
 
 pub enum Level<T> {
     Value(T),
@@ -275,5 +276,17 @@ impl<T: Signal<C>, const C: usize, const TAPS: usize, const TERMS: usize> Probe
     fn steps(&self, time: Time) -> T {
         let expired = self.ahead == 0 && self.reader.end().is_some_and(|end| time >= end.until);
         if expired { T::NULL } else { self.centre().row.steps() }
+    }
+}
+
+impl<T: Row> State for Hold<T> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.reader, self.latest);
+    }
+}
+
+impl<T: Row, const C: usize, const TAPS: usize, const TERMS: usize> State for Interpolate<T, C, TAPS, TERMS> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.reader, *self.window, self.oldest, self.ahead, self.streak);
     }
 }

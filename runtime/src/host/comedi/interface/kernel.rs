@@ -7,12 +7,15 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::ptr::null_mut;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::{Command, Driver, Trigger, abi};
 
-pub struct Kernel(File);
+pub struct Kernel(pub File);
+
+/// An instant, and the nanoseconds since 1970 that it stands for.
+static BASE: OnceLock<(Instant, i64)> = OnceLock::new();
 
 impl Kernel {
     pub fn open(device: &Path) -> io::Result<Self> {
@@ -28,9 +31,14 @@ impl Kernel {
 
     /// The wall clock as it stood at the first call, carried on by the monotonic clock.
     pub fn unix_time() -> i64 {
-        static BASE: LazyLock<(Instant, Duration)> =
-            LazyLock::new(|| (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()));
-        (BASE.1 + BASE.0.elapsed()).as_nanos() as i64
+        let wall = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
+        let (instant, nanos) = BASE.get_or_init(|| (Instant::now(), wall()));
+        nanos + instant.elapsed().as_nanos() as i64
+    }
+
+    /// Goes on with the clock of an earlier executable instead.
+    pub fn set_unix_time(now: i64) {
+        BASE.get_or_init(|| (Instant::now(), now));
     }
 
     /// # Safety

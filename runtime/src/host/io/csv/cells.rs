@@ -6,9 +6,10 @@ use super::super::field::is_missing;
 use super::super::{Decode, Field, FieldReader, Mark, Next, quoted, timestamp};
 use super::header::Table;
 use super::recording;
-use crate::Time;
 use crate::host::TimeUnit;
+use crate::{State, Tape, Time};
 
+#[derive(Default)]
 pub struct Cells {
     /// The file's decimal mark, once a cell has shown it.
     decimal: Option<char>,
@@ -43,6 +44,12 @@ struct IsFloat(bool);
 impl FieldReader for IsFloat {
     fn read<F: Field>(&mut self, _field: &mut F) {
         self.0 |= !F::from_sample(0.0).is_null();
+    }
+}
+
+impl State for Cells {
+    fn pass(&mut self, tape: &mut Tape) {
+        tape.choice(&mut self.decimal, &[None, Some('.'), Some(',')]);
     }
 }
 

@@ -7,6 +7,8 @@ use super::cells::Cells;
 use super::record::{self, Split};
 use super::recording;
 use crate::host::{ColumnPlan, Epoch, Place, SourcePlan, Stamps, TimeUnit, say};
+use crate::state::pass;
+use crate::{State, Tape};
 
 /// Lines in which the header is looked for.
 const PREAMBLE: u64 = 1000;
@@ -44,7 +46,13 @@ impl Table {
         self.time.iter().map(|&(index, _)| (None, index)).chain(columns)
     }
 
-    fn new(
+    fn with_marks(mut self, index: usize) -> Self {
+        self.roles.resize(index, Role::Unused);
+        self.roles.push(Role::Mark);
+        Self { marks: Some(index), ..self }
+    }
+
+    pub fn new(
         plan: &'static SourcePlan,
         delimiter: u8,
         time: Option<(usize, TimeUnit)>,
@@ -57,6 +65,18 @@ impl Table {
             roles[index] = if roles[index] == Role::Unused { role } else { Role::Several };
         }
         Self { plan, delimiter, time, columns, roles, marks: None }
+    }
+}
+
+impl State for Table {
+    fn pass(&mut self, tape: &mut Tape) {
+        use TimeUnit::*;
+        let (mut index, mut unit) = (self.time.map(|time| time.0), self.time.map_or(Seconds, |time| time.1));
+        tape.choice(&mut unit, &[Seconds, Millis, Micros, Nanos, DateTime]);
+        pass!(tape, self.delimiter, index, self.columns, self.marks);
+        let table =
+            Self::new(self.plan, self.delimiter, index.map(|index| (index, unit)), self.columns.clone());
+        *self = self.marks.into_iter().fold(table, Self::with_marks);
     }
 }
 
@@ -90,10 +110,7 @@ fn recorded(plan: &'static SourcePlan, cells: &[Cow<str>], delimiter: u8) -> Opt
         )
     };
     Some(plan.columns.iter().enumerate().map(cell).collect::<Result<_, _>>().map(|columns| {
-        let mut table = Table::new(plan, delimiter, Some((0, own_unit(plan))), columns);
-        table.roles.resize(names.len(), Role::Unused);
-        table.roles.push(Role::Mark);
-        Table { marks: Some(names.len()), ..table }
+        Table::new(plan, delimiter, Some((0, own_unit(plan))), columns).with_marks(names.len())
     }))
 }
 

@@ -8,7 +8,8 @@ mod write;
 
 use super::super::{SourcePlan, TimeUnit};
 use super::{Decode, Field, FieldReader, Format, Input, Next, timestamp};
-use crate::{Span, Time};
+use crate::state::pass;
+use crate::{Span, State, Tape, Time};
 use cells::Cells;
 use header::{Role, Table};
 use record::Split;
@@ -134,7 +135,20 @@ impl Csv {
     }
 }
 
+impl State for Csv {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.input, self.table, self.cells, self.line, self.next_line);
+    }
+}
+
 impl Format for Csv {
+    fn resume(plan: &'static SourcePlan, input: Input, tape: &mut Tape) -> Self {
+        let table = Table::new(plan, b',', None, Vec::new());
+        let mut csv = Self { input, table, cells: Cells::default(), line: 0, next_line: 0 };
+        csv.pass(tape);
+        csv
+    }
+
     fn open<T: Decode>(plan: &'static SourcePlan, mut input: Input, name: &str) -> Result<Self, String> {
         input.detect_encoding()?;
         let (table, next_line) = header::find::<T>(plan, &mut input, name)?;

@@ -1,0 +1,129 @@
+//! The new executable's side.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::offer::command;
+use super::past::HandOver;
+use super::{Outline, Past, Snapshot, VARIABLE, pass_counters, refuse};
+use crate::host::shared::Shared;
+use crate::host::{Failure, Run, say, sys};
+use crate::{State, Time};
+
+static IS_COMMITTED: AtomicBool = AtomicBool::new(false);
+
+/// What the environment says was handed over.
+struct Handed {
+    snapshot: i32,
+    /// The old executable, or else why this is the old one again.
+    predecessor: Result<i32, String>,
+}
+
+impl Handed {
+    fn find() -> Option<Self> {
+        let value = std::env::var(VARIABLE).ok()?;
+        let (snapshot, rest) = value.split_once(' ')?;
+        Some(Self { snapshot: snapshot.parse().ok()?, predecessor: rest.parse().map_err(|_| rest.into()) })
+    }
+
+    fn read(&self) -> io::Result<Vec<u8>> {
+        let (mut file, mut bytes) = (sys::duplicate(self.snapshot)?, Vec::new());
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+    }
+}
+
+pub struct Arrival {
+    handed: Handed,
+    outline: Outline,
+    pub snapshot: Snapshot,
+    /// The operators that had no state to take over.
+    fresh: Vec<String>,
+}
+
+impl Arrival {
+    /// `None` at the start of a run.
+    pub fn find() -> Result<Option<Self>, Failure> {
+        let Some(handed) = Handed::find() else { return Ok(None) };
+        let bytes = handed.read().map_err(|error| format!("the snapshot cannot be read: {error}"));
+        let (mut snapshot, mut outline) =
+            (bytes.and_then(Snapshot::read).map_err(Failure::Io)?, Outline::default());
+        snapshot.pass(Outline::RECORD, Time::DAWN, &mut |tape| outline.pass(tape));
+        snapshot.check().map_err(Failure::Io)?;
+        Ok(Some(Self { handed, outline, snapshot, fresh: Vec::new() }))
+    }
+
+    /// Goes back to the old executable, unless there is none or this one has taken over.
+    pub fn fall_back(why: &str) {
+        if let Some(Handed { snapshot, predecessor: Ok(old) }) = Handed::find()
+            && !IS_COMMITTED.load(Relaxed)
+            && let Ok(image) = sys::duplicate(old)
+        {
+            sys::close(old);
+            let _ = command(&image, &format!("{snapshot} {}", why.replace('\0', ""))).exec();
+        }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.outline.path()
+    }
+
+    pub fn past(&self) -> Past {
+        self.outline.past.clone()
+    }
+
+    /// Sets the clocks and the counters of a run that has no steps yet.
+    pub fn begin(&mut self, shared: &mut Shared) {
+        shared.resume(self.outline.zero, self.outline.paused, self.outline.origins);
+        pass_counters(shared, &mut self.snapshot);
+    }
+
+    /// The file or device that the old executable had open as `item`.
+    pub fn descriptor(&self, item: &str) -> Option<io::Result<File>> {
+        self.outline
+            .descriptors
+            .iter()
+            .find(|(other, _)| other == item)
+            .map(|&(_, number)| sys::duplicate(number))
+    }
+
+    /// Gives the steps their states.
+    pub fn restore(mut self, run: &mut Run) -> Result<Self, Failure> {
+        for task in &mut run.tasks {
+            let fresh;
+            (self.snapshot, fresh) = task.pass_state(self.snapshot);
+            self.fresh.extend(fresh.into_iter().map(String::from));
+        }
+        self.fresh.dedup();
+        self.snapshot.check().map(|()| self).map_err(Failure::Io)
+    }
+
+    /// From here on there is no way back. Returns what is left to do once the tasks are running.
+    pub fn commit(self, shared: &'static Shared) -> impl FnOnce() {
+        IS_COMMITTED.store(true, Relaxed);
+        let (pause, Self { handed, outline, snapshot, fresh }) = (sys::now() - self.outline.paused, self);
+        move || {
+            let inherited = outline.descriptors.iter().map(|&(_, number)| number);
+            inherited.chain([handed.snapshot]).chain(handed.predecessor.clone()).for_each(sys::close);
+            // It was run by the number of a descriptor, which `ps` would show.
+            let _ = std::fs::write(
+                "/proc/self/comm",
+                outline.path().file_name().unwrap_or_default().as_encoded_bytes(),
+            );
+            if let Err(why) = handed.predecessor {
+                return refuse(shared, &why);
+            }
+            let anew = if fresh.is_empty() {
+                String::new()
+            } else {
+                format!("; `{}` began afresh", fresh.join("`, `"))
+            };
+            say(&format!("note: {} has taken over{anew}", shared.plan.name));
+            let (at, snapshot_bytes) = (shared.resumed.unwrap_or_default().0, snapshot.len() as u64);
+            shared.hand_over.get_or_init(|| HandOver { at, pause: pause.0, snapshot_bytes, fresh });
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The old executable's side.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+
+use super::offer::command;
+use super::{Outline, Past, Replacement, Snapshot, pass_counters};
+use crate::host::feed::Pump;
+use crate::host::outlet::{Drain, Flush};
+use crate::host::report::breaches;
+use crate::host::turn::{Moment, Task};
+use crate::host::{Epoch, Failure, Run, comedi, sys};
+use crate::{Span, State, Time};
+
+/// Sources that are further behind than they can make up for in this time keep their backlog.
+const CATCHING_UP: Span = Span(500_000_000);
+
+/// All that has a state, with no thread at work on it.
+pub struct Parts<'a> {
+    pub tasks: Vec<Task>,
+    pub feeds: Vec<&'a mut dyn Pump>,
+    pub outlets: Vec<&'a mut dyn Drain>,
+}
+
+/// What can be made ready while the run goes on.
+pub struct Departure {
+    replacement: Replacement,
+    own_image: File,
+    file: File,
+    snapshot: Snapshot,
+}
+
+impl Departure {
+    pub fn prepare(replacement: Replacement, state_bytes: usize) -> Result<Box<Self>, String> {
+        let files = File::open("/proc/self/exe").and_then(|own| Ok((own, sys::memory_file()?)));
+        let (own_image, file) = files.map_err(|error| format!("no snapshot can be made: {error}"))?;
+        Ok(Box::new(Self {
+            replacement,
+            own_image,
+            file,
+            snapshot: Snapshot::with_room(state_bytes + (256 << 10)),
+        }))
+    }
+
+    /// `paused` is when the tasks were stopped. It returns only if neither executable can be run.
+    pub fn leave(mut self, run: &Run, mut parts: Parts, paused: Time) -> Failure {
+        sys::hold_requests(true);
+        self.drain(run, &mut parts, paused);
+        let shared = run.shared;
+        comedi::release(|outputs| !self.replacement.has(&outputs.item()));
+        let mut outline = Outline {
+            path: run.path.as_os_str().as_encoded_bytes().into(),
+            zero: shared.zero(),
+            paused,
+            origins: [Epoch::Relative, Epoch::Calendar, Epoch::Unix].map(|epoch| shared.origin(epoch)),
+            past: Past {
+                breaches: breaches::all(shared),
+                hand_overs: shared.hand_overs().cloned().collect(),
+            },
+            descriptors: run.descriptors.clone(),
+        };
+        self.snapshot.pass(Outline::RECORD, Time::DAWN, &mut |tape| outline.pass(tape));
+        pass_counters(shared, &mut self.snapshot);
+        for (feed, item) in parts.feeds.iter_mut().zip(&run.readers) {
+            self.snapshot.pass((item, ""), Time::DAWN, &mut |tape| feed.save(tape));
+        }
+        for (outlet, target) in parts.outlets.iter_mut().zip(&run.targets) {
+            self.snapshot
+                .pass((&format!("writer {}", target.item), ""), Time::DAWN, &mut |tape| outlet.pass(tape));
+        }
+        let snapshot =
+            parts.tasks.iter_mut().fold(self.snapshot, |snapshot, task| task.pass_state(snapshot).0);
+        let error = Self { snapshot, ..self }.exec(&outline);
+        parts.outlets.iter_mut().for_each(|outlet| _ = outlet.drain(Flush::Always));
+        Failure::Io(format!("neither the replacement nor this executable can be started: {error}"))
+    }
+
+    /// Lets the sources come up to the pause, and every step as far as it can get from there.
+    fn drain(&self, run: &Run, parts: &mut Parts, paused: Time) {
+        let (shared, mut moved) = (run.shared, true);
+        while std::mem::take(&mut moved) {
+            let advances = shared.is_paced && sys::now() - paused < CATCHING_UP;
+            for task in &mut parts.tasks {
+                let elapsed = (paused - shared.offset(shared.plan.tasks[task.index].clock)) - shared.zero();
+                moved |= task.settle(Moment::Drain(if advances { elapsed } else { Span(i64::MIN) })).moved;
+            }
+            for (outlet, target) in parts.outlets.iter_mut().zip(&run.targets) {
+                let goes_on = target.is_recording || self.replacement.has(&target.item);
+                moved |= outlet.drain(if goes_on { Flush::Never } else { Flush::Always }).moved;
+            }
+        }
+    }
+
+    fn exec(mut self, outline: &Outline) -> io::Error {
+        if let Err(error) = self.file.write_all(self.snapshot.seal()) {
+            return error;
+        }
+        let [snapshot, own] = [&self.file, &self.own_image].map(AsRawFd::as_raw_fd);
+        outline
+            .descriptors
+            .iter()
+            .map(|&(_, number)| number)
+            .chain([snapshot, own])
+            .for_each(sys::keep_across_exec);
+        sys::repeat_requests();
+        let error = command(&self.replacement.image, &format!("{snapshot} {own}")).exec();
+        command(&self.own_image, &format!("{snapshot} it cannot be run: {error}")).exec()
+    }
+}

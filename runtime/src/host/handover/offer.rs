@@ -1,0 +1,128 @@
+//! Asks the replacement what it can take over, while the run goes on.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::snapshot::{FORMAT, FORMATS};
+use super::{OFFER, VARIABLE};
+use crate::Span;
+use crate::host::io::display;
+use crate::host::options::Options;
+use crate::host::sys::{self, Readiness};
+use crate::host::{Plan, SinkPlan};
+
+const GREETING: &str = "qstream takes over";
+/// How long the replacement may take to answer.
+const PATIENCE: Span = Span(10_000_000_000);
+
+/// An executable that has said that it can take over.
+pub struct Replacement {
+    /// The very file that was asked, whatever stands at its path by now.
+    pub image: File,
+    items: Vec<String>,
+}
+
+/// Runs `image` with the arguments of this process.
+pub fn command(image: &File, value: &str) -> Command {
+    let (mut command, mut arguments) =
+        (Command::new(format!("/proc/self/fd/{}", image.as_raw_fd())), std::env::args_os());
+    command.arg0(arguments.next().unwrap_or_default()).args(arguments).env(VARIABLE, value);
+    command
+}
+
+/// By which two executables know a file that they write alike.
+pub fn file_item(sink: &SinkPlan, path: &Path) -> String {
+    format!("file {:?} {path:?} {} {} {:?}", sink.name, sink.layout, sink.epoch as u8, sink.columns)
+}
+
+fn files<'a>(plan: &'a Plan, options: &'a Options) -> impl Iterator<Item = (&'a SinkPlan, &'a Path)> {
+    let path = |(sink, other): (&'a SinkPlan, &'a Option<_>)| {
+        Some((sink, Option::as_deref(other).or(sink.path.map(Path::new))?))
+    };
+    plan.sinks.iter().zip(&options.outputs).filter_map(path)
+}
+
+/// What this executable can take over, a line each.
+pub fn answer(plan: &Plan, options: &Options) -> String {
+    let formats = FORMATS.iter().map(|format| format!("format {format}"));
+    let sources = plan.sources.iter().map(|source| format!("source {}", source.key));
+    let files =
+        files(plan, options).flat_map(|(sink, path)| [file_item(sink, path), format!("path {path:?}")]);
+    let outputs = plan.sinks.iter().filter_map(|sink| Some(sink.outputs?.item()));
+    [GREETING.into()]
+        .into_iter()
+        .chain(formats)
+        .chain(sources)
+        .chain(files)
+        .chain(outputs)
+        .map(|line| line + "\n")
+        .collect()
+}
+
+/// Returns all that `image` prints.
+fn ask(image: &File) -> Result<String, String> {
+    let (mut reader, writer) = std::io::pipe().map_err(|error| error.to_string())?;
+    let copy = writer.try_clone().map_err(|error| error.to_string())?;
+    let child = command(image, OFFER).stdin(Stdio::null()).stdout(writer).stderr(copy).spawn();
+    let mut child = child.map_err(|error| format!("it cannot be run: {error}"))?;
+    let (deadline, mut said, mut block) = (sys::now() + PATIENCE, Vec::new(), [0; 4096]);
+    while said.len() < 16 << 20
+        && sys::is_ready(reader.as_fd(), Readiness::Readable, (deadline - sys::now()).max(Span::ZERO))
+        && let Ok(count @ 1..) = reader.read(&mut block)
+    {
+        said.extend_from_slice(&block[..count]);
+    }
+    let _ = child.kill();
+    let _ = child.wait();
+    Ok(String::from_utf8_lossy(&said).into_owned())
+}
+
+impl Replacement {
+    /// The executable at `path`, or why it is refused.
+    pub fn examine(path: &Path, plan: &Plan, options: &Options) -> Result<Self, String> {
+        let (mut image, mut magic) =
+            (File::open(path).map_err(|error| format!("it cannot be read: {error}"))?, [0; 4]);
+        let is_program =
+            image.metadata().is_ok_and(|metadata| metadata.is_file()) && image.read_exact(&mut magic).is_ok();
+        let said = if is_program && magic == *b"\x7fELF" { ask(&image)? } else { String::new() };
+        let mut lines = said.lines();
+        match lines.next() {
+            Some(GREETING) => {}
+            Some(line) if line.starts_with("error: ") => {
+                return Err(format!("it does not take this run's flags: {}", &line["error: ".len()..]));
+            }
+            _ => return Err("it is not a whole executable of qsc".into()),
+        }
+        let replacement = Self { image, items: lines.map(Into::into).collect() };
+        if !replacement.has(&format!("format {FORMAT}")) {
+            return Err(format!("it cannot read a snapshot of format {FORMAT}"));
+        }
+        if let Some(source) =
+            plan.sources.iter().find(|source| !replacement.has(&format!("source {}", source.key)))
+        {
+            return Err(format!(
+                "it lacks the source `{}`, or reads it otherwise; that takes a restart",
+                source.name
+            ));
+        }
+        let is_taken_otherwise = |(sink, path): &(&SinkPlan, &Path)| {
+            !replacement.has(&file_item(sink, path)) && replacement.has(&format!("path {path:?}"))
+        };
+        match files(plan, options).find(is_taken_otherwise) {
+            Some((sink, path)) => Err(format!(
+                "it would go on in {} with other columns than the sink `{}` has; give those a sink with a file of its own",
+                display(path, "stdout"),
+                sink.name
+            )),
+            None => Ok(replacement),
+        }
+    }
+
+    pub fn has(&self, item: &str) -> bool {
+        self.items.iter().any(|own| own == item)
+    }
+}

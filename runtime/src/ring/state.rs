@@ -1,0 +1,98 @@
+//! A ring across a hand-over. The writer has the tuples, and each reader its place among them.
+//!
+//! The new ring may be smaller than what waited in the old one. The rest is the writer's *spill*,
+//! which it passes on before anything else.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::{End, Reader, Writer};
+use crate::state::{Direction, pass};
+use crate::{Row, Span, State, Tape, Time, Tuple};
+
+impl State for End {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.last, self.until, self.broken);
+    }
+}
+
+impl<T: Row> Writer<T> {
+    /// Moves as much of the spill into the ring as fits. Until that is all, a turn writes nothing else.
+    #[cold]
+    pub(super) fn refill(&mut self) {
+        let quota = core::mem::replace(&mut self.quota, super::Quota::UNLIMITED);
+        while let [first, rest @ ..] = self.spill
+            && self.push(*first)
+        {
+            self.spill = rest;
+        }
+        (self.quota, self.blocked) = (quota, false);
+        if !self.spill.is_empty() {
+            self.quota.left = 0;
+        }
+    }
+
+    #[cfg(feature = "host")]
+    fn load_spill(&mut self, count: usize, tape: &mut Tape) {
+        let spill = vec![Tuple::default(); count].leak();
+        spill.pass(tape);
+        self.spill = spill;
+    }
+
+    #[cfg(not(feature = "host"))]
+    fn load_spill(&mut self, count: usize, tape: &mut Tape) {
+        tape.require(count == 0, "more tuples wait behind it than its ring now holds");
+    }
+}
+
+impl<T: Row> State for Writer<T> {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.cursor.refresh();
+        let (count, mut start) = (tape.count(self.fill() + self.spill.len()), self.cursor.start());
+        if tape.is_loading() {
+            self.load_spill(count, tape);
+            self.refill();
+        } else {
+            let in_ring = (0..self.fill()).rev().map(|age| self.written_before(age));
+            in_ring.chain(self.spill.iter().copied()).for_each(|mut tuple| tuple.pass(tape));
+        }
+        pass!(tape, start, self.cursor.progress, self.cursor.end);
+        self.set_start(start);
+        self.finish();
+        self.spilled.store(self.spill.len(), Relaxed);
+    }
+}
+
+impl<T: Row> Reader<T> {
+    /// Passes over the tuples of the spill that it had read before the hand-over.
+    #[cold]
+    pub(super) fn skip_ahead(&mut self) {
+        let count = self.skip.min(self.cursor.unread);
+        self.cursor.consume(count);
+        self.cursor.release();
+        self.skip -= count;
+    }
+}
+
+impl<T: Row> State for Reader<T> {
+    /// Its writer has to pass first.
+    fn pass(&mut self, tape: &mut Tape) {
+        self.cursor.refresh();
+        let all = self.cursor.unread + self.spilled.load(Relaxed);
+        let mut unread = if tape.direction == Direction::Fresh { 0 } else { all - self.skip };
+        pass!(tape, unread, self.not_before);
+        if tape.direction == Direction::Fresh {
+            self.not_before = self.cursor.progress;
+            // What is known about time waits behind the spill.
+            tape.require(
+                all == self.cursor.unread,
+                "it is new, and its input has a backlog; try again later",
+            );
+        }
+        tape.require(unread <= all, "its input is not the one that it had");
+        self.skip = all.saturating_sub(unread);
+        self.skip_ahead();
+        if let Some(credit) = self.credit.as_mut().filter(|_| tape.now != Time::DAWN) {
+            credit.free_before = tape.now + Span(credit.first.0.max(1));
+        }
+    }
+}
