@@ -9,6 +9,7 @@ mod diagnostics;
 mod examples;
 mod executable;
 mod files;
+mod handover;
 mod harness;
 mod names;
 mod negotiation;
