@@ -175,6 +175,11 @@ fn an_entry_lasts_while_the_plan_declares_what_it_replaces(folder: &Folder) {
     assert_eq!(rate(&PLAN.replace("x < 5", "x < 6")), (500.0, true));
     assert_eq!(rate(&PLAN.replace("'average'", "'max'")), (1000.0, false));
 
+    // The plan's own 0.5 makes 600 Hz of the sink's `min_rate`.
+    let derived =
+        "[source.log]\nkind = 'simulate'\nclass = 'event'\ncolumns.x = { type = 'i32', signal = '1' }\n";
+    assert_eq!(rate(&(derived.to_owned() + &PLAN[PLAN.find("[source.other]").unwrap()..])), (480.0, false));
+
     let profile = folder.read(PROFILE);
     for (damaged, message) in [
         (profile.replace("\"0.8\"", "\"0\""), "a valid `output`"),
@@ -211,7 +216,12 @@ fn what_is_no_report_of_the_plan_is_refused(folder: &Folder) {
         folder.write("bad.json", text);
         adapt(folder, PLAN, "bad.json").exits(2).says(&["bad.json is not the report of a run"]);
     }
-    folder.run(QSC, &["adapt", "plan.toml", "--report", "sparse.json", "--out", "."]).exits(1);
+    folder.write("Cargo.toml", "");
+    folder
+        .run(QSC, &["adapt", "plan.toml", "--report", "back.json", "--out", "."])
+        .exits(2)
+        .says(&["did not generate"]);
+    std::fs::remove_file(folder.path("Cargo.toml")).unwrap();
     assert_eq!(folder.read(PROFILE), profile);
 
     let (report, mut places) = (folder.json("dense.json"), Vec::new());

@@ -82,8 +82,11 @@ impl<'a> Suspect<'a> {
     fn new(evidence: &'a Evidence, query: &Query, id: NodeId) -> Option<Self> {
         let node = query.nodes[id].clone();
         let is_whole = evidence.is_whole(steps_of(&evidence.analysis.circuit, id).next()?);
-        if node.as_source().is_some() {
-            let windows = sources::outputs(evidence, id);
+        if let Some(source) = node.as_source() {
+            // After a hand-over it may begin with a backlog, which only a source with `time` can add to.
+            let is_whole = is_whole && evidence.run.hand_overs.is_empty();
+            let mut windows = sources::outputs(evidence, id);
+            windows.retain(|_| is_whole || source.time.is_some());
             return Some(Self { evidence, id, node, windows, is_whole, mean: 1.0, prediction: None });
         }
         let mut windows = outputs(evidence, query, id)?;

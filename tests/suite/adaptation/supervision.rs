@@ -60,10 +60,10 @@ fn report(folder: &Folder) -> Value {
 }
 
 impl<'a> Supervisor<'a> {
-    /// Its builds fail while there is a file `broken`.
+    /// Its builds fail while there is a file `broken`, and give an empty program while there is a `hollow`.
     fn start(folder: &'a Folder) -> Self {
         let _ = fs::remove_file(folder.path("run.json"));
-        let flags = "supervise shifting.toml --out crate --settle 2s --interval 1s --priority normal \
+        let flags = "supervise shifting.toml --out crate --settle 2s --interval 100ms --priority normal \
                      -- --report run.json --duration 20min";
         let mut command = folder.command(QSC, &flags.split(' ').collect::<Vec<_>>());
         command.env("CARGO", folder.path("cargo")).env("TMPDIR", folder.path(""));
@@ -86,8 +86,11 @@ impl<'a> Supervisor<'a> {
 fn a_shifting_selectivity_is_adapted_to_and_changes_no_result() {
     let folder = Folder::new();
     folder.write("shifting.toml", PLAN);
-    let (broken, cargo) = (folder.path("broken"), env!("CARGO"));
-    folder.write("script", format!("#!/bin/sh\n[ ! -e '{}' ] && exec '{cargo}' \"$@\"\n", broken.display()));
+    let ([broken, hollow], cargo) = (["broken", "hollow"].map(|name| folder.path(name)), env!("CARGO"));
+    let script = format!(
+        "#!/bin/sh\n[ -e {broken:?} ] && exit 1\n[ -e {hollow:?} ] && echo 'fn main() {{}}' >src/main.rs\nexec {cargo:?} \"$@\"\n"
+    );
+    folder.write("script", script);
     fs::set_permissions(folder.path("script"), fs::Permissions::from_mode(0o755)).unwrap();
     // A copy by another process: one that this process has open for writing could not be run.
     folder.run("cp", &["script", "cargo"]).exits(0);
@@ -109,10 +112,19 @@ fn a_shifting_selectivity_is_adapted_to_and_changes_no_result() {
     let (executable, generated) =
         (fs::read_link(format!("/proc/{pid}/exe")).unwrap(), folder.read("crate/src/plan.rs"));
     folder.run("cp", &[executable.to_str().unwrap(), "first"]).exits(0);
-    supervisor.until(|_| folder.read("log").contains("the rebuild failed"));
-    assert!(!folder.path("shifting.profile.toml").exists() && folder.read("crate/src/plan.rs") == generated);
+    let mut fails = |why: &str| {
+        supervisor.until(|_| {
+            folder.read("log").split_once(why).is_some_and(|log| log.1.contains("stay as they were"))
+        });
+        assert!(
+            !folder.path("shifting.profile.toml").exists() && folder.read("crate/src/plan.rs") == generated
+        );
+    };
+    fails("the rebuild failed");
+    fs::rename(broken, &hollow).unwrap();
+    fails("the hand-over was refused");
     assert!(fs::read(&executable).unwrap() == fs::read(folder.path("first")).unwrap());
-    fs::remove_file(broken).unwrap();
+    fs::remove_file(hollow).unwrap();
 
     let calm = supervisor.until(|report| {
         let Some(last) = report["hand_overs"].as_array().and_then(|all| all.last()) else { return false };

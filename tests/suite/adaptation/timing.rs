@@ -9,12 +9,17 @@ use crate::harness::{Folder, assert_near};
 const DECLARED: u64 = 200_000;
 
 /// Makes the calm rehearsal a live run, in which each turn of `low` took `usual` but one in each
-/// window, which took `slowest`, and in which it responded `late` after its bound.
+/// window, which took `slowest`, and in which it responded `late` after its bound. Others take no time.
 fn live(folder: &Folder, usual: u64, slowest: u64, late: u64) {
     let mut report = folder.json("calm.json");
     let is_low = |task: &Value| task["name"] == "low";
     let index = report["bounds"]["tasks"].as_array().unwrap().iter().position(is_low).unwrap();
     let bound = (report["bounds"]["tasks"][index]["response_s"].as_f64().unwrap() * 1e9).round() as u64;
+    for task in report["history"]["tasks"].as_array_mut().unwrap() {
+        for window in task["steps"][0]["windows"].as_array_mut().unwrap() {
+            [2, 3, 4, 7].into_iter().for_each(|time| window[time] = 0.into());
+        }
+    }
     let task = &mut report["history"]["tasks"][index];
     for window in 0..task["windows"].as_array().unwrap().len() {
         let (turns, over) = (25, slowest - usual);
@@ -58,4 +63,17 @@ pub fn run_times_and_waking_are_told_apart(folder: &Folder) {
             .clone()
     };
     assert_near(&of_low(folder.qsc("check", PLAN, &["--json"]).json()), 6.0 * 200e-6, 1e-9);
+
+    // A calibration measures the machine afresh, but cannot know the data.
+    adapt(folder, PLAN, "dense.json").exits(0);
+    let calibration = "format = 1\nmargin = 1\nruntime = ''\nwakeup_latency = '9 us'\nturn = '1 us'\nmachine.processor = ''";
+    folder.write("measured.toml", calibration);
+    folder.qsc("profile", PLAN, &["--from", "measured.toml"]).exits(0);
+    let checked = folder.qsc("check", PLAN, &["--json"]).json();
+    let kept: Vec<&Value> =
+        checked["adapted"].as_array().unwrap().iter().map(|entry| &entry["figure"]).collect();
+    assert_eq!(kept, ["output", "surplus"]);
+    // And an adaptation leaves the calibration as it is.
+    assert_eq!(changes(adapt(folder, PLAN, "live.json")), ["stream.low cost: 1 x -> 6 x"]);
+    assert!(folder.read(PROFILE).starts_with(&calibration.replace("margin = 1", "margin = 1.5")));
 }
