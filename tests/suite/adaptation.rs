@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Finished, Folder, QSC, breaches};
+use crate::harness::{Finished, Folder, QSC, assert_near, breaches};
 
 const PROFILE: &str = "plan.profile.toml";
 
@@ -32,12 +32,25 @@ time = { column = 't', unit = 'us' }
 columns.x = 'i32'
 cost.per_tuple = '20 us'
 
+[source.wave]
+kind = 'csv'
+path = 'wave.csv'
+rate = '1 kHz'
+class = 'continuous'
+columns.y = { type = 'f64', header = 'x' }
+cost.per_tuple = '20 us'
+
 [stream]
+high = { from = 'wave', where = 'y > 0', cost = { per_tuple = '20 us', output = 1 } }
+means = { from = 'high', aggregate.m = 'mean(y)', window = '10 ms', cost.per_tuple = '20 us' }
+both = { join = ['even', 'wave'], on = 'y > 0', cost = { per_tuple = '20 us', output = 0.5, deficit = 9, surplus = 9 } }
 low = { from = 'log', where = 'x < 5', cost = { per_tuple = '20 us', output = 0.5, deficit = 4, surplus = 4 } }
 twice = { from = 'low', select.y = '2 * x', cost.per_tuple = '20 us' }
 even = { from = 'other', where = 'x % 2 = 0', cost = { per_tuple = '20 us', output = 0.5, deficit = 2, surplus = 2 } }
 
 [sink]
+levels = { from = 'means', kind = 'discard', cost.per_tuple = '20 us' }
+pairs = { from = 'both', kind = 'discard', cost.per_tuple = '20 us' }
 out = { from = 'twice', kind = 'csv', path = '-', cost.per_tuple = '20 us', qos.min_rate = '300 Hz' }
 rest = { from = 'even', kind = 'discard', cost.per_tuple = '20 us' }
 
@@ -84,12 +97,14 @@ fn what_a_run_proves_false_is_corrected() {
     let first = folder.build("crate", PLAN, &[]);
     write(&folder, "log", |n| (1000 * n, n % 2 * 5));
     write(&folder, "other", |n| (1000 * n, n));
+    write(&folder, "wave", |n| (n, 1));
     assert_eq!(rehearse(&folder, &first, "calm.json").0, [""; 0]);
     assert_eq!(afresh(&folder, PLAN, "calm.json"), [""; 0]);
     assert!(!folder.path(PROFILE).exists());
 
     a_plan_that_no_longer_fits_changes_nothing(&folder, &first);
     a_band_grows_around_a_mean_that_holds(&folder, &first);
+    windows_and_joins_follow_a_signal_with_gaps(&folder, &first);
     a_shift_reaches_only_what_is_downstream(&folder, &first);
     an_entry_lasts_while_the_plan_declares_what_it_replaces(&folder);
     what_is_no_report_of_the_plan_is_refused(&folder);
@@ -115,6 +130,19 @@ fn a_band_grows_around_a_mean_that_holds(folder: &Folder, first: &Path) {
     let changed = afresh(folder, PLAN, "lumpy.json");
     let surplus = changed[0].strip_prefix("stream.low surplus: 4 -> ").map(|to| to.parse::<u32>().unwrap());
     assert!(changed.len() == 1 && (25..=100).contains(&surplus.unwrap()), "{changed:?}");
+}
+
+fn windows_and_joins_follow_a_signal_with_gaps(folder: &Folder, first: &Path) {
+    write(folder, "log", |n| (1000 * n, n % 2 * 5));
+    write(folder, "wave", |n| (n, u32::from(n % 50 < 20)));
+    assert!(rehearse(folder, first, "gaps.json").0.contains(&"ring_empty at pairs".into()));
+    afresh(folder, PLAN, "gaps.json");
+    // Of every 50 ms, 20 pass: 20 tuples and a marker, two windows and a marker, and ten events.
+    let streams = &folder.qsc("check", PLAN, &["--json"]).json()["streams"];
+    for (name, rate) in [("high", 420.0), ("means", 60.0), ("both", 200.0), ("even", 500.0)] {
+        assert_near(&streams[name]["rate_hz"], rate, 0.01);
+    }
+    write(folder, "wave", |n| (n, 1));
 }
 
 fn a_shift_reaches_only_what_is_downstream(folder: &Folder, first: &Path) {

@@ -112,6 +112,10 @@ fn notes(evidence: &Evidence, findings: &[Finding]) -> Vec<String> {
     if findings.iter().any(|finding| finding.figure.is_volume() && is_a_source(finding)) {
         notes.push("a source that keeps another rate leaves any band in the end; mend its `rate`, or use data_rate = \"max\"".into());
     }
+    let has_derived_rate = evidence.analysis.plan.sources.iter().any(|source| source.rate.is_none());
+    if has_derived_rate && findings.iter().any(|finding| finding.figure == Figure::Output) {
+        notes.push("a rate that comes from `min_rate` stays; to derive it anew, put the `output` in the plan and restart".into());
+    }
     notes
 }
 

@@ -125,6 +125,16 @@ impl<'a> Suspect<'a> {
         }
     }
 
+    /// How far its total has strayed at least. Within a window, a source is held against its turns,
+    /// which are not evenly spaced while it catches up. So for one, only the windows' ends count.
+    fn certain(&self) -> Band {
+        let own =
+            |window: &Output| if self.node.as_source().is_some() { Band::default() } else { window.own };
+        let windows: Vec<Output> =
+            self.windows.iter().map(|window| Output { own: own(window), ..*window }).collect();
+        jitter::of_volume(&windows, self.mean).at_least
+    }
+
     /// The sides that its history shows it to have left.
     fn proven(&self) -> Sides {
         if !matches!(self.node.op, Op::Source(..) | Op::Where(_) | Op::Select(_)) {
@@ -133,7 +143,7 @@ impl<'a> Suspect<'a> {
             let last = jitter::of_volume(recent, self.mean).last;
             return self.beyond(Band { deficit: -last - doubt, surplus: last - doubt });
         }
-        let (found, band) = (jitter::of_volume(&self.windows, self.mean).at_least, self.band());
+        let (found, band) = (self.certain(), self.band());
         if self.is_whole {
             return self.beyond(found);
         }
@@ -187,7 +197,7 @@ impl<'a> Suspect<'a> {
 
     fn findings(&self, sides: Sides, is_proven: bool) -> Vec<Finding> {
         let finding = |figure, need, why| Finding { owner: Some(self.id), figure, need, why };
-        let (shift, before) = (self.shift(), jitter::of_volume(&self.windows, self.mean).at_least);
+        let (shift, before) = (self.shift(), self.certain());
         let found = shift.map_or(jitter::of_volume(&self.windows, self.mean), |(output, prediction)| {
             jitter::of_volume(&self.windows[prediction.from..], to_f64(output))
         });

@@ -14,7 +14,7 @@ use crate::Compilation;
 use crate::adapt::{Adaptation, Pace, Run, robustness};
 use crate::diagnostic::printable;
 use crate::edge::cargo::{self, Built};
-use crate::edge::process::{Child, idly};
+use crate::edge::process::{Child, idly, lead_group};
 use crate::edge::supervised::Supervised;
 use crate::edge::{Failure, deployment, files};
 use crate::units::{self, Span, significant};
@@ -190,6 +190,7 @@ impl Supervisor<'_> {
 
 /// Builds the crate in `folder`, and moves its executable to `executable`.
 pub fn rebuild(folder: &Path, executable: &Path) -> Result<(), Failure> {
+    lead_group().map_err(|error| format!("cannot catch SIGTERM: {error}"))?;
     let built = cargo::build(folder, None)?.executable;
     files::replace(executable, |draft| fs::copy(&built, draft).map(drop))?;
     let _ = fs::remove_file(&built).and_then(|()| built.parent().map_or(Ok(()), fs::remove_dir));

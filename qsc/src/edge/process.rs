@@ -27,6 +27,17 @@ pub fn idly(command: &mut Command) -> &mut Command {
     }
 }
 
+/// In a child of `spawn_group`: has the SIGTERM that follows its parent's end reach all of the group.
+pub fn lead_group() -> io::Result<()> {
+    fn end() {
+        // SAFETY: neither call takes a pointer, and both may be made in a signal handler.
+        unsafe { libc::kill(-libc::getpid(), libc::SIGTERM) };
+        signal_hook::low_level::exit(128 + libc::SIGTERM)
+    }
+    // SAFETY: `end` does only what a signal handler may.
+    unsafe { signal_hook::low_level::register(libc::SIGTERM, end) }.map(drop)
+}
+
 impl Child {
     /// The kernel sends it SIGTERM when the calling thread ends, even by SIGKILL.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {

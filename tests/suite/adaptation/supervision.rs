@@ -134,6 +134,8 @@ fn a_shifting_selectivity_is_adapted_to_and_changes_no_result() {
             && !report["breaches"].as_array().unwrap().iter().any(is_of_volume)
     });
     assert!(calm["pid"] == pid && calm["breaches"].to_string().contains("ring_full"), "{calm}");
+    // The source was held up and has caught up, which is no fault of its own.
+    assert!(!calm["bounds"]["adapted"].to_string().contains("source."), "{}", folder.read("log"));
     let rate = calm["bounds"]["streams"]["some"]["rate_hz"].as_f64().unwrap();
     assert!((780.0..820.0).contains(&rate), "{}", folder.read("log"));
     folder.run("sh", &["-c", &format!("kill -TERM {}", supervisor.0.id())]).exits(0);
