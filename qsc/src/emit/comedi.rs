@@ -91,6 +91,15 @@ impl Emitter<'_> {
         self.scans().position(|id| self.analysis.circuit.steps[id].node == node).map(number)
     }
 
+    /// The statements that set all outputs to their safe values.
+    pub(super) fn secured(&self) -> impl Iterator<Item = TokenStream> {
+        self.analysis.circuit.sinks().enumerate().filter_map(|(index, (id, step))| {
+            self.analysis.query.nodes[step.node].as_sink()?.outputs.as_ref()?;
+            let (index, outputs) = (number(index), self.names.global(id, "outputs"));
+            Some(quote!(run.secure(#index, &comedi::#outputs)?;))
+        })
+    }
+
     /// The scan whose board keeps the time of `node`.
     pub(super) fn keeper(&self, node: &Node) -> TokenStream {
         node.keeper

@@ -50,7 +50,7 @@ impl Emitter<'_> {
             };
             quote!(#split let mut #variable = #value;)
         });
-        let steps: Vec<TokenStream> = steps.collect();
+        let steps: Vec<TokenStream> = self.secured().chain(steps).collect();
         let tasks = (0..self.analysis.schedule.tasks.len()).map(|task| {
             let variables = self.steps_of(task).map(|id| self.names.local(id, "step"));
             quote!(run.task(move |turn| { #(turn.run(&mut #variables);)* });)

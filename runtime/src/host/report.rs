@@ -127,9 +127,14 @@ fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static
 }
 
 /// What a sink counts beside the rows that it wrote.
-fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 3] {
+fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 4] {
     let lost = stats.lost.count() + stats.unwritten.count();
-    [("lost", lost), ("clamped", stats.clamped.count()), ("timeouts", stats.timeouts.count())]
+    [
+        ("lost", lost),
+        ("clamped", stats.clamped.count()),
+        ("timeouts", stats.timeouts.count()),
+        ("stale", stats.stale.count()),
+    ]
 }
 
 fn list(text: &mut String, counts: impl IntoIterator<Item = (&'static str, u64)>) {

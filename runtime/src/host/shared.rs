@@ -113,6 +113,8 @@ pub struct SinkStats {
     /// Values that an output's limits changed, and the times that its values expired.
     pub clamped: Counter,
     pub timeouts: Counter,
+    /// Rows that had expired before they reached an output.
+    pub stale: Counter,
     pub file: Note,
     pub failure: Note,
     pub fault: Fault,

@@ -30,6 +30,24 @@ impl Line {
 }
 
 impl Outputs {
+    /// Checks the board, and sets every line to its safe value.
+    pub(super) fn secure(&self, driver: &impl Driver) -> Result<(), Objection> {
+        let channels = || self.lines.iter().map(|line| &line.channel);
+        inspection::board(driver, &self.board, channels())?;
+        // Before a line becomes an output, so that it never shows a stale level; and after, for
+        // the drivers that ignore a write to an input.
+        self.make_safe(driver)?;
+        for channel in channels().filter(|channel| channel.kind == Kind::DigitalIo) {
+            driver.instruct(
+                abi::INSN_CONFIG,
+                channel.subdevice,
+                channel.number,
+                &mut [abi::INSN_CONFIG_DIO_OUTPUT],
+            )?;
+        }
+        Ok(self.make_safe(driver)?)
+    }
+
     /// Tries every line, even if one fails.
     pub(super) fn make_safe(&self, driver: &impl Driver) -> io::Result<()> {
         self.lines.iter().map(|line| line.write(driver, line.safe)).fold(Ok(()), Result::and)
@@ -73,36 +91,27 @@ pub struct Actuator<T, D> {
 }
 
 impl<T: Encode, D: Driver> Actuator<T, D> {
-    /// Checks the board, and sets every line to its safe value.
+    /// The `outputs` have been secured.
     pub(super) fn new(
         shared: &'static Shared,
         index: usize,
         outputs: &'static Outputs,
         driver: Arc<D>,
         input: Reader<T>,
-    ) -> Result<Self, Objection> {
-        let channels = || outputs.lines.iter().map(|line| &line.channel);
-        inspection::board(&*driver, &outputs.board, channels())?;
-        // Before a line becomes an output, so that it never shows a stale level; and after, for
-        // the drivers that ignore a write to an input.
-        outputs.make_safe(&*driver)?;
-        for channel in channels().filter(|channel| channel.kind == Kind::DigitalIo) {
-            driver.instruct(
-                abi::INSN_CONFIG,
-                channel.subdevice,
-                channel.number,
-                &mut [abi::INSN_CONFIG_DIO_OUTPUT],
-            )?;
-        }
-        outputs.make_safe(&*driver)?;
+    ) -> Self {
         let (plan, stats) = (&shared.plan.sinks[index], &shared.sinks[index]);
-        Ok(Self { plan, outputs, shared, stats, driver, input, current: None })
+        Self { plan, outputs, shared, stats, driver, input, current: None }
     }
 
     /// Writes the tuples up to `due`. A gap marker is a row of NULLs, which are safe.
     fn work(&mut self, due: Time, now: Time) -> io::Result<()> {
         let (driver, outputs) = (&*self.driver, self.outputs);
         while let Some(tuple) = self.input.pop_until(due) {
+            // After a stall, the values that have piled up must not move a line that should be safe.
+            if !tuple.is_gap() && now >= tuple.time + outputs.expiry {
+                self.stats.stale.add(1, 0);
+                continue;
+            }
             let mut row = Row { driver, stats: self.stats, lines: outputs.lines, column: 0, result: Ok(()) };
             safety::unless_leaving(|| tuple.row.encode(&mut row));
             if row.result.is_err() {

@@ -54,6 +54,12 @@ pub fn board<'a>(
         if !kind.is_analog() {
             continue;
         }
+        // A driver takes any reference without a word, and then measures against another.
+        let references = probe::references(&subdevices[subdevice as usize]);
+        if references.iter().all(|&(_, reference)| reference != channel.reference) {
+            let name = probe::REFERENCES[channel.reference as usize].0;
+            return Err(Objection::Differs(format!("has no reference `{name}` on subdevice {subdevice}")));
+        }
         let (maxdata, ranges) = driver.channel(subdevice, number)?;
         let found = ranges.get(range as usize).copied();
         if maxdata != channel.maxdata || found.is_none_or(|found| [found.min, found.max] != [min, max]) {

@@ -92,6 +92,8 @@ struct Rig {
     reader: Reader<Pair>,
     period: i64,
     turns: i64,
+    /// From a release to its turn.
+    latency: i64,
 }
 
 impl Rig {
@@ -99,7 +101,7 @@ impl Rig {
         let (writer, reader) = ring();
         let step = Acquisition::unused(shared, 0, writer.quota(14)).on(model.clone());
         let step = step.map_err(|objection| objection.explain(BOARD.device))?;
-        Ok(Self { model: model.clone(), shared, step, reader, period, turns: 0 })
+        Ok(Self { model: model.clone(), shared, step, reader, period, turns: 0, latency: 0 })
     }
 
     /// Channels 0 and 2, in turns of 10 ms.
@@ -114,7 +116,8 @@ impl Rig {
         for _ in 0..count {
             let release = self.shared.plan.scans[0].grid.ticks(101).time() - ORIGIN;
             let release = Span(release.0 + self.turns * self.period);
-            let now = self.model.state().now.max((ORIGIN + release + self.shared.offset(Some(0))).0);
+            let now =
+                self.model.state().now.max((ORIGIN + release + self.shared.offset(Some(0))).0 + self.latency);
             (self.model.state().now, self.turns) = (now, self.turns + 1);
             self.step.step(Moment::Release(release));
             self.reader.begin(Pace::Free);
@@ -173,6 +176,28 @@ fn a_drifting_board_builds_no_backlog() {
 }
 
 #[test]
+fn the_boards_time_is_known_to_within_a_scan_and_its_delivery() {
+    for drift in [-100e-6, 0.0, 100e-6] {
+        let model = Model::new();
+        model.state().drift = drift;
+        let mut rig = Rig::scanning(&model, stream(&model)).unwrap();
+        rig.latency = 50_000;
+        let first = rig.turns(2)[0].0.row;
+        let ahead = (100..104).find(|&number| first == scan(number, 0xffff)).unwrap() - 101;
+        let mut error = |_| {
+            rig.turns(1);
+            let now = model.state().now;
+            let truth = (now as f64 / (1.0 + drift)) as i64 - ahead * MS;
+            truth - (now - rig.shared.offset(Some(0)).0)
+        };
+        let errors: Vec<i64> = (0..3000).map(&mut error).collect();
+        let (least, most) = (errors.iter().min().unwrap(), errors.iter().max().unwrap());
+        // The model delivers a scan 10 µs after it began.
+        assert!(*least >= 0 && *most <= MS + 10_000, "{least} to {most} ns behind at a drift of {drift}");
+    }
+}
+
+#[test]
 fn an_overrun_is_a_gap_of_just_the_scans_that_were_lost() {
     let model = Model::new();
     model.state().capacity = 200;
@@ -226,7 +251,12 @@ fn another_board_or_command_is_refused_at_the_start() {
         assert!(message.starts_with("/dev/model ") && message.contains(words), "{message}");
     }
     let current = Channel { range: (1, [0, 5_000_000]), ..analog(0, 0, 0xffff) };
-    for (channel, words) in [(analog(0, 8, 0xffff), "no analog-input 8"), (current, "for 4..20 mA")] {
+    let common = Channel { reference: Reference::Common, ..analog(0, 0, 0xffff) };
+    for (channel, words) in [
+        (analog(0, 8, 0xffff), "no analog-input 8"),
+        (current, "for 4..20 mA"),
+        (common, "no reference `common`"),
+    ] {
         let message = Rig::new(&Model::new(), run([channel; 2], None), MS).err().unwrap();
         assert!(message.contains(words) && message.contains("--probe"), "{message}");
     }
@@ -285,7 +315,8 @@ impl Valve {
         let outputs =
             Box::leak(Box::new(Outputs { board: BOARD, lines, hold: Span(hold), expiry: Span(20 * MS) }));
         let shared = run([channel; 2], None);
-        let step = Actuator::new(shared, 0, outputs, Arc::new(model.clone()), reader).ok().unwrap();
+        assert!(outputs.secure(&model).is_ok());
+        let step = Actuator::new(shared, 0, outputs, Arc::new(model.clone()), reader);
         Self { model, shared, step, writer }
     }
 
@@ -327,6 +358,20 @@ fn outputs_are_safe_whenever_there_is_no_value() {
     assert_eq!(valve.at(31), SAFE);
     let stats = &valve.shared.sinks[0];
     assert_eq!([&stats.written, &stats.clamped, &stats.timeouts].map(|counter| counter.count()), [7, 2, 1]);
+}
+
+#[test]
+fn values_that_expired_in_a_stall_never_reach_a_line() {
+    let mut valve = Valve::new(0);
+    let before = valve.model.state().writes.len();
+    (1..=3).for_each(|n| valve.give(Tuple::new(Time(n), [150.0, 0.0])));
+    valve.give(Tuple::new(Time(40), [120.0, 0.0]));
+    assert_eq!(valve.at(50), (2.0, false));
+    let stats = &valve.shared.sinks[0];
+    assert_eq!(
+        (valve.model.state().writes.len() - before, stats.written.count(), stats.stale.count()),
+        (1, 1, 3)
+    );
 }
 
 #[test]

@@ -50,6 +50,21 @@ impl Run {
         }
     }
 
+    fn drives(&self, sink: usize) -> bool {
+        self.options.mode == Mode::Live && self.options.outputs[sink].is_none()
+    }
+
+    /// Makes the outputs of a sink safe, now and on the way out. It comes before any source is
+    /// opened, since that can wait or fail.
+    pub fn secure(&mut self, index: usize, outputs: &'static Outputs) -> Result<(), Failure> {
+        if !self.drives(index) {
+            return Ok(());
+        }
+        open(&outputs.board, |device| {
+            outputs.secure(&device).map(|()| safety::guard(outputs, Arc::new(device)))
+        })
+    }
+
     /// A sink that drives `outputs`. It uses `queue` if the command line puts a file in its place.
     pub fn drive<T: Encode, const N: usize>(
         &mut self,
@@ -58,15 +73,12 @@ impl Run {
         input: Reader<T>,
         queue: &'static Ring<T, N, 1>,
     ) -> Result<Output<T>, Failure> {
-        if self.options.mode != Mode::Live || self.options.outputs[index].is_some() {
+        if !self.drives(index) {
             return Ok(Output::Other(self.sink::<Csv, T, N>(index, input, queue)));
         }
         self.shared.sinks[index].file.set(outputs.board.device.into());
         open(&outputs.board, |device| {
-            let device = Arc::new(device);
-            let actuator = Actuator::new(self.shared, index, outputs, device.clone(), input)?;
-            safety::guard(outputs, device);
-            Ok(Output::Device(actuator))
+            Ok(Output::Device(Actuator::new(self.shared, index, outputs, Arc::new(device), input)))
         })
     }
 }

@@ -43,6 +43,13 @@ pub fn spell(range: abi::Range) -> String {
     format!("{}..{}{unit}", decimal(range.min), decimal(range.max))
 }
 
+/// Those of an analog subdevice. One that names none has ground.
+pub fn references(info: &abi::SubdInfo) -> Vec<(&'static str, Reference)> {
+    let mut references = REFERENCES.to_vec();
+    references.retain(|&(_, reference)| info.subd_flags & (abi::SDF_GROUND << reference as u32) != 0);
+    if references.is_empty() { vec![REFERENCES[0]] } else { references }
+}
+
 pub fn describe(driver: &impl Driver) -> io::Result<String> {
     // The names are printable ASCII, for which Rust's escapes are TOML's.
     let [name, board] = driver.identity()?.names();
@@ -68,11 +75,7 @@ pub fn describe(driver: &impl Driver) -> io::Result<String> {
             let _ =
                 writeln!(text, "# The other {} have other ranges, and are left out.", info.n_chan - channels);
         }
-        let mut references = REFERENCES.to_vec();
-        references.retain(|&(_, reference)| info.subd_flags & (abi::SDF_GROUND << reference as u32) != 0);
-        if references.is_empty() {
-            references.push(REFERENCES[0]);
-        }
+        let references = references(&info);
         let ranges: Vec<String> = first.1.iter().copied().map(spell).collect();
         let names: Vec<&str> = references.iter().map(|(name, _)| *name).collect();
         let _ = writeln!(
@@ -135,7 +138,9 @@ impl<D: Driver> Scans<'_, D> {
                 tick =
                     greatest_divisor(granted(shortest.saturating_add(100_003 + 7919 * step * step))?, tick);
             }
-            let conversion = if name == "conversion" { shortest } else { period(usual.convert).unwrap_or(0) };
+            // A driver may round the shortest conversion down to 0, which no plan asks for.
+            let timed = period(usual.convert).map_or(0, |convert| convert.max(tick));
+            let conversion = if name == "conversion" { shortest } else { timed };
             let refuses = |entries| self.ask(timers(MILLISECOND), entries).map(|command| command.is_none());
             let consecutive = channels > 2 && refuses(&[[0, 0], [2, 0]])?;
             let one_range = channels > 1 && ranges > 1 && refuses(&[[0, 0], [1, 1]])?;
