@@ -1,6 +1,7 @@
 //! End-to-end tests. A build takes seconds, so each plan has many sinks and serves many cases.
 
 mod admission;
+mod boards;
 mod breaches;
 mod commands;
 mod deployment;
@@ -12,4 +13,5 @@ mod harness;
 mod names;
 mod negotiation;
 mod profiles;
+mod recording;
 mod simulation;

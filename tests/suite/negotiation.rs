@@ -24,7 +24,7 @@ fn changed(plan: &str, changes: &[Value]) -> String {
 
 /// The changes of each offer.
 #[track_caller]
-fn offers(plan: &str) -> Vec<Vec<Value>> {
+pub fn offers(plan: &str) -> Vec<Vec<Value>> {
     let report = check(plan);
     assert_eq!(report["admitted"], false);
     let offers: Vec<Vec<Value>> = report["offers"]
@@ -41,7 +41,7 @@ fn offers(plan: &str) -> Vec<Vec<Value>> {
 
 /// The change of the offer that changes `key` alone.
 #[track_caller]
-fn only(offers: &[Vec<Value>], key: &str) -> Value {
+pub fn only(offers: &[Vec<Value>], key: &str) -> Value {
     let is_it = |changes: &&Vec<Value>| {
         changes.len() == 1 && changes[0]["key"].as_array().unwrap().last().unwrap() == key
     };

@@ -30,6 +30,9 @@ pub enum Edit {
 
 /// A rate that reads back from its own spelling, with three digits.
 pub fn round_rate(hertz: f64, round: fn(f64) -> f64) -> Option<Rate> {
+    if !hertz.is_normal() || hertz < 0.0 {
+        return None;
+    }
     let unit = 10.0_f64.powi(hertz.log10().floor() as i32 - 2);
     let close = hertz / unit;
     let digits = if (close - close.round()).abs() < 1e-9 { close.round() } else { round(close) };

@@ -258,12 +258,14 @@ impl Negotiation<'_> {
     }
 
     /// Whether a sink's operators alone wait longer than it allows, which no lower load mends.
+    /// A device's wait is left out, since a slower scan may no longer come in blocks.
     fn waits_too_long(&self) -> bool {
         let problem = self.rejected.problem();
-        problem
-            .circuit
-            .sinks()
-            .any(|(id, _)| problem.max_delay(id).is_some_and(|most| problem.waits[id].total() > most))
+        problem.circuit.sinks().any(|(id, _)| {
+            problem
+                .max_delay(id)
+                .is_some_and(|most| problem.waits[id].total() - problem.waits[id].device > most)
+        })
     }
 
     fn other_settings(&mut self) {

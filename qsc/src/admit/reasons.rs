@@ -220,7 +220,9 @@ fn overload(problem: &Problem, schedule: &Schedule) -> Option<Reason> {
         .filter(|_| problem.is_overloaded(schedule))?;
     let nodes = heaviest(problem, schedule, |task| schedule.tasks[task].cpu == cpu);
     let share = |&(node, load): &(NodeId, f64)| {
-        format!("`{}` takes {}", problem.query.nodes[node].name, percent(load))
+        let node = &problem.query.nodes[node];
+        let part = if node.section() == "scan" { "reading the board for " } else { "" };
+        format!("{part}`{}` takes {}", node.name, percent(load))
     };
     let mut shares: Vec<String> = nodes.iter().take(3).map(share).collect();
     let overhead = load - nodes.iter().map(|node| node.1).sum::<f64>();

@@ -95,12 +95,23 @@ fn parse(text: &str) -> Result<Board> {
         );
     }
     root.only(&["format", "driver", "board", "subdevice"], &[])?;
-    let subdevices =
-        root.optional("subdevice", |all| all.list("[[subdevice]] tables", |one| subdevice(&one.table()?)))?;
+    let mut subdevices: Vec<Subdevice> = Vec::new();
+    for table in
+        root.optional("subdevice", |all| all.list("[[subdevice]] tables", Value::table))?.iter().flatten()
+    {
+        let next = subdevice(table)?;
+        if subdevices.iter().any(|other| other.index == next.index) {
+            let index = table.require("index", "0")?;
+            return Err(index
+                .expected("another than that of an earlier subdevice")
+                .fix("describe each once"));
+        }
+        subdevices.push(next);
+    }
     Ok(Board {
         driver: root.require("driver", "\"ni_pcimio\"")?.text()?.into(),
         name: root.require("board", "\"pci-6024e\"")?.text()?.into(),
-        subdevices: subdevices.unwrap_or_default(),
+        subdevices,
     })
 }
 
@@ -119,22 +130,29 @@ fn subdevice(table: &Table) -> Result<Subdevice> {
     if !kind.is_analog() {
         return table.refuse(&["maxdata", "ranges", "references", "scan"], "digital lines").map(|()| digital);
     }
+    if kind != Kind::AnalogInput {
+        table.refuse(&["scan"], "outputs")?;
+    }
     let ranges = table.require("ranges", "[\"-10..10 V\"]")?;
     let references = table.require("references", "[\"ground\"]")?;
+    let maxdata = table.require("maxdata", "4095")?.count(1..=u32::MAX.into())? as u32;
     let subdevice = Subdevice {
-        maxdata: table.require("maxdata", "4095")?.count(1..=u32::MAX.into())? as u32,
+        maxdata,
         ranges: ranges.list("ranges", range)?,
         references: references.list("references", |one| one.choice(&probe::REFERENCES))?,
-        scan: table.optional("scan", |scan| scanning(&scan.table()?))?,
+        scan: table.optional("scan", |scan| scanning(&scan.table()?, maxdata))?,
         ..digital
     };
     match subdevice.ranges.len() {
+        _ if subdevice.references.is_empty() => {
+            Err(references.expected("at least one reference").fix("write references = [\"ground\"]"))
+        }
         1..=256 => Ok(subdevice),
         _ => Err(ranges.expected("a list of 1 to 256 ranges").fix("probe the board again")),
     }
 }
 
-fn scanning(table: &Table) -> Result<Scanning> {
+fn scanning(table: &Table, maxdata: u32) -> Result<Scanning> {
     const TIMERS: [(&str, Timers); 3] =
         [("both", Timers::Both), ("scan", Timers::Scan), ("conversion", Timers::Conversion)];
     let limits =
@@ -147,7 +165,7 @@ fn scanning(table: &Table) -> Result<Scanning> {
     };
     let flag = |key| table.optional(key, Value::flag).map(Option::unwrap_or_default);
     let bytes = table.require("sample_bytes", "2")?;
-    Ok(Scanning {
+    let scanning = Scanning {
         timers: table.require("timers", "\"both\"")?.choice(&TIMERS)?,
         tick: period("tick", |value| value.positive_span())?,
         conversion: period("conversion", |value| value.span())?,
@@ -157,12 +175,17 @@ fn scanning(table: &Table) -> Result<Scanning> {
         consecutive: flag("consecutive")?,
         one_range: flag("one_range")?,
         sample_bytes: Some(bytes.count(2..=4)?)
-            .filter(|&count| count != 3)
-            .ok_or_else(|| bytes.expected("2 or 4").fix("probe the board again"))?,
+            .filter(|&count| count == 4 || count == 2 && maxdata <= u16::MAX.into())
+            .ok_or_else(|| bytes.expected("2 or 4, and enough for `maxdata`").fix("probe the board again"))?,
         delivery: table.require("delivery", "\"1 ms\"")?.span()?,
         shortest_wake: table.optional("shortest_wake", Value::span)?.unwrap_or_default(),
         block_bytes: table.optional("block_bytes", |value| value.count(1..=1 << 30))?.unwrap_or(4096),
-    })
+    };
+    if scanning.longest < scanning.shortest.max(scanning.tick) {
+        let longest = table.require("longest", "\"1 s\"")?;
+        return Err(longest.expected("at least `shortest` and `tick`").fix("probe the board again"));
+    }
+    Ok(scanning)
 }
 
 /// `±10 V` or `-10..10 V`.

@@ -58,6 +58,7 @@ pub struct Line {
     pub limits: Option<At<[f64; 2]>>,
     /// A flag is 0 or 1.
     pub safe: At<f64>,
+    pub is_safe_a_flag: bool,
 }
 
 fn device(table: &Table, companions: &Companions) -> Result<Device> {
@@ -128,5 +129,6 @@ fn line(value: &Value) -> Result<Line> {
         scaling: Scaling::parse(&table)?,
         limits: table.located("limits", limits)?,
         safe: At { value: safe.flag().map(f64::from).or_else(|_| safe.real())?, at: safe.at.clone() },
+        is_safe_a_flag: safe.flag().is_ok(),
     })
 }

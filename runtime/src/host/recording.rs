@@ -71,13 +71,25 @@ pub struct Playback<T, F> {
     output: Writer<T>,
     /// The latest row read.
     last: Time,
+    /// Whether that row was a tuple other than a gap marker.
+    is_defined: bool,
     has_begun: bool,
 }
 
 impl<T: Decode, F: Format> Playback<T, F> {
     pub fn new(shared: &'static Shared, index: usize, format: F, output: Writer<T>) -> Self {
         let (plan, stats) = (&shared.plan.sources[index], &shared.sources[index]);
-        Self { plan, shared, stats, format, pending: None, output, last: Time::DAWN, has_begun: false }
+        Self {
+            plan,
+            shared,
+            stats,
+            format,
+            pending: None,
+            output,
+            last: Time::DAWN,
+            is_defined: false,
+            has_begun: false,
+        }
     }
 
     fn begin(&mut self, start: Time) {
@@ -89,16 +101,19 @@ impl<T: Decode, F: Format> Playback<T, F> {
 
     /// Refuses a time that no run of this plan can have given next.
     fn pass(&mut self, time: Time) -> Result<(), String> {
-        let grid = &self.plan.grid;
+        let (grid, is_data) = (&self.plan.grid, self.pending.is_some_and(|tuple| !tuple.is_gap()));
+        let follows_data = std::mem::replace(&mut self.is_defined, is_data) && is_data;
         let why = if time < self.last || time.0.unsigned_abs() >= Time::LIMIT as u64 {
             "is out of order or out of range"
         } else if self.has_begun && time - self.last > self.plan.longest_leap {
             "would open more than ten million empty windows"
         } else if self.pending.is_some()
             && self.plan.stamps == Stamps::StrictClock
-            && grid.ticks(grid.index_from(time)).time() != time
+            && (grid.ticks(grid.index_from(time)).time() != time || follows_data && time == self.last)
         {
-            "is not an instant of the source's clock"
+            "is not a new instant of the source's clock"
+        } else if follows_data && self.plan.continuous && grid.is_hole(time - self.last) {
+            "follows a hole that has no gap marker"
         } else {
             self.begin(time);
             self.last = time;
@@ -151,6 +166,14 @@ impl<T: Decode, F: Format> Playback<T, F> {
                 self.pass(time)?;
             }
             if is_end {
+                if matches!(next, Next::Marked(..))
+                    && let Next::Row(_) | Next::Marked(..) = self.format.next(&mut row, Span::ZERO)?
+                {
+                    let line = self.format.line();
+                    return Err(format!(
+                        "line {line}: a row follows the recording's end; play each run by itself"
+                    ));
+                }
                 self.stats.is_played_back.store(true, Relaxed);
                 self.close(mark == Some(Mark::Broken));
                 break;

@@ -50,6 +50,11 @@ fn line(outputs: &Outputs, line: &plan::Line, input: &Node, refusals: &mut Vec<R
                 .fix("give it safe = true or false, and no `limits`, `scale` or `offset`"));
         }
         Type::Bool => &[Kind::DigitalOutput, Kind::DigitalIo],
+        _ if line.is_safe_a_flag => {
+            let message = format!("`{name}` is a number, which drives an analog output");
+            return Err(Diagnostic::error(&line.safe.at, message)
+                .fix("give `safe` as a number; for a digital line, make the column a `bool`"));
+        }
         _ => &[Kind::AnalogOutput],
     };
     let subdevice =

@@ -10,7 +10,7 @@ use crate::plan::{Class, Cost, Device, Inputs, Origin, Source};
 use crate::query::demand::Demand;
 use crate::query::outline::{Item, Outline};
 use crate::query::{Clock, Epoch, Node, NodeId, Op, Query, Tap, operators};
-use crate::units::{Rate, Span};
+use crate::units::{Rate, Span, significant};
 
 #[derive(Clone, Debug)]
 pub struct Scan {
@@ -95,9 +95,12 @@ impl<'a> Member<'a> {
 pub struct Scans {
     /// For each entry of the outline that is a source on a board: its scan, its true rate and its entries.
     members: Vec<Option<(usize, Rate, Vec<usize>)>>,
-    /// Each with what its board refuses, until it is added; and then its place.
-    nodes: Vec<(Option<(Node, Vec<Refusal>)>, NodeId)>,
+    /// Each until it is added; and then its place.
+    nodes: Vec<(Option<Pending>, NodeId)>,
 }
+
+/// A scan, with what its board refuses.
+type Pending = (Node, Vec<Refusal>);
 
 impl Scans {
     pub fn merge(outline: &Outline, demands: &[Demand], warnings: &mut Vec<Diagnostic>) -> Result<Self> {
@@ -157,10 +160,9 @@ impl Scans {
         let period = request.as_ref().map(|request| request.period(fastest.rate, least));
         let stream = request.as_ref().zip(period).map(|(request, period)| {
             let at = fastest.source.rate.as_ref().map_or(&name.at, |rate| &rate.at);
-            Stream {
-                buffer: longest(|inputs| &inputs.buffer).cloned(),
-                ..request.stream(period, at, &mut refusals)
-            }
+            let buffer = longest(|inputs| &inputs.buffer).cloned();
+            refusals.extend(buffer.as_ref().and_then(|buffer| request.check_buffer(period, buffer)));
+            Stream { buffer, ..request.stream(period, (fastest.rate, at), &mut refusals) }
         });
         let rate = period.map_or(fastest.rate, Rate::per);
         for member in members {
@@ -173,8 +175,11 @@ impl Scans {
                 member.source.rate.as_ref().filter(|asked| asked.value != own && refusals.is_empty())
             {
                 let message = format!(
-                    "the board's clock cannot give {}, so `{}` runs at {own}",
-                    asked.value, member.source.name.value
+                    "the board's clock cannot give {}, so `{}` runs at {own}, which is {} % {}",
+                    asked.value,
+                    member.source.name.value,
+                    significant(100.0 * (own.hertz() / asked.value.hertz() - 1.0).abs(), 2),
+                    if own < asked.value { "slower" } else { "faster" }
                 );
                 let fix = format!("to confirm that, write rate = \"1 per {} ns\"", own.period().0);
                 warnings.push(Diagnostic::warning(&asked.at, message).fix(fix));

@@ -4,7 +4,10 @@ use super::Refusal;
 use crate::comedi::{Command, Trigger};
 use crate::diagnostic::{At, Diagnostic, Place};
 use crate::plan::board::{Scanning, Timers};
-use crate::units::{Fraction, Rate, Span, hertz};
+use crate::units::{Bytes, Fraction, Rate, Span, hertz};
+
+/// The kernel takes a buffer's size in 32 bits. This leaves room for what a task has yet to read.
+const LARGEST_BUFFER: Bytes = Bytes(1 << 30);
 
 /// A scan that the board paces.
 #[derive(Clone, Debug)]
@@ -67,15 +70,28 @@ impl Request<'_> {
         }
     }
 
-    /// `at` is the rate that asks for `period`.
-    pub fn stream(&self, period: Span, at: &Place, refusals: &mut Vec<Refusal>) -> Stream {
+    pub fn check_buffer(&self, period: Span, buffer: &At<Span>) -> Option<Refusal> {
+        let scans = LARGEST_BUFFER.0 / (self.board.sample_bytes * self.entries as u64);
+        let longest = period * scans as i64;
+        (buffer.value > longest).then(|| {
+            let message = format!(
+                "`buffer` is {}, but the largest buffer, of {LARGEST_BUFFER}, holds {longest} of this scan",
+                buffer.value
+            );
+            let diagnostic = Diagnostic::error(&buffer.at, message).fix("ask for less");
+            Refusal { diagnostic, figures: (buffer.value.seconds(), Some(longest.seconds())) }
+        })
+    }
+
+    /// `period` is the board's for the rate that is `wanted`.
+    pub fn stream(&self, period: Span, (wanted, at): (Rate, &Place), refusals: &mut Vec<Refusal>) -> Stream {
         let (board, entries, convert) = (self.board, self.entries, self.convert(period, refusals));
         let (shortest, longest, each) = match board.timers {
             Timers::Conversion => (board.shortest * entries, board.longest * entries, board.shortest),
             Timers::Both | Timers::Scan => (board.shortest.max(convert * entries), board.longest, convert),
         };
         let (shortest, rate) = (rounded_up(shortest, self.step()), |period: Span| 1.0 / period.seconds());
-        let asked = format!("a scan of {entries} channel(s) is asked for at {}", hertz(rate(period)));
+        let asked = format!("a scan of {entries} channel(s) is asked for at {wanted}");
         if period < shortest {
             let mut error = Diagnostic::error(
                 at,
@@ -86,14 +102,14 @@ impl Request<'_> {
                     "a conversion takes {each}, and all sources of a subdevice share the fastest one's scan"
                 ));
             }
-            refusals.push(Refusal { diagnostic: error, figures: (rate(period), Some(rate(shortest))) });
+            refusals.push(Refusal { diagnostic: error, figures: (wanted.hertz(), Some(rate(shortest))) });
         } else if period > longest {
             let error = Diagnostic::error(
                 at,
                 format!("{asked}, but the board can do no less than {}", hertz(rate(longest))),
             )
             .fix("scan faster and `resample` that, or give the source acquisition = \"polled\"");
-            refusals.push(Refusal { diagnostic: error, figures: (rate(period), Some(rate(longest))) });
+            refusals.push(Refusal { diagnostic: error, figures: (wanted.hertz(), Some(rate(longest))) });
         }
         let timer = |span: Span| Trigger::Timer(span.0.try_into().unwrap_or(u32::MAX));
         let (scan, conversions) = match board.timers {

@@ -124,10 +124,9 @@ impl Cells {
         row: &mut T,
     ) -> Result<Next, String> {
         let mark = match table.marks.and_then(|index| cells.get(index)).filter(|word| !word.is_empty()) {
-            Some(word) => {
-                let known = recording::MARKS.iter().find(|(name, _)| name == word);
-                Some(known.ok_or_else(|| format!("{} is no mark of a recording", quoted(word)))?.1)
-            }
+            Some(word) => Some(
+                recording::mark(word).ok_or_else(|| format!("{} is no mark of a recording", quoted(word)))?,
+            ),
             None => None,
         };
         if let Some(mark @ (Mark::End | Mark::Broken)) = mark.filter(|_| cells[0].is_empty()) {

@@ -74,16 +74,19 @@ fn own_unit(plan: &SourcePlan) -> TimeUnit {
 
 /// The table of a recording, which has the plan's names, whatever the source's own file has.
 fn recorded(plan: &'static SourcePlan, cells: &[Cow<str>], delimiter: u8) -> Option<Result<Table, Mismatch>> {
-    let (last, names) = cells.split_last()?;
-    if last.strip_prefix(recording::HEADING)? != recording::FORMAT {
-        return Some(Err(Mismatch::Recording(
-            "is in a newer format; build the plan with a newer qsc".into(),
-        )));
+    let (marks, format) =
+        cells.iter().enumerate().rev().find_map(|(index, cell)| Some((index, recording::format(cell)?)))?;
+    let (names, refusal) = (&cells[..marks], |why: &str| Some(Err(Mismatch::Recording(why.into()))));
+    if format != recording::FORMAT {
+        return refusal("is in a newer format; build the plan with a newer qsc");
+    }
+    if !names.first().is_some_and(|first| first.trim_start_matches(['#', ' ']).eq_ignore_ascii_case("time")) {
+        return refusal("has been rearranged; put `time` first, and the column of its marks last");
     }
     // As the header was written: on one line, and with an apostrophe before a formula.
-    let bare = |name: &str| name.replace(['\r', '\n'], " ").trim_start_matches('\'').trim().to_owned();
+    let bare = |name: &str| name.replace(['\r', '\n'], " ").trim_start_matches('\'').trim().to_lowercase();
     let cell = |(column, ColumnPlan { name, .. }): (usize, &ColumnPlan)| {
-        // Names can differ in their spaces alone, so the place that it was written in goes first.
+        // Names can differ in their spaces or case alone, so the place that it was written in goes first.
         let mut places = [column + 1].into_iter().chain(1..names.len());
         places.find(|&place| names.get(place).is_some_and(|other| bare(other) == bare(name))).ok_or_else(
             || Mismatch::Recording(format!("has no column `{name}`; is it of the source `{}`?", plan.name)),

@@ -101,10 +101,27 @@ impl Csv {
         if self.cells.decimal_mark().is_none() && line.contains(&b'.') {
             return None;
         }
+        // So are the apostrophes around a recording's text, once another program has dropped its quotes.
+        if self.table.marks.is_some() && line.contains(&b'\'') {
+            return None;
+        }
         self.input.consume(line.len());
         self.line = self.next_line;
         self.next_line += 1;
         Some(Next::Row(time))
+    }
+
+    /// A recording that was killed can end in half a row, which would pass for another. Without a
+    /// line ending, only a mark shows that a row is whole.
+    fn is_last_row_whole(&self) -> bool {
+        self.table.marks.is_none_or(|index| {
+            match record::split(self.input.bytes(), self.table.delimiter, true) {
+                Split::Record(record) => {
+                    record.cells.get(index).and_then(|cell| recording::mark(cell)).is_some()
+                }
+                _ => false,
+            }
+        })
     }
 
     #[inline(never)]
@@ -112,8 +129,7 @@ impl Csv {
         loop {
             self.line = self.next_line;
             let at_line = |why: String| format!("line {}: {why}", self.line);
-            // A recording that was killed can end in half a row, which would pass for another.
-            let is_whole = self.input.is_exhausted() && self.table.marks.is_none();
+            let is_whole = self.input.is_exhausted() && self.is_last_row_whole();
             let record = match record::split(self.input.bytes(), self.table.delimiter, is_whole) {
                 Split::Incomplete if self.input.is_exhausted() => return Ok(Next::End),
                 Split::Record(record) => record,

@@ -6,10 +6,10 @@ use crate::host::SinkPlan;
 use crate::{Kind, Time, Tuple};
 
 /// The heading of the last column, which the version of the format follows.
-pub const HEADING: &str = "qstream recording ";
+const HEADING: &str = "qstream recording ";
 pub const FORMAT: &str = "1";
 
-pub const MARKS: [(&str, Mark); 5] = [
+const MARKS: [(&str, Mark); 5] = [
     ("start", Mark::Start),
     ("gap", Mark::Gap),
     ("bridged", Mark::Bridged),
@@ -24,6 +24,18 @@ impl Recording {
     pub fn file_name(source: &str) -> String {
         source.replace('%', "%25").replace('/', "%2F").replace('\0', "%00") + ".csv"
     }
+}
+
+/// The version of the format, if `cell` heads the marks. It is found however a program has respelled
+/// it, since a recording that passed for an ordinary file would give its marks as rows of NULLs.
+pub fn format(cell: &str) -> Option<String> {
+    let bare = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+    let version = bare(cell).strip_prefix(&bare(HEADING))?.to_owned();
+    version.parse::<u32>().is_ok().then_some(version)
+}
+
+pub fn mark(cell: &str) -> Option<Mark> {
+    MARKS.iter().find(|(word, _)| cell.eq_ignore_ascii_case(word)).map(|&(_, mark)| mark)
 }
 
 /// The text of a cell that `Cells` wrote.

@@ -1,0 +1,319 @@
+//! What the compiler makes of boards. `cargo xtask system-test comedi` runs the results on a driver.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Finished, Folder, assert_near, check, discarded, example};
+use crate::negotiation::{offers, only};
+
+/// A source on a 6024E with a column `NAME0`, … for each channel. Further keys may follow.
+fn source(name: &str, rate: &str, channels: &[u32]) -> String {
+    let rate = if rate.is_empty() { String::new() } else { format!("rate = '{rate}'\n") };
+    let column = |channel| {
+        format!("columns.{name}{channel} = {{ type = 'f32', channel = {channel}, range = '±10 V' }}\n")
+    };
+    format!(
+        "[source.{name}]\nkind = 'comedi'\ndevice = '/dev/comedi0'\nboard = 'ni-pci-6024e'\nclass = 'continuous'\n{rate}"
+    ) + &channels.iter().map(column).collect::<String>()
+}
+
+/// The same with a sink of its name, whose keys may follow.
+fn read(name: &str, rate: &str, channels: &[u32]) -> String {
+    source(name, rate, channels) + &discarded(name, name)
+}
+
+/// A sink `valve` on the same board.
+fn valve(from: &str, column: &str) -> String {
+    format!(
+        "[sink.valve]\nfrom = '{from}'\nkind = 'comedi'\ndevice = '/dev/comedi0'\nboard = 'ni-pci-6024e'\n\
+         columns.{column} = {{ channel = 0, safe = 0 }}\n"
+    )
+}
+
+#[track_caller]
+fn admitted(report: Value) -> Value {
+    assert_eq!(report["admitted"], true, "{}", report["reasons"]);
+    report
+}
+
+/// Returns the one violation.
+#[track_caller]
+fn refused(report: &Value, words: &str) -> Value {
+    let reasons = report["reasons"].as_array().unwrap();
+    assert!(reasons.len() == 1 && reasons[0].as_str().unwrap().contains(words), "{reasons:?}");
+    assert_eq!(report["violations"][0]["constraint"], "device");
+    report["violations"][0].clone()
+}
+
+#[track_caller]
+fn assert_is(value: &Value, wanted: f64) {
+    assert_near(value, wanted, 1e-9);
+}
+
+#[test]
+fn the_limits_of_the_6024e_are_given_as_asked_against_possible() {
+    let all: Vec<u32> = (0..16).collect();
+    for (rate, channels) in
+        [("200 kHz", &[0][..]), ("100 kHz", &[0, 15]), ("12.5 kHz", &all), ("1.2 Hz", &[0])]
+    {
+        admitted(check(&read("a", rate, channels)));
+    }
+    let with = |key: &str| source("a", "100 kHz", &[0, 1]) + key + "\n" + &discarded("a", "a");
+    for (plan, words, asked, possible) in [
+        (read("a", "210 kHz", &[0]), "at 210 kHz, but the board can do 200 kHz at most", 210e3, 200e3),
+        (read("a", "13 kHz", &all), "16 channel(s)", 13e3, 12.5e3),
+        (read("a", "150 kHz", &[0]) + &read("b", "10 Hz", &[1]), "2 channel(s)", 150e3, 100e3),
+        (read("a", "1 Hz", &[0]), "no less than 1.192 Hz", 1.0, 1.0 / (50e-9 * 16_777_215.0)),
+        (read("a", "1 kHz", &[16]), "no channel 16", 16.0, 15.0),
+        (with("convert = '1 us'"), "converts every 5 us at best", 1e-6, 5e-6),
+        (with("convert = '10 us'"), "50 kHz at most", 100e3, 50e3),
+        (with("buffer = '1 d'"), "largest buffer", 86_400.0, f64::from(1 << 30) / 400e3),
+        (source("a", "1 kHz", &[0]) + &valve("a", "a0").replace("safe = 0", "safe = 12"), "safe", 12.0, 10.0),
+    ] {
+        let violation = refused(&check(&plan), words);
+        assert_is(&violation["asked"], asked);
+        assert_is(&violation["achievable"], possible);
+    }
+}
+
+#[test]
+fn the_rate_that_the_clock_can_give_is_reported_and_propagated() {
+    let halved =
+        "[stream.half]\nfrom = 'a'\nsample = { keep = 1, of = 2 }\n".to_owned() + &discarded("out", "half");
+    // 1 / 44.1 kHz is 453.51 ticks of 50 ns.
+    let report = admitted(check(&(source("a", "44.1 kHz", &[0]) + &halved + &read("b", "100 Hz", &[1]))));
+    assert_is(&report["scans"][0]["scan_period_s"], 454.0 * 50e-9);
+    assert_is(&report["streams"]["a"]["rate_hz"], 1.0 / 22_700e-9);
+    assert_is(&report["streams"]["a"]["frequency_hz"], 0.5 / 22_700e-9);
+    assert_is(&report["sinks"]["out"]["rate_hz"], 0.5 / 22_700e-9);
+    assert_is(&report["sinks"]["b"]["rate_hz"], 100.0);
+    let warnings = report["warnings"].as_array().unwrap();
+    assert!(warnings.len() == 1 && warnings[0].as_str().unwrap().contains("0.11 % slower"), "{warnings:?}");
+    assert_eq!(check(&read("a", "1 per 22700 ns", &[0]))["warnings"], json!([]));
+    // A sink's need rounds the other way.
+    for rate in ["", "44.1 kHz"] {
+        let report = admitted(check(&(read("a", rate, &[0]) + "qos.min_rate = '44.1 kHz'")));
+        assert_is(&report["scans"][0]["scan_period_s"], 453.0 * 50e-9);
+    }
+}
+
+#[test]
+fn the_sources_of_a_subdevice_share_one_list() {
+    let plan = read("slow", "100 Hz", &[7, 2])
+        + &read("fast", "10 kHz", &[2, 0])
+        + &read("fine", "1 kHz", &[2]).replace("'±10 V'", "'-50..50 mV', reference = 'differential'")
+        + &source("unused", "50 kHz", &[9])
+        + &read("apart", "2 kHz", &[5]).replace("comedi0", "comedi1");
+    let report = admitted(check(&plan));
+    let scans = report["scans"].as_array().unwrap();
+    let entry = |channel: u32, volts: f64, reference: &str| json!({ "channel": channel, "range": [-volts, volts], "reference": reference });
+    let list = [
+        entry(0, 10.0, "ground"),
+        entry(2, 10.0, "ground"),
+        entry(2, 0.05, "differential"),
+        entry(7, 10.0, "ground"),
+    ];
+    assert_eq!((scans.len(), &scans[0]["channels"]), (2, &json!(list)));
+    assert_eq!(
+        (&scans[0]["sources"], &scans[1]["sources"]),
+        (&json!(["slow", "fast", "fine"]), &json!(["apart"]))
+    );
+    assert_is(&scans[0]["scan_period_s"], 1e-4);
+    assert_is(&report["streams"]["slow"]["frequency_hz"], 50.0);
+    let look_ahead = |sink: &str| report["sinks"][sink]["delay_parts"]["look_ahead_s"].as_f64().unwrap();
+    assert!(look_ahead("fast") == 0.0 && look_ahead("fine") > 0.0 && look_ahead("slow") > look_ahead("fine"));
+}
+
+#[test]
+fn skew_and_a_late_read_are_inconsistency() {
+    let plan = |keys: &str| {
+        source("a", "1 kHz", &[0, 1]) + keys + &discarded("a", "a") + &read("b", "1 kHz", &[4, 9])
+    };
+    for (keys, first, second) in
+        [("", 5e-6, 15e-6), ("convert = '20 us'\ninconsistency = '1 ms'\n", 1020e-6, 60e-6)]
+    {
+        let report = admitted(check(&plan(keys)));
+        assert_is(&report["sinks"]["a"]["inconsistency_s"], first);
+        assert_is(&report["sinks"]["b"]["inconsistency_s"], second);
+    }
+    admitted(check(&(plan("") + "qos.max_inconsistency = '15 us'")));
+    let tight = check(&(plan("") + "qos.max_inconsistency = '14 us'"));
+    assert_eq!(tight["violations"][0]["constraint"], "max_inconsistency");
+
+    let polled =
+        admitted(check(&(source("a", "100 Hz", &[0]) + "acquisition = 'polled'\n" + &discarded("a", "a"))));
+    assert_eq!(polled["scans"][0]["polled"], true);
+    assert_is(&polled["sinks"]["a"]["inconsistency_s"], polled["tasks"][0]["response_s"].as_f64().unwrap());
+}
+
+#[test]
+fn the_wait_in_the_device_is_part_of_the_delay() {
+    // Two conversions and an interrupt; above 20 kHz, also the 1,024 scans that fill a block.
+    for (rate, wait) in [("20 kHz", 210e-6), ("25 kHz", 210e-6 + 1024.0 / 25e3)] {
+        let report = admitted(check(&read("a", rate, &[0, 1])));
+        let (sink, task) = (&report["sinks"]["a"], &report["tasks"][0]);
+        assert_is(&report["scans"][0]["wait_s"], wait);
+        assert_is(&sink["delay_parts"]["device_s"], wait);
+        assert_is(
+            &sink["delay_s"],
+            wait + task["period_s"].as_f64().unwrap() + task["response_s"].as_f64().unwrap(),
+        );
+    }
+}
+
+const BOARD: &str = "format = 1\ndriver = 'das'\nboard = 'das'
+[[subdevice]]
+index = 3
+kind = 'analog-input'
+channels = 8
+maxdata = 4095
+ranges = ['-10..10 V', '0..5 V']
+references = ['ground']
+[subdevice.scan]
+timers = 'both'
+tick = '1 us'
+conversion = '10 us'
+shortest = '10 us'
+longest = '1 s'
+entries = 4
+sample_bytes = 2
+delivery = '1 ms'
+";
+
+fn on_board(board: &str, plan: &str, flags: &[&str]) -> Finished {
+    let folder = Folder::new();
+    folder.write("das.toml", board);
+    folder.qsc("check", &plan.replace("ni-pci-6024e", "das.toml"), flags)
+}
+
+fn check_on(board: &str, plan: &str) -> Value {
+    let checked = on_board(board, plan, &["--json"]);
+    assert!(checked.code <= 1, "{}", checked.stderr);
+    checked.json()
+}
+
+#[test]
+fn each_kind_of_timer_has_its_periods_and_its_limit() {
+    // The periods of a scan and of a conversion at 1 kHz, and the highest rate, all for three channels.
+    for (timers, scan, convert, highest) in [
+        ("both", 1e-3, 10e-6, 1e5 / 3.0),
+        ("scan", 1e-3, 0.0, 1e5),
+        ("conversion", 999e-6, 333e-6, 1e5 / 3.0),
+    ] {
+        let board = BOARD.replace("'both'", &format!("'{timers}'"));
+        let report = admitted(check_on(&board, &read("a", "1 kHz", &[0, 1, 2])));
+        assert_eq!(report["scans"][0]["subdevice"], 3);
+        assert_is(&report["scans"][0]["scan_period_s"], scan);
+        assert_is(&report["scans"][0]["convert_period_s"], convert);
+        assert_is(&report["scans"][0]["wait_s"], 3.0 * convert + 1e-3);
+        assert_is(&report["sinks"]["a"]["inconsistency_s"], 2.0 * convert);
+        assert_is(
+            &refused(&check_on(&board, &read("a", "125 kHz", &[0, 1, 2])), "at most")["achievable"],
+            highest,
+        );
+        let chosen = source("a", "1 kHz", &[0, 1, 2]) + "convert = '50 us'\n" + &discarded("a", "a");
+        assert_eq!(check_on(&board, &chosen)["admitted"], timers == "both");
+    }
+    let without = BOARD.split_once("[subdevice.scan]").unwrap().0;
+    assert_eq!(admitted(check_on(without, &read("a", "10 Hz", &[0])))["scans"][0]["polled"], true);
+    let scanned = source("a", "10 Hz", &[0]) + "acquisition = 'scan'\n" + &discarded("a", "a");
+    refused(&check_on(without, &scanned), "no timer");
+}
+
+#[test]
+fn a_board_may_restrict_its_list() {
+    let narrow = read("b", "1 kHz", &[2]).replace("±10 V", "0..5 V");
+    for (rule, second, words) in [
+        ("consecutive = true", read("b", "1 kHz", &[3]), "from channel 1 to 3"),
+        ("one_range = true", narrow, "channels 1 and 2 differ"),
+    ] {
+        let (board, first) = (BOARD.to_owned() + rule, read("a", "1 kHz", &[1, 0]));
+        admitted(check_on(&board, &(first.clone() + &read("b", "1 kHz", &[2, 1]))));
+        admitted(check_on(BOARD, &(first.clone() + &second)));
+        refused(&check_on(&board, &(first + &second)), words);
+    }
+    refused(&check_on(BOARD, &read("a", "1 kHz", &[0, 1, 2, 3, 4])), "5 entries, but the board takes 4");
+    refused(&check_on(BOARD, &(source("a", "1 kHz", &[0]) + &valve("a", "a0"))), "no analog-output");
+}
+
+#[test]
+fn a_mistake_in_a_board_is_named_by_its_line() {
+    let twice = "[[subdevice]]\nindex = 3\nkind = 'digital-io'\nchannels = 8\n[[subdevice]]";
+    for (old, new, words) in [
+        ("format = 1", "format = 2", ["das.toml, line 1", "newer qsc"]),
+        ("tick", "tik", ["das.toml, line 13", "tick"]),
+        ("'0..5 V'", "'5..0 V'", ["das.toml, line 9", "range"]),
+        ("['ground']", "[]", ["das.toml, line 10", "reference"]),
+        ("'1 s'", "'1 us'", ["das.toml, line 16", "shortest"]),
+        ("4095", "262143", ["das.toml, line 18", "maxdata"]),
+        ("analog-input", "analog-output", ["das.toml, line 11", "outputs"]),
+        ("[[subdevice]]", twice, ["das.toml, line 9", "earlier subdevice"]),
+    ] {
+        on_board(&BOARD.replace(old, new), &read("a", "1 kHz", &[0]), &[]).exits(2).says(&words);
+    }
+}
+
+#[test]
+fn no_figure_in_a_board_causes_a_panic() {
+    let plan = source("a", "3 kHz", &[0, 1]) + "buffer = '1 s'\n" + &discarded("a", "a");
+    for timers in ["'both'", "'scan'", "'conversion'"] {
+        let board = BOARD.replace("'both'", timers) + "shortest_wake = '1 s'";
+        for line in board.lines().filter(|line| line.ends_with("s'")) {
+            for time in ["0 s", "1 ns", "36500 d"] {
+                let changed = format!("{} = '{time}'", line.split_once(' ').unwrap().0);
+                let finished = on_board(&board.replace(line, &changed), &plan, &[]);
+                assert!(
+                    (0..=2).contains(&finished.code) && !finished.stderr.contains("panic"),
+                    "{changed}: {}",
+                    finished.stderr
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_constant_delay_puts_its_task_on_the_beat() {
+    let plan =
+        |keys: &str| source("a", "1 kHz", &[0]) + &valve("a", "a0") + "qos.max_delay = '20 ms'\n" + keys;
+    let (batched, steady) = (admitted(check(&plan(""))), admitted(check(&plan("constant_delay = true"))));
+    assert!(batched["tasks"][0]["period_s"].as_f64() > Some(10e-3));
+    assert_is(&steady["tasks"][0]["period_s"], 1e-3);
+    // A scan can be read after 205 µs, so the release one period after it writes its value.
+    assert_is(
+        &steady["sinks"]["valve"]["delay_s"],
+        1e-3 + steady["tasks"][0]["response_s"].as_f64().unwrap(),
+    );
+    let average = plan("constant_delay = true\n[schedule]\ndata_rate = 'average'");
+    refused(&check(&average), "fixed instants");
+    assert_eq!(only(&offers(&average), "data_rate")["value"], "max");
+    let simulated = Folder::new().qsc("simulate", &example("closed-loop.toml"), &["--json"]).exits(0).json();
+    assert_eq!(["overflows", "deadline_misses"].map(|key| &simulated[key]), [0, 0]);
+}
+
+#[test]
+fn a_join_has_one_clock() {
+    let plan = |device: &str, keys: &str| {
+        source("a", "1 kHz", &[0])
+            + &source("b", "100 Hz", &[1]).replace("comedi0", device)
+            + keys
+            + "[stream.both]\njoin = ['a', 'b']\n"
+            + &discarded("out", "both")
+    };
+    let polled = "acquisition = 'polled'\n";
+    admitted(check(&plan("comedi0", "")));
+    admitted(check(&plan("comedi1", polled)));
+    refused(&check(&plan("comedi1", "")), "two clocks");
+    refused(&check(&plan("comedi0", polled)), "share a subdevice");
+}
+
+#[test]
+fn offers_keep_within_the_board() {
+    let rate = |plan: &str| only(&offers(plan), "rate")["value"].as_str().unwrap().to_owned();
+    let kilohertz = |plan: &str| rate(plan).strip_suffix(" kHz").unwrap().parse::<f64>().unwrap();
+    assert!((99.0..=100.0).contains(&kilohertz(&read("a", "150 kHz", &[0, 1]))));
+    // A scan that is slow enough no longer comes in blocks.
+    assert!((19.8..=20.0).contains(&kilohertz(&(read("a", "100 kHz", &[0]) + "qos.max_delay = '5 ms'"))));
+    assert_eq!(rate(&(read("a", "1 kHz", &[0]) + "qos.min_rate = '2 kHz'")), "2 kHz");
+    let beyond = offers(&(read("a", "1 kHz", &[0]) + "qos.min_rate = '300 kHz'"));
+    assert!(beyond.len() == 1 && only(&beyond, "min_rate")["value"] == "1 kHz");
+}
