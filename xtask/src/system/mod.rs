@@ -1,10 +1,12 @@
 //! `system-test`: generated executables on a real kernel, and on another processor.
 
 mod aarch64;
+mod comedi;
 mod debian;
 mod pantograph;
 mod service;
 mod vm;
+mod waveform;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,6 +20,7 @@ type Scenario = fn(&System) -> Result<()>;
 const SCENARIOS: &[(&str, Scenario)] = &[
     ("pantograph", pantograph::runs_live),
     ("service", service::lives_and_stops),
+    ("comedi", comedi::scans_and_drives),
     ("aarch64", aarch64::matches),
 ];
 

@@ -1,0 +1,64 @@
+# Each run leaves its files in a folder of its own. Nothing here depends on how fast the guest is.
+enter() { mkdir /out/$1 && cd /out/$1; }
+# Keeps the exit status of a command, which may fail.
+noted() { "$@" && echo 0 >status || echo $? >status; }
+await() { until eval "$1"; do sleep 0.2; done 2>/dev/null; }
+
+enter probe
+qsc probe /dev/comedi0 >by-qsc.toml
+meter --probe /dev/comedi0 >by-executable.toml
+
+enter steady
+noted scan --duration 3s --record recorded --report report.json
+
+enter forbidden
+noted su qstream -c /usr/bin/meter 2>stderr
+enter absent
+noted qsc probe /dev/comedi99 2>stderr
+enter foreign
+noted qsc probe /dev/null 2>stderr
+
+# The buffer holds two seconds, and ends within a scan.
+echo 16 >/sys/class/comedi/comedi0/read_buffer_kb
+enter overrun
+scan --record recorded --report report.json &
+await '[ "$(wc -l <slow.csv)" -gt 10 ]'
+kill -STOP $!
+(enter busy-scan && noted scan 2>stderr)
+(enter busy-meter && noted meter 2>stderr)
+(enter busy-probe && noted qsc probe /dev/comedi0 2>stderr)
+sleep 3
+kill -CONT $!
+await 'grep -A 20 gap recorded/slow.csv | tail -n +20 | grep -q .'
+kill -TERM $!
+noted wait $!
+echo 2048 >/sys/class/comedi/comedi0/read_buffer_kb
+
+# A meter that wakes too late has no row, and is asked again.
+millivolts() { until meter --duration 100ms | sed -n '2s/^[^,]*,//p' | grep .; do :; done 2>/dev/null; }
+for ending in end TERM ABRT SEGV KILL; do
+    enter $ending
+    mkfifo /tmp/$ending
+    outputs --report report.json </tmp/$ending &
+    exec 3>/tmp/$ending
+    printf 'plain,limited,missing\n2.5,999,1\n2.5,999,\n' >&3
+    await 'millivolts | tee driven | grep -qx 2500,3000,-3000,2500,-5000'
+    if [ $ending = end ]; then exec 3>&-; else kill -$ending $!; fi
+    noted wait $!
+    exec 3>&-
+    millivolts >left
+done
+
+# What the killed run left gives way to the safe values before the source has said a word.
+enter start
+mkfifo /tmp/start
+outputs </tmp/start &
+exec 3>/tmp/start
+await 'millivolts | tee left | grep -qx -- -1000,-2000,-3000,-4000,-5000'
+echo plain,limited,missing >&3
+exec 3>&-
+noted wait $!
+
+enter closed-loop
+noted closed-loop --duration 4s --report report.json >log.csv
+millivolts >left
