@@ -1,6 +1,7 @@
 //! End-to-end tests. A build takes seconds, so each plan has many sinks and serves many cases.
 
 mod admission;
+mod boards;
 mod breaches;
 mod commands;
 mod deployment;
@@ -10,7 +11,9 @@ mod executable;
 mod files;
 mod handover;
 mod harness;
+mod monitors;
 mod names;
 mod negotiation;
 mod profiles;
+mod recording;
 mod simulation;

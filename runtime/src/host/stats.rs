@@ -156,6 +156,8 @@ pub struct SinkStats {
     /// Values that an output's limits changed, and the times that its values expired.
     pub clamped: Counter,
     pub timeouts: Counter,
+    /// Rows that had expired before they reached an output.
+    pub stale: Counter,
     pub file: Note,
     pub failure: Note,
     pub fault: Fault,
@@ -208,7 +210,7 @@ impl SourceStats {
 
 impl SinkStats {
     pub fn pass(&self, tape: &mut Tape) {
-        [&self.written, &self.lost, &self.clamped, &self.timeouts]
+        [&self.written, &self.lost, &self.clamped, &self.timeouts, &self.stale]
             .into_iter()
             .for_each(|counter| counter.pass(tape));
         atomics!(tape, self.max_delay, self.delays.sum);

@@ -28,7 +28,7 @@ impl Bench<'_> {
     }
 
     /// 1 kHz of a slow wave under noise, so that the threshold is hard to predict.
-    fn write_rows(&self) -> Result<()> {
+    pub(super) fn write_rows(&self) -> Result<()> {
         let mut text = String::from("t,force\n");
         for row in 0..ROWS {
             let noise =

@@ -5,6 +5,8 @@ mod costs;
 mod csv;
 mod delay;
 mod fir;
+mod handover;
+mod monitors;
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -30,6 +32,10 @@ pub enum Job {
     Costs,
     /// Live delay under load, with and without real-time priority, beside its bound
     Delay,
+    /// The time of a replay with the monitors, over that without
+    Monitors,
+    /// The pause of a hand-over with 1 MiB of state, beside that with next to none
+    HandOver,
 }
 
 struct Bench<'a> {
@@ -118,6 +124,8 @@ pub fn run(checkout: &Checkout, jobs: Vec<Job>) -> Result<()> {
             Job::Compiler => bench.compiler(),
             Job::Costs => bench.costs(),
             Job::Delay => bench.delay(),
+            Job::Monitors => bench.monitors(),
+            Job::HandOver => bench.hand_over(),
         }?;
     }
     Ok(())

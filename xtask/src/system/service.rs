@@ -19,13 +19,13 @@ systemctl start pantograph || { cat pantograph.err; exit 1; }
 
 fed=$(show WatchdogTimestampMonotonic)
 while [ "$(show WatchdogTimestampMonotonic)" = "$fed" ]; do sleep 1; done
-show NRestarts >restarts
 process=/proc/$(pidof pantograph)
 echo "$(stat -c %U $process/) $(readlink $process/cwd)" >identity
-cp pantograph.out first.csv
 
 systemctl reload pantograph
-until [ "$(show NRestarts) $(show ActiveState)" = "1 active" ]; do sleep 1; done
+until grep -q 'has taken over' pantograph.err; do sleep 0.5; done
+sleep 1
+show NRestarts >restarts
 systemctl stop pantograph
 show Result >result
 "#;
@@ -52,8 +52,8 @@ pub fn lives_and_stops(system: &System) -> Result<()> {
         ensure(found.trim_end() == wanted, format!("{name} is {found:?}, and not {wanted:?}"))?;
     }
     let log = guest.text("pantograph.err")?;
-    ensure(log.matches("ran live, in real time").count() == 2, format!("not two whole runs:\n{log}"))?;
+    ensure(log.matches("ran live, in real time").count() == 1, format!("not one run in real time:\n{log}"))?;
     let replayed = output(system.command(&executable).args(["--replay", "--duration", "5min"]))?;
-    let live = guest.text("first.csv")?;
-    ensure(live.lines().count() > 1 && replayed.starts_with(&live), "first.csv is not how the replay begins")
+    let live = guest.text("pantograph.out")?;
+    ensure(live.lines().count() > 1 && replayed.starts_with(&live), "the output is not how the replay begins")
 }

@@ -31,6 +31,24 @@ impl Line {
 }
 
 impl Outputs {
+    /// Checks the board, and sets every line to its safe value.
+    pub(super) fn secure(&self, driver: &impl Driver) -> Result<(), Objection> {
+        let channels = || self.lines.iter().map(|line| &line.channel);
+        inspection::board(driver, &self.board, channels())?;
+        // Before a line becomes an output, so that it never shows a stale level; and after, for
+        // the drivers that ignore a write to an input.
+        self.make_safe(driver)?;
+        for channel in channels().filter(|channel| channel.kind == Kind::DigitalIo) {
+            driver.instruct(
+                abi::INSN_CONFIG,
+                channel.subdevice,
+                channel.number,
+                &mut [abi::INSN_CONFIG_DIO_OUTPUT],
+            )?;
+        }
+        Ok(self.make_safe(driver)?)
+    }
+
     /// Tries every line, even if one fails.
     pub(super) fn make_safe(&self, driver: &impl Driver) -> io::Result<()> {
         self.lines.iter().map(|line| line.write(driver, line.safe)).fold(Ok(()), Result::and)
@@ -74,6 +92,7 @@ pub struct Actuator<T, D> {
 }
 
 impl<T: Encode, D: Driver> Actuator<T, D> {
+    /// The `outputs` have been secured.
     pub(super) fn new(
         shared: &'static Shared,
         index: usize,
@@ -85,30 +104,15 @@ impl<T: Encode, D: Driver> Actuator<T, D> {
         Self { plan, outputs, shared, stats, driver, input, current: None }
     }
 
-    /// Checks the board, and sets every line to its safe value.
-    pub(super) fn started(self) -> Result<Self, Objection> {
-        let (outputs, driver) = (self.outputs, &*self.driver);
-        let channels = || outputs.lines.iter().map(|line| &line.channel);
-        inspection::board(driver, &outputs.board, channels())?;
-        // Before a line becomes an output, so that it never shows a stale level; and after, for
-        // the drivers that ignore a write to an input.
-        outputs.make_safe(driver)?;
-        for channel in channels().filter(|channel| channel.kind == Kind::DigitalIo) {
-            driver.instruct(
-                abi::INSN_CONFIG,
-                channel.subdevice,
-                channel.number,
-                &mut [abi::INSN_CONFIG_DIO_OUTPUT],
-            )?;
-        }
-        outputs.make_safe(driver)?;
-        Ok(self)
-    }
-
     /// Writes the tuples up to `due`. A gap marker is a row of NULLs, which are safe.
     fn work(&mut self, due: Time, now: Time) -> io::Result<()> {
         let (driver, outputs) = (&*self.driver, self.outputs);
         while let Some(tuple) = self.input.pop_until(due) {
+            // After a stall, the values that have piled up must not move a line that should be safe.
+            if !tuple.is_gap() && now >= tuple.time + outputs.expiry {
+                self.stats.stale.add(1, 0);
+                continue;
+            }
             let mut row = Row { driver, stats: self.stats, lines: outputs.lines, column: 0, result: Ok(()) };
             safety::unless_leaving(|| tuple.row.encode(&mut row));
             if row.result.is_err() {
