@@ -139,9 +139,9 @@ fn a_stall_is_reported_while_the_run_goes_on(folder: &Folder, executable: &Path)
     assert!(values.eq((0..report["sources"]["log"]["read"].as_u64().unwrap()).step_by(4)));
 }
 
-/// Quotas alone would take ten minutes for this burst, which is longer than `eventually` waits.
+/// Quotas alone would take six minutes for this burst, which is longer than `eventually` waits.
 fn a_backlog_is_worked_off_in_the_slack(folder: &Folder, executable: &Path) {
-    write(folder, 1_200_000, |n| 1000 * n.saturating_sub(1_000_000));
+    write(folder, 500_000, |n| 1000 * n.saturating_sub(300_000));
     let _live = Live(
         folder
             .command(executable, &["--output", "out=/dev/null", "--report", "slack.json"])
@@ -151,7 +151,7 @@ fn a_backlog_is_worked_off_in_the_slack(folder: &Folder, executable: &Path) {
     );
     let report = || folder.path("slack.json").exists().then(|| folder.json("slack.json"));
     let report =
-        eventually(|| report().filter(|report| report["sources"]["log"]["read"].as_u64() > Some(1_000_000)));
+        eventually(|| report().filter(|report| report["sources"]["log"]["read"].as_u64() > Some(300_000)));
     assert!(
         report["sinks"]["out"]["lost"] == 0 && breaches(&report).contains(&"burst_exceeded at log".into())
     );

@@ -205,7 +205,18 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
         self.recorder.iter_mut().for_each(Recorder::finish);
         let (Outcome { waiting, starved, done, taken, .. }, written) =
             (outcome, Outcome::of(&mut self.output));
-        Outcome { moved: written.moved || taken > 0, waiting, starved, done, taken, ..written }
+        // Catching up goes on when the thread of the file has read more.
+        let origin = self.shared.origin(self.plan.epoch);
+        let is_behind = matches!((moment, &self.supply), (Moment::Extra(release), Supply::Feed(_)) if !done && self.output.progress() < origin + release);
+        Outcome {
+            moved: written.moved || taken > 0,
+            blocked: written.blocked || is_behind,
+            waiting,
+            starved,
+            done,
+            taken,
+            ..written
+        }
     }
 }
 

@@ -16,7 +16,7 @@ impl Bench<'_> {
             // Which goes first alternates.
             let [first, second] =
                 [number, number + 1].map(|turn| seconds((turn % 2 == 0).then_some("--no-monitor")));
-            Ok(if number % 2 == 0 { second? / first? } else { first? / second? })
+            Ok(if number.is_multiple_of(2) { second? / first? } else { first? / second? })
         };
         println!("  {what:<36}{:.3}", Spread::of((0..ROUNDS).map(round).collect::<Result<Vec<_>>>()?));
         Ok(())

@@ -91,6 +91,7 @@ impl<'a> Member<'a> {
     }
 }
 
+/// A scan, with what its board refuses.
 type Pending = (Node, Vec<Refusal>);
 
 /// The scans of a plan, ready to be added to its query.
@@ -100,9 +101,6 @@ pub struct Scans {
     /// Each until it is added; and then its place.
     nodes: Vec<(Option<Pending>, NodeId)>,
 }
-
-/// A scan, with what its board refuses.
-type Pending = (Node, Vec<Refusal>);
 
 impl Scans {
     pub fn merge(outline: &Outline, demands: &[Demand], warnings: &mut Vec<Diagnostic>) -> Result<Self> {

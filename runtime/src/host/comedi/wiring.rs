@@ -103,9 +103,10 @@ impl Run {
         let Some(outputs) = self.outputs(index) else {
             return Ok(Output::Other(self.sink::<Csv, T, N>(index, input, queue)));
         };
-        self.shared.sinks[index].file.set(outputs.board.device.into());
+        let shared = self.shared;
+        shared.sinks[index].file.set(outputs.board.device.into());
         self.device_for(&outputs.board, outputs.item(), |device, _| {
-            Ok(Output::Device(Actuator::new(self.shared, index, outputs, Arc::new(device), input)))
+            Ok(Output::Device(Actuator::new(shared, index, outputs, Arc::new(device), input)))
         })
     }
 }
