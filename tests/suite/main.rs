@@ -2,6 +2,7 @@
 
 mod adaptation;
 mod admission;
+mod boards;
 mod breaches;
 mod commands;
 mod deployment;
@@ -11,7 +12,9 @@ mod executable;
 mod files;
 mod handover;
 mod harness;
+mod monitors;
 mod names;
 mod negotiation;
 mod profiles;
+mod recording;
 mod simulation;

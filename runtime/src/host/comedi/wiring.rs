@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::acquisition::Acquisition;
 use super::actuator::Actuator;
 use super::inspection::Objection;
-use super::{Board, Kernel, safety};
+use super::{Board, Kernel, Outputs, safety};
 use crate::host::options::Mode;
 use crate::host::sink::Sink;
 use crate::host::turn::{Moment, Step};
@@ -74,6 +74,25 @@ impl Run {
         })
     }
 
+    fn outputs(&self, sink: usize) -> Option<&'static Outputs> {
+        self.shared.plan.sinks[sink]
+            .outputs
+            .filter(|_| self.options.mode == Mode::Live && self.options.outputs[sink].is_none())
+    }
+
+    /// Makes the outputs of a sink safe: now, unless they are being handed over, and on the way out.
+    /// It comes before any source is opened, since that can wait or fail.
+    pub fn secure(&mut self, index: usize) -> Result<(), Failure> {
+        let Some(outputs) = self.outputs(index) else { return Ok(()) };
+        self.device_for(&outputs.board, outputs.item(), |device, goes_on| {
+            if !goes_on {
+                outputs.secure(&device)?;
+            }
+            safety::guard(outputs, Arc::new(device));
+            Ok(())
+        })
+    }
+
     /// A sink that drives a board. It uses `queue` if the command line puts a file in its place.
     pub fn drive<T: Encode, const N: usize>(
         &mut self,
@@ -81,18 +100,13 @@ impl Run {
         input: Reader<T>,
         queue: &'static Ring<T, N, 1>,
     ) -> Result<Output<T>, Failure> {
-        let (shared, is_live) =
-            (self.shared, self.options.mode == Mode::Live && self.options.outputs[index].is_none());
-        let Some(outputs) = shared.plan.sinks[index].outputs.filter(|_| is_live) else {
+        let Some(outputs) = self.outputs(index) else {
             return Ok(Output::Other(self.sink::<Csv, T, N>(index, input, queue)));
         };
+        let shared = self.shared;
         shared.sinks[index].file.set(outputs.board.device.into());
-        self.device_for(&outputs.board, outputs.item(), |device, goes_on| {
-            let device = Arc::new(device);
-            let actuator = Actuator::new(shared, index, outputs, device.clone(), input);
-            let actuator = if goes_on { actuator } else { actuator.started()? };
-            safety::guard(outputs, device);
-            Ok(Output::Device(actuator))
+        self.device_for(&outputs.board, outputs.item(), |device, _| {
+            Ok(Output::Device(Actuator::new(shared, index, outputs, Arc::new(device), input)))
         })
     }
 }
