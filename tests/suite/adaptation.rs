@@ -199,7 +199,7 @@ fn an_entry_lasts_while_the_plan_declares_what_it_replaces(folder: &Folder) {
         )
     };
     assert_eq!(rate(&PLAN.replace("microperiods = 10", "microperiods = 20")), (800.0, false));
-    assert_eq!(rate(&PLAN.replacen("output = 0.5", "output = 0.6", 1)), (600.0, true));
+    assert_eq!(rate(&PLAN.replace("0.5, deficit = 4", "0.6, deficit = 4")), (600.0, true));
     assert_eq!(rate(&PLAN.replace("x < 5", "x < 6")), (500.0, true));
     assert_eq!(rate(&PLAN.replace("'average'", "'max'")), (1000.0, false));
 

@@ -162,7 +162,7 @@ impl Supervisor<'_> {
     fn watch(&mut self) -> u8 {
         let mut pace = Pace::new(self.request.settle.seconds(), self.request.interval.seconds());
         let elapsed = |running: &Supervised| running.report().and_then(|run| run.elapsed_s).unwrap_or(0.0);
-        let (mut attempts, mut successes) = (0, 0);
+        let (mut attempts, mut successes, mut was_cut_short) = (0, 0, false);
         while self.running.goes_on() {
             let Some(run) = self.running.news().filter(|run| run.running) else { continue };
             let breaches = run.breaches().map(|breach| breach.recent).sum();
@@ -170,13 +170,14 @@ impl Supervisor<'_> {
                 let has_succeeded = self.adapt(&run);
                 pace.rest(elapsed(&self.running), has_succeeded);
                 (attempts, successes) = (attempts + 1, successes + u64::from(has_succeeded));
+                was_cut_short = !has_succeeded && !self.running.goes_on();
             }
         }
         let code = std::iter::repeat_with(|| self.running.tend()).flatten().next().unwrap_or(1);
         if let Some(run) = self.running.report() {
             // Breaches that the end of the run has left unanswered called for an adaptation too.
             let breaches = run.breaches().map(|breach| breach.recent).sum();
-            attempts += u64::from(pace.is_unanswered(run.hand_overs.len(), breaches));
+            attempts += u64::from(!was_cut_short && pace.is_unanswered(run.hand_overs.len(), breaches));
             let seconds = run.elapsed_s.unwrap_or(0.0);
             say(&format!(
                 "robustness Ω = {:.4}: {attempts} adaptation(s) called for in {} s, {successes} handed over",

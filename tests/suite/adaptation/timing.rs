@@ -43,8 +43,8 @@ pub fn run_times_and_waking_are_told_apart(folder: &Folder) {
     // The plan has been mended since, and what it now declares is not proven false.
     assert_eq!(afresh(folder, &format!("{PLAN}[target]\nwakeup_latency = '2 ms'"), "live.json"), [""; 0]);
     // With half as much again, no response would fit in a period.
-    live(folder, DECLARED / 2, DECLARED, 7_800_000);
-    assert_eq!(afresh(folder, PLAN, "live.json"), ["target wakeup_latency: 200 us -> 8 ms"]);
+    live(folder, DECLARED / 2, DECLARED, 4_800_000);
+    assert_eq!(afresh(folder, PLAN, "live.json"), ["target wakeup_latency: 200 us -> 5 ms"]);
 
     live(folder, DECLARED / 2, 3 * DECLARED, 2 * DECLARED);
     assert_eq!(afresh(folder, PLAN, "live.json"), ["stream.low slower: 0 s -> 600 us"]);
