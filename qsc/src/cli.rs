@@ -1,5 +1,7 @@
 //! The command line.
 
+mod pages;
+
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 use std::os::unix::process::CommandExt;
@@ -67,6 +69,10 @@ enum Verb {
         #[arg(long, default_value = "0", value_name = "N")]
         seed: u64,
     },
+    /// Write an HTML page of a plan's graph, schedule, delays and memory, and print its path
+    Report(pages::Report),
+    /// Serve a live page and Prometheus metrics of a running executable, and print the URL
+    Monitor(pages::Monitor),
     /// Print the description of a Comedi board, for a plan's `board`
     Probe { device: PathBuf },
     /// Measure the plan's costs on this machine, and write PLAN.profile.toml
@@ -289,6 +295,8 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
             return Err(format!("cannot run {}: {error}", executable.display()).into());
         }
         Verb::Simulate { plan, json, seed } => return attack(&plan, json, seed),
+        Verb::Report(request) => pages::report(request)?,
+        Verb::Monitor(request) => pages::monitor(request)?,
         Verb::Probe { device } => print(&crate::comedi::probe::device(&device)?)?,
         Verb::Profile { plan, margin, from } => write_profile(&plan, margin, from.as_deref())?,
     }

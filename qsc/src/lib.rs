@@ -31,6 +31,7 @@ mod graph;
 mod hash;
 mod identity;
 mod lower;
+mod pages;
 mod plan;
 mod profile;
 mod published;

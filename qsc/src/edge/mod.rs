@@ -2,7 +2,11 @@
 
 pub mod cargo;
 pub mod deployment;
+pub mod executables;
 pub mod files;
+pub mod observer;
+pub mod server;
+pub mod token;
 mod toolchain;
 
 /// Why a command could not do its work: a message for the user, with the fix.

@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::identity;
 use crate::plan::{DataRate, table};
 use crate::published::published;
-use crate::query::{Channel, Node, Scan};
+use crate::query::{Channel, Node, Op, Scan};
 use crate::schedule::response::liu_layland;
 use crate::units::Span;
 
@@ -103,6 +103,20 @@ fn buffers(analysis: &Analysis) -> Vec<Value> {
     buffers
 }
 
+fn operator(op: &Op) -> &'static str {
+    match op {
+        Op::Scan(_) => "scan",
+        Op::Source(..) => "source",
+        Op::Where(_) => "where",
+        Op::Select(_) => "select",
+        Op::Aggregate(_) => "aggregate",
+        Op::Resample { .. } => "resample",
+        Op::Sample { .. } => "sample",
+        Op::Join(_) => "join",
+        Op::Sink(..) => "sink",
+    }
+}
+
 /// What the executable is made of, with what the bounds take each step to cost.
 fn steps(analysis: &Analysis, keys: &[String]) -> Vec<Value> {
     let describe = |(id, step): (usize, &crate::lower::Step)| {
@@ -115,6 +129,7 @@ fn steps(analysis: &Analysis, keys: &[String]) -> Vec<Value> {
         json!({
             "name": node.name,
             "section": node.section(),
+            "operator": operator(&node.op),
             "part": step.part,
             "key": keys[id],
             "inputs": step.inputs.iter().map(|port| port.from).collect::<Vec<_>>(),

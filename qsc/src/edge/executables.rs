@@ -1,0 +1,118 @@
+//! Finds running executables by their sockets, and reads their reports.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use rustix::net::sockopt::{self, Timeout};
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
+
+use super::Failure;
+use crate::diagnostic::printable;
+use crate::pages::Run;
+use crate::pages::access::Peer;
+
+/// How long an executable has to answer. A reply can be cut short, and a hand-over closes the socket.
+const PATIENCE: Duration = Duration::from_secs(2);
+const RETRY: Duration = Duration::from_millis(100);
+const LARGEST_REPLY: u64 = 64 << 20;
+
+/// One process, which a later one with the same ID is not.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Process {
+    pub pid: u32,
+    started: u64,
+}
+
+pub struct Reading {
+    pub process: Process,
+    pub user: u32,
+    pub run: Run,
+}
+
+impl Process {
+    fn with_id(pid: u32) -> Option<Self> {
+        let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        // After its name come its state and, as the twentieth, its start.
+        let mut fields = status.rsplit_once(')')?.1.split_whitespace();
+        fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
+        Some(Self { pid, started: fields.nth(18)?.parse().ok()? })
+    }
+
+    pub fn is_alive(self) -> bool {
+        Self::with_id(self.pid) == Some(self)
+    }
+
+    /// Those that a socket is named after.
+    pub fn listening() -> Result<BTreeSet<Self>, Failure> {
+        let sockets =
+            fs::read("/proc/net/unix").map_err(|error| format!("cannot read /proc/net/unix: {error}"))?;
+        let process = |line: &str| Self::with_id(line.rsplit_once(" @qstream/")?.1.parse().ok()?);
+        Ok(String::from_utf8_lossy(&sockets).lines().filter_map(process).collect())
+    }
+
+    /// The timeout is set first, since connecting to a stopped process can block.
+    fn connect(self) -> io::Result<(UnixStream, Peer)> {
+        let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
+        for direction in [Timeout::Send, Timeout::Recv] {
+            sockopt::set_socket_timeout(&socket, direction, Some(PATIENCE))?;
+        }
+        rustix::net::connect(
+            &socket,
+            &SocketAddrUnix::new_abstract_name(format!("qstream/{}", self.pid).as_bytes())?,
+        )?;
+        let peer = sockopt::socket_peercred(&socket)?;
+        Ok((socket.into(), Peer { pid: peer.pid.as_raw_pid().unsigned_abs(), user: peer.uid.as_raw() }))
+    }
+
+    pub fn read(self) -> Result<Reading, Failure> {
+        let (start, pid) = (Instant::now(), self.pid);
+        loop {
+            let why = match self.connect() {
+                Err(error) => format!("{error}; a replay or a run with --no-monitor has no socket"),
+                Ok((stream, peer)) => {
+                    let user = peer.vouch(pid, rustix::process::geteuid().as_raw())?.user;
+                    let mut reply = Vec::new();
+                    let read = stream.take(LARGEST_REPLY).read_to_end(&mut reply);
+                    match read.map_err(|error| error.to_string()).and_then(|_| Run::parse(&reply)) {
+                        Ok(run) => return Ok(Reading { process: self, user, run }),
+                        Err(why) => printable(&why).into_owned(),
+                    }
+                }
+            };
+            if start.elapsed() >= PATIENCE || !self.is_alive() {
+                return Err(format!("process {pid} gives no run report: {why}"));
+            }
+            thread::sleep(RETRY);
+        }
+    }
+}
+
+/// The executable with this process ID or plan's name, or else the only one.
+pub fn find(wanted: Option<&str>) -> Result<Reading, Failure> {
+    if let Some(pid) = wanted.and_then(|wanted| wanted.parse().ok()) {
+        return Process::with_id(pid).ok_or(format!("there is no process {pid}"))?.read();
+    }
+    let (mut found, mut lines) = (Vec::new(), String::new());
+    for process in Process::listening()? {
+        match process.read() {
+            Ok(reading) => {
+                lines += &format!("\n  {}  {}", process.pid, printable(&reading.run.plan));
+                found.extend(wanted.is_none_or(|name| name == reading.run.plan).then_some(reading));
+            }
+            Err(why) => lines += &format!("\n  {why}"),
+        }
+    }
+    let named = wanted.map_or(String::new(), |name| format!(" named `{}`", printable(name)));
+    match (found.pop(), found.len()) {
+        (Some(only), 0) => Ok(only),
+        (Some(_), _) => Err(format!("several executables{named} are running; give one's process ID:{lines}")),
+        (None, _) if lines.is_empty() => {
+            Err(format!("no executable{named} is running; start one with `qsc run PLAN`"))
+        }
+        (None, _) => Err(format!("no executable{named} answers; there are:{lines}")),
+    }
+}

@@ -1,0 +1,245 @@
+//! What the pages read of an admission report and of a run report. Both may come from another machine.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+/// The version of both formats.
+const FORMAT: u64 = 1;
+
+/// What `qsc check --json` prints. A time is `None` where it is unbounded.
+#[derive(Deserialize)]
+pub struct Bounds {
+    pub query: String,
+    pub conditional: bool,
+    pub costs: Vec<String>,
+    pub wakeup_latency_s: Option<f64>,
+    pub utilization: Option<f64>,
+    pub memory_bytes: u64,
+    pub memory: BTreeMap<String, u64>,
+    pub streams: BTreeMap<String, Stream>,
+    pub sinks: BTreeMap<String, Promise>,
+    pub tasks: Vec<Task>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Deserialize)]
+pub struct Stream {
+    pub classes: BTreeMap<String, String>,
+    pub types: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+pub struct Promise {
+    pub delay_s: Option<f64>,
+    pub delay_parts: BTreeMap<String, Option<f64>>,
+}
+
+#[derive(Deserialize)]
+pub struct Task {
+    pub name: String,
+    pub operators: Vec<String>,
+    pub period_s: f64,
+    pub offset_s: Option<f64>,
+    pub response_s: Option<f64>,
+    pub cost_s: Option<f64>,
+    pub priority: u8,
+    pub cpu: usize,
+}
+
+#[derive(Deserialize)]
+pub struct Step {
+    pub name: String,
+    pub section: String,
+    pub operator: Option<String>,
+    pub part: String,
+    pub key: String,
+    pub inputs: Vec<usize>,
+    pub task: usize,
+    pub rate_hz: f64,
+    pub cost_s: Option<f64>,
+    pub capacity: u64,
+}
+
+impl Step {
+    pub fn is_sink(&self) -> bool {
+        self.section == "sink"
+    }
+
+    /// Tells it from the other steps of its operator, and a sink from the stream of the same name.
+    pub fn label(&self, bounds: &Bounds) -> String {
+        match self.part.as_str() {
+            "" if self.is_sink() && bounds.streams.contains_key(&self.name) => format!("sink.{}", self.name),
+            "" => self.name.clone(),
+            part => format!("{} ({part})", self.name),
+        }
+    }
+}
+
+impl Bounds {
+    /// In the order of the plan.
+    pub fn promises(&self) -> impl Iterator<Item = (&str, &Promise)> {
+        let sinks = self.steps.iter().filter(|step| step.is_sink());
+        sinks.filter_map(|step| Some((step.name.as_str(), self.sinks.get(&step.name)?)))
+    }
+
+    /// Whether both promise the same, with the same tasks and rings. Times count to the nanosecond.
+    pub fn has_schedule_of(&self, other: &Self) -> bool {
+        let outline = |bounds: &Self| -> Vec<_> {
+            let tasks =
+                bounds.tasks.iter().flat_map(|task| [Some(task.period_s), task.offset_s, task.response_s]);
+            let steps = bounds.steps.iter().flat_map(|step| [step.cost_s, Some(step.capacity as f64)]);
+            let delays = bounds.sinks.values().map(|sink| sink.delay_s);
+            tasks.chain(steps).chain(delays).map(|value| value.map(|value| (value * 1e9).round())).collect()
+        };
+        outline(self) == outline(other)
+    }
+
+    fn is_consistent(&self) -> bool {
+        let mut steps = self.steps.iter().enumerate();
+        steps.all(|(id, step)| step.task < self.tasks.len() && step.inputs.iter().all(|&input| input < id))
+            && self.tasks.iter().all(|task| task.period_s >= 1e-10)
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Run {
+    pub plan: String,
+    pub query: String,
+    pub pid: u32,
+    pub running: bool,
+    pub exit_code: u8,
+    /// A replay has none, and measures no time.
+    pub elapsed_s: Option<f64>,
+    pub replay: bool,
+    pub realtime: bool,
+    pub broken_assumptions: Vec<String>,
+    pub processor: String,
+    pub sources: BTreeMap<String, Source>,
+    pub sinks: BTreeMap<String, Sink>,
+    pub tasks: Vec<TaskRun>,
+    pub breaches: Vec<Breach>,
+    pub warnings: Vec<Breach>,
+    pub hand_overs: Vec<HandOver>,
+    pub refused_hand_overs: u64,
+    pub refusal: Option<String>,
+    pub errors: Vec<String>,
+    pub bounds: Bounds,
+    pub history: History,
+    #[serde(default)]
+    pub traces: Vec<Trace>,
+}
+
+#[derive(Deserialize)]
+pub struct Source {
+    pub read: u64,
+    pub late: u64,
+    pub lost: u64,
+    pub gaps: u64,
+    pub rate_hz: Option<f64>,
+}
+
+#[derive(Deserialize)]
+pub struct Sink {
+    pub written: u64,
+    pub lost: u64,
+    pub max_delay_s: Option<f64>,
+    pub delay_sum_s: Option<f64>,
+    /// The upper limit and the count of each bucket that is not empty.
+    pub delays: Vec<(f64, f64)>,
+}
+
+impl Sink {
+    /// How many delays were measured: one for each batch.
+    pub fn batches(&self) -> f64 {
+        self.delays.iter().fold(0.0, |sum, bucket| sum + bucket.1)
+    }
+
+    pub fn worst(&self) -> Option<f64> {
+        self.max_delay_s.filter(|_| !self.delays.is_empty())
+    }
+}
+
+#[derive(Deserialize)]
+pub struct TaskRun {
+    pub name: String,
+    pub max_response_s: Option<f64>,
+    pub allocations: u64,
+    pub page_faults: u64,
+}
+
+/// A breach or a warning.
+#[derive(Deserialize)]
+pub struct Breach {
+    pub kind: String,
+    pub at: String,
+    pub count: u64,
+    /// Those since the last hand-over.
+    pub recent: u64,
+    pub first_s: Option<f64>,
+    pub last_s: Option<f64>,
+    pub first_line: Option<u64>,
+    pub last_line: Option<u64>,
+}
+
+#[derive(Deserialize)]
+pub struct HandOver {
+    pub at_s: f64,
+    pub pause_s: f64,
+    pub snapshot_bytes: u64,
+    pub fresh: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct History {
+    pub task_columns: Vec<String>,
+    pub step_columns: Vec<String>,
+    pub tasks: Vec<TaskHistory>,
+}
+
+#[derive(Deserialize)]
+pub struct TaskHistory {
+    pub name: String,
+    pub dropped_turns: u64,
+    pub windows: Vec<Vec<f64>>,
+    pub steps: Vec<StepHistory>,
+}
+
+#[derive(Deserialize)]
+pub struct StepHistory {
+    pub key: String,
+    pub peak_fill: u64,
+    pub windows: Vec<Vec<f64>>,
+}
+
+#[derive(Deserialize)]
+pub struct Trace {
+    pub section: String,
+    pub name: String,
+    pub columns: Vec<String>,
+    /// The time, and then the columns.
+    pub rows: Vec<Vec<Option<f64>>>,
+}
+
+impl Run {
+    pub fn parse(json: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Head {
+            format: u64,
+        }
+        let run = match serde_json::from_slice(json).map_err(|error| error.to_string())? {
+            Head { format: FORMAT } => {
+                serde_json::from_slice::<Self>(json).map_err(|error| error.to_string())?
+            }
+            Head { format } => {
+                return Err(format!("it has format {format}, and this qsc reads format {FORMAT}"));
+            }
+        };
+        if run.bounds.is_consistent() { Ok(run) } else { Err("its `bounds` contradict themselves".into()) }
+    }
+
+    /// Since the last hand-over.
+    pub fn is_breached(&self) -> bool {
+        self.breaches.iter().any(|breach| breach.recent > 0)
+    }
+}

@@ -1,0 +1,122 @@
+//! How the pages spell numbers, and the small shapes that their templates share.
+
+use serde::Serialize;
+
+use crate::diagnostic::printable;
+use crate::units::{Span, significant};
+
+/// The colours `c0`, `c1`, … of the style sheet.
+pub const COLOURS: usize = 8;
+
+pub fn name(text: &str) -> String {
+    printable(text).into_owned()
+}
+
+pub fn time(seconds: f64) -> String {
+    Span::of_nanos((seconds * 1e9).round()).to_string().replace("us", "µs")
+}
+
+pub fn bound(seconds: Option<f64>) -> String {
+    seconds.map_or("unbounded".into(), time)
+}
+
+/// As a stopwatch shows it.
+pub fn clock(seconds: f64) -> String {
+    match seconds as u64 {
+        ..60 => format!("{seconds:.1} s"),
+        whole => format!("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60),
+    }
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{} %", significant(100.0 * share, if share < 0.1 { 2 } else { 3 }))
+}
+
+/// In groups of three digits.
+pub fn count(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", count(number / 1000), number % 1000),
+    }
+}
+
+pub fn plural(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A CSS length, as a share of its box.
+pub fn width(share: f64) -> String {
+    format!("{:.2}%", if share > 0.0 { 100.0 * share.min(1.0) } else { 0.0 })
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    #[default]
+    Plain,
+    Good,
+    Near,
+    Bad,
+}
+
+impl Level {
+    /// An executable warns from four fifths of a bound.
+    pub fn of(share: f64) -> Self {
+        match share {
+            ..=0.8 => Self::Good,
+            ..=1.0 => Self::Near,
+            _ => Self::Bad,
+        }
+    }
+
+    /// For a bound that batching fills by design, so that coming close to it means nothing.
+    pub fn within(share: f64) -> Self {
+        if share <= 1.0 { Self::Good } else { Self::Bad }
+    }
+}
+
+/// A measured value, as a bar that is full at its limit.
+#[derive(Serialize)]
+pub struct Meter {
+    text: String,
+    width: String,
+    level: Level,
+}
+
+impl Meter {
+    pub fn new(text: String, share: f64) -> Self {
+        Self { text, width: width(share), level: Level::of(share) }
+    }
+
+    pub fn of_time(seconds: f64, limit: Option<f64>) -> Self {
+        Self::new(time(seconds), limit.map_or(0.0, |limit| seconds / limit))
+    }
+}
+
+/// A headline figure.
+#[derive(Serialize)]
+pub struct Tile {
+    pub title: &'static str,
+    pub value: String,
+    pub remark: String,
+    pub level: Level,
+}
+
+#[derive(Serialize)]
+pub struct Badge {
+    pub text: &'static str,
+    pub level: Level,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_are_spelt_for_people() {
+        assert_eq!([0, 999, 1000, 12_003_040].map(count), ["0", "999", "1,000", "12,003,040"]);
+        assert_eq!([4.26, 3725.0].map(clock), ["4.3 s", "1:02:05"]);
+        assert_eq!([Some(0.0002), None].map(bound), ["200 µs", "unbounded"]);
+        assert_eq!([f64::NAN, -1.0, 0.5, f64::INFINITY].map(width), ["0.00%", "0.00%", "50.00%", "100.00%"]);
+    }
+}

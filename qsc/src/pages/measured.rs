@@ -1,0 +1,145 @@
+//! What a run has measured, held against its bounds. Both pages show it.
+
+use serde_json::{Value, json};
+
+use super::document::{Bounds, Breach, Run, Step};
+use super::figures::{Badge, COLOURS, Level, Meter, Tile, bound, clock, count, name, percent, time};
+use super::usage::{Usage, loads};
+use crate::units::{Bytes, hertz};
+
+/// The most hand-overs that are listed.
+const HAND_OVERS: usize = 20;
+
+pub fn verdict(run: &Run) -> Badge {
+    let (text, level) = match run {
+        _ if run.is_breached() => ("Breached", Level::Bad),
+        _ if !run.errors.is_empty() => ("Errors", Level::Bad),
+        Run { elapsed_s: None, .. } => ("Replayed", Level::Plain),
+        Run { replay: true, .. } => ("Rehearsed within its bounds", Level::Good),
+        Run { realtime: false, .. } => ("No guarantee: not real time", Level::Near),
+        _ => ("Within its bounds", Level::Good),
+    };
+    Badge { text, level }
+}
+
+fn total(counts: impl Iterator<Item = u64>) -> u64 {
+    counts.fold(0, u64::saturating_add)
+}
+
+/// The greatest share, with what it is a share of.
+fn closest(
+    title: &'static str,
+    level: fn(f64) -> Level,
+    shares: impl Iterator<Item = (f64, String)>,
+) -> Tile {
+    match shares.max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((share, remark)) => Tile { title, value: percent(share), remark, level: level(share) },
+        None => Tile { title, value: "–".into(), remark: "not measured".into(), level: Level::Plain },
+    }
+}
+
+pub fn tiles(run: &Run, usages: &[Usage]) -> Vec<Tile> {
+    let (bounds, is_timed) = (&run.bounds, run.elapsed_s.is_some());
+    let delays = bounds.promises().filter(|_| is_timed).filter_map(|(sink, promise)| {
+        let (worst, bound) = (run.sinks.get(sink)?.worst()?, promise.delay_s?);
+        Some((worst / bound, format!("{} of {} at {}", time(worst), time(bound), name(sink))))
+    });
+    let rings =
+        bounds.steps.iter().zip(usages).filter(|(step, _)| is_timed && step.capacity > 0 && !step.is_sink());
+    let rings = rings.map(|(step, usage)| {
+        let remark = format!("{} of {} at {}", usage.peak_fill, step.capacity, name(&step.name));
+        (usage.peak_fill / step.capacity as f64, remark)
+    });
+    let reserved = format!("{} is reserved", bounds.utilization.map_or("all".into(), percent));
+    let loads = loads(run, usages).into_values().filter(|_| !run.replay).map(|load| (load, reserved.clone()));
+    let [breaches, recent] = [|breach: &Breach| breach.count, |breach: &Breach| breach.recent]
+        .map(|of| total(run.breaches.iter().map(of)));
+    let dropped = run.sources.values().flat_map(|source| [source.late, source.lost]);
+    let dropped = total(dropped.chain(run.sinks.values().map(|sink| sink.lost)));
+    let unless_zero = |number: u64| if number > 0 { Level::Bad } else { Level::Good };
+    vec![
+        closest("Worst delay", Level::within, delays),
+        closest("Fullest ring", Level::of, rings),
+        closest("Busiest CPU", Level::of, loads),
+        Tile {
+            title: "Breaches",
+            value: count(breaches),
+            remark: format!("{} since the last hand-over", count(recent)),
+            level: unless_zero(recent),
+        },
+        Tile {
+            title: "Lost or late",
+            value: count(dropped),
+            remark: format!(
+                "of {} tuples read",
+                count(total(run.sources.values().map(|source| source.read)))
+            ),
+            level: unless_zero(dropped),
+        },
+        Tile {
+            title: "Adaptations",
+            value: run.hand_overs.len().to_string(),
+            remark: format!("{} refused", run.refused_hand_overs),
+            level: Level::Plain,
+        },
+    ]
+}
+
+/// A row for each step. A replay's turns are not those of the schedule, so their times are left out.
+pub fn steps(bounds: &Bounds, run: Option<(&Run, &[Usage])>) -> Value {
+    let row = |(id, step): (usize, &Step)| {
+        let usage = run.filter(|(run, _)| run.elapsed_s.is_some()).map(|(_, usages)| &usages[id]);
+        let timed = usage.filter(|_| run.is_some_and(|(run, _)| !run.replay));
+        let fill =
+            |usage: &Usage| Meter::new(count(usage.peak_fill as u64), usage.peak_fill / step.capacity as f64);
+        let has_ring = !step.is_sink();
+        json!({
+            "name": name(&step.label(bounds)),
+            "task": name(&bounds.tasks[step.task].name),
+            "colour": step.task % COLOURS,
+            "rate": hertz(step.rate_hz),
+            "reserved": bound(step.cost_s),
+            "mean": timed.and_then(Usage::mean).map(time),
+            "slowest": timed.and_then(Usage::slowest).map(|slowest| Meter::of_time(slowest, step.cost_s)),
+            "capacity": has_ring.then(|| count(step.capacity)),
+            "fill": usage.filter(|_| has_ring).map(fill),
+        })
+    };
+    json!({ "is_measured": run.is_some(), "rows": bounds.steps.iter().enumerate().map(row).collect::<Vec<_>>() })
+}
+
+fn when(event: &Breach) -> String {
+    match (event.first_s.zip(event.last_s), event.first_line.zip(event.last_line)) {
+        (Some((first, _)), _) if event.count == 1 => format!("at {}", clock(first)),
+        (Some((first, last)), _) => format!("from {} to {}", clock(first), clock(last)),
+        (_, Some((first, _))) if event.count == 1 => format!("at line {first}"),
+        (_, Some((first, last))) => format!("from line {first} to {last}"),
+        _ => String::new(),
+    }
+}
+
+/// Errors, breaches, adaptations and warnings, the gravest first.
+pub fn events(run: &Run) -> Value {
+    let event = |text, level, what: &str, detail: String| json!({ "badge": Badge { text, level }, "what": name(what), "detail": name(&detail) });
+    let counted = |text, level, of: &Breach| {
+        let what = format!("{} at {}", of.kind.replace('_', " "), of.at);
+        let level = if of.recent > 0 { level } else { Level::Plain };
+        event(text, level, &what, format!("{} ×, {}", count(of.count), when(of)))
+    };
+    let mut events: Vec<Value> =
+        run.errors.iter().map(|error| event("error", Level::Bad, error, String::new())).collect();
+    events.extend(run.breaches.iter().map(|breach| counted("breach", Level::Bad, breach)));
+    events.extend(run.refusal.iter().map(|why| event("refused", Level::Near, why, String::new())));
+    events.extend(run.hand_overs.iter().rev().take(HAND_OVERS).map(|hand_over| {
+        let mut detail =
+            format!("paused {} for {}", time(hand_over.pause_s), Bytes(hand_over.snapshot_bytes));
+        if !hand_over.fresh.is_empty() {
+            detail += &format!("; began afresh: {}", hand_over.fresh.join(", "));
+        }
+        event("adapted", Level::Good, &format!("handed over at {}", clock(hand_over.at_s)), detail)
+    }));
+    events.extend(run.warnings.iter().map(|warning| counted("warning", Level::Near, warning)));
+    events
+        .extend(run.broken_assumptions.iter().map(|doubt| event("note", Level::Plain, doubt, String::new())));
+    events.into()
+}

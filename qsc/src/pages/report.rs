@@ -1,0 +1,97 @@
+//! The page of `qsc report`.
+
+use serde_json::json;
+
+use super::document::{Bounds, Run};
+use super::figures::{Badge, Level, Tile, bound, clock, name, percent, plural};
+use super::graph::Graph;
+use super::usage::Usage;
+use super::{budget, measured, templates, timeline};
+use crate::Compilation;
+use crate::units::Bytes;
+
+fn tiles(compilation: &Compilation, bounds: &Bounds, operators: usize) -> Vec<Tile> {
+    let target = &compilation.analysis.plan.target;
+    let (load, memory) = (bounds.utilization.unwrap_or(f64::INFINITY), Bytes(bounds.memory_bytes));
+    let unless = |is_over: bool| if is_over { Level::Bad } else { Level::Plain };
+    vec![
+        Tile {
+            title: "Operators",
+            value: operators.to_string(),
+            remark: format!("in {}", plural(bounds.tasks.len(), "task")),
+            level: Level::Plain,
+        },
+        Tile {
+            title: "Reserved CPU",
+            value: bounds.utilization.map_or("unbounded".into(), percent),
+            remark: format!("{} is allowed", percent(target.max_utilization)),
+            level: unless(load > target.max_utilization),
+        },
+        Tile {
+            title: "Memory",
+            value: memory.to_string(),
+            remark: format!("{} is allowed", target.memory()),
+            level: unless(memory > target.memory()),
+        },
+        Tile {
+            title: "Wake-up latency",
+            value: bound(bounds.wakeup_latency_s),
+            remark: format!("assumed, with costs from the {}", bounds.costs.join(" and ")),
+            level: Level::Plain,
+        },
+    ]
+}
+
+fn describe(run: &Run) -> String {
+    let length = run.elapsed_s.map_or("A replay".into(), |elapsed| format!("A run of {}", clock(elapsed)));
+    let end = if run.running { "still going".into() } else { format!("exit code {}", run.exit_code) };
+    format!("{length} on {}; {end}", name(&run.processor))
+}
+
+/// Fails if `run` is of another query.
+pub fn render(compilation: &Compilation, run: Option<&Run>) -> Result<String, String> {
+    let own: Bounds =
+        serde_json::from_value(compilation.json_value()).expect("the admission report is tested");
+    if let Some(run) = run.filter(|run| run.query != own.query) {
+        return Err(format!(
+            "it is from another query ({} of `{}`, and the plan's is {}); build the plan and run it with --report",
+            name(&run.query),
+            name(&run.plan),
+            own.query
+        ));
+    }
+    let (bounds, analysis) = (run.map_or(&own, |run| &run.bounds), &compilation.analysis);
+    let (usages, timed) = (run.map(Usage::of).unwrap_or_default(), run.filter(|run| run.elapsed_s.is_some()));
+    let asked = |sink: &str| {
+        let sink = analysis.plan.sinks.iter().find(|other| other.name.value == sink)?;
+        Some(sink.qos.max_delay.as_ref()?.value.seconds())
+    };
+    let (graph, settings) = (Graph::new(bounds, run), &analysis.plan.schedule);
+    let values = json!({
+        "name": name(compilation.name()),
+        "path": name(&compilation.file.path),
+        "strategy": format!("{}, {} rate", settings.run_time.name(), settings.data_rate.name()),
+        "verdict": match compilation.is_admitted() {
+            true => Badge { text: "Admitted", level: Level::Good },
+            false => Badge { text: "Rejected", level: Level::Bad },
+        },
+        "messages": compilation.messages().trim_end(),
+        "is_conditional": bounds.conditional,
+        "has_other_schedule": !bounds.has_schedule_of(&own),
+        "tiles": tiles(compilation, bounds, graph.nodes.len()),
+        "graph": json!(graph).to_string(),
+        "timeline": timeline::view(bounds, timed),
+        "is_timed": timed.is_some(),
+        "delays": budget::delays(bounds, timed, asked),
+        "memory": budget::memory(bounds),
+        "steps": measured::steps(bounds, run.map(|run| (run, &usages[..]))),
+        "run": run.map(|run| json!({
+            "description": describe(run),
+            "verdict": measured::verdict(run),
+            "tiles": measured::tiles(run, &usages),
+            "events": measured::events(run),
+        })),
+        "text": compilation.file.text,
+    });
+    Ok(templates::page(templates::Page::Report, values))
+}

@@ -1,0 +1,70 @@
+//! The templates, style sheets and scripts of the pages. Handlebars escapes every value but those files.
+
+use std::sync::LazyLock;
+
+use handlebars::Handlebars;
+use serde_json::{Value, json};
+
+macro_rules! asset {
+    ($($path:literal),+) => { include_str!(concat!("../../templates/pages/", $($path),+)) };
+}
+
+/// A vendored script, behind the licence that has to go wherever it goes.
+macro_rules! library {
+    ($folder:literal, $script:literal) => {
+        concat!(
+            "/*\n",
+            asset!("vendor/", $folder, "/LICENSE"),
+            "*/\n",
+            asset!("vendor/", $folder, "/", $script)
+        )
+    };
+}
+
+const DAGRE: &str = library!("dagre", "dagre.min.js");
+const UPLOT: &str = library!("uplot", "uPlot.iife.min.js");
+
+static TEMPLATES: LazyLock<Handlebars> = LazyLock::new(|| {
+    let mut handlebars = Handlebars::new();
+    // An indented partial would indent the text of a plan.
+    handlebars.set_prevent_indent(true);
+    for (name, text) in [
+        ("layout", asset!("layout.hbs")),
+        ("report", asset!("report.hbs")),
+        ("monitor", asset!("monitor.hbs")),
+        ("badge", asset!("badge.hbs")),
+        ("events", asset!("events.hbs")),
+        ("graph", asset!("graph.hbs")),
+        ("meter", asset!("meter.hbs")),
+        ("status", asset!("status.hbs")),
+        ("steps", asset!("steps.hbs")),
+        ("tiles", asset!("tiles.hbs")),
+    ] {
+        handlebars.register_template_string(name, text).expect("the templates are tested");
+    }
+    handlebars
+});
+
+pub enum Page {
+    Report,
+    Monitor,
+}
+
+pub fn fragment(template: &str, values: &Value) -> String {
+    TEMPLATES.render(template, values).expect("the templates are tested")
+}
+
+/// A document that needs no other file.
+pub fn page(page: Page, mut values: Value) -> String {
+    let (style, graph) = (asset!("style.css"), asset!("graph.js"));
+    let (template, styles, scripts) = match page {
+        Page::Report => ("report", json!([style]), json!([DAGRE, graph, asset!("report.js")])),
+        Page::Monitor => (
+            "monitor",
+            json!([asset!("vendor/uplot/uPlot.min.css"), style]),
+            json!([DAGRE, UPLOT, graph, asset!("charts.js"), asset!("monitor.js")]),
+        ),
+    };
+    (values["styles"], values["scripts"]) = (styles, scripts);
+    fragment(template, &values)
+}

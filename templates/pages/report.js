@@ -1,0 +1,3 @@
+"use strict";
+
+drawGraph(JSON.parse(document.getElementById("graph").dataset.graph));
