@@ -37,12 +37,16 @@ enum Task {
         #[arg(long)]
         require_profile: bool,
     },
-    /// Run executables under QEMU, which it unpacks under target/: on Debian's kernel, and for aarch64
+    /// Run executables under QEMU, which it unpacks under target/: on Debian's kernel, and for aarch64.
+    /// Test the pages in Chromium
     SystemTest {
         /// [default: all]
         #[arg(value_parser = clap::builder::PossibleValuesParser::new(system::names()))]
         scenarios: Vec<String>,
     },
+    /// The part of the scenario `pages` that runs in its network namespace
+    #[command(hide = true)]
+    TestPages(system::pages::Setting),
     /// Measure beside peers, which it installs under target/
     Bench {
         /// [default: all]
@@ -58,6 +62,7 @@ fn execute(task: Task) -> Result<ExitCode> {
         }
         Task::CheckPlans { paths, require_profile } => plans::check(&checkout, paths, require_profile),
         Task::SystemTest { scenarios } => system::run(&checkout, &scenarios),
+        Task::TestPages(setting) => system::pages::test(&setting).map(|()| ExitCode::SUCCESS),
         Task::Bench { jobs } => bench::run(&checkout, jobs).map(|()| ExitCode::SUCCESS),
     }
 }

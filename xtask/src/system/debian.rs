@@ -96,6 +96,12 @@ impl Unpacked {
         })
     }
 
+    /// The files that match `patterns`, of `packages` alone.
+    pub fn files(root: PathBuf, packages: &[&str], patterns: &[&str]) -> Result<Self> {
+        let names = || Ok(packages.iter().map(|&name| name.into()).collect());
+        Self::fetch(root, format!("{packages:?} {patterns:?}"), patterns, names)
+    }
+
     /// The files that match `patterns`, of the kernel that the package `flavour` stands for.
     pub fn kernel(root: PathBuf, flavour: &str, patterns: &[&str]) -> Result<Self> {
         Self::fetch(root, format!("{flavour} {patterns:?}"), patterns, || {

@@ -1,7 +1,8 @@
-//! `system-test`: generated executables on a real kernel, and on another processor.
+//! `system-test`: generated executables on a real kernel, on another processor, and in a browser.
 
 mod aarch64;
 mod debian;
+pub mod pages;
 mod pantograph;
 mod service;
 mod vm;
@@ -19,6 +20,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("pantograph", pantograph::runs_live),
     ("service", service::lives_and_stops),
     ("aarch64", aarch64::matches),
+    ("pages", pages::are_drawn),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -1,0 +1,92 @@
+//! `qsc monitor` and `qsc report` in Chromium, and the metrics under `promtool`.
+//!
+//! It runs in a network namespace of its own, where no other executable is found and no host is reached.
+
+mod browser;
+mod client;
+mod monitor;
+mod report;
+mod stand_in;
+
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use clap::Args;
+
+use super::debian::Unpacked;
+use super::{System, ensure};
+use crate::checkout::{Result, output};
+use browser::Browser;
+
+/// The names of `system/pages.toml`, as the pages show them.
+const SOURCE: &str = "<img src=x onerror=alert(1)>";
+const COLUMN: &str = "</script><script>alert(2)</script>";
+const STREAM: &str = "{{this}} <!--";
+const SINK: &str = r#""><u>'\\n&amp;"#;
+
+/// After this long, what is awaited is taken never to come.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What is handed into the namespace.
+#[derive(Args)]
+pub struct Setting {
+    qsc: PathBuf,
+    executable: PathBuf,
+    promtool: PathBuf,
+    /// Of the checkout.
+    root: PathBuf,
+}
+
+/// A process that ends with the test.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        ensure(start.elapsed() < PATIENCE, format!("it never held that {what}"))?;
+        thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
+}
+
+impl Setting {
+    /// Returns the stdout and then the stderr of a `qsc` that has to exit with `code` and to say `words`.
+    fn qsc(&self, arguments: &[&str], code: i32, words: &str) -> Result<String> {
+        let output = Command::new(&self.qsc).args(arguments).output()?;
+        let text = String::from_utf8([output.stdout, output.stderr].concat())?;
+        let holds = output.status.code() == Some(code) && text.contains(words);
+        ensure(holds, format!("qsc {arguments:?} did not exit {code} with `{words}`:\n{text}"))?;
+        Ok(text)
+    }
+}
+
+pub(super) fn are_drawn(system: &System) -> Result<()> {
+    // Since Debian 13, it has a package of its own.
+    let unpack = |package: &str| Unpacked::files(system.tools.join(package), &[package], &["*/bin/promtool"]);
+    let is_apart =
+        output(Command::new("apt-cache").args(["show", "promtool"])).is_ok_and(|text| !text.is_empty());
+    let promtool = unpack(if is_apart { "promtool" } else { "prometheus" })?;
+    let executable = system.build(&system.checkout.root.join("xtask/system/pages.toml"))?;
+    let mut inside = system.command("unshare");
+    inside.args(["--map-root-user", "--net"]).arg(env::current_exe()?).arg("test-pages");
+    inside.arg(system.qsc).arg(executable).arg(promtool.find("bin/promtool")?).arg(&system.checkout.root);
+    output(&mut inside).map(drop)
+}
+
+/// The part within the namespace.
+pub fn test(setting: &Setting) -> Result<()> {
+    output(Command::new("ip").args(["link", "set", "lo", "up"]))?;
+    let mut browser = Browser::start(&env::current_dir()?)?;
+    monitor::watches_a_run(setting, &mut browser)?;
+    stand_in::troubles_are_shown(setting, &mut browser)?;
+    report::shows_plans(setting, &mut browser)
+}
