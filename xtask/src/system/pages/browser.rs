@@ -28,7 +28,7 @@ const FLAGS: [&str; 9] = [
 ];
 
 pub struct Browser {
-    _process: Running,
+    process: Running,
     requests: ChildStdin,
     messages: Receiver<Value>,
     folder: PathBuf,
@@ -57,7 +57,7 @@ impl Browser {
             messages.map(|message| sender.send(message)).take_while(|sent| sent.is_ok()).count()
         });
         let mut browser = Self {
-            _process: process,
+            process,
             requests,
             messages,
             folder: folder.into(),
@@ -145,5 +145,15 @@ impl Browser {
         let is_own =
             !urls.is_empty() && urls.iter().all(|url| url.starts_with(own) || url.starts_with("data:"));
         ensure(is_own, format!("{name} has asked for {urls:?}"))
+    }
+}
+
+/// A Chromium that is only killed leaves its temporary files behind.
+impl Drop for Browser {
+    fn drop(&mut self) {
+        self.session = None;
+        if self.call("Browser.close", json!({})).is_ok() {
+            let _ = eventually("Chromium ends", || Ok(self.process.0.try_wait()?.is_some()));
+        }
     }
 }

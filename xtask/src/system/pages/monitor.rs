@@ -10,10 +10,13 @@ use super::{COLUMN, Running, SINK, SOURCE, STREAM, Setting, eventually};
 use crate::checkout::{Result, output};
 use crate::system::ensure;
 
-/// Every chart has coloured pixels. Its axes and its grid are grey.
+/// Every chart has coloured pixels. Its axes and its grid are grey. They are read from a copy, since
+/// Chromium warns when a canvas is read twice.
 const CHARTS_ARE_DRAWN: &str = "all('figure').every((figure) => {
     const canvas = figure.querySelector('canvas');
-    const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
+    copy.drawImage(canvas, 0, 0);
+    const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
     return data.filter((red, at) => at % 4 == 0 && data[at + 3] > 128 && Math.abs(red - data[at + 2]) > 100).length > 20;
 })";
 
