@@ -126,11 +126,11 @@ class Figure {
     });
     const fromZero = { range: (_plot, _least, most) => [0, 1.12 * most || 1] };
     return {
-      padding: [6, 12, 0, 0],
+      padding: [6, 20, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false } },
       scales: { x: { time: false }, y: unit ? fromZero : {} },
-      axes: [{ ...axis("s"), size: 20 }, { ...axis(unit), size: unit ? 52 : 44, space: 22 }],
+      axes: [{ ...axis("s"), size: 20, space: 56 }, { ...axis(unit), size: unit ? 52 : 44, space: unit ? 22 : 14 }],
       series: [{}, ...lines.map(seriesOf)],
       hooks: { setCursor: [() => this.caption()], draw: [(plot) => this.mark(plot)] },
     };

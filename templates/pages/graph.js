@@ -18,7 +18,7 @@
  */
 
 /** Below this scale the names cannot be read, so the graph scrolls unless it is asked to fit. */
-const LEAST_SCALE = 0.7;
+const LEAST_SCALE = 0.65;
 const NODE_HEIGHT = 42;
 const LONGEST_NAME = 22;
 

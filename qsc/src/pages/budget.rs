@@ -29,7 +29,7 @@ pub fn delays(bounds: &Bounds, run: Option<&Run>, asked: impl Fn(&str) -> Option
                 "mean": seen.delay_sum_s.map(|sum| time(sum / seen.batches())),
                 "written": count(seen.written),
                 "width": width(worst / scale),
-                "level": Level::within(promise.delay_s.map_or(0.0, |bound| worst / bound)),
+                "level": Level::of_delay(promise.delay_s.map_or(0.0, |bound| worst / bound)),
             })
         });
         let is_unmet = asked.is_some_and(|asked| promise.delay_s.is_none_or(|bound| bound > asked));

@@ -66,7 +66,7 @@ pub fn delay<'a>(sink: &str, points: impl Iterator<Item = &'a Delay> + Clone) ->
         times: points.clone().map(|point| point.at).collect(),
         lines: vec![
             line("mean", Shape::Joined, 0, |point| point.mean),
-            line("worst so far", Shape::Steps, 1, |point| point.worst),
+            line("worst so far", Shape::Joined, 3, |point| point.worst),
             line("bound", Shape::Limit, 0, |point| point.bound),
         ],
     }
@@ -106,8 +106,8 @@ fn closest(
 
 pub fn resources(bounds: &Bounds, usages: &[Usage]) -> [Chart; 2] {
     [
-        closest(["Run time", "slowest turn, of the time reserved"], bounds, usages, |step, window| {
-            Some(window.slowest / step.cost_s.filter(|&cost| cost > 0.0)?)
+        closest(["Run time", "mean, of the time reserved"], bounds, usages, |step, window| {
+            Some(window.time / window.turns / step.cost_s.filter(|&cost| cost > 0.0)?)
         }),
         closest(["Ring fill", "of the capacity"], bounds, usages, |step, window| {
             (!step.is_sink()).then(|| window.fill / step.capacity as f64)
@@ -136,7 +136,7 @@ pub fn signals(run: &Run, trace: &Trace, since: f64) -> Vec<Chart> {
             _ => Shape::Curve,
         };
         let values = rows.iter().map(|row| *row.get(1 + index)?).collect();
-        let colour = if trace.section == "sink" { 2 } else { 0 };
+        let colour = if trace.section == "sink" { 1 } else { 0 };
         Some(Chart {
             title: name(column),
             remark: format!("{} {}", trace.section, name(&trace.name)),

@@ -60,18 +60,32 @@ pub enum Level {
 }
 
 impl Level {
-    /// An executable warns from four fifths of a bound.
-    pub fn of(share: f64) -> Self {
+    fn beyond(near: f64, share: f64) -> Self {
         match share {
-            ..=0.8 => Self::Good,
+            _ if share <= near => Self::Good,
             ..=1.0 => Self::Near,
             _ => Self::Bad,
         }
     }
 
-    /// For a bound that batching fills by design, so that coming close to it means nothing.
-    pub fn within(share: f64) -> Self {
-        if share <= 1.0 { Self::Good } else { Self::Bad }
+    /// An executable warns from four fifths of a response bound.
+    pub fn of_time(share: f64) -> Self {
+        Self::beyond(0.8, share)
+    }
+
+    /// An executable warns from nine tenths of a ring.
+    pub fn of_fill(share: f64) -> Self {
+        Self::beyond(0.9, share)
+    }
+
+    /// Batching uses up the bound by design, so coming close to it means nothing.
+    pub fn of_delay(share: f64) -> Self {
+        Self::beyond(1.0, share)
+    }
+
+    /// A step that overruns breaks no promise, as long as its task has time left.
+    pub fn of_step(share: f64) -> Self {
+        Self::beyond(1.0, share).min(Self::Near)
     }
 }
 
@@ -84,12 +98,14 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn new(text: String, share: f64) -> Self {
-        Self { text, width: width(share), level: Level::of(share) }
+    pub fn of_fill(tuples: f64, capacity: u64) -> Self {
+        let share = tuples / capacity as f64;
+        Self { text: count(tuples as u64), width: width(share), level: Level::of_fill(share) }
     }
 
-    pub fn of_time(seconds: f64, limit: Option<f64>) -> Self {
-        Self::new(time(seconds), limit.map_or(0.0, |limit| seconds / limit))
+    pub fn of_time(seconds: f64, limit: Option<f64>, level: fn(f64) -> Level) -> Self {
+        let share = limit.map_or(0.0, |limit| seconds / limit);
+        Self { text: time(seconds), width: width(share), level: level(share) }
     }
 }
 

@@ -42,12 +42,12 @@ pub fn tiles(run: &Run, usages: &[Usage]) -> Vec<Tile> {
     let (bounds, is_timed) = (&run.bounds, run.elapsed_s.is_some());
     let delays = bounds.promises().filter(|_| is_timed).filter_map(|(sink, promise)| {
         let (worst, bound) = (run.sinks.get(sink)?.worst()?, promise.delay_s?);
-        Some((worst / bound, format!("{} of {} at {}", time(worst), time(bound), name(sink))))
+        Some((worst / bound, format!("of {} at {}", time(bound), name(sink))))
     });
     let rings =
         bounds.steps.iter().zip(usages).filter(|(step, _)| is_timed && step.capacity > 0 && !step.is_sink());
     let rings = rings.map(|(step, usage)| {
-        let remark = format!("{} of {} at {}", usage.peak_fill, step.capacity, name(&step.name));
+        let remark = format!("of {} tuples at {}", count(step.capacity), name(&step.name));
         (usage.peak_fill / step.capacity as f64, remark)
     });
     let reserved = format!("{} is reserved", bounds.utilization.map_or("all".into(), percent));
@@ -58,13 +58,16 @@ pub fn tiles(run: &Run, usages: &[Usage]) -> Vec<Tile> {
     let dropped = total(dropped.chain(run.sinks.values().map(|sink| sink.lost)));
     let unless_zero = |number: u64| if number > 0 { Level::Bad } else { Level::Good };
     vec![
-        closest("Worst delay", Level::within, delays),
-        closest("Fullest ring", Level::of, rings),
-        closest("Busiest CPU", Level::of, loads),
+        closest("Worst delay", Level::of_delay, delays),
+        closest("Fullest ring", Level::of_fill, rings),
+        closest("Busiest CPU", Level::of_time, loads),
         Tile {
             title: "Breaches",
             value: count(breaches),
-            remark: format!("{} since the last hand-over", count(recent)),
+            remark: match run.hand_overs.is_empty() {
+                true => "since the start".into(),
+                false => format!("{} since the last hand-over", count(recent)),
+            },
             level: unless_zero(recent),
         },
         Tile {
@@ -90,8 +93,7 @@ pub fn steps(bounds: &Bounds, run: Option<(&Run, &[Usage])>) -> Value {
     let row = |(id, step): (usize, &Step)| {
         let usage = run.filter(|(run, _)| run.elapsed_s.is_some()).map(|(_, usages)| &usages[id]);
         let timed = usage.filter(|_| run.is_some_and(|(run, _)| !run.replay));
-        let fill =
-            |usage: &Usage| Meter::new(count(usage.peak_fill as u64), usage.peak_fill / step.capacity as f64);
+        let fill = |usage: &Usage| Meter::of_fill(usage.peak_fill, step.capacity);
         let has_ring = !step.is_sink();
         json!({
             "name": name(&step.label(bounds)),
@@ -100,7 +102,7 @@ pub fn steps(bounds: &Bounds, run: Option<(&Run, &[Usage])>) -> Value {
             "rate": hertz(step.rate_hz),
             "reserved": bound(step.cost_s),
             "mean": timed.and_then(Usage::mean).map(time),
-            "slowest": timed.and_then(Usage::slowest).map(|slowest| Meter::of_time(slowest, step.cost_s)),
+            "slowest": timed.and_then(Usage::slowest).map(|slowest| Meter::of_time(slowest, step.cost_s, Level::of_step)),
             "capacity": has_ring.then(|| count(step.capacity)),
             "fill": usage.filter(|_| has_ring).map(fill),
         })

@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use super::document::{Bounds, Run, Task};
-use super::figures::{COLOURS, Meter, bound, name, percent, time, width};
+use super::figures::{COLOURS, Level, Meter, bound, name, percent, time, width};
 
 /// The most turns that are drawn, of all tasks together.
 const TURNS: f64 = 4000.0;
@@ -82,7 +82,7 @@ pub fn view(bounds: &Bounds, run: Option<&Run>) -> Value {
             "period": time(task.period_s),
             "load": task.cost_s.map(|cost| percent(cost / task.period_s)),
             "response": bound(task.response_s),
-            "measured": measured.map(|measured| Meter::of_time(measured, task.response_s)),
+            "measured": measured.map(|measured| Meter::of_time(measured, task.response_s, Level::of_time)),
             "releases": boxes(releases(task, end).map(|at| at..at), end),
             "responses": boxes(releases(task, end).map(|at| at..at + response), end),
             "slices": boxes(slices, end),
