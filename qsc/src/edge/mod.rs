@@ -2,9 +2,13 @@
 
 pub mod cargo;
 pub mod deployment;
+pub mod executables;
 pub mod files;
+pub mod observer;
 pub mod process;
+pub mod server;
 pub mod supervised;
+pub mod token;
 mod toolchain;
 
 /// Why a command could not do its work: a message for the user, with the fix.

@@ -1,8 +1,9 @@
-//! `system-test`: generated executables on a real kernel, and on another processor.
+//! `system-test`: generated executables on a real kernel, on another processor, and in a browser.
 
 mod aarch64;
 mod comedi;
 mod debian;
+pub mod pages;
 mod pantograph;
 mod service;
 mod vm;
@@ -22,6 +23,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("service", service::lives_and_stops),
     ("comedi", comedi::scans_and_drives),
     ("aarch64", aarch64::matches),
+    ("pages", pages::are_drawn),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
