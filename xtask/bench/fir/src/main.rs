@@ -34,7 +34,8 @@ fn qstream(chunks: usize) -> Vec<f32> {
     let ((mut source, [input]), (output, [mut sink])) = (INPUT.split(), OUTPUT.split());
     let lanes = vec![0.0; DOWN * (TAPS / DOWN + 66 + 256)].leak();
     let filter = Decimator::<_, 1, DOWN>::new(Box::leak(Box::new(taps())), lanes, Simd::detect());
-    let mut stage = Stage::new(Resample::new(filter, Grid::new(10_000, 1), Grid::new(1000, 1)), input, output);
+    let mut stage =
+        Stage::new(Resample::new(filter, Grid::new(10_000, 1), Grid::new(1000, 1)), input, output);
     for (index, slot) in source.vacant().iter_mut().enumerate() {
         *slot = Tuple::new(Time(index as i64 * 100_000), [sample(index)]);
     }
@@ -45,7 +46,9 @@ fn qstream(chunks: usize) -> Vec<f32> {
         source.finish();
         stage.turn(Pace::Free);
         sink.begin(Pace::Free);
-        while chunk == chunks && let Some(tuple) = sink.pop_until(Time::NEVER) {
+        while chunk == chunks
+            && let Some(tuple) = sink.pop_until(Time::NEVER)
+        {
             last.push(tuple.row[0]);
         }
         sink.discard();
