@@ -14,9 +14,11 @@
 
 #![cfg_attr(not(feature = "host"), no_std)]
 
+mod curves;
 pub mod dsp;
 #[cfg(feature = "host")]
 pub mod host;
+pub mod memory;
 pub mod ops;
 pub mod random;
 pub mod ring;

@@ -4,6 +4,7 @@
 //! `Option`s. What has no value, such as a division by zero or an overflow, is NULL.
 
 use crate::Text;
+pub use crate::curves::{checked_interp, interp, poly};
 
 pub use libm::{
     acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, cos, cosh, exp, lgamma, sin, sinh, sqrt, tan, tanh,
@@ -57,6 +58,18 @@ pub fn is_distinct<V: Value>(a: V, b: V) -> Bool {
 #[inline]
 pub fn is_true(value: Bool) -> bool {
     value == Some(true)
+}
+
+/// `None` for NULL.
+#[inline]
+pub fn known<V: Value>(value: V) -> Option<V> {
+    (!value.is_null()).then_some(value)
+}
+
+/// What a recurrence keeps of a float: NULL for an infinite one, and 0 for one that has died away.
+#[inline]
+pub fn settled(value: f64) -> f64 {
+    if value.is_finite() { crate::memory::flushed(value) } else { f64::NAN }
 }
 
 /// `BETWEEN`.

@@ -18,6 +18,7 @@ mod monitor;
 mod notify;
 mod options;
 mod outlet;
+mod params;
 mod plan;
 mod recording;
 mod rehearsal;
@@ -40,6 +41,7 @@ use std::process::ExitCode;
 
 pub use allocator::CountingAllocator;
 pub use io::{Csv, Decode, Encode, FieldReader, FieldWriter, JsonLines, Wav};
+pub use params::{Param, Setting};
 pub use plan::*;
 pub use run::{Files, Run};
 pub use turn::Turn;
@@ -59,10 +61,10 @@ pub enum Failure {
 pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) -> ExitCode {
     let outcome = options::parse(plan, std::env::args_os().skip(1)).and_then(|command| match command {
         Command::Print(text) => print(&text),
-        Command::Run(options) if handover::is_asked() => print(&handover::answer(plan, &options)),
+        Command::Run(options) if handover::is_asked() => print(&handover::answer(params::apply(plan, &options.params), &options)),
         Command::Run(options) => {
             sys::catch_signals();
-            let mut run = Run::new(plan, options)?;
+            let mut run = Run::new(params::apply(plan, &options.params), options)?;
             wire(&mut run).and_then(|()| run.execute())
         }
     });

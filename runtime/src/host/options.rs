@@ -5,9 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use lexopt::Arg::{Long, Short};
+use lexopt::ValueExt;
 
 use super::io::timestamp;
-use super::{Failure, Plan, SourcePlan};
+use super::{Failure, Param, Plan, SourcePlan, params};
 use crate::Span;
 
 pub enum Command {
@@ -30,6 +31,7 @@ pub struct Options {
     pub inputs: Vec<Option<PathBuf>>,
     /// For each sink, the file in its place.
     pub outputs: Vec<Option<PathBuf>>,
+    pub params: Vec<Param>,
     pub duration: Option<Span>,
     pub report: Option<PathBuf>,
     /// The folder for the recordings.
@@ -44,7 +46,8 @@ impl Options {
             mode: Mode::Live,
             inputs: vec![None; plan.sources.len()],
             outputs: vec![None; plan.sinks.len()],
-            duration: None,
+            params: plan.params.to_vec(),
+ duration: None,
             report: None,
             record: None,
             require_realtime: false,
@@ -64,6 +67,8 @@ const FLAGS: &str = "
   --rehearse           The same with the plan's periods and quotas, to find breaches and delays
   --input SOURCE=PATH  Read this file in place of a source; - is stdin
   --output SINK=PATH   Write this file in place of a sink, overwriting it; - is stdout
+  --param NAME=VALUE   Override a parameter of the plan
+  --params FILE        The same for each NAME = VALUE in a TOML file; --param goes before it
   --duration 10s       Stop the sources this long after the first tuple
   --report PATH        Write the run report as JSON; a live run renews it every second
   --record DIR         Write each source to DIR/SOURCE.csv, which --input replays exactly
@@ -89,6 +94,7 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
     let sinks: Vec<&str> = plan.sinks.iter().map(|sink| sink.name).collect();
     let mut options = Options::new(plan);
     let mut parser = lexopt::Parser::from_args(arguments);
+    let (mut param_files, mut param_flags) = (Vec::new(), Vec::new());
     while let Some(argument) = parser.next()? {
         match argument {
             Long("replay") => choose(&mut options.mode, Mode::Replay)?,
@@ -96,7 +102,9 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
             Long("calibrate") => choose(&mut options.mode, Mode::Calibrate)?,
             Long("input") => assign(&parser.value()?, "--input", "source", &sources, &mut options.inputs)?,
             Long("output") => assign(&parser.value()?, "--output", "sink", &sinks, &mut options.outputs)?,
-            Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
+            Long("param") => param_flags.push(parser.value()?.string()?),
+Long("params") => param_files.push(parser.value()?),
+Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
             Long("report") => options.report = Some(parser.value()?.into()),
             Long("record") => options.record = Some(parser.value()?.into()),
             Long("probe") => {
@@ -110,11 +118,13 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
             Long("help") | Short('h') => {
                 let (name, sources, sinks) = (plan.name, sources.join(", "), sinks.join(", "));
                 let head = format!("Runs the QStream plan {name}.\nSources: {sources}\nSinks: {sinks}\n");
-                return Ok(Command::Print(head + FLAGS));
+                let params = plan.params.iter().map(|Param { name, value }| format!("Parameter: {name} = {value}\n"));
+return Ok(Command::Print(head + &params.collect::<String>() + FLAGS));
             }
             _ => return Err(argument.unexpected().into()),
         }
     }
+    options.params = params::resolve(plan, &param_files, &param_flags)?;
     check(plan, &options).map_err(|message| Failure::Usage(message.into()))?;
     check_devices(plan, &options).map_err(Failure::Usage)?;
     Ok(Command::Run(options))

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::Param;
 use super::comedi::{Outputs, Scan};
 use crate::{Grid, Span};
 
@@ -15,6 +16,7 @@ pub struct Plan {
     pub query: &'static str,
     /// The basic windows that the monitors keep.
     pub history: usize,
+    pub params: &'static [Param],
     pub scans: &'static [Scan],
     /// For `--probe`, in a plan that uses a board.
     pub probe: Option<Probe>,
@@ -34,6 +36,7 @@ pub struct Plan {
 pub type Probe = fn(&Path) -> Result<String, String>;
 
 /// What the bounds rest on, as far as a machine can contradict it.
+#[derive(Clone, Copy)]
 pub struct Assumptions {
     /// Where the costs came from, in words.
     pub costs: &'static str,
@@ -70,6 +73,8 @@ pub struct SourcePlan {
     pub continuous: bool,
     /// Whether its readers expect gap markers.
     pub marks_gaps: bool,
+    /// Whether silence counts as a gap, and so from when the run begins.
+    pub has_timeout: bool,
     /// What the bounds allow for: the mean time between tuples at least, and the tuples beyond that at once.
     pub least_spacing: Span,
     pub burst: u64,

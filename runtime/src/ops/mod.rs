@@ -4,15 +4,27 @@
 //! has come. It can stop at any tuple and resume there, so a full ring loses nothing.
 
 mod aggregate;
+mod alarm;
+mod capture;
+mod cycles;
 pub mod join;
 mod regrid;
 mod resample;
 mod rowwise;
+#[cfg(feature = "fft")]
+pub mod spectrum;
+mod timeout;
+mod track;
 
 pub use aggregate::{Aggregate, Windows};
+pub use alarm::{Alarm, Debounce, OnNull};
+pub use capture::{Capture, Shot};
+pub use cycles::Cycles;
 pub use regrid::Regrid;
 pub use resample::Resample;
 pub use rowwise::{Filter, Gaps, Sampler, Select};
+pub use timeout::Timeout;
+pub use track::{Formula, Track};
 
 use crate::ring::{Pace, Reader, Writer};
 use crate::state::pass;

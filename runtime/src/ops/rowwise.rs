@@ -16,7 +16,7 @@ pub enum Gaps {
 
 /// Gives each tuple to `decide` with a vacant slot, which counts if `decide` returns true.
 #[inline]
-fn transfer<I: Row, O: Row>(
+pub(super) fn transfer<I: Row, O: Row>(
     input: &mut Reader<I>,
     output: &mut Writer<O>,
     mut decide: impl FnMut(&Tuple<I>, &mut Tuple<O>) -> bool,

@@ -1,10 +1,12 @@
 //! What a window knows about its tuples, and how panes combine into windows.
 
 mod accumulators;
+mod cycle;
 mod moments;
 mod sliding;
 
 pub use accumulators::{Count, First, Last, Max, Min, Sum, TimeAverage, Total};
+pub use cycle::Cycle;
 pub use moments::Moments;
 pub use sliding::Sliding;
 
@@ -22,6 +24,8 @@ pub trait Summary: State + Copy + Send + 'static {
     fn add(&mut self, time: Time, row: &Self::Input);
     /// The step columns of the tuple at `time` were valid for `span` of this pane.
     fn hold(&mut self, _time: Time, _row: &Self::Input, _span: Span) {}
+    /// The cycle that it sums up has ended.
+    fn close(&mut self, _cycle: Cycle) {}
     /// Appends the pane that follows.
     fn merge(&mut self, later: &Self);
     fn finish(&self, time: Time) -> Self::Output;

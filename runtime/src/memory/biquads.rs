@@ -1,0 +1,69 @@
+//! A cascade of second-order sections, in the transposed direct form II.
+
+use super::flushed;
+use crate::{State, Tape};
+
+/// b₀, b₁, b₂, a₁ and a₂, with a₀ = 1.
+pub type Section = [f64; 5];
+
+pub struct Biquads<const N: usize>([[f64; 2]; N]);
+
+impl<const N: usize> Biquads<N> {
+    pub const NEW: Self = Self([[0.0; 2]; N]);
+
+    /// A value that is NULL or infinite gives NULL, and is passed over.
+    #[inline]
+    pub fn next(&mut self, sections: &[Section; N], value: f64) -> f64 {
+        if !value.is_finite() {
+            return f64::NAN;
+        }
+        let mut x = flushed(value);
+        for (&[b0, b1, b2, a1, a2], state) in sections.iter().zip(&mut self.0) {
+            let y = flushed(b0 * x + state[0]);
+            *state = [b1 * x - a1 * y + state[1], b2 * x - a2 * y];
+            x = y;
+        }
+        if x.is_finite() { x } else { self.overflow() }
+    }
+
+    /// A state that is no longer finite would stay so.
+    #[cold]
+    fn overflow(&mut self) -> f64 {
+        self.interrupt();
+        f64::NAN
+    }
+
+    pub fn interrupt(&mut self) {
+        *self = Self::NEW;
+    }
+}
+
+impl<const N: usize> State for Biquads<N> {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.0.pass(tape);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECTIONS: [Section; 2] = [[0.02, 0.04, 0.02, -1.5, 0.58], [0.02, 0.04, 0.02, -1.9, 0.98]];
+
+    #[test]
+    fn what_dies_away_never_becomes_a_denormal() {
+        let mut filter = Biquads::NEW;
+        for n in 0..200_000 {
+            let output = filter.next(&SECTIONS, [1.0, 1e-310][usize::from(n > 0)]);
+            assert!(filter.0.as_flattened().iter().chain([&output.powi(4)]).all(|it| !it.is_subnormal()));
+        }
+        assert_eq!(filter.0, [[0.0; 2]; 2]);
+    }
+
+    #[test]
+    fn it_recovers_from_an_overflow() {
+        let (mut filter, gain) = (Biquads::NEW, [[4.0, 0.0, 0.0, -0.5, 0.0]]);
+        assert!(filter.next(&gain, f64::MAX).is_nan());
+        assert_eq!(filter.next(&gain, 1.0), 4.0);
+    }
+}

@@ -1,0 +1,72 @@
+//! A value against that of the tuple before.
+
+use crate::sql::{self, Bool, Value};
+use crate::{State, Tape};
+
+/// `prev`.
+pub struct Previous<V>(V);
+
+impl<V: Value> Previous<V> {
+    pub const NEW: Self = Self(V::NULL);
+
+    #[inline]
+    pub fn next(&mut self, value: V) -> V {
+        core::mem::replace(&mut self.0, value)
+    }
+
+    pub fn interrupt(&mut self) {
+        *self = Self::NEW;
+    }
+}
+
+/// `changed`: to or from NULL is a change too.
+pub struct Changed<V>(Option<V>);
+
+impl<V: Value> Changed<V> {
+    pub const NEW: Self = Self(None);
+
+    #[inline]
+    pub fn next(&mut self, value: V) -> Bool {
+        self.0.replace(value).map_or(Some(false), |before| sql::is_distinct(before, value))
+    }
+
+    pub fn interrupt(&mut self) {
+        *self = Self::NEW;
+    }
+}
+
+/// `rising` if `TO` is true, else `falling`. A NULL neither makes an edge nor hides one.
+pub struct Edge<const TO: bool>(Bool);
+
+impl<const TO: bool> Edge<TO> {
+    pub const NEW: Self = Self(None);
+
+    #[inline]
+    pub fn next(&mut self, value: Bool) -> Bool {
+        let is_edge = self.0 == Some(!TO) && value == Some(TO);
+        self.0 = value.or(self.0);
+        Some(is_edge)
+    }
+
+    pub fn interrupt(&mut self) {
+        *self = Self::NEW;
+    }
+}
+
+impl<V: State> State for Previous<V> {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.0.pass(tape);
+    }
+}
+
+impl<V: Value + State> State for Changed<V> {
+    fn pass(&mut self, tape: &mut Tape) {
+        tape.option(&mut self.0, V::NULL);
+    }
+}
+
+impl<const TO: bool> State for Edge<TO> {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.0.pass(tape);
+    }
+}

@@ -1,0 +1,24 @@
+//! The functions of expressions that remember earlier tuples, each in a state of a fixed size.
+//!
+//! Each is given every tuple by `next`, whatever branch of an expression reads it, and is told of
+//! a gap by `interrupt`.
+
+mod biquads;
+mod calculus;
+mod changes;
+mod history;
+mod recurrence;
+
+pub use biquads::{Biquads, Section};
+pub use calculus::{Derivative, Integral, Interval, Slew};
+pub use changes::{Changed, Edge, Previous};
+pub use history::{Delay, Past, Travel};
+pub use recurrence::Recurrence;
+
+/// Anything smaller counts as 0, so that even its fourth power is no denormal, which is slow.
+pub(crate) const TINY: f64 = 1e-70;
+
+#[inline]
+pub(crate) fn flushed(value: f64) -> f64 {
+    if value.abs() < TINY { 0.0 } else { value }
+}

@@ -1,0 +1,41 @@
+//! A value that is computed from its own previous one.
+
+use crate::sql::Value;
+use crate::{State, Tape};
+
+/// It is NULL until it has been started. With `KEEPS`, it outlasts a gap.
+pub struct Recurrence<V, const KEEPS: bool>(V);
+
+impl<V: Value, const KEEPS: bool> Recurrence<V, KEEPS> {
+    pub const NEW: Self = Self(V::NULL);
+
+    /// The value before this tuple.
+    #[inline]
+    pub fn recall(&mut self, initial: V) -> V {
+        if self.0.is_null() {
+            self.0 = initial;
+        }
+        self.0
+    }
+
+    /// A NULL is given but not kept, since every later value would be NULL too.
+    #[inline]
+    pub fn next(&mut self, value: V) -> V {
+        if !value.is_null() {
+            self.0 = value;
+        }
+        value
+    }
+
+    pub fn interrupt(&mut self) {
+        if !KEEPS {
+            *self = Self::NEW;
+        }
+    }
+}
+
+impl<V: State, const KEEPS: bool> State for Recurrence<V, KEEPS> {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.0.pass(tape);
+    }
+}

@@ -1,0 +1,51 @@
+//! A source's `timeout`: silence becomes a gap.
+
+use core::marker::PhantomData;
+
+use super::Operator;
+use crate::ring::{Reader, Writer};
+use crate::{Row, Span, State, Tape, Time, Tuple};
+
+pub struct Timeout<T> {
+    after: Span,
+    /// The last instant at which a tuple is in time. `Time::DAWN` until the source has begun, and
+    /// `Time::NEVER` during a gap.
+    deadline: Time,
+    row: PhantomData<T>,
+}
+
+impl<T: Row> Timeout<T> {
+    pub fn new(after: Span) -> Self {
+        Self { after, deadline: Time::DAWN, row: PhantomData }
+    }
+}
+
+impl<T: Row> Operator for Timeout<T> {
+    type Input = Reader<T>;
+    type Output = T;
+
+    fn run(&mut self, input: &mut Reader<T>, output: &mut Writer<T>) {
+        output.set_start(input.start());
+        if self.deadline == Time::DAWN && input.start() != Time::NEVER {
+            self.deadline = input.start() + self.after;
+        }
+        loop {
+            if self.deadline != Time::DAWN && input.progress() > self.deadline {
+                if !output.push(Tuple::gap(self.deadline)) {
+                    return output.advance(self.deadline);
+                }
+                self.deadline = Time::NEVER;
+            }
+            let Some(tuple) = input.tuples().first().copied().filter(|&tuple| output.push(tuple)) else { break };
+            self.deadline = if tuple.is_gap() { Time::NEVER } else { tuple.time + self.after };
+            input.consume(1);
+        }
+        output.follow(input);
+    }
+}
+
+impl<T> State for Timeout<T> {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.deadline.pass(tape);
+    }
+}
