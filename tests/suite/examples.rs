@@ -32,17 +32,6 @@ fn the_committed_pantograph_is_what_its_plan_generates() {
 }
 
 #[test]
-fn generated_crates_lock_the_versions_that_the_runtime_is_tested_with() {
-    let folder = Folder::new();
-    folder.qsc("generate", &example("pump.toml"), &["--out", "crate"]).exits(0);
-    let (generated, tested) =
-        (folder.read("crate/Cargo.lock"), fs::read_to_string(repository().join("Cargo.lock")).unwrap());
-    let packages: Vec<&str> =
-        generated.split("[[package]]").filter(|package| package.contains("checksum")).collect();
-    assert!(packages.len() > 3 && packages.iter().all(|package| tested.contains(package.trim())));
-}
-
-#[test]
 fn the_pantograph_follows_its_signals_within_the_bound() {
     let folder = Folder::new();
     let executable = folder.build("crate", &example("pantograph.toml"), &[]);

@@ -5,6 +5,7 @@ mod admission;
 mod boards;
 mod breaches;
 mod commands;
+mod dependencies;
 mod deployment;
 mod diagnostics;
 mod examples;

@@ -1,6 +1,7 @@
 //! Generates the crate of an admitted plan: thin wiring over the runtime, in the plan's own names.
 
 mod comedi;
+mod dependencies;
 mod description;
 mod expr;
 mod manifest;
@@ -68,7 +69,15 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
         rust.map(|(name, module)| File { path: format!("src/{name}.rs"), text: module.print() }).collect();
     files.push(File { path: "src/description.txt".into(), text: description });
     files.push(File { path: "src/bounds.json".into(), text: bounds });
-    package::complete(name, files)
+    package::complete(name, &emitter.features(), files)
+}
+
+impl Emitter<'_> {
+    /// The optional features of `runtime/Cargo.toml` that the plan uses.
+    fn features(&self) -> Vec<&'static str> {
+        let features: [(&str, bool); 0] = [];
+        features.into_iter().filter_map(|(feature, is_used)| is_used.then_some(feature)).collect()
+    }
 }
 
 /// A file of Rust.

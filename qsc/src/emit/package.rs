@@ -3,6 +3,7 @@
 use handlebars::Handlebars;
 use serde_json::{Value, json};
 
+use super::dependencies::{Dependencies, pinned};
 use super::names::snake;
 use super::{File, MARKER, RUNTIME_HASH, STATIC_FLAG};
 use crate::hash;
@@ -20,22 +21,13 @@ const TEMPLATES: [(&str, &str); 4] = [
 /// How a lock file names the default registry.
 const REGISTRY: &str = "registry+https://github.com/rust-lang/crates.io-index";
 
-/// The runtime's dependencies, as it is tested: name, version and checksum.
-const DEPENDENCIES: [[&str; 3]; 6] = [
-    ["fast-float2", "0.2.4", "c6e8948ce679d00a02a94739ea185595dca7118ed04feb991127e443bd3d761f"],
-    ["itoa", "1.0.19", "3bd1574e617a9a6c1f8f8181bd7e841e1f20e4277607ef28945765188d6284d4"],
-    ["lexopt", "0.3.2", "803ec87c9cfb29b9d2633f20cba1f488db3fd53f2158b1024cbefb47ba05d413"],
-    ["libc", "0.2.192", "8cccbe505377e09edd634cc071be482879f2a2c6e8503a71693da34dba924308"],
-    ["libm", "0.2.16", "b6d2cec3eae94f9f509c767b45932f1ada8350c4bdb85af2fcab4a3c14807981"],
-    ["zmij", "1.0.23", "29666d0abbfad1e3dc4dcf6144730dd3a3ab225bbbdac83319345b1b44ccfc1b"],
-];
-
 /// A name that Cargo takes for a package and its executable.
 pub fn package_name(plan: &str) -> String {
     let name = snake(plan, "plan").trim_end_matches('_').replace('_', "-");
     let folders = ["build", "deps", "examples", "incremental"];
     let crates = ["alloc", "core", "proc-macro", "qsc-runtime", "std", "test"];
-    let mut taken = folders.into_iter().chain(crates).chain(DEPENDENCIES.map(|[name, ..]| name));
+    let common = Dependencies::of(&[]).required;
+    let mut taken = folders.into_iter().chain(crates).chain(common.keys().map(String::as_str));
     if taken.any(|other| other == name) || snake(plan, "plan").ends_with('_') { name + "-plan" } else { name }
 }
 
@@ -46,26 +38,26 @@ pub(super) fn render(template: &str, values: &Value) -> String {
     handlebars.render_template(template, values).expect("the templates are tested")
 }
 
-/// Adds the rest of the crate to its `sources`.
-pub fn complete(plan: &str, mut files: Vec<File>) -> Vec<File> {
+/// Adds the rest of the crate to its `files`. It uses these optional `features` of the runtime.
+pub fn complete(plan: &str, features: &[&str], mut files: Vec<File>) -> Vec<File> {
     let package = package_name(plan);
     let content = hash::of(files.iter().flat_map(|file| [&file.path, &file.text]));
     let (version, runtime_version) = (format!("0.0.0+{content:016x}"), format!("0.0.0+{RUNTIME_HASH}"));
-    let dependencies = DEPENDENCIES
-        .map(|[name, version, checksum]| json!({ "name": name, "version": version, "checksum": checksum }));
-    let mut packages = vec![
-        json!({ "name": package, "version": version, "dependencies": ["qsc-runtime"] }),
-        json!({ "name": "qsc-runtime", "version": runtime_version, "dependencies": DEPENDENCIES.map(|[name, ..]| name) }),
-    ];
-    packages.extend(dependencies.clone());
-    packages.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
+    let mut dependencies = Dependencies::of(features);
+    let runtime = format!("qsc-runtime {runtime_version}");
+    let required =
+        dependencies.required.iter().map(|(name, required)| format!("{name} {}", required.version));
+    dependencies.add(runtime.clone(), required.collect());
+    dependencies.add(format!("{package} {version}"), [runtime].into());
     let values: Value = json!({
         "marker": MARKER,
         "package": package,
         "version": version,
         "runtime_version": runtime_version,
-        "dependencies": dependencies,
-        "packages": packages,
+        "features": features,
+        "all_features": pinned().keys().collect::<Vec<_>>(),
+        "dependencies": dependencies.required,
+        "packages": dependencies.locked(),
         "source": REGISTRY,
         "static_flag": STATIC_FLAG,
     });
