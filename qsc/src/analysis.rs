@@ -104,6 +104,7 @@ impl Analysis {
         if !self.options.replay_only {
             warnings.extend(profile.and_then(|profile| profile.calibration.as_ref()?.staleness(self)));
             warnings.extend(self.overrides.warning(&self.query));
+            warnings.extend(cost::unmeasured_call(&self.query, &self.circuit, &self.costs));
             warnings.extend(admit::throttling(self));
         }
         warnings

@@ -74,7 +74,21 @@ pub fn propagate(query: &Query, circuit: &Circuit) -> Vec<Envelope> {
                 query.nodes[step.node].as_source().map_or(on_its_clock, |source| of_source(source, step))
             }
             // A gap marker takes the place of a tuple.
-            Work::Tap | Work::Filter(_) | Work::Select(_) | Work::Sink => input(0),
+            Work::Tap
+            | Work::Filter(_)
+            | Work::Select(_)
+            | Work::Track(_)
+            | Work::Capture(_)
+            | Work::Sink => input(0),
+            // Each marker follows a tuple, or the start, by this much silence.
+            Work::Timeout(after) => {
+                input(0).plus(Envelope { burst: 1.0, rate: input(0).rate.min(1.0 / after.seconds()) })
+            }
+            // A tuple causes one change at most, before the next comes. The first gives the first state too.
+            Work::Alarm(_) => input(0).plus(Envelope { burst: 2.0, rate: 0.0 }),
+            // Between two rows, one tuple ends a cycle or follows a cut, and another begins the next.
+            Work::Cycles(_) => Envelope { burst: input(0).burst / 2.0 + 1.5, rate: input(0).rate / 2.0 },
+            Work::Spectrum(spectrum) => Envelope { burst: spectrum.rows() as f64, ..on_its_clock },
             Work::Aggregate(_) | Work::Fir(_) | Work::Regrid(_) => on_its_clock,
             &Work::Sample { keep, of, .. } => {
                 // An interval can begin and end within strata whose kept tuples all lie inside it.

@@ -6,12 +6,12 @@
 //! to agree on these keys, so nothing here may depend on how the compiler spells its own types.
 
 use crate::comedi::Trigger;
-use crate::expr::{Accumulator, Expr, Kind, Measure, Operator};
+use crate::expr::{Accumulator, Expr, Kind, Measure, Memory, Operator};
 use crate::hash;
 use crate::lower::{Circuit, Part, Probe, Step, Work};
 use crate::plan::{Cell, JoinMode, Origin, Source};
 use crate::profile::fingerprint;
-use crate::query::{Clock, Op, Query, Scan};
+use crate::query::{Clock, Op, Query, Scan, Select};
 
 fn list(items: impl IntoIterator<Item = String>) -> String {
     format!("({})", items.into_iter().collect::<Vec<_>>().join(" "))
@@ -29,6 +29,11 @@ fn expr(of: &Expr) -> String {
         Kind::Time => "time".into(),
         Kind::Random(key) => format!("random {key}"),
         Kind::Reading(index, method) => format!("{method} {index}"),
+        Kind::Param(_, name, item) => format!("param {name} {}", item.unwrap_or(0)),
+        Kind::Memory(own, _) => own.name().into(),
+        Kind::User(name, ..) => format!("user {name}"),
+        Kind::Spectral(name, ..) => (*name).into(),
+        Kind::List(_) => "list".into(),
         Kind::Cast(_) => "cast".into(),
         Kind::Negate(_) => "negate".into(),
         Kind::Call(function, _) => function.name.into(),
@@ -62,9 +67,20 @@ fn measure(measure: &Measure) -> String {
         Accumulator::Max => "max".into(),
         Accumulator::First => "first".into(),
         Accumulator::Last => "last".into(),
+        Accumulator::Cycle => "cycle".into(),
         Accumulator::Moments(order) => format!("moments {order}"),
     };
     list([accumulator, measure.holds.to_string(), expr(&measure.argument)])
+}
+
+/// A recurrence is known by its name, so that its formula can be edited.
+fn memories(select: &Select) -> String {
+    list(select.memories().map(|(entry, memory, arguments)| match memory {
+        Memory::Recurrence { name, .. } => format!("{}:{name} {}", name.len(), select.entries[entry].ty),
+        Memory::Filter(filter) => format!("{} {} {}", filter.band, filter.order, expr(&arguments[0])),
+        Memory::Travel { .. } => list(arguments[..2].iter().map(expr)),
+        _ => format!("{} {}", memory.name(), list(arguments.first().map(expr))),
+    }))
 }
 
 fn probe(probe: &Probe) -> String {
@@ -116,6 +132,16 @@ fn work(step: &Step, op: &Op) -> String {
         (Work::Source | Work::Tap | Work::Sink, _) => "sink".into(),
         (Work::Filter(_), _) => "filter".into(),
         (Work::Select(_), _) => "select".into(),
+        (Work::Track(select), _) => format!("track {}", memories(select)),
+        (Work::Timeout(_), _) => "timeout".into(),
+        (Work::Alarm(_), _) => "alarm".into(),
+        (Work::Capture(_), _) => "capture".into(),
+        (Work::Cycles(own), _) => {
+            format!("cycles {} {}", own.aggregate.window.0, list(own.aggregate.measures.iter().map(measure)))
+        }
+        (Work::Spectrum(own), _) => {
+            format!("spectrum {} {} {}", own.size, own.every.0, list(own.signals.iter().map(expr)))
+        }
         (Work::Sample { keep, of, seed }, _) => format!("sample {keep} {of} {seed}"),
         (Work::Aggregate(own), _) => {
             format!("aggregate {} {}", own.window.0, list(own.measures.iter().map(measure)))

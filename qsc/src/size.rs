@@ -1,9 +1,10 @@
 //! The size of everything that is static, and the memory that it adds up to.
 
-use crate::envelope;
+use crate::envelope::{self, Envelope};
+use crate::expr::{Expr, Memory as Function};
 use crate::lower::fir::Fir;
 use crate::lower::{Probe, Row, Step, StepId, Work};
-use crate::query::{Aggregate, Op, Scan};
+use crate::query::{Aggregate, Cycles, Op, Scan};
 use crate::schedule::{Problem, Schedule, Task};
 use crate::units::{Bytes, Span};
 
@@ -99,6 +100,21 @@ fn samples(fir: &Fir, row: &Row) -> u64 {
     (each * row.channels().len()) as u64
 }
 
+/// The tuples that `delay` keeps to reach back so far, with room for a replay that is denser than declared.
+pub fn history(input: Envelope, longest: Span) -> u64 {
+    (slots(input.within(longest)) + SPARE).max(AT_A_JOIN)
+}
+
+fn function_bytes(function: &Function, arguments: &[Expr], input: Envelope) -> Bytes {
+    let value = Bytes(arguments.first().map_or(0, |value| value.ty.layout().0.next_multiple_of(8)));
+    match (function, function.history()) {
+        (Function::Filter(filter), _) => Bytes(16).times(filter.sections.len() as u64),
+        (_, longest) => {
+            Bytes(48) + (Bytes(16) + value).times(longest.map_or(1, |longest| history(input, longest)))
+        }
+    }
+}
+
 fn state(problem: &Problem, step: &Step) -> (u64, Bytes) {
     let row = &problem.circuit.rows[step.row];
     let of_probe = |port: usize| match step.probe(port) {
@@ -110,6 +126,23 @@ fn state(problem: &Problem, step: &Step) -> (u64, Bytes) {
     match &step.work {
         Work::Aggregate(aggregate) => {
             (summaries(aggregate), summary_bytes(aggregate).times(summaries(aggregate)))
+        }
+        Work::Cycles(cycles) => (0, summary_bytes(&cycles.aggregate)),
+        Work::Track(select) => {
+            let input = problem.envelopes[step.inputs[0].from];
+            (
+                0,
+                select
+                    .memories()
+                    .map(|(_, function, arguments)| function_bytes(function, arguments, input))
+                    .sum(),
+            )
+        }
+        Work::Spectrum(spectrum) => {
+            // Half as much again for the spectra. The library's tables and buffers are largest for a prime size.
+            let (samples, library) =
+                (spectrum.size * spectrum.signals.len() as u64, Bytes(256).times(spectrum.size));
+            (samples, Bytes(12).times(samples) + library)
         }
         Work::Fir(fir) => {
             let (samples, taps) = (samples(fir, row), (fir.up * fir.lowpass.taps) as u64);
@@ -195,7 +228,7 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
         (sizes.state, state_bytes) = state(problem, step);
         memory.states = memory.states + state_bytes;
         widest = widest.max(tuple.times(1 + step.inputs.len() as u64));
-        if let Work::Aggregate(aggregate) = &step.work {
+        if let Work::Aggregate(aggregate) | Work::Cycles(Cycles { aggregate, .. }) = &step.work {
             widest = widest.max(summary_bytes(aggregate));
         }
         let own = Bytes(memory.total().0 - before.0);

@@ -42,15 +42,15 @@ fn depends_on_data(query: &Query, id: NodeId) -> bool {
     let drops = |other: NodeId| match &query.nodes[other].op {
         Op::Source(source, _) => source.time.is_some(),
         Op::Join(join) => join.on.is_some(),
-        op => matches!(op, Op::Where(_)),
+        op => matches!(op, Op::Where(_) | Op::Capture(_)),
     };
     let has_gaps = |&input: &NodeId| {
         query.nodes[input].schema.marks_gaps() && query.upstream(input).into_iter().any(drops)
     };
     match &node.op {
-        Op::Scan(_) | Op::Sink(..) => false,
+        Op::Scan(_) | Op::Spectrum(_) | Op::Sink(..) => false,
         Op::Source(..) => is_free_source(node),
-        Op::Where(_) => true,
+        Op::Where(_) | Op::Alarm(_) | Op::Capture(_) | Op::Cycles(_) => true,
         _ if node.cost.volume.is_some() => true,
         Op::Select(_) | Op::Sample { .. } => false,
         Op::Join(join) if join.on.is_some() || !join.follows_its_lead() => true,

@@ -1,9 +1,9 @@
 //! The built-in costs, in nanoseconds. docs/benchmarks.md sets them beside measurements.
 
 use super::Linear;
-use crate::expr::{Accumulator, Expr, Kind, Measure, Operator, Type};
+use crate::expr::{Accumulator, Expr, Kind, Measure, Memory, Operator, Type};
 use crate::lower::{Circuit, Probe, Row, Step, Work};
-use crate::query::{Node, Op, Query, Scan, Tap};
+use crate::query::{Node, Op, Query, Scan, Spectrum, Tap};
 use crate::units::Span;
 
 pub const TURN: Span = Span::micros(40);
@@ -14,14 +14,53 @@ const COLD_START: f64 = 1500.0;
 const CALL: f64 = 10_000.0;
 const CONVERSION: f64 = 20_000.0;
 
+/// Assumed for a function of the user's, until it is measured.
+pub const USER_FUNCTION: u64 = 1000;
+
+fn of_memory(memory: &Memory) -> u64 {
+    match memory {
+        Memory::Filter(filter) => 4 + 8 * filter.sections.len() as u64,
+        // A binary search, whose branches cannot be predicted.
+        Memory::Delay { .. } | Memory::Travel { .. } => 250,
+        Memory::Interval | Memory::Derivative | Memory::Integral | Memory::Slew => 16,
+        Memory::Previous
+        | Memory::Changed
+        | Memory::Edge { .. }
+        | Memory::Recall(_)
+        | Memory::Recurrence { .. } => 4,
+    }
+}
+
+/// The transforms and the rows of one window. A large prime factor takes a longer algorithm.
+fn of_window(spectrum: &Spectrum, writing: f64) -> f64 {
+    let rough = (2..32).fold(spectrum.size, |mut rest, factor| {
+        while rest % factor == 0 {
+            rest /= factor;
+        }
+        rest
+    });
+    let (size, slowness) =
+        (spectrum.size as f64, if rough > 1 { 8.0 } else { 1.0 } * (1 + spectrum.size % 2) as f64);
+    let is_band =
+        |part: &Expr| u64::from(matches!(&part.kind, Kind::Spectral(_, _, edges) if !edges.is_empty()));
+    let bands: u64 = spectrum.entries.iter().map(|entry| entry.total(&is_band)).sum();
+    let transforms = spectrum.signals.len() as f64 * size * (8.0 + 2.0 * slowness * size.log2());
+    transforms
+        + 3.0 * size * bands as f64
+        + spectrum.rows() as f64 * (writing + 10.0 + of_exprs(&spectrum.entries))
+}
+
 fn of_expr(expr: &Expr) -> f64 {
     let own = |part: &Expr| match &part.kind {
         Kind::Call(function, _) => function.nanos.into(),
         Kind::Case(branches, _) => 8 * branches.len() as u64,
         Kind::In(items) => 2 * items.len() as u64,
         Kind::Random(_) | Kind::Time => 6,
+        Kind::Memory(memory, _) => of_memory(memory),
+        Kind::User(..) => USER_FUNCTION,
+        Kind::Spectral(..) => 15,
         Kind::Cast(_) if part.ty.is_integer() => 10,
-        Kind::Binary(..) | Kind::Cast(_) | Kind::Negate(_) | Kind::Reading(..) => 2,
+        Kind::Binary(..) | Kind::Cast(_) | Kind::Negate(_) | Kind::Reading(..) | Kind::Param(..) => 2,
         _ => 0,
     };
     let of_text = |part: &Expr| if let Type::Text(length) = part.ty { 2 + length as u64 / 4 } else { 0 };
@@ -77,7 +116,29 @@ pub fn of_step(query: &Query, circuit: &Circuit, step: &Step) -> Linear {
         }
         Work::Tap => (10.0 + 2.0 * writing, 0.0),
         Work::Filter(condition) => (writing + of_exprs(condition), 0.0),
-        Work::Select(select) => (writing + of_exprs(&select.entries), 0.0),
+        Work::Select(select) | Work::Track(select) => (writing + of_exprs(&select.entries), 0.0),
+        Work::Timeout(_) => (8.0 + 2.0 * writing, 0.0),
+        Work::Alarm(alarm) => (12.0 + writing + of_exprs(&alarm.conditions), 0.0),
+        Work::Capture(_) => (12.0 + writing, 0.0),
+        Work::Cycles(cycles) => {
+            let (add, merge) = cycles
+                .aggregate
+                .measures
+                .iter()
+                .map(of_measure)
+                .fold((12.0, 20.0), |a, b| (a.0 + b.0, a.1 + b.1));
+            // Every other tuple can end a cycle, and so can the first of a turn.
+            let closing = merge + writing + of_exprs(&cycles.aggregate.entries);
+            fixed += closing;
+            (add + of_expr(&cycles.condition) + closing / 2.0, 0.0)
+        }
+        Work::Spectrum(spectrum) => {
+            // Any turn can end one window, and a further one for each `every` of samples that it takes.
+            let (window, input) = (of_window(spectrum, writing), circuit.input(step, 0));
+            fixed += window;
+            let share = (input.longest_step().seconds() / spectrum.every.seconds()).min(1.0);
+            (4.0 + 4.0 * spectrum.signals.len() as f64 + of_exprs(&spectrum.signals) + window * share, 0.0)
+        }
         Work::Sample { .. } => (writing + 8.0, 0.0),
         Work::Sink => (writing, 0.0),
         Work::Aggregate(aggregate) => {

@@ -3,10 +3,12 @@
 
 mod estimate;
 
+use crate::diagnostic::Diagnostic;
+use crate::expr::Kind;
 use crate::lower::{Circuit, Step, StepId, Work};
 use crate::plan::{PeriodCost, Plan};
 use crate::profile::{Calibration, Measurement};
-use crate::query::Query;
+use crate::query::{Node, Query};
 use crate::units::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,6 +155,22 @@ pub fn price(plan: &Plan, query: &Query, circuit: &Circuit, profile: Option<&Cal
     }
 }
 
+/// For the first operator that calls a function of the user's, with no more than an estimate of it.
+pub fn unmeasured_call(query: &Query, circuit: &Circuit, costs: &Costs) -> Option<Diagnostic> {
+    let estimated =
+        circuit.steps.iter().zip(&costs.steps).filter(|(_, price)| price.basis == Basis::Estimate);
+    let calls = |node: &&Node| {
+        node.op.exprs().iter().any(|expr| expr.contains(|kind| matches!(kind, Kind::User(..))))
+    };
+    let node = estimated.map(|(step, _)| &query.nodes[step.node]).find(calls)?;
+    let message = format!(
+        "the bounds assume that each Rust function in `{}` takes {}",
+        node.name,
+        Span(estimate::USER_FUNCTION as i64)
+    );
+    Some(Diagnostic::warning(&node.at, message).fix("measure them with `qsc profile`, or declare a `cost`"))
+}
+
 /// A measurement, with the estimate for what a calibration cannot force: branches that its data
 /// may not take, the end of a long window, and a step that no tuple reached.
 fn completed(measured: Measurement, estimated: Linear, step: &Step) -> Linear {
@@ -160,7 +178,8 @@ fn completed(measured: Measurement, estimated: Linear, step: &Step) -> Linear {
     let Some(per_tuple) = per_tuple else { return Linear { fixed, slower, backlog, ..estimated } };
     let (per_input, window_end) = match &step.work {
         Work::Filter(condition) => (estimate::of_branches(condition), 0.0),
-        Work::Select(select) => (estimate::of_branches(&select.entries), 0.0),
+        Work::Select(select) | Work::Track(select) => (estimate::of_branches(&select.entries), 0.0),
+        Work::Alarm(_) | Work::Cycles(_) | Work::Spectrum(_) => (estimated.per_input, estimated.fixed),
         Work::Aggregate(aggregate) => (
             estimate::of_branches(aggregate.measures.iter().map(|measure| &measure.argument)),
             estimated.per_output,

@@ -61,36 +61,39 @@ impl Emitter<'_> {
             identity::of_query(&analysis.query, &analysis.circuit, &self.keys),
             number(analysis.sizes.history),
         );
-        let states = number(analysis.sizes.memory.states.0);
+        let (states, params) = (number(analysis.sizes.memory.states.0), self.defaults());
         let processor = optional(analysis.costs.processor.as_deref());
         let peak_load = float((peak_load(&analysis.schedule) * 1e3).ceil() / 1e3, "");
         let plan = quote! {
-            pub static PLAN: Plan = Plan {
-                name: #name,
-                description: include_str!("description.txt"),
-                bounds: include_str!("bounds.json"),
-                query: #query,
-                history: #history,
-                scans: &[#(comedi::#scans),*],
-                probe: #probe,
-                sources: &[#(#sources),*],
-                sinks: &[#(#sinks),*],
-                tasks: &[#(#tasks),*],
-                replay_only: #replay_only,
-                stop_on_breach: #stop_on_breach,
-                stack_bytes: #stack,
-                state_bytes: #states,
-                assumptions: Assumptions { costs: #costs, processor: #processor, peak_load: #peak_load },
-            };
-        };
+                    pub static PLAN: Plan = Plan {
+                        name: #name,
+                        description: include_str!("description.txt"),
+                        bounds: include_str!("bounds.json"),
+                        query: #query,
+                        history: #history,
+        params: &[#(#params),*],
+                        scans: &[#(comedi::#scans),*],
+                        probe: #probe,
+                        sources: &[#(#sources),*],
+                        sinks: &[#(#sinks),*],
+                        tasks: &[#(#tasks),*],
+                        replay_only: #replay_only,
+                        stop_on_breach: #stop_on_breach,
+                        stack_bytes: #stack,
+                        state_bytes: #states,
+                        assumptions: Assumptions { costs: #costs, processor: #processor, peak_load: #peak_load },
+                    };
+                };
         let head = quote! {
             //! The sources, sinks and tasks. Spans are in nanoseconds, and a grid is tuples per seconds.
-            #![allow(clippy::approx_constant, reason = "a load can be any number")]
+            #![allow(clippy::approx_constant, reason = "a load or a parameter can be any number")]
         };
         let host = [
             "Assumptions",
             "ColumnPlan",
             "Epoch",
+            "Param",
+            "Setting",
             "Place",
             "Plan",
             "SinkPlan",
@@ -158,30 +161,32 @@ impl Emitter<'_> {
             let (index, entries) = (self.scan_number(node.inputs[0]), entries.iter().copied().map(number));
             scan = quote!(Some((#index, &[#(#entries),*])));
         }
+        let has_timeout = source.timeout.is_some();
         let rows = envelope::of_rows(source, &self.analysis.circuit.steps[id]);
         let (spacing, burst) =
             (span(Span((1e9 / rows.rate) as i64).max(Span(1))), number(rows.burst as u64 - 1));
         let [disorder, max_gap, longest_leap] = [source.disorder, source.max_gap, longest_leap].map(span);
         quote! {
-            SourcePlan {
-                name: #name,
-                key: #key,
-                path: #path,
-                scan: #scan,
-                grid: #grid,
-                epoch: #epoch,
-                stamps: #stamps,
-                columns: &[#(#columns),*],
-                continuous: #continuous,
-                marks_gaps: #marks_gaps,
-                least_spacing: #spacing,
-                burst: #burst,
-                disorder: #disorder,
-                reorder_capacity: #reorder,
-                max_gap: #max_gap,
-                longest_leap: #longest_leap,
-            }
-        }
+                    SourcePlan {
+                        name: #name,
+                        key: #key,
+                        path: #path,
+                        scan: #scan,
+                        grid: #grid,
+                        epoch: #epoch,
+                        stamps: #stamps,
+                        columns: &[#(#columns),*],
+                        continuous: #continuous,
+                        marks_gaps: #marks_gaps,
+        has_timeout: #has_timeout,
+                        least_spacing: #spacing,
+                        burst: #burst,
+                        disorder: #disorder,
+                        reorder_capacity: #reorder,
+                        max_gap: #max_gap,
+                        longest_leap: #longest_leap,
+                    }
+                }
     }
 
     fn sink(&self, id: StepId, node: &Node, sink: &Sink) -> TokenStream {

@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::{float, ident, number};
-use crate::expr::{Expr, Kind, Operator, Type};
+use crate::expr::{Expr, Filter, Kind, Operator, Type};
 
 /// What an expression's names stand for.
 #[derive(Clone, Copy, Default)]
@@ -14,6 +14,10 @@ pub struct Scope<'a> {
     pub entries: &'a [Ident],
     /// The fields of `self`.
     pub measures: &'a [Ident],
+    pub params: &'a [Ident],
+    /// The filters whose sections `Self` has, and the entry that is being computed.
+    pub filters: &'a [&'a Filter],
+    pub entry: usize,
     /// Whether time is the `t` of a signal.
     pub is_signal: bool,
 }
@@ -74,6 +78,7 @@ fn literal(kind: &Kind, ty: Type) -> Code {
             let tokens = match ty {
                 Type::F32 => float(value as f32, "_f32"),
                 _ if value == std::f64::consts::PI => quote!(PI),
+                _ if value == std::f64::consts::FRAC_PI_2 => quote!(FRAC_PI_2),
                 _ => float(value, ""),
             };
             return Code(tokens, if value.is_sign_negative() { Binding::Sign } else { Binding::Atom });
@@ -221,6 +226,24 @@ impl Scope<'_> {
             &Kind::Random(key) => {
                 let key = number(key);
                 quote!(random::uniform(#key, number))
+            }
+            &Kind::Param(index, _, item) => {
+                let (field, item) = (&self.params[index], item.map(number).into_iter());
+                quote!(params::get().#field #([#item])*)
+            }
+            Kind::Memory(memory, arguments) => self.remembered(memory, arguments),
+            Kind::User(name, _, arguments) => {
+                let (name, arguments) = (ident(name), values(arguments));
+                quote!(calls::#name(#(#arguments),*))
+            }
+            Kind::Spectral(method, signal, edges) => {
+                let place = if edges.is_empty() { vec![quote!(bin)] } else { values(edges) };
+                let (method, arguments) = (ident(method), signal.map(number).into_iter().chain(place));
+                quote!(spectra.#method(#(#arguments),*))
+            }
+            Kind::List(items) => {
+                let items = values(items);
+                quote!(&[#(#items),*])
             }
             Kind::Cast(inner) => self.cast(inner, expr.ty),
             Kind::Negate(inner) => call("neg", [self.value(inner)]),

@@ -5,9 +5,10 @@ use quote::quote;
 
 use super::expr::rust_type;
 use super::{Emitter, Module, doc, number};
+use crate::expr::{Expr, Memory};
 use crate::lower::{Probe, Step, StepId, Work};
 use crate::plan::DataRate;
-use crate::size::SPARE;
+use crate::size::{self, SPARE};
 use crate::units::significant;
 
 impl Emitter<'_> {
@@ -25,7 +26,8 @@ impl Emitter<'_> {
         Module::new(quote!(#![doc = " All the memory that tuples pass through."]), items)
             .importing(quote!(qsc_runtime::host), ["Files"])
             .importing(quote!(qsc_runtime::ring), ["Ring"])
-            .importing(quote!(qsc_runtime), ["Slab", "Tuple"])
+            .importing(quote!(qsc_runtime), ["Slab", "Text", "Tuple"])
+            .importing(quote!(qsc_runtime::memory), ["Past"])
             .importing(quote!(crate::queries), self.names.all_summaries())
             .importing(quote!(crate::rows), self.names.all_rows())
     }
@@ -93,6 +95,25 @@ impl Emitter<'_> {
                 );
                 vec![slab("state", quote!(#summary), count, why)]
             }
+            Work::Track(select) => {
+                let past = |(entry, memory, arguments): (usize, &Memory, &[Expr])| {
+                    let (longest, value) = (memory.history()?, rust_type(arguments[0].ty));
+                    let count = size::history(self.analysis.envelopes[step.inputs[0].from], longest);
+                    Some(slab(
+                        &format!("past{entry}"),
+                        quote!(Past<#value>),
+                        count,
+                        format!("The tuples of the latest {longest}, for `{}`.", memory.name()),
+                    ))
+                };
+                select.memories().filter_map(past).collect()
+            }
+            Work::Spectrum(spectrum) => vec![slab(
+                "state",
+                quote!(f64),
+                count,
+                format!("For each signal, the {} samples of a window.", spectrum.size),
+            )],
             Work::Fir(fir) => {
                 let why = format!(
                     "For each channel, the {} samples under the taps and a block of new ones.",

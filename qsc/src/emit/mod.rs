@@ -4,6 +4,8 @@ mod comedi;
 mod dependencies;
 mod description;
 mod expr;
+mod formula;
+mod globals;
 mod manifest;
 mod memory;
 mod names;
@@ -11,6 +13,7 @@ mod package;
 mod queries;
 mod rows;
 mod service;
+mod summary;
 mod taps;
 mod wiring;
 
@@ -24,6 +27,7 @@ pub use service::unit;
 use crate::analysis::Analysis;
 use crate::diagnostic::printable;
 use crate::identity;
+use crate::lower::Work;
 use crate::units::{Rate, Span};
 use names::Names;
 
@@ -54,8 +58,10 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
         keys: identity::keys(&analysis.query, &analysis.circuit),
     };
     let modules = [
+        ("calls", emitter.calls()),
         ("comedi", emitter.comedi()),
         ("memory", emitter.memory()),
+        ("params", emitter.params()),
         ("plan", emitter.description(name)),
         ("queries", emitter.queries()),
         ("rows", emitter.rows()),
@@ -63,10 +69,15 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
     ];
     let modules: Vec<(&str, Module)> =
         modules.into_iter().filter(|(_, module)| !module.items.is_empty()).collect();
-    let main = emitter.main(name, &modules.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+    let names: Vec<&str> = modules.iter().map(|(name, _)| *name).collect();
+    let main = emitter.main(name, &names);
     let rust = modules.into_iter().chain([("main", main)]);
     let mut files: Vec<File> =
         rust.map(|(name, module)| File { path: format!("src/{name}.rs"), text: module.print() }).collect();
+    let user = analysis.plan.globals.functions.iter().filter(|_| names.contains(&"calls"));
+    files.extend(
+        user.map(|functions| File { path: "src/user.rs".into(), text: functions.text.value.clone() }),
+    );
     files.push(File { path: "src/description.txt".into(), text: description });
     files.push(File { path: "src/bounds.json".into(), text: bounds });
     package::complete(name, &emitter.features(), files)
@@ -75,7 +86,9 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
 impl Emitter<'_> {
     /// The optional features of `runtime/Cargo.toml` that the plan uses.
     fn features(&self) -> Vec<&'static str> {
-        let features: [(&str, bool); 0] = [];
+        let transforms =
+            self.analysis.circuit.steps.iter().any(|step| matches!(step.work, Work::Spectrum(_)));
+        let features = [("fft", transforms)];
         features.into_iter().filter_map(|(feature, is_used)| is_used.then_some(feature)).collect()
     }
 }

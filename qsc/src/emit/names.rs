@@ -9,7 +9,7 @@ use crate::analysis::Analysis;
 use crate::lower::{RowId, StepId, Work};
 
 /// Names that generated functions use themselves.
-const LOCALS: [&str; 5] = ["number", "row", "span", "t", "time"];
+const LOCALS: [&str; 7] = ["bin", "number", "row", "span", "spectra", "t", "time"];
 
 pub struct Names {
     /// What the names of each step begin with. No suffix below ends in another, so they stay distinct.
@@ -17,6 +17,8 @@ pub struct Names {
     rows: Vec<Ident>,
     fields: Vec<Vec<Ident>>,
     summaries: Vec<Ident>,
+    formulas: Vec<Ident>,
+    params: Vec<Ident>,
 }
 
 /// ASCII words in lower case, which are no keyword. `fallback` stands in where there are none.
@@ -67,6 +69,10 @@ impl Names {
                 .collect()
         };
         let steps: Vec<String> = circuit.steps.iter().map(step).collect();
+        let (mut params, types): (_, Vec<String>) =
+            (Taken::default(), steps.iter().map(|step| summaries.unique(&camel(step), "")).collect());
+        let param =
+            |param: &crate::plan::Param| ident(&params.unique(&snake(&param.name.value, "param"), "_"));
         Self {
             rows: circuit
                 .rows
@@ -74,10 +80,9 @@ impl Names {
                 .map(|row| ident(&(rows.unique(&camel(&row.name), "") + "Row")))
                 .collect(),
             fields: circuit.rows.iter().map(fields).collect(),
-            summaries: steps
-                .iter()
-                .map(|step| ident(&(summaries.unique(&camel(step), "") + "Summary")))
-                .collect(),
+            summaries: types.iter().map(|name| ident(&format!("{name}Summary"))).collect(),
+            formulas: types.iter().map(|name| ident(&format!("{name}State"))).collect(),
+            params: analysis.plan.globals.params.iter().map(param).collect(),
             steps,
         }
     }
@@ -96,6 +101,14 @@ impl Names {
 
     pub fn summary(&self, step: StepId) -> &Ident {
         &self.summaries[step]
+    }
+
+    pub fn formula(&self, step: StepId) -> &Ident {
+        &self.formulas[step]
+    }
+
+    pub fn params(&self) -> &[Ident] {
+        &self.params
     }
 
     pub fn all_summaries(&self) -> &[Ident] {

@@ -6,10 +6,10 @@ use quote::quote;
 use super::expr::{Scope, rust_type};
 use super::names::Names;
 use super::wiring::nested;
-use super::{Emitter, Module, doc, ident, number};
-use crate::expr::{Accumulator, Expr, Kind, Measure};
+use super::{Emitter, Module, doc, formula, ident, number, summary};
+use crate::expr::{Expr, Kind};
 use crate::lower::{Merge, Step, StepId, Work};
-use crate::query::{Aggregate, Op, Select, Tap};
+use crate::query::{Op, Select, Spectrum, Tap};
 
 /// The parameter `name`, with an underscore unless one of `exprs` has a part that `needs` it.
 fn parameter<'a>(name: &str, exprs: impl IntoIterator<Item = &'a Expr>, needs: fn(&Kind) -> bool) -> Ident {
@@ -18,29 +18,9 @@ fn parameter<'a>(name: &str, exprs: impl IntoIterator<Item = &'a Expr>, needs: f
 }
 
 /// `time` and `row`.
-fn parameters<'a>(exprs: impl IntoIterator<Item = &'a Expr> + Clone) -> (Ident, Ident) {
+pub(super) fn parameters<'a>(exprs: impl IntoIterator<Item = &'a Expr> + Clone) -> (Ident, Ident) {
     let time = parameter("time", exprs.clone(), |kind| *kind == Kind::Time);
     (time, parameter("row", exprs, |kind| matches!(kind, Kind::Column(_))))
-}
-
-impl Measure {
-    fn name(&self) -> String {
-        format!("{:?}", self.accumulator).split('(').next().unwrap_or_default().into()
-    }
-
-    fn rust_type(&self) -> TokenStream {
-        let name = ident(&self.name());
-        let argument = match self.accumulator {
-            Accumulator::Count | Accumulator::Sum | Accumulator::Total | Accumulator::TimeAverage => {
-                return quote!(#name);
-            }
-            Accumulator::Min | Accumulator::Max | Accumulator::First | Accumulator::Last => {
-                rust_type(self.argument.ty)
-            }
-            Accumulator::Moments(order) => number(order),
-        };
-        quote!(#name<#argument>)
-    }
 }
 
 impl Emitter<'_> {
@@ -66,15 +46,18 @@ impl Emitter<'_> {
                 reason = "names and formulas are the plan's own"
             )]
         };
-        let accumulators =
-            ["Count", "First", "Last", "Max", "Min", "Moments", "Sum", "Summary", "TimeAverage", "Total"];
+
         let items =
             self.analysis.circuit.steps.iter().enumerate().flat_map(|(id, step)| self.query(id, step));
         Module::new(head, items.collect())
-            .importing(quote!(std::f64::consts), ["PI"])
-            .importing(quote!(qsc_runtime::window), accumulators)
+            .importing(quote!(std::f64::consts), ["FRAC_PI_2", "PI"])
+            .importing(quote!(qsc_runtime::window), summary::TYPES)
+            .importing(quote!(qsc_runtime::memory), formula::TYPES)
+            .importing(quote!(qsc_runtime::ops::spectrum), ["Spectra"])
+            .importing(quote!(qsc_runtime::ops), ["Formula"])
             .importing(quote!(qsc_runtime), ["Span", "State", "Tape", "Text", "Time", "random", "sql"])
             .importing(quote!(crate::rows), self.names.all_rows())
+            .importing(quote!(crate), ["calls", "memory", "params"])
     }
 
     fn query(&self, id: StepId, step: &Step) -> Vec<TokenStream> {
@@ -83,8 +66,11 @@ impl Emitter<'_> {
         let output = self.names.row(step.row);
         let input_row =
             step.inputs.first().map_or(step.row, |port| self.analysis.circuit.steps[port.from].row);
-        let (input, scope) =
-            (self.names.row(input_row), Scope { columns: self.names.fields(input_row), ..Scope::default() });
+        let (input, scope) = (
+            self.names.row(input_row),
+            Scope { columns: self.names.fields(input_row), params: self.names.params(), ..Scope::default() },
+        );
+        let mut items = Vec::new();
         let (about, signature, body) = match (&step.work, &node.op) {
             (Work::Source, Op::Source(_, Tap::Signals(signals))) if !signals.is_empty() => {
                 let (name, t) =
@@ -116,17 +102,78 @@ impl Emitter<'_> {
                     (about("What a pane keeps for"), self.summary(id, step, aggregate, scope));
                 return vec![quote!(#about #declaration), methods, state];
             }
+            (Work::Track(select), _) => return self.formula(id, step, select, scope),
+            (Work::Cycles(cycles), _) => {
+                let (kept, [declaration, methods, state]) =
+                    (about("What a cycle keeps for"), self.summary(id, step, &cycles.aggregate, scope));
+                items = vec![quote!(#kept #declaration), methods, state];
+                let (name, (time, row)) = (self.names.local(id, "holds"), parameters([&cycles.condition]));
+                (
+                    about("Whether a tuple is within a cycle of"),
+                    quote!(#name(#time: Time, #row: &#input) -> Option<bool>),
+                    scope.value(&cycles.condition),
+                )
+            }
+            (Work::Alarm(alarm), _) => {
+                let (result, state) = (self.names.local(id, "result"), about("The row for a state of"));
+                items.push(quote!(#state pub fn #result(active: bool) -> #output { #output { active: Some(active) } }));
+                let (name, (time, row)) = (self.names.local(id, "conditions"), parameters(&alarm.conditions));
+                let [set, clear] = alarm.conditions.each_ref().map(|condition| scope.value(condition));
+                (
+                    about("What sets and what clears"),
+                    quote!(#name(#time: Time, #row: &#input) -> [Option<bool>; 2]),
+                    quote!([#set, #clear]),
+                )
+            }
+            (Work::Capture(_), _) => {
+                let (name, edges) = (
+                    self.names.local(id, "triggers"),
+                    self.names.row(self.analysis.circuit.input(step, 1).row),
+                );
+                (
+                    about("Whether this is an edge for"),
+                    quote!(#name(row: &#edges) -> bool),
+                    quote!(sql::is_true(row.edge)),
+                )
+            }
+            (Work::Spectrum(spectrum), _) => {
+                let (read, result) =
+                    (about("What is read off the spectra for"), self.readings(id, step, spectrum, scope));
+                items.push(quote!(#read #[inline] #result));
+                let (name, (time, row)) = (self.names.local(id, "samples"), parameters(&spectrum.signals));
+                let (count, signals) = (
+                    number(spectrum.signals.len()),
+                    spectrum.signals.iter().map(|signal| scope.value(signal)),
+                );
+                (
+                    about("The signals of"),
+                    quote!(#name(#time: Time, #row: &#input) -> [f64; #count]),
+                    quote!([#(#signals),*]),
+                )
+            }
             _ => return Vec::new(),
         };
-        vec![quote!(#about #[inline] pub fn #signature { #body })]
+        items.push(quote!(#about #[inline] pub fn #signature { #body }));
+        items
+    }
+
+    fn readings(&self, id: StepId, step: &Step, spectrum: &Spectrum, scope: Scope) -> TokenStream {
+        let (name, output, time) =
+            (self.names.local(id, "result"), self.names.row(step.row), parameters(&spectrum.entries).0);
+        let bin = ident(if spectrum.bins.is_some() { "bin" } else { "_bin" });
+        let body = self.construct(step, &Select::of(spectrum.entries.clone()), scope);
+        quote!(pub fn #name(#time: Time, spectra: &Spectra, #bin: usize) -> #output { #body })
     }
 
     /// The step's row, after a variable for each entry that a later one reads.
-    fn construct(&self, step: &Step, select: &Select, scope: Scope) -> TokenStream {
+    pub(super) fn construct(&self, step: &Step, select: &Select, scope: Scope) -> TokenStream {
         let (row, fields) = (self.names.row(step.row), self.names.fields(step.row));
-        let mut entry_fields: Vec<(usize, &Ident)> = select.columns.iter().copied().zip(fields).collect();
-        entry_fields.sort_unstable();
-        let variables = Names::variables(entry_fields.into_iter().map(|(_, field)| field));
+        let called = |expr: &Expr| {
+            ident(if let Kind::Memory(memory, _) = &expr.kind { memory.name() } else { "entry" })
+        };
+        let mut names: Vec<Ident> = select.entries.iter().map(called).collect();
+        select.columns.iter().zip(fields).for_each(|(&entry, field)| names[entry] = field.clone());
+        let variables = Names::variables(&names);
         let scope = Scope { entries: &variables, ..scope };
         let mut is_read = vec![false; variables.len()];
         let mut parts: Vec<&Expr> = select.entries.iter().collect();
@@ -138,7 +185,7 @@ impl Emitter<'_> {
         }
         let lets = (0..variables.len()).filter(|&entry| is_read[entry]).map(|entry| {
             let (variable, ty) = (&variables[entry], rust_type(select.entries[entry].ty));
-            let value = scope.value(&select.entries[entry]);
+            let value = Scope { entry, ..scope }.value(&select.entries[entry]);
             quote!(let #variable: #ty = #value;)
         });
         let columns = select.columns.iter().zip(fields).map(|(&entry, field)| {
@@ -164,71 +211,5 @@ impl Emitter<'_> {
             });
         let (name, output) = (self.names.local(id, "combine"), self.names.row(step.row));
         (quote!(#name(#pattern: #types) -> #output), quote!(#output { #(#columns),* }))
-    }
-
-    fn summary(&self, id: StepId, step: &Step, aggregate: &Aggregate, scope: Scope) -> [TokenStream; 3] {
-        let (name, output) = (self.names.summary(id), self.names.row(step.row));
-        let (input, measures) =
-            (self.names.row(self.analysis.circuit.input(step, 0).row), &aggregate.measures);
-        let field = |(index, measure): (usize, &Measure)| {
-            ident(&format!("{}_{index}", measure.name().to_lowercase()))
-        };
-        let fields: Vec<Ident> = measures.iter().enumerate().map(field).collect();
-        let (types, kinds) =
-            (measures.iter().map(Measure::rust_type), measures.iter().map(|measure| ident(&measure.name())));
-        let added = || {
-            measures
-                .iter()
-                .zip(&fields)
-                .filter(|(measure, _)| measure.accumulator != Accumulator::TimeAverage)
-        };
-        let held = || measures.iter().zip(&fields).filter(|(measure, _)| measure.holds);
-        let update = |(measure, field): (&Measure, &Ident)| {
-            let value = match measure.accumulator {
-                Accumulator::Count => scope.truth(&measure.argument),
-                _ => scope.value(&measure.argument),
-            };
-            match measure.accumulator {
-                Accumulator::TimeAverage => quote!(self.#field.hold(#value, span);),
-                _ => quote!(self.#field.add(#value);),
-            }
-        };
-        let ((time, row), adds) =
-            (parameters(added().map(|(measure, _)| &measure.argument)), added().map(update));
-        let hold = held().next().map(|_| {
-            let ((time, row), holds) =
-                (parameters(held().map(|(measure, _)| &measure.argument)), held().map(update));
-            let span = ident(if added().count() < measures.len() { "span" } else { "_span" });
-            quote! {
-                const HOLDS: bool = true;
-                #[inline]
-                fn hold(&mut self, #time: Time, #row: &#input, #span: Span) { #(#holds)* }
-            }
-        });
-        let (later, end) =
-            (ident(if fields.is_empty() { "_later" } else { "later" }), parameters(&aggregate.entries).0);
-        let result = self.construct(
-            step,
-            &Select::of(aggregate.entries.clone()),
-            Scope { measures: &fields, ..scope },
-        );
-        let methods = quote! {
-            impl Summary for #name {
-                type Input = #input;
-                type Output = #output;
-                const EMPTY: Self = Self { #(#fields: #kinds::EMPTY),* };
-                #hold
-                #[inline]
-                fn add(&mut self, #time: Time, #row: &#input) { #(#adds)* }
-                #[inline]
-                fn merge(&mut self, #later: &Self) { #(self.#fields.merge(&later.#fields);)* }
-                fn finish(&self, #end: Time) -> #output { #result }
-            }
-        };
-        [
-            quote!(#[derive(Clone, Copy)] pub struct #name { #(#fields: #types),* }),
-            methods,
-            super::state(name, &fields),
-        ]
     }
 }

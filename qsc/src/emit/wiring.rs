@@ -3,9 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Emitter, Module, doc, grid, ident, number, span};
+use super::{Emitter, Module, doc, float, grid, ident, number, span};
 use crate::lower::{Merge, Part, Probe, Step, StepId, Work};
-use crate::plan::{JoinMode, SinkKind, SourceKind};
+use crate::plan::{Debounce, JoinMode, Shot, SinkKind, SourceKind};
 use crate::query::Clock;
 use crate::schedule::Take;
 use crate::units::Span;
@@ -50,7 +50,14 @@ impl Emitter<'_> {
             };
             quote!(#split let mut #variable = #value;)
         });
-        let steps: Vec<TokenStream> = self.secured().chain(steps).collect();
+        let params = modules.contains(&"params").then(|| quote!(params::load(run)?;));
+        let user = modules.contains(&"calls").then(|| {
+            quote!(
+                #[allow(dead_code, reason = "the plan need not call everything")]
+                mod user;
+            )
+        });
+        let steps: Vec<TokenStream> = params.into_iter().chain(self.secured()).chain(steps).collect();
         let tasks = (0..self.analysis.schedule.tasks.len()).map(|task| {
             let variables = self.steps_of(task).map(|id| self.names.local(id, "step"));
             quote!(run.task(move |turn| { #(turn.run(&mut #variables);)* });)
@@ -61,7 +68,7 @@ impl Emitter<'_> {
         );
         let quotas = doc("A quota is the most tuples in one period, which bounds the time of a turn.");
         let items = vec![
-            quote!(#(mod #modules;)*),
+            quote!(#(mod #modules;)* #user),
             quote!(
                 #[global_allocator]
                 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -73,8 +80,25 @@ impl Emitter<'_> {
             ),
             quote!(#quotas fn wire(run: &mut Run) -> Result<(), Failure> { #(#steps)* #(#tasks)* Ok(()) }),
         ];
-        let operators =
-            ["Aggregate", "Filter", "Gaps", "Regrid", "Resample", "Sampler", "Select", "Stage", "Windows"];
+        let operators = [
+            "Aggregate",
+            "Filter",
+            "Gaps",
+            "Regrid",
+            "Resample",
+            "Sampler",
+            "Select",
+            "Stage",
+            "Windows",
+            "Alarm",
+            "Capture",
+            "Cycles",
+            "Debounce",
+            "OnNull",
+            "Shot",
+            "Timeout",
+            "Track",
+        ];
         let sides = ["AfterEnd", "Events", "Hold", "Interpolate", "Join", "Lead", "Mode", "Partner", "Reach"];
         Module::new(quote!(#![doc = #about]), items)
             .importing(quote!(std::process), ["ExitCode"])
@@ -84,6 +108,7 @@ impl Emitter<'_> {
                 ["CountingAllocator", "Csv", "Failure", "JsonLines", "Run", "Wav"],
             )
             .importing(quote!(qsc_runtime::ops::join), sides)
+            .importing(quote!(qsc_runtime::ops::spectrum), ["Rows", "Spectrum", "Taper"])
             .importing(quote!(qsc_runtime::ops), operators)
             .importing(quote!(qsc_runtime::window), ["Summary"])
             .importing(quote!(qsc_runtime), ["Grid", "Span", "Time", "Tuple", "host"])
@@ -140,7 +165,12 @@ impl Emitter<'_> {
     fn probe(&self, id: StepId, port: usize, probe: &Probe) -> TokenStream {
         let (circuit, reader) = (&self.analysis.circuit, self.reader(id, port));
         match probe {
-            Probe::Hold { outlasts_input: true } => quote!(Hold::new(#reader, AfterEnd::Holds)),
+            Probe::Hold { outlasts_input: true } => {
+                match circuit.timeout(circuit.input(&circuit.steps[id], port)).map(span) {
+                    Some(timeout) => quote!(Hold::new(#reader, AfterEnd::HoldsFor(#timeout))),
+                    None => quote!(Hold::new(#reader, AfterEnd::Holds)),
+                }
+            }
             Probe::Hold { outlasts_input: false } => quote!(Hold::new(#reader, AfterEnd::Expires)),
             Probe::Interpolate { exact_hits, .. } => {
                 let [kernel, window] =
@@ -187,6 +217,40 @@ impl Emitter<'_> {
             Work::Select(_) => {
                 let (select, gaps) = (function("select"), gaps(step));
                 quote!(Select::new(#select, #gaps))
+            }
+            Work::Track(_) => {
+                let (formula, gaps) = (self.names.formula(id), gaps(step));
+                quote!(Track::new(queries::#formula::new(), #gaps))
+            }
+            &Work::Timeout(after) => {
+                let after = span(after);
+                quote!(Timeout::new(#after))
+            }
+            Work::Alarm(alarm) => {
+                let (Debounce { set_after, clear_after, on_null }, [conditions, row]) =
+                    (alarm.debounce, ["conditions", "result"].map(function));
+                let ([set, clear], on_null) =
+                    ([set_after, clear_after].map(span), ident(&format!("{on_null:?}")));
+                quote!(Alarm::new(#conditions, #row, Debounce { set_after: #set, clear_after: #clear, on_null: OnNull::#on_null }))
+            }
+            &Work::Capture(Shot { before, after, holdoff }) => {
+                let ([before, after, holdoff], triggers, edges) =
+                    ([before, after, holdoff].map(span), function("triggers"), self.reader(id, 1));
+                input = quote!((#input, #edges));
+                quote!(Capture::new(#triggers, Shot { before: #before, after: #after, holdoff: #holdoff }))
+            }
+            Work::Cycles(cycles) => {
+                let (summary, holds, longest) =
+                    (self.names.summary(id), function("holds"), span(cycles.aggregate.window));
+                quote!(Cycles::<queries::#summary, _>::new(#holds, #longest))
+            }
+            Work::Spectrum(spectrum) => {
+                let ([samples, row], every) = (["samples", "result"].map(function), span(spectrum.every));
+                let rows =
+                    spectrum.bins.map(number).map_or(quote!(Rows::One), |bins| quote!(Rows::Bins(#bins)));
+                let (taper, hertz) =
+                    (ident(&format!("{:?}", spectrum.taper)), float(upstream.rate.hertz(), ""));
+                quote!(Spectrum::new((#samples, #row), (#every, #rows), (Taper::#taper, #hertz), memory::#state.take(0.0)))
             }
             &Work::Sample { keep, of, seed } => {
                 let [keep, of, seed] = [keep.into(), of.into(), seed].map(number);

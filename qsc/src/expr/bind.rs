@@ -6,8 +6,8 @@ use super::coerce::{self, Operand, Yields};
 use super::measures::Measure;
 use super::{Column, Expr, Kind, Operator, Schema, Type, parse};
 use crate::diagnostic::{Diagnostic, Place, Result};
-use crate::plan::Sql;
-use crate::units;
+use crate::plan::{Globals, Setting, Sql};
+use crate::units::{self, Rate};
 
 /// Parts that one expression may have once every `CASE x WHEN` has repeated its `x`.
 const MOST_PARTS: u64 = 20_000;
@@ -18,49 +18,85 @@ pub enum Context {
     Row,
     /// Evaluated for each window: columns appear only inside aggregates.
     Window,
+    /// The same for each cycle of a machine.
+    Cycle,
+    /// The same for each transform: columns appear only inside its functions.
+    Spectrum,
     /// A simulated column. `key` fixes its random numbers; the source starts at `offset` seconds.
     Signal { key: u64, offset: f64 },
 }
 
+/// The stream whose columns an expression reads.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub name: &'a str,
+    pub schema: &'a Schema,
+    pub rate: Rate,
+    /// Whether its tuples lie on a clock, with none missing but in a marked gap.
+    pub is_regular: bool,
+}
+
 /// Binds the expressions of one operator.
 pub struct Binder<'a> {
-    /// The name and the columns of the input.
-    stream: &'a str,
-    input: &'a Schema,
+    pub input: Input<'a>,
+    pub(super) globals: &'a Globals,
     pub context: Context,
     /// The operator's earlier entries.
     pub entries: Schema,
-    /// What the aggregates so far need of each window.
+    /// What the aggregates so far need of each window, and what a spectrum transforms.
     pub measures: Vec<Measure>,
+    pub signals: Vec<Expr>,
+    /// The name of each recurrence, and its previous value.
+    pub(super) recalls: Vec<(String, Expr)>,
     pub warnings: Vec<Diagnostic>,
     pub(super) inside_aggregate: bool,
     pub(super) randoms: u64,
-    sql: Option<&'a Sql>,
+    sql: Option<Sql>,
     depth: usize,
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(stream: &'a str, input: &'a Schema, context: Context) -> Self {
-        let (entries, measures, warnings, inside_aggregate, randoms, sql, depth) = Default::default();
-        Self { stream, input, context, entries, measures, warnings, inside_aggregate, randoms, sql, depth }
+    pub fn new(input: Input<'a>, globals: &'a Globals) -> Self {
+        let (entries, measures, signals, recalls, warnings, inside_aggregate, randoms, sql, depth) =
+            Default::default();
+        Self {
+            input,
+            globals,
+            context: Context::Row,
+            entries,
+            measures,
+            signals,
+            recalls,
+            warnings,
+            inside_aggregate,
+            randoms,
+            sql,
+            depth,
+        }
     }
 
-    fn root(&mut self, sql: &'a Sql) -> Result<Operand> {
+    fn root(&mut self, sql: &Sql) -> Result<Operand> {
+        let sql = self.unfolded(sql)?;
+        let tree = parse::parse(&sql)?;
         (self.sql, self.randoms) = (Some(sql), 0);
-        self.bind(&parse::parse(sql)?)
+        self.bind(&tree)
     }
 
-    pub fn value(&mut self, sql: &'a Sql) -> Result<Expr> {
+    pub(super) fn sees_columns(&self) -> bool {
+        matches!(self.context, Context::Row | Context::Signal { .. }) || self.inside_aggregate
+    }
+
+    pub fn value(&mut self, sql: &Sql) -> Result<Expr> {
         Ok(self.root(sql)?.expr)
     }
 
-    pub fn condition(&mut self, sql: &'a Sql) -> Result<Expr> {
+    pub fn condition(&mut self, sql: &Sql) -> Result<Expr> {
         let operand = self.root(sql)?;
         truth(operand, || sql.at.clone())
     }
 
     /// A value for a column of the type `ty`.
-    pub fn typed(&mut self, sql: &'a Sql, ty: Type) -> Result<Expr> {
+    pub fn typed(&mut self, sql: &Sql, ty: Type) -> Result<Expr> {
         let operand = self.root(sql)?;
         let fits = match (operand.expr.ty, ty) {
             _ if operand.yields == Yields::Null => true,
@@ -73,17 +109,17 @@ impl<'a> Binder<'a> {
                 &sql.at,
                 format!("this is {}, but its column is {ty}", operand.expr.ty),
             )
-            .fix(format!("give the column type = \"{}\", or change the signal", operand.expr.ty)));
+            .fix(format!("give the column type = \"{}\", or change the expression", operand.expr.ty)));
         }
         Ok(operand.to(ty))
     }
 
     pub(super) fn place(&self, part: &impl Spanned) -> Place {
-        self.sql.map_or(0..0, |sql| parse::place(sql, part.span()))
+        self.sql.as_ref().map_or(0..0, |sql| parse::place(sql, part.span()))
     }
 
     pub(super) fn place_of(&self, name: &Ident) -> Place {
-        self.sql.map_or(0..0, |sql| parse::place(sql, name.span))
+        self.sql.as_ref().map_or(0..0, |sql| parse::place(sql, name.span))
     }
 
     pub(super) fn error(&self, part: &ast::Expr, message: impl Into<String>) -> Diagnostic {
@@ -105,7 +141,7 @@ impl<'a> Binder<'a> {
     }
 
     fn too_large(&self) -> Diagnostic {
-        parse::too_large(&self.sql.map_or(0..0, |sql| sql.at.clone()))
+        parse::too_large(&self.sql.as_ref().map_or(0..0, |sql| sql.at.clone()))
     }
 
     fn bind_part(&mut self, part: &ast::Expr) -> Result<Operand> {
@@ -120,7 +156,7 @@ impl<'a> Binder<'a> {
             Case { operand, conditions, else_result, .. } => {
                 return self.case(part, operand.as_deref(), conditions, else_result.as_deref());
             }
-            Identifier(name) => self.name(None, name, &self.place(part))?,
+            Identifier(name) => return self.unqualified(name, &self.place(part)),
             CompoundIdentifier(names) if names.len() == 2 => {
                 self.name(Some(&names[0].value), &names[1], &self.place(part))?
             }
@@ -208,17 +244,43 @@ impl<'a> Binder<'a> {
         Ok(expr.into())
     }
 
+    /// A parameter is the last that a name can be. A float yields to an f32 as a literal does.
+    fn unqualified(&mut self, name: &Ident, at: &Place) -> Result<Operand> {
+        let (other, globals) = (self.name(None, name, at), self.globals);
+        let Some((index, param)) = globals.param(&name.value).map(|index| (index, &globals.params[index]))
+        else {
+            return other.map(Into::into);
+        };
+        match (other, &param.value) {
+            (Ok(other), _) => {
+                let message = format!("`{}` is not the parameter here, since a column has its name", name.value);
+                self.warnings.push(Diagnostic::warning(at, message).fix("rename one of them"));
+                Ok(other.into())
+            }
+            (_, Setting::List(_)) => Err(Diagnostic::error(at, format!("the parameter `{}` is a list", name.value))
+                .fix("only `poly` and `interp` take one; for a value for each channel, declare \"gain{0..7}\" = 1.0")),
+            (_, value) => {
+                let yields = if value.ty() == Type::F64 { Yields::Decimal(None) } else { Yields::Never };
+                Ok(Operand { expr: Expr::leaf(Kind::Param(index, param.name.value.clone(), None), value.ty()), yields })
+            }
+        }
+    }
+
     /// As in DuckDB, a column of the input goes before an earlier entry of the same name.
     fn name(&self, input: Option<&str>, name: &Ident, at: &Place) -> Result<Expr> {
         let name = name.value.as_str();
-        let column = self.input.find(self.stream, input, name, at)?;
-        let sees_columns = self.context != Context::Window || self.inside_aggregate;
-        if let Some(index) = column.filter(|_| sees_columns) {
-            return Ok(Expr::column(index, &self.input.0[index]));
+        let Input { name: stream, schema, .. } = self.input;
+        let column = schema.find(stream, input, name, at)?;
+        if let Some(index) = column.filter(|_| self.sees_columns()) {
+            return Ok(Expr::column(index, &schema.0[index]));
         }
         let time = Expr::leaf(Kind::Time, Type::F64);
         let entry =
             self.entries.find("", None, name, at)?.filter(|_| input.is_none() && !self.inside_aggregate);
+        let recalled = self.recalls.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
+        if let Some((_, previous)) = recalled.filter(|_| entry.is_none() && input.is_none()) {
+            return Ok(previous.clone());
+        }
         match (entry, self.context) {
             (_, Context::Signal { .. }) if name == "t" => Ok(time),
             (Some(index), _) => {
@@ -228,6 +290,10 @@ impl<'a> Binder<'a> {
                 Ok(Expr::binary(Operator::Add, [time, Expr::leaf(Kind::Float(offset), Type::F64)], Type::F64))
             }
             _ if name.eq_ignore_ascii_case("time") && input.is_none() => Ok(time),
+            (_, Context::Spectrum) if column.is_some() => {
+                Err(Diagnostic::error(at, format!("a window has many values of `{name}`"))
+                    .fix(format!("put it in a function of the spectrum, such as amplitude({name})")))
+            }
             _ if column.is_some() => {
                 Err(Diagnostic::error(at, format!("a window has many values of `{name}`"))
                     .fix(format!("put it in an aggregate, such as mean({name}) or last({name})")))
@@ -235,9 +301,12 @@ impl<'a> Binder<'a> {
             _ => {
                 let clock = if matches!(self.context, Context::Signal { .. }) { "t" } else { "time" };
                 let entries = self.entries.0.iter().filter(|_| !self.inside_aggregate);
-                let others: Vec<&str> =
-                    entries.map(|Column { name, .. }| name.as_str()).chain([clock]).collect();
-                Err(self.input.unknown(self.stream, input, name, at, &others))
+                let others: Vec<&str> = entries
+                    .map(|Column { name, .. }| name.as_str())
+                    .chain([clock])
+                    .chain(self.globals.params.iter().map(|param| param.name.value.as_str()))
+                    .collect();
+                Err(schema.unknown(stream, input, name, at, &others))
             }
         }
     }

@@ -6,10 +6,10 @@ use std::ops::RangeInclusive;
 use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, FunctionArguments, Ident};
 
 use super::bind::{Binder, Context};
-use super::coerce::Operand;
-use super::{Expr, Kind, Operator, Type, measures};
+use super::coerce::{Operand, Yields};
+use super::{Expr, Kind, OF_BANDS, OF_BINS, Operator, Type, measures, memory};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::table::unavailable;
+use crate::plan::Signature;
 
 /// How a function treats its arguments.
 #[derive(Clone, Copy)]
@@ -35,12 +35,15 @@ enum Form {
     If,
     Pi,
     Random,
+    Curve,
+    /// Of a cycle itself.
+    Cycle(&'static str, Type),
 }
 
-const MANY: usize = 256;
+const MANY: usize = 1024;
 
 /// Each function, how many arguments it takes, and its form.
-const FUNCTIONS: [(&str, RangeInclusive<usize>, Form); 48] = [
+const FUNCTIONS: [(&str, RangeInclusive<usize>, Form); 53] = [
     ("abs", 1..=1, Form::Abs),
     ("sign", 1..=1, Form::Sign),
     ("round", 1..=2, Form::Round),
@@ -87,6 +90,11 @@ const FUNCTIONS: [(&str, RangeInclusive<usize>, Form); 48] = [
     ("if", 3..=3, Form::If),
     ("xor", 2..=2, Form::Xor),
     ("random", 0..=0, Form::Random),
+    ("poly", 2..=2, Form::Curve),
+    ("interp", 3..=3, Form::Curve),
+    ("duration", 0..=0, Form::Cycle("duration", Type::F64)),
+    ("started", 0..=0, Form::Cycle("started", Type::Bool)),
+    ("complete", 0..=0, Form::Cycle("complete", Type::Bool)),
     ("gamma", 1..=1, Form::Real("tgamma", 200)),
     ("lgamma", 1..=1, Form::Real("lgamma", 120)),
 ];
@@ -94,27 +102,14 @@ const FUNCTIONS: [(&str, RangeInclusive<usize>, Form); 48] = [
 /// An angle above a few million, as that of a tone after an hour, takes a slow reduction.
 const TRIGONOMETRY: u32 = 200;
 
-/// Functions that the plan format sets aside.
-const RESERVED: [&str; 18] = [
-    "prev",
-    "changed",
-    "rising",
-    "falling",
-    "derivative",
-    "integral",
-    "slew",
-    "lowpass",
-    "highpass",
-    "bandpass",
-    "notch",
-    "envelope",
-    "delay",
-    "delay_by",
-    "poly",
-    "interp",
-    "duration",
-    "complete",
-];
+fn names() -> impl Iterator<Item = &'static str> {
+    let plain = FUNCTIONS.iter().map(|(name, ..)| *name).chain(memory::FUNCTIONS.map(|(name, _)| name));
+    plain.chain(measures::AGGREGATES).chain(OF_BINS).chain(OF_BANDS)
+}
+
+pub fn is_function(name: &str) -> bool {
+    names().any(|known| known == name)
+}
 
 /// A call, as far as its syntax goes.
 pub struct Call<'e> {
@@ -162,7 +157,7 @@ impl Binder<'_> {
         let (least, most) = wanted.into_inner();
         let count = if least == most { least.to_string() } else { format!("{least} to {most}") };
         let message = format!("`{}` takes {count} argument(s), not {}", call.name, call.arguments.len());
-        let example = ["x", "y", "z"][..least].join(", ");
+        let example = ["x", "y", "z"].into_iter().cycle().take(least).collect::<Vec<_>>().join(", ");
         Err(Diagnostic::error(&self.place_of(call.ident), message)
             .fix(format!("write {}({example})", call.name)))
     }
@@ -174,23 +169,58 @@ impl Binder<'_> {
         if measures::AGGREGATES.contains(&name) {
             return self.aggregate(&call).map(Into::into);
         }
-        let Some((_, count, form)) = FUNCTIONS.iter().find(|(known, ..)| *known == name) else {
-            let known = FUNCTIONS.iter().map(|(name, ..)| *name).chain(measures::AGGREGATES);
-            let unknown = Diagnostic::error(&at, format!("there is no function `{name}`"));
-            return Err(match name {
-                "isnan" => unknown.fix("NaN is NULL here, so write x IS NULL"),
-                _ if RESERVED.contains(&name) => unavailable(&at, name),
-                _ => unknown.suggest(name, "the functions", known),
-            });
-        };
         if call.filter.is_some() {
             return Err(Diagnostic::error(&at, "only an aggregate takes a FILTER").fix("use CASE instead"));
         }
+        if let Some((_, example)) = memory::FUNCTIONS.iter().find(|(known, _)| *known == name) {
+            return self.remembering(&call, example).map(Into::into);
+        }
+        if let Some(name) = OF_BINS.into_iter().chain(OF_BANDS).find(|known| *known == name) {
+            return self.spectral(&call, name).map(Into::into);
+        }
+        let users =
+            self.globals.functions.iter().flat_map(|all| all.signatures.iter().map(|own| (own, all.hash)));
+        if let Some((signature, hash)) = users.clone().find(|(own, _)| own.name.to_lowercase() == name) {
+            return self.user(&call, signature, hash).map(Into::into);
+        }
+        let Some((_, count, form)) = FUNCTIONS.iter().find(|(known, ..)| *known == name) else {
+            let known = users.map(|(own, _)| own.name.as_str()).chain(names().map(|name| -> &str { name }));
+            let unknown = Diagnostic::error(&at, format!("there is no function `{name}`"));
+            return Err(match name {
+                "isnan" => unknown.fix("NaN is NULL here, so write x IS NULL"),
+
+                _ => unknown.suggest(name, "the functions", known),
+            });
+        };
         self.check_count(&call, count.clone())?;
         self.apply(&call, *form)
     }
 
-    fn doubles(&mut self, call: &Call) -> Result<Vec<Expr>> {
+    /// An argument may widen, but no float silently becomes an integer.
+    fn user(&mut self, call: &Call, signature: &Signature, hash: u64) -> Result<Expr> {
+        self.check_count(call, signature.arguments.len()..=signature.arguments.len())?;
+        let mut arguments = Vec::new();
+        for (&part, wanted) in call.arguments.iter().zip(signature.arguments.iter().map(|own| own.ty)) {
+            let given = self.bind(part)?;
+            let fits = match (given.yields, given.expr.ty) {
+                (Yields::Null, _) => true,
+                (Yields::Integer(value), _) => wanted.holds(value),
+                (Yields::Decimal(_), _) => wanted.is_float(),
+                (Yields::Never, ty) => ty == wanted || wanted.is_number() && ty <= wanted,
+            };
+            if !fits {
+                let message =
+                    format!("`{}` takes {wanted} here, but this is {}", signature.name, given.expr.ty);
+                return Err(self
+                    .error(part, message)
+                    .fix(format!("change the function, or write CAST({part} AS {wanted})")));
+            }
+            arguments.push(given.to(wanted));
+        }
+        Ok(Expr::new(Kind::User(signature.name.clone(), hash, arguments), signature.result.ty))
+    }
+
+    pub(super) fn doubles(&mut self, call: &Call) -> Result<Vec<Expr>> {
         call.arguments.iter().map(|part| Ok(self.number(part, &call.name)?.to(Type::F64))).collect()
     }
 
@@ -206,14 +236,12 @@ impl Binder<'_> {
                 Expr::binary(Operator::Multiply, [self.doubles(call)?.remove(0), double(factor)], Type::F64)
             }
             Form::Pi => double(PI),
+            Form::Curve => self.curve(call)?,
+            Form::Cycle(method, ty) => self.of_cycle(call, method, ty)?,
             Form::Fold(name) => {
                 let (parts, yields) = self.alike(whole, arguments.iter().copied())?;
-                let ty = parts[0].ty;
-                let pair = |kept, next| Expr::call(name, 3, vec![kept, next], ty);
-                return Ok(Operand {
-                    expr: parts.into_iter().reduce(pair).expect("it has an argument"),
-                    yields,
-                });
+
+                return Ok(Operand { expr: folded(name, parts), yields });
             }
             Form::Operator(operator) => {
                 let sides = [self.number(arguments[0], name)?, self.number(arguments[1], name)?];
@@ -265,6 +293,16 @@ impl Binder<'_> {
             }
         };
         Ok(expr.into())
+    }
+}
+
+/// Pairs within pairs, so that a whole channel set nests only a little.
+fn folded(name: &'static str, mut parts: Vec<Expr>) -> Expr {
+    let (ty, later) = (parts[0].ty, parts.split_off(parts.len().div_ceil(2)));
+    if later.is_empty() {
+        parts.remove(0)
+    } else {
+        Expr::call(name, 3, vec![folded(name, parts), folded(name, later)], ty)
     }
 }
 

@@ -37,6 +37,8 @@ pub enum Accumulator {
     Last,
     /// Up to this power.
     Moments(usize),
+    /// It is given no tuple, but what is known of the cycle itself.
+    Cycle,
 }
 
 /// An accumulator and what it is given. Aggregates that need the same one share it.
@@ -53,7 +55,7 @@ impl Measure {
     pub fn bytes(&self) -> u64 {
         match self.accumulator {
             Accumulator::Count => 8,
-            Accumulator::Sum | Accumulator::TimeAverage => 16,
+            Accumulator::Sum | Accumulator::TimeAverage | Accumulator::Cycle => 16,
             Accumulator::Total => 32,
             Accumulator::Moments(order) => 16 + 8 * order as u64,
             Accumulator::Min | Accumulator::Max | Accumulator::First | Accumulator::Last => {
@@ -70,6 +72,18 @@ impl Binder<'_> {
             self.measures.len() - 1
         });
         Expr { class: Some(Class::Step), ..Expr::leaf(Kind::Reading(index, method), ty) }
+    }
+
+    pub(super) fn of_cycle(&mut self, call: &Call, method: &'static str, ty: Type) -> Result<Expr> {
+        if self.context != Context::Cycle || self.inside_aggregate {
+            return Err(Diagnostic::error(
+                &self.place_of(call.ident),
+                format!("`{method}` is of a whole cycle, and there is none here"),
+            )
+            .fix("use it in an `aggregate` with window = { while = \"…\", max = \"5 min\" }"));
+        }
+        let argument = Expr::leaf(Kind::Null, Type::Bool);
+        Ok(self.reading(Measure { accumulator: Accumulator::Cycle, argument, holds: false }, method, ty))
     }
 
     /// The argument of an aggregate, NULL where its FILTER is not true.
@@ -95,7 +109,7 @@ impl Binder<'_> {
             return Err(Diagnostic::error(&at, format!("`{name}` stands inside another aggregate"))
                 .fix("aggregate the results of this stream in a further stream"));
         }
-        if self.context != Context::Window {
+        if !matches!(self.context, Context::Window | Context::Cycle) {
             let error = Diagnostic::error(&at, format!("`{name}` is an aggregate, and needs a window"));
             return Err(match (name, call.arguments.len()) {
                 ("min", 2..) => error.fix("for the smallest of some values, write least(a, b)"),

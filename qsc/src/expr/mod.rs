@@ -1,17 +1,27 @@
 //! Typed expressions. They are SQL, and mean what they mean in DuckDB.
 
 mod bind;
+mod butterworth;
 mod coerce;
+mod curves;
+mod entries;
 mod functions;
 mod measures;
+mod memory;
 mod operators;
 mod parse;
 mod scope;
+mod sets;
+mod spectral;
 mod types;
 
-pub use bind::{Binder, Context};
+pub use bind::{Binder, Context, Input};
+pub use butterworth::{Band, Filter};
+pub use functions::is_function;
 pub use measures::{Accumulator, Measure};
+pub use memory::Memory;
 pub use scope::{Column, Schema};
+pub use spectral::{OF_BANDS, OF_BINS};
 pub use types::Type;
 
 use crate::plan::Class;
@@ -42,6 +52,16 @@ pub enum Kind {
     Random(u64),
     /// What a method of one of the window's accumulators gives.
     Reading(usize, &'static str),
+    /// A parameter by its position and its name, or an item of one that is a list.
+    Param(usize, String, Option<usize>),
+    /// A function that remembers, with its arguments.
+    Memory(Box<Memory>, Vec<Expr>),
+    /// A function of the user's, with a hash of its file.
+    User(String, u64, Vec<Expr>),
+    /// What a method of the window's spectra gives, for one of its signals and the edges of a band.
+    Spectral(&'static str, Option<usize>, Vec<Expr>),
+    /// Of doubles, as an argument.
+    List(Vec<Expr>),
     /// To the expression's type.
     Cast(Box<Expr>),
     /// Both sides have the same type.
@@ -113,12 +133,42 @@ impl Expr {
     pub fn parts(&self) -> Vec<&Expr> {
         match &self.kind {
             Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) | Kind::Text(_) => Vec::new(),
-            Kind::Column(_) | Kind::Entry(_) | Kind::Time | Kind::Random(_) | Kind::Reading(..) => Vec::new(),
+            Kind::Column(_)
+            | Kind::Entry(_)
+            | Kind::Time
+            | Kind::Random(_)
+            | Kind::Reading(..)
+            | Kind::Param(..) => Vec::new(),
             Kind::Cast(part) | Kind::Negate(part) => vec![part],
             Kind::Binary(_, sides) => sides.iter().collect(),
-            Kind::Call(_, parts) | Kind::In(parts) => parts.iter().collect(),
+            Kind::Call(_, parts)
+            | Kind::In(parts)
+            | Kind::List(parts)
+            | Kind::Memory(_, parts)
+            | Kind::User(.., parts)
+            | Kind::Spectral(.., parts) => parts.iter().collect(),
             Kind::Case(branches, rest) => branches.iter().flatten().chain([&**rest]).collect(),
         }
+    }
+
+    pub fn parts_mut(&mut self) -> Vec<&mut Expr> {
+        match &mut self.kind {
+            Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) | Kind::Text(_) | Kind::Param(..) => {
+                Vec::new()
+            }
+            Kind::Column(_) | Kind::Entry(_) | Kind::Time | Kind::Random(_) | Kind::Reading(..) => Vec::new(),
+            Kind::Cast(part) | Kind::Negate(part) => vec![part],
+            Kind::Binary(_, sides) => sides.iter_mut().collect(),
+            Kind::Call(_, parts) | Kind::In(parts) | Kind::List(parts) => parts.iter_mut().collect(),
+            Kind::Memory(_, parts) | Kind::User(.., parts) | Kind::Spectral(.., parts) => {
+                parts.iter_mut().collect()
+            }
+            Kind::Case(branches, rest) => branches.iter_mut().flatten().chain([&mut **rest]).collect(),
+        }
+    }
+
+    pub fn remembers(&self) -> bool {
+        self.contains(|kind| matches!(kind, Kind::Memory(..)))
     }
 
     /// Adds up `weight` over the expression and all its parts.

@@ -4,20 +4,15 @@ use super::fir::{Kernel, Lowpass};
 use super::{Builder, Merge, Part, Port, Probe, Step, StepId, Work};
 use crate::expr::{Expr, Operator, Schema, Type};
 use crate::plan::{Align, Class};
-use crate::query::{Clock, Join, Node, Reading, Role, Select};
+use crate::query::{Join, Node, Reading, Role, Select};
 use crate::units::Span;
-
-/// The longest time between two tuples of a continuous stream without a gap.
-pub(super) fn longest_step(step: &Step) -> Span {
-    if let Clock::Grid(_) = step.clock { step.rate.period() } else { step.rate.longest_step() }
-}
 
 impl Probe {
     /// How far past an instant it reads `input`.
     pub(super) fn look_ahead(&self, input: &Step) -> Span {
         match self {
             Probe::Hold { .. } => Span::ZERO,
-            Probe::Interpolate { kernel, .. } => longest_step(input) * (kernel.taps() / 2) as i64,
+            Probe::Interpolate { kernel, .. } => input.longest_step() * (kernel.taps() / 2) as i64,
         }
     }
 }
@@ -104,7 +99,7 @@ impl Builder<'_> {
             .collect();
         let pairing = periods.iter().copied().min().filter(|_| periods.len() > 1).unwrap_or_default();
         let lead = with(|part| matches!(part, Part::Lead)).next();
-        let lead_reach = lead.filter(|_| !periods.is_empty()).map_or(Span::ZERO, longest_step);
+        let lead_reach = lead.filter(|_| !periods.is_empty()).map_or(Span::ZERO, Step::longest_step);
         let port = |&(from, ref part): &(StepId, Part)| match part {
             Part::Lead | Part::Events { .. } => Port { from, wait: pairing.max(lead_reach) },
             Part::Partner { probe, .. } => Port { from, wait: probe.look_ahead(self.step(from)) },

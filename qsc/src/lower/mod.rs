@@ -4,11 +4,12 @@ pub mod fir;
 mod join;
 mod resample;
 mod source;
+mod track;
 
 use crate::diagnostic::Result;
-use crate::expr::{Expr, Schema, Type};
-use crate::plan::{Class, JoinMode, Source};
-use crate::query::{Aggregate, Clock, Node, NodeId, Op, Query, Select};
+use crate::expr::{Column, Expr, Schema, Type};
+use crate::plan::{Class, JoinMode, Shot, Source};
+use crate::query::{Aggregate, Alarm, Capture, Clock, Cycles, Node, NodeId, Op, Query, Select, Spectrum};
 use crate::units::{Bytes, Rate, Span};
 use fir::{Fir, Kernel};
 
@@ -63,6 +64,15 @@ pub enum Work {
     /// Without a condition, it only drops gap markers.
     Filter(Option<Expr>),
     Select(Select),
+    /// The same, but each call of a function that remembers is an entry of its own.
+    Track(Select),
+    /// Marks a silence of this length as a gap.
+    Timeout(Span),
+    Alarm(Alarm),
+    /// Its second input has one column, which is true at an edge.
+    Capture(Shot),
+    Cycles(Cycles),
+    Spectrum(Spectrum),
     Sample {
         keep: u32,
         of: u32,
@@ -154,6 +164,11 @@ impl Step {
         query.nodes[self.node].as_source().filter(|_| matches!(self.work, Work::Source | Work::Tap))
     }
 
+    /// The longest time between two tuples of a continuous stream without a gap.
+    pub fn longest_step(&self) -> Span {
+        if let Clock::Grid(_) = self.clock { self.rate.period() } else { self.rate.longest_step() }
+    }
+
     /// Whether it writes at the instants of a clock, rather than as tuples come.
     pub fn is_clocked(&self) -> bool {
         matches!(self.work, Work::Aggregate(_) | Work::Fir(_) | Work::Regrid(_))
@@ -180,6 +195,14 @@ impl Circuit {
 
     pub fn sinks(&self) -> impl Iterator<Item = (StepId, &Step)> {
         self.steps.iter().enumerate().filter(|(_, step)| matches!(step.work, Work::Sink))
+    }
+
+    /// The `timeout` after which the last tuple of a step expires, if it is that of a source with one.
+    pub fn timeout<'a>(&'a self, mut step: &'a Step) -> Option<Span> {
+        while matches!(step.work, Work::Filter(_) | Work::Select(_) | Work::Track(_)) {
+            step = self.input(step, 0);
+        }
+        if let Work::Timeout(span) = step.work { Some(span) } else { None }
     }
 
     /// Whether it is the first step of its node, which takes the node's declared cost.
@@ -237,20 +260,37 @@ impl Builder<'_> {
             let step = self.step(from);
             from = match &step.work {
                 Work::Source | Work::Tap => return self.circuit.strict_clocks.push(step.node),
-                Work::Filter(_) | Work::Select(_) => step.inputs[0].from,
+                Work::Filter(_) | Work::Select(_) | Work::Track(_) | Work::Timeout(_) | Work::Capture(_) => {
+                    step.inputs[0].from
+                }
                 Work::Join(merge) => step.inputs[merge.lead().unwrap_or(0)].from,
                 _ => return,
             };
         }
     }
 
-    /// Returns the step that gives the node's result.
-    fn lower(&mut self, inputs: &[(StepId, &Node)]) -> Result<StepId> {
+    /// A step that gives rows of the node's own, at times of its own.
+    fn summarising(&mut self, from: StepId, work: Work) -> Step {
+        let (row, &Node { rate, clock, .. }) = (self.row("", self.node.schema.clone()), self.node);
+        let (step, marks_gaps) = (self.after(from, "rows", work), self.node.schema.marks_gaps());
+        Step { row, marks_gaps, rate, clock, planned_rate: self.node.planned_rate, ..step }
+    }
+
+    fn capture(&mut self, from: StepId, trigger: StepId, Capture { edge, shot }: &Capture) -> Step {
+        let row = self.row("edges", Schema(vec![Column::new("edge", Type::Bool, Class::Event)]));
+        let edges = self
+            .add(Step { row, ..self.after(trigger, "edges", track::work(&Select::of(vec![edge.clone()]))) });
+        let mut step = Step { marks_gaps: true, ..self.after(from, "shots", Work::Capture(*shot)) };
+        step.inputs.push(Port { from: edges, wait: shot.before });
+        step
+    }
+
+    /// Returns the step that gives the node's result, with gap markers if it `marks_gaps`.
+    fn lower(&mut self, inputs: &[(StepId, &Node)], marks_gaps: bool) -> Result<StepId> {
         let node = self.node;
-        let (rate, planned_rate, clock, marks_gaps) =
-            (node.rate, node.planned_rate, node.clock, node.schema.marks_gaps());
+        let (rate, planned_rate, clock) = (node.rate, node.planned_rate, node.clock);
         if let Op::Source(source, tap) = &node.op {
-            return self.source(source, tap, inputs.first().copied());
+            return self.source(source, tap, inputs.first().copied(), marks_gaps);
         }
         let Some(&(from, input)) = inputs.first() else {
             let scan = self.origin("scan", node.schema.clone());
@@ -261,12 +301,10 @@ impl Builder<'_> {
         }
         let step = match &node.op {
             Op::Scan(_) | Op::Source(..) | Op::Sink(..) => self.after(from, "", Work::Sink),
-            Op::Where(condition) => {
-                Step { marks_gaps, ..self.after(from, "", Work::Filter(Some(condition.clone()))) }
-            }
+            Op::Where(condition) => self.filtered(from, Some(condition.clone()), marks_gaps),
             Op::Select(select) => {
                 let row = self.row("", node.schema.clone());
-                Step { row, marks_gaps, ..self.after(from, "", Work::Select(select.clone())) }
+                Step { row, marks_gaps, ..self.after(from, "", track::work(select)) }
             }
             &Op::Sample { keep, of, seed } => Step {
                 marks_gaps,
@@ -276,10 +314,29 @@ impl Builder<'_> {
                 ..self.after(from, "", Work::Sample { keep, of, seed })
             },
             Op::Aggregate(aggregate) => {
-                let (row, marks_gaps) = (self.row("", node.schema.clone()), input.schema.marks_gaps());
-                let step = self.after(from, "windows", Work::Aggregate(aggregate.clone()));
-                Step { row, marks_gaps, rate, planned_rate: rate, clock, ..step }
+                let mut aggregate = aggregate.clone();
+                let from =
+                    self.tracked(from, aggregate.measures.iter_mut().map(|measure| &mut measure.argument));
+                let step = self.summarising(from, Work::Aggregate(aggregate));
+                Step { part: "windows", marks_gaps: input.schema.marks_gaps(), planned_rate: rate, ..step }
             }
+            Op::Cycles(cycles) => {
+                let mut own = cycles.clone();
+                let arguments = own.aggregate.measures.iter_mut().map(|measure| &mut measure.argument);
+                let from = self.tracked(from, arguments.chain([&mut own.condition]));
+                self.summarising(from, Work::Cycles(own))
+            }
+            Op::Spectrum(spectrum) => {
+                let mut own = spectrum.clone();
+                let (from, marks_gaps) = (self.tracked(from, &mut own.signals), own.bins.is_none());
+                Step { marks_gaps, ..self.summarising(from, Work::Spectrum(own)) }
+            }
+            Op::Alarm(alarm) => {
+                let mut own = alarm.clone();
+                let from = self.tracked(from, &mut own.conditions);
+                self.summarising(from, Work::Alarm(own))
+            }
+            Op::Capture(capture) => self.capture(from, inputs[inputs.len() - 1].0, capture),
             Op::Resample { taps } => self.resample(from, input, taps.as_ref())?,
             Op::Join(join) => self.join(join, inputs),
         };
@@ -289,7 +346,7 @@ impl Builder<'_> {
             step
         } else {
             let unfiltered = self.add(step);
-            self.after(unfiltered, "", Work::Filter(on))
+            self.filtered(unfiltered, on, marks_gaps)
         };
         Ok(self.add(Step { part: "", marks_gaps, planned_rate, ..step }))
     }
@@ -297,10 +354,20 @@ impl Builder<'_> {
 
 pub fn lower(query: &Query) -> Result<Circuit> {
     let mut circuit = Circuit { steps: Vec::new(), rows: Vec::new(), strict_clocks: Vec::new() };
-    let mut results = vec![0; query.nodes.len()];
+    // For each node, the step that most readers get, and the one for those that take marks.
+    let (mut results, marks) = (vec![[0; 2]; query.nodes.len()], query.marks());
     for (id, node) in query.used() {
-        let inputs: Vec<_> = node.inputs.iter().map(|&input| (results[input], &query.nodes[input])).collect();
-        results[id] = Builder { circuit: &mut circuit, id, node }.lower(&inputs)?;
+        let input = |&input: &NodeId| (results[input][usize::from(marks.takes[id])], &query.nodes[input]);
+        let (inputs, mut builder) =
+            (node.inputs.iter().map(input).collect::<Vec<_>>(), Builder { circuit: &mut circuit, id, node });
+        results[id] = [builder.lower(&inputs, node.schema.marks_gaps() || marks.gives[id])?; 2];
+        if marks.gives[id]
+            && query.used().any(|(reader, other)| !marks.takes[reader] && other.inputs.contains(&id))
+        {
+            builder.circuit.steps[results[id][1]].part = "marked";
+            let unmarked = builder.filtered(results[id][1], None, false);
+            results[id][0] = builder.add(Step { part: "", ..unmarked });
+        }
     }
     Ok(circuit)
 }

@@ -1,5 +1,5 @@
 //! The steps of a source: its share of a scan, the step at which a file can stand in for it and
-//! `--record` copies it, and its `scale` and `offset`.
+//! `--record` copies it, its `timeout`, and its `scale` and `offset`.
 
 use super::{Builder, Step, StepId, Work};
 use crate::diagnostic::Result;
@@ -59,16 +59,23 @@ impl Builder<'_> {
         source: &Source,
         tap: &Tap,
         scan: Option<(StepId, &Node)>,
+        marks_gaps: bool,
     ) -> Result<StepId> {
         let is_scaled = source.columns.iter().any(|column| column.scaling != Scaling::NONE);
         let columns =
             source.columns.iter().map(|column| Column::new(&column.name.value, column.ty, column.class));
-        let mut raw = self.origin(if is_scaled { "raw" } else { "" }, Schema(columns.collect()));
+        let timeout = source.timeout.as_ref().filter(|_| marks_gaps);
+        let mut raw =
+            self.origin(if is_scaled || timeout.is_some() { "raw" } else { "" }, Schema(columns.collect()));
         if let (Tap::Entries(entries), Some(scan)) = (tap, scan) {
             let share = self.share(scan, entries, &raw)?;
             raw = Step { inputs: self.after(share, "", Work::Tap).inputs, work: Work::Tap, ..raw };
         }
-        let raw = self.add(raw);
+        let mut raw = self.add(raw);
+        if let Some(timeout) = timeout {
+            let step = self.after(raw, if is_scaled { "watched" } else { "" }, Work::Timeout(timeout.value));
+            raw = self.add(Step { marks_gaps, ..step });
+        }
         if !is_scaled {
             return Ok(raw);
         }

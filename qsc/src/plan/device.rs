@@ -74,10 +74,14 @@ fn subdevice(table: &Table) -> Result<Option<At<u32>>> {
     table.located("subdevice", |value| Ok(value.count(0..=255)? as u32))
 }
 
-pub fn terminal(table: &Table) -> Result<Terminal> {
-    let channel = table.require("channel", "0")?;
+/// `table` is that of `column`. One of a channel set is by default on the channel of its number.
+pub fn terminal(table: &Table, column: &Value) -> Result<Terminal> {
+    let (channel, at) = match (table.get("channel"), column.member) {
+        (None, Some(member)) => (member.number, &column.key_at),
+        _ => table.require("channel", "0").and_then(|channel| Ok((channel.position()?, &channel.at)))?,
+    };
     Ok(Terminal {
-        channel: At { value: channel.count(0..=65_535)? as u32, at: channel.at.clone() },
+        channel: At { value: channel as u32, at: at.clone() },
         range: table.located("range", board::range)?,
         reference: table.located("reference", |value| value.choice(&probe::REFERENCES))?,
     })
@@ -96,7 +100,7 @@ pub fn inputs(table: &Table, companions: &Companions) -> Result<Inputs> {
 
 pub fn outputs(table: &Table, companions: &Companions) -> Result<Outputs> {
     let columns = table.require("columns", "{ pressure = { channel = 0, range = \"±10 V\", safe = 0 } }")?;
-    let lines: Vec<Line> = columns.table()?.values().iter().map(line).collect::<Result<_>>()?;
+    let lines: Vec<Line> = columns.table()?.members()?.iter().map(line).collect::<Result<_>>()?;
     if lines.is_empty() {
         return Err(columns
             .expected("at least one column")
@@ -116,7 +120,7 @@ pub fn outputs(table: &Table, companions: &Companions) -> Result<Outputs> {
 fn line(value: &Value) -> Result<Line> {
     let table = value.table()?;
     table.only(&["channel", "range", "reference", "subdevice", "scale", "offset", "limits", "safe"], &[])?;
-    let terminal = terminal(&table)?;
+    let terminal = terminal(&table, value)?;
     let safe = table.require("safe", "0, which it gets whenever the plan has no value for it")?;
     let limits = |value: &Value| match value.list("numbers", Value::real)?[..] {
         [low, high] if low <= high => Ok([low, high]),

@@ -3,19 +3,31 @@
 pub mod board;
 mod cost;
 mod device;
+mod entries;
+mod functions;
+mod params;
+mod sets;
 mod settings;
 mod sink;
 mod source;
 mod stream;
 pub mod table;
+mod triggers;
+mod windows;
 
 pub use cost::{Cost, PeriodCost, Volume};
 pub use device::{Device, Inputs, Line, Outputs, Terminal};
+pub use entries::{Entry, Recurrence};
+pub use functions::{Functions, RustType, Signature};
+pub use params::{Param, Setting};
+pub use sets::NUMBER;
 pub use settings::{DataRate, RunTime, Schedule, Target};
 pub use sink::{Qos, Sink, SinkKind};
 pub use source::{Cell, Origin, Scaling, Source, SourceKind, TimeUnit};
-pub use stream::{Align, Entry, JoinMode, Operator, Selection, Stream};
+pub use stream::{Align, JoinMode, Operator, Selection, Stream};
 pub use table::Sql;
+pub use triggers::{Debounce, Shot};
+pub use windows::{Spectrum, Taper};
 
 use crate::diagnostic::{At, Diagnostic, Result};
 use table::{Table, Value};
@@ -27,11 +39,36 @@ pub type Name = At<String>;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
+    pub globals: Globals,
     pub sources: Vec<Source>,
     pub streams: Vec<Stream>,
     pub sinks: Vec<Sink>,
     pub schedule: Schedule,
     pub target: Target,
+}
+
+/// What every expression can use.
+#[derive(Clone, Debug, Default)]
+pub struct Globals {
+    pub params: Vec<Param>,
+    pub functions: Option<Functions>,
+}
+
+impl Globals {
+    fn parse(root: &Table, companions: &Companions) -> Result<Self> {
+        let params = params::parse(root)?;
+        params::check_references(root, &params, "path")?;
+        Ok(Self {
+            params,
+            functions: root.optional("functions", |value| functions::parse(value, companions))?,
+        })
+    }
+
+    /// The parameter `name`: as it is spelled, or else whatever its case.
+    pub fn param(&self, name: &str) -> Option<usize> {
+        let names = || self.params.iter().map(|param| &param.name.value);
+        names().position(|own| own == name).or_else(|| names().position(|own| own.eq_ignore_ascii_case(name)))
+    }
 }
 
 /// What a column's value is between tuples: the dissertation's DS, CS and ES. A value that is
@@ -64,7 +101,8 @@ impl Companions {
         let sections = ["source", "sink"].map(|key| root.table(key).unwrap_or(Table::empty(&(0..0))));
         let tables = sections.iter().flat_map(Table::values).filter_map(|value| value.table().ok());
         let boards = tables.filter_map(|table| table.get("board")?.as_text());
-        boards.filter(|name| !board::is_built_in(name)).map(Into::into).collect()
+        let functions = root.get("functions").and_then(Value::as_text);
+        boards.filter(|name| !board::is_built_in(name)).chain(functions).map(Into::into).collect()
     }
 
     fn text(&self, name: &str) -> std::result::Result<&str, &str> {
@@ -84,14 +122,14 @@ pub fn parse(text: &str, companions: &Companions) -> std::result::Result<Plan, V
     let sources = section(&root, "source", |name, table| source::parse(name, table, companions), &mut errors);
     let streams = section(&root, "stream", stream::parse, &mut errors);
     let sinks = section(&root, "sink", |name, table| sink::parse(name, table, companions), &mut errors);
-    match (settings::schedule(&root), settings::target(&root)) {
-        (Ok(schedule), Ok(target)) if errors.is_empty() => {
-            let plan = Plan { sources, streams, sinks, schedule, target };
+    match (Globals::parse(&root, companions), settings::schedule(&root), settings::target(&root)) {
+        (Ok(globals), Ok(schedule), Ok(target)) if errors.is_empty() => {
+            let plan = Plan { globals, sources, streams, sinks, schedule, target };
             check_whole(&plan).map_err(|error| vec![error])?;
             Ok(plan)
         }
-        (schedule, target) => {
-            errors.extend(schedule.err().into_iter().chain(target.err()));
+        (globals, schedule, target) => {
+            errors.extend([globals.err(), schedule.err(), target.err()].into_iter().flatten());
             errors.sort_by_key(|error| error.at.start);
             Err(errors)
         }
@@ -105,7 +143,7 @@ fn check_root(root: &Table) -> Result<()> {
         let message = format!("this qsc reads plans of format {FORMAT} only");
         return Err(Diagnostic::error(&format.at, message).fix("install a newer qsc"));
     }
-    root.only(&["format", "source", "stream", "sink", "schedule", "target"], &["params"])
+    root.only(&["format", "functions", "params", "source", "stream", "sink", "schedule", "target"], &[])
 }
 
 /// The tables `[key.NAME]`.

@@ -1,6 +1,6 @@
 //! `[source.NAME]`.
 
-use super::table::{Sql, Table, Value, unavailable};
+use super::table::{Sql, Table, Value, twice, unavailable};
 use super::{Class, Companions, Cost, Inputs, Name, Terminal, cost, device};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::expr::Type;
@@ -25,6 +25,7 @@ pub struct Source {
     pub drift: Option<f64>,
     pub disorder: Span,
     pub max_gap: Span,
+    pub timeout: Option<At<Span>>,
     pub offset: Option<Offset>,
     pub seed: u64,
     /// How long the file of `--record` may stall before rows are lost.
@@ -70,6 +71,9 @@ pub struct SourceColumn {
     pub class: Class,
     pub origin: Origin,
     pub scaling: Scaling,
+    pub unit: Option<String>,
+    /// Whether it is one of a channel set.
+    pub is_member: bool,
 }
 
 /// A column's value is what its file or board has, times `scale`, plus `offset`.
@@ -122,7 +126,7 @@ const UNITS: [(&str, TimeUnit); 6] = [
     ("ns", TimeUnit::Nanos),
     ("datetime", TimeUnit::DateTime),
 ];
-const KEYS: [&str; 15] = [
+const KEYS: &[&str] = &[
     "kind",
     "path",
     "rate",
@@ -134,6 +138,7 @@ const KEYS: [&str; 15] = [
     "burst",
     "disorder",
     "max_gap",
+    "timeout",
     "offset",
     "seed",
     "queue",
@@ -146,7 +151,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
     {
         return Err(unavailable(&kind.at, reserved));
     }
-    table.only(&[&KEYS[..], &device::INPUT_KEYS].concat(), &["timeout", "retain"])?;
+    table.only(&[KEYS, &device::INPUT_KEYS].concat(), &["retain"])?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
     if kind != SourceKind::Comedi {
         table.refuse(&device::INPUT_KEYS, "a source that reads no board")?;
@@ -187,6 +192,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         drift: None,
         disorder: span("disorder")?,
         max_gap: span("max_gap")?,
+        timeout: table.located("timeout", Value::positive_span)?,
         offset: table.optional("offset", |value| offset(value, is_dated))?,
         seed: table.optional("seed", |value| value.count(0..=u64::MAX))?.unwrap_or(0),
         cost: cost::parse(table, false)?,
@@ -208,9 +214,9 @@ fn offset(value: &Value, is_dated: bool) -> Result<Offset> {
 fn cell(table: &Table, key: &str) -> Result<Option<Cell>> {
     if let Some(index) = table.get("index") {
         table.refuse(&[key], "a column that has an `index`")?;
-        return Ok(Some(Cell::Index(index.count(0..=65_535)? as usize)));
+        return Ok(Some(Cell::Index(index.position()? as usize)));
     }
-    table.optional(key, |header| Ok(Cell::Header(header.text()?.into())))
+    table.optional(key, |header| Ok(Cell::Header(header.filled_text()?)))
 }
 
 fn time_column(value: &Value) -> Result<TimeColumn> {
@@ -231,7 +237,12 @@ fn columns(source: &Table, kind: SourceKind, class: Class) -> Result<Vec<SourceC
     if table.values().is_empty() {
         return Err(columns.expected("at least one column").fix("add one, such as force = \"f64\""));
     }
-    table.values().iter().enumerate().map(|(position, value)| column(value, position, kind, class)).collect()
+    let (members, mut names) = (table.members()?, std::collections::HashSet::new());
+    let read = |(position, value)| {
+        let column = column(value, position, kind, class)?;
+        if names.insert(column.name.value.clone()) { Ok(column) } else { Err(twice(&column.name)) }
+    };
+    members.iter().enumerate().map(read).collect()
 }
 
 fn column_type(value: &Value) -> Result<Type> {
@@ -244,13 +255,11 @@ fn column_type(value: &Value) -> Result<Type> {
 
 fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) -> Result<SourceColumn> {
     let name = value.name()?;
-    if name.value.contains('{') && name.value.contains("..") && name.value.contains('}') {
-        return Err(unavailable(&name.at, "channel sets"));
-    }
+
     let (table, ty) = if value.is_table() {
         let table = value.table()?;
         let places = ["header", "index", "signal", "channel", "range", "reference"];
-        table.only(&[&["type", "class", "scale", "offset"][..], &places].concat(), &["unit"])?;
+        table.only(&[&["type", "class", "scale", "offset", "unit"][..], &places].concat(), &[])?;
         let ty = column_type(table.require("type", "\"f64\"")?)?;
         (table, ty)
     } else {
@@ -270,7 +279,7 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         }
         SourceKind::Comedi => {
             table.refuse(&["signal", "header", "index"], "a channel of a board")?;
-            Origin::Terminal(device::terminal(&table)?)
+            Origin::Terminal(device::terminal(&table, value)?)
         }
         SourceKind::Simulate => {
             table.refuse(&["header", "index", "channel"], "a simulated column")?;
@@ -285,7 +294,7 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         }
         SourceKind::Wav => {
             table.refuse(&["signal", "header", "index"], "a column of a WAV file")?;
-            let channel = table.optional("channel", |value| value.count(0..=65_535))?;
+            let channel = table.optional("channel", Value::position)?;
             Origin::Channel(channel.map_or(position, |channel| channel as usize))
         }
     };
@@ -298,5 +307,6 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         Some(own) => own.value,
         None => ty.class_of(inherited),
     };
-    Ok(SourceColumn { name, ty, class, origin, scaling: Scaling::parse(&table)? })
+    let (scaling, unit) = (Scaling::parse(&table)?, table.optional("unit", Value::filled_text)?);
+    Ok(SourceColumn { name, ty, class, origin, scaling, unit, is_member: value.member.is_some() })
 }

@@ -1,7 +1,7 @@
 //! `[stream.NAME]`.
 
 use super::table::{Sql, Table, Value, name_of};
-use super::{Class, Cost, Name, cost};
+use super::{Class, Cost, Debounce, Entry, Name, Shot, Spectrum, cost, entries, triggers, windows};
 use crate::diagnostic::{At, Diagnostic, Place, Result, list};
 use crate::units::{Rate, Span};
 
@@ -22,6 +22,10 @@ pub enum Operator {
     Where(Sql),
     Select { selection: Selection, keep: bool },
     Aggregate { entries: Vec<Entry>, window: Span, every: Span },
+    Cycles { entries: Vec<Entry>, condition: Sql, longest: Span },
+    Spectrum(Spectrum),
+    Alarm { set: Sql, clear: Option<Sql>, debounce: Debounce },
+    Capture { when: Option<Sql>, trigger: Option<Name>, shot: Shot },
     Resample { rate: Rate, taps: Option<At<usize>> },
     Sample { keep: u32, of: u32, seed: u64 },
     Join { mode: JoinMode, on: Option<Sql>, align: Option<Align> },
@@ -31,13 +35,6 @@ pub enum Operator {
 pub enum Selection {
     Names(Vec<Name>),
     Entries(Vec<Entry>),
-}
-
-/// `NAME = "EXPR"`.
-#[derive(Clone, Debug)]
-pub struct Entry {
-    pub name: Name,
-    pub sql: Sql,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,27 +63,18 @@ impl Align {
 type Reader = fn(&Value, &Table) -> Result<Operator>;
 
 /// Each operator's key, the keys that go with it, and its reader.
-const OPERATORS: [(&str, &[&str], Reader); 6] = [
+const OPERATORS: [(&str, &[&str], Reader); 9] = [
     ("where", &["from"], |value, _| Ok(Operator::Where(value.sql()?))),
     ("select", &["from", "keep"], select),
-    ("aggregate", &["from", "window", "every"], aggregate),
+    ("aggregate", &["from", "window", "every"], windows::aggregate),
+    ("spectrum", &["from", "window", "every", "taper", "up_to"], windows::spectrum),
+    ("alarm", &["from", "on_null"], triggers::alarm),
+    ("capture", &["from", "trigger"], triggers::capture),
     ("resample", &["from", "taps"], resample),
     ("sample", &["from"], sample),
     ("join", &["mode", "on", "align"], join),
 ];
-const RESERVED: [&str; 11] = [
-    "alarm",
-    "capture",
-    "trigger",
-    "rules",
-    "sql",
-    "match",
-    "key",
-    "within",
-    "max_per_key",
-    "by",
-    "max_groups",
-];
+const RESERVED: [&str; 8] = ["rules", "sql", "match", "key", "within", "max_per_key", "by", "max_groups"];
 
 pub fn parse(name: Name, table: &Table) -> Result<Stream> {
     let operators = OPERATORS.map(|(key, ..)| key);
@@ -108,10 +96,15 @@ pub fn parse(name: Name, table: &Table) -> Result<Stream> {
     companions.retain(|key| !own.contains(key));
     table.refuse(&companions, &format!("`{key}`"))?;
     let operator = read(value, table)?;
-    let inputs = match operator {
+    let mut inputs = match operator {
         Operator::Join { .. } => value.references()?,
         _ => vec![table.require("from", "\"the name of a source or stream\"")?.reference()?],
     };
+    if let Operator::Capture { trigger: Some(trigger), .. } = &operator
+        && trigger.value != inputs[0].value
+    {
+        inputs.push(trigger.clone());
+    }
     let as_events = match table.located("class", |value| value.choice(&Class::NAMES))? {
         Some(class) if class.value != Class::Event => {
             return Err(Diagnostic::error(&class.at, "a stream can only be reclassified as \"event\"")
@@ -123,32 +116,15 @@ pub fn parse(name: Name, table: &Table) -> Result<Stream> {
     Ok(Stream { name, inputs, operator, operator_at: value.key_at.clone(), as_events, cost })
 }
 
-fn entries(value: &Value, example: &str) -> Result<Vec<Entry>> {
-    let fix = || value.expected("a table of columns").fix(format!("write {} = {{ {example} }}", value.key));
-    let table = value.table().ok().filter(|table| !table.values().is_empty()).ok_or_else(fix)?;
-    table.values().iter().map(|entry| Ok(Entry { name: entry.name()?, sql: entry.sql()? })).collect()
-}
-
 fn select(value: &Value, table: &Table) -> Result<Operator> {
     let selection = match value.references() {
         Ok(names) if !names.is_empty() => Selection::Names(names),
         _ => Selection::Entries(
-            entries(value, "power = \"volts * amps\"")
+            entries::parse(value, "power = \"volts * amps\"")
                 .map_err(|error| error.fix("or list names: [\"a\", \"b\"]"))?,
         ),
     };
     Ok(Operator::Select { selection, keep: table.optional("keep", Value::flag)?.unwrap_or(false) })
-}
-
-fn aggregate(value: &Value, table: &Table) -> Result<Operator> {
-    let length = |value: &Value| {
-        let span = value.positive_span()?;
-        let fits = Rate::per(span).period() == span;
-        fits.then_some(span).ok_or_else(|| value.expected("at most ten years").fix("check its unit"))
-    };
-    let window = length(table.require("window", "\"1 s\"")?)?;
-    let every = table.optional("every", length)?.unwrap_or(window);
-    Ok(Operator::Aggregate { entries: entries(value, "top = \"max(force)\"")?, window, every })
 }
 
 fn resample(value: &Value, table: &Table) -> Result<Operator> {

@@ -6,6 +6,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::Name;
+use super::sets::{self, Member, NUMBER};
 use crate::diagnostic::{At, Diagnostic, Place, Result};
 use crate::units::{self, Bytes, Fraction, Rate, Span};
 
@@ -32,8 +33,11 @@ pub struct Table<'a> {
     values: Vec<Value<'a>>,
 }
 
+#[derive(Clone)]
 pub struct Value<'a> {
     pub key: &'a str,
+    /// Set for one of a channel set, and for all within it.
+    pub member: Option<Member>,
     pub key_at: Place,
     pub at: Place,
     value: &'a DeValue<'a>,
@@ -50,6 +54,20 @@ pub struct Sql {
 }
 
 impl Sql {
+    /// One that the plan does not spell, but implies `at` this place.
+    pub fn implied(text: String, at: &Place) -> Self {
+        Self { text, at: at.clone(), verbatim: None }
+    }
+
+    /// With `number` for each `{i}`.
+    pub fn filled(&self, number: &str) -> Self {
+        if self.text.contains(NUMBER) {
+            Self::implied(self.text.replace(NUMBER, number), &self.at)
+        } else {
+            self.clone()
+        }
+    }
+
     /// The place in the plan of some bytes of the text.
     pub fn place(&self, bytes: Place) -> Place {
         self.verbatim.map_or(self.at.clone(), |start| start + bytes.start..start + bytes.end)
@@ -58,17 +76,18 @@ impl Sql {
 
 impl<'a> Table<'a> {
     pub fn root(document: &'a Spanned<DeTable<'a>>, file: &'a str) -> Self {
-        Self::new(document.get_ref(), 0..0, file)
+        Self::new(document.get_ref(), 0..0, file, None)
     }
 
     pub fn empty(at: &Place) -> Self {
         Self { at: at.clone(), values: Vec::new() }
     }
 
-    fn new(table: &'a DeTable<'a>, at: Place, file: &'a str) -> Self {
+    fn new(table: &'a DeTable<'a>, at: Place, file: &'a str, member: Option<Member>) -> Self {
         let mut values: Vec<Value> = (table.iter())
             .map(|(key, value)| Value {
                 key: key.get_ref(),
+                member,
                 key_at: key.span(),
                 at: value.span(),
                 value: value.get_ref(),
@@ -81,6 +100,20 @@ impl<'a> Table<'a> {
 
     pub fn values(&self) -> &[Value<'a>] {
         &self.values
+    }
+
+    /// The values, with each whose key is a channel set once for each member.
+    pub fn members(&self) -> Result<Vec<Value<'a>>> {
+        let mut all = Vec::new();
+        for value in &self.values {
+            match sets::members(value.key, &value.key_at)? {
+                Some(members) => all.extend(
+                    members.into_iter().map(|member| Value { member: Some(member), ..value.clone() }),
+                ),
+                None => all.push(value.clone()),
+            }
+        }
+        Ok(all)
     }
 
     pub fn get(&self, key: &str) -> Option<&Value<'a>> {
@@ -136,6 +169,12 @@ pub fn unavailable(at: &Place, what: &str) -> Diagnostic {
         .fix("the plan reference, docs/plans.md, lists what is")
 }
 
+/// For a name that a channel set has too.
+pub fn twice(name: &Name) -> Diagnostic {
+    Diagnostic::error(&name.at, format!("`{}` is there twice", name.value))
+        .fix("rename it, or narrow the set that has it too")
+}
+
 impl<'a> Value<'a> {
     /// An error for a value that is not `what`.
     pub fn expected(&self, what: &str) -> Diagnostic {
@@ -147,7 +186,10 @@ impl<'a> Value<'a> {
         if self.key.is_empty() {
             return Err(Diagnostic::error(&self.key_at, "a name cannot be empty").fix("give it one"));
         }
-        Ok(At { value: self.key.into(), at: self.key_at.clone() })
+        Ok(At {
+            value: self.member.map_or(self.key.into(), |member| member.of(self.key)),
+            at: self.key_at.clone(),
+        })
     }
 
     pub fn is_table(&self) -> bool {
@@ -157,7 +199,7 @@ impl<'a> Value<'a> {
     pub fn table(&self) -> Result<Table<'a>> {
         let table = self.value.as_table();
         let fix = || self.expected("a table").fix(format!("write {} = {{ key = value, … }}", self.key));
-        Ok(Table::new(table.ok_or_else(fix)?, self.key_at.clone(), self.file))
+        Ok(Table::new(table.ok_or_else(fix)?, self.key_at.clone(), self.file, self.member))
     }
 
     pub fn as_text(&self) -> Option<&'a str> {
@@ -167,6 +209,22 @@ impl<'a> Value<'a> {
     pub fn text(&self) -> Result<&'a str> {
         let fix = || self.expected("text").fix(format!("write {} = \"…\", in quotes", self.key));
         self.as_text().ok_or_else(fix)
+    }
+
+    /// Text in which `{i}` is the number of its member of a set.
+    pub fn filled_text(&self) -> Result<String> {
+        self.text().map(|text| self.member.map_or(text.into(), |member| member.fill(text)))
+    }
+
+    /// The number of a channel or a cell. The members of a set count on from it, or have their own for `"{i}"`.
+    pub fn position(&self) -> Result<u64> {
+        let position = match self.member {
+            Some(member) if self.as_text() == Some(NUMBER) => member.number,
+            member => self.count(0..=65_535)? + member.map_or(0, |member| member.place),
+        };
+        (position <= 65_535)
+            .then_some(position)
+            .ok_or_else(|| self.expected("at most 65535 for every channel").fix("lower it"))
     }
 
     /// Text that refers to something by its name.
@@ -208,7 +266,24 @@ impl<'a> Value<'a> {
         let text = self.text()?;
         let quoted = self.file.get(self.at.start + 1..self.at.end);
         let verbatim = quoted.and_then(|quoted| quoted.find(text)).map(|start| self.at.start + 1 + start);
-        Ok(Sql { text: text.into(), at: self.at.clone(), verbatim })
+        let sql = Sql { text: text.into(), at: self.at.clone(), verbatim };
+        Ok(self.member.map_or(sql.clone(), |member| sql.filled(&member.to_string())))
+    }
+
+    /// The same, but a number or a boolean needs no quotes.
+    pub fn sql_or_constant(&self) -> Result<Sql> {
+        let whole = self
+            .as_integer()
+            .map(|whole| whole.to_string())
+            .or(self.flag().ok().map(|flag| flag.to_string()));
+        whole
+            .or(self.real().ok().map(|real| format!("{real:e}")))
+            .map_or_else(|| self.sql(), |text| Ok(Sql::implied(text, &self.at)))
+    }
+
+    /// If it is written as an integer.
+    pub fn as_integer(&self) -> Option<i64> {
+        self.exact().filter(|_| self.value.is_integer())?.to_integer().try_into().ok()
     }
 
     pub fn flag(&self) -> Result<bool> {

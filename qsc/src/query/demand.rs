@@ -48,6 +48,9 @@ fn of_inputs(stream: &Stream, demand: Demand, data_rate: DataRate) -> Result<Dem
         }
         (_, Some(output)) => (rate.times(output.recip()), false),
         (Operator::Aggregate { every, .. }, None) => (Some(Rate::per(*every)), false),
+        (Operator::Spectrum(spectrum), None) => (Some(Rate::per(spectrum.every)), false),
+        (Operator::Cycles { .. }, None) => (rate.times(2.into()), false),
+        (Operator::Alarm { .. } | Operator::Capture { .. }, None) => (Some(rate), false),
         (Operator::Resample { rate, .. }, None) => (Some(*rate), false),
     };
     let input = &stream.inputs[0];

@@ -2,8 +2,8 @@
 
 use super::{Node, Op, Typed};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::{Binder, Context, Expr, Schema};
-use crate::plan::{Align, Class, JoinMode, Sql, Stream};
+use crate::expr::{Binder, Expr, Input, Schema};
+use crate::plan::{Align, Class, Globals, JoinMode, Sql, Stream};
 use crate::units::Rate;
 
 #[derive(Clone, Debug)]
@@ -120,6 +120,7 @@ pub(super) fn typed(
     inputs: &[&Node],
     (mode, align): (JoinMode, Option<Align>),
     on: Option<&Sql>,
+    globals: &Globals,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Typed> {
     let sides = sides(inputs, mode, align);
@@ -127,11 +128,13 @@ pub(super) fn typed(
     if mode == JoinMode::Inner && schema.has(Class::Event) {
         schema = schema.reclassified(Class::Event);
     }
-    let mut binder = Binder::new(&stream.name.value, &schema, Context::Row);
-    let on = on.map(|sql| binder.condition(sql)).transpose()?;
-    warnings.append(&mut binder.warnings);
-    let join = Join { mode, sides, on, joined: schema.clone() };
+    let mut join = Join { mode, sides, on: None, joined: schema.clone() };
     let rate = join.rate(|side| inputs[side].rate);
+    let input =
+        Input { name: &stream.name.value, schema: &schema, rate, is_regular: join.follows_its_lead() };
+    let mut binder = Binder::new(input, globals);
+    join.on = on.map(|sql| binder.condition(sql)).transpose()?;
+    warnings.append(&mut binder.warnings);
     let clock = join.lead().filter(|_| join.follows_its_lead()).map(|lead| inputs[lead].clock);
     Ok(Typed { op: Op::Join(join), schema, rate, clock })
 }

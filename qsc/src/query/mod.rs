@@ -5,15 +5,20 @@ mod demand;
 mod device;
 mod epochs;
 mod join;
+mod marks;
 mod operators;
 mod outline;
+mod spectrum;
+mod triggers;
 
 pub use device::{Channel, Line, Refusal, Scan};
 pub use epochs::Epoch;
 pub use join::{Join, Reading, Role};
+pub use spectrum::Spectrum;
+pub use triggers::{Alarm, Capture};
 
 use crate::diagnostic::{At, Diagnostic, Place, Result};
-use crate::expr::{Expr, Measure, Schema};
+use crate::expr::{Expr, Kind, Measure, Memory, Schema};
 use crate::plan::{self, Class, Cost, DataRate, Plan};
 use crate::units::{Fraction, Rate, Span};
 use outline::{Item, Outline};
@@ -58,6 +63,10 @@ pub enum Op {
     Where(Expr),
     Select(Select),
     Aggregate(Aggregate),
+    Cycles(Cycles),
+    Spectrum(Spectrum),
+    Alarm(Alarm),
+    Capture(Capture),
     Resample {
         taps: Option<At<usize>>,
     },
@@ -69,6 +78,28 @@ pub enum Op {
     Join(Join),
     /// With the lines that it drives.
     Sink(Box<plan::Sink>, Vec<Line>),
+}
+
+impl Op {
+    /// All that it computes.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::Source(_, Tap::Signals(entries)) | Self::Select(Select { entries, .. }) => {
+                entries.iter().collect()
+            }
+            Self::Where(condition) | Self::Capture(Capture { edge: condition, .. }) => vec![condition],
+            Self::Aggregate(aggregate) => aggregate.exprs().collect(),
+            Self::Cycles(cycles) => cycles.aggregate.exprs().chain([&cycles.condition]).collect(),
+            Self::Spectrum(spectrum) => spectrum.signals.iter().chain(&spectrum.entries).collect(),
+            Self::Alarm(alarm) => alarm.conditions.iter().collect(),
+            Self::Join(join) => join.on.iter().collect(),
+            Self::Scan(_)
+            | Self::Source(_, Tap::Entries(_))
+            | Self::Resample { .. }
+            | Self::Sample { .. }
+            | Self::Sink(..) => Vec::new(),
+        }
+    }
 }
 
 /// Where a source's columns come from.
@@ -92,6 +123,16 @@ impl Select {
     pub fn of(entries: Vec<Expr>) -> Self {
         Self { columns: (0..entries.len()).collect(), entries }
     }
+
+    /// The entries that have a state of their own, once they are lowered, with their arguments.
+    pub fn memories(&self) -> impl Iterator<Item = (usize, &Memory, &[Expr])> {
+        self.entries.iter().enumerate().filter_map(|(entry, expr)| match &expr.kind {
+            Kind::Memory(memory, arguments) if !matches!(**memory, Memory::Recall(_)) => {
+                Some((entry, &**memory, &arguments[..]))
+            }
+            _ => None,
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -100,6 +141,19 @@ pub struct Aggregate {
     pub entries: Vec<Expr>,
     pub window: Span,
     pub every: Span,
+}
+
+impl Aggregate {
+    fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.measures.iter().map(|measure| &measure.argument).chain(&self.entries)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Cycles {
+    /// Its `window` is the longest cycle.
+    pub aggregate: Aggregate,
+    pub condition: Expr,
 }
 
 /// Where a stream's timestamps come from.
@@ -224,15 +278,18 @@ pub fn build(plan: &Plan) -> Result<Query> {
         let (mut warnings, mut refusals) = (Vec::new(), Vec::new());
         let typed = match entry.item {
             Item::Source(source) => match tap {
-                Some((rate, _, tap)) => operators::source(source, rate, Some((read[0], tap)), &mut warnings)?,
+                Some((rate, _, tap)) => {
+                    operators::source(source, rate, Some((read[0], tap)), &plan.globals, &mut warnings)?
+                }
                 None => operators::source(
                     source,
                     operators::rate_of(source, demands[index].rate)?,
                     None,
+                    &plan.globals,
                     &mut warnings,
                 )?,
             },
-            Item::Stream(stream) => operators::stream(stream, &read, &query.nodes, &mut warnings)?,
+            Item::Stream(stream) => operators::stream(stream, &read, (&query, &plan.globals), &mut warnings)?,
             Item::Sink(sink) => operators::sink(sink, read[0], &mut refusals)?,
         };
         query.warnings.extend(warnings);
@@ -262,6 +319,7 @@ pub fn build(plan: &Plan) -> Result<Query> {
         nodes_of.push(query.nodes.len() - 1);
     }
     check_streams(plan)?;
+    query.warnings.extend(query.idle_timeouts());
     query.refusals.extend(device::fit_together(&mut query.nodes, plan.schedule.data_rate)?);
     Ok(query)
 }
@@ -293,10 +351,12 @@ impl Query {
         match (&node.op, node.declared_output()) {
             (Op::Source(..) | Op::Scan(_), _) => Some(node.rate),
             (_, Some(output)) => input.times(output / node.run_size()),
-            (Op::Aggregate(_) | Op::Resample { .. }, None) => Some(node.rate),
+            (Op::Aggregate(_) | Op::Spectrum(_) | Op::Resample { .. }, None) => Some(node.rate),
+            (Op::Cycles(_), None) => input.times(Fraction::new(1, 2)),
+            (Op::Capture(_), None) => Some(self.nodes[node.inputs[0]].planned_rate),
             (Op::Sample { keep, of, .. }, None) => input.times(Fraction::new((*keep).into(), (*of).into())),
             (Op::Join(join), None) => Some(join.rate(|side| self.nodes[node.inputs[side]].planned_rate)),
-            (Op::Where(_) | Op::Select(_) | Op::Sink(..), None) => Some(input),
+            (Op::Where(_) | Op::Select(_) | Op::Alarm(_) | Op::Sink(..), None) => Some(input),
         }
     }
 }
@@ -311,7 +371,7 @@ const ASSUMED_VOLUME: &str = "the average rate assumes that";
 /// The average rate rests on statistics, which only the plan can give where they depend on data.
 fn undeclared_volume(node: &Node) -> Option<Diagnostic> {
     let depends_on_data = match &node.op {
-        Op::Where(_) => true,
+        Op::Where(_) | Op::Cycles(_) | Op::Alarm(_) | Op::Capture(_) => true,
         Op::Join(join) => join.on.is_some() || !join.follows_its_lead(),
         _ => false,
     };
@@ -342,6 +402,6 @@ fn check_streams(plan: &Plan) -> Result<()> {
 }
 
 /// The class of what reads no column, such as a constant.
-fn dominant_class(schema: &Schema) -> Class {
+pub fn dominant_class(schema: &Schema) -> Class {
     [Class::Continuous, Class::Event].into_iter().find(|&class| schema.has(class)).unwrap_or(Class::Step)
 }

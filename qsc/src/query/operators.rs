@@ -1,12 +1,13 @@
 //! The columns, classes and rate that each operator gives.
 
 use super::{
-    Aggregate, Clock, Node, Op, Refusal, Select, Tap, Typed, device, dominant_class, join, out_of_range,
+    Aggregate, Clock, Cycles, Node, Op, Query, Refusal, Select, Tap, Typed, device, dominant_class, join,
+    out_of_range, spectrum, triggers,
 };
 use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::{Binder, Column, Context, Expr, Schema, Type};
+use crate::expr::{Binder, Column, Context, Expr, Input, Schema, Type};
 use crate::hash;
-use crate::plan::{Class, Entry, Name, Operator, Origin, Scaling, Selection, Sink, Source, Stream};
+use crate::plan::{Class, Globals, Name, Operator, Origin, Scaling, Selection, Sink, Source, Stream};
 use crate::units::{Fraction, Rate, Span};
 
 /// The rate that the plan gives a source, or else the one that is `needed`.
@@ -22,6 +23,7 @@ pub fn source(
     source: &Source,
     rate: Rate,
     scan: Option<(&Node, Tap)>,
+    globals: &Globals,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Typed> {
     let name = &source.name.value;
@@ -42,9 +44,16 @@ pub fn source(
         )
         .fix("lower `frequency`, or leave it out"));
     }
+    if let Some(timeout) = source.timeout.as_ref().filter(|timeout| timeout.value < rate.period()) {
+        return Err(Diagnostic::error(
+            &timeout.at,
+            format!("this is shorter than a period of {rate}, so every tuple would come too late"),
+        )
+        .fix("give a longer `timeout`, or the `rate` at which the source really sends"));
+    }
     let offset = source.offset.map_or(Span::ZERO, |offset| offset.span);
     let nothing = Schema::default();
-    let mut binder = Binder::new(name, &nothing, Context::Row);
+    let mut binder = Binder::new(Input { name, schema: &nothing, rate, is_regular: true }, globals);
     let mut signals = Vec::new();
     for column in &source.columns {
         if column.name.value == "time" {
@@ -61,7 +70,12 @@ pub fn source(
             binder.context = Context::Signal { key, offset: offset.seconds() };
             signals.push(binder.typed(sql, column.ty)?);
         }
-        binder.entries.0.push(Column::new(&column.name.value, column.ty, column.class));
+        let (unit, is_member) = (column.unit.clone(), column.is_member);
+        binder.entries.0.push(Column {
+            unit,
+            is_member,
+            ..Column::new(&column.name.value, column.ty, column.class)
+        });
     }
     warnings.append(&mut binder.warnings);
     let clock = source.time.is_none().then_some(Clock::Grid(offset));
@@ -80,7 +94,7 @@ pub fn sink(sink: &Sink, input: &Node, refusals: &mut Vec<Refusal>) -> Result<Ty
     Ok(like(input, Op::Sink(Box::new(sink.clone()), lines.unwrap_or_default())))
 }
 
-fn like(input: &Node, op: Op) -> Typed {
+pub(super) fn like(input: &Node, op: Op) -> Typed {
     Typed { op, schema: input.schema.clone(), rate: input.rate, clock: Some(input.clock) }
 }
 
@@ -89,33 +103,62 @@ pub fn resampled_clock(input: &Node) -> Clock {
     if let Clock::Grid(_) = input.clock { input.clock } else { Clock::Grid(Span::ZERO) }
 }
 
-/// `nodes` are all so far, which include `inputs`.
+/// `query` has all nodes so far, which include `inputs`.
 pub fn stream(
     stream: &Stream,
     inputs: &[&Node],
-    nodes: &[Node],
+    (query, globals): (&Query, &Globals),
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Typed> {
     let input = inputs[0];
-    let mut binder = Binder::new(&stream.inputs[0].value, &input.schema, Context::Row);
+    // Only a capture has expressions on a further input.
+    let (read, name) = (inputs[inputs.len() - 1], &stream.inputs[inputs.len() - 1].value);
+    let is_regular =
+        read.schema.marks_gaps() && (matches!(read.clock, Clock::Grid(_)) || query.is_on_beat(read));
+    let mut binder = Binder::new(Input { name, schema: &read.schema, rate: read.rate, is_regular }, globals);
     let mut typed = match &stream.operator {
         Operator::Where(sql) => like(input, Op::Where(binder.condition(sql)?)),
         Operator::Select { selection, keep } => {
             let (entries, named) = match selection {
-                Selection::Names(names) => pick(names, &stream.inputs[0].value, &input.schema)?,
-                Selection::Entries(entries) => compute(entries, &mut binder, dominant_class(&input.schema))?,
+                Selection::Names(names) => {
+                    let names: Vec<Vec<Name>> =
+                        names.iter().map(|name| binder.names(name)).collect::<Result<_>>()?;
+                    pick(&names.concat(), &stream.inputs[0].value, &input.schema)?
+                }
+                Selection::Entries(entries) => binder.entries(entries, dominant_class(&input.schema))?,
             };
             let (select, schema) =
                 if *keep { beside(entries, named, &input.schema) } else { (Select::of(entries), named) };
             Typed { schema, ..like(input, Op::Select(select)) }
         }
         Operator::Aggregate { entries, window, every } => {
-            warnings.extend(after_where(stream, input, nodes));
+            warnings.extend(after_where(stream, input, &query.nodes));
             binder.context = Context::Window;
-            let (entries, schema) = compute(entries, &mut binder, Class::Step)?;
+            let (entries, schema) = binder.entries(entries, Class::Step)?;
             let measures = std::mem::take(&mut binder.measures);
             let op = Op::Aggregate(Aggregate { measures, entries, window: *window, every: *every });
             Typed { op, schema, rate: Rate::per(*every), clock: None }
+        }
+        &Operator::Cycles { ref entries, ref condition, longest } => {
+            let condition = binder.condition(condition)?;
+            binder.context = Context::Cycle;
+            let (entries, schema) = binder.entries(entries, Class::Step)?;
+            let aggregate = Aggregate {
+                measures: std::mem::take(&mut binder.measures),
+                entries,
+                window: longest,
+                every: longest,
+            };
+            // Each cycle has a tuple within it, and one after.
+            let rate = input.rate.times(Fraction::new(1, 2)).unwrap_or(input.rate);
+            Typed { op: Op::Cycles(Cycles { aggregate, condition }), schema, rate, clock: None }
+        }
+        Operator::Spectrum(own) => spectrum::typed(stream, own, input, &mut binder)?,
+        Operator::Alarm { set, clear, debounce } => {
+            triggers::alarm(&mut binder, input, (set, clear.as_ref()), *debounce)?
+        }
+        Operator::Capture { when, shot, .. } => {
+            triggers::capture(&mut binder, inputs, when.as_ref(), *shot, &stream.operator_at)?
         }
         Operator::Resample { rate, taps } => {
             if let Some(column) = input.schema.0.iter().find(|column| column.class == Class::Event) {
@@ -134,7 +177,7 @@ pub fn stream(
             Typed { op: Op::Sample { keep, of, seed }, schema, rate, clock: None }
         }
         Operator::Join { mode, on, align } => {
-            join::typed(stream, inputs, (*mode, *align), on.as_ref(), warnings)?
+            join::typed(stream, inputs, (*mode, *align), on.as_ref(), globals, warnings)?
         }
     };
     warnings.append(&mut binder.warnings);
@@ -166,25 +209,6 @@ fn pick(names: &[Name], own: &str, input: &Schema) -> Result<(Vec<Expr>, Schema)
         );
     }
     Ok((entries, schema))
-}
-
-/// `class` is that of an entry that reads no column.
-fn compute<'a>(entries: &'a [Entry], binder: &mut Binder<'a>, class: Class) -> Result<(Vec<Expr>, Schema)> {
-    let mut exprs = Vec::new();
-    for Entry { name, sql } in entries {
-        if name.value == "time" {
-            return Err(Diagnostic::error(&name.at, "`time` is the timestamp, and cannot name a column")
-                .fix("leave it out, since every result has it, or name it otherwise"));
-        }
-        let expr = binder.value(sql)?;
-        binder.entries.0.push(Column::new(
-            &name.value,
-            expr.ty,
-            expr.class.unwrap_or(expr.ty.class_of(class)),
-        ));
-        exprs.push(expr);
-    }
-    Ok((exprs, std::mem::take(&mut binder.entries)))
 }
 
 /// `keep = true`: the input's columns in their places, replaced where an entry has their name,

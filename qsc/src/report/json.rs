@@ -33,12 +33,15 @@ fn streams(analysis: &Analysis) -> Map<String, Value> {
         let by_column = |value: fn(&crate::expr::Column) -> String| -> Map<String, Value> {
             node.schema.0.iter().map(|column| (column.name.clone(), value(column).into())).collect()
         };
+        let unit = |column: &crate::expr::Column| Some((column.name.clone(), column.unit.clone()?.into()));
+        let units: Map<String, Value> = node.schema.0.iter().filter_map(unit).collect();
         let stream = json!({
             "rate_hz": node.planned_rate.hertz(),
             "frequency_hz": quality.frequency,
             "inconsistency_s": quality.inconsistency,
             "classes": by_column(|column| column.class.name().into()),
             "types": by_column(|column| column.ty.to_string()),
+        "units": units,
         });
         (node.name.clone(), stream)
     };
@@ -110,7 +113,10 @@ fn operator(op: &Op) -> &'static str {
         Op::Source(..) => "source",
         Op::Where(_) => "where",
         Op::Select(_) => "select",
-        Op::Aggregate(_) => "aggregate",
+        Op::Aggregate(_) | Op::Cycles(_) => "aggregate",
+        Op::Spectrum(_) => "spectrum",
+        Op::Alarm(_) => "alarm",
+        Op::Capture(_) => "capture",
         Op::Resample { .. } => "resample",
         Op::Sample { .. } => "sample",
         Op::Join(_) => "join",

@@ -14,7 +14,8 @@ pub struct Lag {
     pub disorder: Span,
     /// A filter needs samples after the instant that it gives.
     pub look_ahead: Span,
-    /// A join waits for events that may still pair, or for the samples that it interpolates.
+    /// A join waits for events that may still pair, or for the samples that it interpolates, and a
+    /// capture for its trigger.
     pub partner: Span,
     /// Under the average rate: consumers start late enough to outlast every deficit.
     pub lead: Span,
@@ -58,7 +59,7 @@ impl Lag {
     /// What `step` itself waits for at one of its inputs.
     pub fn at_port(step: &Step, port: usize) -> Lag {
         match (&step.work, step.inputs[port].wait) {
-            (Work::Join(_), partner) => Lag { partner, ..Lag::default() },
+            (Work::Join(_) | Work::Capture(_), partner) => Lag { partner, ..Lag::default() },
             (_, look_ahead) => Lag { look_ahead, ..Lag::default() },
         }
     }

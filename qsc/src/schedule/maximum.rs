@@ -17,7 +17,7 @@ const HEADROOM: f64 = 1.25;
 /// its own. A join or a probe reads an input ahead of the instant that it works on.
 fn demands(problem: &Problem, id: StepId) -> Vec<Envelope> {
     let step = &problem.circuit.steps[id];
-    let reads_ahead = matches!(step.work, Work::Join(_) | Work::Regrid(_));
+    let reads_ahead = matches!(step.work, Work::Join(_) | Work::Regrid(_) | Work::Capture(_));
     let inputs = step
         .inputs
         .iter()
@@ -117,7 +117,10 @@ pub(super) fn bounds(
         };
         let own = burst_time(&demands(problem, id), &allotments[id], task.releases);
         let is_in_chain = own > Span(1)
-            && matches!(step.work, Work::Source | Work::Tap | Work::Filter(_) | Work::Select(_) | Work::Sink);
+            && matches!(
+                step.work,
+                Work::Source | Work::Tap | Work::Filter(_) | Work::Select(_) | Work::Track(_) | Work::Sink
+            );
         let before =
             step.inputs.first().filter(|_| is_in_chain).map_or(Span::ZERO, |port| charged[port.from]);
         charged.push(if is_in_chain { own.max(before) } else { Span::ZERO });

@@ -98,6 +98,7 @@ fn passage(analysis: &Analysis) -> Span {
     let (circuit, schedule) = (&analysis.circuit, &analysis.schedule);
     let of_step = |step: &Step| match &step.work {
         Work::Aggregate(aggregate) => aggregate.window + aggregate.every,
+        Work::Spectrum(spectrum) => spectrum.window + spectrum.every,
         _ => step.planned_rate.period(),
     };
     let filling = circuit.steps.iter().map(of_step).max();

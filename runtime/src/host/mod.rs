@@ -61,7 +61,9 @@ pub enum Failure {
 pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) -> ExitCode {
     let outcome = options::parse(plan, std::env::args_os().skip(1)).and_then(|command| match command {
         Command::Print(text) => print(&text),
-        Command::Run(options) if handover::is_asked() => print(&handover::answer(params::apply(plan, &options.params), &options)),
+        Command::Run(options) if handover::is_asked() => {
+            print(&handover::answer(params::apply(plan, &options.params), &options))
+        }
         Command::Run(options) => {
             sys::catch_signals();
             let mut run = Run::new(params::apply(plan, &options.params), options)?;

@@ -58,6 +58,17 @@ fn start(circuit: &Circuit, step: &Step, inputs: &[Flow]) -> Option<Start> {
         // Windows over events begin with the source, whenever the first event comes.
         Work::Aggregate(_) => (0.0, inputs[0].source_start),
         Work::Fir(fir) => (first + ((fir.lowpass.taps - 1) / 2) as f64 / inputs[0].rate, ready),
+        Work::Spectrum(spectrum) => {
+            // All rows of a window come at once, and samples with times of their own may fill it late.
+            let input = circuit.input(step, 0);
+            let (rows, filling) =
+                (spectrum.rows() as f64, (input.longest_step() * spectrum.size as i64).seconds());
+            let latest = ready + filling.max(spectrum.window.seconds());
+            return Some(Start { earliest: first, latest, strays: Band { below: rows, above: rows } });
+        }
+        Work::Track(_) | Work::Timeout(_) | Work::Alarm(_) | Work::Capture(_) | Work::Cycles(_) => {
+            return None;
+        }
         Work::Regrid(_) => (first, ready),
         Work::Join(merge) => return start_of_join(merge, inputs, ready),
         Work::Source | Work::Tap | Work::Filter(_) | Work::Select(_) | Work::Sample { .. } | Work::Sink => {

@@ -4,15 +4,16 @@ use super::Model;
 use super::probe::Probe;
 use crate::lower::fir::Fir;
 use crate::lower::{self, Step};
-use crate::query::Aggregate;
 use crate::simulate::clock::{Grid, Time};
 use crate::simulate::ring::{Reader, Tuple, Writer};
 use crate::units::Span;
 
-/// An aggregate: a row leaves once the input's progress has reached the end of its window.
+/// An aggregate or a spectrum: a row leaves once the input's progress has reached the end of its window.
 pub struct Windows {
     window: Span,
     every: Span,
+    /// Set if a window gives so many events instead.
+    bins: Option<u64>,
     has_gaps: bool,
     /// `None` before the first tuple, and during a long gap.
     next_end: Option<Time>,
@@ -22,10 +23,11 @@ pub struct Windows {
 }
 
 impl Windows {
-    pub fn new(aggregate: &Aggregate, input: &Step) -> Self {
+    pub fn new([window, every]: [Span; 2], bins: Option<u64>, input: &Step) -> Self {
         Self {
-            window: aggregate.window,
-            every: aggregate.every,
+            window,
+            every,
+            bins,
             has_gaps: input.marks_gaps,
             next_end: None,
             defined_since: Time::NEVER,
@@ -40,7 +42,9 @@ impl Windows {
             let is_unbroken = !self.has_gaps || self.gap_since.is_none();
             let has_row = is_unbroken && (!self.has_gaps || self.defined_since <= end - self.window);
             let tuple = Tuple { time: end, is_gap: !has_row };
-            if !(if has_row || self.had_row { output.push(tuple) } else { output.spend() }) {
+            let rows =
+                self.bins.map_or(u64::from(has_row || self.had_row), |bins| if has_row { bins } else { 0 });
+            if !(if rows > 0 { (0..rows).all(|_| output.push(tuple)) } else { output.spend() }) {
                 return Some(end);
             }
             (self.had_row, self.next_end) = (has_row, is_unbroken.then_some(end + self.every));

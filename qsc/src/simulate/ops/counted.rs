@@ -57,6 +57,7 @@ pub fn applies(setting: &mut Setting) -> bool {
     setting.analysis.plan.schedule.data_rate == DataRate::Average
         && match &step.work {
             Work::Source | Work::Sink => false,
+            Work::Cycles(_) => true,
             Work::Join(merge) => declared.is_some() || !follows_one_input(merge),
             &Work::Sample { keep, .. } => declared
                 .and_then(|volume| volume.output)
@@ -76,6 +77,7 @@ fn counted_port(setting: &Setting) -> usize {
             let has_it = |&port: &usize| setting.input(port).planned_rate == step.planned_rate;
             merge.lead().or((0..step.inputs.len()).find(has_it))
         }
+        Work::Capture(_) if statistics(setting).is_none_or(|volume| volume.output.is_none()) => Some(0),
         _ => None,
     };
     own_rate.or(setting.pacing_port()).expect("an operator has an input")

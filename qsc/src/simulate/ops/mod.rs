@@ -7,6 +7,7 @@ mod ends;
 mod join;
 mod probe;
 mod rowwise;
+mod triggers;
 
 use super::clock::Time;
 use super::ring::{Reader, Writer};
@@ -72,9 +73,18 @@ fn operator(setting: &mut Setting) -> Box<dyn Model> {
         Work::Sink => Box::new(ends::Sink::new(setting)),
         Work::Tap => Box::new(rowwise::Select { marks_gaps: step.marks_gaps }),
         Work::Filter(condition) => Box::new(rowwise::Filter::new(setting, condition.is_some())),
-        Work::Select(_) => Box::new(rowwise::Select { marks_gaps: step.marks_gaps }),
+        Work::Select(_) | Work::Track(_) => Box::new(rowwise::Select { marks_gaps: step.marks_gaps }),
         &Work::Sample { keep, of, .. } => Box::new(rowwise::Sampler::new(setting, keep, of)),
-        Work::Aggregate(aggregate) => Box::new(clocked::Windows::new(aggregate, setting.input(0))),
+        &Work::Timeout(after) => Box::new(triggers::Timeout::new(setting, after)),
+        Work::Alarm(alarm) => Box::new(triggers::Alarm::new(setting, alarm.debounce.set_after)),
+        Work::Cycles(cycles) => Box::new(triggers::Cycles::new(setting, cycles.aggregate.window)),
+        &Work::Capture(shot) => Box::new(triggers::Capture::new(setting, shot)),
+        Work::Aggregate(own) => {
+            Box::new(clocked::Windows::new([own.window, own.every], None, setting.input(0)))
+        }
+        Work::Spectrum(own) => {
+            Box::new(clocked::Windows::new([own.window, own.every], own.bins, setting.input(0)))
+        }
         Work::Fir(fir) => Box::new(clocked::Resampler::new(fir, setting.input(0), step)),
         Work::Regrid(probe) => Box::new(clocked::Regrid::new(probe, setting.input(0), step)),
         Work::Join(merge) => Box::new(join::Join::new(setting, merge)),

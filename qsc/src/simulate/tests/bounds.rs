@@ -15,7 +15,7 @@ fn count(usual: usize) -> usize {
 }
 
 /// What the plans of a test have between them, so that the generator cannot quietly lose a kind.
-fn traits(analysis: &Analysis) -> [(&'static str, bool); 14] {
+fn traits(analysis: &Analysis) -> [(&'static str, bool); 16] {
     let (settings, schedule, steps) = (&analysis.plan.schedule, &analysis.schedule, &analysis.circuit.steps);
     let (wakeup, configuration) = (analysis.costs.wakeup, (settings.run_time, settings.data_rate));
     let sinks = || analysis.circuit.sinks().map(|(id, _)| schedule.delay(id));
@@ -30,6 +30,11 @@ fn traits(analysis: &Analysis) -> [(&'static str, bool); 14] {
         ("a scan", sinks().any(|delay| delay.device.0 > 0)),
         ("a beat", schedule.tasks.iter().any(|task| task.is_on_beat)),
         ("a join", steps.iter().any(|step| matches!(step.work, Work::Join(_)))),
+        ("a capture", steps.iter().any(|step| matches!(step.work, Work::Capture(_)))),
+        (
+            "an alarm or cycles",
+            steps.iter().any(|step| matches!(step.work, Work::Alarm(_) | Work::Cycles(_))),
+        ),
         ("a change of rate", steps.iter().any(|step| step.is_clocked())),
         ("a spread burst", sinks().any(|delay| delay.bursts.0 > 1000)),
         ("preemption", schedule.tasks.iter().any(|task| task.response > task.cost * 2 + wakeup)),

@@ -125,6 +125,10 @@ impl Draft<'_> {
                 }
             }
         }
+        if self.one_in(6) {
+            let timeout = self.pick(&[1.001, 1.3, 4.0]) / f64::from(hertz);
+            self.line(format!("timeout = {}", nanos(timeout)));
+        }
         // Under the average rate, a source that begins late has a deficit.
         if !self.is_average && self.one_in(6) {
             let offset = 3.0 * self.rng.f64() / f64::from(hertz);
@@ -183,6 +187,52 @@ impl Draft<'_> {
             _ => self.line("select = { x = \"2 * x\" }\nkeep = true"),
         }
         self.cost(input.hertz.max(hertz), run);
+        self.add(name, class, has_events, hertz);
+    }
+
+    /// An alarm, a capture, cycles or a spectrum.
+    fn watcher(&mut self, from: usize, shape: Shape) {
+        let (input, mut name) = (self.read(from), self.open("stream"));
+        let Stream { mut class, mut has_events, mut hertz, .. } = input;
+        self.line(format!("from = \"{}\"", input.name));
+        let [short, long] =
+            [self.pick(&[0.0, 0.5, 3.0]), self.pick(&[0.7, 2.0, 30.0])].map(|periods| nanos(periods / hertz));
+        let kind = self.rng.u32(..4);
+        match kind {
+            0 if class == Class::Continuous && !has_events && hertz.fract() == 0.0 && hertz >= 4.0 => {
+                let (every, has_bins) = (self.pick(&[0.25, 1.0, 1.5]), self.rng.bool());
+                let entry = if has_bins { "amplitude(x)" } else { "band_power(x, 0, 1)" };
+                self.line(format!("spectrum.x = '{entry}'\nwindow = '1 s'\nevery = '{every} s'"));
+                let rows = if has_bins { (hertz / 2.0).floor() + 1.0 } else { 1.0 };
+                (class, hertz) = (if has_bins { Class::Event } else { Class::Step }, rows / every);
+            }
+            0 | 1 => {
+                self.line(format!("capture = {{ when = 'x > 0', before = {long}, after = {short} }}"));
+                if shape == Shape::Dag && self.rng.bool() {
+                    let index = self.rng.usize(..self.streams.len());
+                    let trigger = self.read(index);
+                    self.line(format!("trigger = '{}'", trigger.name));
+                } else if let Some(share) = self.volume(&[0.1, 0.5]) {
+                    self.line("class = 'event'");
+                    (class, hertz) = (Class::Event, hertz * share);
+                }
+            }
+            _ => {
+                self.line(match kind {
+                    2 => format!("alarm = {{ set = 'x > prev(x)', set_after = {short} }}"),
+                    _ => {
+                        format!("aggregate.active = 'count(*)'\nwindow = {{ while = 'x > 0', max = {long} }}")
+                    }
+                });
+                let share = self.volume(&[0.1, 0.37]).unwrap_or(if kind == 2 { 1.0 } else { 0.5 });
+                (class, has_events, hertz) = (Class::Step, false, hertz * share);
+            }
+        }
+        self.cost(input.hertz.max(hertz), 1);
+        if kind >= 2 {
+            self.line(format!("\n[stream.{name}_named]\nfrom = '{name}'\nselect.x = 'active::f64'"));
+            name += "_named";
+        }
         self.add(name, class, has_events, hertz);
     }
 
@@ -251,6 +301,7 @@ pub fn random(rng: &mut Rng, shape: Shape) -> String {
         let count = draft.streams.len();
         match shape {
             Shape::Dag if count > 1 && draft.one_in(3) => draft.join(),
+            _ if draft.one_in(5) => draft.watcher(count - 1, shape),
             Shape::Dag if draft.rng.bool() => {
                 let from = draft.rng.usize(..count);
                 draft.operator(from);

@@ -75,6 +75,7 @@ fn run(channels: [Channel; 2], stream: Option<Stream>) -> &'static Shared {
         history: 0,
         scans: vec![scan].leak(),
         probe: None,
+        params: &[],
         sources: &[],
         sinks: vec![sink].leak(),
         tasks: &[],

@@ -199,6 +199,7 @@ impl Report {
             json.key("broken_assumptions").array(doubts, |json, doubt| json.text(doubt));
             json.key("processor").text(shared.processor());
             json.key("simd").text(shared.simd.name());
+            json.key("params").object(|json| super::params::record(json, plan.params));
             json.key("sources").object(|json| {
                 for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
                     json.key(plan.name).object(|json| {

@@ -1,0 +1,144 @@
+//! The struct of a step whose functions remember, with a field for each.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+
+use super::expr::{Scope, rust_type};
+use super::queries::parameters;
+use super::{Emitter, doc, float, ident, number, span};
+use crate::expr::{Expr, Filter, Memory};
+use crate::lower::{Step, StepId};
+use crate::query::Select;
+
+pub const TYPES: [&str; 13] = [
+    "Biquads",
+    "Changed",
+    "Delay",
+    "Derivative",
+    "Edge",
+    "Integral",
+    "Interval",
+    "Past",
+    "Previous",
+    "Recurrence",
+    "Section",
+    "Slew",
+    "Travel",
+];
+
+fn field(memory: &Memory, entry: usize) -> Ident {
+    match memory {
+        Memory::Recall(slot) | Memory::Recurrence { slot, .. } => ident(&format!("recurrence_{slot}")),
+        _ => ident(&format!("{}_{entry}", memory.name())),
+    }
+}
+
+fn sections(index: usize) -> Ident {
+    ident(&format!("SECTIONS_{index}"))
+}
+
+impl Memory {
+    fn takes_time(&self) -> bool {
+        matches!(self, Self::Interval | Self::Derivative | Self::Integral | Self::Slew)
+            || self.history().is_some()
+    }
+
+    /// Its type's name and generic arguments.
+    fn rust_type(&self, arguments: &[Expr]) -> (Ident, Option<TokenStream>) {
+        let value = arguments.first().map(|value| rust_type(value.ty));
+        let (name, generics) = match self {
+            Self::Previous => ("Previous", value),
+            Self::Changed => ("Changed", value),
+            Self::Edge { to } => ("Edge", Some(quote!(#to))),
+            Self::Interval => ("Interval", None),
+            Self::Derivative => ("Derivative", None),
+            Self::Integral => ("Integral", None),
+            Self::Slew => ("Slew", None),
+            Self::Filter(filter) => ("Biquads", Some(number(filter.sections.len()))),
+            Self::Delay { .. } => ("Delay", value),
+            Self::Travel { speed_holds, .. } => ("Travel", Some(quote!(#value, #speed_holds))),
+            Self::Recurrence { outlasts_gaps, .. } => ("Recurrence", Some(quote!(#value, #outlasts_gaps))),
+            Self::Recall(_) => unreachable!("it has the field of its recurrence"),
+        };
+        (ident(name), generics.map(|generics| quote!(<#generics>)))
+    }
+}
+
+impl Scope<'_> {
+    /// The call that is the entry of this scope.
+    pub(super) fn remembered(&self, memory: &Memory, arguments: &[Expr]) -> TokenStream {
+        let field = field(memory, self.entry);
+        let method = ident(if matches!(memory, Memory::Recall(_)) { "recall" } else { "next" });
+        let first = match memory {
+            Memory::Filter(filter) => self
+                .filters
+                .iter()
+                .position(|&known| known == filter)
+                .map(sections)
+                .map(|name| quote!(&Self::#name)),
+            _ => memory.takes_time().then(|| quote!(time)),
+        };
+        let arguments = first.into_iter().chain(arguments.iter().map(|argument| self.value(argument)));
+        let reading = match memory {
+            Memory::Delay { interpolates, .. } | Memory::Travel { interpolates, .. } => {
+                Some(if *interpolates { quote!(.linear()) } else { quote!(.held()) })
+            }
+            _ => None,
+        };
+        quote!(self.#field.#method(#(#arguments),*) #reading)
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn formula(&self, id: StepId, step: &Step, select: &Select, scope: Scope) -> Vec<TokenStream> {
+        let (name, output) = (self.names.formula(id), self.names.row(step.row));
+        let (input, node) =
+            (self.names.row(self.analysis.circuit.input(step, 0).row), &self.analysis.query.nodes[step.node]);
+        let (mut fields, mut types, mut values, mut filters) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::<&Filter>::new());
+        for (entry, memory, arguments) in select.memories() {
+            let ((ty, generics), slab) =
+                (memory.rust_type(arguments), self.names.global(id, &format!("past{entry}")));
+            fields.push(field(memory, entry));
+            types.push(quote!(#ty #generics));
+            values.push(memory.history().map(span).map_or(
+                quote!(#ty::NEW),
+                |longest| quote!(#ty::new(memory::#slab.take(Past::NONE), #longest)),
+            ));
+            if let Memory::Filter(filter) = memory
+                && !filters.contains(&filter)
+            {
+                filters.push(filter);
+            }
+        }
+        let constants = filters.iter().enumerate().map(|(index, filter)| {
+            let about = doc(format!("Butterworth of order {}, for what lies {}.", filter.order, filter.band));
+            let (name, count) = (sections(index), number(filter.sections.len()));
+            let rows = filter
+                .sections
+                .iter()
+                .map(|section| section.map(|value| float(value, "")))
+                .map(|row| quote!([#(#row),*]));
+            quote!(#about const #name: [Section; #count] = [#(#rows),*];)
+        });
+        let (time, row) = parameters(&select.entries);
+        let time =
+            if select.memories().any(|(_, memory, _)| memory.takes_time()) { ident("time") } else { time };
+        let body = self.construct(step, select, Scope { filters: &filters, ..scope });
+        let about = doc(format!("What the functions of `{}` remember.", node.name));
+        vec![
+            quote!(#about pub struct #name { #(#fields: #types),* }),
+            quote!(impl #name { #(#constants)* pub fn new() -> Self { Self { #(#fields: #values),* } } }),
+            quote! {
+                impl Formula for #name {
+                    type Input = #input;
+                    type Output = #output;
+                    #[inline]
+                    fn next(&mut self, #time: Time, #row: &#input) -> #output { #body }
+                    fn interrupt(&mut self) { #(self.#fields.interrupt();)* }
+                }
+            },
+            super::state(name, &fields),
+        ]
+    }
+}

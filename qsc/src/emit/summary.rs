@@ -1,0 +1,117 @@
+//! The struct of accumulators that an `aggregate` keeps for a pane or a cycle.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+
+use super::expr::{Scope, rust_type};
+use super::queries::parameters;
+use super::{Emitter, ident, number};
+use crate::expr::{Accumulator, Measure};
+use crate::lower::{Step, StepId};
+use crate::query::{Aggregate, Select};
+
+pub const TYPES: [&str; 11] =
+    ["Count", "Cycle", "First", "Last", "Max", "Min", "Moments", "Sum", "Summary", "TimeAverage", "Total"];
+
+impl Measure {
+    fn name(&self) -> String {
+        format!("{:?}", self.accumulator).split('(').next().unwrap_or_default().into()
+    }
+
+    fn rust_type(&self) -> TokenStream {
+        let name = ident(&self.name());
+        let argument = match self.accumulator {
+            Accumulator::Count
+            | Accumulator::Sum
+            | Accumulator::Total
+            | Accumulator::TimeAverage
+            | Accumulator::Cycle => {
+                return quote!(#name);
+            }
+            Accumulator::Min | Accumulator::Max | Accumulator::First | Accumulator::Last => {
+                rust_type(self.argument.ty)
+            }
+            Accumulator::Moments(order) => number(order),
+        };
+        quote!(#name<#argument>)
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn summary(
+        &self,
+        id: StepId,
+        step: &Step,
+        aggregate: &Aggregate,
+        scope: Scope,
+    ) -> [TokenStream; 3] {
+        let (name, output) = (self.names.summary(id), self.names.row(step.row));
+        let (input, measures) =
+            (self.names.row(self.analysis.circuit.input(step, 0).row), &aggregate.measures);
+        let field = |(index, measure): (usize, &Measure)| {
+            ident(&format!("{}_{index}", measure.name().to_lowercase()))
+        };
+        let fields: Vec<Ident> = measures.iter().enumerate().map(field).collect();
+        let (types, kinds) =
+            (measures.iter().map(Measure::rust_type), measures.iter().map(|measure| ident(&measure.name())));
+        let added = || {
+            measures.iter().zip(&fields).filter(|(measure, _)| {
+                !matches!(measure.accumulator, Accumulator::TimeAverage | Accumulator::Cycle)
+            })
+        };
+        let held = || measures.iter().zip(&fields).filter(|(measure, _)| measure.holds);
+        let update = |(measure, field): (&Measure, &Ident)| {
+            let value = match measure.accumulator {
+                Accumulator::Count => scope.truth(&measure.argument),
+                _ => scope.value(&measure.argument),
+            };
+            match measure.accumulator {
+                Accumulator::TimeAverage => quote!(self.#field.hold(#value, span);),
+                _ => quote!(self.#field.add(#value);),
+            }
+        };
+        let ((time, row), adds) =
+            (parameters(added().map(|(measure, _)| &measure.argument)), added().map(update));
+        let hold = held().next().map(|_| {
+            let ((time, row), holds) =
+                (parameters(held().map(|(measure, _)| &measure.argument)), held().map(update));
+            let is_weighted = held().any(|(measure, _)| measure.accumulator == Accumulator::TimeAverage);
+            let span = ident(if is_weighted { "span" } else { "_span" });
+            quote! {
+                const HOLDS: bool = true;
+                #[inline]
+                fn hold(&mut self, #time: Time, #row: &#input, #span: Span) { #(#holds)* }
+            }
+        });
+        let cycle =
+            measures.iter().zip(&fields).find(|(measure, _)| measure.accumulator == Accumulator::Cycle);
+        let close =
+            cycle.map(|(_, field)| quote!(fn close(&mut self, cycle: Cycle) { self.#field = cycle; }));
+        let (later, end) =
+            (ident(if fields.is_empty() { "_later" } else { "later" }), parameters(&aggregate.entries).0);
+        let result = self.construct(
+            step,
+            &Select::of(aggregate.entries.clone()),
+            Scope { measures: &fields, ..scope },
+        );
+        let methods = quote! {
+                    impl Summary for #name {
+                        type Input = #input;
+                        type Output = #output;
+                        const EMPTY: Self = Self { #(#fields: #kinds::EMPTY),* };
+        #hold
+                        #close
+                        #[inline]
+                        fn add(&mut self, #time: Time, #row: &#input) { #(#adds)* }
+                        #[inline]
+                        fn merge(&mut self, #later: &Self) { #(self.#fields.merge(&later.#fields);)* }
+                        fn finish(&self, #end: Time) -> #output { #result }
+                    }
+                };
+        [
+            quote!(#[derive(Clone, Copy)] pub struct #name { #(#fields: #types),* }),
+            methods,
+            super::state(name, &fields),
+        ]
+    }
+}

@@ -1,0 +1,265 @@
+//! The functions that remember earlier tuples.
+
+use std::f64::consts::FRAC_PI_2;
+
+use sqlparser::ast;
+
+use super::bind::{Binder, Context};
+use super::butterworth::{self, Band, Filter};
+use super::functions::Call;
+use super::{Expr, Kind, Operator, Type};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::Class;
+use crate::units::{self, Span};
+
+/// Each function, and how it is written. What stands in brackets may be left out.
+pub const FUNCTIONS: [(&str, &str); 15] = [
+    ("prev", "x"),
+    ("changed", "x"),
+    ("rising", "x > 0"),
+    ("falling", "x > 0"),
+    ("dt", ""),
+    ("derivative", "x"),
+    ("integral", "x"),
+    ("slew", "x, 2.5"),
+    ("lowpass", "x, '100 Hz', 4"),
+    ("highpass", "x, '100 Hz', 4"),
+    ("bandpass", "x, '100 Hz', '400 Hz', 4"),
+    ("notch", "x, '48 Hz', '52 Hz', 2"),
+    ("envelope", "x, '100 Hz', 4"),
+    ("delay", "x, 0.5, '1 s'"),
+    ("delay_by", "x, speed, 4.0, '1 s'"),
+];
+const DEFAULT_ORDER: usize = 2;
+const HIGHEST_ORDER: i128 = 16;
+/// A lower edge, as a share of the rate, would be lost in the rounding of the coefficients.
+const LOWEST_EDGE: f64 = 1e-6;
+
+/// One of the runtime's `memory` types.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Memory {
+    Previous,
+    Changed,
+    Edge {
+        to: bool,
+    },
+    Interval,
+    Derivative,
+    Integral,
+    Slew,
+    Filter(Filter),
+    Delay {
+        longest: Span,
+        interpolates: bool,
+    },
+    Travel {
+        longest: Span,
+        interpolates: bool,
+        speed_holds: bool,
+    },
+    /// What the recurrence in this slot was before this tuple.
+    Recall(usize),
+    Recurrence {
+        slot: usize,
+        name: String,
+        outlasts_gaps: bool,
+    },
+}
+
+impl Memory {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Previous => "prev",
+            Self::Changed => "changed",
+            Self::Edge { to: true } => "rising",
+            Self::Edge { to: false } => "falling",
+            Self::Interval => "dt",
+            Self::Derivative => "derivative",
+            Self::Integral => "integral",
+            Self::Slew => "slew",
+            Self::Filter(Filter { band: Band::Below(_), .. }) => "lowpass",
+            Self::Filter(Filter { band: Band::Above(_), .. }) => "highpass",
+            Self::Filter(Filter { band: Band::Between(..), .. }) => "bandpass",
+            Self::Filter(Filter { band: Band::Outside(..), .. }) => "notch",
+            Self::Delay { .. } => "delay",
+            Self::Travel { .. } => "delay_by",
+            Self::Recall(_) => "recall",
+            Self::Recurrence { .. } => "recurrence",
+        }
+    }
+
+    /// How far back it keeps every tuple, if it does.
+    pub fn history(&self) -> Option<Span> {
+        if let Self::Delay { longest, .. } | Self::Travel { longest, .. } = self {
+            Some(*longest)
+        } else {
+            None
+        }
+    }
+
+    pub fn of(self, arguments: Vec<Expr>, ty: Type) -> Expr {
+        Expr::new(Kind::Memory(Box::new(self), arguments), ty)
+    }
+}
+
+/// The text of `part`, if it is a literal.
+pub(super) fn text(part: &ast::Expr) -> Option<&str> {
+    let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) = part
+    else {
+        return None;
+    };
+    Some(text)
+}
+
+impl Binder<'_> {
+    pub(super) fn quantity<T>(
+        &self,
+        part: &ast::Expr,
+        example: &str,
+        parse: fn(&str) -> std::result::Result<T, String>,
+    ) -> Result<T> {
+        let error =
+            || self.error(part, format!("this has to be a constant with its unit, such as '{example}'"));
+        let text = text(part).ok_or_else(|| {
+            error().fix("write it in single quotes; a parameter cannot set a size or a rate")
+        })?;
+        parse(text).map_err(|fix| error().fix(fix.replace('"', "'")))
+    }
+
+    fn edge(&self, part: &ast::Expr) -> Result<f64> {
+        let (edge, rate) = (self.quantity(part, "100 Hz", units::rate)?.hertz(), self.input.rate);
+        if 2.0 * edge >= rate.hertz() {
+            let message = format!(
+                "`{}` has {rate}, which carries only frequencies below half of that",
+                self.input.name
+            );
+            return Err(self.error(part, message).fix("give a lower frequency, or a faster input"));
+        }
+        if edge < LOWEST_EDGE * rate.hertz() {
+            let message =
+                format!("this is less than a millionth of {rate}, which is too low to filter accurately");
+            return Err(self.error(part, message).fix("`resample` to a lower rate first"));
+        }
+        Ok(edge)
+    }
+
+    fn filter(&mut self, call: &Call, value: Expr) -> Result<Expr> {
+        let (name, edges) =
+            (call.name.as_str(), if matches!(&call.name[..], "bandpass" | "notch") { 2 } else { 1 });
+        let (low, high) = (self.edge(call.arguments[1])?, self.edge(call.arguments[edges]));
+        let high = high.map_err(|error| {
+            error.note(format!("`{name}` takes both edges of its band, and then its order"))
+        })?;
+        if edges == 2 && low >= high {
+            return Err(self
+                .error(call.arguments[2], "the upper edge has to lie above the lower")
+                .fix("give the lower first"));
+        }
+        let order = match call.arguments.get(edges + 1) {
+            None => DEFAULT_ORDER,
+            Some(part) => {
+                let order = self
+                    .bind(part)?
+                    .exact()
+                    .filter(|order| order.is_integer() && (1..=HIGHEST_ORDER).contains(order.numer()));
+                let fix = || {
+                    self.error(part, "this is no order of a filter")
+                        .fix(format!("write a whole number from 1 to {HIGHEST_ORDER}"))
+                };
+                order.ok_or_else(fix)?.to_integer() as usize
+            }
+        };
+        if !self.input.is_regular && value.class != Some(Class::Continuous) {
+            let message = format!(
+                "`{name}` takes the tuples of `{}` to come evenly, at {}",
+                self.input.name, self.input.rate
+            );
+            let warning = Diagnostic::warning(&self.place_of(call.ident), message);
+            self.warnings
+                .push(warning.fix("if they do, make the column continuous; if not, `resample` it first"));
+        }
+        let (band, value) = match name {
+            "lowpass" => (Band::Below(low), value),
+            "highpass" => (Band::Above(low), value),
+            "bandpass" => (Band::Between(low, high), value),
+            "notch" => (Band::Outside(low, high), value),
+            // The mean of a rectified sine is 2 / π of its amplitude.
+            _ => {
+                let sides = [
+                    Expr::call("abs", 2, vec![value], Type::F64),
+                    Expr::leaf(Kind::Float(FRAC_PI_2), Type::F64),
+                ];
+                (Band::Below(low), Expr::binary(Operator::Multiply, sides, Type::F64))
+            }
+        };
+        Ok(Memory::Filter(butterworth::design(band, order, self.input.rate.hertz()))
+            .of(vec![value], Type::F64))
+    }
+
+    /// The result has the class of the value, whatever that of its delay.
+    fn delayed(&mut self, call: &Call) -> Result<Expr> {
+        let [value, others @ .., longest] = &call.arguments[..] else { unreachable!("they were counted") };
+        let most = self.quantity(longest, "1 s", units::span)?;
+        let value = self.bind(value)?.expr;
+        let (class, interpolates) =
+            (value.class, value.ty.is_number() && matches!(value.class, None | Some(Class::Continuous)));
+        let mut arguments = vec![if interpolates { value.cast(Type::F64) } else { value }];
+        for part in others {
+            arguments.push(match text(part) {
+                Some(_) if call.name == "delay" => {
+                    Expr::leaf(Kind::Float(self.quantity(part, "1 s", units::span)?.seconds()), Type::F64)
+                }
+                _ => self.number(part, &call.name)?.to(Type::F64),
+            });
+        }
+        let is_beyond = |seconds: f64| call.name == "delay" && !(0.0..=most.seconds()).contains(&seconds);
+        if most <= Span::ZERO || matches!(arguments[1].kind, Kind::Float(seconds) if is_beyond(seconds)) {
+            let message = format!("the delay has to lie between 0 and the longest, which is {most} here");
+            return Err(self.error(longest, message).fix("give the longest delay that it has to reach"));
+        }
+        let (ty, speed_holds) = (arguments[0].ty, arguments[1].class == Some(Class::Step));
+        let memory = match others.len() {
+            1 => Memory::Delay { longest: most, interpolates },
+            _ => Memory::Travel { longest: most, interpolates, speed_holds },
+        };
+        let expr = memory.of(arguments, ty);
+        Ok(Expr { class: class.or(expr.class), ..expr })
+    }
+
+    pub(super) fn remembering(&mut self, call: &Call, example: &str) -> Result<Expr> {
+        let (name, at) = (call.name.as_str(), self.place_of(call.ident));
+        if matches!(self.context, Context::Signal { .. }) || !self.sees_columns() {
+            return Err(Diagnostic::error(
+                &at,
+                format!("`{name}` remembers earlier tuples of a stream, and there are none here"),
+            )
+            .fix("use it in a `select` that reads this result"));
+        }
+        let count = example.split(',').filter(|part| !part.is_empty()).count();
+        let is_filter = example.contains("Hz");
+        if !(count - usize::from(is_filter)..=count).contains(&call.arguments.len()) {
+            let message = format!("`{name}` takes {count} argument(s), not {}", call.arguments.len());
+            return Err(Diagnostic::error(&at, message).fix(format!("write {name}({example})")));
+        }
+        Ok(match name {
+            "prev" | "changed" => {
+                let value = self.bind(call.arguments[0])?.expr;
+                let (memory, ty) =
+                    if name == "prev" { (Memory::Previous, value.ty) } else { (Memory::Changed, Type::Bool) };
+                memory.of(vec![value], ty)
+            }
+            "rising" | "falling" => {
+                Memory::Edge { to: name == "rising" }.of(vec![self.truth(call.arguments[0])?], Type::Bool)
+            }
+            "dt" => Memory::Interval.of(Vec::new(), Type::F64),
+            "derivative" => Memory::Derivative.of(self.doubles(call)?, Type::F64),
+            "integral" => Memory::Integral.of(self.doubles(call)?, Type::F64),
+            "slew" => Memory::Slew.of(self.doubles(call)?, Type::F64),
+            "delay" | "delay_by" => self.delayed(call)?,
+            _ => {
+                let value = self.number(call.arguments[0], name)?.to(Type::F64);
+                self.filter(call, value)?
+            }
+        })
+    }
+}

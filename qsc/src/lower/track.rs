@@ -1,0 +1,83 @@
+//! Moves the functions that remember into a step of their own, which gives them every tuple.
+
+use super::{Builder, Step, StepId, Work};
+use crate::expr::{Column, Expr, Kind, Schema};
+use crate::query::{Select, dominant_class};
+
+fn place(known: &mut Vec<Expr>, expr: &Expr) -> usize {
+    known.iter().position(|other| other == expr).unwrap_or_else(|| {
+        known.push(expr.clone());
+        known.len() - 1
+    })
+}
+
+/// Replaces each such call by an entry, the innermost first. Equal calls share one state.
+fn hoist(expr: &mut Expr, entries: &mut Vec<Expr>, places: &[usize]) {
+    expr.parts_mut().into_iter().for_each(|part| hoist(part, entries, places));
+    expr.kind = match expr.kind {
+        Kind::Entry(entry) => Kind::Entry(places[entry]),
+        Kind::Memory(..) => Kind::Entry(place(entries, expr)),
+        _ => return,
+    };
+}
+
+/// The work of a `select`.
+pub(super) fn work(select: &Select) -> Work {
+    if !select.entries.iter().any(Expr::remembers) {
+        return Work::Select(select.clone());
+    }
+    let (mut entries, mut places) = (Vec::new(), Vec::new());
+    for mut entry in select.entries.iter().cloned() {
+        hoist(&mut entry, &mut entries, &places);
+        places.push(entries.len());
+        entries.push(entry);
+    }
+    Work::Track(Select { entries, columns: select.columns.iter().map(|&entry| places[entry]).collect() })
+}
+
+/// Replaces each outermost such call by a column behind the `first`.
+fn extract(expr: &mut Expr, calls: &mut Vec<Expr>, first: usize) {
+    match expr.kind {
+        Kind::Memory(..) => expr.kind = Kind::Column(first + place(calls, expr)),
+        _ => expr.parts_mut().into_iter().for_each(|part| extract(part, calls, first)),
+    }
+}
+
+fn columns(schema: &Schema) -> impl Iterator<Item = Expr> {
+    schema.0.iter().enumerate().map(|(index, column)| Expr::column(index, column))
+}
+
+impl Builder<'_> {
+    /// `from`, with further columns for what `exprs` remember, which then read those instead.
+    pub(super) fn tracked<'e>(
+        &mut self,
+        from: StepId,
+        exprs: impl IntoIterator<Item = &'e mut Expr>,
+    ) -> StepId {
+        let (mut schema, mut calls) = (self.schema(from).clone(), Vec::new());
+        exprs.into_iter().for_each(|expr| extract(expr, &mut calls, schema.0.len()));
+        if calls.is_empty() {
+            return from;
+        }
+        let (select, class) =
+            (Select::of(columns(&schema).chain(calls.iter().cloned()).collect()), dominant_class(&schema));
+        schema.0.extend(
+            calls
+                .iter()
+                .map(|call| Column::new("tracked", call.ty, call.class.unwrap_or(call.ty.class_of(class)))),
+        );
+        let row = self.row("tracked", schema);
+        self.add(Step { row, ..self.after(from, "tracked", work(&select)) })
+    }
+
+    /// The tuples of `from` for which `condition` is true.
+    pub(super) fn filtered(&mut self, from: StepId, mut condition: Option<Expr>, marks_gaps: bool) -> Step {
+        let tracked = self.tracked(from, &mut condition);
+        let filter = Step { marks_gaps, ..self.after(tracked, "filtered", Work::Filter(condition)) };
+        if tracked == from {
+            return filter;
+        }
+        let (filter, select) = (self.add(filter), Select::of(columns(self.schema(from)).collect()));
+        Step { row: self.step(from).row, ..self.after(filter, "", Work::Select(select)) }
+    }
+}

@@ -1,0 +1,53 @@
+//! The entries of a `select`, an `aggregate` or a `spectrum`.
+
+use super::Name;
+use super::table::{Sql, Value};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::expr::Type;
+
+/// `NAME = "EXPR"`.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: Name,
+    pub sql: Sql,
+    pub recurrence: Option<Recurrence>,
+    /// Whether it is one of a channel set.
+    pub is_member: bool,
+}
+
+/// What makes `sql` the next value of a state.
+#[derive(Clone, Debug)]
+pub struct Recurrence {
+    pub initial: Sql,
+    /// By default `bool` for a boolean, and else `f64`.
+    pub ty: Option<Type>,
+    pub outlasts_gaps: bool,
+}
+
+fn entry(value: &Value, may_recur: bool) -> Result<Entry> {
+    let (name, is_member) = (value.name()?, value.member.is_some());
+    if !value.is_table() {
+        return Ok(Entry { name, sql: value.sql()?, recurrence: None, is_member });
+    }
+    if !may_recur {
+        return Err(Diagnostic::error(&value.at, "only a `select` can have a recurrence")
+            .fix("write an expression in quotes, and put the recurrence in a stream before or after"));
+    }
+    let table = value.table()?;
+    table.only(&["initial", "next", "type", "at_gap"], &[])?;
+    let types = [("f64", Type::F64), ("i64", Type::I64), ("bool", Type::Bool)];
+    let at_gap = table.optional("at_gap", |value| value.choice(&[("restart", false), ("keep", true)]))?;
+    let recurrence = Recurrence {
+        initial: table.require("initial", "0")?.sql_or_constant()?,
+        ty: table.optional("type", |value| value.choice(&types))?,
+        outlasts_gaps: at_gap.unwrap_or(false),
+    };
+    let sql = table.require("next", &format!("\"{} + 1\"", name.value))?.sql()?;
+    Ok(Entry { name, sql, recurrence: Some(recurrence), is_member })
+}
+
+pub fn parse(value: &Value, example: &str) -> Result<Vec<Entry>> {
+    let fix = || value.expected("a table of columns").fix(format!("write {} = {{ {example} }}", value.key));
+    let table = value.table().ok().filter(|table| !table.values().is_empty()).ok_or_else(fix)?;
+    table.members()?.iter().map(|own| entry(own, value.key == "select")).collect()
+}

@@ -1,0 +1,108 @@
+//! `functions = "FILE.rs"`: the signatures of the user's own Rust functions.
+
+use syn::spanned::Spanned;
+use syn::{FnArg, GenericArgument, Item, ItemFn, PathArguments, ReturnType, Visibility};
+
+use super::Companions;
+use super::table::Value;
+use crate::diagnostic::{At, Diagnostic, Result};
+use crate::expr::{self, Type};
+
+#[derive(Clone, Debug)]
+pub struct Functions {
+    /// The file, which the crate gets as it is.
+    pub text: At<String>,
+    pub hash: u64,
+    pub signatures: Vec<Signature>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub name: String,
+    pub arguments: Vec<RustType>,
+    pub result: RustType,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct RustType {
+    pub ty: Type,
+    pub is_optional: bool,
+}
+
+const TYPES: &str = "use f32, f64, i16, i32, i64 or bool, or an Option of one to see or give NULL";
+
+fn rust_type(ty: &syn::Type) -> Option<RustType> {
+    let syn::Type::Path(path) = ty else { return None };
+    let last = path.path.segments.last().filter(|_| path.qself.is_none())?;
+    match &last.arguments {
+        PathArguments::None => {
+            Some(RustType { ty: Type::parse(&path.path.get_ident()?.to_string())?, is_optional: false })
+        }
+        PathArguments::AngleBracketed(inner) if last.ident == "Option" => {
+            let Some(GenericArgument::Type(inner)) = inner.args.first() else { return None };
+            Some(RustType { is_optional: true, ..rust_type(inner).filter(|inner| !inner.is_optional)? })
+        }
+        _ => None,
+    }
+}
+
+/// `Err` has what is wrong, and the fix.
+fn signature(function: &ItemFn) -> std::result::Result<Signature, (&'static str, &'static str)> {
+    let (own, name) = (&function.sig, function.sig.ident.to_string());
+    if expr::is_function(&name.to_lowercase()) {
+        return Err(("has the name of a built-in function", "rename it"));
+    }
+    let is_unsafe = matches!(own.safety, syn::Safety::Unsafe(_));
+    if own.asyncness.is_some() || is_unsafe || !own.generics.params.is_empty() || name.starts_with("r#") {
+        return Err((
+            "is not a plain function",
+            "it may not be async, unsafe or generic, nor named by a keyword",
+        ));
+    }
+    let argument =
+        |argument: &FnArg| if let FnArg::Typed(typed) = argument { rust_type(&typed.ty) } else { None };
+    let arguments = own.inputs.iter().map(argument).collect::<Option<_>>();
+    let result = if let ReturnType::Type(_, ty) = &own.output { rust_type(ty) } else { None };
+    Ok(Signature {
+        name,
+        arguments: arguments.ok_or(("takes a type that no column has", TYPES))?,
+        result: result.ok_or(("gives no type that a column has", TYPES))?,
+    })
+}
+
+pub fn parse(value: &Value, companions: &Companions) -> Result<Functions> {
+    let name = value.path()?;
+    let error = |line: usize, message: String| {
+        Diagnostic::error(&value.at, format!("{name}, line {line}: {message}"))
+    };
+    let text = companions.text(&name).map_err(|why| {
+        Diagnostic::error(&value.at, why).fix("name a file of Rust, by its path from the plan's folder")
+    })?;
+    let file = syn::parse_file(text)
+        .map_err(|why| error(why.span().start().line, why.to_string()).fix("mend the Rust there"))?;
+    let mut signatures = Vec::new();
+    for item in &file.items {
+        match item {
+            Item::Fn(function) if !matches!(function.vis, Visibility::Inherited) => {
+                let own = &function.sig.ident;
+                signatures.push(signature(function).map_err(|(what, fix)| {
+                    error(own.span().start().line, format!("`{own}` {what}"))
+                        .fix(fix)
+                        .fix("remove `pub` if the plan does not call it")
+                })?);
+            }
+            Item::Mod(module) if module.content.is_none() => {
+                let message = format!("the module `{}` is in another file", module.ident);
+                return Err(
+                    error(module.span().start().line, message).fix("put it in this one, between braces")
+                );
+            }
+            _ => {}
+        }
+    }
+    Ok(Functions {
+        text: At { value: text.into(), at: value.at.clone() },
+        hash: crate::hash::of([text]),
+        signatures,
+    })
+}

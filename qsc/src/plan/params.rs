@@ -1,0 +1,103 @@
+//! `[params]`: values that the executable's command line can override.
+
+use super::Name;
+use super::table::{Table, Value};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::expr::Type;
+
+#[derive(Clone, Debug)]
+pub struct Param {
+    pub name: Name,
+    pub value: Setting,
+    /// Whether it is one of a channel set.
+    pub is_member: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Setting {
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(String),
+    List(Vec<f64>),
+}
+
+/// The bytes that an expression has room for at least, whatever the plan's own text is.
+const TEXT_ROOM: usize = 64;
+
+impl Setting {
+    /// Its type in an expression, or that of a list's items.
+    pub fn ty(&self) -> Type {
+        match self {
+            Self::Bool(_) => Type::Bool,
+            Self::Int(_) => Type::I64,
+            Self::Float(_) | Self::List(_) => Type::F64,
+            Self::Text(text) => Type::Text(text.len().max(TEXT_ROOM)),
+        }
+    }
+}
+
+fn setting(value: &Value) -> Result<Setting> {
+    if let Some(text) = value.as_text() {
+        let fits = text.len() <= Type::LONGEST_TEXT && !text.contains('\0');
+        let too_long = || value.expected("at most 1,024 bytes of text").fix("shorten it");
+        return fits.then(|| Setting::Text(text.into())).ok_or_else(too_long);
+    }
+    if value.items().is_some_and(|items| !items.is_empty()) {
+        return Ok(Setting::List(value.list("numbers", Value::real)?));
+    }
+    let found = value.flag().ok().map(Setting::Bool).or(value.as_integer().map(Setting::Int));
+    found.or(value.real().ok().map(Setting::Float)).ok_or_else(|| {
+        let error = value.expected("a number, true or false, text, or a list of numbers");
+        error.fix(format!("write its default, such as {} = 120.0", value.key))
+    })
+}
+
+/// A key of its own goes before the set that it is one of.
+pub fn parse(root: &Table) -> Result<Vec<Param>> {
+    let table = root.table("params")?;
+    let is_overridden = |name: &str| table.get(name).is_some();
+    let mut params: Vec<Param> = Vec::new();
+    for value in table.members()? {
+        let (name, is_member) = (value.name()?, value.member.is_some());
+        let is_plain = |c: char| c.is_alphanumeric() || c == '_';
+        if !name.value.chars().all(is_plain) || name.value.starts_with(|c: char| c.is_ascii_digit()) {
+            return Err(Diagnostic::error(&name.at, format!("`{}` cannot name a parameter", name.value))
+                .fix("use letters, digits and underscores, and begin with a letter"));
+        }
+        if name.value.eq_ignore_ascii_case("time") || name.value == "i" {
+            return Err(Diagnostic::error(&name.at, format!("`{}` has a meaning already", name.value))
+                .fix("give the parameter another name"));
+        }
+        let own = Param { value: setting(&value)?, name, is_member };
+        match params.iter_mut().find(|other| other.name.value == own.name.value) {
+            None => params.push(own),
+            Some(other) if is_overridden(&own.name.value) => {
+                let value = if is_member { other.value.clone() } else { own.value };
+                *other = Param { value, is_member: true, name: own.name };
+            }
+            Some(_) => return Err(super::table::twice(&own.name)),
+        }
+    }
+    Ok(params)
+}
+
+/// Checks each `{NAME}` in the text under `key` in every source and sink.
+pub fn check_references(root: &Table, params: &[Param], key: &str) -> Result<()> {
+    let sections = ["source", "sink"].map(|section| root.table(section).ok());
+    for table in sections.iter().flatten().flat_map(Table::values).filter_map(|value| value.table().ok()) {
+        let Some((value, text)) = table.get(key).and_then(|value| Some((value, value.as_text()?))) else {
+            continue;
+        };
+        let names = text.split('{').skip(1).filter_map(|piece| Some(piece.split_once('}')?.0));
+        let is_name = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let known = || params.iter().map(|param| param.name.value.as_str());
+        if let Some(name) = names.filter(is_name).find(|&name| known().all(|other| other != name)) {
+            let error = Diagnostic::error(&value.at, format!("there is no parameter `{name}`"));
+            return Err(error
+                .suggest(name, "the parameters", known())
+                .fix("declare it under [params], with its default"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,52 @@
+//! Gap markers in streams of events, which have none for most readers.
+//!
+//! A source's `timeout` and the end of a capture's shot still mean something to an alarm, to a
+//! cycle and to a sink that splits. Those get the markers, also through a `select`.
+
+use super::{Node, Op, Query};
+use crate::diagnostic::Diagnostic;
+
+impl Node {
+    fn heeds_marks(&self) -> bool {
+        matches!(self.op, Op::Alarm(_) | Op::Cycles(_))
+    }
+}
+
+/// For each node.
+pub struct Marks {
+    /// Whether it acts on markers among events, or passes them to one that does.
+    pub takes: Vec<bool>,
+    /// Whether it has such markers, and a reader that takes them.
+    pub gives: Vec<bool>,
+}
+
+impl Query {
+    pub fn marks(&self) -> Marks {
+        let (mut takes, mut is_asked) = (vec![false; self.nodes.len()], vec![false; self.nodes.len()]);
+        for (id, node) in self.used().rev() {
+            takes[id] = node.heeds_marks() || is_asked[id] && matches!(node.op, Op::Select(_));
+            node.inputs.iter().for_each(|&input| is_asked[input] |= takes[id]);
+        }
+        let mut gives = vec![false; self.nodes.len()];
+        for (id, node) in self.used().filter(|&(id, node)| is_asked[id] && !node.schema.marks_gaps()) {
+            gives[id] = match &node.op {
+                Op::Source(source, _) => source.timeout.is_some(),
+                Op::Select(_) => gives[node.inputs[0]],
+                op => matches!(op, Op::Capture(_)),
+            };
+        }
+        Marks { takes, gives }
+    }
+
+    pub(super) fn idle_timeouts(&self) -> Vec<Diagnostic> {
+        let marks = self.marks();
+        let idle = self.used().filter(|&(id, node)| !marks.gives[id] && !node.schema.marks_gaps());
+        let warn = |(_, node): (_, &Node)| {
+            let timeout = node.as_source()?.timeout.as_ref()?;
+            let message = format!("this `timeout` has no effect, since `{}` has only events", node.name);
+            let warning = Diagnostic::warning(&timeout.at, message).note("silence among events reaches only an alarm or a cycle that reads them, directly or through a `select`");
+            Some(warning.fix("make its class \"step\", so that silence is a gap for every reader"))
+        };
+        idle.filter_map(warn).collect()
+    }
+}
