@@ -24,6 +24,10 @@ const HISTORY: u64 = 4000;
 const COUNTERS: Bytes = Bytes(128);
 /// What an ordinary thread buffers of its file.
 const FILE_BUFFER: Bytes = Bytes(192 << 10);
+/// The name of a column of a source or sink, and the count of its NULLs.
+const NULL_COUNT: Bytes = Bytes(24);
+/// What a sink with `max_files` remembers of each file, beside the name that the plan gives.
+const KEPT_FILE: Bytes = Bytes(112);
 
 #[derive(Clone, Debug, Default)]
 pub struct StepSizes {
@@ -181,8 +185,14 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
             sizes.file_ring =
                 buffered(sink.queue).max(if is_timed { slots(2.0 * schedule.holdings[id][0]) } else { 0 });
         }
+        if let Some(sink) = node.as_sink()
+            && let Some((path, most)) = sink.path.as_ref().zip(sink.rotation.and_then(|own| own.max_files))
+        {
+            memory.files = memory.files + (KEPT_FILE + Bytes(path.value.len() as u64)).times(most);
+        }
         if sizes.file_ring > 0 {
             memory.files = memory.files
+                + NULL_COUNT.times(node.schema.0.len() as u64)
                 + tuple.times(sizes.file_ring + sizes.record_ring)
                 + (tuple + Bytes(8)).times(sizes.reorder);
             if source.is_some_and(|source| source.path.is_some())

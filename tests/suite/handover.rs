@@ -68,13 +68,13 @@ fn log() -> Vec<u8> {
 }
 
 /// A run of the file `running` in a folder.
-struct Running<'a> {
+pub struct Running<'a> {
     folder: &'a Folder,
-    child: Child,
+    pub child: Child,
 }
 
 impl<'a> Running<'a> {
-    fn start(folder: &'a Folder, executable: &Path, flags: &[&str]) -> Self {
+    pub fn start(folder: &'a Folder, executable: &Path, flags: &[&str]) -> Self {
         for name in ["report.json", "running"] {
             let _ = fs::remove_file(folder.path(name));
         }
@@ -90,7 +90,7 @@ impl<'a> Running<'a> {
     }
 
     #[track_caller]
-    fn until<T>(&mut self, found: impl Fn(&Folder) -> Option<T>) -> T {
+    pub fn until<T>(&mut self, found: impl Fn(&Folder) -> Option<T>) -> T {
         for _ in 0..60_000 {
             if let Some(found) = found(self.folder) {
                 return found;
@@ -111,7 +111,7 @@ impl<'a> Running<'a> {
 
     /// Returns what it then says.
     #[track_caller]
-    fn offer(&mut self, replacement: &Path) -> String {
+    pub fn offer(&mut self, replacement: &Path) -> String {
         let before = self.folder.read("said").len();
         fs::remove_file(self.folder.path("running")).unwrap();
         fs::hard_link(replacement, self.folder.path("running")).unwrap();
@@ -126,7 +126,7 @@ impl<'a> Running<'a> {
 
     /// Returns the report.
     #[track_caller]
-    fn wait(mut self) -> Value {
+    pub fn wait(mut self) -> Value {
         drop(self.child.stdin.take());
         assert!(self.child.wait().unwrap().success(), "{}", self.folder.read("said"));
         self.folder.json("report.json")

@@ -18,3 +18,4 @@ mod negotiation;
 mod profiles;
 mod recording;
 mod simulation;
+mod sinks;

@@ -3,10 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Emitter, Module, float, grid, ident, number, span};
+use super::{Emitter, Module, filing, float, grid, ident, number, span};
 use crate::admit::{peak_load, task_names};
 use crate::lower::{StepId, Work};
-use crate::plan::{Cell, Class, Origin, RunTime, Sink, SinkKind, Source};
+use crate::plan::{Cell, Class, Origin, RunTime, Sink, Source};
 use crate::profile::fingerprint;
 use crate::query::{Node, Op, Tap};
 use crate::report::cost_basis;
@@ -188,10 +188,7 @@ impl Emitter<'_> {
         let (name, path) = (&node.name, optional(sink.path.as_ref().map(|path| path.value.as_str())));
         let (overwrite, epoch, bound) =
             (sink.overwrite, epoch(node), span(self.analysis.schedule.delay(id).total()));
-        let (layout, outputs) = (
-            if sink.kind == SinkKind::JsonLines { "jsonl" } else { "csv" },
-            self.names.global(id, "outputs"),
-        );
+        let (layout, outputs) = (filing::layout(node, sink), self.names.global(id, "outputs"));
         let outputs = if sink.outputs.is_some() { quote!(Some(&comedi::#outputs)) } else { quote!(None) };
         // All of a bound but the last response is usually reached.
         let schedule = &self.analysis.schedule;

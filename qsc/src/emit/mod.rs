@@ -3,6 +3,7 @@
 mod comedi;
 mod description;
 mod expr;
+mod filing;
 mod manifest;
 mod memory;
 mod names;

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Emitter, Module, doc, grid, ident, number, span};
+use super::{Emitter, Module, doc, filing, grid, ident, number, span};
 use crate::lower::{Merge, Part, Probe, Step, StepId, Work};
 use crate::plan::{JoinMode, SinkKind, SourceKind};
 use crate::query::Clock;
@@ -83,6 +83,7 @@ impl Emitter<'_> {
                 quote!(qsc_runtime::host),
                 ["CountingAllocator", "Csv", "Failure", "JsonLines", "Run", "Wav"],
             )
+            .importing(quote!(qsc_runtime::host), filing::IMPORTS)
             .importing(quote!(qsc_runtime::ops::join), sides)
             .importing(quote!(qsc_runtime::ops), operators)
             .importing(quote!(qsc_runtime::window), ["Summary"])
@@ -129,12 +130,21 @@ impl Emitter<'_> {
     fn open_sink(&self, id: StepId, index: usize) -> TokenStream {
         let node = &self.analysis.query.nodes[self.analysis.circuit.steps[id].node];
         let (index, file, reader) = (number(index), self.names.global(id, "file"), self.reader(id, 0));
+        let rotation = node.as_sink().and_then(|sink| sink.rotation).map(filing::rotation);
+        if let Some(wav) = node.as_sink().and_then(|sink| sink.wav) {
+            let format = filing::wav_format(node, wav);
+            let rotation = rotation.map_or(quote!(None), |rotation| quote!(Some(#rotation)));
+            return quote!(run.wav(#index, #reader, &memory::#file, #format, #rotation));
+        }
         let layout = match node.as_sink().map(|sink| sink.kind) {
             Some(SinkKind::Comedi) => return quote!(run.drive(#index, #reader, &memory::#file)?),
             Some(SinkKind::JsonLines) => quote!(JsonLines),
-            Some(SinkKind::Csv | SinkKind::Discard) | None => quote!(Csv),
+            Some(SinkKind::Csv | SinkKind::Wav | SinkKind::Discard) | None => quote!(Csv),
         };
-        quote!(run.sink::<#layout, _, _>(#index, #reader, &memory::#file))
+        match rotation {
+            Some(rotation) => quote!(run.series::<#layout, _, _>(#index, #reader, &memory::#file, #rotation)),
+            None => quote!(run.sink::<#layout, _, _>(#index, #reader, &memory::#file)),
+        }
     }
 
     fn probe(&self, id: StepId, port: usize, probe: &Probe) -> TokenStream {

@@ -3,6 +3,7 @@
 pub mod board;
 mod cost;
 mod device;
+mod filing;
 mod settings;
 mod sink;
 mod source;
@@ -11,6 +12,7 @@ pub mod table;
 
 pub use cost::{Cost, PeriodCost, Volume};
 pub use device::{Device, Inputs, Line, Outputs, Terminal};
+pub use filing::{Rotation, Split, Wav};
 pub use settings::{DataRate, RunTime, Schedule, Target};
 pub use sink::{Qos, Sink, SinkKind};
 pub use source::{Cell, Origin, Scaling, Source, SourceKind, TimeUnit};

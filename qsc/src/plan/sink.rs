@@ -1,7 +1,7 @@
 //! `[sink.NAME]`.
 
 use super::table::{Table, Value, unavailable};
-use super::{Companions, Cost, Name, Outputs, cost, device};
+use super::{Companions, Cost, Name, Outputs, Rotation, Wav, cost, device, filing};
 use crate::diagnostic::{At, Result};
 use crate::units::{Rate, Span};
 
@@ -15,6 +15,10 @@ pub struct Sink {
     /// `None` unless it drives a board.
     pub outputs: Option<Outputs>,
     pub overwrite: bool,
+    /// `None` unless it writes WAV.
+    pub wav: Option<Wav>,
+    /// `None` unless it splits its file.
+    pub rotation: Option<Rotation>,
     /// How long writing may stall before rows are lost.
     pub queue: Span,
     pub qos: Qos,
@@ -25,6 +29,7 @@ pub struct Sink {
 pub enum SinkKind {
     Csv,
     JsonLines,
+    Wav,
     Discard,
     Comedi,
 }
@@ -38,30 +43,43 @@ pub struct Qos {
     pub min_frequency: Option<At<Rate>>,
 }
 
-const KINDS: [(&str, SinkKind); 4] = [
+const KINDS: [(&str, SinkKind); 5] = [
     ("csv", SinkKind::Csv),
     ("jsonl", SinkKind::JsonLines),
+    ("wav", SinkKind::Wav),
     ("discard", SinkKind::Discard),
     ("comedi", SinkKind::Comedi),
 ];
 
 pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink> {
     if let Some(kind) = table.get("kind")
-        && let Some(reserved @ ("wav" | "udp" | "mqtt" | "store")) = kind.as_text()
+        && let Some(reserved @ ("udp" | "mqtt" | "store")) = kind.as_text()
     {
         return Err(unavailable(&kind.at, reserved));
     }
     table.only(
-        &[&["from", "kind", "path", "overwrite", "queue", "qos", "cost"][..], &device::OUTPUT_KEYS].concat(),
+        &[
+            &["from", "kind", "path", "overwrite", "queue", "qos", "cost"][..],
+            &filing::SPLIT_KEYS,
+            &filing::WAV_KEYS,
+            &device::OUTPUT_KEYS,
+        ]
+        .concat(),
         &[],
     )?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
     match kind {
         SinkKind::Discard => table.refuse(&["path", "overwrite"], "a sink that discards")?,
         SinkKind::Comedi => table.refuse(&["path", "overwrite"], "a sink that drives a board")?,
-        SinkKind::Csv | SinkKind::JsonLines => {
+        SinkKind::Csv | SinkKind::JsonLines | SinkKind::Wav => {
             _ = table.require("path", "\"results.csv\", or \"-\" for stdout")?
         }
+    }
+    if table.get("path").is_none() {
+        table.refuse(&filing::SPLIT_KEYS, "a sink that writes no file")?;
+    }
+    if kind != SinkKind::Wav {
+        table.refuse(&filing::WAV_KEYS, "a sink that writes no WAV")?;
     }
     if kind != SinkKind::Comedi {
         table.refuse(&device::OUTPUT_KEYS, "a sink that drives no board")?;
@@ -73,6 +91,8 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink>
         path: table.located("path", Value::path)?,
         outputs: (kind == SinkKind::Comedi).then(|| device::outputs(table, companions)).transpose()?,
         overwrite: table.optional("overwrite", Value::flag)?.unwrap_or(false),
+        wav: (kind == SinkKind::Wav).then(|| filing::wav(table)).transpose()?,
+        rotation: filing::rotation(table)?,
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
         qos: qos(&table.table("qos")?)?,
         cost: cost::parse(table, true)?,

@@ -7,6 +7,7 @@ mod epochs;
 mod join;
 mod operators;
 mod outline;
+mod wav;
 
 pub use device::{Channel, Line, Refusal, Scan};
 pub use epochs::Epoch;
@@ -233,7 +234,10 @@ pub fn build(plan: &Plan) -> Result<Query> {
                 )?,
             },
             Item::Stream(stream) => operators::stream(stream, &read, &query.nodes, &mut warnings)?,
-            Item::Sink(sink) => operators::sink(sink, read[0], &mut refusals)?,
+            Item::Sink(sink) => {
+                wav::check(sink, read[0], &query.nodes, &mut warnings)?;
+                operators::sink(sink, read[0], &mut refusals)?
+            }
         };
         query.warnings.extend(warnings);
         let (name, id) = (entry.item.name(), query.nodes.len());

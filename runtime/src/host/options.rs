@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use lexopt::Arg::{Long, Short};
 
+use super::filing::names_wav;
 use super::io::timestamp;
 use super::{Failure, Plan, SourcePlan};
 use crate::Span;
@@ -117,7 +118,21 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
     }
     check(plan, &options).map_err(|message| Failure::Usage(message.into()))?;
     check_devices(plan, &options).map_err(Failure::Usage)?;
+    check_outputs(plan, &options).map_err(Failure::Usage)?;
     Ok(Command::Run(options))
+}
+
+/// Only a plan that has a WAV sink has the code for one, and text must not pass for it.
+fn check_outputs(plan: &Plan, options: &Options) -> Result<(), String> {
+    let mut sinks = plan.sinks.iter().zip(&options.outputs);
+    match sinks.find(|(sink, path)| path.as_deref().is_some_and(names_wav) && !sink.layout.starts_with("wav"))
+    {
+        Some((sink, _)) => Err(format!(
+            "the sink `{}` writes no WAV; give it kind = \"wav\" in the plan, or give the file another name",
+            sink.name
+        )),
+        None => Ok(()),
+    }
 }
 
 /// Boards give the present, and files the past, so a run reads one or the other.

@@ -1,10 +1,11 @@
 //! The ordinary end of a file sink: it formats the queued rows and writes them.
 
+use std::fs::File;
 use std::marker::PhantomData;
 
-use super::SinkPlan;
-use super::io::{Encode, Layout, Mark, Output};
+use super::io::{Encode, FileId, Layout, Mark, Output, Target};
 use super::shared::SinkStats;
+use super::{Failure, SinkPlan};
 use crate::ops::Outcome;
 use crate::ring::{Pace, Reader};
 use crate::state::pass;
@@ -12,6 +13,18 @@ use crate::{State, Tape, Time};
 
 /// An [`Outlet`] of any row type and layout.
 pub trait Drain: State + Send {
+    /// Comes before any file is touched, with all that the run writes and reads.
+    fn prepare(&mut self, _targets: &[&Target], _inputs: &[FileId]) -> Result<(), Failure> {
+        Ok(())
+    }
+    /// Whether it creates its files itself. Then it is started only with one that it takes over.
+    fn is_series(&self) -> bool {
+        false
+    }
+    /// The file that is open, if that can change during the run.
+    fn current(&self) -> Option<&File> {
+        None
+    }
     /// Takes the opened file, and begins it.
     fn start(&mut self, output: Output);
     /// Formats what is queued.

@@ -245,6 +245,19 @@ impl Run {
         })
     }
 
+    /// The file of a sink, if it has one.
+    pub(super) fn target(&self, index: usize) -> Option<Target> {
+        let plan = &self.shared.plan.sinks[index];
+        let (other, overwrite) =
+            (self.options.outputs[index].clone(), plan.overwrite || self.options.outputs[index].is_some());
+        other.or(plan.path.map(PathBuf::from)).map(|path| Target {
+            item: handover::file_item(plan, &path),
+            path,
+            overwrite,
+            is_recording: false,
+        })
+    }
+
     /// A sink that writes a file in the layout `L`, if it has one, through the ring `queue`.
     pub fn sink<L: Layout, T: Encode, const N: usize>(
         &mut self,
@@ -253,15 +266,7 @@ impl Run {
         queue: &'static Ring<T, N, 1>,
     ) -> Sink<T> {
         let plan = &self.shared.plan.sinks[index];
-        let (other, overwrite) =
-            (self.options.outputs[index].clone(), plan.overwrite || self.options.outputs[index].is_some());
-        let target = other.or(plan.path.map(PathBuf::from)).map(|path| Target {
-            item: handover::file_item(plan, &path),
-            path,
-            overwrite,
-            is_recording: false,
-        });
-        let writer = target.map(|target| {
+        let writer = self.target(index).map(|target| {
             let (writer, [reader]) = queue.split();
             self.outlets.push(Box::new(Outlet::<T, L>::new(plan, &self.shared.sinks[index], reader)));
             self.targets.push(target);
@@ -302,33 +307,30 @@ impl Run {
         self.report_file = report.as_ref().and_then(|target| ReportFile::at(&target.path));
         let targets: Vec<&Target> =
             self.targets.iter().chain(report.iter().filter(|_| self.report_file.is_none())).collect();
+        self.outlets.iter_mut().try_for_each(|outlet| outlet.prepare(&targets, &self.taken))?;
         let inherited = targets.iter().map(|target| self.inherited(&target.item).transpose());
         let inherited: Vec<Option<File>> =
             inherited.collect::<Result<_, _>>().map_err(|error| Failure::Io(error.to_string()))?;
         self.taken
             .extend(inherited.iter().flatten().filter_map(|file| io::FileId::of(&file.metadata().ok()?)));
         self.report_file.iter().try_for_each(|file| file.claim(&targets, &self.taken))?;
-        let new: Vec<&Target> = targets
-            .iter()
-            .zip(&inherited)
-            .filter(|(_, file)| file.is_none())
-            .map(|(target, _)| *target)
-            .collect();
+        let is_series = |index: usize| self.outlets.get(index).is_some_and(|outlet| outlet.is_series());
+        let new = (0..targets.len()).filter(|&index| inherited[index].is_none() && !is_series(index));
+        let new: Vec<&Target> = new.map(|index| targets[index]).collect();
         let mut created = io::create_all(&new, &self.taken)?.into_iter();
         for (index, (target, file)) in targets.iter().zip(inherited).enumerate() {
-            let goes_on = file.is_some();
-            let Some(output) = file
-                .map(|file| io::Output::of(file, io::display(&target.path, "stdout")))
-                .or_else(|| created.next())
-            else {
+            let outlet = self.outlets.get_mut(index);
+            let goes_on = file.is_some() || outlet.as_ref().is_some_and(|outlet| outlet.is_series());
+            let file = file.map(|file| io::Output::of(file, io::display(&target.path, "stdout")));
+            let output = if goes_on { file } else { created.next() };
+            let descriptor = output.as_ref().map(|output| (target.item.clone(), output.file().as_raw_fd()));
+            let Some(outlet) = outlet else {
+                self.descriptors.extend(descriptor);
+                self.report = output;
                 continue;
             };
-            self.descriptors.push((target.item.clone(), output.file().as_raw_fd()));
-            let Some(outlet) = self.outlets.get_mut(index) else {
-                self.report = Some(output);
-                continue;
-            };
-            outlet.start(output);
+            output.into_iter().for_each(|output| outlet.start(output));
+            self.descriptors.extend(descriptor.filter(|_| outlet.current().is_none()));
             if let Some(arrival) = self.arrival.as_mut().filter(|_| goes_on) {
                 arrival.snapshot.pass(
                     (&format!("writer {}", target.item), &target.item),

@@ -12,6 +12,7 @@ use super::comedi::Kernel;
 use super::handover::{HandOver, Past};
 use super::machine::Machine;
 use super::monitor::Repository;
+use super::nulls::Nulls;
 use super::options::{Mode, Options};
 use super::report::Conditions;
 use super::{Epoch, Plan, TaskPlan, sys};
@@ -97,8 +98,15 @@ impl Shared {
                 .iter()
                 .map(|scan| ScanStats { clipped: each(scan.channels), ..Default::default() })
                 .collect(),
-            sources: each(plan.sources),
-            sinks: each(plan.sinks),
+            sources: (plan
+                .sources
+                .iter()
+                .map(|source| Nulls::of(source.columns.iter().map(|column| column.name))))
+            .map(|nulls| SourceStats { nulls, ..Default::default() })
+            .collect(),
+            sinks: (plan.sinks.iter().map(|sink| Nulls::of(sink.columns.iter().copied())))
+                .map(|nulls| SinkStats { nulls, ..Default::default() })
+                .collect(),
             tasks: plan.tasks.iter().map(TaskStats::new).collect(),
         }
     }

@@ -26,7 +26,7 @@ impl<T: Row> State for Sink<T> {
     }
 }
 
-impl<T: Row> Sink<T> {
+impl<T: Encode> Sink<T> {
     pub(super) fn new(
         shared: &'static Shared,
         index: usize,
@@ -39,7 +39,11 @@ impl<T: Row> Sink<T> {
     /// Returns whether the queue was too full to take everything.
     fn hand_over(&mut self, moment: Moment) -> bool {
         let Some(queue) = &mut self.queue else {
-            self.stats.written.add(self.input.discard() as u64, 0);
+            while let count @ 1.. = self.input.tuples().len() {
+                self.stats.nulls.count(self.input.tuples());
+                self.stats.written.add(count as u64, 0);
+                self.input.consume(count);
+            }
             return false;
         };
         queue.begin(Pace::Free);
@@ -50,6 +54,7 @@ impl<T: Row> Sink<T> {
             let count = tuples.len().min(slots.len()).min(allowed);
             allowed -= count;
             slots[..count].copy_from_slice(&tuples[..count]);
+            self.stats.nulls.count(&tuples[..count]);
             self.input.consume(count);
             queue.commit(count);
         }

@@ -105,6 +105,7 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
             let tuples = &slots[..count];
             self.last = tuples.iter().rfind(|tuple| !tuple.is_gap()).map_or(self.last, |tuple| tuple.time);
             tally(self.stats, tuples);
+            self.stats.nulls.count(tuples);
             self.stats.latest.store(self.last.0, Relaxed);
             if self.shared.is_watched() {
                 self.stats.trace.take(tuples);

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::TaskPlan;
 use super::monitor::{self, Histogram, Journal, Sample, Trace};
+use super::nulls::Nulls;
 use crate::{State, Tape};
 
 /// Saves or loads each of the atomics.
@@ -123,6 +124,7 @@ pub struct SourceStats {
     pub trace: Trace,
     pub bridged: Counter,
     pub gaps: Counter,
+    pub nulls: Nulls,
     /// By line.
     pub late: Counter,
     /// How far the latest of those was behind.
@@ -158,9 +160,24 @@ pub struct SinkStats {
     pub timeouts: Counter,
     /// Rows that had expired before they reached an output.
     pub stale: Counter,
+    pub nulls: Nulls,
+    pub filed: FilingStats,
     pub file: Note,
     pub failure: Note,
     pub fault: Fault,
+}
+
+/// Of a sink that splits, or writes WAV.
+#[derive(Default)]
+pub struct FilingStats {
+    /// The files of its series that it has made, and those that the cap has deleted.
+    pub files: Counter,
+    pub deleted: Counter,
+    /// Samples beyond the range of their format, and frames that stand for instants without a row.
+    pub clipped: Counter,
+    pub filled: Counter,
+    /// The time of its first row.
+    pub start: Note,
 }
 
 #[derive(Default)]
@@ -215,6 +232,15 @@ impl SinkStats {
             .for_each(|counter| counter.pass(tape));
         atomics!(tape, self.max_delay, self.delays.sum);
         self.delays.counts.iter().for_each(|count| atomics!(tape, count));
+    }
+}
+
+impl FilingStats {
+    pub fn pass(&self, tape: &mut Tape) {
+        [&self.files, &self.deleted, &self.clipped, &self.filled]
+            .into_iter()
+            .for_each(|counter| counter.pass(tape));
+        self.start.pass(tape);
     }
 }
 

@@ -120,6 +120,7 @@ impl<T: Encode, D: Driver> Actuator<T, D> {
                 return row.result;
             }
             self.stats.written.add(1, 0);
+            self.stats.nulls.count(&[tuple]);
             self.current = (!tuple.is_gap()).then_some(tuple.time);
         }
         let has_expired = self.current.is_some_and(|time| now >= time + outputs.expiry);

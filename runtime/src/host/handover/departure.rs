@@ -50,6 +50,9 @@ impl Departure {
         self.drain(run, &mut parts, paused);
         let shared = run.shared;
         comedi::release(|outputs| !self.replacement.has(&outputs.item()));
+        let current = parts.outlets.iter().zip(&run.targets);
+        let current =
+            current.filter_map(|(outlet, target)| Some((target.item.clone(), outlet.current()?.as_raw_fd())));
         let mut outline = Outline {
             path: run.path.as_os_str().as_encoded_bytes().into(),
             zero: shared.zero(),
@@ -59,7 +62,7 @@ impl Departure {
                 breaches: breaches::all(shared),
                 hand_overs: shared.hand_overs().cloned().collect(),
             },
-            descriptors: run.descriptors.clone(),
+            descriptors: run.descriptors.iter().cloned().chain(current).collect(),
         };
         self.snapshot.pass(Outline::RECORD, Time::DAWN, &mut |tape| outline.pass(tape));
         pass_counters(shared, &mut self.snapshot);

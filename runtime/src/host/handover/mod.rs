@@ -85,8 +85,13 @@ fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
     for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
         snapshot
             .pass((&format!("source {}", plan.name), plan.name), Time::DAWN, &mut |tape| stats.pass(tape));
+        stats.nulls.pass(snapshot, "source", plan.name);
     }
     for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
         snapshot.pass((&format!("sink {}", plan.name), plan.name), Time::DAWN, &mut |tape| stats.pass(tape));
+        snapshot.pass((&format!("filed {}", plan.name), plan.name), Time::DAWN, &mut |tape| {
+            stats.filed.pass(tape)
+        });
+        stats.nulls.pass(snapshot, "sink", plan.name);
     }
 }

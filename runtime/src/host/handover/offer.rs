@@ -114,7 +114,7 @@ impl Replacement {
         };
         match files(plan, options).find(is_taken_otherwise) {
             Some((sink, path)) => Err(format!(
-                "it would go on in {} with other columns than the sink `{}` has; give those a sink with a file of its own",
+                "it would go on in {} with other columns than the sink `{}` has, or in another form; give those a sink with a file of its own",
                 display(path, "stdout"),
                 sink.name
             )),

@@ -16,7 +16,7 @@ pub use field::Field;
 pub use input::{FileId, Input};
 pub use json::JsonLines;
 pub use noise::Noise;
-pub use output::{Output, Target, create_all, unwritable};
+pub use output::{Output, Target, create_all, is_stream, unwritable};
 pub use wav::Wav;
 
 use super::{SinkPlan, SourcePlan};

@@ -48,6 +48,13 @@ fn numbered(path: &Path, number: u32) -> PathBuf {
     path.with_file_name(name)
 }
 
+/// Whether `path` names a pipe, a device or a descriptor, rather than a place for a file.
+pub fn is_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+        || ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"].iter().any(|place| path.starts_with(place))
+        || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
+}
+
 /// An opened file whose content is still as it was.
 struct Opened {
     file: File,

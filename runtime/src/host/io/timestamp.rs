@@ -244,6 +244,12 @@ pub fn push_time(text: &mut Vec<u8>, time: Time, epoch: Epoch) {
     }
 }
 
+pub fn spelled(time: Time, epoch: Epoch) -> String {
+    let mut text = Vec::new();
+    push_time(&mut text, time, epoch);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::host::Failure;
-use crate::host::io::{FileId, Target, unwritable};
+use crate::host::io::{FileId, Target, is_stream, unwritable};
 
 #[derive(Clone)]
 pub struct ReportFile(PathBuf);
@@ -12,10 +12,7 @@ pub struct ReportFile(PathBuf);
 impl ReportFile {
     /// `None` for a pipe or a device, which gets the report once, at the end.
     pub fn at(path: &Path) -> Option<Self> {
-        let is_stream = path.as_os_str() == "-"
-            || ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"].iter().any(|place| path.starts_with(place));
-        let path = fs::canonicalize(path).unwrap_or(path.into());
-        (!is_stream && (path.is_file() || !path.exists())).then_some(Self(path))
+        (!is_stream(path)).then(|| Self(fs::canonicalize(path).unwrap_or(path.into())))
     }
 
     /// Makes sure that it can be written, and is none of the run's other files.

@@ -76,13 +76,17 @@ fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static
 }
 
 /// What a sink counts beside the rows that it wrote.
-fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 4] {
+fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 8] {
     let lost = stats.lost.count() + stats.unwritten.count();
     [
         ("lost", lost),
         ("clamped", stats.clamped.count()),
         ("timeouts", stats.timeouts.count()),
         ("stale", stats.stale.count()),
+        ("clipped", stats.filed.clipped.count()),
+        ("filled", stats.filed.filled.count()),
+        ("files", stats.filed.files.count()),
+        ("deleted", stats.filed.deleted.count()),
     ]
 }
 
@@ -147,6 +151,7 @@ impl Report {
         for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
             let _ = write!(text, "  source {}: {} read", plan.name, rows_read(stats));
             list(&mut text, counts(shared, plan, stats));
+            text += &stats.nulls.summary();
             if let Some(file) = stats.recording.file.get() {
                 let _ = write!(text, "; recorded in {file}");
             }
@@ -155,9 +160,11 @@ impl Report {
         for (plan, stats) in plan.sinks.iter().zip(&shared.sinks) {
             let _ = write!(text, "  sink {}: {} written", plan.name, stats.written.count());
             if let Some(file) = stats.file.get() {
-                let _ = write!(text, " to {file}");
+                let others = if stats.filed.files.count() > 0 { "files up to " } else { "" };
+                let _ = write!(text, " to {others}{file}");
             }
             list(&mut text, mishaps(stats));
+            text += &stats.nulls.summary();
             if self.clock != Clock::Virtual {
                 let worst = millis(Span(stats.max_delay.load(Relaxed)));
                 let _ = write!(text, "; worst delay {worst}, bound {}", millis(plan.delay_bound));
@@ -206,6 +213,7 @@ impl Report {
                         counts(shared, plan, stats)
                             .into_iter()
                             .for_each(|(key, count)| json.key(key).count(count));
+                        stats.nulls.write(json);
                         observed(json, stats);
                         if let Some(file) = stats.recording.file.get() {
                             json.key("recording").text(&file);
@@ -218,6 +226,7 @@ impl Report {
                     json.key(plan.name).object(|json| {
                         json.key("written").count(stats.written.count());
                         mishaps(stats).into_iter().for_each(|(key, count)| json.key(key).count(count));
+                        stats.nulls.write(json);
                         json.key("max_delay_s").seconds(Span(stats.max_delay.load(Relaxed)));
                         if !shared.plan.replay_only {
                             json.key("delay_bound_s").seconds(plan.delay_bound);
@@ -228,6 +237,9 @@ impl Report {
                         });
                         if let Some(file) = stats.file.get() {
                             json.key("path").text(&file);
+                        }
+                        if let Some(start) = stats.filed.start.get() {
+                            json.key("start").text(&start);
                         }
                     });
                 }

@@ -1,0 +1,188 @@
+//! The sinks that may write more than one file: those that split, and WAV, whose files have a limit.
+
+mod cabinet;
+mod series;
+#[cfg(test)]
+mod tests;
+mod wave;
+
+use std::fs::File;
+use std::io;
+use std::marker::PhantomData;
+use std::path::Path;
+
+pub use wave::{SampleFormat, WavFormat, names_wav};
+
+use super::io::{Csv, Encode, FileId, Layout, Output, Target};
+use super::outlet::{Drain, Flush};
+use super::sink::Sink;
+use super::{Failure, Run, SinkPlan};
+use crate::ops::Outcome;
+use crate::ring::{Pace, Reader, Ring};
+use crate::{Span, State, Tape, Time, Tuple};
+use cabinet::Cabinet;
+use wave::Wave;
+
+/// Where a sink begins a new file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Split {
+    /// At the multiples of this span, among the timestamps.
+    Time(Span),
+    /// Before a file would have more bytes than this.
+    Size(u64),
+    /// After a gap marker.
+    Capture,
+}
+
+#[derive(Clone, Copy)]
+pub struct Rotation {
+    pub split: Split,
+    pub max_files: Option<usize>,
+}
+
+/// What a file holds. The defaults are for rows that carry their own time.
+trait Content: Send + 'static {
+    /// Whether the place of a row says its time. Such a file has no markers, and only one writer.
+    const IS_CLOCKED: bool = false;
+
+    /// `body` is the bytes that follow it, if that can be known.
+    fn header(&self, body: Option<u64>, bytes: &mut Vec<u8>);
+    fn row<T: Encode>(&self, tuple: &Tuple<T>, bytes: &mut Vec<u8>);
+
+    /// The most bytes of a file.
+    fn limit(&self) -> u64 {
+        u64::MAX
+    }
+
+    /// What stands for an instant that has no row.
+    fn filler(&self) -> &[u8] {
+        &[]
+    }
+
+    /// The fillers between `body` bytes that began at `first`, and a row at `time`. `None` if the
+    /// place of that row is taken.
+    fn hole(&mut self, _first: Time, _body: u64, _time: Time) -> Option<u64> {
+        Some(0)
+    }
+
+    /// Brings the header at `start` up to date.
+    fn seal(&self, _file: &File, _start: u64, _body: u64) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+struct Lines<L>(&'static SinkPlan, PhantomData<fn() -> L>);
+
+impl<L: Layout> Content for Lines<L> {
+    fn header(&self, _body: Option<u64>, bytes: &mut Vec<u8>) {
+        L::header(self.0, bytes);
+    }
+
+    #[inline]
+    fn row<T: Encode>(&self, tuple: &Tuple<T>, bytes: &mut Vec<u8>) {
+        L::row(self.0, tuple, bytes);
+    }
+}
+
+/// The ordinary end of such a sink.
+struct Filing<T, C> {
+    queue: Reader<T>,
+    cabinet: Cabinet<C>,
+}
+
+/// Its queue has to be empty.
+impl<T, C> State for Filing<T, C> {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.cabinet.pass(tape);
+    }
+}
+
+impl<T: Encode, C: Content> Drain for Filing<T, C> {
+    fn prepare(&mut self, targets: &[&Target], inputs: &[FileId]) -> Result<(), Failure> {
+        self.cabinet.prepare(targets, inputs)
+    }
+
+    fn is_series(&self) -> bool {
+        self.cabinet.is_series()
+    }
+
+    fn start(&mut self, output: Output) {
+        self.cabinet.start(output);
+    }
+
+    fn current(&self) -> Option<&File> {
+        self.cabinet.current()
+    }
+
+    fn drain(&mut self, flush: Flush) -> Outcome {
+        self.queue.begin(Pace::Free);
+        let mut moved = false;
+        while let tuples @ [_, ..] = self.queue.tuples() {
+            let fills = |tuple| self.cabinet.put(tuple);
+            let count = tuples.iter().position(fills).map_or(tuples.len(), |last| last + 1);
+            self.queue.consume(count);
+            moved |= self.queue.finish() > 0;
+            if flush != Flush::Never && self.cabinet.is_full() {
+                self.cabinet.flush();
+            }
+        }
+        let done = self.queue.end().is_some();
+        if flush == Flush::Always || (done && flush != Flush::Never) {
+            self.cabinet.flush();
+        }
+        Outcome { moved, done, ..Outcome::default() }
+    }
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+impl Run {
+    fn filing<C: Content, T: Encode, const N: usize>(
+        &mut self,
+        index: usize,
+        input: Reader<T>,
+        queue: &'static Ring<T, N, 1>,
+        content: C,
+        rotation: Option<Rotation>,
+    ) -> Sink<T> {
+        let (plan, stats) = (&self.shared.plan.sinks[index], &self.shared.sinks[index]);
+        let writer = self.target(index).map(|target| {
+            let (writer, [queue]) = queue.split();
+            let cabinet = Cabinet::new(plan, stats, &target.path, content, rotation);
+            self.outlets.push(Box::new(Filing { queue, cabinet }));
+            self.targets.push(target);
+            writer
+        });
+        Sink::new(self.shared, index, input, writer)
+    }
+
+    /// A sink that writes a series of files in the layout `L`, through the ring `queue`.
+    pub fn series<L: Layout, T: Encode, const N: usize>(
+        &mut self,
+        index: usize,
+        input: Reader<T>,
+        queue: &'static Ring<T, N, 1>,
+        rotation: Rotation,
+    ) -> Sink<T> {
+        let lines = Lines::<L>(&self.shared.plan.sinks[index], PhantomData);
+        self.filing(index, input, queue, lines, Some(rotation))
+    }
+
+    /// A sink that writes WAV, unless the command line puts a `.csv` file in its place.
+    pub fn wav<T: Encode, const N: usize>(
+        &mut self,
+        index: usize,
+        input: Reader<T>,
+        queue: &'static Ring<T, N, 1>,
+        format: WavFormat,
+        rotation: Option<Rotation>,
+    ) -> Sink<T> {
+        let (plan, stats) = (&self.shared.plan.sinks[index], &self.shared.sinks[index]);
+        if self.options.outputs[index].as_ref().is_some_and(|path| has_extension(path, "csv")) {
+            return self.filing(index, input, queue, Lines::<Csv>(plan, PhantomData), rotation);
+        }
+        self.filing(index, input, queue, Wave::new(format, plan.columns.len(), stats), rotation)
+    }
+}

@@ -1,0 +1,139 @@
+//! The files of one sink: their names, and the cap on how many are kept.
+
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use crate::Time;
+use crate::host::io::{FileId, timestamp};
+use crate::host::{Epoch, say};
+
+/// Of a file's number. No date or Unix time that a user puts in a name has as many.
+const DIGITS: usize = 9;
+
+pub struct Series {
+    /// The sink's own, from which the names are made.
+    pub path: PathBuf,
+    max_files: Option<usize>,
+    /// The highest number so far.
+    pub number: u64,
+    /// The files that count toward the cap, oldest first. `None` until the folder has been read.
+    kept: Option<VecDeque<OsString>>,
+    /// The files that the run reads, which are never deleted.
+    pub inputs: Vec<FileId>,
+    has_warned: bool,
+}
+
+/// `12.5s` or `20240301T143000.25Z`.
+fn stamp(time: Time, epoch: Epoch) -> String {
+    let text = timestamp::spelled(time, epoch);
+    if epoch == Epoch::Calendar { text.replace(['-', ':'], "") } else { text + "s" }
+}
+
+fn is_stamp(text: &str) -> bool {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_decimal = |text: &str| text.splitn(2, '.').all(is_digits);
+    match text.strip_suffix('Z').and_then(|text| text.split_once('T')) {
+        Some((date, time)) => date.len() == 8 && is_digits(date) && is_decimal(time),
+        None => text.strip_suffix('s').is_some_and(|text| is_decimal(text.strip_prefix('-').unwrap_or(text))),
+    }
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+impl Series {
+    pub fn new(path: &Path, max_files: Option<usize>) -> Self {
+        Self { path: path.into(), max_files, number: 0, kept: None, inputs: Vec::new(), has_warned: false }
+    }
+
+    fn name(&self, middle: &str) -> OsString {
+        let mut name = self.path.file_stem().unwrap_or_default().to_owned();
+        name.push(middle);
+        if let Some(extension) = self.path.extension() {
+            name.push(".");
+            name.push(extension);
+        }
+        name
+    }
+
+    /// `None` unless `name` is one that this series gives.
+    fn number_of(&self, name: &OsStr) -> Option<u64> {
+        let mut middle = name.as_encoded_bytes().strip_prefix(self.path.file_stem()?.as_encoded_bytes())?;
+        if let Some(extension) = self.path.extension() {
+            middle = middle.strip_suffix(extension.as_encoded_bytes())?.strip_suffix(b".")?;
+        }
+        let (number, stamp) = str::from_utf8(middle).ok()?.strip_prefix('-')?.split_once('_')?;
+        let is_number = number.len() == DIGITS && number.bytes().all(|byte| byte.is_ascii_digit());
+        number.parse().ok().filter(|_| is_number && is_stamp(stamp))
+    }
+
+    /// Makes sure that the folder can be read and takes files, long before the first may be due.
+    pub fn check(&self) -> io::Result<()> {
+        // As long as the longest name.
+        let trial = self.path.with_file_name(self.name(&format!(".{:032}.tmp", std::process::id())));
+        fs::read_dir(folder_of(&self.path))?;
+        File::create_new(&trial).and_then(|_| fs::remove_file(&trial))
+    }
+
+    /// Finds the files that earlier runs and executables have left.
+    fn survey(&mut self) -> io::Result<VecDeque<OsString>> {
+        let mut names = Vec::new();
+        for entry in fs::read_dir(folder_of(&self.path))? {
+            let entry = entry?;
+            let Some(number) = self.number_of(&entry.file_name()) else { continue };
+            self.number = self.number.max(number);
+            if self.max_files.is_some() && entry.file_type().is_ok_and(|kind| kind.is_file()) {
+                names.push(entry.file_name());
+            }
+        }
+        names.sort_unstable();
+        Ok(names.into())
+    }
+
+    /// Creates the next file, whose first row is at `first`.
+    pub fn create(&mut self, first: Time, epoch: Epoch) -> io::Result<(File, PathBuf)> {
+        if self.kept.is_none() {
+            self.kept = Some(self.survey()?);
+        }
+        while self.number + 1 < 10_u64.pow(DIGITS as u32) {
+            self.number += 1;
+            let name = self.name(&format!("-{:0DIGITS$}_{}", self.number, stamp(first, epoch)));
+            let path = self.path.with_file_name(&name);
+            match File::create_new(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                created => {
+                    let file = created?;
+                    self.kept.get_or_insert_default().extend(self.max_files.map(|_| name));
+                    return Ok((file, path));
+                }
+            }
+        }
+        Err(io::Error::other("the numbers of its files are used up; give the sink another `path`"))
+    }
+
+    /// Deletes the oldest files beyond the cap, and says how many.
+    pub fn trim(&mut self) -> u64 {
+        let (Some(kept), Some(most)) = (&mut self.kept, self.max_files) else { return 0 };
+        let mut deleted = 0;
+        for name in kept.drain(..kept.len().saturating_sub(most)) {
+            let path = self.path.with_file_name(name);
+            let id = fs::symlink_metadata(&path).ok().as_ref().and_then(FileId::of);
+            if id.is_none_or(|id| self.inputs.contains(&id)) {
+                continue;
+            }
+            match fs::remove_file(&path) {
+                Ok(()) => deleted += 1,
+                Err(error) if !std::mem::replace(&mut self.has_warned, true) => say(&format!(
+                    "warning: cannot delete {}: {error}; more than `max_files` will be kept",
+                    path.display()
+                )),
+                Err(_) => {}
+            }
+        }
+        deleted
+    }
+}

@@ -1,0 +1,165 @@
+//! WAV, files that split, and the counts of NULLs.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::handover::Running;
+use crate::harness::{Folder, check};
+
+/// A WAV source also reads CSV, which is what it is first given.
+const PLAN: &str = "
+    [source.rig]
+    kind = 'wav'
+    path = 'rig.csv'
+    rate = '100 Hz'
+    class = 'continuous'
+    columns = { x = { type = 'f32', channel = 0 }, y = { type = 'f32', channel = 1 } }
+    [stream]
+    high = { from = 'rig', where = 'x >= 0' }
+    [sink]
+    float = { from = 'rig', kind = 'wav', path = 'out/float.wav' }
+    whole = { from = 'high', kind = 'wav', path = 'out/whole.wav', sample_format = 'i16', full_scale = 32 }
+    shots = { from = 'high', kind = 'wav', path = 'out/shot.wav', split = 'capture', max_files = 3 }
+    timed = { from = 'high', kind = 'csv', path = 'out/timed.csv', split = '4 s' }
+    sized = { from = 'rig', kind = 'jsonl', path = 'out/sized.jsonl', split = '10 kB' }
+    none = { from = 'high', kind = 'discard' }
+";
+const ROWS: usize = 1000;
+
+/// A sawtooth that is at or above zero for the second half of each second, and a count with NULLs.
+fn row(index: usize) -> (f32, Option<f32>) {
+    ((index % 100) as f32 - 50.0, (index % 7 != 0).then_some(index as f32 / 64.0))
+}
+
+fn lines(rows: std::ops::Range<usize>) -> String {
+    rows.map(row).map(|(x, y)| format!("{x:?},{}\n", y.map_or(String::new(), |y| format!("{y:?}")))).collect()
+}
+
+/// Takes all that has been written.
+fn take(folder: &Folder) -> BTreeMap<String, Vec<u8>> {
+    let file =
+        |entry: fs::DirEntry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap());
+    let files = fs::read_dir(folder.path("out")).into_iter().flatten().flatten().map(file).collect();
+    let _ = fs::remove_dir_all(folder.path("out"));
+    fs::create_dir(folder.path("out")).unwrap();
+    files
+}
+
+fn samples<S: hound::Sample>(bytes: &[u8]) -> Vec<S> {
+    let reader = hound::WavReader::new(bytes).unwrap();
+    assert_eq!((reader.spec().channels, reader.spec().sample_rate), (2, 100));
+    reader.into_samples().map(Result::unwrap).collect()
+}
+
+fn floats(bytes: &[u8]) -> Vec<(f32, Option<f32>)> {
+    samples::<f32>(bytes).chunks(2).map(|frame| (frame[0], Some(frame[1]).filter(|y| !y.is_nan()))).collect()
+}
+
+fn series<'a>(files: &'a BTreeMap<String, Vec<u8>>, stem: &str) -> (Vec<&'a str>, Vec<&'a [u8]>) {
+    files.iter().filter_map(|(name, bytes)| Some((name.strip_prefix(stem)?, &bytes[..]))).unzip()
+}
+
+fn assert_files(files: &BTreeMap<String, Vec<u8>>) {
+    assert_eq!(floats(&files["float.wav"]), (0..ROWS).map(row).collect::<Vec<_>>());
+    let frame = |(x, y): (f32, Option<f32>)| if x < 0.0 { [0.0; 2] } else { [x, y.unwrap_or(0.0)] };
+    let whole = (50..ROWS).map(row).flat_map(frame).map(|value| (value * 1024.0) as i16);
+    assert_eq!(samples::<i16>(&files["whole.wav"]), whole.collect::<Vec<_>>());
+
+    let (names, shots) = series(files, "shot-");
+    assert_eq!(names, ["000000008_7.5s.wav", "000000009_8.5s.wav", "000000010_9.5s.wav"]);
+    for (shot, first) in shots.into_iter().zip([750, 850, 950]) {
+        assert_eq!(floats(shot), (first..first + 50).map(row).collect::<Vec<_>>());
+    }
+    let (names, timed) = series(files, "timed-");
+    assert_eq!(names, ["000000001_0s.csv", "000000002_4s.csv", "000000003_8s.csv"]);
+    assert!(timed[1].starts_with(b"time,x,y\n4,,\n4.5,0.0,7.03125\n"));
+    let sized = series(files, "sized-").1;
+    assert!(
+        sized
+            .iter()
+            .rev()
+            .skip(1)
+            .all(|file| (9950..=10_000).contains(&file.len()) && file.ends_with(b"}\n"))
+    );
+    assert_eq!(sized.concat().iter().filter(|&&byte| byte == b'\n').count(), ROWS);
+}
+
+/// Feeds a replay bit by bit, and hands it over after each.
+fn handed_over(folder: &Folder, executable: &Path) -> serde_json::Value {
+    let (mut running, mut sent) = (Running::start(folder, executable, &["--replay", "--input", "rig=-"]), 0);
+    running.child.stdin.as_ref().unwrap().write_all(b"x,y\n").unwrap();
+    // Before any shot, within one, between two, and when the cap has been reached.
+    for until in [30, 170, 220, 575] {
+        running.child.stdin.as_ref().unwrap().write_all(lines(sent..until).as_bytes()).unwrap();
+        // The header is always up to date, as a kill would find it.
+        let frames =
+            |folder: &Folder| Some(hound::WavReader::open(folder.path("out/float.wav")).ok()?.duration());
+        running.until(|folder| (frames(folder) == Some(until as u32)).then_some(()));
+        assert!(running.offer(executable).contains("has taken over"));
+        sent = until;
+    }
+    running.child.stdin.as_ref().unwrap().write_all(lines(sent..ROWS).as_bytes()).unwrap();
+    running.wait()
+}
+
+#[test]
+fn files_are_whole_and_the_same_after_hand_overs() {
+    let folder = Folder::new();
+    let executable = folder.build("sinks", PLAN, &[]);
+    folder.lint("sinks");
+    let replay = |flags: &[&str]| folder.run(&executable, &[&["--replay"], flags].concat());
+    folder.write("rig.csv", format!("x,y\n{}", lines(0..ROWS)));
+    replay(&[]).exits(1).says(&["out/shot.wav", "create its folder first"]);
+    take(&folder);
+
+    replay(&["--report", "plain.json"])
+        .exits(0)
+        .says(&["source rig: 1000 read; NULLs: 143 in y\n", "170 clipped"]);
+    let (files, report) = (take(&folder), folder.json("plain.json"));
+    assert_files(&files);
+    let nulls = (0..ROWS).map(row).filter(|&(x, y)| x >= 0.0 && y.is_none()).count();
+    assert_eq!(report["sources"]["rig"]["nulls"], json!({ "x": 0, "y": 143 }));
+    for sink in ["whole", "shots", "timed", "none"] {
+        assert_eq!(report["sinks"][sink]["nulls"], json!({ "x": 0, "y": nulls }), "{sink}");
+    }
+    let counts = |sink: &str, keys: [&str; 3]| keys.map(|key| report["sinks"][sink][key].as_u64().unwrap());
+    assert_eq!(counts("whole", ["written", "clipped", "filled"]), [500, 170, 450]);
+    assert_eq!(counts("shots", ["written", "files", "deleted"]), [500, 10, 7]);
+    assert_eq!(report["sinks"]["whole"]["start"], "0.5");
+
+    let after = handed_over(&folder, &executable);
+    assert!(take(&folder) == files);
+    assert_eq!((&after["sinks"], &after["sources"]), (&report["sinks"], &report["sources"]));
+
+    folder.run(&executable, &["--duration", "600ms"]).exits(0);
+    assert_eq!(floats(&take(&folder)["shot-000000001_0.5s.wav"]), (50..60).map(row).collect::<Vec<_>>());
+
+    // What went down a pipe is read back, and written as CSV.
+    let piped = folder.command(&executable, &["--replay", "--output", "float=-"]).output().unwrap().stdout;
+    for wav in [&piped, &files["float.wav"]] {
+        folder.write("back.wav", wav);
+        replay(&["--input", "rig=back.wav", "--output", "float=back.csv"]).exits(0);
+        let back = folder.read("back.csv");
+        let rows = back.split_inclusive('\n').skip(1).map(|line| line.split_once(',').unwrap().1);
+        assert_eq!(rows.collect::<String>(), lines(0..ROWS));
+    }
+    take(&folder);
+    replay(&["--output", "float=x.wav", "--output", "shots=out/other.wav"]).exits(0);
+    assert!(fs::read(folder.path("x.wav")).unwrap() == files["float.wav"]);
+    assert_eq!(series(&take(&folder), "other-"), series(&files, "shot-"));
+
+    replay(&["--output", "timed=x.wav"]).exits(2).says(&["kind = \"wav\""]);
+    replay(&["--output", "float=-", "--output", "timed=-"]).exits(2).says(&["has to itself"]);
+    replay(&["--output", "timed=./out/sized.jsonl"]).exits(2).says(&["written twice"]);
+    assert!(take(&folder).is_empty());
+}
+
+#[test]
+fn the_names_that_a_cap_keeps_are_counted() {
+    let memory = |cap: &str| check(&PLAN.replace("max_files = 3", cap))["memory_bytes"].as_u64().unwrap();
+    assert!(memory("max_files = 100_003") >= memory("max_files = 3") + 100_000 * 64);
+}
