@@ -11,6 +11,8 @@ use crate::{State, Time, Tuple};
 
 /// The columns that a summary names.
 const NAMED: usize = 6;
+/// The columns whose counts of one batch are kept in registers or on the stack.
+const LOCAL: usize = 128;
 
 #[derive(Default)]
 pub struct Nulls {
@@ -18,18 +20,25 @@ pub struct Nulls {
     counts: Vec<AtomicU64>,
 }
 
+/// It takes as long for a NULL as for a value, so a cost that was measured holds for any data.
 struct Tally<'a> {
+    local: &'a mut [u32; LOCAL],
     counts: &'a [AtomicU64],
     column: usize,
 }
 
+#[inline]
+fn add(count: &AtomicU64, more: u32) {
+    count.store(count.load(Relaxed) + u64::from(more), Relaxed);
+}
+
 impl FieldWriter for Tally<'_> {
-    #[inline]
+    #[inline(always)]
     fn write<F: Field>(&mut self, field: F) {
-        if field.is_null()
-            && let Some(count) = self.counts.get(self.column)
-        {
-            count.store(count.load(Relaxed) + 1, Relaxed);
+        if let Some(count) = self.local.get_mut(self.column) {
+            *count += u32::from(field.is_null());
+        } else if let Some(count) = self.counts.get(self.column) {
+            add(count, field.is_null().into());
         }
         self.column += 1;
     }
@@ -44,10 +53,11 @@ impl Nulls {
     /// For one writing thread. A gap marker is no row of NULLs.
     #[inline]
     pub fn count<T: Encode>(&self, tuples: &[Tuple<T>]) {
-        let counts = self.counts.as_slice();
+        let (counts, mut local) = (self.counts.as_slice(), [0; LOCAL]);
         for tuple in tuples.iter().filter(|tuple| !tuple.is_gap()) {
-            tuple.row.encode(&mut Tally { counts, column: 0 });
+            tuple.row.encode(&mut Tally { local: &mut local, counts, column: 0 });
         }
+        counts.iter().zip(&local).for_each(|(count, &more)| add(count, more));
     }
 
     fn columns(&self) -> impl Iterator<Item = (&'static str, u64)> {
@@ -79,5 +89,30 @@ impl Nulls {
             (named, 0) => format!("; NULLs: {named}"),
             (named, more) => format!("; NULLs: {named}, and some in {more} more column(s)"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WIDE: usize = LOCAL + 2;
+
+    impl Encode for [f32; WIDE] {
+        fn encode(&self, writer: &mut impl FieldWriter) {
+            self.iter().for_each(|&field| writer.write(field));
+        }
+    }
+
+    #[test]
+    fn every_column_of_a_wide_row_is_counted() {
+        let nulls = Nulls::of(["x"; WIDE].into_iter());
+        assert_eq!(nulls.summary(), "");
+        let row =
+            |n| Tuple::new(Time(0), std::array::from_fn(|column| if n < column { f32::NAN } else { 0.0 }));
+        let tuples: Vec<Tuple<[f32; WIDE]>> = (0..WIDE).flat_map(|n| [row(n), Tuple::gap(Time(0))]).collect();
+        tuples.chunks(7).for_each(|batch| nulls.count(batch));
+        assert!(nulls.columns().map(|(_, count)| count).eq(0..WIDE as u64));
+        assert!(nulls.summary().ends_with("5 in x, 6 in x, and some in 123 more column(s)"));
     }
 }

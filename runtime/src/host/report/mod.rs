@@ -76,7 +76,7 @@ fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static
 }
 
 /// What a sink counts beside the rows that it wrote.
-fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 8] {
+fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 7] {
     let lost = stats.lost.count() + stats.unwritten.count();
     [
         ("lost", lost),
@@ -85,7 +85,6 @@ fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 8] {
         ("stale", stats.stale.count()),
         ("clipped", stats.filed.clipped.count()),
         ("filled", stats.filed.filled.count()),
-        ("files", stats.filed.files.count()),
         ("deleted", stats.filed.deleted.count()),
     ]
 }
@@ -160,8 +159,10 @@ impl Report {
         for (plan, stats) in plan.sinks.iter().zip(&shared.sinks) {
             let _ = write!(text, "  sink {}: {} written", plan.name, stats.written.count());
             if let Some(file) = stats.file.get() {
-                let others = if stats.filed.files.count() > 0 { "files up to " } else { "" };
-                let _ = write!(text, " to {others}{file}");
+                let _ = match stats.filed.files.count() {
+                    0 => write!(text, " to {file}"),
+                    number => write!(text, " up to {file}, file {number} of its series"),
+                };
             }
             list(&mut text, mishaps(stats));
             text += &stats.nulls.summary();
@@ -238,6 +239,7 @@ impl Report {
                         if let Some(file) = stats.file.get() {
                             json.key("path").text(&file);
                         }
+                        json.key("files").count(stats.filed.files.count());
                         if let Some(start) = stats.filed.start.get() {
                             json.key("start").text(&start);
                         }
