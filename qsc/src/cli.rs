@@ -3,6 +3,7 @@
 mod adapt;
 mod pages;
 mod supervise;
+mod tooling;
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
@@ -91,6 +92,8 @@ enum Verb {
     Adapt(adapt::Request),
     /// Build and run, and after a breach adapt, rebuild and hand over
     Supervise(supervise::Request),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
     /// What `supervise` runs to build a successor
     #[command(hide = true)]
     Rebuild { folder: PathBuf, executable: PathBuf },
@@ -312,6 +315,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Profile { plan, margin, from } => write_profile(&plan, margin, from.as_deref())?,
         Verb::Adapt(request) => adapt::run(&request)?,
         Verb::Supervise(request) => return supervise::run(&request),
+        Verb::Completions { shell } => tooling::completions(shell)?,
         Verb::Rebuild { folder, executable } => supervise::rebuild(&folder, &executable)?,
     }
     Ok(0)

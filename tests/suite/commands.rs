@@ -84,6 +84,31 @@ fn a_missing_toolchain_is_named() {
 }
 
 #[test]
+fn a_missing_linker_is_named() {
+    let folder = Folder::new();
+    folder.write("plan.toml", plan("1 s"));
+    let rustc = folder.run("rustc", &["--print", "sysroot"]).exits(0).stdout.trim().to_owned() + "/bin/rustc";
+    let built = folder.command(QSC, &["build", "plan.toml"]).env_clear().env("RUSTC", rustc).output();
+    Finished::of(built.unwrap()).exits(2).says(&["`cc` is not on the PATH", "apt install gcc"]);
+}
+
+#[test]
+fn a_shell_completes_commands_and_flags() {
+    let folder = Folder::new();
+    folder.write("qsc.bash", folder.run(QSC, &["completions", "bash"]).exits(0).stdout);
+    let script = r#"source qsc.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _qsc qsc "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}""#;
+    let completed =
+        |words: &[&str]| folder.run("bash", &[&["-c", script, "-", "qsc"], words].concat()).stdout;
+    assert_eq!(completed(&["gen"]), "generate\n");
+    assert_eq!(completed(&["build", "--rep"]), "--replay-only\n");
+    for shell in ["zsh", "fish"] {
+        assert!(folder.run(QSC, &["completions", shell]).exits(0).stdout.contains("replay-only"));
+    }
+    folder.run(QSC, &["completions", "dos"]).exits(2).says(&["bash"]);
+}
+
+#[test]
 fn plans_of_one_name_never_get_each_others_executable() {
     let folder = Folder::new();
     let constant = |value: u8| plan("1 s").replace("random()", &value.to_string());

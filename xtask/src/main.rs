@@ -38,7 +38,7 @@ enum Task {
         require_profile: bool,
     },
     /// Run executables under QEMU, which it unpacks under target/: on Debian's kernel, and for aarch64.
-    /// Test the pages in Chromium
+    /// Test the pages in Chromium, and the ways of installing
     SystemTest {
         /// [default: all]
         #[arg(value_parser = clap::builder::PossibleValuesParser::new(system::names()))]

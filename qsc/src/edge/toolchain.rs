@@ -34,12 +34,15 @@ fn architecture(triple: &str) -> &str {
     triple.split('-').next().unwrap_or(triple).trim_end_matches("gc")
 }
 
+fn is_on_path(program: &str) -> bool {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+}
+
 /// Debian's C compiler for the architecture of `target`.
 fn cross_linker(target: &str) -> Result<String, Failure> {
     let architecture = architecture(target);
     let linker = format!("{architecture}-linux-gnu-gcc");
-    if env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(&linker).is_file())
-    {
+    if is_on_path(&linker) {
         return Ok(linker);
     }
     let debian = match architecture {
@@ -96,6 +99,13 @@ impl Toolchain {
         }
         let needs_linker = architecture(target) != architecture(host)
             && config.linker(target).map_err(unreadable)?.is_none();
+        if target == host && config.linker(host).map_err(unreadable)?.is_none() && !is_on_path("cc") {
+            return Err(
+                "building needs a C linker, but `cc` is not on the PATH; `apt install gcc libc6-dev` \
+                        brings it on Debian, and `dnf install gcc glibc-static` on Fedora"
+                    .into(),
+            );
+        }
         let root = PathBuf::from(rustc(&config, source, &["--print", "sysroot"])?.unwrap_or_default());
         let commit = field("commit-hash: ").unwrap_or("unknown");
         Ok(Self {

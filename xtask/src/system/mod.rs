@@ -3,6 +3,7 @@
 mod aarch64;
 mod comedi;
 mod debian;
+mod install;
 pub mod pages;
 mod pantograph;
 mod service;
@@ -24,6 +25,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("comedi", comedi::scans_and_drives),
     ("aarch64", aarch64::matches),
     ("pages", pages::are_drawn),
+    ("install", install::works_anywhere),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
