@@ -32,7 +32,7 @@ const ROWS: usize = 1000;
 
 /// A sawtooth that is at or above zero for the second half of each second, and a count with NULLs.
 fn row(index: usize) -> (f32, Option<f32>) {
-    ((index % 100) as f32 - 50.0, (index % 7 != 0).then_some(index as f32 / 64.0))
+    ((index % 100) as f32 - 50.0, (!index.is_multiple_of(7)).then_some(index as f32 / 64.0))
 }
 
 fn lines(rows: std::ops::Range<usize>) -> String {
