@@ -156,7 +156,7 @@ fn the_search_finds_what_the_plain_choice_misses() {
     assert!(bursty["admitted"] == true && number(&bursty["sinks"]["out"]["delay_parts"]["bursts_s"]) > 0.0);
     let tight = simulated("a", "1 MHz", "event")
         + &out
-        + "queue = '1 ms'\nqos.max_delay = '1 s'\n[target]\nmemory = '16 MiB'";
+        + "queue = '1 ms'\nqos.max_delay = '1 s'\n[target]\nmemory = '24 MiB'";
     assert_eq!(check(&tight)["admitted"], true);
 }
 

@@ -62,7 +62,7 @@ fn a_build_leaves_a_unit_and_a_manifest() {
 
 #[test]
 fn a_plan_gives_the_same_bytes_wherever_it_is_built() {
-    let (here, there) = (Folder::new(), Folder::new());
+    let (here, there) = (Folder::released(), Folder::released());
     let first = files_of(&here.qsc("build", &plan(), &[]).exits(0));
 
     // Another home for Cargo, with the same downloads and configuration.

@@ -4,6 +4,7 @@ mod comedi;
 mod dependencies;
 mod description;
 mod expr;
+mod filing;
 mod formula;
 mod globals;
 mod manifest;

@@ -3,6 +3,7 @@
 mod aarch64;
 mod comedi;
 mod debian;
+mod install;
 pub mod pages;
 mod pantograph;
 mod service;
@@ -24,6 +25,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("comedi", comedi::scans_and_drives),
     ("aarch64", aarch64::matches),
     ("pages", pages::are_drawn),
+    ("install", install::works_anywhere),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -41,10 +43,11 @@ struct System<'a> {
 }
 
 impl System<'_> {
-    /// Runs in the scenario's folder. Plans build where the end-to-end tests have compiled the runtime.
+    /// Runs in the scenario's folder. Plans build where the end-to-end tests have compiled the runtime, and as quickly.
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.folder).env("CARGO_TARGET_DIR", self.checkout.target.join("tmp/plans"));
+        command.env("CARGO_PROFILE_RELEASE_LTO", "off").env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4");
         command
     }
 
