@@ -285,8 +285,8 @@ fn only_what_was_edited_begins_afresh(folder: &Folder, first: &Path) {
     fresh.dedup();
     assert_eq!(fresh, ["added", "levels"]);
     let unbroken = outputs(folder);
-    assert_same(&live[..6], &unbroken[..6]);
-    assert_same(&live[7..], &unbroken[7..]);
+    assert_same(&live[..11], &unbroken[..11]);
+    assert_same(&live[12..], &unbroken[12..]);
     // The new windows begin at the hand-over, and do not report the time before it as empty.
     let first_end: f64 =
         folder.read("new/added.csv").lines().nth(1).unwrap().split(',').next().unwrap().parse().unwrap();

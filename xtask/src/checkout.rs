@@ -53,6 +53,7 @@ impl Checkout {
 
     /// Builds the compiler in a Cargo profile, and returns its path.
     pub fn qsc(&self, profile: &str) -> Result<PathBuf> {
-        executable_of(cargo().args(["build", "--bin", "qsc", "--profile", profile]).current_dir(&self.root))
+        // There are no examples. Asking for them resolves features as the tests do, whose build then serves.
+        executable_of(cargo().args(["build", "--bin", "qsc", "--examples", "--profile", profile]).current_dir(&self.root))
     }
 }
