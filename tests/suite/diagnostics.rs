@@ -60,8 +60,9 @@ fn each_mistake_gets_its_line_and_a_fix() {
 
 #[test]
 fn no_mangled_plan_causes_a_panic() {
-    let examples = ["casting-mould", "closed-loop", "pantograph", "pump"]
-        .map(|name| fs::read_to_string(repository().join(format!("plans/{name}.toml"))).unwrap());
+    let examples =
+        ["bearing", "casting-mould", "closed-loop", "flight-log", "pantograph", "pump", "watchdog"]
+            .map(|name| fs::read_to_string(repository().join(format!("plans/{name}.toml"))).unwrap());
     let small =
         cases().into_iter().filter(|case| case.0.to_str().unwrap().contains("rejected_")).map(|case| case.1);
     let plans: Vec<String> = examples.into_iter().chain(small).collect();

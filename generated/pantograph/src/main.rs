@@ -5,12 +5,15 @@
 use std::process::ExitCode;
 use qsc_runtime::dsp::Decimator;
 use qsc_runtime::host::{CountingAllocator, Csv, Failure, Run};
-use qsc_runtime::ops::join::{Interpolate, Join, Lead, Mode, Partner, Reach};
-use qsc_runtime::ops::{Aggregate, Gaps, Resample, Select, Stage, Windows};
+use qsc_runtime::ops::join::{
+    AfterEnd, Hold, Interpolate, Join, Lead, Mode, Partner, Reach,
+};
+use qsc_runtime::ops::{Aggregate, Gaps, Resample, Stage, Track, Windows};
 use qsc_runtime::window::Summary;
 use qsc_runtime::{Grid, Span, Time, Tuple, host};
 
 mod memory;
+mod params;
 mod plan;
 mod queries;
 mod rows;
@@ -25,6 +28,7 @@ fn main() -> ExitCode {
 
 /// A quota is the most tuples in one period, which bounds the time of a turn.
 fn wire(run: &mut Run) -> Result<(), Failure> {
+    params::load(run)?;
     let (wire_out, [contact_in0]) = memory::WIRE_RING.split();
     let mut wire_step = run
         .simulate(0, queries::wire_signal, &memory::WIRE_FILE, wire_out.quota(56))?;
@@ -36,6 +40,9 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
             &memory::COLLECTOR_FILE,
             collector_out.quota(277),
         )?;
+    let (train_out, [contact_in2]) = memory::TRAIN_RING.split();
+    let mut train_step = run
+        .simulate(2, queries::train_signal, &memory::TRAIN_FILE, train_out.quota(1))?;
     let (smooth_out, [contact_in1]) = memory::SMOOTH_RING.split();
     let mut smooth_step = Stage::new(
         Resample::new(
@@ -62,20 +69,23 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
         ),
         (
             Lead::new(contact_in0.quota(56)),
-            Partner::new(
-                Interpolate::new(
-                    contact_in1.quota(42),
-                    &taps::CONTACT_KERNEL1,
-                    memory::CONTACT_WINDOW1.take(Tuple::gap(Time::DAWN)),
-                    Span(1_500_000),
+            (
+                Partner::new(
+                    Interpolate::new(
+                        contact_in1.quota(42),
+                        &taps::CONTACT_KERNEL1,
+                        memory::CONTACT_WINDOW1.take(Tuple::gap(Time::DAWN)),
+                        Span(1_500_000),
+                    ),
                 ),
+                Partner::new(Hold::new(contact_in2.quota(1), AfterEnd::Holds)),
             ),
         ),
         contact_out,
     );
     let (demand_out, [summary_in0, valve_sink_in0]) = memory::DEMAND_RING.split();
     let mut demand_step = Stage::new(
-        Select::new(queries::demand_select, Gaps::Marked),
+        Track::new(queries::DemandState::new(), Gaps::Marked),
         demand_in0.quota(56),
         demand_out,
     );
@@ -99,6 +109,7 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
     run.task(move |turn| {
         turn.run(&mut wire_step);
         turn.run(&mut collector_step);
+        turn.run(&mut train_step);
         turn.run(&mut smooth_step);
         turn.run(&mut contact_step);
         turn.run(&mut demand_step);

@@ -22,8 +22,11 @@
 
 use std::f64::consts::PI;
 use qsc_runtime::window::{Min, Sum, Summary};
-use qsc_runtime::{State, Tape, Time, random, sql};
-use crate::rows::{CollectorRow, ContactRow, DemandRow, SummaryRow, WireRow};
+use qsc_runtime::memory::{Interval, Past, Recurrence, Slew, Travel};
+use qsc_runtime::ops::Formula;
+use qsc_runtime::{Span, State, Tape, Time, random, sql};
+use crate::rows::{CollectorRow, ContactRow, DemandRow, SummaryRow, TrainRow, WireRow};
+use crate::{memory, params};
 
 /// The signals of `wire`.
 #[inline]
@@ -48,29 +51,116 @@ pub fn collector_signal(t: f64, number: u64) -> CollectorRow {
     }
 }
 
-/// The row that the inputs make for `contact`.
+/// The signals of `train`.
 #[inline]
-pub fn contact_combine((wire_row0, smooth_row1): (WireRow, CollectorRow)) -> ContactRow {
-    ContactRow {
-        height: wire_row0.height,
-        force: smooth_row1.force,
+pub fn train_signal(t: f64, _number: u64) -> TrainRow {
+    TrainRow {
+        speed: sql::to_f32(69.4 - 2.0 * sql::sin(sql::div(t, 5.0))),
     }
 }
 
-/// The columns of `demand`.
+/// The row that the inputs make for `contact`.
 #[inline]
-pub fn demand_select(_time: Time, row: &ContactRow) -> DemandRow {
-    DemandRow {
-        height: row.height,
-        force: row.force,
-        pressure: sql::greatest(
-            2.0_f32,
-            sql::least(
-                5.0_f32,
-                3.4_f32 + 1.5_f32 * (row.height - 5.42_f32)
-                    + 0.01_f32 * (110.0_f32 - row.force),
+pub fn contact_combine(
+    (wire_row0, (smooth_row1, train_row2)): (WireRow, (CollectorRow, TrainRow)),
+) -> ContactRow {
+    ContactRow {
+        height: wire_row0.height,
+        force: smooth_row1.force,
+        speed: train_row2.speed,
+    }
+}
+
+/// What the functions of `demand` remember.
+pub struct DemandState {
+    delay_by_0: Travel<f64, true>,
+    dt_3: Interval,
+    recurrence_0: Recurrence<f64, false>,
+    slew_6: Slew,
+}
+
+impl DemandState {
+    pub fn new() -> Self {
+        Self {
+            delay_by_0: Travel::new(
+                memory::DEMAND_PAST0.take(Past::NONE),
+                Span(2_000_000_000),
             ),
-        ),
+            dt_3: Interval::NEW,
+            recurrence_0: Recurrence::NEW,
+            slew_6: Slew::NEW,
+        }
+    }
+}
+
+impl Formula for DemandState {
+    type Input = ContactRow;
+    type Output = DemandRow;
+    #[inline]
+    fn next(&mut self, time: Time, row: &ContactRow) -> DemandRow {
+        let delay_by: f64 = self
+            .delay_by_0
+            .next(time, f64::from(row.height), f64::from(row.speed), 4.0)
+            .linear();
+        let overhead: f64 = sql::coalesce(delay_by, 5.42);
+        let recall: f64 = self.recurrence_0.recall(0.0);
+        let dt: f64 = self.dt_3.next(time);
+        let recurrence: f64 = self
+            .recurrence_0
+            .next(
+                sql::settled(
+                    sql::greatest(
+                        -0.5,
+                        sql::least(
+                            0.5,
+                            recall
+                                + f64::from(
+                                    0.02_f32 * (sql::to_f32(params::get().wanted) - row.force),
+                                ) * dt,
+                        ),
+                    ),
+                ),
+            );
+        let trim: f64 = recurrence;
+        let slew: f64 = self
+            .slew_6
+            .next(
+                time,
+                sql::greatest(
+                    2.0,
+                    sql::least(
+                        5.0,
+                        3.4 + 1.5 * (overhead - 5.42)
+                            + f64::from(
+                                0.01_f32 * (sql::to_f32(params::get().wanted) - row.force),
+                            ) + trim,
+                    ),
+                ),
+                20.0,
+            );
+        DemandRow {
+            height: row.height,
+            force: row.force,
+            speed: row.speed,
+            overhead,
+            trim,
+            pressure: slew,
+        }
+    }
+    fn interrupt(&mut self) {
+        self.delay_by_0.interrupt();
+        self.dt_3.interrupt();
+        self.recurrence_0.interrupt();
+        self.slew_6.interrupt();
+    }
+}
+
+impl State for DemandState {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.delay_by_0.pass(tape);
+        self.dt_3.pass(tape);
+        self.recurrence_0.pass(tape);
+        self.slew_6.pass(tape);
     }
 }
 
@@ -97,7 +187,7 @@ impl Summary for SummarySummary {
         self.sum_0.add(f64::from(row.height));
         self.sum_1.add(f64::from(row.force));
         self.min_2.add(row.force);
-        self.sum_3.add(f64::from(row.pressure));
+        self.sum_3.add(row.pressure);
     }
     #[inline]
     fn merge(&mut self, later: &Self) {

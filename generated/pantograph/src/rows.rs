@@ -86,6 +86,44 @@ impl Encode for CollectorRow {
     }
 }
 
+/// A tuple of `train`.
+#[derive(Clone, Copy)]
+pub struct TrainRow {
+    /// The step column `speed`.
+    pub speed: f32,
+}
+
+/// The size that the memory budget counts.
+const _: () = assert!(size_of:: < Tuple < TrainRow >> () <= 16);
+
+impl Row for TrainRow {
+    const NULL: Self = Self { speed: f32::NAN };
+    #[inline]
+    fn steps(&self) -> Self {
+        Self { speed: self.speed }
+    }
+}
+
+impl State for TrainRow {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.speed.pass(tape);
+    }
+}
+
+impl Decode for TrainRow {
+    #[inline]
+    fn decode(&mut self, _column: usize, reader: &mut impl FieldReader) {
+        reader.read(&mut self.speed);
+    }
+}
+
+impl Encode for TrainRow {
+    #[inline]
+    fn encode(&self, writer: &mut impl FieldWriter) {
+        writer.write(self.speed);
+    }
+}
+
 /// A tuple of `contact`.
 #[derive(Clone, Copy)]
 pub struct ContactRow {
@@ -93,6 +131,8 @@ pub struct ContactRow {
     pub height: f32,
     /// The continuous column `force`.
     pub force: f32,
+    /// The step column `speed`.
+    pub speed: f32,
 }
 
 /// The size that the memory budget counts.
@@ -102,13 +142,22 @@ impl Row for ContactRow {
     const NULL: Self = Self {
         height: f32::NAN,
         force: f32::NAN,
+        speed: f32::NAN,
     };
+    #[inline]
+    fn steps(&self) -> Self {
+        Self {
+            speed: self.speed,
+            ..Self::NULL
+        }
+    }
 }
 
 impl State for ContactRow {
     fn pass(&mut self, tape: &mut Tape) {
         self.height.pass(tape);
         self.force.pass(tape);
+        self.speed.pass(tape);
     }
 }
 
@@ -119,25 +168,44 @@ pub struct DemandRow {
     pub height: f32,
     /// The continuous column `force`.
     pub force: f32,
+    /// The step column `speed`.
+    pub speed: f32,
+    /// The continuous column `overhead`.
+    pub overhead: f64,
+    /// The continuous column `trim`.
+    pub trim: f64,
     /// The continuous column `pressure`.
-    pub pressure: f32,
+    pub pressure: f64,
 }
 
 /// The size that the memory budget counts.
-const _: () = assert!(size_of:: < Tuple < DemandRow >> () <= 24);
+const _: () = assert!(size_of:: < Tuple < DemandRow >> () <= 56);
 
 impl Row for DemandRow {
     const NULL: Self = Self {
         height: f32::NAN,
         force: f32::NAN,
-        pressure: f32::NAN,
+        speed: f32::NAN,
+        overhead: f64::NAN,
+        trim: f64::NAN,
+        pressure: f64::NAN,
     };
+    #[inline]
+    fn steps(&self) -> Self {
+        Self {
+            speed: self.speed,
+            ..Self::NULL
+        }
+    }
 }
 
 impl State for DemandRow {
     fn pass(&mut self, tape: &mut Tape) {
         self.height.pass(tape);
         self.force.pass(tape);
+        self.speed.pass(tape);
+        self.overhead.pass(tape);
+        self.trim.pass(tape);
         self.pressure.pass(tape);
     }
 }
@@ -147,6 +215,9 @@ impl Encode for DemandRow {
     fn encode(&self, writer: &mut impl FieldWriter) {
         writer.write(self.height);
         writer.write(self.force);
+        writer.write(self.speed);
+        writer.write(self.overhead);
+        writer.write(self.trim);
         writer.write(self.pressure);
     }
 }

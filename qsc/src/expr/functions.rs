@@ -311,3 +311,14 @@ fn through_double(name: &'static str, nanos: u32, value: Expr, further: Option<E
     let ty = if value.ty == Type::F32 { Type::F32 } else { Type::F64 };
     Expr::call(name, nanos, [value.cast(Type::F64)].into_iter().chain(further).collect(), Type::F64).cast(ty)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_reference_has_every_function() {
+        let reference = include_str!("../../../docs/functions.md");
+        let is_listed =
+            |name: &&str| ["`", "("].iter().any(|end| reference.contains(&format!("`{name}{end}")));
+        assert_eq!(super::names().filter(|name| !is_listed(name)).collect::<Vec<_>>(), [""; 0]);
+    }
+}

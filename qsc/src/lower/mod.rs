@@ -8,7 +8,7 @@ mod track;
 
 use crate::diagnostic::Result;
 use crate::expr::{Column, Expr, Schema, Type};
-use crate::plan::{Class, JoinMode, Shot, Source};
+use crate::plan::{Class, JoinMode, Shot, Source, Volume};
 use crate::query::{Aggregate, Alarm, Capture, Clock, Cycles, Node, NodeId, Op, Query, Select, Spectrum};
 use crate::units::{Bytes, Rate, Span};
 use fir::{Fir, Kernel};
@@ -162,6 +162,15 @@ impl Step {
     /// The source whose tuples enter the plan at this step, if any do.
     pub fn source<'a>(&self, query: &'a Query) -> Option<&'a Source> {
         query.nodes[self.node].as_source().filter(|_| matches!(self.work, Work::Source | Work::Tap))
+    }
+
+    /// The statistics that the plan declares for what it writes: an operator's result, or the
+    /// tuples that a source lets in.
+    pub fn volume(&self, query: &Query) -> Option<Volume> {
+        let node = &query.nodes[self.node];
+        let is_meant =
+            if node.as_source().is_some() { self.source(query).is_some() } else { self.part.is_empty() };
+        node.cost.volume.filter(|_| is_meant)
     }
 
     /// The longest time between two tuples of a continuous stream without a gap.

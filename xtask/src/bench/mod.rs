@@ -7,6 +7,7 @@ mod delay;
 mod fir;
 mod handover;
 mod monitors;
+mod signals;
 
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
@@ -36,6 +37,8 @@ pub enum Job {
     Monitors,
     /// The pause of a hand-over with 1 MiB of state, beside that with next to none
     HandOver,
+    /// The bearing plan beside real time, and filters on silence beside a signal
+    Signals,
 }
 
 struct Bench<'a> {
@@ -126,6 +129,7 @@ pub fn run(checkout: &Checkout, jobs: Vec<Job>) -> Result<()> {
             Job::Delay => bench.delay(),
             Job::Monitors => bench.monitors(),
             Job::HandOver => bench.hand_over(),
+            Job::Signals => bench.signals(),
         }?;
     }
     Ok(())

@@ -8,10 +8,9 @@ use crate::plan::Volume;
 use crate::schedule::{Grouping, Lag, Problem};
 use crate::units::Rate;
 
-/// The σ⊖ and σ⊕ that the plan declares, if this step gives its operator's result.
+/// The σ⊖ and σ⊕ that the plan declares for this step.
 fn declared(problem: &Problem, step: &Step) -> Option<Band> {
-    let Volume { output, deficit, surplus } =
-        problem.query.nodes[step.node].cost.volume.filter(|_| step.part.is_empty())?;
+    let Volume { output, deficit, surplus } = step.volume(problem.query)?;
     // Whole tuples cannot follow a fractional mean more closely than this.
     let least = if output.is_none_or(|output| output.is_integer()) { 0.0 } else { 1.0 };
     Some(Band { below: deficit.max(least - surplus), above: surplus })

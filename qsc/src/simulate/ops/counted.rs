@@ -38,9 +38,8 @@ fn ceil(count: f64) -> u64 {
     (count - 1e-7).ceil() as u64
 }
 
-/// What the plan declares, if this step gives its operator's result.
 fn statistics(setting: &Setting) -> Option<Volume> {
-    setting.node().cost.volume.filter(|_| setting.step().part.is_empty())
+    setting.step().volume(&setting.analysis.query)
 }
 
 /// Whether a join has a row for each tuple of one input, and no other.

@@ -112,7 +112,10 @@ impl Draft<'_> {
         if self.rng.bool() {
             self.line("kind = \"simulate\"\ncolumns.x = { type = \"f64\", signal = \"t\" }");
         } else {
-            self.line("kind = \"csv\"\npath = \"in.csv\"\ncolumns.x = \"f64\"");
+            self.line("kind = \"csv\"\npath = \"in.csv\"\ncolumns.x.type = \"f64\"");
+            if self.one_in(5) {
+                self.line("columns.x.scale = 2");
+            }
             self.line("time = { column = \"t\", unit = \"s\" }");
             if self.rng.bool() {
                 let burst = self.pick(&[0, 1, 3, 30, 200, 600]);
@@ -199,7 +202,12 @@ impl Draft<'_> {
             [self.pick(&[0.0, 0.5, 3.0]), self.pick(&[0.7, 2.0, 30.0])].map(|periods| nanos(periods / hertz));
         let kind = self.rng.u32(..4);
         match kind {
-            0 if class == Class::Continuous && !has_events && hertz.fract() == 0.0 && hertz >= 4.0 => {
+            0 if class == Class::Continuous
+                && !has_events
+                && !self.is_on_board
+                && hertz.fract() == 0.0
+                && hertz >= 4.0 =>
+            {
                 let (every, has_bins) = (self.pick(&[0.25, 1.0, 1.5]), self.rng.bool());
                 let entry = if has_bins { "amplitude(x)" } else { "band_power(x, 0, 1)" };
                 self.line(format!("spectrum.x = '{entry}'\nwindow = '1 s'\nevery = '{every} s'"));
