@@ -154,9 +154,9 @@ fn the_search_finds_what_the_plain_choice_misses() {
     let bursty = simulated("a", "1 kHz", "event") + "burst = 500\ncost.per_tuple = '100 us'\n" + &out;
     let bursty = check(&(bursty + "qos.max_delay = '110 ms'"));
     assert!(bursty["admitted"] == true && number(&bursty["sinks"]["out"]["delay_parts"]["bursts_s"]) > 0.0);
-    let tight = simulated("a", "1 MHz", "event")
-        + &out
-        + "queue = '1 ms'\nqos.max_delay = '1 s'\n[target]\nmemory = '24 MiB'";
+    let tight = simulated("a", "1 MHz", "event") + "queue = '1 ms'\n"
+ + &out
+        + "queue = '1 ms'\nqos.max_delay = '1 s'\n[target]\nmemory = '16 MiB'";
     assert_eq!(check(&tight)["admitted"], true);
 }
 

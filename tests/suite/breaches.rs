@@ -58,9 +58,10 @@ fn under_the_maximum_rate_only_denser_input_is_one() {
     let stopping = folder.build("stopping", &plan("on_breach = 'stop'"), &[]);
     write(&folder, |n| (1000 * if (1500..1900).contains(&n) { 1500 } else { n }, 2 * n));
     let stopped = folder.run(&stopping, &["--rehearse"]).exits(3).says(&["on_breach", "breach at"]).stdout;
+    // The burst is seen when it is read, which is ahead of its time.
     let whole = folder.run(&stopping, &["--replay"]).exits(0).stdout;
     assert!(
-        stopped.lines().count() > 1000 && stopped.len() < whole.len() && whole.starts_with(&stopped),
+        stopped.lines().count() > 500 && stopped.len() < whole.len() && whole.starts_with(&stopped),
         "{} of {} rows",
         stopped.lines().count(),
         whole.lines().count()

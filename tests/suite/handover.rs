@@ -251,7 +251,7 @@ fn a_replay_from_a_pipe_is_handed_over_in_the_middle_of_a_character(folder: &Fol
 fn only_what_was_edited_begins_afresh(folder: &Folder, first: &Path) {
     let edited =
         PLAN.replace("'x > 0.4'", "'x > 0.4 and true'").replace("window = '50 ms'", "window = '70 ms'");
-    let added = "\nadded = { from = 'high', window = '100 ms', aggregate.n = 'count(*)' }
+    let added = "\n[stream.added]\nfrom = 'high'\nwindow = '100 ms'\naggregate.n = 'count(*)'
                  [sink.added]\nfrom = 'added'\nkind = 'csv'\npath = 'new/added.csv'";
     let edited = folder.build("edited", &plan(&(edited + added), "microperiods = 7"), &[]);
     let other = folder.build("other", &plan(&PLAN.replace("'3 kHz'", "'6 kHz'"), ""), &[]);
