@@ -94,6 +94,8 @@ enum Verb {
     Supervise(supervise::Request),
     /// Print the script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of a plan, for editors
+    Schema,
     /// What `supervise` runs to build a successor
     #[command(hide = true)]
     Rebuild { folder: PathBuf, executable: PathBuf },
@@ -316,6 +318,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Adapt(request) => adapt::run(&request)?,
         Verb::Supervise(request) => return supervise::run(&request),
         Verb::Completions { shell } => tooling::completions(shell)?,
+        Verb::Schema => tooling::schema()?,
         Verb::Rebuild { folder, executable } => supervise::rebuild(&folder, &executable)?,
     }
     Ok(0)

@@ -94,7 +94,7 @@ pub fn list(names: &[&str]) -> String {
     match names {
         [] => String::new(),
         [name] => format!("`{name}`"),
-        [first @ .., last] if names.len() <= 40 => format!("`{}` and `{last}`", first.join("`, `")),
+        [first @ .., last] if names.len() <= 60 => format!("`{}` and `{last}`", first.join("`, `")),
         _ => format!("`{}` and {} more", names[..30].join("`, `"), names.len() - 30),
     }
 }

@@ -18,5 +18,6 @@ mod names;
 mod negotiation;
 mod profiles;
 mod recording;
+mod schema;
 mod simulation;
 mod sinks;

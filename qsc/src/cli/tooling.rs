@@ -10,3 +10,7 @@ pub fn completions(shell: Shell) -> Result<(), Stop> {
     clap_complete::generate(shell, &mut Cli::command(), "qsc", &mut script);
     print(&String::from_utf8_lossy(&script))
 }
+
+pub fn schema() -> Result<(), Stop> {
+    print(&format!("{:#}\n", crate::plan::schema()))
+}
