@@ -1,15 +1,10 @@
 //! The plans of `plans/`, against answers that follow from their signals.
 
+use std::f64::consts::PI;
 use std::fs;
 
 use crate::harness::{Folder, QSC, breaches, example, repository};
-
-fn numbers(text: &str) -> Vec<Vec<f64>> {
-    text.lines()
-        .skip(1)
-        .map(|line| line.split(',').map(|cell| cell.parse().unwrap_or(f64::NAN)).collect())
-        .collect()
-}
+use crate::signals::numbers;
 
 #[test]
 fn the_committed_pantograph_is_what_its_plan_generates() {
@@ -33,7 +28,7 @@ fn the_committed_pantograph_is_what_its_plan_generates() {
 
 #[test]
 fn the_pantograph_follows_its_signals_within_the_bound() {
-    let folder = Folder::new();
+    let folder = Folder::released();
     let executable = folder.build("crate", &example("pantograph.toml"), &[]);
     folder.lint("crate");
     assert!(fs::metadata(&executable).unwrap().len() <= 2 << 20);
@@ -46,32 +41,24 @@ fn the_pantograph_follows_its_signals_within_the_bound() {
         .exits(0);
     let rows = numbers(&folder.read("valve.csv"));
     assert!(rows.len() > 9800 && rows.windows(2).all(|pair| (pair[1][0] - pair[0][0] - 5e-4).abs() < 1e-9));
-    for row in rows {
-        let &[t, height, force, pressure] = &row[..] else { panic!("{row:?}") };
+    let (mut trim, mut valve) = (0.0, f64::NAN);
+    for (index, row) in rows.iter().enumerate() {
+        let &[t, _, force, speed, overhead, _, pressure] = &row[..] else { panic!("{row:?}") };
+        let then = t - 4.0 / speed;
+        let sag = 0.12 * (PI * then / 0.936).sin().abs() - 0.004 * (2.0 * PI * 9.0 * then).sin();
+        assert!((overhead - if then < rows[0][0] { 5.42 } else { 5.5 - sag }).abs() < 2e-4, "{row:?}");
+        trim += 0.02 * (110.0 - force) * if index == 0 { 0.0 } else { 5e-4 };
+        let wanted = 3.4 + 1.5 * (overhead - 5.42) + 0.01 * (110.0 - force) + trim;
+        valve = wanted.max(valve - 0.01).min(valve + 0.01);
         // The vibration of 15 N is gone, and of the noise a tenth of its power is left.
-        assert!((force - 110.0 - 45.0 * (std::f64::consts::TAU * t / 0.936).sin()).abs() < 3.5, "{row:?}");
-        assert!((pressure - 3.4 - 1.5 * (height - 5.42) - 0.01 * (110.0 - force)).abs() < 1e-5, "{row:?}");
+        assert!((force - 110.0 - 45.0 * (2.0 * PI * t / 0.936).sin()).abs() < 3.5, "{row:?}");
+        assert!((pressure - valve).abs() < 1e-5, "{row:?}");
     }
     let report = folder.json("report.json");
     assert!(
         breaches(&report).is_empty()
             && (0.055..=0.06).contains(&report["sinks"]["valve"]["max_delay_s"].as_f64().unwrap()),
         "{report}"
-    );
-}
-
-#[test]
-fn the_mould_is_recorded_only_while_it_is_closed() {
-    let folder = Folder::new();
-    let executable = folder.build("crate", &example("casting-mould.toml"), &[]);
-    let rows = numbers(&folder.run(executable, &["--replay", "--duration", "2min"]).exits(0).stdout);
-    // The switch is read ten times a second, so it opens at 40.1 s.
-    assert_eq!(
-        rows.iter().map(|row| row[1]).collect::<Vec<_>>(),
-        [9.0, 10.0, 10.0, 10.0, 0.1, 0.0].repeat(2)
-    );
-    assert!(
-        (rows[0][2] - 84.2).abs() < 0.11 && (rows[0][3] - 180.5 - 1100.0 / std::f64::consts::E).abs() < 1.0
     );
 }
 

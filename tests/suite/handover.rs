@@ -27,6 +27,7 @@ const PLAN: &str = "
     time = { column = 't', unit = 'us' }
     disorder = '12 ms'
     max_gap = '20 ms'
+    timeout = '30 ms'
     columns = { y = 'f64', mode = 'text(6)' }
     [stream]
     slow = { from = 'rig', resample = '300 Hz' }
@@ -39,8 +40,20 @@ const PLAN: &str = "
     counts = { from = 'high', window = '330 ms', every = '20 ms', aggregate = { n = 'count(*)', k = 'kurtosis(x)' } }
     levels = { from = 'log', window = '50 ms', every = '10 ms', aggregate = { y = 'avg(y)', mode = 'max(mode)' } }
     gated = { from = 'slow', where = 'x > 0' }
+    loud = { from = 'log', alarm = { set = 'y > 30', clear = 'changed(mode)', set_after = '20 ms' } }
+    shots = { from = 'slow', trigger = 'loud', capture = { before = '90 ms', after = '8 ms', holdoff = '300 ms' } }
+    cycles = { from = 'log', window = { while = 'y > 9', max = '70 ms' }, aggregate = { d = 'duration()', y = 'stddev(y)' } }
+    bins = { from = 'slow', spectrum = ['x'], window = '200 ms', every = '70 ms', up_to = '20 Hz' }
+    [stream.tracked]
+    from = 'slow'
+    select.a = \"slew(integral(bandpass(x, '1 Hz', '9 Hz', 3)), 0.2) + derivative(prev(x)) * dt()\"
+    select.b = \"delay(x, 0.3, '1 s') + delay_by(x, x, 0.2, '2 s')\"
+    select.c = { initial = 0, next = '0.99 * c + rising(x > 1)::f64' }
 ";
-const STREAMS: [&str; 8] = ["odd", "even", "both", "few", "seen", "counts", "levels", "gated"];
+const STREAMS: [&str; 13] = [
+    "loud", "shots", "cycles", "bins", "tracked", "odd", "even", "both", "few", "seen", "counts", "levels",
+    "gated",
+];
 
 fn plan(streams: &str, schedule: &str) -> String {
     let sinks = STREAMS.map(|name| format!("[sink.{name}]\nfrom = '{name}'\nkind = 'csv'\npath = '{name}.csv'\noverwrite = true\nqueue = '20 s'\n"));
@@ -139,7 +152,7 @@ impl Drop for Running<'_> {
     }
 }
 
-fn outputs(folder: &Folder) -> [String; 8] {
+fn outputs(folder: &Folder) -> [String; 13] {
     STREAMS.map(|name| folder.read(&format!("{name}.csv")))
 }
 
@@ -160,7 +173,7 @@ fn assert_same(got: &[String], wanted: &[String]) {
 
 /// Stops a run that records in `recorded`. Returns its report and its outputs, and leaves those of
 /// an unbroken run of `executable` that ends where it did.
-fn stop_and_repeat(running: Running, executable: &Path) -> (Value, [String; 8]) {
+fn stop_and_repeat(running: Running, executable: &Path) -> (Value, [String; 13]) {
     let folder = running.folder;
     running.signal("TERM");
     let (report, live, recorded) = (running.wait(), outputs(folder), folder.read("recorded/rig.csv"));

@@ -9,6 +9,9 @@ use tempfile::TempDir;
 
 pub const QSC: &str = env!("CARGO_BIN_EXE_qsc-under-test");
 
+const QUICK: [(&str, &str); 2] =
+    [("CARGO_PROFILE_RELEASE_LTO", "off"), ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4")];
+
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
@@ -51,15 +54,24 @@ impl Finished {
 }
 
 /// A scratch folder in which a test writes plans and runs them.
-pub struct Folder(TempDir);
+pub struct Folder {
+    root: TempDir,
+    is_released: bool,
+}
 
 impl Folder {
+    /// Its executables are not optimised as a whole, which takes most of the time of a build.
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { root: tempfile::tempdir().unwrap(), is_released: false }
+    }
+
+    /// Its executables are built as a user's are.
+    pub fn released() -> Self {
+        Self { is_released: true, ..Self::new() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.root.path().join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -79,7 +91,8 @@ impl Folder {
         let mut command = Command::new(program.as_ref());
         command
             .args(arguments)
-            .current_dir(self.0.path())
+            .current_dir(self.root.path())
+            .envs(QUICK.into_iter().filter(|_| !self.is_released))
             .env("CARGO_TARGET_DIR", target_dir())
             .stdin(Stdio::null());
         command
@@ -110,7 +123,13 @@ impl Folder {
     /// Fails on any warning of Clippy about the crate in the subfolder `name`.
     #[track_caller]
     pub fn lint(&self, name: &str) {
+        self.lint_but(name, &[]);
+    }
+
+    #[track_caller]
+    pub fn lint_but(&self, name: &str, allowed: &[&str]) {
         let mut clippy = self.command(env!("CARGO"), &["clippy", "--locked", "--quiet", "--", "-Dwarnings"]);
+        clippy.args(allowed.iter().map(|lint| format!("-A{lint}")));
         Finished::of(clippy.current_dir(self.path(name)).output().unwrap()).exits(0);
     }
 }

@@ -19,5 +19,6 @@ mod negotiation;
 mod profiles;
 mod recording;
 mod schema;
+mod signals;
 mod simulation;
 mod sinks;

@@ -20,11 +20,11 @@ fn schema() -> Value {
 
 fn stored(folder: &str) -> impl Iterator<Item = (String, String)> {
     let paths = repository().join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let folders = paths.flat_map(|path| match path.read_dir() {
+    let files = paths.flat_map(|path| match path.read_dir() {
         Ok(entries) => entries.map(|entry| entry.unwrap().path()).collect(),
         Err(_) => vec![path],
     });
-    folders.filter_map(|path| {
+    files.filter_map(|path| {
         let text = fs::read_to_string(&path).ok()?;
         Some((path.file_name()?.to_str()?.into(), text.split("--- says ---").next()?.into()))
     })
@@ -32,8 +32,7 @@ fn stored(folder: &str) -> impl Iterator<Item = (String, String)> {
 
 /// Each with its name. Some are rejected, but none is invalid.
 fn valid_plans() -> Vec<(String, String)> {
-    let examples =
-        stored("plans").filter(|(name, _)| name.ends_with(".toml") && name.matches('.').count() == 1);
+    let examples = stored("plans").filter(|(name, text)| name.ends_with(".toml") && text.contains("[sink"));
     let others = stored("tests/diagnostics")
         .filter(|(name, _)| name.starts_with("warning") || name.starts_with("rejected"));
     let fixture = (FIXTURE.into(), fs::read_to_string(repository().join(FIXTURE)).unwrap());

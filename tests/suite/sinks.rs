@@ -20,12 +20,15 @@ const PLAN: &str = "
     columns = { x = { type = 'f32', channel = 0 }, y = { type = 'f32', channel = 1 } }
     [stream]
     high = { from = 'rig', where = 'x >= 0' }
+    peaks = { from = 'rig', where = 'x > 46', class = 'event' }
+    near = { from = 'peaks', capture = { when = 'x = 48', before = '10 ms' } }
     [sink]
     float = { from = 'rig', kind = 'wav', path = 'out/float.wav' }
     whole = { from = 'high', kind = 'wav', path = 'out/whole.wav', sample_format = 'i16', full_scale = 32 }
     shots = { from = 'high', kind = 'wav', path = 'out/shot.wav', split = 'capture', max_files = 3 }
     timed = { from = 'high', kind = 'csv', path = 'out/timed.csv', split = '4 s' }
     sized = { from = 'rig', kind = 'jsonl', path = 'out/sized.jsonl', split = '10 kB' }
+    events = { from = 'near', kind = 'csv', path = 'out/events.csv', split = 'capture', max_files = 1 }
     none = { from = 'high', kind = 'discard' }
 ";
 const ROWS: usize = 1000;
@@ -77,6 +80,7 @@ fn assert_files(files: &BTreeMap<String, Vec<u8>>) {
     let (names, timed) = series(files, "timed-");
     assert_eq!(names, ["000000001_0s.csv", "000000002_4s.csv", "000000003_8s.csv"]);
     assert!(timed[1].starts_with(b"time,x,y\n4,,\n4.5,0.0,7.03125\n"));
+    assert_eq!(files["events-000000010_9.97s.csv"], b"time,x,y\n9.97,47.0,15.578125\n9.98,48.0,15.59375\n");
     let sized = series(files, "sized-").1;
     assert!(
         sized

@@ -94,6 +94,12 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
                 (self.start, if moment.pace() == Pace::Free { FREE_BATCH } else { usize::MAX })
             }
         };
+        // A file or a signal begins with its first tuple, but its silence with the run.
+        let is_watched = self.plan.has_timeout
+            && !matches!(self.supply, Supply::Device(_))
+            && start != Time::NEVER
+            && self.shared.resumed.is_none();
+        let start = if is_watched { start.min(self.shared.origin(self.plan.epoch)) } else { start };
         self.output.set_start(start);
         if let Some(recorder) = &mut self.recorder {
             allowed = allowed.min(recorder.begin(start, moment));
