@@ -341,7 +341,7 @@ impl Builder<'_> {
             Op::Join(join) => self.join(join, inputs),
         };
         let on = if let Op::Join(join) = &node.op { join.on.clone() } else { None };
-        let is_final = on.is_none() && (marks_gaps || !step.marks_gaps);
+        let is_final = on.is_none() && (marks_gaps || !step.marks_gaps || node.as_sink().is_some());
         let step = if is_final {
             step
         } else {
