@@ -18,6 +18,7 @@ mod names;
 mod negotiation;
 mod profiles;
 mod recording;
+mod schema;
 mod signals;
 mod simulation;
 mod sinks;
