@@ -15,6 +15,8 @@ pub const SPARE: u64 = 2;
 const CHUNK: u64 = 16 << 10;
 /// Tuples that a join's input can hold at least, for a replay of input that is denser than declared.
 const AT_A_JOIN: u64 = 1024;
+/// By this factor a replay may be denser than declared where a capture or a delay keeps a span of time.
+const DENSER: f64 = 1.5;
 /// How long the thread that reads a file may stall.
 const READ_AHEAD: Span = Span::millis(250);
 /// How long the thread of the monitors may stall before it loses turns.
@@ -106,7 +108,7 @@ fn samples(fir: &Fir, row: &Row) -> u64 {
 
 /// The tuples that `delay` keeps to reach back so far, with room for a replay that is denser than declared.
 pub fn history(input: Envelope, longest: Span) -> u64 {
-    (slots(input.within(longest)) + SPARE).max(AT_A_JOIN)
+    (slots(DENSER * input.within(longest)) + SPARE).max(AT_A_JOIN)
 }
 
 fn function_bytes(function: &Function, arguments: &[Expr], input: Envelope) -> Bytes {
@@ -194,7 +196,10 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
                 (false, false) => 0,
             };
             sizes.needed = slots(held) + SPARE;
-            sizes.capacity = sizes.needed.max(least);
+            let is_captured = readers
+                .iter()
+                .any(|&(reader, port)| port == 0 && matches!(circuit.steps[reader].work, Work::Capture(_)));
+            sizes.capacity = sizes.needed.max(least).max(if is_captured { slots(DENSER * held) } else { 0 });
             memory.rings =
                 memory.rings + tuple.times(sizes.capacity) + COUNTERS.times(1 + readers.len() as u64);
         }

@@ -125,6 +125,10 @@ impl Emitter<'_> {
         let time =
             if select.memories().any(|(_, memory, _)| memory.takes_time()) { ident("time") } else { time };
         let body = self.construct(step, select, Scope { filters: &filters, ..scope });
+        let histories = select.memories().filter(|(_, memory, _)| memory.history().is_some());
+        let histories: Vec<Ident> = histories.map(|(entry, memory, _)| field(memory, entry)).collect();
+        let lost = (!histories.is_empty())
+            .then(|| quote!(fn take_lost(&mut self) -> usize { #(self.#histories.take_lost())+* }));
         let about = doc(format!("What the functions of `{}` remember.", node.name));
         vec![
             quote!(#about pub struct #name { #(#fields: #types),* }),
@@ -136,6 +140,7 @@ impl Emitter<'_> {
                     #[inline]
                     fn next(&mut self, #time: Time, #row: &#input) -> #output { #body }
                     fn interrupt(&mut self) { #(self.#fields.interrupt();)* }
+                    #lost
                 }
             },
             super::state(name, &fields),

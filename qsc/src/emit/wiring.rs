@@ -25,7 +25,11 @@ fn clock(step: &Step) -> TokenStream {
 }
 
 fn gaps(step: &Step) -> TokenStream {
-    if step.marks_gaps { quote!(Gaps::Marked) } else { quote!(Gaps::Unmarked) }
+    marking(step.marks_gaps)
+}
+
+fn marking(marks_gaps: bool) -> TokenStream {
+    if marks_gaps { quote!(Gaps::Marked) } else { quote!(Gaps::Unmarked) }
 }
 
 impl Emitter<'_> {
@@ -175,12 +179,7 @@ impl Emitter<'_> {
     fn probe(&self, id: StepId, port: usize, probe: &Probe) -> TokenStream {
         let (circuit, reader) = (&self.analysis.circuit, self.reader(id, port));
         match probe {
-            Probe::Hold { outlasts_input: true } => {
-                match circuit.timeout(circuit.input(&circuit.steps[id], port)).map(span) {
-                    Some(timeout) => quote!(Hold::new(#reader, AfterEnd::HoldsFor(#timeout))),
-                    None => quote!(Hold::new(#reader, AfterEnd::Holds)),
-                }
-            }
+            Probe::Hold { outlasts_input: true } => quote!(Hold::new(#reader, AfterEnd::Holds)),
             Probe::Hold { outlasts_input: false } => quote!(Hold::new(#reader, AfterEnd::Expires)),
             Probe::Interpolate { exact_hits, .. } => {
                 let [kernel, window] =
@@ -229,8 +228,11 @@ impl Emitter<'_> {
                 quote!(Select::new(#select, #gaps))
             }
             Work::Track(_) => {
-                let (formula, gaps) = (self.names.formula(id), gaps(step));
-                quote!(Track::new(queries::#formula::new(), #gaps))
+                let nodes = &self.analysis.query.nodes;
+                let is_defined = upstream.marks_gaps
+                    && (upstream.node == step.node || nodes[upstream.node].schema.marks_gaps());
+                let (formula, read, given) = (self.names.formula(id), marking(is_defined), gaps(step));
+                quote!(Track::new(queries::#formula::new(), [#read, #given]))
             }
             &Work::Timeout(after) => {
                 let after = span(after);

@@ -49,6 +49,8 @@ pub struct Binder<'a> {
     /// The name of each recurrence, and its previous value.
     pub(super) recalls: Vec<(String, Expr)>,
     pub warnings: Vec<Diagnostic>,
+    /// What `{i}` is in the entry that is being bound.
+    pub(super) number: Option<String>,
     pub(super) inside_aggregate: bool,
     pub(super) randoms: u64,
     sql: Option<Sql>,
@@ -63,6 +65,7 @@ impl<'a> Binder<'a> {
             input,
             globals,
             context: Context::Row,
+            number: None,
             entries,
             measures,
             signals,
@@ -76,7 +79,7 @@ impl<'a> Binder<'a> {
     }
 
     fn root(&mut self, sql: &Sql) -> Result<Operand> {
-        let sql = self.unfolded(sql)?;
+        let sql = self.filled(sql, self.number.as_deref())?;
         let tree = parse::parse(&sql)?;
         (self.sql, self.randoms) = (Some(sql), 0);
         self.bind(&tree)
@@ -277,8 +280,10 @@ impl<'a> Binder<'a> {
         let time = Expr::leaf(Kind::Time, Type::F64);
         let entry =
             self.entries.find("", None, name, at)?.filter(|_| input.is_none() && !self.inside_aggregate);
-        let recalled = self.recalls.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
-        if let Some((_, previous)) = recalled.filter(|_| entry.is_none() && input.is_none()) {
+        let is_exact = entry.is_some_and(|index| self.entries.0[index].name == name);
+        let loosely = self.recalls.iter().find(|(own, _)| entry.is_none() && own.eq_ignore_ascii_case(name));
+        let recalled = self.recalls.iter().find(|(own, _)| own == name).or(loosely);
+        if let Some((_, previous)) = recalled.filter(|_| !is_exact && input.is_none()) {
             return Ok(previous.clone());
         }
         match (entry, self.context) {

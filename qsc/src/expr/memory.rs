@@ -7,9 +7,9 @@ use sqlparser::ast;
 use super::bind::{Binder, Context};
 use super::butterworth::{self, Band, Filter};
 use super::functions::Call;
-use super::{Expr, Kind, Operator, Type};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::Class;
+use super::{Expr, Kind, Operator, Type, sets};
+use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::plan::{Class, Sql};
 use crate::units::{self, Span};
 
 /// Each function, and how it is written. What stands in brackets may be left out.
@@ -262,4 +262,12 @@ impl Binder<'_> {
             }
         })
     }
+}
+
+/// Whether the text of an expression calls such a function.
+pub fn is_called_in(sql: &Sql) -> bool {
+    let is_call = |pair: &[(Place, &str)]| {
+        pair[1].1 == "(" && FUNCTIONS.iter().any(|(name, _)| name.eq_ignore_ascii_case(pair[0].1))
+    };
+    sets::words(&sql.text).windows(2).any(is_call)
 }

@@ -19,7 +19,7 @@ pub use bind::{Binder, Context, Input};
 pub use butterworth::{Band, Filter};
 pub use functions::is_function;
 pub use measures::{Accumulator, Measure};
-pub use memory::Memory;
+pub use memory::{Memory, is_called_in as remembers};
 pub use scope::{Column, Schema};
 pub use spectral::{OF_BANDS, OF_BINS};
 pub use types::Type;

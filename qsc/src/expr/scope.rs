@@ -12,13 +12,11 @@ pub struct Column {
     /// For each join that it came through, the input and its name there: what `a.x` refers to.
     pub aliases: Vec<(String, String)>,
     pub unit: Option<String>,
-    /// Whether it is one of a channel set.
-    pub is_member: bool,
 }
 
 impl Column {
     pub fn new(name: &str, ty: Type, class: Class) -> Self {
-        Self { name: name.into(), ty, class, aliases: Vec::new(), unit: None, is_member: false }
+        Self { name: name.into(), ty, class, aliases: Vec::new(), unit: None }
     }
 }
 

@@ -1,8 +1,9 @@
 //! `{i}` in an expression: the numbers of the channel set that it names.
 
 use super::bind::Binder;
+use super::parse;
 use crate::diagnostic::{Diagnostic, Place, Result};
-use crate::plan::{Entry, NUMBER, Name, Recurrence, Sql};
+use crate::plan::{Entry, NUMBER, Name, Sql};
 
 /// The functions that take a whole set as their arguments.
 const FOLDS: [&str; 3] = ["greatest", "least", "coalesce"];
@@ -12,7 +13,7 @@ fn is_plain(c: char) -> bool {
 }
 
 /// Each name in `text` with its bytes, and every other character that is outside quotes.
-fn words(text: &str) -> Vec<(Place, &str)> {
+pub(super) fn words(text: &str) -> Vec<(Place, &str)> {
     let (mut words, mut at) = (Vec::new(), 0);
     while let Some(first) = text[at..].chars().next() {
         let (rest, mut length) = (&text[at..], 0);
@@ -43,22 +44,20 @@ fn number_in<'n>(pattern: &str, name: &'n str) -> Option<&'n str> {
 }
 
 impl Binder<'_> {
-    /// Those of the first of `patterns` that names a set: of columns, else of parameters. Columns
-    /// that were numbered one by one make a set too, where no declared one fits.
+    /// Those of the first of `patterns` that names a set: all columns, or else parameters, whose names it fits.
     fn numbers_of(&self, patterns: &[&str], at: &Place) -> Result<Vec<String>> {
-        let columns = self.input.schema.0.iter().chain(&self.entries.0).flat_map(|column| {
-            let names = [&column.name].into_iter().chain(column.aliases.iter().map(|alias| &alias.1));
-            names.map(|name| (name.as_str(), column.is_member))
-        });
-        let params = self.globals.params.iter().map(|param| (param.name.value.as_str(), param.is_member));
-        for names in [columns.collect::<Vec<_>>(), params.collect()] {
-            for (pattern, is_declared) in
-                patterns.iter().flat_map(|pattern| [(pattern, true), (pattern, false)])
-            {
-                let (mut seen, fitting) =
-                    (std::collections::HashSet::new(), names.iter().filter(|name| name.1 == is_declared));
-                let numbers = fitting
-                    .filter_map(|name| number_in(pattern, name.0))
+        let columns = self.input.schema.0.iter().chain(&self.entries.0);
+        let columns = columns
+            .flat_map(|column| [&column.name].into_iter().chain(column.aliases.iter().map(|alias| &alias.1)));
+        let columns = columns.chain(self.recalls.iter().map(|(name, _)| name));
+        for names in
+            [columns.collect::<Vec<_>>(), self.globals.params.iter().map(|param| &param.name.value).collect()]
+        {
+            for pattern in patterns {
+                let mut seen = std::collections::HashSet::new();
+                let numbers = names
+                    .iter()
+                    .filter_map(|name| number_in(pattern, name))
                     .filter(|&number| seen.insert(number));
                 if let numbers @ [_, ..] = &numbers.map(String::from).collect::<Vec<_>>()[..] {
                     return Ok(numbers.into());
@@ -97,63 +96,59 @@ impl Binder<'_> {
             .collect())
     }
 
-    /// The entries that `entry` stands for.
-    pub fn members(&self, entry: &Entry) -> Result<Vec<Entry>> {
+    /// What `{i}` can be in `entry`. `None` stands for an entry that is no set.
+    pub(super) fn numbers_for(&self, entry: &Entry) -> Result<Vec<Option<String>>> {
         if !entry.name.value.contains(NUMBER) {
-            return Ok(vec![entry.clone()]);
+            return Ok(vec![entry.number.clone()]);
         }
-        let member = |number: &String| Entry {
-            name: Name { value: entry.name.value.replace(NUMBER, number), at: entry.name.at.clone() },
-            sql: entry.sql.filled(number),
-            recurrence: entry
-                .recurrence
-                .as_ref()
-                .map(|own| Recurrence { initial: own.initial.filled(number), ..*own }),
-            is_member: true,
-        };
-        Ok(self.numbers_in(&entry.sql.text, &entry.sql.at)?.iter().map(member).collect())
+        let initial = entry.recurrence.as_ref().map_or("", |own| &own.initial.text);
+        let numbers = self.numbers_in(&format!("{}\n{initial}", entry.sql.text), &entry.sql.at)?;
+        Ok(numbers.into_iter().map(Some).collect())
     }
 
-    /// `sql` with each argument of a fold that has `{i}` repeated for the whole set. The innermost fold takes it.
-    pub(super) fn unfolded(&self, sql: &Sql) -> Result<Sql> {
+    /// `sql` for the member `number` of a set. A fold of one argument has that repeated for its whole set.
+    pub(super) fn filled(&self, sql: &Sql, number: Option<&str>) -> Result<Sql> {
         let mut sql = sql.clone();
-        while sql.text.contains(NUMBER) && sql.text.len() < 1 << 20 {
-            // For each open bracket, where the current argument began if it is a fold's.
-            let (mut open, mut depth, mut before): (Vec<Option<usize>>, _, _) = (Vec::new(), None, "");
-            let argument = words(&sql.text).into_iter().find_map(|(at, word)| {
-                let is_quoted = at.len() != word.len();
-                match if is_quoted && !word.contains(NUMBER) { "" } else { word } {
-                    "," | ")" | "]" if depth == Some(open.len()) => {
-                        return Some(Some((*open.last()?)?..at.start));
-                    }
-                    "," => open.last_mut().into_iter().flatten().for_each(|start| *start = at.end),
-                    "(" | "[" => open
-                        .push(FOLDS.iter().any(|fold| fold.eq_ignore_ascii_case(before)).then_some(at.end)),
-                    ")" | "]" => _ = open.pop(),
-                    _ if word.contains(NUMBER) => {
-                        depth = depth.or(Some(
-                            open.iter().rposition(Option::is_some).map_or(usize::MAX, |fold| fold + 1),
-                        ))
-                    }
-                    _ => {}
-                }
-                before = word;
-                None
-            });
-            let Some(bytes) = argument.flatten() else {
-                let error = Diagnostic::error(&sql.at, format!("`{NUMBER}` has nothing to range over here"))
-                    .fix("for a column for each channel, put {i} in the entry's name too")
-                    .fix("for one value of all channels, write greatest(gauge{i}) or least(gauge{i})");
-                return if depth.is_some() { Err(error) } else { Ok(sql) };
-            };
-            let numbers = self.numbers_in(&sql.text[bytes.clone()], &sql.at)?;
-            let all: Vec<String> =
-                numbers.iter().map(|number| sql.text[bytes.clone()].replace(NUMBER, number)).collect();
+        while let Some(bytes) = folded_set(&sql.text) {
+            let argument = &sql.text[bytes.clone()];
+            let numbers = self.numbers_in(argument, &sql.at)?;
+            if sql.text.len() + argument.len() * numbers.len() > 1 << 20 {
+                return Err(parse::too_large(&sql.at));
+            }
+            let all: Vec<String> = numbers.iter().map(|number| argument.replace(NUMBER, number)).collect();
             sql = Sql::implied(
                 [&sql.text[..bytes.start], &all.join(","), &sql.text[bytes.end..]].concat(),
                 &sql.at,
             );
         }
-        Ok(sql)
+        match number {
+            Some(number) => Ok(sql.filled(number)),
+            None if words(&sql.text).iter().all(|(_, word)| !word.contains(NUMBER)) => Ok(sql),
+            None => Err(Diagnostic::error(&sql.at, format!("`{NUMBER}` has nothing to range over here"))
+                .fix("for a column for each channel, put {i} in the entry's name too")
+                .fix("for one value of all channels, write greatest(gauge{i}) or least(gauge{i}), with one argument")),
+        }
     }
+}
+
+/// The bytes of the innermost argument that has `{i}`, and is the only one of a fold.
+fn folded_set(text: &str) -> Option<Place> {
+    // For each open bracket that may still be such a fold: where its argument begins.
+    let (mut open, mut before, mut latest): (Vec<Option<usize>>, _, _) = (Vec::new(), "", None);
+    for (at, word) in words(text) {
+        match if at.len() == word.len() { word } else { "" } {
+            "(" | "[" => {
+                open.push(FOLDS.iter().any(|fold| fold.eq_ignore_ascii_case(before)).then_some(at.end))
+            }
+            "," => open.last_mut().into_iter().for_each(|fold| *fold = None),
+            ")" | "]" => match open.pop().flatten() {
+                Some(start) if latest >= Some(start) => return Some(start..at.start),
+                _ => {}
+            },
+            _ if word.contains(NUMBER) => latest = Some(at.start),
+            _ => {}
+        }
+        before = word;
+    }
+    None
 }

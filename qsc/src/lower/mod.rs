@@ -206,14 +206,6 @@ impl Circuit {
         self.steps.iter().enumerate().filter(|(_, step)| matches!(step.work, Work::Sink))
     }
 
-    /// The `timeout` after which the last tuple of a step expires, if it is that of a source with one.
-    pub fn timeout<'a>(&'a self, mut step: &'a Step) -> Option<Span> {
-        while matches!(step.work, Work::Filter(_) | Work::Select(_) | Work::Track(_)) {
-            step = self.input(step, 0);
-        }
-        if let Work::Timeout(span) = step.work { Some(span) } else { None }
-    }
-
     /// Whether it is the first step of its node, which takes the node's declared cost.
     pub fn opens_node(&self, id: StepId) -> bool {
         id == 0 || self.steps[id - 1].node != self.steps[id].node

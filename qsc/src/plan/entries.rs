@@ -11,8 +11,8 @@ pub struct Entry {
     pub name: Name,
     pub sql: Sql,
     pub recurrence: Option<Recurrence>,
-    /// Whether it is one of a channel set.
-    pub is_member: bool,
+    /// What `{i}` is, if its name is one of a set with a range of its own.
+    pub number: Option<String>,
 }
 
 /// What makes `sql` the next value of a state.
@@ -25,9 +25,10 @@ pub struct Recurrence {
 }
 
 fn entry(value: &Value, may_recur: bool) -> Result<Entry> {
-    let (name, is_member) = (value.name()?, value.member.is_some());
+    let (name, mut value) = (value.name()?, value.clone());
+    let number = value.member.take().map(|member| member.to_string());
     if !value.is_table() {
-        return Ok(Entry { name, sql: value.sql()?, recurrence: None, is_member });
+        return Ok(Entry { name, sql: value.sql()?, recurrence: None, number });
     }
     if !may_recur {
         return Err(Diagnostic::error(&value.at, "only a `select` can have a recurrence")
@@ -43,7 +44,7 @@ fn entry(value: &Value, may_recur: bool) -> Result<Entry> {
         outlasts_gaps: at_gap.unwrap_or(false),
     };
     let sql = table.require("next", &format!("\"{} + 1\"", name.value))?.sql()?;
-    Ok(Entry { name, sql, recurrence: Some(recurrence), is_member })
+    Ok(Entry { name, sql, recurrence: Some(recurrence), number })
 }
 
 pub fn parse(value: &Value, example: &str) -> Result<Vec<Entry>> {

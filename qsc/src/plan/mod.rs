@@ -30,7 +30,7 @@ pub use sink::{Qos, Sink, SinkKind};
 pub use source::{Cell, Origin, Scaling, Source, SourceKind, TimeUnit};
 pub use stream::{Align, JoinMode, Operator, Selection, Stream};
 pub use table::Sql;
-pub use triggers::{Debounce, Shot};
+pub use triggers::{Debounce, OnNull, Shot};
 pub use windows::{Spectrum, Taper};
 
 use crate::diagnostic::{At, Diagnostic, Result};

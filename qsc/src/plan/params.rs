@@ -1,7 +1,7 @@
 //! `[params]`: values that the executable's command line can override.
 
-use super::Name;
 use super::table::{Table, Value};
+use super::{Name, sets};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::Type;
 
@@ -9,8 +9,6 @@ use crate::expr::Type;
 pub struct Param {
     pub name: Name,
     pub value: Setting,
-    /// Whether it is one of a channel set.
-    pub is_member: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,13 +51,21 @@ fn setting(value: &Value) -> Result<Setting> {
     })
 }
 
-/// A key of its own goes before the set that it is one of.
 pub fn parse(root: &Table) -> Result<Vec<Param>> {
     let table = root.table("params")?;
-    let is_overridden = |name: &str| table.get(name).is_some();
+    let is_of_floats = |name: &str| {
+        let mut sets = table.values().iter().filter(|set| set.as_integer().is_none() && set.real().is_ok());
+        sets.any(|set| {
+            sets::members(set.key, &set.key_at)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .any(|member| member.of(set.key) == name)
+        })
+    };
     let mut params: Vec<Param> = Vec::new();
     for value in table.members()? {
-        let (name, is_member) = (value.name()?, value.member.is_some());
+        let name = value.name()?;
         let is_plain = |c: char| c.is_alphanumeric() || c == '_';
         if !name.value.chars().all(is_plain) || name.value.starts_with(|c: char| c.is_ascii_digit()) {
             return Err(Diagnostic::error(&name.at, format!("`{}` cannot name a parameter", name.value))
@@ -69,15 +75,13 @@ pub fn parse(root: &Table) -> Result<Vec<Param>> {
             return Err(Diagnostic::error(&name.at, format!("`{}` has a meaning already", name.value))
                 .fix("give the parameter another name"));
         }
-        let own = Param { value: setting(&value)?, name, is_member };
-        match params.iter_mut().find(|other| other.name.value == own.name.value) {
-            None => params.push(own),
-            Some(other) if is_overridden(&own.name.value) => {
-                let value = if is_member { other.value.clone() } else { own.value };
-                *other = Param { value, is_member: true, name: own.name };
+        let value = match setting(&value)? {
+            Setting::Int(whole) if value.member.is_none() && is_of_floats(&name.value) => {
+                Setting::Float(whole as f64)
             }
-            Some(_) => return Err(super::table::twice(&own.name)),
-        }
+            other => other,
+        };
+        params.push(Param { name, value });
     }
     Ok(params)
 }

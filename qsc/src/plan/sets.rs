@@ -7,6 +7,7 @@ use crate::diagnostic::{Diagnostic, Place, Result};
 /// What stands for the number of each member.
 pub const NUMBER: &str = "{i}";
 const MOST_MEMBERS: u64 = 4096;
+pub const MOST_IN_A_TABLE: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member {

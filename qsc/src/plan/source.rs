@@ -1,6 +1,6 @@
 //! `[source.NAME]`.
 
-use super::table::{Sql, Table, Value, twice, unavailable};
+use super::table::{Sql, Table, Value, unavailable};
 use super::{Class, Companions, Cost, Inputs, Name, Terminal, cost, device};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::expr::Type;
@@ -72,8 +72,6 @@ pub struct SourceColumn {
     pub origin: Origin,
     pub scaling: Scaling,
     pub unit: Option<String>,
-    /// Whether it is one of a channel set.
-    pub is_member: bool,
 }
 
 /// A column's value is what its file or board has, times `scale`, plus `offset`.
@@ -237,12 +235,8 @@ fn columns(source: &Table, kind: SourceKind, class: Class) -> Result<Vec<SourceC
     if table.values().is_empty() {
         return Err(columns.expected("at least one column").fix("add one, such as force = \"f64\""));
     }
-    let (members, mut names) = (table.members()?, std::collections::HashSet::new());
-    let read = |(position, value)| {
-        let column = column(value, position, kind, class)?;
-        if names.insert(column.name.value.clone()) { Ok(column) } else { Err(twice(&column.name)) }
-    };
-    members.iter().enumerate().map(read).collect()
+    let members = table.members()?;
+    members.iter().enumerate().map(|(position, value)| column(value, position, kind, class)).collect()
 }
 
 fn column_type(value: &Value) -> Result<Type> {
@@ -308,5 +302,5 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         None => ty.class_of(inherited),
     };
     let (scaling, unit) = (Scaling::parse(&table)?, table.optional("unit", Value::filled_text)?);
-    Ok(SourceColumn { name, ty, class, origin, scaling, unit, is_member: value.member.is_some() })
+    Ok(SourceColumn { name, ty, class, origin, scaling, unit })
 }

@@ -1,5 +1,6 @@
 //! Reads TOML values by what they have to be, with errors that point at them.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use toml::Spanned;
@@ -102,18 +103,39 @@ impl<'a> Table<'a> {
         &self.values
     }
 
-    /// The values, with each whose key is a channel set once for each member.
+    /// The values, with each whose key is a channel set once for each member. A member that also has
+    /// a key of its own is that one, in its place in the set.
     pub fn members(&self) -> Result<Vec<Value<'a>>> {
-        let mut all = Vec::new();
+        let (mut all, mut covered) = (Vec::new(), HashSet::new());
+        let own: HashMap<&str, &Value> = self.values.iter().map(|value| (value.key, value)).collect();
         for value in &self.values {
-            match sets::members(value.key, &value.key_at)? {
-                Some(members) => all.extend(
-                    members.into_iter().map(|member| Value { member: Some(member), ..value.clone() }),
-                ),
-                None => all.push(value.clone()),
+            let Some(members) = sets::members(value.key, &value.key_at)? else {
+                all.push((value.clone(), false));
+                continue;
+            };
+            for member in members {
+                let name = member.of(value.key);
+                let meant = own
+                    .get(&name[..])
+                    .map_or(Value { member: Some(member), ..value.clone() }, |&own| own.clone());
+                all.push((meant, true));
+                if !covered.insert(name.clone()) {
+                    return Err(twice(&name, &value.key_at));
+                }
+                if all.len() > sets::MOST_IN_A_TABLE {
+                    return Err(Diagnostic::error(
+                        &value.key_at,
+                        "the sets here have too many members together",
+                    )
+                    .fix("share them among several tables"));
+                }
             }
         }
-        Ok(all)
+        Ok(all
+            .into_iter()
+            .filter(|(value, is_in_set)| *is_in_set || !covered.contains(value.key))
+            .map(|(value, _)| value)
+            .collect())
     }
 
     pub fn get(&self, key: &str) -> Option<&Value<'a>> {
@@ -170,8 +192,8 @@ pub fn unavailable(at: &Place, what: &str) -> Diagnostic {
 }
 
 /// For a name that a channel set has too.
-pub fn twice(name: &Name) -> Diagnostic {
-    Diagnostic::error(&name.at, format!("`{}` is there twice", name.value))
+pub fn twice(name: &str, at: &Place) -> Diagnostic {
+    Diagnostic::error(at, format!("`{name}` is there twice"))
         .fix("rename it, or narrow the set that has it too")
 }
 

@@ -56,12 +56,8 @@ pub fn aggregate(value: &Value, table: &Table) -> Result<Operator> {
 
 /// The short form: the frequency of each bin, and the amplitude of each column.
 fn amplitudes(names: Vec<Name>, value: &Value) -> Vec<Entry> {
-    let entry = |name: Name, text| Entry {
-        sql: Sql::implied(text, &name.at),
-        name,
-        recurrence: None,
-        is_member: false,
-    };
+    let entry =
+        |name: Name, text| Entry { sql: Sql::implied(text, &name.at), name, recurrence: None, number: None };
     let frequency = entry(At { value: "frequency".into(), at: value.key_at.clone() }, "frequency()".into());
     let amplitude = |name: Name| {
         let text = format!("amplitude(\"{}\")", name.value.replace('"', "\"\""));

@@ -2,7 +2,8 @@
 
 use super::outline::{Item, Outline};
 use crate::diagnostic::Result;
-use crate::plan::{DataRate, Operator, Stream};
+use crate::expr;
+use crate::plan::{DataRate, Operator, Selection, Stream};
 use crate::units::{Fraction, Rate};
 
 #[derive(Clone, Copy)]
@@ -34,6 +35,17 @@ pub fn propagate(outline: &Outline, data_rate: DataRate) -> Result<Vec<Demand>> 
     Ok(demands)
 }
 
+/// Whether a result depends on earlier tuples, so that none can be spared.
+fn remembers(operator: &Operator) -> bool {
+    match operator {
+        Operator::Where(sql) | Operator::Join { on: Some(sql), .. } => expr::remembers(sql),
+        Operator::Select { selection: Selection::Entries(entries), .. } => {
+            entries.iter().any(|entry| entry.recurrence.is_some() || expr::remembers(&entry.sql))
+        }
+        _ => false,
+    }
+}
+
 fn of_inputs(stream: &Stream, demand: Demand, data_rate: DataRate) -> Result<Demand> {
     let Some(rate) = demand.rate else { return Ok(demand) };
     let declared =
@@ -44,7 +56,7 @@ fn of_inputs(stream: &Stream, demand: Demand, data_rate: DataRate) -> Result<Dem
             (rate.times(whole(*of) / declared.unwrap_or(whole(*keep))), true)
         }
         (Operator::Where(_) | Operator::Select { .. } | Operator::Join { .. }, _) => {
-            (rate.times(declared.unwrap_or(1.into()).recip()), true)
+            (rate.times(declared.unwrap_or(1.into()).recip()), !remembers(&stream.operator))
         }
         (_, Some(output)) => (rate.times(output.recip()), false),
         (Operator::Aggregate { every, .. }, None) => (Some(Rate::per(*every)), false),

@@ -29,13 +29,14 @@ impl Query {
             takes[id] = node.heeds_marks() || is_asked[id] && matches!(node.op, Op::Select(_));
             node.inputs.iter().for_each(|&input| is_asked[input] |= takes[id]);
         }
-        let mut gives = vec![false; self.nodes.len()];
-        for (id, node) in self.used().filter(|&(id, node)| is_asked[id] && !node.schema.marks_gaps()) {
-            gives[id] = match &node.op {
+        let (mut has, mut gives) = (vec![false; self.nodes.len()], vec![false; self.nodes.len()]);
+        for (id, node) in self.used() {
+            has[id] = match &node.op {
                 Op::Source(source, _) => source.timeout.is_some(),
-                Op::Select(_) => gives[node.inputs[0]],
+                Op::Select(_) => has[node.inputs[0]],
                 op => matches!(op, Op::Capture(_)),
             };
+            gives[id] = has[id] && is_asked[id] && !node.schema.marks_gaps();
         }
         Marks { takes, gives }
     }
@@ -57,7 +58,7 @@ impl Query {
                 );
             }
             let timeout = node.as_source()?.timeout.as_ref()?;
-            let message = format!("this `timeout` has no effect, since `{}` has only events", node.name);
+            let message = format!("no reader sees the silence of `{}`, since it has only events", node.name);
             let warning = Diagnostic::warning(&timeout.at, message).note("silence among events reaches only an alarm or a cycle that reads them, directly or through a `select`");
             Some(warning.fix("make its class \"step\", so that silence is a gap for every reader"))
         };

@@ -184,6 +184,11 @@ impl Node {
         if let Op::Source(source, _) = &self.op { Some(source) } else { None }
     }
 
+    /// Whether it gives a row at the end of each window.
+    pub fn has_windows(&self) -> bool {
+        matches!(self.op, Op::Aggregate(_) | Op::Spectrum(Spectrum { bins: None, .. }))
+    }
+
     pub fn as_sink(&self) -> Option<&plan::Sink> {
         if let Op::Sink(sink, _) = &self.op { Some(sink) } else { None }
     }
@@ -234,9 +239,7 @@ impl Query {
     pub fn is_on_beat(&self, node: &Node) -> bool {
         match node.clock {
             Clock::Grid(origin) => origin == Span::ZERO,
-            Clock::Own(maker) => {
-                matches!(self.nodes[maker].op, Op::Aggregate(_)) && self.nodes[maker].rate == node.rate
-            }
+            Clock::Own(maker) => self.nodes[maker].has_windows() && self.nodes[maker].rate == node.rate,
         }
     }
 

@@ -51,6 +51,11 @@ pub fn source(
         )
         .fix("give a longer `timeout`, or the `rate` at which the source really sends"));
     }
+    if let Some(timeout) = source.timeout.as_ref().filter(|timeout| source.max_gap > timeout.value) {
+        let message =
+            format!("a silence of up to {} is bridged, and so never reaches this `timeout`", source.max_gap);
+        warnings.push(Diagnostic::warning(&timeout.at, message).fix("lower `max_gap` to it"));
+    }
     let offset = source.offset.map_or(Span::ZERO, |offset| offset.span);
     let nothing = Schema::default();
     let mut binder = Binder::new(Input { name, schema: &nothing, rate, is_regular: true }, globals);
@@ -70,12 +75,8 @@ pub fn source(
             binder.context = Context::Signal { key, offset: offset.seconds() };
             signals.push(binder.typed(sql, column.ty)?);
         }
-        let (unit, is_member) = (column.unit.clone(), column.is_member);
-        binder.entries.0.push(Column {
-            unit,
-            is_member,
-            ..Column::new(&column.name.value, column.ty, column.class)
-        });
+        let unit = column.unit.clone();
+        binder.entries.0.push(Column { unit, ..Column::new(&column.name.value, column.ty, column.class) });
     }
     warnings.append(&mut binder.warnings);
     let clock = source.time.is_none().then_some(Clock::Grid(offset));
@@ -153,7 +154,14 @@ pub fn stream(
             let rate = input.rate.times(Fraction::new(1, 2)).unwrap_or(input.rate);
             Typed { op: Op::Cycles(Cycles { aggregate, condition }), schema, rate, clock: None }
         }
-        Operator::Spectrum(own) => spectrum::typed(stream, own, input, &mut binder)?,
+        Operator::Spectrum(own) => {
+            let fix = |warning: Diagnostic| Diagnostic {
+                fixes: vec!["see that what passes is longer than `window`".into()],
+                ..warning
+            };
+            warnings.extend(after_where(stream, input, &query.nodes).map(fix));
+            spectrum::typed(stream, own, input, &mut binder)?
+        }
         Operator::Alarm { set, clear, debounce } => {
             triggers::alarm(&mut binder, input, (set, clear.as_ref()), *debounce)?
         }
@@ -235,7 +243,7 @@ fn after_where<'a>(stream: &Stream, mut input: &'a Node, nodes: &'a [Node]) -> O
     while matches!(input.op, Op::Select(_) | Op::Resample { .. }) && input.schema.marks_gaps() {
         input = &nodes[input.inputs[0]];
     }
-    let drops = matches!(&input.op, Op::Where(_) | Op::Join(join::Join { on: Some(_), .. }));
+    let drops = matches!(&input.op, Op::Where(_) | Op::Capture(_) | Op::Join(join::Join { on: Some(_), .. }));
     (drops && input.schema.marks_gaps()).then(|| {
         let message = format!("a window from which `{}` drops a tuple gives no row", input.name);
         Diagnostic::warning(&stream.operator_at, message)

@@ -1,6 +1,6 @@
 //! What a WAV file asks of the stream that is written to it.
 
-use super::{Clock, Node, Op};
+use super::{Clock, Node};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::Type;
 use crate::plan::{Class, Sink};
@@ -19,7 +19,7 @@ pub fn check(sink: &Sink, input: &Node, nodes: &[Node], warnings: &mut Vec<Diagn
     let (is_continuous, (tuples, seconds)) = (input.schema.has(Class::Continuous), input.rate.terms());
     let is_clocked = match input.clock {
         Clock::Grid(_) => true,
-        Clock::Own(maker) => matches!(nodes[maker].op, Op::Aggregate(_)) && nodes[maker].rate == input.rate,
+        Clock::Own(maker) => nodes[maker].has_windows() && nodes[maker].rate == input.rate,
     };
     if !is_clocked && !is_continuous {
         return Err(Diagnostic::error(at, format!("the rows of `{name}` come at no fixed rate"))

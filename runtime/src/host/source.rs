@@ -1,6 +1,6 @@
 //! The real-time end of a source: it lets tuples into the plan when their time has come.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::recording::Recorder;
 use super::shared::{Shared, SourceStats};
@@ -97,7 +97,6 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
         // A file or a signal begins with its first tuple, but its silence with the run.
         let is_watched = self.plan.has_timeout
             && !matches!(self.supply, Supply::Device(_))
-            && start != Time::NEVER
             && self.shared.resumed.is_none();
         let start = if is_watched { start.min(self.shared.origin(self.plan.epoch)) } else { start };
         self.output.set_start(start);
@@ -137,11 +136,45 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
         self.stats.done.store(true, Relaxed);
     }
 
-    fn work(&mut self, moment: Moment) {
+    /// Tells the sources that have a `timeout` how long the run lasts at least.
+    fn publish(&self, reach: Time, has_run_out: bool) {
+        self.stats.reach.store(reach.0.abs_diff(i64::MIN), Relaxed);
+        self.stats.has_run_out.store(has_run_out, Release);
+    }
+
+    /// How far the sources of its epoch reach, and whether they have all run out.
+    fn reach_of_the_run(&self) -> (Time, bool) {
+        let all = self.shared.plan.sources.iter().zip(&self.shared.sources);
+        all.filter(|(plan, _)| plan.epoch == self.plan.epoch).fold(
+            (Time::DAWN, true),
+            |(most, is_over), (_, stats)| {
+                let has_run_out = stats.has_run_out.load(Acquire);
+                (
+                    most.max(Time(i64::MIN.wrapping_add_unsigned(stats.reach.load(Relaxed)))),
+                    is_over && has_run_out,
+                )
+            },
+        )
+    }
+
+    /// Returns whether it waits for its own input.
+    fn work(&mut self, moment: Moment) -> bool {
         let (origin, stop) = (self.shared.origin(self.plan.epoch), self.shared.stop(self.plan.epoch));
         let paced = moment.elapsed().filter(|_| !matches!(self.supply, Supply::Device(_)));
         let horizon = paced.map_or(stop, |elapsed| stop.min((origin + elapsed).next()));
-        let (next, end) = self.release(horizon, moment);
+        let (mut next, mut end) = self.release(horizon, moment);
+        let (reach, has_run_out) = match &self.supply {
+            Supply::Feed(ring) | Supply::Device(ring) => ring.outlook(),
+            Supply::Signal { .. } => (if paced.is_some() { stop } else { next }, false),
+        };
+        self.publish(reach.min(stop), has_run_out);
+        // A sensor that has died is silent for as long as the others go on.
+        let lingers = self.plan.has_timeout && end.is_some_and(|end| !end.broken);
+        if lingers {
+            let is_over;
+            (next, is_over) = self.reach_of_the_run();
+            end = end.filter(|_| is_over);
+        }
         self.output.advance(next.min(horizon));
         if self.output.progress() >= stop {
             // A source that had run past the stop no longer ends together with the others.
@@ -154,6 +187,7 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
                 self.shared.request_stop(next.next() - origin);
             }
         }
+        !lingers || paced.is_some()
     }
 }
 
@@ -197,8 +231,10 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
             Supply::Signal { .. } => {}
         }
         if !self.output.is_closed() {
-            self.work(moment);
-            outcome.waiting = !self.output.was_blocked();
+            outcome.waiting = self.work(moment) && !self.output.was_blocked();
+        }
+        if self.output.is_closed() {
+            self.publish(self.output.progress(), true);
         }
         outcome.done = self.output.is_done();
         match &mut self.supply {

@@ -137,6 +137,9 @@ pub struct SourceStats {
     pub broke_off: AtomicBool,
     /// It ends as the run ended that was recorded.
     pub is_played_back: AtomicBool,
+    /// The time that its input is known to reach, and whether that is final. `Time::DAWN` is stored as 0.
+    pub reach: AtomicU64,
+    pub has_run_out: AtomicBool,
     pub done: AtomicBool,
     /// For the file of `--record`.
     pub recording: SinkStats,
@@ -186,6 +189,8 @@ pub struct StepStats {
     pub ring_empty: Counter,
     pub ring_near: Counter,
     pub peak_fill: AtomicU64,
+    /// Results that its state had no room to know.
+    pub lost: Counter,
     /// Whether the latest turn found the ring full.
     pub blocked: AtomicBool,
 }

@@ -117,6 +117,9 @@ impl Turn {
         let stats = &self.stats.steps[self.timings.len()];
         self.timings.push(Timing { time, outcome });
         stats.blocked.store(outcome.blocked, Relaxed);
+        if outcome.lost > 0 {
+            stats.lost.add(outcome.lost as u64, 0);
+        }
         if let Moment::Release(release) = self.moment {
             if outcome.blocked {
                 stats.ring_full.add(1, release.0);

@@ -42,11 +42,13 @@ pub struct Delay<V: 'static> {
     head: usize,
     count: usize,
     longest: Span,
+    /// Values that were looked for after they had been pushed out.
+    lost: usize,
 }
 
 impl<V: Value> Delay<V> {
     pub fn new(slots: &'static mut [Past<V>], longest: Span) -> Self {
-        Self { slots, head: 0, count: 0, longest }
+        Self { slots, head: 0, count: 0, longest, lost: 0 }
     }
 
     #[inline]
@@ -74,15 +76,28 @@ impl<V: Value> Delay<V> {
         (low < self.count).then(|| (self.aged(low), self.aged(low.saturating_sub(1))))
     }
 
+    /// What was looked for at `time` is older than all that is kept.
+    #[inline]
+    fn miss(&mut self, time: Time) -> Found<V> {
+        self.lost += usize::from(
+            self.count == self.slots.len() && time - self.aged(self.count - 1).time < self.longest,
+        );
+        Found::NOTHING
+    }
+
+    pub fn take_lost(&mut self) -> usize {
+        core::mem::take(&mut self.lost)
+    }
+
     #[inline]
     pub fn next(&mut self, time: Time, value: V, seconds: f64) -> Found<V> {
         self.push(Past { time, place: 0.0, value });
         let back = Span((seconds * 1e9 + 0.5) as i64);
         let wanted = time - back;
-        let is_valid = seconds >= 0.0 && back <= self.longest;
-        let Some((before, after)) = self.around(|past| past.time > wanted).filter(|_| is_valid) else {
+        if !(seconds >= 0.0 && back <= self.longest) {
             return Found::NOTHING;
-        };
+        }
+        let Some((before, after)) = self.around(|past| past.time > wanted) else { return self.miss(time) };
         // Timestamps are rounded to nanoseconds, so a whole number of periods can miss by one.
         match ((wanted - before.time).0, (after.time - before.time).0) {
             (0, _) | (_, 0) | (1, 100..) => Found(before.value, before.value, 0.0),
@@ -130,8 +145,13 @@ impl<V: Value, const HOLDS: bool> Travel<V, HOLDS> {
                     if part > slack { part / (after.place - before.place) } else { 0.0 },
                 )
             }
+            None if distance >= 0.0 => self.history.miss(time),
             _ => Found::NOTHING,
         }
+    }
+
+    pub fn take_lost(&mut self) -> usize {
+        self.history.take_lost()
     }
 
     pub fn interrupt(&mut self) {

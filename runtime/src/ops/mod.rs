@@ -37,6 +37,11 @@ pub trait Operator: State {
     const HAS_CLOCK: bool = false;
 
     fn run(&mut self, input: &mut Self::Input, output: &mut Writer<Self::Output>);
+
+    /// How many results it has lacked the room to know, since it was last asked.
+    fn take_lost(&mut self) -> usize {
+        0
+    }
 }
 
 /// The reading ends of an operator.
@@ -85,6 +90,7 @@ pub struct Outcome {
     pub handled: usize,
     pub taken: usize,
     pub written: usize,
+    pub lost: usize,
     /// The tuples in its ring afterwards.
     pub fill: usize,
 }
@@ -126,7 +132,15 @@ impl<O: Operator> Stage<O> {
         let done = self.output.is_closed() && self.input.drain() && self.output.is_done();
         let (taken, outcome) = (self.input.finish(), Outcome::of(&mut self.output));
         let handled = taken + if O::HAS_CLOCK { outcome.written } else { 0 };
-        Outcome { moved: outcome.moved || taken > 0, starved, done, handled, taken, ..outcome }
+        Outcome {
+            moved: outcome.moved || taken > 0,
+            starved,
+            done,
+            handled,
+            taken,
+            lost: self.operator.take_lost(),
+            ..outcome
+        }
     }
 }
 

@@ -13,15 +13,20 @@ pub trait Formula: State {
     fn next(&mut self, time: Time, row: &Self::Input) -> Self::Output;
     /// A gap begins.
     fn interrupt(&mut self);
+    /// See [`Operator::take_lost`].
+    fn take_lost(&mut self) -> usize {
+        0
+    }
 }
 
 pub struct Track<F> {
     formula: F,
-    gaps: Gaps,
+    /// Those of its input, and of its output. Markers among events interrupt nothing.
+    gaps: [Gaps; 2],
 }
 
 impl<F: Formula> Track<F> {
-    pub fn new(formula: F, gaps: Gaps) -> Self {
+    pub fn new(formula: F, gaps: [Gaps; 2]) -> Self {
         Self { formula, gaps }
     }
 }
@@ -33,13 +38,19 @@ impl<F: Formula> Operator for Track<F> {
     fn run(&mut self, input: &mut Self::Input, output: &mut Writer<F::Output>) {
         transfer(input, output, |tuple, slot| {
             if tuple.is_gap() {
-                self.formula.interrupt();
+                if self.gaps[0] == Gaps::Marked {
+                    self.formula.interrupt();
+                }
                 *slot = Tuple::gap(tuple.time);
-                return self.gaps == Gaps::Marked;
+                return self.gaps[1] == Gaps::Marked;
             }
             *slot = Tuple::new(tuple.time, self.formula.next(tuple.time, &tuple.row));
             true
         });
+    }
+
+    fn take_lost(&mut self) -> usize {
+        self.formula.take_lost()
     }
 }
 

@@ -457,6 +457,12 @@ impl<T: Row> Reader<T> {
         self.peek().map_or(self.cursor.progress, |tuple| tuple.time)
     }
 
+    /// How far the stream reaches with all its unread tuples, and whether it ends there.
+    #[inline]
+    pub fn outlook(&self) -> (Time, bool) {
+        (self.cursor.progress, self.cursor.end.is_some())
+    }
+
     /// The earliest time that the next tuple can have: `Time::NEVER` if there will be none.
     #[inline]
     pub fn upcoming(&self) -> Time {

@@ -25,23 +25,23 @@ const PLAN: &str = r#"
     label = 'a"{count}'
     xs = [0, 2, 4]
     "gain{1..2}" = 10.0
-    gain2 = 20.0
+    gain2 = 20
     [source.s]
     kind = 'csv'
     path = 'in-{count}.csv'
     rate = '1 Hz'
     class = 'event'
-    columns = { "c{1..2}" = { type = 'f32', header = 'Ch {i}', unit = 'V' }, c9 = 'i32', "k{00..01}" = { type = 'text(4)', index = 3 } }
+    columns = { "c{1..2}" = { type = 'f32', header = 'Ch {i}', unit = 'V' }, n = { type = 'i32', header = 'c9' }, "k{00..01}" = { type = 'text(4)', index = 3 } }
     [stream.out]
     from = 's'
     [stream.out.select]
     "y{i}" = 'c{i} * gain{i} + {i}'
-    top = 'greatest(least(y{i}, 50), count)'
+    top = 'greatest(greatest(least(y{i}, 20)) + greatest(y{i} - least(y{i})), count)'
     equal = 'c1 = limit and on'
     "named{i}" = '"k{i}" = label'
     looked_up = 'interp(c2, xs, [0, 10, count * 10])'
-    own = 'corrected(c2, c9)'
-    even = 'parity(c9)'
+    own = 'corrected(c2, n)'
+    even = 'parity(n)'
     small = 'narrow(c2)'
     [sink.out]
     from = 'out'
@@ -71,8 +71,8 @@ fn one_build_serves_many_rigs() {
         "{written}"
     );
     let wanted = [
-        [0.0, 2.0, 22.0, 3.0, 1.0, 0.0, 0.0, 5.0, 9.5, 0.0, 1.0],
-        [1.0, 21.0, 62.0, 21.0, 0.0, 0.0, NULL, 20.0, NULL, 1.0, NULL],
+        [0.0, 2.0, 22.0, 40.0, 1.0, 0.0, 0.0, 5.0, 9.5, 0.0, 1.0],
+        [1.0, 21.0, 62.0, 61.0, 0.0, 0.0, NULL, 20.0, NULL, 1.0, NULL],
     ];
     assert_rows("defaults", &numbers(&written), &wanted, 1e-6);
 
@@ -82,8 +82,8 @@ fn one_build_serves_many_rigs() {
     );
     run(&["--param", "limit=2", "--params", "rig.toml", "--param", "gain1=-1e1"]).exits(0);
     let wanted = [
-        [0.0, 0.0, 22.0, 0.0, 0.0, 0.0, 1.0, NULL, 9.5, 0.0, 1.0],
-        [1.0, -19.0, 62.0, -4.0, 1.0, 1.0, NULL, NULL, NULL, 1.0, NULL],
+        [0.0, 0.0, 22.0, 42.0, 0.0, 0.0, 1.0, NULL, 9.5, 0.0, 1.0],
+        [1.0, -19.0, 62.0, 101.0, 1.0, 1.0, NULL, NULL, NULL, 1.0, NULL],
     ];
     assert_rows("overridden", &numbers(&folder.read("y-2.csv")), &wanted, 1e-6);
     let report = folder.json("report.json");
@@ -150,8 +150,29 @@ fn calls_and_signatures_are_checked() {
         ("mod other;", "1", "in another file"),
     ] {
         folder.write("own.rs", file);
-        folder.qsc("check", &PLAN.replace("corrected(c2, c9)", call), &[]).exits(2).says(&[says]);
+        folder.qsc("check", &PLAN.replace("corrected(c2, n)", call), &[]).exits(2).says(&[says]);
     }
+}
+
+#[test]
+fn a_set_keeps_a_member_that_is_given_apart_and_compensation_spares_no_state() {
+    let report = check(
+        r#"schedule.compensate = true
+        [source.s]
+        kind = 'simulate'
+        rate = '1 kHz'
+        class = 'event'
+        columns = { g1 = { type = 'f32', signal = 't' }, "g{0..2}" = { type = 'f64', signal = 't' }, g3 = { type = 'i16', signal = '1' } }
+        [stream]
+        mended = { from = 's', keep = true, select.g2 = '2 * g2' }
+        out = { from = 'mended', select = { "miss{i}" = 'g{i} - est{i}', "est{i}" = { initial = 0, next = 'est{i} + miss{i}' }, "e{i}" = { initial = 'g{i}', next = 'e{i} / 2' } } }
+        [sink]
+        out = { from = 'out', kind = 'discard', qos.min_rate = '10 Hz' }"#,
+    );
+    let streams = &report["streams"];
+    assert_eq!(streams["s"]["types"].to_string(), r#"{"g0":"f64","g1":"f32","g2":"f64","g3":"i16"}"#);
+    assert_eq!(streams["out"]["types"].as_object().unwrap().len(), 12);
+    assert_eq!(streams["out"]["rate_hz"], 1000.0);
 }
 
 #[test]

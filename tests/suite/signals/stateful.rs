@@ -1,5 +1,7 @@
 //! Random data with NULLs, gaps and equal timestamps, against the reference.
 
+use std::path::Path;
+
 use super::reference::{self, Item, Rows};
 use super::{assert_rows, numbers, sinks};
 use crate::harness::{Folder, breaches};
@@ -27,7 +29,7 @@ const PLAN: &str = r#"
     slow = { from = 'gated', alarm = { set = 'x > 6', clear = 'x < 3', set_after = '9 ms', clear_after = '4 ms' } }
     holding = { from = 'gated', alarm = { set = 'x > 6', clear = 'x < 3', set_after = '3 ms', on_null = 'hold' } }
     clearing = { from = 'gated', on_null = 'clear', alarm = { set = 'x > 6', clear = 'x < 3', clear_after = '6 ms' } }
-    copied = { from = 'events', select = ['x'] }
+    copied = { from = 'events', select = { x = 'x', n = { initial = 0, next = 'n + 1' }, N = { initial = 9, next = 'N - 1' } } }
     silent = { from = 'copied', alarm = { set = 'x > 6', clear = 'x < 3', set_after = '9 ms' } }
     shots = { from = 'gated', capture = { when = 'x > 7', before = '11 ms', after = '5 ms', holdoff = '30 ms' } }
     triggered = { from = 'events', trigger = 'slow', capture = { before = '40 ms' } }
@@ -70,7 +72,7 @@ fn answers(events: &[Item]) -> [(&'static str, Rows); 14] {
     let gated = reference::kept(&watched, true, |at| watched[at].1.unwrap()[2] == 1.0);
     let slow = reference::alarm(&gated, [9, 4], Some(true));
     let peaks = (0..gated.len()).filter(|&at| reference::rises(&gated, at, 7.0)).map(|at| gated[at].0);
-    let alarms = slow.iter().skip(1).filter(|row| row[1] == 1.0).map(|row| (row[0] * 1e3).round() as i64);
+    let alarms = slow.iter().filter(|row| row[1] == 1.0).map(|row| (row[0] * 1e3).round() as i64);
     let mut triggered = reference::capture(events, alarms, [40, 0, 0]);
     triggered.retain(|item| item.1.is_some());
     let edges = reference::kept(&gated, true, |at| {
@@ -83,7 +85,14 @@ fn answers(events: &[Item]) -> [(&'static str, Rows); 14] {
         ("at_once", reference::alarm(&gated, [0, 0], Some(true))),
         ("holding", reference::alarm(&gated, [3, 0], None)),
         ("clearing", reference::alarm(&gated, [0, 6], Some(false))),
-        ("copied", reference::rows(events).iter().map(|row| row[..2].to_vec()).collect()),
+        (
+            "copied",
+            reference::rows(events)
+                .iter()
+                .zip(1..)
+                .map(|(row, n)| vec![row[0], row[1], n.into(), (9 - n).into()])
+                .collect(),
+        ),
         ("silent", reference::alarm(&watched, [9, 0], Some(true))),
         ("shots", reference::rows(&reference::capture(&gated, peaks, [11, 5, 30]))),
         ("triggered", reference::rows(&triggered)),
@@ -100,6 +109,32 @@ fn answers(events: &[Item]) -> [(&'static str, Rows); 14] {
     ]
 }
 
+fn ends_and_dense_input(folder: &Folder, executable: &Path) {
+    let write = |name: &str, times: Vec<f64>| {
+        folder.write(
+            name,
+            "t,x,v,ok\n".to_owned()
+                + &times.iter().map(|time| format!("{time},1,1,true\n")).collect::<String>(),
+        );
+    };
+    // A sensor that dies, or never speaks, is silent for as long as another source goes on.
+    write("in.csv", vec![0.0, 10.0, 500.0]);
+    for (times, alarms) in
+        [(vec![0.0, 15.0], vec![[0.0, 0.0], [0.044, 1.0]]), (vec![], vec![[0.02, 0.0], [0.029, 1.0]])]
+    {
+        write("short.csv", times);
+        for mode in ["--replay", "--rehearse"] {
+            folder.run(executable, &[mode, "--input", "watched=short.csv"]).exits(0);
+            assert_rows(mode, &numbers(&folder.read("slow.csv")), &alarms, 0.0);
+        }
+    }
+    write("short.csv", (0..3000).map(|n| f64::from(n) / 200.0).collect());
+    folder
+        .run(executable, &["--replay", "--input", "watched=short.csv"])
+        .exits(3)
+        .says(&["raise `burst` or `rate`"]);
+}
+
 #[test]
 fn functions_and_operators_with_state_do_what_the_manual_says() {
     let (folder, streams) = (Folder::new(), answers(&data(0)).map(|(name, _)| name));
@@ -107,6 +142,7 @@ fn functions_and_operators_with_state_do_what_the_manual_says() {
     let fused = folder.build("fused", &plan, &[]);
     folder.lint("fused");
     let apart = folder.build("apart", &(plan + "[schedule]\nfuse = false\nmicroperiods = 1"), &[]);
+    ends_and_dense_input(&folder, &fused);
     for seed in 0..12 {
         let events = data(seed);
         let line = |&(time, cells): &Item| {

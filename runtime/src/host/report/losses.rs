@@ -81,20 +81,30 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
             ));
         }
     }
+    let steps = || {
+        shared
+            .plan
+            .tasks
+            .iter()
+            .zip(&shared.tasks)
+            .flat_map(|(plan, stats)| plan.steps.iter().zip(&stats.steps))
+    };
+    for (step, stats) in steps().filter(|(_, stats)| stats.lost.count() > 0) {
+        losses.push(format!(
+            "{} value(s) of a delay in `{}` are NULL, since denser input than declared had pushed them out of its \
+             history; to keep them, raise `burst` or `rate` of its source",
+            stats.lost.count(),
+            step.name
+        ));
+    }
     match stop {
         Stop::Running | Stop::Finished => {}
         Stop::Breach => losses.push("stopped at a breach, as on_breach = \"stop\" asks".into()),
         Stop::Stuck => {
-            let steps = shared
-                .plan
-                .tasks
-                .iter()
-                .zip(&shared.tasks)
-                .flat_map(|(plan, stats)| plan.steps.iter().zip(&stats.steps));
             let full: Vec<&str> =
-                steps.filter(|(_, stats)| stats.blocked.load(Relaxed)).map(|(step, _)| step.name).collect();
+                steps().filter(|(_, stats)| stats.blocked.load(Relaxed)).map(|(step, _)| step.name).collect();
             losses.push(format!(
-                "stopped, since a join waits for more tuples of `{}` than the plan has room for: the input is far \
+                "stopped, since a join or a capture waits for more tuples of `{}` than the plan has room for: the input is \
                  denser than declared; raise `burst` or `rate` of its source",
                 full.join("`, `")
             ));

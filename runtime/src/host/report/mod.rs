@@ -89,11 +89,25 @@ fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 7] {
     ]
 }
 
+fn mean_rate(stats: &SourceStats, tuples: u64) -> f64 {
+    let covered = Time(stats.latest.load(Relaxed)) - Time(stats.accepted.first());
+    if tuples > 1 { (tuples - 1) as f64 / covered.seconds() } else { f64::NAN }
+}
+
+/// For a signal whose samples are more than 2 % off its rate, in a way that gaps do not explain.
+fn off_rate(plan: &SourcePlan, stats: &SourceStats) -> Option<String> {
+    let (tuples, period) = (stats.accepted.count() + stats.bridged.count(), plan.grid.period());
+    let (hertz, slack) = (mean_rate(stats, tuples), 0.02 + 1.0 / period.0 as f64);
+    let excess = hertz * period.seconds() - 1.0;
+    (plan.continuous && tuples >= 50 && (excess > slack || -excess > slack && stats.gaps.count() == 0)).then(|| {
+        let percent = (100.0 * (1.0 + excess)).round() as u64;
+        format!("`{}` came at {percent} % of its `rate`, which filters and spectra take as true; correct that key", plan.name)
+    })
+}
+
 /// The rate and the burst that a source has shown.
 fn observed(json: &mut Json, stats: &SourceStats) {
-    let covered = Time(stats.latest.load(Relaxed)) - Time(stats.accepted.first());
-    let steps = stats.accepted.count().saturating_sub(1);
-    json.key("rate_hz").number(if steps > 0 { steps as f64 / covered.seconds() } else { f64::NAN });
+    json.key("rate_hz").number(mean_rate(stats, stats.accepted.count()));
     json.key("peak_rate_hz").number(
         Some(f64::from_bits(stats.peak_rate.load(Relaxed))).filter(|&rate| rate > 0.0).unwrap_or(f64::NAN),
     );
@@ -174,6 +188,10 @@ impl Report {
         }
         if let count @ 1.. = shared.hand_overs().count() {
             let _ = writeln!(text, "  handed over {count} ×");
+        }
+        for note in plan.sources.iter().zip(&shared.sources).filter_map(|(plan, stats)| off_rate(plan, stats))
+        {
+            let _ = writeln!(text, "  warning: {note}");
         }
         for breach in &self.breaches {
             let _ = writeln!(text, "  breach at {breach}");

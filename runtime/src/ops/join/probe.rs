@@ -41,8 +41,6 @@ pub enum AfterEnd {
     Expires,
     /// It holds for ever, unless the input broke off.
     Holds,
-    /// The same, but only for the `timeout` of its source.
-    HoldsFor(Span),
 }
 
 /// The value of the latest tuple.
@@ -98,9 +96,6 @@ impl<T: Row> Probe for Hold<T> {
         match self.reader.end() {
             Some(end) if time >= end.until && (end.broken || self.after_end == AfterEnd::Expires) => {
                 Level::Ended
-            }
-            Some(_) if matches!(self.after_end, AfterEnd::HoldsFor(span) if time >= self.latest.time + span) => {
-                Level::Undefined
             }
             _ if self.latest.is_gap() => Level::Undefined,
             _ => Level::Value(self.latest.row),
