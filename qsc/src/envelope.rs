@@ -42,11 +42,11 @@ impl Envelope {
 }
 
 pub fn burst_of(source: &Source) -> f64 {
-    source.burst.unwrap_or(if source.time.is_some() { DEFAULT_BURST } else { 0 }) as f64
+    source.burst.unwrap_or(if source.is_irregular() { DEFAULT_BURST } else { 0 }) as f64
 }
 
 pub fn drift_of(source: &Source) -> f64 {
-    source.drift.unwrap_or(if source.time.is_some() { DRIFT } else { 0.0 })
+    source.drift.unwrap_or(if source.is_irregular() { DRIFT } else { 0.0 })
 }
 
 /// The rows that a source reads.
@@ -55,7 +55,7 @@ pub fn of_rows(source: &Source, step: &Step) -> Envelope {
 }
 
 fn of_source(source: &Source, step: &Step) -> Envelope {
-    if source.time.is_none() || source.columns.iter().all(|column| column.class != Class::Continuous) {
+    if !source.is_irregular() || source.columns.iter().all(|column| column.class != Class::Continuous) {
         return of_rows(source, step);
     }
     // A hole is more than 1.5 periods. It gets one marker, or fewer bridging tuples than periods.

@@ -9,6 +9,7 @@ use crate::comedi::Trigger;
 use crate::expr::{Accumulator, Expr, Kind, Measure, Operator};
 use crate::hash;
 use crate::lower::{Circuit, Part, Probe, Step, Work};
+use crate::plan::socket::Socket;
 use crate::plan::{Cell, JoinMode, Origin, Source};
 use crate::profile::fingerprint;
 use crate::query::{Clock, Op, Query, Scan};
@@ -81,6 +82,12 @@ fn cell(cell: &Cell) -> String {
     }
 }
 
+/// The executable adds where it listens, which parameters can change.
+fn socket(socket: &Socket) -> String {
+    let measurement = socket.measurement.as_ref().map(|measurement| measurement.value.clone());
+    list([socket.format.name().into(), measurement.unwrap_or_default()])
+}
+
 fn source(source: &Source) -> String {
     let places = source.columns.iter().map(|column| match &column.origin {
         Origin::Signal(_) => "signal".into(),
@@ -92,7 +99,7 @@ fn source(source: &Source) -> String {
     let spans =
         [source.disorder, source.max_gap, source.offset.map(|offset| offset.span).unwrap_or_default()];
     list([
-        source.path.clone().unwrap_or_default(),
+        source.path.clone().or(source.socket.as_ref().map(socket)).unwrap_or_default(),
         list(places),
         list(time),
         list(spans.map(|span| span.0.to_string())),

@@ -34,6 +34,8 @@ pub struct StepSizes {
     pub file_ring: u64,
     /// The ring between a source and the thread that records it.
     pub record_ring: u64,
+    /// The ring between the thread of a socket and its source.
+    pub inbox: u64,
     /// What the kernel has to buffer of a scan.
     pub device_buffer: Bytes,
     /// Tuples that a source can keep to put them in order.
@@ -174,6 +176,8 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
                 Bytes(stream.sample_bytes * channels.len() as u64).times(slots(scans)).min(Bytes(1 << 31));
         } else if let Some(source) = source {
             (sizes.file_ring, sizes.record_ring) = (buffered(READ_AHEAD), buffered(source.queue));
+            // A sender's clock may be ahead by as much as its link may take.
+            sizes.inbox = source.socket.as_ref().map_or(0, |socket| buffered(READ_AHEAD + socket.link_delay));
             if source.disorder > Span::ZERO {
                 sizes.reorder = slots(envelope::of_rows(source, step).within(source.disorder)) + AT_A_JOIN;
             }
@@ -183,10 +187,11 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
         }
         if sizes.file_ring > 0 {
             memory.files = memory.files
-                + tuple.times(sizes.file_ring + sizes.record_ring)
+                + tuple.times(sizes.file_ring + sizes.record_ring + sizes.inbox)
                 + (tuple + Bytes(8)).times(sizes.reorder);
             if source.is_some_and(|source| source.path.is_some())
                 || node.as_sink().is_some_and(|sink| sink.path.is_some())
+                || node.socket().is_some()
             {
                 (memory.files, threads) = (memory.files + FILE_BUFFER, threads + 1);
             }

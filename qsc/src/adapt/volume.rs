@@ -40,7 +40,7 @@ struct Suspect<'a> {
 fn depends_on_data(query: &Query, id: NodeId) -> bool {
     let node = &query.nodes[id];
     let drops = |other: NodeId| match &query.nodes[other].op {
-        Op::Source(source, _) => source.time.is_some(),
+        Op::Source(source, _) => source.is_irregular(),
         Op::Join(join) => join.on.is_some(),
         op => matches!(op, Op::Where(_)),
     };
@@ -86,7 +86,7 @@ impl<'a> Suspect<'a> {
             // After a hand-over it may begin with a backlog, which only a source with `time` can add to.
             let is_whole = is_whole && evidence.run.hand_overs.is_empty();
             let mut windows = sources::outputs(evidence, id);
-            windows.retain(|_| is_whole || source.time.is_some());
+            windows.retain(|_| is_whole || source.is_irregular());
             return Some(Self { evidence, id, node, windows, is_whole, mean: 1.0, prediction: None });
         }
         let mut windows = outputs(evidence, query, id)?;
@@ -106,7 +106,7 @@ impl<'a> Suspect<'a> {
         let Volume { deficit, surplus, .. } = overrides::volume(&self.node);
         match self.node.as_source() {
             Some(source) => {
-                let kept = (source.disorder + source.max_gap).seconds() * self.node.rate.hertz();
+                let kept = (source.link_delay() + source.wait(self.node.rate)).seconds() * self.node.rate.hertz();
                 Band { deficit: deficit + kept + 1.0, surplus: surplus + 1.0 }
             }
             None if self.mean.fract() == 0.0 => Band { deficit, surplus },
@@ -169,7 +169,7 @@ impl<'a> Suspect<'a> {
         let (breached, found) =
             (self.breached(), self.beyond(jitter::of_volume(&self.windows, self.mean).at_most));
         match self.node.as_source() {
-            Some(source) if source.time.is_none() => Sides::default(),
+            Some(source) if !source.is_irregular() => Sides::default(),
             _ if self.is_whole
                 && !self.windows.is_empty()
                 && matches!(self.node.op, Op::Source(..) | Op::Where(_)) =>

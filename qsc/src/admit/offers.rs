@@ -177,7 +177,7 @@ impl Negotiation<'_> {
         let upstream = self.upstream_of(Constraint::MinRate);
         let faster = |&node: &NodeId| {
             let node = &self.rejected.query.nodes[node];
-            node.as_source().filter(|source| source.path.is_none())?;
+            node.as_source().filter(|source| source.path.is_none() && source.socket.is_none())?;
             Some(Edit::SourceRate(node.name.clone(), round_rate(node.rate.hertz() * factor, f64::ceil)?))
         };
         let edits: Vec<Edit> = upstream.iter().filter_map(faster).collect();

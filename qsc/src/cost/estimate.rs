@@ -1,8 +1,9 @@
 //! The built-in costs, in nanoseconds. docs/benchmarks.md sets them beside measurements.
 
 use super::Linear;
-use crate::expr::{Accumulator, Expr, Kind, Measure, Operator, Type};
+use crate::expr::{Accumulator, Column, Expr, Kind, Measure, Operator, Type};
 use crate::lower::{Circuit, Probe, Row, Step, Work};
+use crate::plan::SinkKind;
 use crate::query::{Node, Op, Query, Scan, Tap};
 use crate::units::Span;
 
@@ -13,6 +14,9 @@ const COLD_START: f64 = 1500.0;
 /// Assumed for a board on PCI: a call on its driver, and a synchronous conversion.
 const CALL: f64 = 10_000.0;
 const CONVERSION: f64 = 20_000.0;
+/// Sending a datagram, and spelling one of its fields.
+const SEND: f64 = 15_000.0;
+const SPELLING: f64 = 100.0;
 
 fn of_expr(expr: &Expr) -> f64 {
     let own = |part: &Expr| match &part.kind {
@@ -115,7 +119,7 @@ pub fn of_step(query: &Query, circuit: &Circuit, step: &Step) -> Linear {
     Linear { fixed, per_input, per_output, slower: 0.0, backlog: 0.0 }
 }
 
-/// `cost` with the calls on a device, which a calibration does not make.
+/// `cost` with the calls on a device or a socket, which a calibration does not make.
 pub fn with_device(cost: Linear, node: &Node) -> Linear {
     match &node.op {
         Op::Scan(Scan { stream: Some(stream), channels, .. }) => {
@@ -125,6 +129,15 @@ pub fn with_device(cost: Linear, node: &Node) -> Linear {
         Op::Scan(scan) => {
             let each = if scan.channels[0].kind.is_analog() { CALL + CONVERSION } else { CALL / 4.0 };
             Linear { per_output: cost.per_output + CALL + each * scan.channels.len() as f64, ..cost }
+        }
+        Op::Source(source, _) if source.socket.is_some() => {
+            // Its tuples pass through one more ring, where they are stamped and their holes marked.
+            Linear { fixed: cost.fixed + COLD_START, per_output: 2.0 * cost.per_output, ..cost }
+        }
+        Op::Sink(sink, _) if sink.kind == SinkKind::Udp => {
+            let of_column = |column: &Column| SPELLING + 4.0 * (column.name.len() as u64 + column.ty.layout().0) as f64;
+            let row = SEND + node.schema.0.iter().map(of_column).sum::<f64>();
+            Linear { fixed: cost.fixed + 4.0 * SEND, per_input: cost.per_input + row, ..cost }
         }
         Op::Sink(_, lines) => {
             // A turn may also have to write the safe values.

@@ -15,7 +15,7 @@ pub const HOST: &str = "host";
 pub struct Requirement {
     pub version: String,
     pub default_features: bool,
-    pub features: Vec<String>,
+    pub features: BTreeSet<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -57,7 +57,10 @@ impl Dependencies {
         let (mut pinned, mut all) = (pinned(), Self::default());
         for &feature in [HOST].iter().chain(features) {
             let Self { required, packages } = pinned.remove(feature).expect("each is a feature, named once");
-            all.required.extend(required);
+            for (name, mut requirement) in required {
+                requirement.features.extend(all.required.remove(&name).into_iter().flat_map(|old| old.features));
+                all.required.insert(name, requirement);
+            }
             for (id, Package { checksum, dependencies }) in packages {
                 let package = all.packages.entry(id).or_default();
                 package.checksum = checksum;

@@ -104,6 +104,7 @@ impl Emitter<'_> {
             .importing(quote!(qsc_runtime::host), host)
             .importing(quote!(qsc_runtime), ["Grid", "Span", "Time"])
             .importing(quote!(crate), (!analysis.devices().is_empty()).then_some("comedi"))
+            .importing(quote!(crate), ["network"])
     }
 
     /// For each step, how far its time may leap before a step downstream gives too many rows for it.
@@ -162,12 +163,14 @@ impl Emitter<'_> {
         let (spacing, burst) =
             (span(Span((1e9 / rows.rate) as i64).max(Span(1))), number(rows.burst as u64 - 1));
         let [disorder, max_gap, longest_leap] = [source.disorder, source.max_gap, longest_leap].map(span);
+        let socket = self.socket_of(id, node);
         quote! {
             SourcePlan {
                 name: #name,
                 key: #key,
                 path: #path,
                 scan: #scan,
+                socket: #socket,
                 grid: #grid,
                 epoch: #epoch,
                 stamps: #stamps,
@@ -197,8 +200,9 @@ impl Emitter<'_> {
         let schedule = &self.analysis.schedule;
         let warning = span(schedule.delay(id).total() - Span(schedule.task(id).response.0 / 5));
         let (columns, clock) = (node.schema.0.iter().map(|column| &column.name), self.keeper(node));
+        let socket = self.socket_of(id, node);
         quote! {
-            SinkPlan { name: #name, path: #path, overwrite: #overwrite, layout: #layout, outputs: #outputs, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound, delay_warning: #warning, clock: #clock }
+            SinkPlan { name: #name, path: #path, overwrite: #overwrite, layout: #layout, outputs: #outputs, socket: #socket, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound, delay_warning: #warning, clock: #clock }
         }
     }
 

@@ -16,6 +16,7 @@ impl Emitter<'_> {
         for (id, readers) in self.analysis.circuit.readers().iter().enumerate() {
             let step = &self.analysis.circuit.steps[id];
             items.extend(self.file_ring(id, step));
+            items.extend(self.inbox(id));
             items.extend(self.states(id, step));
             if !readers.is_empty() {
                 let size = self.analysis.sizes.steps[id].capacity;
@@ -71,6 +72,11 @@ impl Emitter<'_> {
         let (name, row) = (self.names.global(id, "file"), self.names.row(step.row));
         let [ahead, recorded] = [sizes.file_ring, sizes.record_ring].map(number);
         Some(quote!(#about pub static #name: Files<#row, #ahead, #recorded> = Files::new();))
+    }
+
+    fn inbox(&self, id: StepId) -> Option<TokenStream> {
+        let slots = self.analysis.sizes.steps[id].inbox;
+        (slots > 0).then(|| self.ring(id, "inbox", [slots, 1], "Rows from the thread of the socket."))
     }
 
     fn states(&self, id: StepId, step: &Step) -> Vec<TokenStream> {

@@ -7,6 +7,7 @@ mod expr;
 mod manifest;
 mod memory;
 mod names;
+mod network;
 mod package;
 mod queries;
 mod rows;
@@ -56,6 +57,7 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
     let modules = [
         ("comedi", emitter.comedi()),
         ("memory", emitter.memory()),
+        ("network", emitter.network()),
         ("plan", emitter.description(name)),
         ("queries", emitter.queries()),
         ("rows", emitter.rows()),
@@ -75,7 +77,10 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
 impl Emitter<'_> {
     /// The optional features of `runtime/Cargo.toml` that the plan uses.
     fn features(&self) -> Vec<&'static str> {
-        let features: [(&str, bool); 0] = [];
+        let features = [
+            ("mqtt", self.brokers().next().is_some()),
+            ("tls", self.brokers().any(|broker| broker.tls.is_some())),
+        ];
         features.into_iter().filter_map(|(feature, is_used)| is_used.then_some(feature)).collect()
     }
 }

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::MARKER;
 use super::package::{package_name, render};
 use crate::analysis::Analysis;
+use crate::plan::socket::Credentials;
 
 const TEMPLATE: &str = include_str!("../../templates/service.hbs");
 
@@ -46,7 +47,18 @@ pub fn unit(plan: &str, analysis: &Analysis, devices: &[&str]) -> String {
     let mut devices: Vec<String> = devices.iter().map(|path| device(path)).collect();
     devices.sort();
     devices.dedup();
+    let sockets = || analysis.query.used().filter_map(|(_, node)| Some((node, node.socket()?)));
+    let reads_environment = sockets()
+        .filter_map(|(_, socket)| socket.broker.as_ref()?.credentials.as_ref())
+        .any(|credentials| matches!(credentials, Credentials::Variable(_)));
+    let has_low_port = sockets().any(|(node, socket)| {
+        let port = socket.address.value.rsplit(':').next().and_then(|port| port.parse::<u16>().ok());
+        node.as_source().is_some() && socket.broker.is_none() && port.is_some_and(|port| port < 1024)
+    });
     let values = json!({
+        "has_sockets": sockets().next().is_some(),
+        "reads_environment": reads_environment,
+        "has_low_port": has_low_port,
         "marker": MARKER,
         "name": package_name(plan),
         "plan": text(plan),
@@ -87,6 +99,20 @@ mod tests {
         assert_eq!(values(&unit, "SupplementaryGroups"), ["iocard"]);
         // A group that does not exist would keep the service from starting.
         assert!(!unit_of("rig", SIMULATED, "", &[]).contains("iocard"));
+    }
+
+    #[test]
+    fn sockets_get_the_network_and_no_more_rights_than_they_need() {
+        let on = |keys: &str| unit_of("rig", &format!("format = 'json', columns.x = 'f64', {keys}"), "", &[]);
+        let (low, high) = (on("kind = 'udp', address = '[::1]:514'"), on("kind = 'udp', address = '[::1]:5140'"));
+        assert_eq!(values(&low, "AmbientCapabilities"), ["CAP_NET_BIND_SERVICE"]);
+        assert_eq!(values(&low, "CapabilityBoundingSet"), ["CAP_NET_BIND_SERVICE"]);
+        assert_eq!(values(&high, "CapabilityBoundingSet"), [""]);
+        assert_eq!((values(&high, "After"), values(&high, "EnvironmentFile")), (vec!["network-online.target"], vec![]));
+        let broker = on("kind = 'mqtt', address = 'localhost:883', topic = 'a', credentials.env = 'LOGIN'");
+        assert_eq!(values(&broker, "EnvironmentFile"), ["-/etc/qstream/rig.env"]);
+        assert_eq!(values(&broker, "CapabilityBoundingSet"), [""]);
+        assert!(!unit_of("rig", SIMULATED, "", &[]).contains("network-online"));
     }
 
     #[test]

@@ -81,7 +81,7 @@ impl Emitter<'_> {
             .importing(quote!(qsc_runtime::dsp), ["Decimator", "Polyphase"])
             .importing(
                 quote!(qsc_runtime::host),
-                ["CountingAllocator", "Csv", "Failure", "JsonLines", "Run", "Wav"],
+                ["CountingAllocator", "Csv", "Failure", "JsonLines", "Run", "Wav", "net"],
             )
             .importing(quote!(qsc_runtime::ops::join), sides)
             .importing(quote!(qsc_runtime::ops), operators)
@@ -113,6 +113,9 @@ impl Emitter<'_> {
         let node = &self.analysis.query.nodes[self.analysis.circuit.steps[id].node];
         let (index, file, writer) = (number(index), self.names.global(id, "file"), self.writer(id));
         let signal = self.names.local(id, "signal");
+        if let Some(socket) = node.socket() {
+            return self.listen(id, socket, quote!(#index, &memory::#file, #writer));
+        }
         match node.as_source().map(|source| source.kind) {
             Some(SourceKind::Csv) => quote!(run.file::<Csv, _, _, _>(#index, &memory::#file, #writer)?),
             Some(SourceKind::Comedi) => {
@@ -120,7 +123,7 @@ impl Emitter<'_> {
                 quote!(run.device(#index, #reader, &memory::#file, #writer)?)
             }
             Some(SourceKind::Wav) => quote!(run.file::<Wav, _, _, _>(#index, &memory::#file, #writer)?),
-            Some(SourceKind::Simulate) | None => {
+            Some(SourceKind::Simulate | SourceKind::Udp | SourceKind::Mqtt) | None => {
                 quote!(run.simulate(#index, queries::#signal, &memory::#file, #writer)?)
             }
         }
@@ -129,10 +132,13 @@ impl Emitter<'_> {
     fn open_sink(&self, id: StepId, index: usize) -> TokenStream {
         let node = &self.analysis.query.nodes[self.analysis.circuit.steps[id].node];
         let (index, file, reader) = (number(index), self.names.global(id, "file"), self.reader(id, 0));
+        if let Some(socket) = node.socket() {
+            return self.send(socket, quote!(#index, #reader, &memory::#file));
+        }
         let layout = match node.as_sink().map(|sink| sink.kind) {
             Some(SinkKind::Comedi) => return quote!(run.drive(#index, #reader, &memory::#file)?),
             Some(SinkKind::JsonLines) => quote!(JsonLines),
-            Some(SinkKind::Csv | SinkKind::Discard) | None => quote!(Csv),
+            Some(SinkKind::Csv | SinkKind::Discard | SinkKind::Udp | SinkKind::Mqtt) | None => quote!(Csv),
         };
         quote!(run.sink::<#layout, _, _>(#index, #reader, &memory::#file))
     }

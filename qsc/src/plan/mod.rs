@@ -5,6 +5,7 @@ mod cost;
 mod device;
 mod settings;
 mod sink;
+pub mod socket;
 mod source;
 mod stream;
 pub mod table;
@@ -138,6 +139,8 @@ fn check_whole(plan: &Plan) -> Result<()> {
         return Err(Diagnostic::error(&at, "the plan has no sink, so it would give nothing")
             .fix(format!("add [sink.out] with from = \"{from}\", kind = \"csv\" and path = \"-\"")));
     }
+    let sockets = plan.sources.iter().map(|source| &source.socket);
+    socket::check_clients(sockets.chain(plan.sinks.iter().map(|sink| &sink.socket)).flatten())?;
     let costs = (plan.sources.iter().map(|source| &source.cost))
         .chain(plan.streams.iter().map(|stream| &stream.cost))
         .chain(plan.sinks.iter().map(|sink| &sink.cost));

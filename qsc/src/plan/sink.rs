@@ -1,5 +1,6 @@
 //! `[sink.NAME]`.
 
+use super::socket::{self, Role, Socket};
 use super::table::{Table, Value, unavailable};
 use super::{Companions, Cost, Name, Outputs, cost, device};
 use crate::diagnostic::{At, Result};
@@ -14,6 +15,8 @@ pub struct Sink {
     pub path: Option<At<String>>,
     /// `None` unless it drives a board.
     pub outputs: Option<Outputs>,
+    /// `None` unless it is on the network.
+    pub socket: Option<Socket>,
     pub overwrite: bool,
     /// How long writing may stall before rows are lost.
     pub queue: Span,
@@ -27,6 +30,8 @@ pub enum SinkKind {
     JsonLines,
     Discard,
     Comedi,
+    Udp,
+    Mqtt,
 }
 
 /// The dissertation's quality request, Req(F, I, R, D).
@@ -38,27 +43,31 @@ pub struct Qos {
     pub min_frequency: Option<At<Rate>>,
 }
 
-const KINDS: [(&str, SinkKind); 4] = [
+const KINDS: [(&str, SinkKind); 6] = [
     ("csv", SinkKind::Csv),
     ("jsonl", SinkKind::JsonLines),
     ("discard", SinkKind::Discard),
     ("comedi", SinkKind::Comedi),
+    ("udp", SinkKind::Udp),
+    ("mqtt", SinkKind::Mqtt),
 ];
 
 pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink> {
     if let Some(kind) = table.get("kind")
-        && let Some(reserved @ ("wav" | "udp" | "mqtt" | "store")) = kind.as_text()
+        && let Some(reserved @ ("wav" | "store")) = kind.as_text()
     {
         return Err(unavailable(&kind.at, reserved));
     }
+    socket::refuse_secrets(table)?;
     table.only(
-        &[&["from", "kind", "path", "overwrite", "queue", "qos", "cost"][..], &device::OUTPUT_KEYS].concat(),
+        &[&["from", "kind", "path", "overwrite", "queue", "qos", "cost"][..], &device::OUTPUT_KEYS, &socket::SINK_KEYS].concat(),
         &[],
     )?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
     match kind {
         SinkKind::Discard => table.refuse(&["path", "overwrite"], "a sink that discards")?,
         SinkKind::Comedi => table.refuse(&["path", "overwrite"], "a sink that drives a board")?,
+        SinkKind::Udp | SinkKind::Mqtt => table.refuse(&["path", "overwrite"], "a sink on the network")?,
         SinkKind::Csv | SinkKind::JsonLines => {
             _ = table.require("path", "\"results.csv\", or \"-\" for stdout")?
         }
@@ -66,14 +75,23 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink>
     if kind != SinkKind::Comedi {
         table.refuse(&device::OUTPUT_KEYS, "a sink that drives no board")?;
     }
+    let socket = if let SinkKind::Udp | SinkKind::Mqtt = kind {
+        Some(socket::parse(table, Role::Sink, kind == SinkKind::Mqtt)?)
+    } else {
+        table.refuse(&socket::SINK_KEYS, "a sink that is not on the network")?;
+        None
+    };
+    // A broker takes a while to restart.
+    let queue = Span::millis(if kind == SinkKind::Mqtt { 30_000 } else { 1000 });
     Ok(Sink {
         name,
         from: table.require("from", "\"the name of a source or stream\"")?.reference()?,
         kind,
         path: table.located("path", Value::path)?,
         outputs: (kind == SinkKind::Comedi).then(|| device::outputs(table, companions)).transpose()?,
+        socket,
         overwrite: table.optional("overwrite", Value::flag)?.unwrap_or(false),
-        queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
+        queue: table.optional("queue", Value::positive_span)?.unwrap_or(queue),
         qos: qos(&table.table("qos")?)?,
         cost: cost::parse(table, true)?,
     })

@@ -1,5 +1,6 @@
 //! `[source.NAME]`.
 
+use super::socket::{self, Format, Role, Socket};
 use super::table::{Sql, Table, Value, unavailable};
 use super::{Class, Companions, Cost, Inputs, Name, Terminal, cost, device};
 use crate::diagnostic::{At, Diagnostic, Result};
@@ -14,6 +15,8 @@ pub struct Source {
     pub path: Option<String>,
     /// `None` unless it reads a board.
     pub inputs: Option<Inputs>,
+    /// `None` unless it is on the network.
+    pub socket: Option<Socket>,
     /// `None` leaves it to the sinks' `min_rate`.
     pub rate: Option<At<Rate>>,
     pub time: Option<TimeColumn>,
@@ -32,12 +35,38 @@ pub struct Source {
     pub cost: Cost,
 }
 
+/// The thread that reads a socket tells the time every 5 ms, and is assumed to run within the rest.
+const READING: Span = Span::millis(20);
+
+impl Source {
+    /// Whether its timestamps come with its tuples, or with their arrival, and not from its rate.
+    pub fn is_irregular(&self) -> bool {
+        self.time.is_some() || self.socket.is_some()
+    }
+
+    /// How long after its timestamp a tuple may have been read.
+    pub fn link_delay(&self) -> Span {
+        let socket = self.socket.as_ref().filter(|_| self.time.is_some());
+        socket.map_or(Span::ZERO, |socket| socket.link_delay + READING)
+    }
+
+    /// How long it then keeps a tuple to put it in order, or waits to know a hole. A socket cannot
+    /// read ahead, so it knows a gap only half a period after the marker's time.
+    pub fn wait(&self, rate: Rate) -> Span {
+        let has_holes = self.columns.iter().any(|column| column.class == Class::Continuous);
+        let doubt = (has_holes && self.socket.is_some()).then(|| Span(rate.period().0 / 2 + 2));
+        self.disorder + self.max_gap.max(doubt.unwrap_or_default())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceKind {
     Simulate,
     Csv,
     Wav,
     Comedi,
+    Udp,
+    Mqtt,
 }
 
 #[derive(Clone, Debug)]
@@ -108,11 +137,13 @@ pub enum Cell {
     Index(usize),
 }
 
-const KINDS: [(&str, SourceKind); 4] = [
+const KINDS: [(&str, SourceKind); 6] = [
     ("simulate", SourceKind::Simulate),
     ("csv", SourceKind::Csv),
     ("wav", SourceKind::Wav),
     ("comedi", SourceKind::Comedi),
+    ("udp", SourceKind::Udp),
+    ("mqtt", SourceKind::Mqtt),
 ];
 const UNITS: [(&str, TimeUnit); 6] = [
     ("s", TimeUnit::Seconds),
@@ -141,21 +172,26 @@ const KEYS: [&str; 15] = [
 ];
 
 pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Source> {
-    if let Some(kind) = table.get("kind")
-        && let Some(reserved @ ("udp" | "mqtt")) = kind.as_text()
-    {
-        return Err(unavailable(&kind.at, reserved));
-    }
-    table.only(&[&KEYS[..], &device::INPUT_KEYS].concat(), &["timeout", "retain"])?;
+    socket::refuse_secrets(table)?;
+    table.only(&[&KEYS[..], &device::INPUT_KEYS, &socket::SOURCE_KEYS].concat(), &["timeout", "retain"])?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
     if kind != SourceKind::Comedi {
         table.refuse(&device::INPUT_KEYS, "a source that reads no board")?;
     }
+    let socket = if let SourceKind::Udp | SourceKind::Mqtt = kind {
+        Some(socket::parse(table, Role::Source, kind == SourceKind::Mqtt)?)
+    } else {
+        table.refuse(&socket::SOURCE_KEYS, "a source that is not on the network")?;
+        None
+    };
     if kind == SourceKind::Comedi {
         let keys = ["path", "time", "seed", "burst", "disorder", "max_gap", "offset"];
         table.refuse(&keys, "a source that reads a board")?;
     } else if kind == SourceKind::Simulate {
         table.refuse(&["path", "time"], "a simulated source")?;
+    } else if socket.is_some() {
+        table.refuse(&["path", "seed"], "a source on the network")?;
+        table.require("rate", "\"100 Hz\", the most that it is expected to give")?;
     } else {
         table.refuse(&["seed"], "a source that reads a file")?;
         table.require("path", "\"rig.csv\"")?;
@@ -165,8 +201,13 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         table.refuse(&["time"], "a WAV file")?;
     }
     let class = table.require("class", "\"continuous\", \"step\" or \"event\"")?.choice(&Class::NAMES)?;
-    let time = table.optional("time", time_column)?;
+    let time = table.optional("time", |value| time_column(value, socket.as_ref()))?;
     let columns = columns(table, kind, class)?;
+    if socket.as_ref().is_some_and(|socket| socket.format != Format::Csv) {
+        let tables = table.table("columns")?;
+        let tables = tables.values().iter().chain(table.get("time")).filter_map(|value| value.table().ok());
+        tables.into_iter().try_for_each(|table| table.refuse(&["index"], "messages that are not CSV"))?;
+    }
     if !columns.iter().any(|column| column.class == Class::Continuous) {
         table.refuse(&["max_gap"], "a source without a continuous column")?;
     }
@@ -177,6 +218,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         kind,
         path: table.optional("path", Value::path)?,
         inputs: (kind == SourceKind::Comedi).then(|| device::inputs(table, companions)).transpose()?,
+        socket,
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
         rate: table.located("rate", Value::rate)?,
         time,
@@ -213,16 +255,23 @@ fn cell(table: &Table, key: &str) -> Result<Option<Cell>> {
     table.optional(key, |header| Ok(Cell::Header(header.text()?.into())))
 }
 
-fn time_column(value: &Value) -> Result<TimeColumn> {
+fn time_column(value: &Value, socket: Option<&Socket>) -> Result<TimeColumn> {
     let table = value
         .table()
         .map_err(|_| value.expected("a table").fix("write time = { column = \"t\", unit = \"s\" }"))?;
     table.only(&["column", "index", "unit"], &[])?;
     let cell = match cell(&table, "column")? {
         Some(cell) => cell,
+        None if socket.is_some() => Cell::Header("time".into()),
         None => Cell::Header(table.require("column", "\"t\"")?.text()?.into()),
     };
-    Ok(TimeColumn { cell, unit: table.require("unit", "\"s\"")?.choice(&UNITS)? })
+    let unit = table.require("unit", "\"s\"")?;
+    match (unit.choice(&UNITS)?, socket.map(|socket| socket.format)) {
+        (TimeUnit::DateTime, Some(Format::Binary { .. } | Format::Line)) => {
+            Err(unit.expected("that of a number in this format").fix("use \"s\", \"ms\", \"us\" or \"ns\""))
+        }
+        (unit, _) => Ok(TimeColumn { cell, unit }),
+    }
 }
 
 fn columns(source: &Table, kind: SourceKind, class: Class) -> Result<Vec<SourceColumn>> {
@@ -278,6 +327,10 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         }
         SourceKind::Csv => {
             table.refuse(&["signal", "channel"], "a column of a CSV file")?;
+            Origin::Cell(cell(&table, "header")?.unwrap_or_else(|| Cell::Header(name.value.clone())))
+        }
+        SourceKind::Udp | SourceKind::Mqtt => {
+            table.refuse(&["signal", "channel"], "a column of a message")?;
             Origin::Cell(cell(&table, "header")?.unwrap_or_else(|| Cell::Header(name.value.clone())))
         }
         SourceKind::Wav if !ty.is_float() => {

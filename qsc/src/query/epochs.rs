@@ -10,7 +10,7 @@ use crate::plan::{Source, TimeUnit};
 pub enum Epoch {
     Relative,
     Calendar,
-    /// Unix time in seconds, as devices stamp it.
+    /// Unix time in seconds, as devices and sockets stamp it.
     Unix,
 }
 
@@ -22,11 +22,12 @@ fn is_dated(source: &Source) -> bool {
 /// Sources that joins connect share an epoch. Where they differ, those of one kind need offsets,
 /// which are taken to move them to the other.
 fn shared_epoch(sources: &[&Source]) -> Result<Epoch> {
-    if let Some(device) = sources.iter().find(|source| source.inputs.is_some()) {
-        let is_placed =
-            |source: &&&Source| source.inputs.is_some() || source.offset.is_some() || is_dated(source);
+    let is_unix = |source: &Source| source.inputs.is_some() || (source.socket.is_some() && !is_dated(source));
+    let is_live = |source: &&&Source| is_unix(source) || source.socket.is_some();
+    if let Some(device) = sources.iter().find(is_live) {
+        let is_placed = |source: &&&Source| is_unix(source) || source.offset.is_some() || is_dated(source);
         let Some(Source { name, .. }) = sources.iter().find(|source| !is_placed(source)) else {
-            return Ok(Epoch::Unix);
+            return Ok(if sources.iter().any(|source| is_unix(source)) { Epoch::Unix } else { Epoch::Calendar });
         };
         let message = format!(
             "`{}` has relative times, but is joined with `{}`, which has Unix time",
@@ -37,7 +38,10 @@ fn shared_epoch(sources: &[&Source]) -> Result<Epoch> {
                 "say when the time of `{}` is 0, as in offset = \"2024-03-01T12:00:00Z\"",
                 name.value
             ))
-            .fix("compute a signal that has to follow the board from `time`, in a `select`"));
+            .fix(format!(
+                "compute a signal that has to follow the {} from `time`, in a `select`",
+                if device.inputs.is_some() { "board" } else { "socket" }
+            )));
     }
     let (dated, relative): (Vec<&Source>, Vec<&Source>) = sources.iter().partition(|source| is_dated(source));
     let Some(first_dated) = dated.first() else { return Ok(Epoch::Relative) };

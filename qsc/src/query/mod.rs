@@ -129,6 +129,10 @@ impl Node {
         if let Op::Source(source, _) = &self.op { Some(source) } else { None }
     }
 
+    pub fn socket(&self) -> Option<&crate::plan::socket::Socket> {
+        self.as_source().map_or_else(|| self.as_sink()?.socket.as_ref(), |source| source.socket.as_ref())
+    }
+
     pub fn as_sink(&self) -> Option<&plan::Sink> {
         if let Op::Sink(sink, _) = &self.op { Some(sink) } else { None }
     }

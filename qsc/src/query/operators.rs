@@ -64,7 +64,7 @@ pub fn source(
         binder.entries.0.push(Column::new(&column.name.value, column.ty, column.class));
     }
     warnings.append(&mut binder.warnings);
-    let clock = source.time.is_none().then_some(Clock::Grid(offset));
+    let clock = (!source.is_irregular()).then_some(Clock::Grid(offset));
     let mut schema = binder.entries;
     for (column, own) in schema.0.iter_mut().zip(&source.columns) {
         if own.scaling != Scaling::NONE && own.ty.is_integer() {
@@ -76,6 +76,12 @@ pub fn source(
 }
 
 pub fn sink(sink: &Sink, input: &Node, refusals: &mut Vec<Refusal>) -> Result<Typed> {
+    let columns = || input.schema.0.iter().map(|column| column.name.as_str());
+    let mut tags = sink.socket.iter().flat_map(|socket| &socket.tags);
+    if let Some(tag) = tags.find(|tag| columns().all(|name| name != tag.value)) {
+        let message = format!("`{}` has no column `{}`", input.name, tag.value);
+        return Err(Diagnostic::error(&tag.at, message).suggest(&tag.value, "its columns", columns()));
+    }
     let lines = sink.outputs.as_ref().map(|outputs| device::lines(outputs, input, refusals)).transpose()?;
     Ok(like(input, Op::Sink(Box::new(sink.clone()), lines.unwrap_or_default())))
 }

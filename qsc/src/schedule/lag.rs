@@ -10,6 +10,8 @@ use crate::units::Span;
 pub struct Lag {
     /// A board converts a scan, and its driver gathers scans before they can be read.
     pub device: Span,
+    /// A tuple is under way from the sender that stamped it.
+    pub link: Span,
     /// A source waits for tuples that are out of order, and for the end of a hole that it bridges.
     pub disorder: Span,
     /// A filter needs samples after the instant that it gives.
@@ -28,9 +30,10 @@ pub struct Lag {
 
 impl Lag {
     /// Each part with its JSON key and its words.
-    pub fn parts(&self) -> [(&'static str, &'static str, Span); 8] {
+    pub fn parts(&self) -> [(&'static str, &'static str, Span); 9] {
         [
             ("device_s", "in the device", self.device),
+            ("link_s", "on the link", self.link),
             ("disorder_s", "waiting for disorder", self.disorder),
             ("look_ahead_s", "filter look-ahead", self.look_ahead),
             ("join_s", "waiting at joins", self.partner),
@@ -69,6 +72,7 @@ impl Add for Lag {
     fn add(self, other: Lag) -> Lag {
         Lag {
             device: self.device + other.device,
+            link: self.link + other.link,
             disorder: self.disorder + other.disorder,
             look_ahead: self.look_ahead + other.look_ahead,
             partner: self.partner + other.partner,
@@ -87,7 +91,7 @@ pub fn inherent(query: &Query, circuit: &Circuit) -> Vec<Lag> {
         let through = |port: usize| lags[step.inputs[port].from] + Lag::at_port(step, port);
         lags.push(match (&step.work, &query.nodes[step.node].op) {
             (Work::Source, Op::Source(source, _)) => {
-                Lag { disorder: source.disorder + source.max_gap, ..Lag::default() }
+                Lag { link: source.link_delay(), disorder: source.wait(step.rate), ..Lag::default() }
             }
             (_, Op::Scan(Scan { stream: Some(stream), .. })) => Lag { device: stream.wait, ..Lag::default() },
             _ => Lag::longest((0..step.inputs.len()).map(through)),

@@ -115,7 +115,7 @@ fn beginning(analysis: &Analysis, scenario: Scenario, dice: &mut Dice) -> Time {
     match analysis.plan.schedule.data_rate {
         DataRate::Average
             if scenario.is_out_of_phase
-                && sources.all(|source| source.time.is_some() || source.inputs.is_some()) =>
+                && sources.all(|source| source.is_irregular() || source.inputs.is_some()) =>
         {
             Time(within(passage(analysis).min(LONGEST_RUN)))
         }

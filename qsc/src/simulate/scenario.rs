@@ -119,7 +119,7 @@ pub struct Scenario {
     pub passing: Habit,
     /// Under the average rate: from the whole deficit to the whole surplus.
     pub volume: Habit,
-    /// How much of its `disorder` and `max_gap` a source waits.
+    /// How much of its `link_delay`, `disorder` and `max_gap` a source waits.
     pub disorder: Habit,
     pub traffic: Traffic,
     /// Whether sources begin at random phases, rather than one nanosecond after the first release.

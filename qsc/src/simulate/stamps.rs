@@ -105,7 +105,7 @@ impl Spacing {
             (Self::Clocked(grid, first + 1), grid.time(first))
         };
         let Some(source) = source else { return clocked_from(setting.zero) };
-        let has_times = source.time.is_some();
+        let has_times = source.is_irregular();
         let is_strict = !has_times && setting.analysis.circuit.strict_clocks.contains(&step.node);
         let burst = source.burst.unwrap_or(if has_times { DEFAULT_BURST } else { 0 });
         if setting.analysis.plan.schedule.data_rate == DataRate::Average {

@@ -9,7 +9,7 @@ use crate::simulate::stamps::Stamps;
 use crate::units::Span;
 
 /// Lets in the tuples up to its release, but for those that it still keeps to put them in order
-/// or to see whether a hole can be bridged, and those that a board has yet to deliver.
+/// or to see whether a hole can be bridged, and those that a board or a link has yet to deliver.
 pub struct Source {
     stamps: Stamps,
     first: Time,
@@ -22,7 +22,7 @@ impl Source {
         let source = setting.node().as_source();
         let longest_wait = match &setting.node().op {
             Op::Scan(Scan { stream: Some(stream), .. }) => stream.wait,
-            _ => source.map_or(Span::ZERO, |source| source.disorder + source.max_gap),
+            _ => source.map_or(Span::ZERO, |source| source.link_delay() + source.wait(setting.step().rate)),
         };
         let stamps = Stamps::new(setting, source);
         let waiting = Dial::new(setting.scenario.disorder, 4, &mut setting.dice);

@@ -28,6 +28,7 @@ struct Draft<'a> {
     is_average: bool,
     /// Whether its sources are on a board, whose time no other can be joined with.
     is_on_board: bool,
+    is_on_network: bool,
     microperiods: Option<u64>,
     /// The load that an operator with a declared cost has at most.
     load: f64,
@@ -109,10 +110,17 @@ impl Draft<'_> {
             self.line(format!("acquisition = '{how}'"));
             return self.add(name, class, false, hertz.into());
         }
-        if self.rng.bool() {
+        if self.rng.bool() && !self.is_on_network {
             self.line("kind = \"simulate\"\ncolumns.x = { type = \"f64\", signal = \"t\" }");
         } else {
-            self.line("kind = \"csv\"\npath = \"in.csv\"\ncolumns.x = \"f64\"");
+            self.line("columns.x = \"f64\"");
+            // A socket has Unix time, so all sources that may be joined with it are sockets.
+            if self.is_on_network {
+                let delay = nanos((0.1 + 10.0 * self.rng.f64()) / f64::from(hertz));
+                self.line(format!("kind = 'udp'\naddress = '[::1]:9'\nformat = 'csv'\nlink_delay = {delay}"));
+            } else {
+                self.line("kind = \"csv\"\npath = \"in.csv\"");
+            }
             self.line("time = { column = \"t\", unit = \"s\" }");
             if self.rng.bool() {
                 let burst = self.pick(&[0, 1, 3, 30, 200, 600]);
@@ -236,9 +244,10 @@ pub fn random(rng: &mut Rng, shape: Shape) -> String {
     let (is_average, operators) = (rng.bool(), rng.usize(1..7));
     let microperiods = rng.bool().then(|| [1, 2, 3, 7, 10, 32][rng.usize(..6)]);
     let load = [0.1, 0.8, 1.5][rng.usize(..3)] / (operators + 2) as f64;
-    let is_on_board = rng.u32(..6) == 0;
+    let place = rng.u32(..6);
+    let (is_on_board, is_on_network) = (place == 0, place == 1);
     let mut draft =
-        Draft { rng, text: String::new(), streams: Vec::new(), is_average, is_on_board, microperiods, load };
+        Draft { rng, text: String::new(), streams: Vec::new(), is_average, is_on_board, is_on_network, microperiods, load };
     let run_time = draft.pick(&["min-delay", "max-throughput"]);
     let (data_rate, fuse) = (if is_average { "average" } else { "max" }, draft.rng.bool());
     draft.line(format!("[schedule]\nrun_time = \"{run_time}\"\ndata_rate = \"{data_rate}\"\nfuse = {fuse}"));

@@ -1,0 +1,121 @@
+//! `network.rs`: the sockets of a plan, and the calls that open them.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::{Emitter, Module, doc, number, span};
+use crate::envelope;
+use crate::lower::{StepId, Work};
+use crate::plan::socket::{Broker, Credentials, Format, Socket};
+use crate::query::Node;
+
+/// What the kernel takes to keep a small datagram.
+const DATAGRAM_BYTES: f64 = 1024.0;
+
+fn optional<T>(value: Option<T>, tokens: impl FnOnce(T) -> TokenStream) -> TokenStream {
+    value.map(tokens).map_or(quote!(None), |tokens| quote!(Some(#tokens)))
+}
+
+fn text(text: &crate::diagnostic::At<String>) -> TokenStream {
+    let text = &text.value;
+    quote!(#text)
+}
+
+fn format(socket: &Socket) -> TokenStream {
+    match socket.format {
+        Format::Json => quote!(net::JsonMessages),
+        Format::Csv => quote!(net::CsvMessages),
+        Format::Line => quote!(net::LineProtocol),
+        Format::Binary { is_big_endian: false } => quote!(net::LittleEndian),
+        Format::Binary { is_big_endian: true } => quote!(net::BigEndian),
+    }
+}
+
+fn broker(broker: &Broker) -> TokenStream {
+    let Broker { is_exactly_once, is_retained, .. } = broker;
+    let (topic, client_id) = (text(&broker.topic), optional(broker.client_id.as_ref(), text));
+    let credentials = optional(broker.credentials.as_ref(), |credentials| match credentials {
+        Credentials::File(path) => {
+            let path = text(path);
+            quote!(Credentials::File(#path))
+        }
+        Credentials::Variable(name) => quote!(Credentials::Variable(#name)),
+    });
+    let tls = optional(broker.tls.as_ref(), |tls| {
+        let ca = optional(tls.ca.as_ref(), text);
+        let identity = optional(tls.identity.as_ref(), |paths| {
+            let paths = paths.iter().map(text);
+            quote!([#(#paths),*])
+        });
+        quote!(Tls { ca: #ca, identity: #identity })
+    });
+    quote!(Broker { topic: #topic, is_exactly_once: #is_exactly_once, is_retained: #is_retained, client_id: #client_id, credentials: #credentials, tls: #tls })
+}
+
+fn endpoint(socket: &Socket) -> TokenStream {
+    let (address, broker) = (text(&socket.address), optional(socket.broker.as_ref(), broker));
+    let measurement = optional(socket.measurement.as_ref(), text);
+    quote!(Endpoint { address: #address, measurement: #measurement, broker: #broker })
+}
+
+impl Emitter<'_> {
+    /// The steps that are on a socket.
+    pub(super) fn sockets(&self) -> impl Iterator<Item = (StepId, &Node, &Socket)> {
+        let steps = self.analysis.circuit.steps.iter().enumerate();
+        steps.filter(|(_, step)| matches!(step.work, Work::Source | Work::Sink)).filter_map(|(id, step)| {
+            let node = &self.analysis.query.nodes[step.node];
+            Some((id, node, node.socket()?))
+        })
+    }
+
+    pub(super) fn brokers(&self) -> impl Iterator<Item = &Broker> {
+        self.sockets().filter_map(|(.., socket)| socket.broker.as_ref())
+    }
+
+    /// What `plan.rs` has of the socket of a source or sink.
+    pub(super) fn socket_of(&self, id: StepId, node: &Node) -> TokenStream {
+        let name = self.names.global(id, "socket");
+        optional(node.socket(), |_| quote!(&network::#name))
+    }
+
+    pub(super) fn network(&self) -> Module {
+        let items = self.sockets().map(|(id, node, socket)| {
+            let (name, endpoint) = (self.names.global(id, "socket"), endpoint(socket));
+            let Some(source) = node.as_source() else {
+                let columns = node.schema.0.iter().enumerate();
+                let tags = columns.filter(|(_, column)| socket.tags.iter().any(|tag| tag.value == column.name));
+                let tags = tags.map(|(index, _)| number(index));
+                return quote!(pub static #name: Destination = Destination { endpoint: #endpoint, tags: &[#(#tags),*] };);
+            };
+            let tuples = envelope::of_rows(source, &self.analysis.circuit.steps[id]).within(source.queue);
+            let buffer = number((tuples * DATAGRAM_BYTES).clamp(1e6, 64e6) as u64);
+            let about = doc(format!("The kernel's buffer lets reading stall for {}.", source.queue));
+            let about = socket.broker.is_none().then_some(about);
+            let (link_delay, clock) = (span(socket.link_delay), self.keeper(node));
+            let has_events = node.schema.has(crate::plan::Class::Event);
+            quote! {
+                #about
+                pub static #name: Inlet = Inlet { endpoint: #endpoint, link_delay: #link_delay, has_events: #has_events, buffer_bytes: #buffer, clock: #clock };
+            }
+        });
+        let head = quote! {
+            //! The sockets and brokers. Credentials are read when the executable connects.
+        };
+        let types = ["Broker", "Credentials", "Destination", "Endpoint", "Inlet", "Tls"];
+        Module::new(head, items.collect())
+            .importing(quote!(qsc_runtime::host::net), types)
+            .importing(quote!(qsc_runtime), ["Span"])
+    }
+
+    /// `arguments` are those of any source, ending with its writer.
+    pub(super) fn listen(&self, id: StepId, socket: &Socket, arguments: TokenStream) -> TokenStream {
+        let (format, inbox) = (format(socket), self.names.global(id, "inbox"));
+        let method = if socket.broker.is_some() { quote!(subscribe) } else { quote!(listen) };
+        quote!(run.#method::<#format, _, _, _, _>(#arguments, &memory::#inbox)?)
+    }
+
+    pub(super) fn send(&self, socket: &Socket, arguments: TokenStream) -> TokenStream {
+        let (format, method) = (format(socket), if socket.broker.is_some() { quote!(publish) } else { quote!(send) });
+        quote!(run.#method::<#format, _, _>(#arguments)?)
+    }
+}
