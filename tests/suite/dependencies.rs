@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Folder, example, repository};
+use crate::harness::{Folder, example, repository, simulated};
 
 fn parsed(text: &str) -> Value {
     toml::from_str(text).unwrap()
@@ -15,14 +15,14 @@ fn list(value: &Value) -> impl Iterator<Item = &str> {
     value.as_array().into_iter().flatten().map(|entry| entry.as_str().unwrap())
 }
 
-/// The optional dependencies that `feature` switches on.
+/// The optional dependencies that `feature` switches on, and as `NAME/FEATURE` their own features.
 fn enabled<'a>(manifest: &'a Value, feature: &str) -> Vec<&'a str> {
-    assert!(manifest["features"][feature].is_array(), "`{feature}` is neither `dep:NAME` nor a feature");
-    list(&manifest["features"][feature])
-        .flat_map(|entry| {
-            entry.strip_prefix("dep:").map_or_else(|| enabled(manifest, entry), |name| vec![name])
-        })
-        .collect()
+    assert!(manifest["features"][feature].is_array(), "`{feature}` is no feature");
+    let expand = |entry: &'a str| match entry.strip_prefix("dep:") {
+        None if !entry.contains('/') => enabled(manifest, entry),
+        name => vec![name.unwrap_or(entry)],
+    };
+    list(&manifest["features"][feature]).flat_map(expand).collect()
 }
 
 /// What Cargo keeps of the workspace's lock file for a crate that needs only `feature`.
@@ -30,6 +30,10 @@ fn resolved(manifest: &Value, feature: &str) -> Value {
     let (folder, enabled) = (Folder::new(), enabled(manifest, feature));
     let mut wanted = manifest["dependencies"].as_object().unwrap().clone();
     wanted.retain(|name, entry| entry["optional"] != true || enabled.contains(&name.as_str()));
+    for (name, feature) in enabled.iter().filter_map(|entry| entry.split_once('/')) {
+        let features: Vec<&str> = list(&wanted[name]["features"]).chain([feature]).collect();
+        wanted[name]["features"] = json!(features);
+    }
     let alone = json!({
         "package": { "name": "qsc-runtime", "edition": "2024" },
         "lib": { "path": "lib.rs" },
@@ -102,4 +106,16 @@ fn a_plain_plan_locks_only_what_every_executable_needs() {
         let is_needed = entry["optional"] != true || common.contains(&name.as_str());
         assert_eq!(locked.contains(name), is_needed, "{name}");
     }
+}
+
+#[test]
+fn only_a_plan_on_a_broker_has_its_client_and_only_one_with_tls_has_that() {
+    let has = |keys: &str| {
+        let sink = format!("[sink.out]\nfrom = 'a'\naddress = '[::1]:1'\nformat = 'json'\n{keys}");
+        let locked = locked(&(simulated("a", "1 Hz", "event") + &sink));
+        ["rumqttc", "rustls"].map(|name| locked.iter().any(|other| other == name))
+    };
+    assert_eq!(has("kind = 'udp'"), [false, false]);
+    assert_eq!(has("kind = 'mqtt'\ntopic = 'a'"), [true, false]);
+    assert_eq!(has("kind = 'mqtt'\ntopic = 'a'\ntls = true"), [true, true]);
 }

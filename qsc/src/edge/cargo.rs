@@ -47,7 +47,10 @@ fn cargo(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>
 /// Links statically, and keeps this machine's paths out of the messages of panics. The flags are
 /// the same for all plans, which therefore share one build of the runtime.
 fn flags(source: &Path, toolchain: &Toolchain) -> Result<String, Failure> {
-    let metadata = cargo(|cargo| cargo.args(["metadata", "--format-version=1"]).current_dir(source))?;
+    let metadata = cargo(|cargo| {
+        // Without the platform, it would fetch the crates of every other.
+        cargo.args(["metadata", "--format-version=1", "--filter-platform", &toolchain.target]).current_dir(source)
+    })?;
     let metadata = MetadataCommand::parse(String::from_utf8_lossy(&metadata))
         .map_err(|error| format!("cannot read what `cargo metadata` says: {error}"))?;
     // The crate's own files have relative paths already.

@@ -33,6 +33,18 @@ impl<T: Decode> Holes<T> {
         }
     }
 
+    /// Marks a gap as soon as it is certain that one follows, since no tuple earlier than `input` does.
+    /// At the `stop`, nothing is left to bridge to.
+    pub fn wait(&mut self, input: Time, stop: Time, output: &mut Writer<T>) {
+        let Some(previous) = self.previous.filter(|_| self.filled == 0) else { return };
+        let (silence, is_over) = (input.min(stop) - previous.time, input >= stop);
+        if self.plan.grid.is_hole(silence) && (is_over || silence > self.plan.max_gap) {
+            self.previous.take_if(|_| output.push(Tuple::gap(previous.time + self.plan.grid.period())));
+        } else if is_over {
+            self.previous = None;
+        }
+    }
+
     /// Writes `tuple` after what its hole needs. Returns false if it has to be offered again.
     #[inline]
     pub fn write(&mut self, tuple: &Tuple<T>, output: &mut Writer<T>) -> bool {

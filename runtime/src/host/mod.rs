@@ -15,6 +15,7 @@ mod io;
 mod live;
 mod machine;
 mod monitor;
+pub mod net;
 mod notify;
 mod options;
 mod outlet;
@@ -59,6 +60,10 @@ pub enum Failure {
 
 /// Runs the executable, from its command line to its exit code.
 pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) -> ExitCode {
+    #[cfg(feature = "mqtt")]
+    if net::mqtt::relay::is_asked() {
+        return net::mqtt::relay::run();
+    }
     let outcome = options::parse(plan, std::env::args_os().skip(1)).and_then(|command| match command {
         Command::Print(text) => print(&text),
         Command::Run(options) if handover::is_asked() => print(&handover::answer(params::apply(plan, &options.params), &options)),

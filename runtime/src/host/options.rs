@@ -130,13 +130,17 @@ return Ok(Command::Print(head + &params.collect::<String>() + FLAGS));
     Ok(Command::Run(options))
 }
 
-/// Boards give the present, and files the past, so a run reads one or the other.
+/// Boards and sockets give the present, and files the past, so a run reads one or the other.
 fn check_devices(plan: &Plan, options: &Options) -> Result<(), String> {
-    let on_boards = || plan.sources.iter().zip(&options.inputs).filter(|(source, _)| source.scan.is_some());
-    let Some((SourcePlan { name, .. }, _)) = on_boards().find(|(_, input)| input.is_none()) else {
+    let on_boards = || plan.sources.iter().zip(&options.inputs).filter(|(source, _)| source.scan.is_some() || source.socket.is_some());
+    let Some((SourcePlan { name, socket, .. }, _)) = on_boards().find(|(_, input)| input.is_none()) else {
         return Ok(());
     };
     let why = match options.mode {
+        Mode::Replay | Mode::Rehearse if socket.is_some() => "a run in virtual time listens on no socket",
+        Mode::Live if on_boards().any(|(source, input)| input.is_some() && socket.or(source.socket).is_some()) => {
+            "files stand in for all sockets and boards or none"
+        }
         Mode::Replay | Mode::Rehearse => "a run in virtual time reads no board",
         Mode::Live if on_boards().any(|(_, input)| input.is_some()) => {
             "files stand in for all boards or none"

@@ -16,6 +16,8 @@ pub trait Drain: State + Send {
     fn start(&mut self, output: Output);
     /// Formats what is queued.
     fn drain(&mut self, flush: Flush) -> Outcome;
+    /// The last call, at a hand-over to an executable that does not go on with it.
+    fn leave(&mut self) {}
 }
 
 /// When formatted rows are written.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Param;
 use super::comedi::{Outputs, Scan};
+use super::net::{Destination, Inlet};
 use crate::{Grid, Span};
 
 pub struct Plan {
@@ -52,7 +53,7 @@ pub enum Epoch {
     Relative,
     /// Unix time, written as date-times.
     Calendar,
-    /// Unix time, written as seconds, as devices stamp it.
+    /// Unix time, written as seconds, as devices and sockets stamp it.
     Unix,
 }
 
@@ -64,6 +65,7 @@ pub struct SourcePlan {
     pub path: Option<&'static str>,
     /// The scan that it comes from, and its entries in that.
     pub scan: Option<(usize, &'static [usize])>,
+    pub socket: Option<&'static Inlet>,
     /// The nominal rate. Its origin is the source's offset.
     pub grid: Grid,
     pub epoch: Epoch,
@@ -128,6 +130,7 @@ pub struct SinkPlan {
     /// The kind of its file, or of one in its place.
     pub layout: &'static str,
     pub outputs: Option<&'static Outputs>,
+    pub socket: Option<&'static Destination>,
     pub epoch: Epoch,
     pub columns: &'static [&'static str],
     pub delay_bound: Span,

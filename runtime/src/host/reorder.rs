@@ -72,6 +72,11 @@ impl<T: Copy> Reorder<T> {
         self.newest
     }
 
+    /// Goes on as if a tuple of `time` had come.
+    pub fn advance(&mut self, time: Time) {
+        self.newest = self.newest.max(time);
+    }
+
     /// No tuple that is earlier will be admitted, or still waits.
     pub fn progress(&self) -> Time {
         let admissible = self.newest - self.disorder;

@@ -28,8 +28,8 @@ type FileSource<T> = Source<T, fn(f64, u64) -> T>;
 
 /// The rings between a source and the threads of its files.
 pub struct Files<T, const IN: usize, const OUT: usize> {
-    feed: Ring<T, IN, 1>,
-    recording: Ring<T, OUT, 1>,
+    pub(super) feed: Ring<T, IN, 1>,
+    pub(super) recording: Ring<T, OUT, 1>,
 }
 
 impl<T: Decode, const IN: usize, const OUT: usize> Files<T, IN, OUT> {
@@ -49,6 +49,8 @@ pub struct Run {
     /// The item of each feed, and the file of each outlet.
     pub(super) readers: Vec<String>,
     pub(super) targets: Vec<Target>,
+    /// Outlets that need no file. They join the others once those have theirs.
+    pub(super) publishers: Vec<(Box<dyn Drain>, Target)>,
     /// The regular files that are open already.
     taken: Vec<io::FileId>,
     /// Where the report goes, unless that is a regular file.
@@ -79,6 +81,7 @@ impl Run {
             tasks,
             readers,
             targets,
+            publishers: Vec::new(),
             taken,
             report,
             report_file,
@@ -156,7 +159,7 @@ impl Run {
     }
 
     /// Completes a source with its recording, if one is asked for.
-    fn source<T: Decode + Encode, S: FnMut(f64, u64) -> T, const N: usize>(
+    pub(super) fn source<T: Decode + Encode, S: FnMut(f64, u64) -> T, const N: usize>(
         &mut self,
         index: usize,
         supply: Supply<T, S>,
@@ -173,6 +176,7 @@ impl Run {
                 overwrite: false,
                 layout: "recording",
                 outputs: None,
+                socket: None,
                 epoch,
                 columns,
                 delay_bound,
@@ -337,6 +341,10 @@ impl Run {
                 );
                 arrival.snapshot.check().map_err(Failure::Io)?;
             }
+        }
+        for (outlet, target) in self.publishers.drain(..) {
+            self.outlets.push(outlet);
+            self.targets.push(target);
         }
         Ok(())
     }

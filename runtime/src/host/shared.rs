@@ -14,7 +14,7 @@ use super::machine::Machine;
 use super::monitor::Repository;
 use super::options::{Mode, Options};
 use super::report::Conditions;
-use super::{Epoch, Plan, TaskPlan, sys};
+use super::{Epoch, Plan, TaskPlan, net, sys};
 use crate::dsp::Simd;
 use crate::{Span, Ticks, Time};
 
@@ -42,7 +42,9 @@ pub struct Shared {
     pub troubles: AtomicU64,
     /// Whether the run scans boards, rather than files in their place.
     pub reads_devices: bool,
-    /// The first tuple of each epoch. For devices, the start of the run.
+    /// The epochs in which a board or a socket gives the present.
+    is_present: [bool; 3],
+    /// The first tuple of each epoch. For those, the start of the run.
     origins: [AtomicI64; 3],
     /// The monotonic clock at the start of a live run.
     zero: AtomicI64,
@@ -61,7 +63,8 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(plan: &'static Plan, options: &Options, past: Past) -> Self {
-        let duration = options.duration;
+        let (duration, mut is_present) = (options.duration, net::present_epochs(plan, options));
+        is_present[Epoch::Unix as usize] |= options.reads_devices(plan);
         fn each<T, S: Default>(items: &[T]) -> Vec<S> {
             items.iter().map(|_| S::default()).collect()
         }
@@ -86,6 +89,7 @@ impl Shared {
             processor: OnceLock::new(),
             troubles: AtomicU64::new(0),
             reads_devices: options.reads_devices(plan),
+            is_present,
             origins: [Time::NEVER.0; 3].map(AtomicI64::new),
             zero: AtomicI64::new(0),
             virtual_elapsed: AtomicI64::new(-1),
@@ -110,8 +114,8 @@ impl Shared {
         self.has_begun = origins.map(|origin| origin != Time::NEVER);
         // The pause has left a backlog.
         self.troubles = 1.into();
-        if self.reads_devices && self.has_begun[Epoch::Unix as usize] {
-            Kernel::set_unix_time((self.origin(Epoch::Unix) + self.elapsed()).0);
+        if let Some(epoch) = (0..3).rfind(|&epoch| self.is_present[epoch] && self.has_begun[epoch]) {
+            Kernel::set_unix_time((origins[epoch] + self.elapsed()).0);
         }
         self.set_zero(zero);
     }
@@ -120,6 +124,11 @@ impl Shared {
     pub fn resumed_at(&self, epoch: Epoch, clock: Option<usize>) -> Time {
         let resumed = self.resumed.filter(|_| self.is_paced && self.origin(epoch) != Time::NEVER);
         resumed.map_or(Time::DAWN, |resumed| self.origin(epoch) + resumed - self.offset(clock))
+    }
+
+    /// When this executable began to run, among timestamps.
+    pub fn joined_at(&self, epoch: Epoch) -> Time {
+        self.origin(epoch) + self.resumed.unwrap_or_default()
     }
 
     pub fn hand_overs(&self) -> impl Iterator<Item = &HandOver> {
@@ -141,7 +150,7 @@ impl Shared {
 
     /// Tells of a source's first tuple, before the run starts.
     pub fn begins(&self, epoch: Epoch, first: Time) {
-        if !self.is_on_devices(epoch) && !self.has_begun[epoch as usize] {
+        if !self.is_present[epoch as usize] && !self.has_begun[epoch as usize] {
             self.origins[epoch as usize].fetch_min((first - self.resumed.unwrap_or_default()).0, Relaxed);
         }
     }
@@ -158,8 +167,8 @@ impl Shared {
 
     pub fn set_zero(&self, zero: Time) {
         self.zero.store(zero.0, Relaxed);
-        if self.reads_devices && !self.has_begun[Epoch::Unix as usize] {
-            self.origins[Epoch::Unix as usize].store(Kernel::unix_time() + (zero - sys::now()).0, Relaxed);
+        for epoch in (0..3).filter(|&epoch| self.is_present[epoch] && !self.has_begun[epoch]) {
+            self.origins[epoch].store(Kernel::unix_time() + (zero - sys::now()).0, Relaxed);
         }
     }
 

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::TaskPlan;
 use super::monitor::{self, Histogram, Journal, Sample, Trace};
+use super::net::SocketStats;
 use crate::{State, Tape};
 
 /// Saves or loads each of the atomics.
@@ -136,6 +137,7 @@ pub struct SourceStats {
     /// It ends as the run ended that was recorded.
     pub is_played_back: AtomicBool,
     pub done: AtomicBool,
+    pub socket: SocketStats,
     /// For the file of `--record`.
     pub recording: SinkStats,
 }
@@ -161,6 +163,7 @@ pub struct SinkStats {
     pub file: Note,
     pub failure: Note,
     pub fault: Fault,
+    pub socket: SocketStats,
 }
 
 #[derive(Default)]

@@ -162,6 +162,10 @@ impl<T: Row> Writer<T> {
         self
     }
 
+    pub fn most_in_a_turn(&self) -> usize {
+        self.quota.per_turn
+    }
+
     #[inline]
     pub fn begin(&mut self, pace: Pace) {
         self.cursor.refresh();

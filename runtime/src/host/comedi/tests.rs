@@ -61,6 +61,7 @@ fn run(channels: [Channel; 2], stream: Option<Stream>) -> &'static Shared {
         overwrite: false,
         layout: "",
         outputs: None,
+        socket: None,
         epoch,
         columns: &[],
         delay_bound,

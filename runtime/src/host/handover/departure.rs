@@ -91,6 +91,8 @@ impl Departure {
                 moved |= outlet.drain(if goes_on { Flush::Never } else { Flush::Always }).moved;
             }
         }
+        let outlets = parts.outlets.iter_mut().zip(&run.targets);
+        outlets.filter(|(_, target)| !self.replacement.has(&target.item)).for_each(|(outlet, _)| outlet.leave());
     }
 
     fn exec(mut self, outline: &Outline) -> io::Error {

@@ -86,6 +86,11 @@ fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
         snapshot
             .pass((&format!("source {}", plan.name), plan.name), Time::DAWN, &mut |tape| stats.pass(tape));
     }
+    let sources = shared.plan.sources.iter().zip(&shared.sources).map(|(plan, stats)| ("inlet", plan.name, &stats.socket));
+    let sinks = shared.plan.sinks.iter().zip(&shared.sinks).map(|(plan, stats)| ("destination", plan.name, &stats.socket));
+    for (role, name, stats) in sources.chain(sinks) {
+        snapshot.pass((&format!("{role} {name}"), name), Time::DAWN, &mut |tape| stats.pass(tape));
+    }
     for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
         snapshot.pass((&format!("sink {}", plan.name), plan.name), Time::DAWN, &mut |tape| stats.pass(tape));
     }

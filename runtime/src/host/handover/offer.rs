@@ -13,7 +13,7 @@ use crate::Span;
 use crate::host::io::display;
 use crate::host::options::Options;
 use crate::host::sys::{self, Readiness};
-use crate::host::{Plan, SinkPlan};
+use crate::host::{Plan, SinkPlan, net};
 
 const GREETING: &str = "qstream takes over";
 /// How long the replacement may take to answer.
@@ -59,6 +59,8 @@ pub fn answer(plan: &Plan, options: &Options) -> String {
         .chain(sources)
         .chain(files)
         .chain(outputs)
+        .chain(net::source_items(plan, options).into_iter().map(|(_, item)| item))
+        .chain(plan.sinks.iter().filter_map(|sink| net::sink_item(plan, sink)))
         .map(|line| line + "\n")
         .collect()
 }
@@ -108,6 +110,9 @@ impl Replacement {
                 "it lacks the source `{}`, or reads it otherwise; that takes a restart",
                 source.name
             ));
+        }
+        if let Some((name, _)) = net::source_items(plan, options).iter().find(|(_, item)| !replacement.has(item)) {
+            return Err(format!("it would connect the source `{name}` otherwise; that takes a restart"));
         }
         let is_taken_otherwise = |(sink, path): &(&SinkPlan, &Path)| {
             !replacement.has(&file_item(sink, path)) && replacement.has(&format!("path {path:?}"))

@@ -1,9 +1,10 @@
 //! The column types as text.
 
 use crate::Text;
+use crate::host::net::Packed;
 use crate::sql::Value;
 
-pub trait Field: Value {
+pub trait Field: Value + Packed {
     const IS_TEXT: bool = false;
 
     /// What a cell has to be, to complete "is not …".

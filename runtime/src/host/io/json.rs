@@ -9,7 +9,10 @@ fn push_string(text: &mut Vec<u8>, string: &[u8]) {
     for &byte in string {
         match byte {
             b'"' | b'\\' => text.extend_from_slice(&[b'\\', byte]),
-            ..0x20 | 0x7f => text.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
+            ..0x20 | 0x7f => {
+                let digits = [byte / 16, byte % 16].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
+                text.extend(b"\\u00".iter().chain(&digits));
+            }
             _ => text.push(byte),
         }
     }
@@ -132,12 +135,11 @@ impl FieldWriter for Members<'_> {
         if field.is_null() {
             return self.text.extend_from_slice(b"null");
         }
-        let start = self.text.len();
+        if let Some(string) = field.text() {
+            return push_string(self.text, string.as_bytes());
+        }
         field.spell(self.text);
-        if F::IS_TEXT {
-            let string = self.text.split_off(start);
-            push_string(self.text, &string);
-        } else if self.text.ends_with(b"inf") {
+        if self.text.ends_with(b"inf") {
             // JSON has no infinity, but most readers take this for it, and none for NULL.
             self.text.truncate(self.text.len() - 3);
             self.text.extend_from_slice(b"1e999");

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Stop;
 use crate::Span;
-use crate::host::SourcePlan;
+use crate::host::{SourcePlan, net};
 use crate::host::comedi::explain;
 use crate::host::io::timestamp::seconds;
 use crate::host::shared::Shared;
@@ -19,15 +19,17 @@ pub fn overrun(shared: &Shared, source: &SourcePlan) -> u64 {
 }
 
 /// Files and devices that could not be read or written.
-pub fn failures(shared: &Shared) -> Vec<String> {
+pub fn failures(shared: &Shared, stop: Stop) -> Vec<String> {
     let sources = shared.sources.iter().filter(|stats| stats.broke_off.load(Relaxed));
     let outputs = || shared.sinks.iter().chain(shared.sources.iter().map(|stats| &stats.recording));
     let files = sources.map(|stats| (&stats.file, &stats.failure));
     let files = files.chain(outputs().map(|stats| (&stats.file, &stats.failure)));
+    let unreached = shared.sources.iter().filter(|stats| stop != Stop::Running && stats.failure.get().is_none());
     let scans = shared.plan.scans.iter().zip(&shared.scans);
     let devices = scans.filter_map(|(plan, stats)| Some(explain(plan.board.device, &stats.fault.get()?)));
     (files.filter_map(|(file, why)| Some(format!("{}: {}", file.get()?, why.get()?))))
         .chain(devices)
+        .chain(unreached.filter_map(|stats| Some(format!("{}: {}", stats.file.get()?, stats.socket.never_connected()?))))
         .chain(outputs().filter_map(|stats| Some(explain(&stats.file.get()?, &stats.fault.get()?))))
         .collect()
 }
@@ -37,7 +39,9 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
     let mut losses = Vec::new();
     for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
         let (name, file) = (plan.name, stats.file.get().unwrap_or_default());
-        if let count @ 1.. = stats.late.count() {
+        if stats.socket.is_open() {
+            losses.extend(net::source_losses(plan, stats));
+        } else if let count @ 1.. = stats.late.count() {
             losses.push(format!(
                 "{file}: {count} late tuple(s) dropped, the first at line {}; to keep them, give the source \
                  `{name}` the key disorder = \"{} s\"",
@@ -45,7 +49,7 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
                 seconds(Span(stats.worst_lateness.load(Relaxed)))
             ));
         }
-        if let count @ 1.. = stats.lost.count() {
+        if let (count @ 1.., false) = (stats.lost.count(), stats.socket.is_open()) {
             losses.push(format!(
                 "{file}: {count} tuple(s) lost, the first at line {}, since more than {} came within `disorder`; \
                  to keep them, raise `burst` or `rate` of the source `{name}`",
@@ -73,7 +77,9 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
         }
     }
     for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
-        if let count @ 1.. = stats.lost.count() {
+        if stats.socket.is_open() {
+            losses.extend(net::sink_losses(plan, stats));
+        } else if let count @ 1.. = stats.lost.count() {
             let (name, file) = (plan.name, stats.file.get().unwrap_or_default());
             losses.push(format!(
                 "{file}: {count} row(s) lost while writing stalled; to outlast such a stall, raise `queue` of the \

@@ -68,7 +68,7 @@ fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static
     });
     [
         ("late", stats.late.count()),
-        ("lost", stats.lost.count() + overrun(shared, plan)),
+        ("lost", stats.lost.count() + overrun(shared, plan) + stats.socket.dropped.count()),
         ("bridged", stats.bridged.count()),
         ("gaps", stats.gaps.count()),
         ("clipped", clipped),
@@ -77,7 +77,7 @@ fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static
 
 /// What a sink counts beside the rows that it wrote.
 fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 4] {
-    let lost = stats.lost.count() + stats.unwritten.count();
+    let lost = stats.lost.count() + stats.unwritten.count() + stats.socket.unsent.count();
     [
         ("lost", lost),
         ("clamped", stats.clamped.count()),
@@ -120,7 +120,7 @@ pub struct Report {
 
 impl Report {
     pub fn new(shared: &'static Shared, stop: Stop) -> Self {
-        let (failures, losses) = (failures(shared), losses(shared, stop));
+        let (failures, losses) = (failures(shared, stop), losses(shared, stop));
         let clock = shared.conditions.get().map_or(Clock::Virtual, |conditions| conditions.clock);
         Self { shared, clock, stop, breaches: breaches::all(shared), failures, losses }
     }
@@ -147,6 +147,7 @@ impl Report {
         for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
             let _ = write!(text, "  source {}: {} read", plan.name, rows_read(stats));
             list(&mut text, counts(shared, plan, stats));
+            list(&mut text, stats.socket.counts(true));
             if let Some(file) = stats.recording.file.get() {
                 let _ = write!(text, "; recorded in {file}");
             }
@@ -158,6 +159,7 @@ impl Report {
                 let _ = write!(text, " to {file}");
             }
             list(&mut text, mishaps(stats));
+            list(&mut text, stats.socket.counts(false));
             if self.clock != Clock::Virtual {
                 let worst = millis(Span(stats.max_delay.load(Relaxed)));
                 let _ = write!(text, "; worst delay {worst}, bound {}", millis(plan.delay_bound));
@@ -172,6 +174,9 @@ impl Report {
         }
         for warning in breaches::warnings(shared).iter().filter(|_| self.clock == Clock::RealTime) {
             let _ = writeln!(text, "  warning at {warning}");
+        }
+        for remark in super::net::remarks(shared) {
+            let _ = writeln!(text, "warning: {remark}");
         }
         for message in self.losses.iter().chain(&self.failures) {
             let _ = writeln!(text, "error: {message}");
@@ -207,6 +212,7 @@ impl Report {
                             .into_iter()
                             .for_each(|(key, count)| json.key(key).count(count));
                         observed(json, stats);
+                        stats.socket.write(json, true);
                         if let Some(file) = stats.recording.file.get() {
                             json.key("recording").text(&file);
                         }
@@ -218,6 +224,7 @@ impl Report {
                     json.key(plan.name).object(|json| {
                         json.key("written").count(stats.written.count());
                         mishaps(stats).into_iter().for_each(|(key, count)| json.key(key).count(count));
+                        stats.socket.write(json, false);
                         json.key("max_delay_s").seconds(Span(stats.max_delay.load(Relaxed)));
                         if !shared.plan.replay_only {
                             json.key("delay_bound_s").seconds(plan.delay_bound);

@@ -34,11 +34,9 @@ impl FieldWriter for Cells<'_> {
         if field.is_null() {
             return;
         }
-        let start = self.0.len();
-        field.spell(self.0);
-        if F::IS_TEXT {
-            let cell = self.0.split_off(start);
-            push_text(self.0, &cell);
+        match field.text() {
+            Some(cell) => push_text(self.0, cell.as_bytes()),
+            None => field.spell(self.0),
         }
     }
 }

@@ -1,0 +1,230 @@
+//! The ordinary end of a source on a socket: it decodes messages, and puts their rows in order.
+//!
+//! It goes by when a message arrived, not by when it is read. So a stall of this thread makes no
+//! tuple late, and no burst of what came evenly.
+
+use std::collections::VecDeque;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::formats::Unpack;
+use super::{LONGEST, SocketStats, sys};
+use crate::host::density::Density;
+use crate::host::feed::Pump;
+use crate::host::io::timestamp::seconds;
+use crate::host::reorder::{Admission, Reorder};
+use crate::host::shared::{Shared, SourceStats};
+use crate::host::sys::{Readiness, is_ready};
+use crate::host::{Decode, SourcePlan};
+use crate::ops::Outcome;
+use crate::ring::{End, Pace, Writer};
+use crate::state::pass;
+use crate::{Span, State, Tape, Time, Tuple};
+
+/// How often it tells the time in silence.
+const TICK: Span = Span(5_000_000);
+/// How long a run that is asked to stop waits for what is still on the link.
+const LAST_CALL: Span = Span(10_000_000_000);
+
+/// The message in what the socket gave, if there is one. An error ends the source.
+pub type Unwrap = for<'a> fn(&'a [u8], &SocketStats) -> Result<Option<&'a [u8]>, String>;
+
+pub struct Listener<T: 'static, F> {
+    plan: &'static SourcePlan,
+    shared: &'static Shared,
+    stats: &'static SourceStats,
+    link_delay: Span,
+    socket: OwnedFd,
+    unwrap: Unwrap,
+    format: F,
+    buffer: Vec<u8>,
+    /// Where the source began. `Time::DAWN` until the run has.
+    start: Time,
+    /// All that arrived before this has been read.
+    seen: Time,
+    /// The rest of the latest message.
+    rows: VecDeque<Tuple<T>>,
+    reorder: Reorder<T>,
+    density: Density,
+    /// A tuple that is in order and found no room.
+    pending: Option<Tuple<T>>,
+    /// The kernel's count of dropped datagrams, as far as it is in `stats`.
+    drops: u32,
+    is_ending: bool,
+    output: Writer<T>,
+}
+
+impl<T: Decode, F: Unpack> Listener<T, F> {
+    pub fn new(shared: &'static Shared, index: usize, (socket, unwrap): (OwnedFd, Unwrap), format: F, output: Writer<T>) -> Self {
+        let plan = &shared.plan.sources[index];
+        Self {
+            plan,
+            shared,
+            stats: &shared.sources[index],
+            link_delay: plan.socket.map_or(Span::ZERO, |inlet| inlet.link_delay),
+            socket,
+            unwrap,
+            format,
+            buffer: vec![0; LONGEST + 1],
+            start: Time::DAWN,
+            seen: Time::DAWN,
+            rows: VecDeque::new(),
+            reorder: Reorder::new(plan.disorder, plan.reorder_capacity),
+            density: Density::new(plan, true),
+            pending: None,
+            drops: 0,
+            is_ending: false,
+            output,
+        }
+    }
+
+    fn now(&self) -> Time {
+        self.shared.origin(self.plan.epoch) + self.shared.elapsed()
+    }
+
+    fn see(&mut self, time: Time) {
+        self.seen = self.seen.max(time);
+        self.reorder.advance(self.seen - self.link_delay);
+    }
+
+    /// Writes the rows whose wait is over. Returns false if one found no room.
+    fn pass_on(&mut self) -> bool {
+        let (stats, message) = (self.stats, self.stats.socket.messages.count());
+        loop {
+            if let Some(tuple) = self.pending.take().or_else(|| self.reorder.pop(self.is_ending)) {
+                if tuple.time < self.start {
+                    stats.socket.before_start.add(1, message as i64);
+                } else if self.output.push(tuple) {
+                    self.density.note(tuple.time, stats, message);
+                } else {
+                    self.pending = Some(tuple);
+                    return false;
+                }
+                continue;
+            }
+            let Some(tuple) = self.rows.pop_front() else { return true };
+            match self.reorder.admit(&tuple) {
+                Admission::InOrder => self.pending = Some(tuple),
+                Admission::Kept => {}
+                Admission::Late(by) => {
+                    stats.late.add(1, message as i64);
+                    // Which of two keys would have kept it depends on whether the clock had passed it.
+                    if self.reorder.newest() > self.seen - self.link_delay {
+                        stats.worst_lateness.fetch_max(by.0, Relaxed);
+                    } else {
+                        stats.socket.slowest.fetch_max((self.seen - tuple.time).0, Relaxed);
+                    }
+                }
+                Admission::Lost => stats.lost.add(1, message as i64),
+            }
+        }
+    }
+
+    fn decode(&mut self, length: usize) -> Result<(), String> {
+        let Self { rows, seen, link_delay, plan, stats, .. } = self;
+        let Some(message) = (self.unwrap)(&self.buffer[..length], &stats.socket)? else { return Ok(()) };
+        stats.socket.messages.add(1, 0);
+        self.format.unpack(message, &mut |row| match row {
+            Ok((None, row)) => rows.push_back(Tuple::new(*seen, row)),
+            Ok((Some(given), row)) => match given + Span(plan.grid.origin().0) {
+                // It would make every right timestamp after it late.
+                time if time > *seen + *link_delay => stats.socket.skip(|| {
+                    format!(
+                        "its time is {} s ahead of this machine's clock, which is more than `link_delay`; check the \
+                         sender's clock, and the `unit` of `time`",
+                        seconds(time - *seen)
+                    )
+                }),
+                time => rows.push_back(Tuple::new(time, row)),
+            },
+            Err(why) => stats.socket.skip(|| why),
+        });
+        Ok(())
+    }
+
+    /// Returns whether the socket is empty.
+    fn work(&mut self, messages: usize) -> Result<bool, String> {
+        let stop = self.shared.stop(self.plan.epoch);
+        for _ in 0..messages {
+            if !self.pass_on() || self.is_ending {
+                return Ok(false);
+            }
+            let now = self.now();
+            let received = sys::receive(&self.socket, &mut self.buffer);
+            let Some((length, age)) = received.map_err(|error| format!("cannot be read: {error}"))? else {
+                self.see(now);
+                return Ok(true);
+            };
+            // The age is by the wall clock. If that has stepped, `see` keeps the order all the same.
+            self.see(self.now() - age);
+            if self.reorder.progress() < stop {
+                self.decode(length)?;
+            }
+        }
+        Ok(false)
+    }
+
+    fn count_drops(&mut self) {
+        if let Ok(drops) = sys::drops(&self.socket)
+            && let new @ 1.. = drops.wrapping_sub(std::mem::replace(&mut self.drops, drops))
+        {
+            self.stats.socket.dropped.add(new.into(), self.shared.elapsed().0);
+        }
+    }
+}
+
+impl<T: Decode, F: Unpack> State for Listener<T, F> {
+    fn pass(&mut self, tape: &mut Tape) {
+        let mut rows = Vec::from(std::mem::take(&mut self.rows));
+        pass!(tape, self.start, self.seen, rows, self.reorder, self.pending, self.drops);
+        pass!(tape, self.is_ending, self.output);
+        self.rows = rows.into();
+    }
+}
+
+impl<T: Decode, F: Unpack> Pump for Listener<T, F> {
+    fn save(&mut self, tape: &mut Tape) {
+        self.pass(tape);
+    }
+
+    fn pump(&mut self, messages: usize, patience: Span) -> Outcome {
+        if self.output.is_done() || self.stats.done.load(Relaxed) {
+            return Outcome { done: true, ..Outcome::default() };
+        } else if self.shared.origin(self.plan.epoch) == Time::NEVER {
+            return Outcome { blocked: true, ..Outcome::default() };
+        } else if self.start == Time::DAWN {
+            self.start = self.shared.joined_at(self.plan.epoch);
+            self.see(self.start);
+        }
+        self.output.begin(Pace::Free);
+        if self.output.is_spilling() || self.output.is_closed() {
+            return Outcome { blocked: true, ..Outcome::of(&mut self.output) };
+        }
+        let stop = self.shared.stop(self.plan.epoch);
+        if self.output.progress() < stop {
+            self.count_drops();
+        }
+        let is_empty = self.work(messages).unwrap_or_else(|why| {
+            self.stats.failure.set(why);
+            self.is_ending = true;
+            false
+        });
+        self.is_ending |= self.shared.is_stopping() && self.seen > stop + LAST_CALL && self.reorder.progress() < stop;
+        let blocked = !self.pass_on();
+        self.output.advance(self.pending.map_or(self.reorder.progress(), |tuple| tuple.time));
+        if self.is_ending && !blocked {
+            let last = self.output.progress();
+            self.output.close(End { last, until: last, broken: true });
+        }
+        let moved = self.output.finish();
+        if is_empty {
+            is_ready(self.socket.as_fd(), Readiness::Readable, patience.min(TICK));
+        }
+        Outcome { moved, waiting: is_empty, blocked, done: self.output.is_done(), ..Outcome::default() }
+    }
+
+    /// The clock says where it begins, so nothing waits for its first message.
+    fn has_begun(&self) -> bool {
+        true
+    }
+}

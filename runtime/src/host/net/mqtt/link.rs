@@ -1,0 +1,89 @@
+//! What passes between an executable and its relay: frames of a letter and its content.
+//!
+//! A relay outlives hand-overs, so a change here needs another number in `Endpoint::item`.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::super::{LONGEST, SocketStats, sys};
+use super::settings::Settings;
+use crate::Span;
+use crate::host::Failure;
+use crate::host::sys::{Readiness, is_ready};
+
+/// Set for a relay, whose stdin is the socket.
+pub const VARIABLE: &str = "QSTREAM_RELAY";
+
+/// In both directions.
+pub const MESSAGE: u8 = b'M';
+/// To the relay: first its settings, and perhaps last that it is to give up at once.
+pub const SETTINGS: u8 = b'S';
+pub const QUIT: u8 = b'Q';
+/// From the relay: the answer to its settings, or why it has ended.
+pub const READY: u8 = b'R';
+pub const FAILED: u8 = b'F';
+/// The state of the connection. `DOWN` has the reason, and `LAPSED` says that the subscription was gone.
+pub const UP: u8 = b'U';
+pub const DOWN: u8 = b'D';
+pub const LAPSED: u8 = b'L';
+/// A message that is too long to pass.
+pub const OVERSIZED: u8 = b'O';
+/// How many messages the broker has confirmed so far, in 64 bits.
+pub const DELIVERED: u8 = b'C';
+
+const GONE: &str = "the process that keeps its connection has ended";
+
+/// Starts a relay, and returns once it has read its files. It connects by itself.
+pub fn spawn(settings: &mut Settings) -> Result<OwnedFd, Failure> {
+    let start = |settings: &mut Settings| {
+        let [own, other] = sys::pair()?;
+        [&own, &other].into_iter().for_each(|end| sys::enlarge(end, 1 << 20));
+        sys::stamp_arrivals(&own)?;
+        let mut own = File::from(own);
+        own.write_all(&[&[SETTINGS][..], &settings.bytes()].concat())?;
+        let mut relay = Command::new("/proc/self/exe");
+        // In a group of its own, so that a terminal's signals go to the run alone.
+        relay.arg0("qstream-relay").arg(&settings.name).env(VARIABLE, "1").process_group(0);
+        // It ends by itself once the socket is closed, and may outlast this process.
+        drop(relay.stdin(other).stdout(Stdio::null()).spawn()?);
+        drop(relay);
+        let mut answer = vec![0; LONGEST];
+        is_ready(own.as_fd(), Readiness::Readable, Span(10_000_000_000));
+        answer.truncate(sys::receive(&own, &mut answer)?.map_or(0, |(length, _)| length));
+        std::io::Result::Ok((own, answer))
+    };
+    let why = match start(settings) {
+        Ok((own, answer)) => match answer.split_first() {
+            Some((&READY, _)) => return Ok(own.into()),
+            Some((_, why)) => String::from_utf8_lossy(why).into_owned(),
+            None => GONE.into(),
+        },
+        Err(error) => format!("cannot start the process that keeps its connection: {error}"),
+    };
+    Err(Failure::Io(format!("{}: {why}", settings.name)))
+}
+
+/// Notes what a frame from the relay says of the connection, and returns its message if it is one.
+pub fn unwrap<'a>(frame: &'a [u8], stats: &SocketStats) -> Result<Option<&'a [u8]>, String> {
+    let (&letter, content) = frame.split_first().ok_or(GONE)?;
+    match letter {
+        MESSAGE => return Ok(Some(content)),
+        FAILED => return Err(String::from_utf8_lossy(content).into_owned()),
+        OVERSIZED => {
+            stats.messages.add(1, 0);
+            stats.skip(|| format!("it is longer than {LONGEST} bytes"));
+        }
+        UP => [&stats.is_connected, &stats.has_connected].into_iter().for_each(|flag| flag.store(true, Relaxed)),
+        DOWN => {
+            stats.outages.add(stats.is_connected.swap(false, Relaxed).into(), 0);
+            stats.trouble.set(String::from_utf8_lossy(content).into_owned());
+        }
+        LAPSED => stats.lapses.add(1, 0),
+        _ => {}
+    }
+    Ok(None)
+}

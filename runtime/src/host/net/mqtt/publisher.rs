@@ -1,0 +1,188 @@
+//! The ordinary end of a sink on a broker: it gives the relay messages, and counts what is confirmed.
+//!
+//! Only a few are with the relay at once. The rest wait in the sink's queue, whose size is the bound.
+
+use std::collections::VecDeque;
+use std::io::ErrorKind;
+use std::marker::PhantomData;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixDatagram;
+
+use super::super::formats::{Pack, Packing};
+use super::super::{LONGEST, sys};
+use super::link::{self, DELIVERED, MESSAGE, QUIT};
+use crate::host::Encode;
+use crate::host::io::Output;
+use crate::host::outlet::{Drain, Flush};
+use crate::host::shared::{Shared, SinkStats};
+use crate::host::sys::{Readiness, is_ready, now};
+use crate::ops::Outcome;
+use crate::ring::{Pace, Reader};
+use crate::state::pass;
+use crate::{Span, State, Tape};
+
+/// The messages that the relay may hold.
+const WINDOW: u64 = 256;
+/// How long the end of a live run waits for a broker that confirms nothing, and how long a replay does.
+const PATIENCE: [Span; 2] = [Span(3_000_000_000), Span(10_000_000_000)];
+/// How long it keeps at its work while the run goes on, and how long it then waits for the relay.
+const SPELL: Span = Span(20_000_000);
+const MOMENT: Span = Span(2_000_000);
+
+pub struct Publisher<T, F> {
+    shared: &'static Shared,
+    stats: &'static SinkStats,
+    packing: Packing,
+    is_live: bool,
+    /// It never blocks.
+    relay: UnixDatagram,
+    queue: Reader<T>,
+    /// Frames that have left the queue: the next one, or all that waited at a hand-over.
+    frames: VecDeque<Vec<u8>>,
+    sent: u64,
+    delivered: u64,
+    /// From then on, rows are only counted.
+    has_given_up: bool,
+    format: PhantomData<fn() -> F>,
+}
+
+impl<T: Encode, F: Pack> Publisher<T, F> {
+    pub fn new(
+        (shared, index, is_live): (&'static Shared, usize, bool),
+        packing: Packing,
+        relay: UnixDatagram,
+        queue: Reader<T>,
+    ) -> Self {
+        let (stats, (frames, sent, delivered, has_given_up, format)) = (&shared.sinks[index], Default::default());
+        Self { shared, stats, packing, is_live, relay, queue, frames, sent, delivered, has_given_up, format }
+    }
+
+    /// Takes a row off the queue, if it has one.
+    fn pack(&mut self) -> bool {
+        let Some(tuple) = self.queue.peek() else { return false };
+        let mut frame = vec![MESSAGE];
+        F::pack(&self.packing, tuple, &mut frame);
+        frame.pop_if(|last| *last == b'\n');
+        self.queue.consume(1);
+        if frame.len() <= 1 + LONGEST {
+            self.frames.push_back(frame);
+        } else {
+            self.stats.socket.unsent.add(1, 0);
+            self.stats.socket.excuse.set(format!("a message has {LONGEST} bytes at most"));
+        }
+        true
+    }
+
+    /// Reads what the relay says, and sends it what it may hold.
+    fn exchange(&mut self, window: u64) -> Result<(), String> {
+        let mut frame = [0; 2048];
+        while let Some((length, _)) = sys::receive(&self.relay, &mut frame).map_err(|error| error.to_string())? {
+            link::unwrap(&frame[..length], &self.stats.socket)?;
+            if let [DELIVERED, count @ ..] = &frame[..length] {
+                let delivered = count.try_into().map_or(self.delivered, u64::from_le_bytes);
+                self.stats.written.add(delivered - self.delivered, 0);
+                self.delivered = delivered;
+            }
+        }
+        while self.sent - self.delivered < window && (!self.frames.is_empty() || self.pack()) {
+            match self.frames.front().map(|frame| self.relay.send(frame)) {
+                Some(Ok(_)) => self.sent += u64::from(self.frames.pop_front().is_some()),
+                Some(Err(error)) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => break,
+                Some(Err(error)) => return Err(format!("the process that keeps its connection fails: {error}")),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts the rows that the relay does not have as lost.
+    fn drop_the_rest(&mut self, why: impl FnOnce() -> String) {
+        let count = std::mem::take(&mut self.frames).len() + self.queue.discard();
+        if count > 0 {
+            self.stats.socket.unsent.add(count as u64, 0);
+            self.stats.socket.excuse.set(why());
+        }
+    }
+
+    fn give_up(&mut self, why: String) {
+        let _ = self.relay.send(&[QUIT]);
+        self.stats.socket.unsent.add(self.sent - self.delivered, 0);
+        self.stats.socket.excuse.set(why);
+        (self.sent, self.has_given_up) = (self.delivered, true);
+    }
+
+    fn has_rows(&self) -> bool {
+        !self.frames.is_empty() || self.queue.peek().is_some()
+    }
+
+    /// While a live run goes on it never waits for the broker. Otherwise it does, while that makes headway.
+    fn work(&mut self) {
+        let (began, mut since) = (now(), now());
+        while !self.has_given_up {
+            let before = (self.sent, self.delivered);
+            if let Err(why) = self.exchange(WINDOW) {
+                self.stats.failure.set(why);
+                return self.give_up("the connection is gone".into());
+            }
+            let (moved, waits) = (before != (self.sent, self.delivered), !self.is_live || self.shared.is_draining());
+            let is_behind = self.has_rows() || (self.queue.end().is_some() && self.sent > self.delivered);
+            if !is_behind || (!waits && (!moved || now() - began > SPELL)) {
+                return;
+            } else if moved {
+                since = now();
+            } else if now() - since > PATIENCE[usize::from(!self.is_live)] {
+                let is_down = self.stats.socket.is_connected() == Some(false);
+                let trouble = self.stats.socket.trouble.get().filter(|_| is_down);
+                return self.give_up(format!("the broker has not taken them: {}", trouble.unwrap_or("it does not answer".into())));
+            }
+            self.queue.finish();
+            is_ready(self.relay.as_fd(), Readiness::Readable, MOMENT);
+            self.queue.begin(Pace::Free);
+        }
+    }
+}
+
+/// Its queue has to be empty.
+impl<T, F> State for Publisher<T, F> {
+    fn pass(&mut self, tape: &mut Tape) {
+        let mut frames = Vec::from(std::mem::take(&mut self.frames));
+        pass!(tape, frames, self.sent, self.delivered, self.has_given_up);
+        self.frames = frames.into();
+    }
+}
+
+impl<T: Encode, F: Pack> Drain for Publisher<T, F> {
+    /// It has no file.
+    fn start(&mut self, _output: Output) {}
+
+    fn drain(&mut self, flush: Flush) -> Outcome {
+        let before = (self.sent, self.delivered);
+        self.queue.begin(Pace::Free);
+        if flush == Flush::Never {
+            while self.pack() {}
+        } else {
+            self.work();
+        }
+        if self.has_given_up {
+            let why = self.stats.socket.excuse.get().unwrap_or_default();
+            self.drop_the_rest(|| why);
+        }
+        let moved = self.queue.finish() > 0 || before != (self.sent, self.delivered);
+        let done = self.queue.end().is_some() && !self.has_rows() && self.sent == self.delivered;
+        Outcome { moved, done, ..Outcome::default() }
+    }
+
+    /// The relay goes on with what it can be given now, and itself tells of what it cannot deliver.
+    fn leave(&mut self) {
+        self.queue.begin(Pace::Free);
+        let deadline = now() + Span(5 * SPELL.0);
+        while self.exchange(u64::MAX).is_ok() && self.has_rows() && now() < deadline {
+            is_ready(self.relay.as_fd(), Readiness::Writable, MOMENT);
+        }
+        let before = self.stats.socket.unsent.count();
+        self.drop_the_rest(|| "the sink was removed or changed while they waited for the broker".into());
+        if let (count @ 1.., Some(name)) = (self.stats.socket.unsent.count() - before, self.stats.file.get()) {
+            crate::host::say(&format!("error: {name}: {count} row(s) lost, since the hand-over has left their sink behind"));
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! A sink on UDP. Its real-time step sends, without ever waiting, so its delay ends at the socket.
+
+use std::io::{self, ErrorKind};
+use std::marker::PhantomData;
+use std::net::{SocketAddr, UdpSocket};
+
+use super::formats::{Pack, Packing};
+use crate::host::Encode;
+use crate::host::shared::{Shared, SinkStats};
+use crate::host::sink::{Sink, measure};
+use crate::host::turn::{Moment, Step};
+use crate::ops::{Outcome, Port};
+use crate::ring::Reader;
+use crate::{State, Tape, Time};
+
+pub struct Sender<T: 'static, F> {
+    shared: &'static Shared,
+    stats: &'static SinkStats,
+    packing: Packing,
+    socket: UdpSocket,
+    /// Set until the socket is connected, which fails while no route leads there.
+    peer: Option<SocketAddr>,
+    /// It has room for any row.
+    datagram: Vec<u8>,
+    is_live: bool,
+    input: Reader<T>,
+    format: PhantomData<fn() -> F>,
+}
+
+impl<T: Encode, F: Pack> Sender<T, F> {
+    pub fn new(
+        (shared, index, is_live): (&'static Shared, usize, bool),
+        packing: Packing,
+        (socket, peer): (UdpSocket, Option<SocketAddr>),
+        input: Reader<T>,
+    ) -> Self {
+        let (stats, datagram) = (&shared.sinks[index], vec![1; packing.most_bytes::<T>()]);
+        Self { shared, stats, packing, socket, peer, datagram, is_live, input, format: PhantomData }
+    }
+
+    fn send(&mut self) -> io::Result<usize> {
+        if let Some(peer) = self.peer {
+            self.socket.connect(peer)?;
+            self.peer = None;
+        }
+        // An error may be the network's answer to an earlier datagram, which keeps this one back.
+        for _ in 0..2 {
+            match self.socket.send(&self.datagram) {
+                Err(error) if matches!(error.kind(), ErrorKind::ConnectionRefused | ErrorKind::HostUnreachable) => {
+                    self.stats.socket.refused.add(1, 0);
+                }
+                sent => return sent,
+            }
+        }
+        self.socket.send(&self.datagram)
+    }
+
+    /// Returns whether it waits for room in the socket, as only a run in virtual time does.
+    fn send_all(&mut self) -> bool {
+        while let [tuple, ..] = self.input.tuples() {
+            self.datagram.clear();
+            F::pack(&self.packing, tuple, &mut self.datagram);
+            match self.send() {
+                Ok(_) => self.stats.written.add(1, 0),
+                Err(error) if error.kind() == ErrorKind::WouldBlock && !self.is_live => return true,
+                Err(error) => {
+                    self.stats.socket.unsent.add(1, 0);
+                    self.stats.socket.fault.set(&error);
+                }
+            }
+            self.input.consume(1);
+        }
+        false
+    }
+
+    fn step(&mut self, moment: Moment) -> Outcome {
+        let starved = Port::begin(&mut self.input, moment.pace());
+        let oldest = self.input.progress();
+        if self.shared.is_watched() {
+            self.stats.trace.take(self.input.tuples());
+        }
+        let (waiting, handled) = (self.send_all(), self.input.finish());
+        if handled > 0 && moment != Moment::Replay {
+            measure(self.shared, self.packing.plan, self.stats, oldest);
+        }
+        let done = self.input.end().is_some();
+        Outcome { moved: handled > 0, waiting, starved, done, handled, taken: handled, ..Outcome::default() }
+    }
+}
+
+/// A sink on UDP, or what stands in for it.
+pub enum UdpSink<T: 'static, F> {
+    Socket(Sender<T, F>),
+    Other(Sink<T>),
+}
+
+impl<T: Encode, F: Pack> Step for UdpSink<T, F> {
+    fn step(&mut self, moment: Moment) -> Outcome {
+        match self {
+            Self::Socket(sender) => sender.step(moment),
+            Self::Other(sink) => sink.step(moment),
+        }
+    }
+}
+
+impl<T: Encode, F> State for UdpSink<T, F> {
+    /// The same as that of any sink, so that one can become another.
+    fn pass(&mut self, tape: &mut Tape) {
+        match self {
+            Self::Socket(sender) => {
+                sender.input.pass(tape);
+                None::<Time>.pass(tape);
+            }
+            Self::Other(sink) => sink.pass(tape),
+        }
+    }
+}
