@@ -16,6 +16,7 @@ mod harness;
 mod monitors;
 mod names;
 mod negotiation;
+mod network;
 mod profiles;
 mod recording;
 mod simulation;

@@ -93,6 +93,7 @@ fn notes(evidence: &Evidence, findings: &[Finding]) -> Vec<String> {
             "late_tuple" => "only a longer `disorder` in the plan mends that, since it changes results",
             "queue_full" => "only a faster file, or a longer `queue` in the plan, mends that",
             "device_overrun" => "if it recurs, give the source a longer `buffer` in the plan",
+            "socket_overrun" => "if it recurs, give the source a longer `queue` in the plan",
             _ if findings.is_empty() => "nothing in the report shows a figure of the plan to be the cause",
             _ => return None,
         };

@@ -1,8 +1,10 @@
-//! `system-test`: generated executables on a real kernel, on another processor, and in a browser.
+//! `system-test`: generated executables on a real kernel, on another processor, on a broker, and in a browser.
 
 mod aarch64;
 mod comedi;
 mod debian;
+mod fleet;
+mod mosquitto;
 pub mod pages;
 mod pantograph;
 mod service;
@@ -23,6 +25,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("service", service::lives_and_stops),
     ("comedi", comedi::scans_and_drives),
     ("aarch64", aarch64::matches),
+    ("fleet", fleet::outlasts_its_broker),
     ("pages", pages::are_drawn),
 ];
 

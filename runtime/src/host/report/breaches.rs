@@ -88,7 +88,7 @@ pub fn current(shared: &Shared) -> Vec<Breach> {
         list.note("burst_exceeded", plan.name, &stats.burst_exceeded, true);
         list.note("burst_exceeded", plan.name, &stats.lost, true);
         list.note("rate_exceeded", plan.name, &stats.rate_exceeded, true);
-        list.note("device_overrun", plan.name, &stats.socket.dropped, false);
+        list.note("socket_overrun", plan.name, &stats.socket.dropped, false);
         if let Some((scan, _)) = plan.scan {
             list.note("device_overrun", plan.name, &shared.scans[scan].overruns, false);
         }
