@@ -112,14 +112,24 @@ struct Live {
 
 impl Live {
     fn start(flags: &[&str]) -> Self {
-        let (executable, folder, sender, sinks) = (&*EXECUTABLE, Folder::new(), local(), SINKS.map(|_| local()));
+        let (executable, folder, sender, sinks) =
+            (&*EXECUTABLE, Folder::new(), local(), SINKS.map(|_| local()));
         // No other test takes a port of this address, so these are still free when the run binds them.
         let own = format!("127.0.0.{}:0", 2 + flags.len());
-        let sources = SOURCES.map(|_| UdpSocket::bind(&own).unwrap()).map(|socket| socket.local_addr().unwrap());
+        let sources =
+            SOURCES.map(|_| UdpSocket::bind(&own).unwrap()).map(|socket| socket.local_addr().unwrap());
         let addresses = sources.into_iter().chain(sinks.iter().map(|sink| sink.local_addr().unwrap()));
-        let params = SOURCES.iter().chain(&SINKS).zip(addresses).map(|(name, address)| format!("--param={name}={address}"));
+        let params = SOURCES
+            .iter()
+            .chain(&SINKS)
+            .zip(addresses)
+            .map(|(name, address)| format!("--param={name}={address}"));
         let mut command = folder.command(executable, &[&["--report=report.json"], flags].concat());
-        let child = command.args(params).stderr(Stdio::from(fs::File::create(folder.path("said")).unwrap())).spawn().unwrap();
+        let child = command
+            .args(params)
+            .stderr(Stdio::from(fs::File::create(folder.path("said")).unwrap()))
+            .spawn()
+            .unwrap();
         let live = Self { folder, child, sender, sources, sinks };
         // Windows close while nothing at all comes.
         until(|| live.rows("counts").len() >= 2);
@@ -145,7 +155,10 @@ impl Live {
     fn stop(&mut self) -> (Finished, Value) {
         self.signal("-INT");
         let code = self.child.wait().unwrap().code().unwrap();
-        (Finished { code, stdout: String::new(), stderr: self.folder.read("said") }, self.folder.json("report.json"))
+        (
+            Finished { code, stdout: String::new(), stderr: self.folder.read("said") },
+            self.folder.json("report.json"),
+        )
     }
 }
 
@@ -168,13 +181,18 @@ fn seconds(millis: i64) -> String {
 fn every_format_passes_and_its_recording_replays() {
     let mut live = Live::start(&["--record=run"]);
     // The port is bound on that address, and not on all.
-    assert!(UdpSocket::bind(live.sources[0]).is_err() && UdpSocket::bind(("127.0.0.200", live.sources[0].port())).is_ok());
+    assert!(
+        UdpSocket::bind(live.sources[0]).is_err()
+            && UdpSocket::bind(("127.0.0.200", live.sources[0].port())).is_ok()
+    );
     let now = unix_millis();
     live.send("timed", format!("{},-2.25,,\n{now},1.5,\"a, b\",true\n", now + 50));
     for malformed in ["", "soon,1,a,true", &format!("{now},1"), &format!("{},1,a,true", now + 3_600_000)] {
         live.send("timed", malformed);
     }
-    let record = |step: i64| [&(1000 * (now + 10 * step)).to_be_bytes()[..], &(step as i16 - 1).to_be_bytes()].concat();
+    let record = |step: i64| {
+        [&(1000 * (now + 10 * step)).to_be_bytes()[..], &(step as i16 - 1).to_be_bytes()].concat()
+    };
     live.send("wave", [0, 1, 2, 7].map(record).concat());
     live.send("wave", [0; 11]);
     live.send("level", "pump litres=1\ntank,site=a litres=12i,other=\"x\"\ntank litres=full");
@@ -183,25 +201,46 @@ fn every_format_passes_and_its_recording_replays() {
     let (first, second, nanos) = (seconds(now), seconds(now + 50), now * 1_000_000);
     let [json, csv, line, binary] = live.sinks.each_ref().map(|sink| [next(sink), next(sink)].concat());
     let [json, csv, line] = [json, csv, line].map(|bytes| String::from_utf8(bytes).unwrap());
-    let objects = format!(r#"{{"time":{first},"x":1.5,"site":"a, b","ok":true}} {{"time":{second},"x":-2.25,"site":null,"ok":null}} "#);
+    let objects = format!(
+        r#"{{"time":{first},"x":1.5,"site":"a, b","ok":true}} {{"time":{second},"x":-2.25,"site":null,"ok":null}} "#
+    );
     assert_eq!(json.replace('\n', " "), objects);
     assert_eq!(csv, format!("{first},1.5,\"a, b\",true\n{second},-2.25,,\n"));
-    assert_eq!(line, format!("line,site=a\\,\\ b x=1.5,ok=true {nanos}\nline x=-2.25 {}\n", nanos + 50_000_000));
-    let records: [&[u8]; 6] =
-        [&nanos.to_le_bytes(), &1.5_f32.to_le_bytes(), b"a, b\0\0\0\0\x01", &(nanos + 50_000_000).to_le_bytes(), &(-2.25_f32).to_le_bytes(), b"\0\0\0\0\0\0\0\0\xff"];
+    assert_eq!(
+        line,
+        format!("line,site=a\\,\\ b x=1.5,ok=true {nanos}\nline x=-2.25 {}\n", nanos + 50_000_000)
+    );
+    let records: [&[u8]; 6] = [
+        &nanos.to_le_bytes(),
+        &1.5_f32.to_le_bytes(),
+        b"a, b\0\0\0\0\x01",
+        &(nanos + 50_000_000).to_le_bytes(),
+        &(-2.25_f32).to_le_bytes(),
+        b"\0\0\0\0\0\0\0\0\xff",
+    ];
     assert_eq!(binary, records.concat());
 
     // Silence is a gap at once, without a further tuple to show it.
-    until(|| live.rows("wave").len() == 6 && live.rows("level").iter().skip_while(|row| row.1.is_empty()).count() == 2);
+    until(|| {
+        live.rows("wave").len() == 6
+            && live.rows("level").iter().skip_while(|row| row.1.is_empty()).count() == 2
+    });
     let (finished, report) = live.stop();
     finished.exits(0).says(&["4 malformed", "`2.5`", "11 bytes", "`full`"]);
     let wave = [(0, "-0.5"), (10, "0.0"), (20, "0.5"), (30, ""), (70, "3.0"), (80, "")];
-    assert_eq!(live.rows("wave"), wave.map(|(millis, volts)| (seconds(now + millis).parse().unwrap(), volts.into())));
+    assert_eq!(
+        live.rows("wave"),
+        wave.map(|(millis, volts)| (seconds(now + millis).parse().unwrap(), volts.into()))
+    );
     let level = live.rows("level");
     let [.., (filled, litres), (expired, nothing)] = &level[..] else { panic!("{level:?}") };
-    assert!((litres.as_str(), nothing.as_str()) == ("12.0", "") && (expired - filled - 0.2).abs() < 1e-6, "{level:?}");
+    assert!(
+        (litres.as_str(), nothing.as_str()) == ("12.0", "") && (expired - filled - 0.2).abs() < 1e-6,
+        "{level:?}"
+    );
     assert!((now as f64 / 1e3 - 0.05..unix_millis() as f64 / 1e3).contains(filled));
-    let counts = SOURCES.map(|name| ["read", "malformed"].map(|key| report["sources"][name][key].as_u64().unwrap()));
+    let counts =
+        SOURCES.map(|name| ["read", "malformed"].map(|key| report["sources"][name][key].as_u64().unwrap()));
     assert_eq!(counts, [[2, 1], [2, 4], [4, 1], [1, 1]]);
     assert!(report["tasks"].as_array().unwrap().iter().all(|task| task["allocations"] == 0), "{report}");
 
@@ -231,7 +270,10 @@ fn a_hand_over_loses_no_datagram() {
         });
     }
     live.stop().0.exits(0);
-    assert_eq!(Vec::from_iter(live.rows("events").into_iter().map(|row| row.1)), Vec::from_iter((0..sent).map(|n| format!("{n},"))));
+    assert_eq!(
+        Vec::from_iter(live.rows("events").into_iter().map(|row| row.1)),
+        Vec::from_iter((0..sent).map(|n| format!("{n},")))
+    );
     let counts = live.rows("counts");
     assert_eq!(counts.iter().map(|row| row.1.parse::<i32>().unwrap()).sum::<i32>(), sent);
     assert!(counts.windows(2).all(|pair| (pair[1].0 - pair[0].0 - 0.1).abs() < 1e-5), "{counts:?}");
@@ -250,7 +292,10 @@ fn what_the_kernel_drops_and_what_comes_late_is_counted() {
     let (finished, report) = live.stop();
     finished.exits(3).says(&["datagram(s) lost", "rmem_max", "1 late tuple(s)", "link_delay = \"60."]);
     let [read, lost] = ["read", "lost"].map(|key| report["sources"]["events"][key].as_u64().unwrap());
-    assert!(read > 0 && lost > 0 && read + lost == 3000 && live.rows("events").len() as u64 == read, "{read} and {lost}");
+    assert!(
+        read > 0 && lost > 0 && read + lost == 3000 && live.rows("events").len() as u64 == read,
+        "{read} and {lost}"
+    );
     assert!(breaches(&report).contains(&"socket_overrun at events".into()));
 }
 
@@ -258,7 +303,9 @@ fn what_the_kernel_drops_and_what_comes_late_is_counted() {
 fn a_socket_that_cannot_be_had_says_why() {
     let (folder, taken) = (Folder::new(), local());
     let run = |flags: &[&str]| folder.run(&*EXECUTABLE, flags);
-    run(&[&format!("--param=events={}", taken.local_addr().unwrap())]).exits(1).says(&["cannot listen", "another port"]);
+    run(&[&format!("--param=events={}", taken.local_addr().unwrap())])
+        .exits(1)
+        .says(&["cannot listen", "another port"]);
     run(&["--param=events=9000"]).exits(2).says(&["`9000` is no host and port"]);
     run(&["--replay"]).exits(2).says(&["no socket", "--input events=PATH"]);
     run(&["--input=wave=wave.csv"]).exits(2).says(&["all sockets", "--input events=PATH"]);
@@ -276,6 +323,7 @@ fn the_link_counts_in_the_bound_and_in_the_simulator() {
     let link = |plan: &str| check(plan)["sinks"]["out"]["delay_parts"]["link_s"].as_f64().unwrap();
     assert_eq!([link(&plan("")), link(&timed), link(&plan(", time.unit = 's'"))], [0.0, 0.32, 1.02]);
     let simulated = Folder::new().qsc("simulate", &timed, &["--json"]).exits(0).json();
-    let (worst, bound) = (&simulated["sinks"]["out"]["max_delay_s"], &check(&timed)["sinks"]["out"]["delay_s"]);
+    let (worst, bound) =
+        (&simulated["sinks"]["out"]["max_delay_s"], &check(&timed)["sinks"]["out"]["delay_s"]);
     assert!((0.32..=bound.as_f64().unwrap()).contains(&worst.as_f64().unwrap()), "{worst} against {bound}");
 }

@@ -106,7 +106,8 @@ impl<'a> Suspect<'a> {
         let Volume { deficit, surplus, .. } = overrides::volume(&self.node);
         match self.node.as_source() {
             Some(source) => {
-                let kept = (source.link_delay() + source.wait(self.node.rate)).seconds() * self.node.rate.hertz();
+                let kept =
+                    (source.link_delay() + source.wait(self.node.rate)).seconds() * self.node.rate.hertz();
                 Band { deficit: deficit + kept + 1.0, surplus: surplus + 1.0 }
             }
             None if self.mean.fract() == 0.0 => Band { deficit, surplus },

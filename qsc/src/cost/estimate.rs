@@ -135,7 +135,8 @@ pub fn with_device(cost: Linear, node: &Node) -> Linear {
             Linear { fixed: cost.fixed + COLD_START, per_output: 2.0 * cost.per_output, ..cost }
         }
         Op::Sink(sink, _) if sink.kind == SinkKind::Udp => {
-            let of_column = |column: &Column| SPELLING + 4.0 * (column.name.len() as u64 + column.ty.layout().0) as f64;
+            let of_column =
+                |column: &Column| SPELLING + 4.0 * (column.name.len() as u64 + column.ty.layout().0) as f64;
             let row = SEND + node.schema.0.iter().map(of_column).sum::<f64>();
             Linear { fixed: cost.fixed + 4.0 * SEND, per_input: cost.per_input + row, ..cost }
         }

@@ -49,7 +49,9 @@ fn cargo(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>
 fn flags(source: &Path, toolchain: &Toolchain) -> Result<String, Failure> {
     let metadata = cargo(|cargo| {
         // Without the platform, it would fetch the crates of every other.
-        cargo.args(["metadata", "--format-version=1", "--filter-platform", &toolchain.target]).current_dir(source)
+        cargo
+            .args(["metadata", "--format-version=1", "--filter-platform", &toolchain.target])
+            .current_dir(source)
     })?;
     let metadata = MetadataCommand::parse(String::from_utf8_lossy(&metadata))
         .map_err(|error| format!("cannot read what `cargo metadata` says: {error}"))?;

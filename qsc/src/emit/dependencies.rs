@@ -58,7 +58,9 @@ impl Dependencies {
         for &feature in [HOST].iter().chain(features) {
             let Self { required, packages } = pinned.remove(feature).expect("each is a feature, named once");
             for (name, mut requirement) in required {
-                requirement.features.extend(all.required.remove(&name).into_iter().flat_map(|old| old.features));
+                requirement
+                    .features
+                    .extend(all.required.remove(&name).into_iter().flat_map(|old| old.features));
                 all.required.insert(name, requirement);
             }
             for (id, Package { checksum, dependencies }) in packages {

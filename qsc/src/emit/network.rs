@@ -115,7 +115,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn send(&self, socket: &Socket, arguments: TokenStream) -> TokenStream {
-        let (format, method) = (format(socket), if socket.broker.is_some() { quote!(publish) } else { quote!(send) });
+        let (format, method) =
+            (format(socket), if socket.broker.is_some() { quote!(publish) } else { quote!(send) });
         quote!(run.#method::<#format, _, _>(#arguments)?)
     }
 }

@@ -104,11 +104,15 @@ mod tests {
     #[test]
     fn sockets_get_the_network_and_no_more_rights_than_they_need() {
         let on = |keys: &str| unit_of("rig", &format!("format = 'json', columns.x = 'f64', {keys}"), "", &[]);
-        let (low, high) = (on("kind = 'udp', address = '[::1]:514'"), on("kind = 'udp', address = '[::1]:5140'"));
+        let (low, high) =
+            (on("kind = 'udp', address = '[::1]:514'"), on("kind = 'udp', address = '[::1]:5140'"));
         assert_eq!(values(&low, "AmbientCapabilities"), ["CAP_NET_BIND_SERVICE"]);
         assert_eq!(values(&low, "CapabilityBoundingSet"), ["CAP_NET_BIND_SERVICE"]);
         assert_eq!(values(&high, "CapabilityBoundingSet"), [""]);
-        assert_eq!((values(&high, "After"), values(&high, "EnvironmentFile")), (vec!["network-online.target"], vec![]));
+        assert_eq!(
+            (values(&high, "After"), values(&high, "EnvironmentFile")),
+            (vec!["network-online.target"], vec![])
+        );
         let broker = on("kind = 'mqtt', address = 'localhost:883', topic = 'a', credentials.env = 'LOGIN'");
         assert_eq!(values(&broker, "EnvironmentFile"), ["-/etc/qstream/rig.env"]);
         assert_eq!(values(&broker, "CapabilityBoundingSet"), [""]);

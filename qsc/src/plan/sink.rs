@@ -60,7 +60,12 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink>
     }
     socket::refuse_secrets(table)?;
     table.only(
-        &[&["from", "kind", "path", "overwrite", "queue", "qos", "cost"][..], &device::OUTPUT_KEYS, &socket::SINK_KEYS].concat(),
+        &[
+            &["from", "kind", "path", "overwrite", "queue", "qos", "cost"][..],
+            &device::OUTPUT_KEYS,
+            &socket::SINK_KEYS,
+        ]
+        .concat(),
         &[],
     )?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;

@@ -97,7 +97,8 @@ const FORMATS: [(&str, Format); 5] = [
     ("binary", Format::Binary { is_big_endian: false }),
 ];
 /// Each with whether it means TLS.
-const SCHEMES: [(&str, bool); 4] = [("mqtt://", false), ("tcp://", false), ("mqtts://", true), ("ssl://", true)];
+const SCHEMES: [(&str, bool); 4] =
+    [("mqtt://", false), ("tcp://", false), ("mqtts://", true), ("ssl://", true)];
 
 impl Format {
     pub fn name(self) -> &'static str {
@@ -127,7 +128,8 @@ pub fn parse(table: &Table, role: Role, is_mqtt: bool) -> Result<Socket> {
             return Err(value.expected("text on a broker").fix("use \"json\", \"csv\" or \"influx\""));
         }
         (Format::Binary { is_big_endian }, _) => {
-            let order = table.optional("byte_order", |value| value.choice(&[("little", false), ("big", true)]))?;
+            let order =
+                table.optional("byte_order", |value| value.choice(&[("little", false), ("big", true)]))?;
             *is_big_endian = order.unwrap_or(false);
         }
         _ => table.refuse(&["byte_order"], "a format that is text")?,
@@ -140,7 +142,10 @@ pub fn parse(table: &Table, role: Role, is_mqtt: bool) -> Result<Socket> {
     }
     let has_times = table.get("time").is_some();
     if role == Role::Source && !has_times {
-        table.refuse(&["link_delay", "disorder", "offset"], "a source that stamps on arrival, having no `time`")?;
+        table.refuse(
+            &["link_delay", "disorder", "offset"],
+            "a source that stamps on arrival, having no `time`",
+        )?;
     }
     let example = if is_mqtt { "\"localhost:1883\"" } else { "\"127.0.0.1:9000\"" };
     let (address, is_secure) = address(table.require("address", example)?, is_mqtt)?;
@@ -149,8 +154,11 @@ pub fn parse(table: &Table, role: Role, is_mqtt: bool) -> Result<Socket> {
         format,
         measurement: table.located("measurement", words)?,
         tags: table.optional("tags", Value::references)?.unwrap_or_default(),
-        link_delay: (table.optional("link_delay", Value::positive_span)?)
-            .unwrap_or(if has_times { LINK_DELAY } else { Span::ZERO }),
+        link_delay: (table.optional("link_delay", Value::positive_span)?).unwrap_or(if has_times {
+            LINK_DELAY
+        } else {
+            Span::ZERO
+        }),
         broker: is_mqtt.then(|| broker(table, role, is_secure)).transpose()?,
     })
 }
@@ -194,7 +202,8 @@ fn topic(value: &Value, role: Role) -> Result<At<String>> {
     let topic = words(value)?;
     let last = topic.split('/').count() - 1;
     let is_misplaced = |(index, level): (usize, &str)| {
-        level.contains(['+', '#']) && !(role == Role::Source && (level == "+" || (level, index) == ("#", last)))
+        level.contains(['+', '#'])
+            && !(role == Role::Source && (level == "+" || (level, index) == ("#", last)))
     };
     if topic.split('/').enumerate().any(is_misplaced) {
         return Err(value.expected("a valid topic").fix(match role {
@@ -242,14 +251,19 @@ fn credentials(value: &Value) -> Result<Credentials> {
 fn tls(value: &Value) -> Result<Option<Tls>> {
     if !value.is_table() {
         let fix = "write tls = true to trust the system's authorities, or tls = { ca = \"ca.pem\" }";
-        return Ok(value.flag().map_err(|_| value.expected("true, false or a table").fix(fix))?.then(Tls::default));
+        return Ok(value
+            .flag()
+            .map_err(|_| value.expected("true, false or a table").fix(fix))?
+            .then(Tls::default));
     }
     let table = value.table()?;
     table.only(&["ca", "certificate", "key"], &[])?;
     let path = |key: &str| {
         let value = table.require(key, &format!("\"client-{key}.pem\""))?;
         if value.text()?.contains("-----BEGIN") {
-            return Err(value.expected("a file's name").fix("keep certificates and keys in files of their own"));
+            return Err(value
+                .expected("a file's name")
+                .fix("keep certificates and keys in files of their own"));
         }
         Ok(At { value: value.path()?, at: value.at.clone() })
     };
@@ -263,10 +277,13 @@ fn tls(value: &Value) -> Result<Option<Tls>> {
 /// A broker drops a client when another comes under its name.
 pub fn check_clients<'a>(sockets: impl Iterator<Item = &'a Socket>) -> Result<()> {
     let mut seen = std::collections::HashSet::new();
-    let mut named = sockets.filter_map(|socket| Some((&socket.address, socket.broker.as_ref()?.client_id.as_ref()?)));
+    let mut named =
+        sockets.filter_map(|socket| Some((&socket.address, socket.broker.as_ref()?.client_id.as_ref()?)));
     match named.find(|(address, id)| !seen.insert((&address.value, &id.value))) {
-        Some((_, id)) => Err(Diagnostic::error(&id.at, format!("two connections have the name `{}`", id.value))
-            .fix("give each source and sink its own `client_id`, or leave it out")),
+        Some((_, id)) => {
+            Err(Diagnostic::error(&id.at, format!("two connections have the name `{}`", id.value))
+                .fix("give each source and sink its own `client_id`, or leave it out"))
+        }
         None => Ok(()),
     }
 }

@@ -27,7 +27,11 @@ fn shared_epoch(sources: &[&Source]) -> Result<Epoch> {
     if let Some(device) = sources.iter().find(is_live) {
         let is_placed = |source: &&&Source| is_unix(source) || source.offset.is_some() || is_dated(source);
         let Some(Source { name, .. }) = sources.iter().find(|source| !is_placed(source)) else {
-            return Ok(if sources.iter().any(|source| is_unix(source)) { Epoch::Unix } else { Epoch::Calendar });
+            return Ok(if sources.iter().any(|source| is_unix(source)) {
+                Epoch::Unix
+            } else {
+                Epoch::Calendar
+            });
         };
         let message = format!(
             "`{}` has relative times, but is joined with `{}`, which has Unix time",

@@ -50,14 +50,21 @@ impl Fleet<'_> {
 
     /// Null until there is one.
     fn report(&self, name: &str) -> Value {
-        self.read(&format!("{name}.json")).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+        self.read(&format!("{name}.json"))
+            .ok()
+            .and_then(|text| serde_json::from_str(&text).ok())
+            .unwrap_or_default()
     }
 
     fn start(&self, executable: &Path, name: &str, folder: &Path, flags: &[String]) -> Result<Process> {
         let mut command = self.system.command(executable);
         command.current_dir(folder).args(flags).env("BROKER_LOGIN", format!("{USER}:{PASSWORD}"));
         command.arg(format!("--param=broker=localhost:{}", self.broker.port));
-        Process::start(self.system, name, command.arg("--report").arg(self.system.folder.join(format!("{name}.json"))))
+        Process::start(
+            self.system,
+            name,
+            command.arg("--report").arg(self.system.folder.join(format!("{name}.json"))),
+        )
     }
 
     /// Also returns a socket that sends to its meter's.
@@ -72,7 +79,10 @@ impl Fleet<'_> {
 
     fn hand_over(&self, runs: [(&str, &Process); 2], count: usize) -> Result<()> {
         runs.iter().try_for_each(|(_, run)| run.signal("HUP"))?;
-        let has_taken_over = |name: &str| self.read(&format!("{name}.err")).is_ok_and(|said| said.matches("has taken over").count() == count);
+        let has_taken_over = |name: &str| {
+            self.read(&format!("{name}.err"))
+                .is_ok_and(|said| said.matches("has taken over").count() == count)
+        };
         until("the replacements have taken over", || runs.iter().all(|(name, _)| has_taken_over(name)))
     }
 
@@ -87,8 +97,11 @@ impl Fleet<'_> {
         self.tolerate(&["--retain", "-q", "1", "-m", "2.5"])?;
         let mut central = self.start(&self.central, "central", folder, &["--record=recorded".into()])?;
         let is_subscribed = |source: &&str| self.report("central")["sources"][source]["connected"] == true;
-        until("the central plan has subscribed", || ["inlet", "outlet", "operator"].iter().all(is_subscribed))?;
-        let ((inlet, entering), (outlet, leaving)) = (self.station("inlet", folder, &[])?, self.station("outlet", folder, &[])?);
+        until("the central plan has subscribed", || {
+            ["inlet", "outlet", "operator"].iter().all(is_subscribed)
+        })?;
+        let ((inlet, entering), (outlet, leaving)) =
+            (self.station("inlet", folder, &[])?, self.station("outlet", folder, &[])?);
         until("the stations run", || STATIONS.iter().all(|name| self.report(name)["running"] == true))?;
 
         let is_over = AtomicBool::new(false);
@@ -141,20 +154,30 @@ impl Fleet<'_> {
     /// With a wrong password or a broker that it cannot trust, a station counts what it could not
     /// publish, and keeps its own log all the same.
     fn strangers_are_refused(&self) -> Result<()> {
-        let cases = [("guessing", "ca.pem", "station:guess-1234", "refuses the login"), ("wary", "other.pem", "", "certificate")];
+        let cases = [
+            ("guessing", "ca.pem", "station:guess-1234", "refuses the login"),
+            ("wary", "other.pem", "", "certificate"),
+        ];
         let start = |(name, ca, login, _): (&str, &str, &str, &str)| {
             let folder = self.system.folder.join(name);
             fs::create_dir(&folder)?;
             fs::write(folder.join("ca.pem"), self.read(ca)?)?;
-            fs::write(folder.join("broker.secret"), if login.is_empty() { self.read("broker.secret")? } else { login.into() })?;
+            fs::write(
+                folder.join("broker.secret"),
+                if login.is_empty() { self.read("broker.secret")? } else { login.into() },
+            )?;
             self.station(name, &folder, &["--duration=1s"])
         };
         for ((name, .., why), started) in cases.into_iter().zip(cases.map(start)) {
             let code = started?.0.exit_code()?;
             let (said, sinks) = (self.read(&format!("{name}.err"))?, &self.report(name)["sinks"]);
             let logged = table(&self.read(&format!("{name}/{name}.csv"))?)?.len();
-            let is_counted = logged >= 10 && sinks["uplink"]["lost"] == logged && sinks["uplink"]["written"] == 0;
-            ensure(code == Some(3) && is_counted && said.contains(why) && !said.contains("guess-1234"), said)?;
+            let is_counted =
+                logged >= 10 && sinks["uplink"]["lost"] == logged && sinks["uplink"]["written"] == 0;
+            ensure(
+                code == Some(3) && is_counted && said.contains(why) && !said.contains("guess-1234"),
+                said,
+            )?;
         }
         Ok(())
     }
@@ -169,17 +192,30 @@ impl Fleet<'_> {
         let logged = table(&self.read(&format!("{name}.csv"))?)?;
         let is_whole = logged.keys().zip(logged.keys().skip(1)).all(|(one, next)| next - one == WINDOW);
         let counted: f64 = logged.values().filter_map(|row| row[2]).sum();
-        ensure(is_whole && counted == readings as f64, format!("{name}.csv has {counted} of {readings} readings, or lacks a window"))?;
+        ensure(
+            is_whole && counted == readings as f64,
+            format!("{name}.csv has {counted} of {readings} readings, or lacks a window"),
+        )?;
         // Read as the log is, since `serde_json` does not keep the last bit of a number.
         let published = |message: &str| {
-            let value = |key: &str| message.split_once(&format!("\"{key}\":"))?.1.split([',', '}']).next()?.parse().ok();
+            let value = |key: &str| {
+                message.split_once(&format!("\"{key}\":"))?.1.split([',', '}']).next()?.parse().ok()
+            };
             (nanos(value("time").unwrap_or(0.0)), ["flow", "pressure", "readings"].map(value).to_vec())
         };
-        let published: Vec<_> = Self::messages(heard, &format!("pipeline/{name}/summary")).map(published).collect();
-        ensure(published == Vec::from_iter(logged.clone()), format!("{name} has published other rows than it has logged"))?;
-        let (own, central) = (&self.report(name)["sinks"]["uplink"], &self.report("central")["sources"][name]);
+        let published: Vec<_> =
+            Self::messages(heard, &format!("pipeline/{name}/summary")).map(published).collect();
+        ensure(
+            published == Vec::from_iter(logged.clone()),
+            format!("{name} has published other rows than it has logged"),
+        )?;
+        let (own, central) =
+            (&self.report(name)["sinks"]["uplink"], &self.report("central")["sources"][name]);
         let is_counted = own["written"] == logged.len() && central["read"] == logged.len();
-        ensure(is_counted && own["outages"] == 1 && central["outages"] == 1, format!("{name}: {own}\n{central}"))?;
+        ensure(
+            is_counted && own["outages"] == 1 && central["outages"] == 1,
+            format!("{name}: {own}\n{central}"),
+        )?;
         Ok(logged)
     }
 
@@ -188,44 +224,80 @@ impl Fleet<'_> {
         let heard = self.broker.client("sub")?.args(READER.split(' ')).args(["-W", "2"]).output()?.stdout;
         fs::write(self.system.folder.join("heard"), &heard)?;
         let heard = String::from_utf8(heard)?;
-        let (inlet, outlet) = (self.summaries("inlet", readings, &heard)?, self.summaries("outlet", readings, &heard)?);
+        let (inlet, outlet) =
+            (self.summaries("inlet", readings, &heard)?, self.summaries("outlet", readings, &heard)?);
         let join = |(time, entering): (&i64, &Vec<Option<f64>>)| {
             let (entering, leaving) = (entering[0], outlet.get(time)?[0]);
-            Some((*time, vec![entering, leaving, entering.zip(leaving).map(|(entering, leaving)| entering - leaving)]))
+            Some((
+                *time,
+                vec![entering, leaving, entering.zip(leaving).map(|(entering, leaving)| entering - leaving)],
+            ))
         };
         let (joined, live) = (BTreeMap::from_iter(inlet.iter().filter_map(join)), self.read("central.out")?);
         let mut balance = table(&live)?;
         // Beyond that, one station's flow holds until its timeout.
-        balance.retain(|time, _| joined.first_key_value().zip(joined.last_key_value()).is_some_and(|(first, last)| (first.0..=last.0).contains(&time)));
-        ensure(joined.len() >= 40 && balance == joined, "central.out is not the join of inlet.csv and outlet.csv")?;
+        balance.retain(|time, _| {
+            joined
+                .first_key_value()
+                .zip(joined.last_key_value())
+                .is_some_and(|(first, last)| (first.0..=last.0).contains(&time))
+        });
+        ensure(
+            joined.len() >= 40 && balance == joined,
+            "central.out is not the join of inlet.csv and outlet.csv",
+        )?;
 
-        let leaks: Vec<_> = joined.iter().filter_map(|(&time, row)| Some((time, row[2].filter(|&missing| missing > 2.5)?))).collect();
+        let leaks: Vec<_> = joined
+            .iter()
+            .filter_map(|(&time, row)| Some((time, row[2].filter(|&missing| missing > 2.5)?)))
+            .collect();
         let alarm = |line: &str| {
             let (fields, time) = line.strip_prefix("leak ")?.split_once(' ')?;
-            Some((time.parse().ok()?, fields.split(',').find_map(|field| field.strip_prefix("missing="))?.parse().ok()?))
+            Some((
+                time.parse().ok()?,
+                fields.split(',').find_map(|field| field.strip_prefix("missing="))?.parse().ok()?,
+            ))
         };
         let alarms: Option<Vec<(i64, f64)>> = Self::messages(&heard, "pipeline/leak").map(alarm).collect();
-        let alarms = alarms.map(|alarms| alarms.into_iter().filter(|(time, _)| joined.contains_key(time)).collect());
-        ensure(leaks.len() >= 10 && alarms.as_ref() == Some(&leaks), format!("the alarms are {alarms:?}, and not {leaks:?}"))?;
+        let alarms =
+            alarms.map(|alarms| alarms.into_iter().filter(|(time, _)| joined.contains_key(time)).collect());
+        ensure(
+            leaks.len() >= 10 && alarms.as_ref() == Some(&leaks),
+            format!("the alarms are {alarms:?}, and not {leaks:?}"),
+        )?;
 
         let report = self.report("central");
         let operator = &report["sources"]["operator"];
-        ensure(operator["read"] == 1 && operator["malformed"] == 1, format!("the operator's messages: {operator}"))?;
+        ensure(
+            operator["read"] == 1 && operator["malformed"] == 1,
+            format!("the operator's messages: {operator}"),
+        )?;
         let bound = report["sinks"]["alarms"]["delay_bound_s"].as_f64();
-        ensure(bound.is_some_and(|bound| (5.0..=5.2).contains(&bound)), format!("the bound of {bound:?} s lacks the link"))?;
+        ensure(
+            bound.is_some_and(|bound| (5.0..=5.2).contains(&bound)),
+            format!("the bound of {bound:?} s lacks the link"),
+        )?;
         for name in ["central.json", "central.err", "inlet.json", "inlet.err"] {
             ensure(!self.read(name)?.contains(PASSWORD), format!("{name} has the password"))?;
         }
 
-        let inputs = ["inlet", "outlet", "operator"].map(|name| format!("--input={name}=recorded/{name}.csv"));
-        let replayed = output(self.system.command(&self.central).args(["--replay", "--output=alarms=alarms.csv"]).args(inputs))?;
+        let inputs =
+            ["inlet", "outlet", "operator"].map(|name| format!("--input={name}=recorded/{name}.csv"));
+        let replayed = output(
+            self.system.command(&self.central).args(["--replay", "--output=alarms=alarms.csv"]).args(inputs),
+        )?;
         ensure(replayed == live, format!("the recording gives another balance:\n{replayed}"))
     }
 }
 
 pub fn outlasts_its_broker(system: &System) -> Result<()> {
     let build = |name: &str| system.build(&system.checkout.root.join(format!("plans/fleet-{name}.toml")));
-    let fleet = Fleet { system, broker: Mosquitto::install(system)?, edge: build("edge")?, central: build("central")? };
+    let fleet = Fleet {
+        system,
+        broker: Mosquitto::install(system)?,
+        edge: build("edge")?,
+        central: build("central")?,
+    };
     let (_broker, readings) = fleet.run()?;
     fleet.check(readings)
 }

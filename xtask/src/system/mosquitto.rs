@@ -29,7 +29,9 @@ pub struct Process(Child);
 impl Process {
     /// Its stdout and stderr go to `NAME.out` and `NAME.err`.
     pub fn start(system: &System, name: &str, command: &mut Command) -> Result<Self> {
-        let file = |ending| File::options().create(true).append(true).open(system.folder.join(format!("{name}.{ending}")));
+        let file = |ending| {
+            File::options().create(true).append(true).open(system.folder.join(format!("{name}.{ending}")))
+        };
         Ok(Self(command.stdin(Stdio::null()).stdout(file("out")?).stderr(file("err")?).spawn()?))
     }
 
@@ -61,7 +63,8 @@ impl<'a> Mosquitto<'a> {
         let packages = ["mosquitto", "mosquitto-clients", "openssl"];
         let programs = Unpacked::programs(system.tools.join("mosquitto"), &packages, &[])?;
         let broker = Self { system, programs, port: TcpListener::bind("127.0.0.1:0")?.local_addr()?.port() };
-        let signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
+        let signed =
+            "-CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
         for (name, how) in [("ca", ""), ("other", ""), ("server", signed)] {
             let request = format!(
                 "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 2 -subj /CN={name} \
@@ -88,14 +91,29 @@ impl<'a> Mosquitto<'a> {
     }
 
     pub fn start(&self) -> Result<Process> {
-        let broker = Process::start(self.system, "mosquitto", self.command("sbin/mosquitto")?.args(["-c", "mosquitto.conf"]))?;
+        let broker = Process::start(
+            self.system,
+            "mosquitto",
+            self.command("sbin/mosquitto")?.args(["-c", "mosquitto.conf"]),
+        )?;
         until("Mosquitto listens", || TcpStream::connect(("127.0.0.1", self.port)).is_ok()).map(|()| broker)
     }
 
     /// `mosquitto_pub` or `mosquitto_sub`, logged in.
     pub fn client(&self, verb: &str) -> Result<Command> {
         let mut command = self.command(&format!("bin/mosquitto_{verb}"))?;
-        command.args(["-h", "localhost", "-p", &self.port.to_string(), "--cafile", "ca.pem", "-u", USER, "-P", PASSWORD]);
+        command.args([
+            "-h",
+            "localhost",
+            "-p",
+            &self.port.to_string(),
+            "--cafile",
+            "ca.pem",
+            "-u",
+            USER,
+            "-P",
+            PASSWORD,
+        ]);
         Ok(command)
     }
 }
