@@ -4,6 +4,8 @@ mod comedi;
 mod dependencies;
 mod description;
 mod expr;
+mod formula;
+mod globals;
 mod manifest;
 mod memory;
 mod names;
@@ -12,6 +14,7 @@ mod package;
 mod queries;
 mod rows;
 mod service;
+mod summary;
 mod taps;
 mod wiring;
 
@@ -25,6 +28,7 @@ pub use service::unit;
 use crate::analysis::Analysis;
 use crate::diagnostic::printable;
 use crate::identity;
+use crate::lower::Work;
 use crate::units::{Rate, Span};
 use names::Names;
 
@@ -55,9 +59,11 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
         keys: identity::keys(&analysis.query, &analysis.circuit),
     };
     let modules = [
+        ("calls", emitter.calls()),
         ("comedi", emitter.comedi()),
         ("memory", emitter.memory()),
         ("network", emitter.network()),
+        ("params", emitter.params()),
         ("plan", emitter.description(name)),
         ("queries", emitter.queries()),
         ("rows", emitter.rows()),
@@ -65,10 +71,15 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
     ];
     let modules: Vec<(&str, Module)> =
         modules.into_iter().filter(|(_, module)| !module.items.is_empty()).collect();
-    let main = emitter.main(name, &modules.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+    let names: Vec<&str> = modules.iter().map(|(name, _)| *name).collect();
+    let main = emitter.main(name, &names);
     let rust = modules.into_iter().chain([("main", main)]);
     let mut files: Vec<File> =
         rust.map(|(name, module)| File { path: format!("src/{name}.rs"), text: module.print() }).collect();
+    let user = analysis.plan.globals.functions.iter().filter(|_| names.contains(&"calls"));
+    files.extend(
+        user.map(|functions| File { path: "src/user.rs".into(), text: functions.text.value.clone() }),
+    );
     files.push(File { path: "src/description.txt".into(), text: description });
     files.push(File { path: "src/bounds.json".into(), text: bounds });
     package::complete(name, &emitter.features(), files)
@@ -77,7 +88,10 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
 impl Emitter<'_> {
     /// The optional features of `runtime/Cargo.toml` that the plan uses.
     fn features(&self) -> Vec<&'static str> {
+        let transforms =
+            self.analysis.circuit.steps.iter().any(|step| matches!(step.work, Work::Spectrum(_)));
         let features = [
+            ("fft", transforms),
             ("mqtt", self.brokers().next().is_some()),
             ("tls", self.brokers().any(|broker| broker.tls.is_some())),
         ];

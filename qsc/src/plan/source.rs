@@ -1,7 +1,7 @@
 //! `[source.NAME]`.
 
 use super::socket::{self, Format, Role, Socket};
-use super::table::{Sql, Table, Value, unavailable};
+use super::table::{Sql, Table, Value, twice, unavailable};
 use super::{Class, Companions, Cost, Inputs, Name, Terminal, cost, device};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::expr::Type;
@@ -28,6 +28,7 @@ pub struct Source {
     pub drift: Option<f64>,
     pub disorder: Span,
     pub max_gap: Span,
+    pub timeout: Option<At<Span>>,
     pub offset: Option<Offset>,
     pub seed: u64,
     /// How long the file of `--record` may stall before rows are lost.
@@ -99,6 +100,9 @@ pub struct SourceColumn {
     pub class: Class,
     pub origin: Origin,
     pub scaling: Scaling,
+    pub unit: Option<String>,
+    /// Whether it is one of a channel set.
+    pub is_member: bool,
 }
 
 /// A column's value is what its file or board has, times `scale`, plus `offset`.
@@ -153,7 +157,7 @@ const UNITS: [(&str, TimeUnit); 6] = [
     ("ns", TimeUnit::Nanos),
     ("datetime", TimeUnit::DateTime),
 ];
-const KEYS: [&str; 15] = [
+const KEYS: &[&str] = &[
     "kind",
     "path",
     "rate",
@@ -165,6 +169,7 @@ const KEYS: [&str; 15] = [
     "burst",
     "disorder",
     "max_gap",
+    "timeout",
     "offset",
     "seed",
     "queue",
@@ -173,7 +178,7 @@ const KEYS: [&str; 15] = [
 
 pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Source> {
     socket::refuse_secrets(table)?;
-    table.only(&[&KEYS[..], &device::INPUT_KEYS, &socket::SOURCE_KEYS].concat(), &["timeout", "retain"])?;
+    table.only(&[KEYS, &device::INPUT_KEYS, &socket::SOURCE_KEYS].concat(), &["retain"])?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
     if kind != SourceKind::Comedi {
         table.refuse(&device::INPUT_KEYS, "a source that reads no board")?;
@@ -229,6 +234,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         drift: None,
         disorder: span("disorder")?,
         max_gap: span("max_gap")?,
+        timeout: table.located("timeout", Value::positive_span)?,
         offset: table.optional("offset", |value| offset(value, is_dated))?,
         seed: table.optional("seed", |value| value.count(0..=u64::MAX))?.unwrap_or(0),
         cost: cost::parse(table, false)?,
@@ -250,9 +256,9 @@ fn offset(value: &Value, is_dated: bool) -> Result<Offset> {
 fn cell(table: &Table, key: &str) -> Result<Option<Cell>> {
     if let Some(index) = table.get("index") {
         table.refuse(&[key], "a column that has an `index`")?;
-        return Ok(Some(Cell::Index(index.count(0..=65_535)? as usize)));
+        return Ok(Some(Cell::Index(index.position()? as usize)));
     }
-    table.optional(key, |header| Ok(Cell::Header(header.text()?.into())))
+    table.optional(key, |header| Ok(Cell::Header(header.filled_text()?)))
 }
 
 fn time_column(value: &Value, socket: Option<&Socket>) -> Result<TimeColumn> {
@@ -280,7 +286,12 @@ fn columns(source: &Table, kind: SourceKind, class: Class) -> Result<Vec<SourceC
     if table.values().is_empty() {
         return Err(columns.expected("at least one column").fix("add one, such as force = \"f64\""));
     }
-    table.values().iter().enumerate().map(|(position, value)| column(value, position, kind, class)).collect()
+    let (members, mut names) = (table.members()?, std::collections::HashSet::new());
+    let read = |(position, value)| {
+        let column = column(value, position, kind, class)?;
+        if names.insert(column.name.value.clone()) { Ok(column) } else { Err(twice(&column.name)) }
+    };
+    members.iter().enumerate().map(read).collect()
 }
 
 fn column_type(value: &Value) -> Result<Type> {
@@ -293,13 +304,11 @@ fn column_type(value: &Value) -> Result<Type> {
 
 fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) -> Result<SourceColumn> {
     let name = value.name()?;
-    if name.value.contains('{') && name.value.contains("..") && name.value.contains('}') {
-        return Err(unavailable(&name.at, "channel sets"));
-    }
+
     let (table, ty) = if value.is_table() {
         let table = value.table()?;
         let places = ["header", "index", "signal", "channel", "range", "reference"];
-        table.only(&[&["type", "class", "scale", "offset"][..], &places].concat(), &["unit"])?;
+        table.only(&[&["type", "class", "scale", "offset", "unit"][..], &places].concat(), &[])?;
         let ty = column_type(table.require("type", "\"f64\"")?)?;
         (table, ty)
     } else {
@@ -319,7 +328,7 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         }
         SourceKind::Comedi => {
             table.refuse(&["signal", "header", "index"], "a channel of a board")?;
-            Origin::Terminal(device::terminal(&table)?)
+            Origin::Terminal(device::terminal(&table, value)?)
         }
         SourceKind::Simulate => {
             table.refuse(&["header", "index", "channel"], "a simulated column")?;
@@ -338,7 +347,7 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         }
         SourceKind::Wav => {
             table.refuse(&["signal", "header", "index"], "a column of a WAV file")?;
-            let channel = table.optional("channel", |value| value.count(0..=65_535))?;
+            let channel = table.optional("channel", Value::position)?;
             Origin::Channel(channel.map_or(position, |channel| channel as usize))
         }
     };
@@ -351,5 +360,6 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         Some(own) => own.value,
         None => ty.class_of(inherited),
     };
-    Ok(SourceColumn { name, ty, class, origin, scaling: Scaling::parse(&table)? })
+    let (scaling, unit) = (Scaling::parse(&table)?, table.optional("unit", Value::filled_text)?);
+    Ok(SourceColumn { name, ty, class, origin, scaling, unit, is_member: value.member.is_some() })
 }

@@ -47,7 +47,7 @@ impl Options {
             inputs: vec![None; plan.sources.len()],
             outputs: vec![None; plan.sinks.len()],
             params: plan.params.to_vec(),
- duration: None,
+            duration: None,
             report: None,
             record: None,
             require_realtime: false,
@@ -103,8 +103,8 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
             Long("input") => assign(&parser.value()?, "--input", "source", &sources, &mut options.inputs)?,
             Long("output") => assign(&parser.value()?, "--output", "sink", &sinks, &mut options.outputs)?,
             Long("param") => param_flags.push(parser.value()?.string()?),
-Long("params") => param_files.push(parser.value()?),
-Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
+            Long("params") => param_files.push(parser.value()?),
+            Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
             Long("report") => options.report = Some(parser.value()?.into()),
             Long("record") => options.record = Some(parser.value()?.into()),
             Long("probe") => {
@@ -118,8 +118,9 @@ Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_
             Long("help") | Short('h') => {
                 let (name, sources, sinks) = (plan.name, sources.join(", "), sinks.join(", "));
                 let head = format!("Runs the QStream plan {name}.\nSources: {sources}\nSinks: {sinks}\n");
-                let params = plan.params.iter().map(|Param { name, value }| format!("Parameter: {name} = {value}\n"));
-return Ok(Command::Print(head + &params.collect::<String>() + FLAGS));
+                let params =
+                    plan.params.iter().map(|Param { name, value }| format!("Parameter: {name} = {value}\n"));
+                return Ok(Command::Print(head + &params.collect::<String>() + FLAGS));
             }
             _ => return Err(argument.unexpected().into()),
         }
@@ -132,13 +133,20 @@ return Ok(Command::Print(head + &params.collect::<String>() + FLAGS));
 
 /// Boards and sockets give the present, and files the past, so a run reads one or the other.
 fn check_devices(plan: &Plan, options: &Options) -> Result<(), String> {
-    let on_boards = || plan.sources.iter().zip(&options.inputs).filter(|(source, _)| source.scan.is_some() || source.socket.is_some());
+    let on_boards = || {
+        plan.sources
+            .iter()
+            .zip(&options.inputs)
+            .filter(|(source, _)| source.scan.is_some() || source.socket.is_some())
+    };
     let Some((SourcePlan { name, socket, .. }, _)) = on_boards().find(|(_, input)| input.is_none()) else {
         return Ok(());
     };
     let why = match options.mode {
         Mode::Replay | Mode::Rehearse if socket.is_some() => "a run in virtual time listens on no socket",
-        Mode::Live if on_boards().any(|(source, input)| input.is_some() && socket.or(source.socket).is_some()) => {
+        Mode::Live
+            if on_boards().any(|(source, input)| input.is_some() && socket.or(source.socket).is_some()) =>
+        {
             "files stand in for all sockets and boards or none"
         }
         Mode::Replay | Mode::Rehearse => "a run in virtual time reads no board",

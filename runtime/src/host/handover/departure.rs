@@ -92,7 +92,9 @@ impl Departure {
             }
         }
         let outlets = parts.outlets.iter_mut().zip(&run.targets);
-        outlets.filter(|(_, target)| !self.replacement.has(&target.item)).for_each(|(outlet, _)| outlet.leave());
+        outlets
+            .filter(|(_, target)| !self.replacement.has(&target.item))
+            .for_each(|(outlet, _)| outlet.leave());
     }
 
     fn exec(mut self, outline: &Outline) -> io::Error {

@@ -111,7 +111,9 @@ impl Replacement {
                 source.name
             ));
         }
-        if let Some((name, _)) = net::source_items(plan, options).iter().find(|(_, item)| !replacement.has(item)) {
+        if let Some((name, _)) =
+            net::source_items(plan, options).iter().find(|(_, item)| !replacement.has(item))
+        {
             return Err(format!("it would connect the source `{name}` otherwise; that takes a restart"));
         }
         let is_taken_otherwise = |(sink, path): &(&SinkPlan, &Path)| {

@@ -36,7 +36,9 @@ mod tests {
         assert_eq!(split("rig-7.local:80", None), Ok(("rig-7.local", 80)));
         assert_eq!(split("[::1]:9000", None), Ok(("[::1]", 9000)));
         assert_eq!(split("[::1]", Some(1883)), Ok(("[::1]", 1883)));
-        for wrong in ["", ":9000", "9000", "rig", "rig:0", "rig:65536", "::1:80", "a b:1", "rig:80/x", "[x]:1"] {
+        for wrong in
+            ["", ":9000", "9000", "rig", "rig:0", "rig:65536", "::1:80", "a b:1", "rig:80/x", "[x]:1"]
+        {
             assert!(split(wrong, None).is_err(), "{wrong}");
         }
         assert!(!split("user:secret@rig:1883", None).unwrap_err().contains("secret"));

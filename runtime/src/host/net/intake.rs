@@ -85,7 +85,9 @@ impl<T: Decode + Encode> Step for SocketSource<T> {
 
 impl<T: Decode> State for SocketSource<T> {
     fn pass(&mut self, tape: &mut Tape) {
-        if let Some(intake) = self.intake.as_mut().filter(|_| tape.direction != crate::state::Direction::Fresh) {
+        if let Some(intake) =
+            self.intake.as_mut().filter(|_| tape.direction != crate::state::Direction::Fresh)
+        {
             pass!(tape, intake.inbox, intake.holes, intake.start, intake.floor, intake.output);
         }
         self.source.pass(tape);

@@ -55,7 +55,13 @@ pub struct Listener<T: 'static, F> {
 }
 
 impl<T: Decode, F: Unpack> Listener<T, F> {
-    pub fn new(shared: &'static Shared, index: usize, (socket, unwrap): (OwnedFd, Unwrap), format: F, output: Writer<T>) -> Self {
+    pub fn new(
+        shared: &'static Shared,
+        index: usize,
+        (socket, unwrap): (OwnedFd, Unwrap),
+        format: F,
+        output: Writer<T>,
+    ) -> Self {
         let plan = &shared.plan.sources[index];
         Self {
             plan,
@@ -209,7 +215,8 @@ impl<T: Decode, F: Unpack> Pump for Listener<T, F> {
             self.is_ending = true;
             false
         });
-        self.is_ending |= self.shared.is_stopping() && self.seen > stop + LAST_CALL && self.reorder.progress() < stop;
+        self.is_ending |=
+            self.shared.is_stopping() && self.seen > stop + LAST_CALL && self.reorder.progress() < stop;
         let blocked = !self.pass_on();
         self.output.advance(self.pending.map_or(self.reorder.progress(), |tuple| tuple.time));
         if self.is_ending && !blocked {

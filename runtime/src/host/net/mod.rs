@@ -95,8 +95,10 @@ impl Endpoint {
                 Credentials::File(path) => Credentials::File(spell(path)),
                 variable => variable,
             }),
-            tls: (broker.tls)
-                .map(|tls| Tls { ca: tls.ca.map(spell), identity: tls.identity.map(|paths| paths.map(spell)) }),
+            tls: (broker.tls).map(|tls| Tls {
+                ca: tls.ca.map(spell),
+                identity: tls.identity.map(|paths| paths.map(spell)),
+            }),
             ..broker
         });
         Self { address: spell(self.address), measurement: self.measurement.map(spell), broker }

@@ -102,7 +102,10 @@ impl SocketStats {
     /// Why the broker was never reached, if it was not.
     pub fn never_connected(&self) -> Option<String> {
         self.is_connected().filter(|_| !self.has_connected.load(Relaxed))?;
-        Some(format!("the broker was never reached: {}", self.trouble.get().unwrap_or("it did not answer".into())))
+        Some(format!(
+            "the broker was never reached: {}",
+            self.trouble.get().unwrap_or("it did not answer".into())
+        ))
     }
 }
 
@@ -111,9 +114,11 @@ pub fn source_losses(plan: &SourcePlan, stats: &SourceStats) -> Vec<String> {
     let (name, place, mut losses) = (plan.name, stats.file.get().unwrap_or_default(), Vec::new());
     if let count @ 1.. = stats.late.count() {
         let [slowest, behind] = [&stats.socket.slowest, &stats.worst_lateness].map(|most| most.load(Relaxed));
-        let rounded = |nanos: i64| seconds(Span((nanos / 1_000_000).saturating_add(1).saturating_mul(1_000_000)));
+        let rounded =
+            |nanos: i64| seconds(Span((nanos / 1_000_000).saturating_add(1).saturating_mul(1_000_000)));
         let keys = [("link_delay", slowest), ("disorder", behind)].into_iter().filter(|key| key.1 > 0);
-        let keys: Vec<String> = keys.map(|(key, nanos)| format!("{key} = \"{} s\"", rounded(nanos))).collect();
+        let keys: Vec<String> =
+            keys.map(|(key, nanos)| format!("{key} = \"{} s\"", rounded(nanos))).collect();
         let fix = if slowest > 86_400_000_000_000 {
             "its times have to be Unix time, so check the sender's clock, and the `unit` and `offset`".into()
         } else {
@@ -149,7 +154,9 @@ pub fn sink_losses(plan: &SinkPlan, stats: &SinkStats) -> Vec<String> {
     }
     if let count @ 1.. = stats.socket.unsent.count() {
         let why = stats.socket.fault.get().map(|error| match error.kind() {
-            ErrorKind::WouldBlock => "the socket's buffer was full; raise the sysctl net.core.wmem_max".into(),
+            ErrorKind::WouldBlock => {
+                "the socket's buffer was full; raise the sysctl net.core.wmem_max".into()
+            }
             _ => format!("they could not be sent: {error}"),
         });
         let why = why.or(stats.socket.excuse.get()).unwrap_or_default();
@@ -165,7 +172,9 @@ pub fn remarks(shared: &Shared) -> Vec<String> {
         let place = file.get().unwrap_or_default();
         if let (count @ 1.., Some(flaw)) = (socket.malformed.count(), socket.flaw.get()) {
             let first = socket.malformed.first();
-            remarks.push(format!("{place}: {count} malformed and skipped, the first in message {first}: {flaw}"));
+            remarks.push(format!(
+                "{place}: {count} malformed and skipped, the first in message {first}: {flaw}"
+            ));
         }
         if let count @ 1.. = socket.lapses.count() {
             remarks.push(format!(
@@ -174,7 +183,8 @@ pub fn remarks(shared: &Shared) -> Vec<String> {
             ));
         }
     }
-    for SinkStats { socket, file, .. } in shared.sinks.iter().filter(|stats| stats.socket.refused.count() > 0) {
+    for SinkStats { socket, file, .. } in shared.sinks.iter().filter(|stats| stats.socket.refused.count() > 0)
+    {
         let (place, count) = (file.get().unwrap_or_default(), socket.refused.count());
         remarks.push(format!("{place}: nothing was listening for at least {count} datagram(s)"));
     }

@@ -46,7 +46,9 @@ impl<T: Encode, F: Pack> Sender<T, F> {
         // An error may be the network's answer to an earlier datagram, which keeps this one back.
         for _ in 0..2 {
             match self.socket.send(&self.datagram) {
-                Err(error) if matches!(error.kind(), ErrorKind::ConnectionRefused | ErrorKind::HostUnreachable) => {
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::ConnectionRefused | ErrorKind::HostUnreachable) =>
+                {
                     self.stats.socket.refused.add(1, 0);
                 }
                 sent => return sent,

@@ -43,12 +43,29 @@ pub fn bind(socket: &OwnedFd, address: SocketAddr) -> io::Result<()> {
     match address {
         SocketAddr::V4(address) => {
             let sin_addr = libc::in_addr { s_addr: address.ip().to_bits().to_be() };
-            to(socket, libc::sockaddr_in { sin_family: libc::AF_INET as _, sin_port: port, sin_addr, sin_zero: [0; 8] })
+            to(
+                socket,
+                libc::sockaddr_in {
+                    sin_family: libc::AF_INET as _,
+                    sin_port: port,
+                    sin_addr,
+                    sin_zero: [0; 8],
+                },
+            )
         }
         SocketAddr::V6(address) => {
             let (sin6_family, sin6_scope_id) = (libc::AF_INET6 as _, address.scope_id());
             let sin6_addr = libc::in6_addr { s6_addr: address.ip().octets() };
-            to(socket, libc::sockaddr_in6 { sin6_family, sin6_port: port, sin6_flowinfo: 0, sin6_addr, sin6_scope_id })
+            to(
+                socket,
+                libc::sockaddr_in6 {
+                    sin6_family,
+                    sin6_port: port,
+                    sin6_flowinfo: 0,
+                    sin6_addr,
+                    sin6_scope_id,
+                },
+            )
         }
     }
 }
@@ -65,8 +82,10 @@ pub fn pair() -> io::Result<[OwnedFd; 2]> {
 
 /// Asks for buffers of `bytes`. Without the right to go beyond the system's limit, it gets that.
 pub fn enlarge(socket: &impl AsFd, bytes: usize) {
-    for [forced, plain] in [[libc::SO_RCVBUFFORCE, libc::SO_RCVBUF], [libc::SO_SNDBUFFORCE, libc::SO_SNDBUF]] {
-        let _ = set(socket, SOL_SOCKET, forced, bytes as c_int).or_else(|_| set(socket, SOL_SOCKET, plain, bytes as c_int));
+    for [forced, plain] in [[libc::SO_RCVBUFFORCE, libc::SO_RCVBUF], [libc::SO_SNDBUFFORCE, libc::SO_SNDBUF]]
+    {
+        let _ = set(socket, SOL_SOCKET, forced, bytes as c_int)
+            .or_else(|_| set(socket, SOL_SOCKET, plain, bytes as c_int));
     }
 }
 
@@ -80,7 +99,9 @@ pub fn drops(socket: &impl AsFd) -> io::Result<u32> {
     let mut counts = [0_u32; libc::SK_MEMINFO_DROPS as usize + 1];
     let (socket, mut size) = (socket.as_fd().as_raw_fd(), size_of_val(&counts) as socklen_t);
     // SAFETY: `counts` is valid for a write of `size` bytes.
-    checked(unsafe { libc::getsockopt(socket, SOL_SOCKET, libc::SO_MEMINFO, counts.as_mut_ptr().cast(), &mut size) })?;
+    checked(unsafe {
+        libc::getsockopt(socket, SOL_SOCKET, libc::SO_MEMINFO, counts.as_mut_ptr().cast(), &mut size)
+    })?;
     Ok(counts[libc::SK_MEMINFO_DROPS as usize])
 }
 
@@ -100,13 +121,18 @@ pub fn receive(socket: &impl AsFd, buffer: &mut [u8]) -> io::Result<Option<(usiz
             Ok(length) => break length as usize,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
             // A peer that has closed is told of once, ahead of what it had sent.
-            Err(error) if matches!(error.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::Interrupted) => {}
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::Interrupted) => {}
             Err(error) => return Err(error),
         }
     };
     let Control(head, stamp) = control;
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
-    let age = if head.cmsg_type == libc::SCM_TIMESTAMPNS { now - (stamp.tv_sec * 1_000_000_000 + stamp.tv_nsec) } else { 0 };
+    let age = if head.cmsg_type == libc::SCM_TIMESTAMPNS {
+        now - (stamp.tv_sec * 1_000_000_000 + stamp.tv_nsec)
+    } else {
+        0
+    };
     Ok(Some((length, Span(age.max(0)))))
 }
 

@@ -61,7 +61,13 @@ impl Run {
     }
 
     /// A source on the socket that `open` gives, unless the command line puts a file in its place.
-    pub(super) fn on_socket<F: Unpack, T: Decode + Encode, const IN: usize, const OUT: usize, const N: usize>(
+    pub(super) fn on_socket<
+        F: Unpack,
+        T: Decode + Encode,
+        const IN: usize,
+        const OUT: usize,
+        const N: usize,
+    >(
         &mut self,
         index: usize,
         (files, output, inbox): (&'static Files<T, IN, OUT>, Writer<T>, &'static Ring<T, N, 1>),
@@ -71,7 +77,10 @@ impl Run {
         let (shared, plan) = (self.shared, &self.shared.plan.sources[index]);
         let is_heard = self.options.mode == Mode::Live && self.options.inputs[index].is_none();
         let Some(inlet) = plan.socket.filter(|_| is_heard) else {
-            return Ok(SocketSource { intake: None, source: self.file::<TextFile, T, IN, OUT>(index, files, output)? });
+            return Ok(SocketSource {
+                intake: None,
+                source: self.file::<TextFile, T, IN, OUT>(index, files, output)?,
+            });
         };
         let endpoint = inlet.endpoint.spelled(shared.plan);
         let item = endpoint.item("source", plan.name);
@@ -99,7 +108,9 @@ impl Run {
         output: Writer<T>,
         inbox: &'static Ring<T, N, 1>,
     ) -> Result<SocketSource<T>, Failure> {
-        self.on_socket::<F, T, IN, OUT, N>(index, (files, output, inbox), bind, |datagram, _| Ok(Some(datagram)))
+        self.on_socket::<F, T, IN, OUT, N>(index, (files, output, inbox), bind, |datagram, _| {
+            Ok(Some(datagram))
+        })
     }
 
     /// Where a sink sends, and how. `None` if a file is in its place, or the run only measures.

@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Stop;
 use crate::Span;
-use crate::host::{SourcePlan, net};
 use crate::host::comedi::explain;
 use crate::host::io::timestamp::seconds;
 use crate::host::shared::Shared;
+use crate::host::{SourcePlan, net};
 
 /// The tuples that a source lacks because its scan lost some. A filter's reach adds a few.
 pub fn overrun(shared: &Shared, source: &SourcePlan) -> u64 {
@@ -24,12 +24,17 @@ pub fn failures(shared: &Shared, stop: Stop) -> Vec<String> {
     let outputs = || shared.sinks.iter().chain(shared.sources.iter().map(|stats| &stats.recording));
     let files = sources.map(|stats| (&stats.file, &stats.failure));
     let files = files.chain(outputs().map(|stats| (&stats.file, &stats.failure)));
-    let unreached = shared.sources.iter().filter(|stats| stop != Stop::Running && stats.failure.get().is_none());
+    let unreached =
+        shared.sources.iter().filter(|stats| stop != Stop::Running && stats.failure.get().is_none());
     let scans = shared.plan.scans.iter().zip(&shared.scans);
     let devices = scans.filter_map(|(plan, stats)| Some(explain(plan.board.device, &stats.fault.get()?)));
     (files.filter_map(|(file, why)| Some(format!("{}: {}", file.get()?, why.get()?))))
         .chain(devices)
-        .chain(unreached.filter_map(|stats| Some(format!("{}: {}", stats.file.get()?, stats.socket.never_connected()?))))
+        .chain(
+            unreached.filter_map(|stats| {
+                Some(format!("{}: {}", stats.file.get()?, stats.socket.never_connected()?))
+            }),
+        )
         .chain(outputs().filter_map(|stats| Some(explain(&stats.file.get()?, &stats.fault.get()?))))
         .collect()
 }

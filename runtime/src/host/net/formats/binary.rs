@@ -117,7 +117,8 @@ impl<const BIG: bool> Binary<BIG> {
 
 impl<const BIG: bool> Unpack for Binary<BIG> {
     fn new<T: Decode>(plan: &'static SourcePlan, _measurement: Option<&'static str>) -> Self {
-        let (mut length, mut row) = (Length(if let Stamps::Column(..) = plan.stamps { 8 } else { 0 }), T::NULL);
+        let (mut length, mut row) =
+            (Length(if let Stamps::Column(..) = plan.stamps { 8 } else { 0 }), T::NULL);
         (0..plan.columns.len()).for_each(|column| row.decode(column, &mut length));
         Self { plan, length: length.0 }
     }
@@ -125,7 +126,9 @@ impl<const BIG: bool> Unpack for Binary<BIG> {
     fn unpack<T: Decode>(&mut self, message: &[u8], each: &mut impl FnMut(Unpacked<T>)) {
         let (bytes, length) = (message.len(), self.length);
         if bytes == 0 || bytes % length != 0 {
-            return each(Err(format!("it has {bytes} bytes, but a record of the plan's columns has {length}")));
+            return each(Err(format!(
+                "it has {bytes} bytes, but a record of the plan's columns has {length}"
+            )));
         }
         message.chunks(length).for_each(|record| each(self.row(record)));
     }

@@ -33,7 +33,9 @@ struct Line<'a> {
 fn take<'a>(rest: &mut &'a [u8], ends: &[u8]) -> Result<Cow<'a, str>, String> {
     let (bytes, mut at, mut unescaped) = (*rest, 0, None::<Vec<u8>>);
     let is_quoted = ends == b"\"";
-    while let Some(&byte) = bytes.get(at).filter(|&&byte| !ends.contains(&byte) && (is_quoted || byte != b'\n')) {
+    while let Some(&byte) =
+        bytes.get(at).filter(|&&byte| !ends.contains(&byte) && (is_quoted || byte != b'\n'))
+    {
         let escaped = match bytes.get(at + 1).filter(|_| byte == b'\\') {
             Some(b'n') if !is_quoted => Some(b'\n'),
             next => next.copied().filter(|next| *next == b'\\' || ends.contains(next)),
@@ -119,7 +121,9 @@ impl FieldReader for Value<'_> {
 
 impl LineProtocol {
     fn row<T: Decode>(&self, line: &Line) -> Unpacked<T> {
-        let find = |place: Place| line.values.iter().rfind(|(key, ..)| matches!(place, Place::Header(own) if own == key));
+        let find = |place: Place| {
+            line.values.iter().rfind(|(key, ..)| matches!(place, Place::Header(own) if own == key))
+        };
         let (mut row, mut is_meant) = (T::NULL, find(Place::Header(EMPTY)).is_some());
         for (index, column) in self.plan.columns.iter().enumerate() {
             let Some((_, text, is_bare)) = find(column.place) else { continue };
@@ -159,7 +163,9 @@ impl Unpack for LineProtocol {
         while let [first, ..] = rest {
             let start = rest;
             match (*first != b'#').then(|| line(&mut rest)) {
-                Some(Ok(line)) if self.measurement.is_none_or(|own| own == line.measurement) => each(self.row(&line)),
+                Some(Ok(line)) if self.measurement.is_none_or(|own| own == line.measurement) => {
+                    each(self.row(&line))
+                }
                 Some(Err(why)) => {
                     // A quote that is left open may have taken in the lines after it.
                     rest = start;
@@ -167,7 +173,8 @@ impl Unpack for LineProtocol {
                 }
                 Some(Ok(_)) | None => {}
             }
-            rest = rest[rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len())..].trim_ascii_start();
+            rest =
+                rest[rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len())..].trim_ascii_start();
         }
     }
 }
@@ -196,7 +203,10 @@ impl FieldWriter for Values<'_> {
         let (column, message) = (self.column, &mut *self.message);
         self.column += 1;
         // The protocol has neither NULL nor infinity.
-        if field.is_null() || field.to_sample().is_infinite() || self.packing.tags.contains(&column) != self.are_tags {
+        if field.is_null()
+            || field.to_sample().is_infinite()
+            || self.packing.tags.contains(&column) != self.are_tags
+        {
             return;
         }
         message.push(std::mem::replace(&mut self.separator, b','));

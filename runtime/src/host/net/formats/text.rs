@@ -1,10 +1,10 @@
 //! Messages of JSON and CSV. Their rows are spelled as in files, and only where each ends is found here.
 
 use super::{Pack, Packing, Unpack, Unpacked};
+use crate::Tuple;
 use crate::host::io::read::record;
 use crate::host::io::{Csv, Decoder, JsonLines, Layout};
 use crate::host::{Decode, Encode, SourcePlan};
-use crate::{Tuple};
 
 /// An object, several in a row, or a list of them.
 pub struct JsonMessages(Decoder);
@@ -58,7 +58,8 @@ impl Unpack for JsonMessages {
         while !rest.is_empty() {
             let length = is_sound.then(|| object(rest)).flatten();
             is_sound = length.is_some();
-            let (item, after) = rest.split_at(length.unwrap_or_else(|| if is_list { rest.len() } else { first_line(rest) }));
+            let (item, after) =
+                rest.split_at(length.unwrap_or_else(|| if is_list { rest.len() } else { first_line(rest) }));
             let mut row = T::NULL;
             each(self.0.json(item, &mut row).map(|time| (time, row)));
             rest = after.trim_ascii_start();
@@ -78,7 +79,8 @@ impl Unpack for CsvMessages {
         }
         let mut rest = message;
         while !rest.is_empty() {
-            let length = record::split(rest, self.1, true).map_or_else(|_| first_line(rest), |record| record.length);
+            let length =
+                record::split(rest, self.1, true).map_or_else(|_| first_line(rest), |record| record.length);
             let (line, mut row) = (rest.split_off(..length).unwrap_or_default(), T::NULL);
             if !trimmed(line).is_empty() {
                 each(self.0.csv(line, &mut row).map(|time| (time, row)));

@@ -78,18 +78,22 @@ pub fn resume(events: &mut EventLoop, session: &mut Session, settings: &Settings
 
 pub fn explain(error: ConnectionError) -> String {
     match error {
-        ConnectionError::ConnectionRefused(ConnectReturnCode::NotAuthorized | ConnectReturnCode::BadUserNamePassword) => {
-            "the broker refuses the login; check `credentials`".into()
-        }
+        ConnectionError::ConnectionRefused(
+            ConnectReturnCode::NotAuthorized | ConnectReturnCode::BadUserNamePassword,
+        ) => "the broker refuses the login; check `credentials`".into(),
         ConnectionError::ConnectionRefused(code) => format!("the broker refuses the connection ({code:?})"),
         ConnectionError::NetworkTimeout
         | ConnectionError::FlushTimeout
         | ConnectionError::MqttState(StateError::AwaitPingResp) => "the broker does not answer".into(),
-        ConnectionError::MqttState(StateError::ConnectionAborted) => "the broker has closed the connection".into(),
+        ConnectionError::MqttState(StateError::ConnectionAborted) => {
+            "the broker has closed the connection".into()
+        }
         ConnectionError::Io(error) => error.to_string(),
         // Its words would quote the packet, which may be this client's own, with the password.
         ConnectionError::NotConnAck(_) => "what answers there is no broker".into(),
-        ConnectionError::MqttState(StateError::Deserialization(rumqttc::Error::Io(error))) => error.to_string(),
+        ConnectionError::MqttState(StateError::Deserialization(rumqttc::Error::Io(error))) => {
+            error.to_string()
+        }
         other => other.to_string(),
     }
 }

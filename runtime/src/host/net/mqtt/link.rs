@@ -77,7 +77,9 @@ pub fn unwrap<'a>(frame: &'a [u8], stats: &SocketStats) -> Result<Option<&'a [u8
             stats.messages.add(1, 0);
             stats.skip(|| format!("it is longer than {LONGEST} bytes"));
         }
-        UP => [&stats.is_connected, &stats.has_connected].into_iter().for_each(|flag| flag.store(true, Relaxed)),
+        UP => {
+            [&stats.is_connected, &stats.has_connected].into_iter().for_each(|flag| flag.store(true, Relaxed))
+        }
         DOWN => {
             stats.outages.add(stats.is_connected.swap(false, Relaxed).into(), 0);
             stats.trouble.set(String::from_utf8_lossy(content).into_owned());

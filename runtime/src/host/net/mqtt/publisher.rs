@@ -53,7 +53,8 @@ impl<T: Encode, F: Pack> Publisher<T, F> {
         relay: UnixDatagram,
         queue: Reader<T>,
     ) -> Self {
-        let (stats, (frames, sent, delivered, has_given_up, format)) = (&shared.sinks[index], Default::default());
+        let (stats, (frames, sent, delivered, has_given_up, format)) =
+            (&shared.sinks[index], Default::default());
         Self { shared, stats, packing, is_live, relay, queue, frames, sent, delivered, has_given_up, format }
     }
 
@@ -76,7 +77,9 @@ impl<T: Encode, F: Pack> Publisher<T, F> {
     /// Reads what the relay says, and sends it what it may hold.
     fn exchange(&mut self, window: u64) -> Result<(), String> {
         let mut frame = [0; 2048];
-        while let Some((length, _)) = sys::receive(&self.relay, &mut frame).map_err(|error| error.to_string())? {
+        while let Some((length, _)) =
+            sys::receive(&self.relay, &mut frame).map_err(|error| error.to_string())?
+        {
             link::unwrap(&frame[..length], &self.stats.socket)?;
             if let [DELIVERED, count @ ..] = &frame[..length] {
                 let delivered = count.try_into().map_or(self.delivered, u64::from_le_bytes);
@@ -87,8 +90,14 @@ impl<T: Encode, F: Pack> Publisher<T, F> {
         while self.sent - self.delivered < window && (!self.frames.is_empty() || self.pack()) {
             match self.frames.front().map(|frame| self.relay.send(frame)) {
                 Some(Ok(_)) => self.sent += u64::from(self.frames.pop_front().is_some()),
-                Some(Err(error)) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => break,
-                Some(Err(error)) => return Err(format!("the process that keeps its connection fails: {error}")),
+                Some(Err(error))
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+                {
+                    break;
+                }
+                Some(Err(error)) => {
+                    return Err(format!("the process that keeps its connection fails: {error}"));
+                }
                 None => {}
             }
         }
@@ -124,7 +133,8 @@ impl<T: Encode, F: Pack> Publisher<T, F> {
                 self.stats.failure.set(why);
                 return self.give_up("the connection is gone".into());
             }
-            let (moved, waits) = (before != (self.sent, self.delivered), !self.is_live || self.shared.is_draining());
+            let (moved, waits) =
+                (before != (self.sent, self.delivered), !self.is_live || self.shared.is_draining());
             let is_behind = self.has_rows() || (self.queue.end().is_some() && self.sent > self.delivered);
             if !is_behind || (!waits && (!moved || now() - began > SPELL)) {
                 return;
@@ -133,7 +143,10 @@ impl<T: Encode, F: Pack> Publisher<T, F> {
             } else if now() - since > PATIENCE[usize::from(!self.is_live)] {
                 let is_down = self.stats.socket.is_connected() == Some(false);
                 let trouble = self.stats.socket.trouble.get().filter(|_| is_down);
-                return self.give_up(format!("the broker has not taken them: {}", trouble.unwrap_or("it does not answer".into())));
+                return self.give_up(format!(
+                    "the broker has not taken them: {}",
+                    trouble.unwrap_or("it does not answer".into())
+                ));
             }
             self.queue.finish();
             is_ready(self.relay.as_fd(), Readiness::Readable, MOMENT);
@@ -181,8 +194,11 @@ impl<T: Encode, F: Pack> Drain for Publisher<T, F> {
         }
         let before = self.stats.socket.unsent.count();
         self.drop_the_rest(|| "the sink was removed or changed while they waited for the broker".into());
-        if let (count @ 1.., Some(name)) = (self.stats.socket.unsent.count() - before, self.stats.file.get()) {
-            crate::host::say(&format!("error: {name}: {count} row(s) lost, since the hand-over has left their sink behind"));
+        if let (count @ 1.., Some(name)) = (self.stats.socket.unsent.count() - before, self.stats.file.get())
+        {
+            crate::host::say(&format!(
+                "error: {name}: {count} row(s) lost, since the hand-over has left their sink behind"
+            ));
         }
     }
 }

@@ -91,7 +91,17 @@ fn serve(socket: &File) -> Result<(), String> {
     std::thread::Builder::new().spawn(read).map_err(words)?;
     let (socket, (deadline, session, client, has_connected, is_subscribed, complaint)) =
         (socket.try_clone().map_err(words)?, Default::default());
-    let mut relay = Relay { settings, socket, orders, deadline, session, client, has_connected, is_subscribed, complaint };
+    let mut relay = Relay {
+        settings,
+        socket,
+        orders,
+        deadline,
+        session,
+        client,
+        has_connected,
+        is_subscribed,
+        complaint,
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(words)?;
     relay.tell(READY, &[]);
     let outcome = runtime.block_on(relay.work());
@@ -120,7 +130,9 @@ impl Relay {
         loop {
             if let Some(client) = &self.client {
                 let Settings { topic, is_retained, is_exactly_once, .. } = &self.settings;
-                let publish = |message: &[u8]| client.try_publish(topic, quality(&self.settings), *is_retained, message).is_ok();
+                let publish = |message: &[u8]| {
+                    client.try_publish(topic, quality(&self.settings), *is_retained, message).is_ok()
+                };
                 // Mosquitto lets 20 be under way "exactly once".
                 self.session.submit(if *is_exactly_once { 16 } else { 128 }, publish);
             }
@@ -163,8 +175,12 @@ impl Relay {
         match event {
             Event::Incoming(Packet::Publish(publish)) if self.settings.is_source => self.receive(&publish),
             Event::Incoming(Packet::PubRel(packet)) => self.session.release(packet.pkid),
-            Event::Incoming(Packet::SubAck(packet)) if packet.return_codes.contains(&SubscribeReasonCode::Failure) => {
-                return Err(Ending::Fatal("the broker refuses the subscription; check this user's rights".into()));
+            Event::Incoming(Packet::SubAck(packet))
+                if packet.return_codes.contains(&SubscribeReasonCode::Failure) =>
+            {
+                return Err(Ending::Fatal(
+                    "the broker refuses the subscription; check this user's rights".into(),
+                ));
             }
             Event::Incoming(Packet::SubAck(_)) => {
                 self.is_subscribed = true;
@@ -188,8 +204,10 @@ impl Relay {
     async fn converse(&mut self) -> Result<(), Ending> {
         let options = connection::options(&self.settings).map_err(Ending::Broken)?;
         let (client, mut events) = connection::client(options);
-        let accepted = self.attend(pin!(events.poll())).await?.map_err(|error| Ending::Broken(explain(error)))?;
-        let is_remembered = matches!(accepted, Event::Incoming(Packet::ConnAck(packet)) if packet.session_present);
+        let accepted =
+            self.attend(pin!(events.poll())).await?.map_err(|error| Ending::Broken(explain(error)))?;
+        let is_remembered =
+            matches!(accepted, Event::Incoming(Packet::ConnAck(packet)) if packet.session_present);
         if !std::mem::replace(&mut self.has_connected, true) && is_remembered {
             // That session is an earlier run's, with messages from before this one.
             drop(events);
@@ -215,7 +233,14 @@ impl Relay {
                 Ok(Err(error)) => break error,
                 Err(ending) => {
                     let _ = client.try_disconnect();
-                    let leaving = async { while events.poll().await.is_ok_and(|event| event != Event::Outgoing(Outgoing::Disconnect)) {} };
+                    let leaving = async {
+                        while events
+                            .poll()
+                            .await
+                            .is_ok_and(|event| event != Event::Outgoing(Outgoing::Disconnect))
+                        {
+                        }
+                    };
                     let _ = timeout(FAREWELL, leaving).await;
                     return Err(ending);
                 }

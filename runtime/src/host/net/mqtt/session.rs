@@ -129,7 +129,9 @@ mod tests {
             let (mut there, mut back): (VecDeque<_>, VecDeque<_>) = (again.collect(), VecDeque::new());
             let (mut submitted, mut numbers) = (VecDeque::new(), 1..);
             while rng.u32(..60) > 0 {
-                sender.submit(8, |message| (submitted.len() < 5).then(|| submitted.push_back(message.to_vec())).is_some());
+                sender.submit(8, |message| {
+                    (submitted.len() < 5).then(|| submitted.push_back(message.to_vec())).is_some()
+                });
                 let packet = match rng.u32(..3) {
                     0 => there.pop_front(),
                     1 => back.pop_front(),

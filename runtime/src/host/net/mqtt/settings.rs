@@ -70,7 +70,9 @@ impl Settings {
             credentials_variable,
             has_tls: tls.is_some(),
             ca: tls.and_then(|tls| tls.ca).map(Into::into),
-            identity: tls.and_then(|tls| tls.identity).map(|[certificate, key]| (certificate.into(), key.into())),
+            identity: tls
+                .and_then(|tls| tls.identity)
+                .map(|[certificate, key]| (certificate.into(), key.into())),
         })
     }
 
@@ -97,14 +99,20 @@ impl Settings {
     /// The user's name and the password, as they are now. No error quotes them.
     pub fn credentials(&self) -> Result<Option<(String, String)>, String> {
         let (text, place) = match (&self.credentials_file, &self.credentials_variable) {
-            (Some(path), _) => (std::fs::read_to_string(path).map_err(|error| error.to_string()), path.clone()),
-            (_, Some(name)) => (std::env::var(name).map_err(|_| "it is not set".into()), format!("the variable {name}")),
+            (Some(path), _) => {
+                (std::fs::read_to_string(path).map_err(|error| error.to_string()), path.clone())
+            }
+            (_, Some(name)) => {
+                (std::env::var(name).map_err(|_| "it is not set".into()), format!("the variable {name}"))
+            }
             _ => return Ok(None),
         };
         let text = text.map_err(|why| format!("cannot read the credentials in {place}: {why}"))?;
         let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
         match text.split_once('\n').or_else(|| text.split_once(':')) {
-            Some((user, password)) if !user.is_empty() && !password.contains('\n') && text.len() <= 65_535 => {
+            Some((user, password))
+                if !user.is_empty() && !password.contains('\n') && text.len() <= 65_535 =>
+            {
                 Ok(Some((user.trim_end_matches('\r').into(), password.into())))
             }
             _ => Err(format!("{place} has to hold USER:PASSWORD, or the two on a line each")),

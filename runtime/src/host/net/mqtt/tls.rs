@@ -32,10 +32,13 @@ pub fn transport(settings: &Settings) -> Result<Transport, String> {
         None => rustls_native_certs::load_native_certs().certs,
     });
     if roots.is_empty() {
-        return Err(unusable("no authority is trusted; name that of the broker, as in tls = { ca = \"ca.pem\" }"));
+        return Err(unusable(
+            "no authority is trusted; name that of the broker, as in tls = { ca = \"ca.pem\" }",
+        ));
     }
     let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let builder = builder.with_safe_default_protocol_versions().map_err(unusable)?.with_root_certificates(roots);
+    let builder =
+        builder.with_safe_default_protocol_versions().map_err(unusable)?.with_root_certificates(roots);
     let config = match &settings.identity {
         Some((certificate, path)) => {
             // The parser's own words could quote the key.
