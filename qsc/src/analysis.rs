@@ -46,6 +46,7 @@ pub struct Analysis {
 }
 
 pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Result<Analysis> {
+    let options = Options { replay_only: options.replay_only || plan.schedule.replay_only, ..options };
     let mut query = query::build(&plan)?;
     let mut circuit = lower::lower(&query)?;
     let overrides = Overrides::new(&plan, &query, &circuit, profile.map_or(&[], |profile| &profile.adapted));

@@ -9,7 +9,7 @@ use crate::comedi::Trigger;
 use crate::expr::{Accumulator, Expr, Kind, Measure, Operator};
 use crate::hash;
 use crate::lower::{Circuit, Part, Probe, Step, Work};
-use crate::plan::{Cell, JoinMode, Origin, Source};
+use crate::plan::{Cell, Dialect, JoinMode, Origin, Source};
 use crate::profile::fingerprint;
 use crate::query::{Clock, Op, Query, Scan};
 
@@ -81,6 +81,19 @@ fn cell(cell: &Cell) -> String {
     }
 }
 
+fn dialect(dialect: &Dialect) -> String {
+    let Dialect { separator, decimal, dates, zone, date, missing, skip_lines, ragged, skips_bad_rows } =
+        dialect;
+    let (separator, decimal) = (separator.unwrap_or(0), decimal.unwrap_or(0));
+    list([
+        format!("{separator} {decimal} {skip_lines} {ragged} {skips_bad_rows}"),
+        list(dates.map(|order| order.name().into())),
+        list(zone.map(|seconds| seconds.to_string())),
+        list(date.iter().map(cell)),
+        list(missing.iter().map(|word| format!("{}:{word}", word.len()))),
+    ])
+}
+
 fn source(source: &Source) -> String {
     let places = source.columns.iter().map(|column| match &column.origin {
         Origin::Signal(_) => "signal".into(),
@@ -94,7 +107,7 @@ fn source(source: &Source) -> String {
     list([
         source.path.clone().unwrap_or_default(),
         list(places),
-        list(time),
+        list(time.chain((source.dialect != Dialect::default()).then(|| dialect(&source.dialect)))),
         list(spans.map(|span| span.0.to_string())),
     ])
 }

@@ -38,6 +38,9 @@ mod profile;
 mod published;
 mod quality;
 mod query;
+#[allow(dead_code, reason = "the runtime uses the rest")]
+#[path = "../runtime-src/host/io/read/mod.rs"]
+mod read;
 mod report;
 mod schedule;
 mod simulate;

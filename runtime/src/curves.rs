@@ -14,7 +14,9 @@ pub fn interp<const N: usize>(x: f64, xs: &[f64; N], ys: &[f64; N]) -> f64 {
         _ if x.is_nan() => f64::NAN,
         0 => ys[0],
         after if after == N || x == xs[after - 1] => ys[after - 1],
-        after => ys[after - 1] + (ys[after] - ys[after - 1]) * ((x - xs[after - 1]) / (xs[after] - xs[after - 1])),
+        after => {
+            ys[after - 1] + (ys[after] - ys[after - 1]) * ((x - xs[after - 1]) / (xs[after] - xs[after - 1]))
+        }
     }
 }
 

@@ -202,6 +202,9 @@ pub fn rebuild(folder: &Path, executable: &Path) -> Result<(), Failure> {
 pub fn run(request: &Request) -> Result<u8, Stop> {
     check_usage(request)?;
     let (folder, first) = generate(&request.plan)?;
+    if first.analysis.options.replay_only {
+        return Err("`replay_only` leaves no bounds to supervise; take it out of the plan".to_owned().into());
+    }
     let built = cargo::build(&folder, None)?;
     deployment::write(&built, &first)?;
     let scratch = tempfile::Builder::new().prefix("qsc-").tempdir();

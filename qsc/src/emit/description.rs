@@ -25,7 +25,7 @@ fn epoch(node: &Node) -> TokenStream {
     quote!(Epoch::#epoch)
 }
 
-fn place(cell: &Cell) -> TokenStream {
+pub(super) fn place(cell: &Cell) -> TokenStream {
     match cell {
         Cell::Header(header) => quote!(Place::Header(#header)),
         &Cell::Index(index) => {
@@ -90,6 +90,8 @@ impl Emitter<'_> {
         let host = [
             "Assumptions",
             "ColumnPlan",
+            "DateOrder",
+            "Dialect",
             "Epoch",
             "Place",
             "Plan",
@@ -158,6 +160,7 @@ impl Emitter<'_> {
             let (index, entries) = (self.scan_number(node.inputs[0]), entries.iter().copied().map(number));
             scan = quote!(Some((#index, &[#(#entries),*])));
         }
+        let dialect = super::dialect::dialect(&source.dialect);
         let rows = envelope::of_rows(source, &self.analysis.circuit.steps[id]);
         let (spacing, burst) =
             (span(Span((1e9 / rows.rate) as i64).max(Span(1))), number(rows.burst as u64 - 1));
@@ -172,6 +175,7 @@ impl Emitter<'_> {
                 epoch: #epoch,
                 stamps: #stamps,
                 columns: &[#(#columns),*],
+                dialect: #dialect,
                 continuous: #continuous,
                 marks_gaps: #marks_gaps,
                 least_spacing: #spacing,

@@ -3,6 +3,7 @@
 mod comedi;
 mod dependencies;
 mod description;
+mod dialect;
 mod expr;
 mod manifest;
 mod memory;

@@ -81,7 +81,7 @@ impl Emitter<'_> {
             .importing(quote!(qsc_runtime::dsp), ["Decimator", "Polyphase"])
             .importing(
                 quote!(qsc_runtime::host),
-                ["CountingAllocator", "Csv", "Failure", "JsonLines", "Run", "Wav"],
+                ["CountingAllocator", "Csv", "Failure", "JsonLines", "Run", "TextFile", "Wav"],
             )
             .importing(quote!(qsc_runtime::ops::join), sides)
             .importing(quote!(qsc_runtime::ops), operators)
@@ -114,7 +114,9 @@ impl Emitter<'_> {
         let (index, file, writer) = (number(index), self.names.global(id, "file"), self.writer(id));
         let signal = self.names.local(id, "signal");
         match node.as_source().map(|source| source.kind) {
-            Some(SourceKind::Csv) => quote!(run.file::<Csv, _, _, _>(#index, &memory::#file, #writer)?),
+            Some(SourceKind::Csv | SourceKind::JsonLines) => {
+                quote!(run.file::<TextFile, _, _, _>(#index, &memory::#file, #writer)?)
+            }
             Some(SourceKind::Comedi) => {
                 let reader = self.reader(id, 0);
                 quote!(run.device(#index, #reader, &memory::#file, #writer)?)

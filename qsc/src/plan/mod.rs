@@ -3,6 +3,7 @@
 pub mod board;
 mod cost;
 mod device;
+mod dialect;
 mod settings;
 mod sink;
 mod source;
@@ -11,13 +12,15 @@ pub mod table;
 
 pub use cost::{Cost, PeriodCost, Volume};
 pub use device::{Device, Inputs, Line, Outputs, Terminal};
+pub use dialect::Dialect;
 pub use settings::{DataRate, RunTime, Schedule, Target};
 pub use sink::{Qos, Sink, SinkKind};
-pub use source::{Cell, Origin, Scaling, Source, SourceKind, TimeUnit};
+pub use source::{Cell, Origin, Scaling, Source, SourceKind};
 pub use stream::{Align, Entry, JoinMode, Operator, Selection, Stream};
 pub use table::Sql;
 
 use crate::diagnostic::{At, Diagnostic, Result};
+pub use crate::read::TimeUnit;
 use table::{Table, Value};
 
 /// The version of the plan format that this compiler reads.

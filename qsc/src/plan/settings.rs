@@ -42,6 +42,8 @@ pub struct Schedule {
     pub fuse: bool,
     pub compensate: bool,
     pub stop_on_breach: bool,
+    /// As the flag `--replay-only`.
+    pub replay_only: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -62,8 +64,16 @@ const MICROPERIODS: std::ops::RangeInclusive<u64> = 1..=100_000_000;
 
 pub fn schedule(root: &Table) -> Result<Schedule> {
     let table = root.table("schedule")?;
-    let keys =
-        ["run_time", "data_rate", "microperiods", "max_microperiods", "fuse", "compensate", "on_breach"];
+    let keys = [
+        "run_time",
+        "data_rate",
+        "microperiods",
+        "max_microperiods",
+        "fuse",
+        "compensate",
+        "on_breach",
+        "replay_only",
+    ];
     table.only(&keys, &[])?;
     let microperiods = match table.get("microperiods") {
         Some(value) if value.as_text() == Some("auto") => None,
@@ -88,6 +98,7 @@ pub fn schedule(root: &Table) -> Result<Schedule> {
             .unwrap_or(DataRate::Max),
         microperiods,
         max_microperiods,
+        replay_only: table.optional("replay_only", Value::flag)?.unwrap_or(false),
         fuse: table.optional("fuse", Value::flag)?.unwrap_or(true),
         compensate: table.optional("compensate", Value::flag)?.unwrap_or(false),
         stop_on_breach: table.optional("on_breach", |value| value.choice(&on_breach))?.unwrap_or(false),

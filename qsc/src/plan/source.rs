@@ -1,7 +1,7 @@
 //! `[source.NAME]`.
 
 use super::table::{Sql, Table, Value, unavailable};
-use super::{Class, Companions, Cost, Inputs, Name, Terminal, cost, device};
+use super::{Class, Companions, Cost, Dialect, Inputs, Name, Terminal, TimeUnit, cost, device, dialect};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::expr::Type;
 use crate::units::{Rate, Span};
@@ -18,6 +18,7 @@ pub struct Source {
     pub rate: Option<At<Rate>>,
     pub time: Option<TimeColumn>,
     pub columns: Vec<SourceColumn>,
+    pub dialect: Dialect,
     pub inconsistency: Span,
     pub frequency: Option<At<Rate>>,
     pub burst: Option<u64>,
@@ -36,6 +37,7 @@ pub struct Source {
 pub enum SourceKind {
     Simulate,
     Csv,
+    JsonLines,
     Wav,
     Comedi,
 }
@@ -44,15 +46,6 @@ pub enum SourceKind {
 pub struct TimeColumn {
     pub cell: Cell,
     pub unit: TimeUnit,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeUnit {
-    Seconds,
-    Millis,
-    Micros,
-    Nanos,
-    DateTime,
 }
 
 /// Added to every timestamp.
@@ -102,24 +95,28 @@ pub enum Origin {
     Terminal(Terminal),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
     Header(String),
     Index(usize),
 }
 
-const KINDS: [(&str, SourceKind); 4] = [
+const KINDS: [(&str, SourceKind); 5] = [
     ("simulate", SourceKind::Simulate),
     ("csv", SourceKind::Csv),
+    ("jsonl", SourceKind::JsonLines),
     ("wav", SourceKind::Wav),
     ("comedi", SourceKind::Comedi),
 ];
-const UNITS: [(&str, TimeUnit); 6] = [
+pub const TIME_UNITS: [(&str, TimeUnit); 9] = [
     ("s", TimeUnit::Seconds),
     ("ms", TimeUnit::Millis),
     ("us", TimeUnit::Micros),
     ("µs", TimeUnit::Micros),
     ("ns", TimeUnit::Nanos),
+    ("min", TimeUnit::Minutes),
+    ("h", TimeUnit::Hours),
+    ("d", TimeUnit::Days),
     ("datetime", TimeUnit::DateTime),
 ];
 const KEYS: [&str; 15] = [
@@ -146,7 +143,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
     {
         return Err(unavailable(&kind.at, reserved));
     }
-    table.only(&[&KEYS[..], &device::INPUT_KEYS].concat(), &["timeout", "retain"])?;
+    table.only(&[&KEYS[..], &dialect::KEYS, &device::INPUT_KEYS].concat(), &["timeout", "retain"])?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
     if kind != SourceKind::Comedi {
         table.refuse(&device::INPUT_KEYS, "a source that reads no board")?;
@@ -163,6 +160,10 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
     }
     if kind == SourceKind::Wav {
         table.refuse(&["time"], "a WAV file")?;
+    }
+    if kind == SourceKind::JsonLines {
+        table.refuse(&dialect::TABLE_KEYS, "JSON Lines")?;
+        table.table("time").map_or(Ok(()), |time| time.refuse(&["index"], "JSON Lines"))?;
     }
     let class = table.require("class", "\"continuous\", \"step\" or \"event\"")?.choice(&Class::NAMES)?;
     let time = table.optional("time", time_column)?;
@@ -181,6 +182,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         rate: table.located("rate", Value::rate)?,
         time,
         columns,
+        dialect: dialect::parse(table, is_dated)?,
         inconsistency: span("inconsistency")?,
         frequency: table.located("frequency", Value::rate)?,
         burst: table.optional("burst", |value| value.count(0..=1_000_000_000))?,
@@ -217,12 +219,12 @@ fn time_column(value: &Value) -> Result<TimeColumn> {
     let table = value
         .table()
         .map_err(|_| value.expected("a table").fix("write time = { column = \"t\", unit = \"s\" }"))?;
-    table.only(&["column", "index", "unit"], &[])?;
+    table.only(&["column", "index", "unit", "date"], &[])?;
     let cell = match cell(&table, "column")? {
         Some(cell) => cell,
         None => Cell::Header(table.require("column", "\"t\"")?.text()?.into()),
     };
-    Ok(TimeColumn { cell, unit: table.require("unit", "\"s\"")?.choice(&UNITS)? })
+    Ok(TimeColumn { cell, unit: table.require("unit", "\"s\"")?.choice(&TIME_UNITS)? })
 }
 
 fn columns(source: &Table, kind: SourceKind, class: Class) -> Result<Vec<SourceColumn>> {
@@ -278,6 +280,10 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         }
         SourceKind::Csv => {
             table.refuse(&["signal", "channel"], "a column of a CSV file")?;
+            Origin::Cell(cell(&table, "header")?.unwrap_or_else(|| Cell::Header(name.value.clone())))
+        }
+        SourceKind::JsonLines => {
+            table.refuse(&["signal", "channel", "index"], "a column of JSON Lines")?;
             Origin::Cell(cell(&table, "header")?.unwrap_or_else(|| Cell::Header(name.value.clone())))
         }
         SourceKind::Wav if !ty.is_float() => {

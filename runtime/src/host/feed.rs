@@ -7,11 +7,14 @@ use super::holes::Holes;
 use super::io::{Decode, Format, Next, timestamp};
 use super::reorder::{Admission, Reorder};
 use super::shared::{Shared, SourceStats};
-use super::{SourcePlan, Stamps};
+use super::{SourcePlan, Stamps, say};
 use crate::ops::Outcome;
 use crate::ring::{End, Pace, Writer};
 use crate::state::pass;
 use crate::{Span, State, Tape, Ticks, Time, Tuple};
+
+/// So many bad rows are named on stderr.
+const NAMED_SKIPS: u64 = 5;
 
 /// A [`Feed`] of any row type and format.
 pub trait Pump: State + Send {
@@ -100,6 +103,25 @@ impl<T: Decode, F: Format> Feed<T, F> {
         ))
     }
 
+    /// Passes a bad row, if the plan says so. Where rows are counted, it keeps its instant.
+    #[cold]
+    fn skip(&mut self, why: String) -> Result<(), String> {
+        if !self.plan.dialect.skips_bad_rows {
+            return Err(format!(
+                "{why}. With on_bad_row = \"skip\" in the source, such rows are skipped and counted"
+            ));
+        }
+        self.clock.take();
+        self.stats.skipped.add(1, self.format.line() as i64);
+        let file = self.stats.file.get().unwrap_or_default();
+        match self.stats.skipped.count() {
+            ..NAMED_SKIPS => say(&format!("warning: {file}: skipped {why}")),
+            NAMED_SKIPS => say(&format!("warning: {file}: skipped {why}. Further bad rows are only counted")),
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// Returns false if there was no room.
     #[inline]
     fn give(&mut self, tuple: Tuple<T>) -> bool {
@@ -137,13 +159,21 @@ impl<T: Decode, F: Format> Feed<T, F> {
                 self.close(broken);
                 break;
             }
-            let tuple = match self.format.next(&mut row, patience)? {
-                Next::Row(given) => {
-                    let stamped = self.stamp(given, stop);
-                    Tuple::new(stamped.map_err(|why| format!("line {}: {why}", self.format.line()))?, row)
+            let tuple = match self.format.next(&mut row, patience) {
+                Ok(Next::Row(given)) => match self.stamp(given, stop) {
+                    Ok(time) => Tuple::new(time, row),
+                    Err(why) => {
+                        self.skip(format!("line {}: {why}", self.format.line()))?;
+                        continue;
+                    }
+                },
+                Err(why) if self.format.has_passed_bad_row() => {
+                    self.skip(why)?;
+                    continue;
                 }
-                Next::Wait if !self.shared.is_stopping() => return Ok(true),
-                next => {
+                Err(why) => return Err(why),
+                Ok(Next::Wait) if !self.shared.is_stopping() => return Ok(true),
+                Ok(next) => {
                     self.ended = Some(next == Next::Wait);
                     continue;
                 }

@@ -20,6 +20,7 @@ mod options;
 mod outlet;
 mod params;
 mod plan;
+mod progress;
 mod recording;
 mod rehearsal;
 mod reorder;
@@ -40,7 +41,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 pub use allocator::CountingAllocator;
-pub use io::{Csv, Decode, Encode, FieldReader, FieldWriter, JsonLines, Wav};
+pub use io::{Csv, Decode, Decoder, Encode, FieldReader, FieldWriter, JsonLines, TextFile, Wav};
 pub use params::{Param, Setting};
 pub use plan::*;
 pub use run::{Files, Run};
@@ -61,7 +62,9 @@ pub enum Failure {
 pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) -> ExitCode {
     let outcome = options::parse(plan, std::env::args_os().skip(1)).and_then(|command| match command {
         Command::Print(text) => print(&text),
-        Command::Run(options) if handover::is_asked() => print(&handover::answer(params::apply(plan, &options.params), &options)),
+        Command::Run(options) if handover::is_asked() => {
+            print(&handover::answer(params::apply(plan, &options.params), &options))
+        }
         Command::Run(options) => {
             sys::catch_signals();
             let mut run = Run::new(params::apply(plan, &options.params), options)?;
@@ -89,5 +92,6 @@ fn print(text: &str) -> Result<u8, Failure> {
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic when nobody listens.
 fn say(line: &str) {
+    progress::erase();
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }

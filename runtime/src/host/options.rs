@@ -47,7 +47,7 @@ impl Options {
             inputs: vec![None; plan.sources.len()],
             outputs: vec![None; plan.sinks.len()],
             params: plan.params.to_vec(),
- duration: None,
+            duration: None,
             report: None,
             record: None,
             require_realtime: false,
@@ -103,8 +103,8 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
             Long("input") => assign(&parser.value()?, "--input", "source", &sources, &mut options.inputs)?,
             Long("output") => assign(&parser.value()?, "--output", "sink", &sinks, &mut options.outputs)?,
             Long("param") => param_flags.push(parser.value()?.string()?),
-Long("params") => param_files.push(parser.value()?),
-Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
+            Long("params") => param_files.push(parser.value()?),
+            Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
             Long("report") => options.report = Some(parser.value()?.into()),
             Long("record") => options.record = Some(parser.value()?.into()),
             Long("probe") => {
@@ -118,8 +118,9 @@ Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_
             Long("help") | Short('h') => {
                 let (name, sources, sinks) = (plan.name, sources.join(", "), sinks.join(", "));
                 let head = format!("Runs the QStream plan {name}.\nSources: {sources}\nSinks: {sinks}\n");
-                let params = plan.params.iter().map(|Param { name, value }| format!("Parameter: {name} = {value}\n"));
-return Ok(Command::Print(head + &params.collect::<String>() + FLAGS));
+                let params =
+                    plan.params.iter().map(|Param { name, value }| format!("Parameter: {name} = {value}\n"));
+                return Ok(Command::Print(head + &params.collect::<String>() + FLAGS));
             }
             _ => return Err(argument.unexpected().into()),
         }
@@ -174,7 +175,10 @@ fn check(plan: &Plan, options: &Options) -> Result<(), &'static str> {
             Ok(())
         }
     } else if plan.replay_only && options.mode != Mode::Replay {
-        Err("this executable was built with --replay-only; pass --replay, or build it without that flag")
+        Err(
+            "this executable was built with --replay-only, or with `replay_only` in its plan; pass --replay, or \
+             build it without that",
+        )
     } else if options.mode != Mode::Live && options.require_realtime {
         Err("this run is in virtual time, so --require-realtime cannot hold; leave one out")
     } else {

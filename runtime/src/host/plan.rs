@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Param;
 use super::comedi::{Outputs, Scan};
+pub use super::io::read::{DateOrder, Dialect, Place, TimeUnit};
 use crate::{Grid, Span};
 
 pub struct Plan {
@@ -69,6 +70,7 @@ pub struct SourcePlan {
     pub epoch: Epoch,
     pub stamps: Stamps,
     pub columns: &'static [ColumnPlan],
+    pub dialect: Dialect,
     /// Whether it has a continuous column, so that a hole in time is a gap.
     pub continuous: bool,
     /// Whether its readers expect gap markers.
@@ -96,28 +98,9 @@ pub enum Stamps {
     Column(Place, TimeUnit),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeUnit {
-    Seconds,
-    Millis,
-    Micros,
-    Nanos,
-    DateTime,
-}
-
 pub struct ColumnPlan {
     pub name: &'static str,
     pub place: Place,
-}
-
-/// Where a column stands in a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    Header(&'static str),
-    /// A cell of a row, from 0.
-    Index(usize),
-    /// A channel of a WAV file, from 0.
-    Channel(usize),
 }
 
 pub struct SinkPlan {

@@ -2,6 +2,7 @@
 
 use super::handover::{self, Departure, Parts};
 use super::outlet::Flush;
+use super::progress::Progress;
 use super::report::{Stop, heed_requests};
 use super::run::PATIENCE;
 use super::source::FREE_BATCH;
@@ -27,7 +28,7 @@ fn hand_over(run: &mut Run, departure: Departure) -> Failure {
 /// Takes turns until all is done.
 pub fn finish(run: &mut Run, mut stop: Stop) -> Result<Stop, Failure> {
     let shared = run.shared;
-    let mut idle = false;
+    let (mut idle, mut progress) = (false, Progress::new(run));
     loop {
         heed_requests(shared, &mut stop, Span::ZERO);
         // A rehearsal is of one schedule.
@@ -55,6 +56,7 @@ pub fn finish(run: &mut Run, mut stop: Stop) -> Result<Stop, Failure> {
             round.done &= outcome.done;
         }
         shared.repository().collect(shared, false);
+        progress.iter_mut().for_each(|progress| progress.show(shared));
         idle = !round.moved;
         if round.done {
             return Ok(stop);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::feed::{Feed, Pump};
 use super::handover::{self, Arrival, Departure, Replacement};
-use super::io::{self, Csv, Decode, Encode, Format, Input, Layout, Noise, Recording, Target};
+use super::io::{self, Decode, Encode, Format, Input, InputFile, Layout, Noise, Recording, Target, TextFile};
 use super::options::{Mode, Options};
 use super::outlet::{Drain, Outlet};
 use super::recording::{Playback, Recorder};
@@ -49,6 +49,8 @@ pub struct Run {
     /// The item of each feed, and the file of each outlet.
     pub(super) readers: Vec<String>,
     pub(super) targets: Vec<Target>,
+    /// The file of each source that has one, if that is a regular file.
+    pub(super) inputs: Vec<Option<File>>,
     /// The regular files that are open already.
     taken: Vec<io::FileId>,
     /// Where the report goes, unless that is a regular file.
@@ -79,6 +81,7 @@ impl Run {
             tasks,
             readers,
             targets,
+            inputs: Vec::new(),
             taken,
             report,
             report_file,
@@ -119,11 +122,11 @@ impl Run {
             })
         };
         let goes_on = inherited.is_some();
-        let input = self.input(index, (&name, &item), inherited.unwrap_or_else(|| Input::open(path)))?;
+        let input = self.input(index, (&name, &item), inherited.unwrap_or_else(|| InputFile::open(path)))?;
         if let Some(arrival) = self.arrival.as_mut().filter(|_| goes_on) {
             let mut input = Some(input);
             arrival.snapshot.pass((&item, plan.name), Time::DAWN, &mut |tape| {
-                let mut feed = input.take().and_then(|input| pump(F::resume(plan, input, tape)));
+                let mut feed = input.take().and_then(|input| pump(F::resume::<T>(plan, input, tape)));
                 feed.iter_mut().for_each(|feed| feed.pass(tape));
                 self.feeds.extend(feed);
             });
@@ -144,15 +147,17 @@ impl Run {
     ) -> Result<Input, Failure> {
         self.shared.sources[index].file.set(name.into());
         let file = file.inspect(|file| self.descriptors.push((item.into(), file.as_raw_fd())));
-        let input = file.and_then(Input::of).map_err(|error| {
+        let copy = file.as_ref().ok().and_then(|file| file.try_clone().ok());
+        let input = file.and_then(InputFile::of).map_err(|error| {
             let source = self.shared.plan.sources[index].name;
             Failure::Io(format!(
                 "cannot read {name} for the source `{source}`: {error}; paths are relative to where the \
                  executable runs, and --input {source}=PATH names another file"
             ))
         })?;
-        self.taken.extend(input.id());
-        Ok(input)
+        self.taken.extend(input.id);
+        self.inputs.push(input.id.and(copy));
+        Ok(Input::new(input))
     }
 
     /// Completes a source with its recording, if one is asked for.
@@ -219,7 +224,7 @@ impl Run {
     ) -> Result<Source<T, S>, Failure> {
         let plan = &self.shared.plan.sources[index];
         let supply = match self.options.inputs[index].clone() {
-            Some(path) => Supply::Feed(self.open::<Csv, T, IN>(index, &path, &files.feed)?),
+            Some(path) => Supply::Feed(self.open::<TextFile, T, IN>(index, &path, &files.feed)?),
             None => {
                 self.shared.begins(plan.epoch, plan.grid.origin());
                 Supply::signal(plan, signal, self.options.mode == Mode::Calibrate)
@@ -238,7 +243,7 @@ impl Run {
     ) -> Result<FileSource<T>, Failure> {
         Ok(match self.options.inputs[index].clone() {
             Some(path) => {
-                let supply = Supply::Feed(self.open::<Csv, T, IN>(index, &path, &files.feed)?);
+                let supply = Supply::Feed(self.open::<TextFile, T, IN>(index, &path, &files.feed)?);
                 self.source(index, supply, &files.recording, output.quota(input.most_in_a_turn()))
             }
             None => self.source(index, Supply::Device(input), &files.recording, output),

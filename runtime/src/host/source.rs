@@ -95,7 +95,8 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
             }
         };
         // A file begins with its first row, but its silence with that of the first file.
-        let is_watched = self.plan.has_timeout && matches!(self.supply, Supply::Feed(_)) && start != Time::NEVER;
+        let is_watched =
+            self.plan.has_timeout && matches!(self.supply, Supply::Feed(_)) && start != Time::NEVER;
         let start = if is_watched { start.min(self.shared.origin(self.plan.epoch)) } else { start };
         self.output.set_start(start);
         if let Some(recorder) = &mut self.recorder {

@@ -129,6 +129,8 @@ pub struct SourceStats {
     pub worst_lateness: AtomicI64,
     /// By line: in time, but with no room to be put in order.
     pub lost: Counter,
+    /// By line: rows that could not be read, and that the plan lets it skip.
+    pub skipped: Counter,
     pub file: Note,
     /// What the reader could not read. It reads ahead, so this counts only once `broke_off` is set.
     pub failure: Note,
@@ -199,7 +201,7 @@ impl ScanStats {
 
 impl SourceStats {
     pub fn pass(&self, tape: &mut Tape) {
-        [&self.accepted, &self.bridged, &self.gaps, &self.late, &self.lost]
+        [&self.accepted, &self.bridged, &self.gaps, &self.late, &self.lost, &self.skipped]
             .into_iter()
             .for_each(|counter| counter.pass(tape));
         atomics!(tape, self.latest, self.worst_lateness, self.broke_off, self.is_played_back, self.done);

@@ -59,7 +59,8 @@ impl<V: Value> Delay<V> {
     /// The one that `age` others have come after.
     #[inline]
     fn aged(&self, age: usize) -> &Past<V> {
-        &self.slots[if age < self.head { self.head - 1 - age } else { self.slots.len() + self.head - 1 - age }]
+        &self.slots
+            [if age < self.head { self.head - 1 - age } else { self.slots.len() + self.head - 1 - age }]
     }
 
     /// The newest that is not `is_later`, and the one after it, or itself.
@@ -123,7 +124,11 @@ impl<V: Value, const HOLDS: bool> Travel<V, HOLDS> {
         match self.history.around(|past| past.place > wanted + slack) {
             Some((before, after)) if distance >= 0.0 && time - before.time <= self.history.longest => {
                 let part = wanted - before.place;
-                Found(before.value, after.value, if part > slack { part / (after.place - before.place) } else { 0.0 })
+                Found(
+                    before.value,
+                    after.value,
+                    if part > slack { part / (after.place - before.place) } else { 0.0 },
+                )
             }
             _ => Found::NOTHING,
         }

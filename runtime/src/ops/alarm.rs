@@ -68,7 +68,8 @@ impl<I: Row, O: Row, C: FnMut(Time, &I) -> [Bool; 2], R: Fn(bool) -> O> Alarm<I,
     fn take(&mut self, tuple: &Tuple<I>, output: &mut Writer<O>) -> bool {
         let was = self.active == Some(true);
         let after = if was { self.debounce.clear_after } else { self.debounce.set_after };
-        let due = if self.wanted(tuple) == Some(!was) { self.due.min(tuple.time + after) } else { Time::NEVER };
+        let due =
+            if self.wanted(tuple) == Some(!was) { self.due.min(tuple.time + after) } else { Time::NEVER };
         let changes = due <= tuple.time;
         if (changes || self.active.is_none()) && !self.give(tuple.time, was != changes, output) {
             return false;

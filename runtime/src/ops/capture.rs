@@ -39,7 +39,9 @@ impl<T: Row, E: Row, F: Fn(&E) -> bool> Capture<T, E, F> {
     fn covers(&mut self, time: Time, trigger: &mut Reader<E>) -> Option<bool> {
         let horizon = time + self.shot.before;
         while let Some(tuple) = trigger.pop_until(horizon) {
-            if (self.is_edge)(&tuple.row) && self.edge.is_none_or(|edge| tuple.time - edge >= self.shot.holdoff) {
+            if (self.is_edge)(&tuple.row)
+                && self.edge.is_none_or(|edge| tuple.time - edge >= self.shot.holdoff)
+            {
                 self.edge = Some(tuple.time);
             }
         }
@@ -59,7 +61,8 @@ impl<T: Row, E: Row, F: Fn(&E) -> bool> Operator for Capture<T, E, F> {
             && let Some(tuple) = input.tuples().first()
         {
             let passes = (is_covered | passes_all) && !tuple.is_gap();
-            if (passes || self.is_open) && !output.push(if passes { *tuple } else { Tuple::gap(tuple.time) }) {
+            if (passes || self.is_open) && !output.push(if passes { *tuple } else { Tuple::gap(tuple.time) })
+            {
                 break;
             }
             self.is_open = passes;

@@ -36,7 +36,9 @@ impl<T: Row> Operator for Timeout<T> {
                 }
                 self.deadline = Time::NEVER;
             }
-            let Some(tuple) = input.tuples().first().copied().filter(|&tuple| output.push(tuple)) else { break };
+            let Some(tuple) = input.tuples().first().copied().filter(|&tuple| output.push(tuple)) else {
+                break;
+            };
             self.deadline = if tuple.is_gap() { Time::NEVER } else { tuple.time + self.after };
             input.consume(1);
         }

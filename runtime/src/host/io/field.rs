@@ -1,18 +1,23 @@
 //! The column types as text.
 
+use super::read::decimal::scan_decimal;
+use super::read::value::{Datum, Kind};
 use crate::Text;
 use crate::sql::Value;
 
 pub trait Field: Value {
-    const IS_TEXT: bool = false;
+    const KIND: Kind;
+    const IS_TEXT: bool = matches!(Self::KIND, Kind::Text(_));
 
-    /// What a cell has to be, to complete "is not …".
-    fn expected() -> String;
     /// Reads the plain spelling at the start of `bytes`, and says how long it was. `None` leaves
     /// the cell to `parse`.
     fn scan(bytes: &[u8]) -> Option<(Self, usize)>;
     /// Reads a whole, trimmed cell that is not empty.
-    fn parse(cell: &str) -> Option<Self>;
+    fn parse(cell: &str) -> Option<Self> {
+        Self::KIND.parse(cell).map(Self::of)
+    }
+    /// A value that was read as `KIND`.
+    fn of(datum: Datum) -> Self;
     fn from_sample(_sample: f64) -> Self {
         Self::NULL
     }
@@ -24,27 +29,18 @@ pub trait Field: Value {
     fn spell(self, text: &mut Vec<u8>);
 }
 
-/// The usual spellings of "no value".
-pub fn is_missing(cell: &str) -> bool {
-    ["nan", "-nan", "null", "na", "n/a", "#n/a", "none"].iter().any(|word| cell.eq_ignore_ascii_case(word))
-}
-
 macro_rules! floats {
-    ($($float:ty),*) => {$(
+    ($($float:ty: $kind:ident),*) => {$(
         impl Field for $float {
-            fn expected() -> String {
-                concat!("a number that fits ", stringify!($float)).into()
-            }
+            const KIND: Kind = Kind::$kind;
 
             #[inline]
             fn scan(bytes: &[u8]) -> Option<(Self, usize)> {
                 fast_float2::parse_partial::<Self, _>(bytes).ok().filter(|(value, _)| value.is_finite())
             }
 
-            fn parse(cell: &str) -> Option<Self> {
-                let value: Self = fast_float2::parse(cell).ok()?;
-                // A number that is too large must not pass for infinity.
-                (!value.is_infinite() || cell.contains(['i', 'I'])).then_some(value)
+            fn of(datum: Datum) -> Self {
+                if let Datum::Float(value) = datum { value as Self } else { Self::NULL }
             }
 
             #[inline]
@@ -64,23 +60,21 @@ macro_rules! floats {
         }
     )*};
 }
-floats!(f32, f64);
+floats!(f32: F32, f64: F64);
 
 macro_rules! integers {
     ($($integer:ty),*) => {$(
         impl Field for Option<$integer> {
-            fn expected() -> String {
-                concat!("a whole number that fits ", stringify!($integer)).into()
-            }
+            const KIND: Kind = Kind::Integer(<$integer>::BITS);
 
             #[inline]
             fn scan(bytes: &[u8]) -> Option<(Self, usize)> {
-                let (value, length) = super::timestamp::scan_decimal(bytes, 0)?;
+                let (value, length) = scan_decimal(bytes, 0)?;
                 Some((Some(value.try_into().ok()?), length))
             }
 
-            fn parse(cell: &str) -> Option<Self> {
-                Some(Some(super::timestamp::whole_number(cell)?.try_into().ok()?))
+            fn of(datum: Datum) -> Self {
+                if let Datum::Integer(value) = datum { value.try_into().ok() } else { None }
             }
 
             #[inline]
@@ -98,9 +92,7 @@ macro_rules! integers {
 integers!(i16, i32, i64);
 
 impl Field for Option<bool> {
-    fn expected() -> String {
-        "true or false".into()
-    }
+    const KIND: Kind = Kind::Bool;
 
     #[inline]
     fn scan(bytes: &[u8]) -> Option<(Self, usize)> {
@@ -113,12 +105,8 @@ impl Field for Option<bool> {
         }
     }
 
-    fn parse(cell: &str) -> Option<Self> {
-        match cell.to_ascii_lowercase().as_str() {
-            "true" | "t" | "yes" | "y" | "on" | "1" | "1.0" => Some(Some(true)),
-            "false" | "f" | "no" | "n" | "off" | "0" | "0.0" => Some(Some(false)),
-            _ => None,
-        }
+    fn of(datum: Datum) -> Self {
+        if let Datum::Bool(value) = datum { Some(value) } else { None }
     }
 
     #[inline]
@@ -133,22 +121,18 @@ impl Field for Option<bool> {
 }
 
 impl<const N: usize> Field for Text<N> {
-    const IS_TEXT: bool = true;
-
-    fn expected() -> String {
-        format!("text of at most {N} bytes")
-    }
+    const KIND: Kind = Kind::Text(N);
 
     #[inline]
     fn scan(bytes: &[u8]) -> Option<(Self, usize)> {
-        let is_plain = |byte: &&u8| byte.is_ascii_graphic() && !b",;\"".contains(byte);
+        let is_plain = |byte: &&u8| byte.is_ascii_graphic() && !b",;|\"".contains(byte);
         let length = bytes.iter().take_while(is_plain).count();
         let text = str::from_utf8(&bytes[..length]).ok().filter(|text| !text.is_empty())?;
         Some((Text::new(text)?, length))
     }
 
-    fn parse(cell: &str) -> Option<Self> {
-        Text::new(cell)
+    fn of(datum: Datum) -> Self {
+        if let Datum::Text(text) = datum { Text::literal(text) } else { Self::NULL }
     }
 
     fn spell(self, text: &mut Vec<u8>) {

@@ -1,22 +1,32 @@
 //! Reading and writing files. Generated rows only list their fields; the formats are here.
 
 mod csv;
+mod decoder;
 mod field;
-mod input;
+mod file;
 pub mod json;
 mod noise;
 mod output;
+mod plain;
+pub mod read;
+mod text;
 pub mod timestamp;
 mod wav;
 
 use std::path::Path;
+use std::time::Duration;
 
 pub use csv::{Csv, Recording};
+pub use decoder::Decoder;
 pub use field::Field;
-pub use input::{FileId, Input};
+pub use file::{FileId, InputFile};
 pub use json::JsonLines;
 pub use noise::Noise;
 pub use output::{Output, Target, create_all, unwritable};
+pub use read::input::Input;
+use read::reader::Item;
+pub use read::recording::Mark;
+pub use text::TextFile;
 pub use wav::Wav;
 
 use super::{SinkPlan, SourcePlan};
@@ -59,17 +69,21 @@ pub enum Next {
     End,
 }
 
-/// What the last cell of a recording's row can say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mark {
-    /// The source began here, ahead of its first tuple.
-    Start,
-    Gap,
-    Bridged,
-    /// The source stopped here.
-    End,
-    /// The same, but what would have come next is unknown.
-    Broken,
+impl From<Item> for Next {
+    #[inline]
+    fn from(item: Item) -> Self {
+        match item {
+            Item::Row(time) => Self::Row(time.map(Time)),
+            Item::Marked(mark, time) => Self::Marked(mark, Time(time)),
+            Item::Wait => Self::Wait,
+            Item::End => Self::End,
+        }
+    }
+}
+
+#[inline]
+fn duration(span: Span) -> Duration {
+    Duration::from_nanos(span.0.max(0) as u64)
 }
 
 /// A kind of file that sources read. Errors are messages that begin with the place.
@@ -77,12 +91,16 @@ pub trait Format: State + Send + Sized + 'static {
     /// Reads as far as the first row. `name` is the file's, for remarks on stderr.
     fn open<T: Decode>(plan: &'static SourcePlan, input: Input, name: &str) -> Result<Self, String>;
     /// Goes on where the executable before has saved it.
-    fn resume(plan: &'static SourcePlan, input: Input, tape: &mut Tape) -> Self;
+    fn resume<T: Decode>(plan: &'static SourcePlan, input: Input, tape: &mut Tape) -> Self;
     /// Sets every field of `row`.
     fn next<T: Decode>(&mut self, row: &mut T, patience: Span) -> Result<Next, String>;
     /// Where the latest row began, from 1.
     fn line(&self) -> u64;
     fn is_recording(&self) -> bool {
+        false
+    }
+    /// Whether the latest error was that of one row, so that the next can be read.
+    fn has_passed_bad_row(&self) -> bool {
         false
     }
 }
@@ -98,10 +116,4 @@ pub trait Layout: 'static {
 /// A path as messages name it, with `stream` for `-`.
 pub fn display(path: &Path, stream: &str) -> String {
     if path.as_os_str() == "-" { stream.into() } else { path.display().to_string() }
-}
-
-/// Text from a file as messages quote it: short, and unable to steer a terminal.
-fn quoted(text: &str) -> String {
-    let shown = text.chars().take(60).map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c });
-    format!("`{}{}`", shown.collect::<String>(), if text.chars().count() > 60 { "…" } else { "" })
 }

@@ -35,7 +35,7 @@ impl State for Noise {
 }
 
 impl Format for Noise {
-    fn resume(plan: &'static SourcePlan, _input: Input, _tape: &mut Tape) -> Self {
+    fn resume<T: Decode>(plan: &'static SourcePlan, _input: Input, _tape: &mut Tape) -> Self {
         Self::new(plan)
     }
 

@@ -60,7 +60,8 @@ impl<'a> Cursor<'a> {
             return Some(meant);
         }
         let digits;
-        (digits, self.0) = self.0.split_at_checked([('u', 4), ('U', 8)].iter().find(|it| it.0 == letter)?.1)?;
+        (digits, self.0) =
+            self.0.split_at_checked([('u', 4), ('U', 8)].iter().find(|it| it.0 == letter)?.1)?;
         char::from_u32(u32::from_str_radix(digits, 16).ok()?).filter(|&c| c != '\0')
     }
 
@@ -109,7 +110,11 @@ fn scalar(word: &str) -> Option<Setting> {
     let radix = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find(|(prefix, _)| digits.starts_with(prefix));
     let whole = radix.map_or(digits.parse(), |(_, radix)| i64::from_str_radix(&digits[2..], radix));
     let float = || fast_float2::parse(&digits).ok().filter(|float: &f64| float.is_finite());
-    word.parse().ok().map(Setting::Bool).or(whole.ok().map(Setting::Int)).or_else(|| float().map(Setting::Float))
+    word.parse()
+        .ok()
+        .map(Setting::Bool)
+        .or(whole.ok().map(Setting::Int))
+        .or_else(|| float().map(Setting::Float))
 }
 
 /// A value that is all of `text`.
@@ -155,7 +160,9 @@ mod tests {
 
     fn all(text: &str) -> Result<Vec<(String, Setting)>, usize> {
         let mut found = Vec::new();
-        let keep = |name: &str, value: Option<Setting>, _: &str| value.map(|value| found.push((name.into(), value))).ok_or_else(String::new);
+        let keep = |name: &str, value: Option<Setting>, _: &str| {
+            value.map(|value| found.push((name.into(), value))).ok_or_else(String::new)
+        };
         each(text, keep).map_err(|(line, _)| line)?;
         Ok(found)
     }
@@ -178,7 +185,19 @@ mod tests {
 
     #[test]
     fn what_could_be_misread_is_refused_at_its_line() {
-        for bad in ["b = 1,5", "b = 1 000", "b = 5 N", "b = nan", "b = inf", "b = [1 2]", "b = 'x", "b", "a = 2", "[other]", "b = 1 c = 2"] {
+        for bad in [
+            "b = 1,5",
+            "b = 1 000",
+            "b = 5 N",
+            "b = nan",
+            "b = inf",
+            "b = [1 2]",
+            "b = 'x",
+            "b",
+            "a = 2",
+            "[other]",
+            "b = 1 c = 2",
+        ] {
             assert_eq!(all(&format!("a = 1\n\n{bad}\n")), Err(3), "{bad}");
         }
     }
@@ -189,8 +208,10 @@ mod tests {
         let mut refused = 0;
         for _ in 0..5000 {
             let mut text = characters.clone();
-            (0..dice.usize(1..4)).for_each(|_| text.swap(dice.usize(..characters.len()), dice.usize(..characters.len())));
-            refused += usize::from(all(&text[..dice.usize(..=text.len())].iter().collect::<String>()).is_err());
+            (0..dice.usize(1..4))
+                .for_each(|_| text.swap(dice.usize(..characters.len()), dice.usize(..characters.len())));
+            refused +=
+                usize::from(all(&text[..dice.usize(..=text.len())].iter().collect::<String>()).is_err());
         }
         assert!((1000..5000).contains(&refused), "{refused}");
     }

@@ -33,7 +33,9 @@ impl Display for Setting {
             Self::Int(value) => value.fmt(formatter),
             Self::Float(value) => digits(value).fmt(formatter),
             Self::Text(value) => value.fmt(formatter),
-            Self::List(values) => write!(formatter, "[{}]", values.iter().map(digits).collect::<Vec<_>>().join(", ")),
+            Self::List(values) => {
+                write!(formatter, "[{}]", values.iter().map(digits).collect::<Vec<_>>().join(", "))
+            }
         }
     }
 }
@@ -44,13 +46,17 @@ impl Param {
         use Setting::*;
         let wanted = match (self.value, given) {
             (Float(_), Some(Int(whole))) => return self.set(Some(Float(whole as f64)), spelled),
-            (List(own), Some(List(given))) if own.len() != given.len() => format!("a list of {} numbers", own.len()),
+            (List(own), Some(List(given))) if own.len() != given.len() => {
+                format!("a list of {} numbers", own.len())
+            }
             (own, Some(given)) if std::mem::discriminant(&own) == std::mem::discriminant(&given) => {
                 self.value = given;
                 return Ok(());
             }
             (Bool(_), _) => "true or false".into(),
-            (Int(own), Some(Float(_))) => format!("a whole number (with {own}.0 in the plan it would take any)"),
+            (Int(own), Some(Float(_))) => {
+                format!("a whole number (with {own}.0 in the plan it would take any)")
+            }
             (Int(_), _) => "a whole number".into(),
             (Float(_), _) => "a number with a decimal point, not a comma, and without a unit".into(),
             (Text(_), _) => "text in quotes".into(),
@@ -78,13 +84,15 @@ fn find<'a>(params: &'a mut [Param], name: &str) -> Result<&'a mut Param, String
 pub fn resolve(plan: &Plan, files: &[impl AsRef<Path>], flags: &[String]) -> Result<Vec<Param>, Failure> {
     let mut params = plan.params.to_vec();
     for path in files.iter().map(AsRef::as_ref) {
-        let text = file::read(path).map_err(|why| Failure::Usage(format!("cannot read {}: {why}", path.display())))?;
+        let text = file::read(path)
+            .map_err(|why| Failure::Usage(format!("cannot read {}: {why}", path.display())))?;
         file::each(&text, |name, value, spelled| find(&mut params, name)?.set(value, spelled))
             .map_err(|(line, why)| Failure::Usage(format!("{}: line {line}: {why}", path.display())))?;
     }
     for flag in flags {
-        let (name, spelled) =
-            flag.split_once('=').ok_or_else(|| Failure::Usage(format!("--param takes NAME=VALUE, not `{flag}`")))?;
+        let (name, spelled) = flag
+            .split_once('=')
+            .ok_or_else(|| Failure::Usage(format!("--param takes NAME=VALUE, not `{flag}`")))?;
         let param = find(&mut params, name.trim()).map_err(Failure::Usage)?;
         let value = match param.value {
             Setting::Text(_) => Some(Setting::Text(spelled.to_owned().leak())),

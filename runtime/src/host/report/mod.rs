@@ -58,17 +58,18 @@ pub fn heed_requests(shared: &Shared, stop: &mut Stop, after: Span) {
 }
 
 fn rows_read(stats: &SourceStats) -> u64 {
-    stats.accepted.count() + stats.late.count() + stats.lost.count()
+    stats.accepted.count() + stats.late.count() + stats.lost.count() + stats.skipped.count()
 }
 
 /// What a source counts beside the tuples that it read.
-fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static str, u64); 5] {
+fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static str, u64); 6] {
     let clipped = plan.scan.map_or(0, |(scan, entries)| {
         entries.iter().map(|&entry| shared.scans[scan].clipped[entry].count()).sum()
     });
     [
         ("late", stats.late.count()),
         ("lost", stats.lost.count() + overrun(shared, plan)),
+        ("skipped", stats.skipped.count()),
         ("bridged", stats.bridged.count()),
         ("gaps", stats.gaps.count()),
         ("clipped", clipped),

@@ -91,7 +91,9 @@ where
             }
         }
         while self.given < if let Rows::Bins(count) = self.rows { count } else { 1 } {
-            if !(output.has_room() && output.push(Tuple::new(self.end, (self.row)(self.end, &self.spectra, self.given)))) {
+            if !(output.has_room()
+                && output.push(Tuple::new(self.end, (self.row)(self.end, &self.spectra, self.given))))
+            {
                 return false;
             }
             self.given += 1;
@@ -110,7 +112,8 @@ where
             if has_row && !self.give(output) || marks_gap && !output.push(Tuple::gap(self.end)) {
                 return false;
             }
-            (self.had_row, self.end) = (has_row, if is_unbroken { self.end + self.every } else { Time::NEVER });
+            (self.had_row, self.end) =
+                (has_row, if is_unbroken { self.end + self.every } else { Time::NEVER });
         }
         true
     }
@@ -175,6 +178,15 @@ where
 
 impl<I, S, R, const C: usize> State for Spectrum<I, S, R, C> {
     fn pass(&mut self, tape: &mut Tape) {
-        pass!(tape, *self.history, self.head, self.filled, self.end, self.gap_since, self.given, self.had_row);
+        pass!(
+            tape,
+            *self.history,
+            self.head,
+            self.filled,
+            self.end,
+            self.gap_since,
+            self.given,
+            self.had_row
+        );
     }
 }

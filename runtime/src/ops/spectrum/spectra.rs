@@ -69,7 +69,10 @@ impl Spectra {
             *tapered = sample * weight;
         }
         let is_known = is_finite
-            && self.transform.process_with_scratch(&mut self.tapered, &mut self.bins, &mut self.scratch).is_ok();
+            && self
+                .transform
+                .process_with_scratch(&mut self.tapered, &mut self.bins, &mut self.scratch)
+                .is_ok();
         for (square, bin) in self.squares[signal * self.bins.len()..].iter_mut().zip(&self.bins) {
             *square = if is_known { bin.norm_sqr() } else { f64::NAN };
         }
@@ -104,14 +107,17 @@ impl Spectra {
 
     /// The bins from `low` up to `high`. Bands that meet share none, and the last has the Nyquist frequency.
     fn band(&self, low: f64, high: f64) -> Option<Range<usize>> {
-        let first = |from: f64| ((from * self.weights.len() as f64 / self.hertz - 1e-9).ceil() as usize).min(self.bins.len());
+        let first = |from: f64| {
+            ((from * self.weights.len() as f64 / self.hertz - 1e-9).ceil() as usize).min(self.bins.len())
+        };
         let bins = first(low)..if 2.0 * high >= self.hertz { self.bins.len() } else { first(high) };
         (low < high && !bins.is_empty()).then_some(bins)
     }
 
     /// The mean square of what lies in the band.
     pub fn band_power(&self, signal: usize, low: f64, high: f64) -> f64 {
-        let sum = |bins: Range<usize>| bins.map(|bin| self.sides(bin) * self.square(signal, bin)).sum::<f64>();
+        let sum =
+            |bins: Range<usize>| bins.map(|bin| self.sides(bin) * self.square(signal, bin)).sum::<f64>();
         self.band(low, high).map_or(f64::NAN, sum) / (self.weights.len() as f64 * self.energy)
     }
 

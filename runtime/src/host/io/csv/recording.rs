@@ -1,21 +1,10 @@
 //! The layout of a recording: a sink's CSV with one more column, for what that cannot say.
 
+use super::super::read::recording::{FORMAT, HEADING, MARKS};
 use super::super::{Encode, Field, FieldWriter, Layout, Mark, timestamp};
 use super::Csv;
 use crate::host::SinkPlan;
 use crate::{Kind, Time, Tuple};
-
-/// The heading of the last column, which the version of the format follows.
-const HEADING: &str = "qstream recording ";
-pub const FORMAT: &str = "1";
-
-const MARKS: [(&str, Mark); 5] = [
-    ("start", Mark::Start),
-    ("gap", Mark::Gap),
-    ("bridged", Mark::Bridged),
-    ("end", Mark::End),
-    ("broken", Mark::Broken),
-];
 
 pub struct Recording;
 
@@ -24,23 +13,6 @@ impl Recording {
     pub fn file_name(source: &str) -> String {
         source.replace('%', "%25").replace('/', "%2F").replace('\0', "%00") + ".csv"
     }
-}
-
-/// The version of the format, if `cell` heads the marks. It is found however a program has respelled
-/// it, since a recording that passed for an ordinary file would give its marks as rows of NULLs.
-pub fn format(cell: &str) -> Option<String> {
-    let bare = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
-    let version = bare(cell).strip_prefix(&bare(HEADING))?.to_owned();
-    version.parse::<u32>().is_ok().then_some(version)
-}
-
-pub fn mark(cell: &str) -> Option<Mark> {
-    MARKS.iter().find(|(word, _)| cell.eq_ignore_ascii_case(word)).map(|&(_, mark)| mark)
-}
-
-/// The text of a cell that `Cells` wrote.
-pub fn unwrapped(cell: &str) -> &str {
-    cell.strip_prefix('\'').and_then(|cell| cell.strip_suffix('\'')).unwrap_or(cell)
 }
 
 struct Cells<'a>(&'a mut Vec<u8>);

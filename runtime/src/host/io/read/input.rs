@@ -1,79 +1,58 @@
 //! A buffered file or pipe that never blocks for long, and turns UTF-16 into UTF-8.
 
-use std::fs::{File, Metadata};
-use std::io::{self, Read};
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::io;
+use std::time::Duration;
 
-use super::super::run::PATIENCE;
-use super::super::sys::{self, Readiness};
-use crate::state::pass;
-use crate::{Span, State, Tape};
+use super::record;
 
 const BLOCK: usize = 64 * 1024;
+/// How long it waits for a pipe before it looks for a request to stop.
+const PATIENCE: Duration = Duration::from_millis(20);
 
-/// Tells regular files apart, whatever their paths.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct FileId(u64, u64);
+/// How files begin that are mistaken for text, and what to do about each.
+const FOREIGN: [(&[u8], &str); 9] = [
+    (b"PK\x03\x04", "a ZIP archive or a workbook; unpack it, or save the sheet as CSV"),
+    (b"\xd0\xcf\x11\xe0", "a workbook; save the sheet as CSV"),
+    (b"\x1f\x8b", "compressed with gzip; unpack it, or pipe it in from `zcat`"),
+    (b"\x28\xb5\x2f\xfd", "compressed with Zstandard; unpack it, or pipe it in from `zstdcat`"),
+    (b"\xff\xfe\0\0", "UTF-32; save it as UTF-8"),
+    (b"\x89HDF", "an HDF5 file; export it as CSV"),
+    (b"PAR1\x15", "a Parquet file; export it as CSV"),
+    (b"TDSm", "a TDMS file; export it as CSV or .lvm"),
+    (b"RIFF", "a sound file; a source with kind = \"wav\" reads those"),
+];
 
-impl FileId {
-    pub fn of(metadata: &Metadata) -> Option<Self> {
-        metadata.is_file().then(|| Self(metadata.dev(), metadata.ino()))
+/// Where the bytes come from.
+pub trait Supply: Send {
+    /// As `Read::read`. It fails with `WouldBlock` if nothing has come within `patience`.
+    fn read(&mut self, buffer: &mut [u8], patience: Duration) -> io::Result<usize>;
+    /// Whether to give up waiting.
+    fn is_interrupted(&self) -> bool {
+        false
     }
 }
 
 #[derive(Default)]
-struct Utf16 {
-    is_big_endian: bool,
+pub struct Utf16 {
+    pub is_big_endian: bool,
     /// The start of a character whose rest has not been read.
-    rest: Vec<u8>,
+    pub rest: Vec<u8>,
 }
 
 pub struct Input {
-    file: File,
-    id: Option<FileId>,
-    buffer: Vec<u8>,
+    supply: Box<dyn Supply>,
+    pub buffer: Vec<u8>,
     /// The unread bytes are `buffer[start..end]`.
-    start: usize,
-    end: usize,
-    exhausted: bool,
-    utf16: Option<Utf16>,
-}
-
-impl State for Utf16 {
-    fn pass(&mut self, tape: &mut Tape) {
-        pass!(tape, self.is_big_endian, self.rest);
-    }
-}
-
-/// The file's position stays with its descriptor.
-impl State for Input {
-    fn pass(&mut self, tape: &mut Tape) {
-        self.end = self.start + tape.count(self.end - self.start);
-        self.buffer.resize(self.buffer.len().max(self.end), 0);
-        tape.bytes(&mut self.buffer[self.start..self.end]);
-        pass!(tape, self.exhausted, self.utf16);
-    }
+    pub start: usize,
+    pub end: usize,
+    /// Nothing follows them.
+    pub exhausted: bool,
+    pub utf16: Option<Utf16>,
 }
 
 impl Input {
-    /// `-` is stdin.
-    pub fn open(path: &Path) -> io::Result<File> {
-        if path.as_os_str() == "-" {
-            Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
-        } else {
-            File::open(path)
-        }
-    }
-
-    pub fn of(file: File) -> io::Result<Self> {
-        let id = FileId::of(&file.metadata()?);
-        Ok(Self { file, id, buffer: vec![0; BLOCK], start: 0, end: 0, exhausted: false, utf16: None })
-    }
-
-    pub fn id(&self) -> Option<FileId> {
-        self.id
+    pub fn new(supply: impl Supply + 'static) -> Self {
+        Self { supply: Box::new(supply), buffer: Vec::new(), start: 0, end: 0, exhausted: false, utf16: None }
     }
 
     #[inline]
@@ -86,22 +65,14 @@ impl Input {
         self.start += count;
     }
 
-    /// Whether nothing follows `bytes`.
-    pub fn is_exhausted(&self) -> bool {
-        self.exhausted
-    }
-
     /// Reads more, or finds the end. Returns false if a pipe stayed silent for `patience`.
-    pub fn fill(&mut self, patience: Span) -> Result<bool, String> {
-        if self.id.is_none() && !sys::is_ready(self.file.as_fd(), Readiness::Readable, patience) {
-            return Ok(false);
+    pub fn fill(&mut self, patience: Duration) -> Result<bool, String> {
+        if self.start > 0 {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
         }
-        self.buffer.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
-        if self.buffer.len() - self.end < BLOCK / 2 {
-            self.buffer.resize(2 * self.buffer.len(), 0);
-        }
-        match self.file.read(&mut self.buffer[self.end..]) {
+        self.buffer.resize(self.buffer.len().max(self.end + BLOCK), 0);
+        match self.supply.read(&mut self.buffer[self.end..][..BLOCK], patience) {
             Ok(count) => {
                 self.exhausted = count == 0;
                 self.end += count;
@@ -118,7 +89,7 @@ impl Input {
     /// Reads more, however long that takes: for the start of a file, before the run begins.
     pub fn await_more(&mut self) -> Result<(), String> {
         while !self.fill(PATIENCE)? {
-            if sys::is_interrupted() {
+            if self.supply.is_interrupted() {
                 return Err("interrupted while waiting for its first rows".into());
             }
         }
@@ -133,11 +104,31 @@ impl Input {
         Ok(self.bytes().len() >= count)
     }
 
+    /// The line that begins `offset` bytes on, and where the next does. `None` at the end of the file.
+    pub fn await_line(&mut self, offset: usize) -> Result<Option<(&[u8], usize)>, String> {
+        loop {
+            match record::line(&self.bytes()[offset..], self.exhausted) {
+                Some((_, 0)) => return Ok(None),
+                Some((length, whole)) if whole <= record::LONGEST => {
+                    return Ok(Some((&self.bytes()[offset..][..length], offset + whole)));
+                }
+                None if self.bytes().len() - offset <= record::LONGEST => self.await_more()?,
+                _ => return Err(record::TOO_LONG.into()),
+            }
+        }
+    }
+
     /// Looks at the first bytes of a text, drops a byte order mark, and decodes UTF-16 from here on.
     pub fn detect_encoding(&mut self) -> Result<(), String> {
         self.await_bytes(2)?;
-        if self.bytes().starts_with(&[0xef, 0xbb]) {
-            self.await_bytes(3)?;
+        let marks = FOREIGN.iter().map(|(mark, _)| *mark).chain([&b"\xef\xbb\xbf"[..]]);
+        while !self.exhausted
+            && marks.clone().any(|mark| mark.len() > self.bytes().len() && mark.starts_with(self.bytes()))
+        {
+            self.await_more()?;
+        }
+        if let Some((_, what)) = FOREIGN.iter().find(|(mark, _)| self.bytes().starts_with(mark)) {
+            return Err(format!("it is {what}"));
         }
         let (little, big) = (false, true);
         let (mark, order) = match self.bytes() {

@@ -1,0 +1,96 @@
+//! Between the readers, which know no row types, and generated rows.
+
+use super::super::{Epoch, SourcePlan, Stamps};
+use super::read::object::Objects;
+use super::read::reader::Item;
+use super::read::spelling::Spelling;
+use super::read::table::Table;
+use super::read::value::{Datum, Kind};
+use super::read::{Fault, Place, Request, TimeUnit, Timing, Wanted, record};
+use super::{Decode, Field, FieldReader};
+use crate::Time;
+
+impl FieldReader for Kind {
+    fn read<F: Field>(&mut self, _field: &mut F) {
+        *self = F::KIND;
+    }
+}
+
+impl FieldReader for Datum<'_> {
+    fn read<F: Field>(&mut self, field: &mut F) {
+        *field = F::of(*self);
+    }
+}
+
+/// What a source wants of a text.
+pub fn request<T: Decode>(plan: &'static SourcePlan) -> Request {
+    let mut row = T::NULL;
+    let columns = plan.columns.iter().enumerate().map(|(index, column)| {
+        let mut kind = Kind::Bool;
+        row.decode(index, &mut kind);
+        Wanted { name: column.name, place: column.place, kind }
+    });
+    let timing = match plan.stamps {
+        Stamps::Column(place, unit) => Timing::Column(place, unit),
+        // A text source without a `time` key counts rows, whatever its file has.
+        _ if plan.path.is_some() && !matches!(plan.columns[0].place, Place::Channel(_)) => Timing::Counted,
+        _ => Timing::Optional,
+    };
+    let own_unit = if plan.epoch == Epoch::Calendar { TimeUnit::DateTime } else { TimeUnit::Seconds };
+    Request { source: plan.name, columns: columns.collect(), timing, own_unit, dialect: plan.dialect }
+}
+
+/// Reads rows that come one by one, as messages do. Each stands alone: none teaches how to read the
+/// next. A method sets every field of `row`, and returns the time if the source has a `time` key.
+pub struct Decoder {
+    request: Request,
+    objects: Objects,
+    table: Table,
+}
+
+impl Decoder {
+    pub fn new<T: Decode>(plan: &'static SourcePlan) -> Self {
+        let mut request = request::<T>(plan);
+        request.timing = if request.timing == Timing::Optional { Timing::Counted } else { request.timing };
+        let cell = |place, position| if let Place::Index(index) = place { index } else { position };
+        let mut table = Table::new(plan.dialect.separator.unwrap_or(b','), 0);
+        if let Timing::Column(place, unit) = request.timing {
+            table.time = Some((cell(place, 0), unit));
+        }
+        let positions = (0..).filter(|&position| table.time.is_none_or(|(time, _)| time != position));
+        table.columns = plan
+            .columns
+            .iter()
+            .zip(positions)
+            .map(|(column, position)| cell(column.place, position))
+            .collect();
+        table.width = table.reach();
+        Self { objects: Objects::new(&request), request, table }
+    }
+
+    /// Reads one JSON object.
+    pub fn json<T: Decode>(&mut self, bytes: &[u8], row: &mut T) -> Result<Option<Time>, String> {
+        let mut spelling = Spelling::new(self.request.dialect, b',');
+        let time = self.objects.read(&self.request, &mut spelling, bytes, &mut |column, mut datum| {
+            row.decode(column, &mut datum)
+        });
+        time.map(|time| time.map(Time)).map_err(Fault::message)
+    }
+
+    /// Reads one row of CSV. Unless they have an `index`, the time comes first, and the columns in
+    /// the plan's order.
+    pub fn csv<T: Decode>(&mut self, line: &[u8], row: &mut T) -> Result<Option<Time>, String> {
+        let mut cells = record::cells(line, self.table.delimiter);
+        if cells.is_empty() {
+            return Err("the row is empty, or has a quote that never closes".into());
+        }
+        let mut spelling = Spelling::new(self.request.dialect, self.table.delimiter);
+        let item = self.table.align(&mut cells).and_then(|()| {
+            self.table.read(&self.request, &mut spelling, &cells, &mut |column, mut datum| {
+                row.decode(column, &mut datum)
+            })
+        });
+        item.map(|item| if let Item::Row(time) = item { time.map(Time) } else { None })
+            .map_err(Fault::message)
+    }
+}

@@ -1,0 +1,74 @@
+//! A file or a pipe that a source reads.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+use super::super::sys::{self, Readiness};
+use super::read::input::{Input, Supply, Utf16};
+use crate::state::pass;
+use crate::{Span, State, Tape};
+
+/// Tells regular files apart, whatever their paths.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct FileId(u64, u64);
+
+impl FileId {
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        metadata.is_file().then(|| Self(metadata.dev(), metadata.ino()))
+    }
+}
+
+pub struct InputFile {
+    file: File,
+    /// `None` unless it is a regular file.
+    pub id: Option<FileId>,
+}
+
+impl InputFile {
+    /// `-` is stdin.
+    pub fn open(path: &Path) -> io::Result<File> {
+        if path.as_os_str() == "-" {
+            Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
+        } else {
+            File::open(path)
+        }
+    }
+
+    pub fn of(file: File) -> io::Result<Self> {
+        Ok(Self { id: FileId::of(&file.metadata()?), file })
+    }
+}
+
+impl Supply for InputFile {
+    fn read(&mut self, buffer: &mut [u8], patience: Duration) -> io::Result<usize> {
+        let patience = Span(patience.as_nanos() as i64);
+        if self.id.is_none() && !sys::is_ready(self.file.as_fd(), Readiness::Readable, patience) {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        self.file.read(buffer)
+    }
+
+    fn is_interrupted(&self) -> bool {
+        sys::is_interrupted()
+    }
+}
+
+impl State for Utf16 {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.is_big_endian, self.rest);
+    }
+}
+
+/// The file's position stays with its descriptor.
+impl State for Input {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.end = self.start + tape.count(self.end - self.start);
+        self.buffer.resize(self.buffer.len().max(self.end), 0);
+        tape.bytes(&mut self.buffer[self.start..self.end]);
+        pass!(tape, self.exhausted, self.utf16);
+    }
+}

@@ -1,0 +1,158 @@
+//! The fast path: a row of CSV in which every wanted cell has its plain spelling, and nothing is
+//! quoted, is read in one pass over its bytes. It gives what the general reader would.
+
+use super::read::labview::Part;
+use super::read::reader::{Reader, Remark};
+use super::read::table::Table;
+use super::read::{TimeUnit, decimal, iso, record};
+use super::{Decode, Field, FieldReader, Next};
+use crate::Time;
+
+/// What a cell of each row is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Unused,
+    /// With so many decimal places to a nanosecond.
+    Time(u32),
+    DateTime,
+    Column(usize),
+    /// The last cell of a recording.
+    Mark,
+}
+
+pub struct Plain {
+    /// The role of each cell, up to the last that has one.
+    roles: Vec<Role>,
+    delimiter: u8,
+    zone: i64,
+    /// No row with a time is empty, so there an empty cell is NULL.
+    has_time: bool,
+    /// The table has no cell after those with a role.
+    is_whole_width: bool,
+    is_recording: bool,
+}
+
+/// Reads one field from the start of `bytes`.
+struct Scan<'a> {
+    bytes: &'a [u8],
+    length: Option<usize>,
+    is_text: bool,
+}
+
+impl FieldReader for Scan<'_> {
+    #[inline]
+    fn read<F: Field>(&mut self, field: &mut F) {
+        self.is_text = F::IS_TEXT;
+        match F::scan(self.bytes) {
+            Some((value, length)) => (*field, self.length) = (value, Some(length)),
+            None => *field = F::NULL,
+        }
+    }
+}
+
+#[inline]
+fn is_special(byte: u8) -> bool {
+    matches!(byte, b'\n' | b'\r' | b'"')
+}
+
+impl Plain {
+    /// `None` if no row of this file can be plain.
+    pub fn of(reader: &Reader) -> Option<Self> {
+        let table @ &Table { delimiter, width, .. } = reader.table.as_ref()?;
+        let dialect = reader.spelling.dialect;
+        if delimiter == b' ' || table.date.is_some() || !dialect.missing.is_empty() {
+            return None;
+        }
+        let time = match table.time {
+            Some((index, TimeUnit::DateTime)) => Some((index, Role::DateTime)),
+            Some((index, unit)) => Some((index, Role::Time(unit.places()?))),
+            None => None,
+        };
+        let columns = table.columns.iter().enumerate().map(|(column, &index)| (index, Role::Column(column)));
+        let mut roles = Vec::new();
+        for (index, role) in columns.chain(time).chain(table.marks.map(|index| (index, Role::Mark))) {
+            (index < record::LONGEST).then_some(())?;
+            roles.resize(roles.len().max(index + 1), Role::Unused);
+            (std::mem::replace(&mut roles[index], role) == Role::Unused).then_some(())?;
+        }
+        let (zone, is_recording) = (dialect.zone.unwrap_or(0), table.marks.is_some());
+        Some(Self {
+            is_whole_width: roles.len() >= width,
+            roles,
+            delimiter,
+            zone,
+            has_time: time.is_some(),
+            is_recording,
+        })
+    }
+
+    #[inline]
+    pub fn row<T: Decode>(&self, reader: &mut Reader, row: &mut T) -> Option<Next> {
+        let (records, mark, delimiter) =
+            (&mut reader.records, reader.spelling.habits.decimal, self.delimiter);
+        let all = records.input.bytes();
+        let first = *all.first()?;
+        // A comment, or the header of one of LabVIEW's segments.
+        let is_doubtful = matches!(first, b'#' | b'/' | b' ')
+            || records.labview.is_some_and(|part| part != Part::Rows || first >= b'A' || first == b'*');
+        if mark == Some(b',') || is_doubtful {
+            return None;
+        }
+        let (mut rest, mut time) = (all, None);
+        for (index, role) in self.roles.iter().enumerate() {
+            if index > 0 {
+                rest = rest.strip_prefix(&[delimiter])?;
+            }
+            let (length, is_number) = match *role {
+                Role::Column(column) => {
+                    let mut scan = Scan { bytes: rest, length: None, is_text: false };
+                    row.decode(column, &mut scan);
+                    // Unless the cell is empty, what follows it is then found to be no delimiter.
+                    (scan.length.or(self.has_time.then_some(0))?, !scan.is_text)
+                }
+                Role::Time(places) => {
+                    let (nanos, length) = decimal::scan_decimal(rest, places)?;
+                    time = Some(Time(nanos));
+                    (length, true)
+                }
+                Role::DateTime => {
+                    let (nanos, length) = iso::scan_date_time(rest, delimiter, self.zone)?;
+                    time = Some(Time(nanos));
+                    (length, false)
+                }
+                Role::Unused => (rest.iter().position(|&byte| byte == delimiter || is_special(byte))?, false),
+                Role::Mark => (0, false),
+            };
+            // The first decimal point is left to the general reader, which remembers the file's mark.
+            if mark.is_none() && is_number && rest.get(..length)?.contains(&b'.') {
+                return None;
+            }
+            rest = rest.get(length..)?;
+        }
+        if *rest.first()? == delimiter {
+            let length = rest.iter().position(|&byte| is_special(byte))?;
+            // So is the first cell beyond the table, on which it remarks.
+            if self.is_whole_width
+                && length > 1
+                && !records.notes.has(Remark::ExtraCells)
+                && rest[..length].iter().any(|&byte| byte != delimiter && byte != b' ')
+            {
+                return None;
+            }
+            rest = &rest[length..];
+        }
+        let rest = match rest {
+            [b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] => rest,
+            _ => return None,
+        };
+        let line = &all[..all.len() - rest.len()];
+        // So are the apostrophes around a recording's text, once another program has dropped its quotes.
+        if line.len() > record::LONGEST || self.is_recording && line.contains(&b'\'') {
+            return None;
+        }
+        records.input.consume(line.len());
+        records.line = records.next_line;
+        records.next_line += 1;
+        Some(Next::Row(time))
+    }
+}

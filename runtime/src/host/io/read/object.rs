@@ -1,0 +1,164 @@
+//! Reads the columns of a row from one JSON object.
+
+use std::cmp::Ordering;
+
+use super::json::{self, Member};
+use super::spelling::{Spelling, number_as_time};
+use super::value::{Datum, Kind};
+use super::{Fault, Place, Put, Request, TimeUnit, Timing, quoted, record};
+
+/// How an object has a key. One that is spelled as the plan spells it goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Presence {
+    Absent,
+    OtherCase,
+    Exact,
+}
+
+/// Its fields are the columns, then the time, then the date.
+pub struct Objects {
+    /// Each key with its field, in the order of `compare`.
+    keys: Vec<(&'static str, usize)>,
+    present: Vec<Presence>,
+    /// Whether any object has had each field.
+    pub seen: Vec<bool>,
+    path: String,
+    /// The time and the date of the latest object.
+    stamp: [String; 2],
+}
+
+fn compare(a: &str, b: &str) -> Ordering {
+    let small = |byte: u8| byte.to_ascii_lowercase();
+    a.len().cmp(&b.len()).then_with(|| a.bytes().map(small).cmp(b.bytes().map(small)))
+}
+
+fn datum<'a>(spelling: &mut Spelling, kind: Kind, member: Member<'a>) -> Result<Datum<'a>, Fault> {
+    match (member, kind) {
+        (Member::Null, _) => Ok(Datum::Null),
+        (Member::Nested, _) => Err(Fault::Row(
+            "is an object or a list; name one of its members, as in \"a.b\" or \"a[0]\"".into(),
+        )),
+        (Member::Text(text) | Member::Bare(text), Kind::Text(_)) => spelling.datum(kind, text),
+        (Member::Text(text), _) => spelling.datum(kind, text.trim()),
+        (Member::Bare(text), _) if spelling.is_listed(text) => Ok(Datum::Null),
+        // As a sink writes infinity.
+        (Member::Bare("1e999"), Kind::F32 | Kind::F64) => Ok(Datum::Float(f64::INFINITY)),
+        (Member::Bare("-1e999"), Kind::F32 | Kind::F64) => Ok(Datum::Float(f64::NEG_INFINITY)),
+        (Member::Bare(text), _) => {
+            kind.parse(text).ok_or_else(|| Fault::Row(format!("is not {}", kind.expected())))
+        }
+    }
+}
+
+impl Objects {
+    pub fn new(request: &Request) -> Self {
+        let key = |place: Place, name| if let Place::Header(key) = place { key } else { name };
+        let count = request.columns.len();
+        let mut keys: Vec<_> =
+            request.columns.iter().map(|column| key(column.place, column.name)).zip(0..).collect();
+        match request.timing {
+            Timing::Counted => {}
+            Timing::Optional => keys.push(("time", count)),
+            Timing::Column(place, _) => keys.push((key(place, "time"), count)),
+        }
+        keys.extend(request.dialect.date.map(|place| (key(place, "date"), count + 1)));
+        keys.sort_by(|a, b| compare(a.0, b.0));
+        let (present, seen) = (vec![Presence::Absent; count + 2], vec![false; count + 2]);
+        Self { keys, present, seen, path: String::new(), stamp: Default::default() }
+    }
+
+    /// The keys of the columns that no object has had.
+    pub fn unseen(&self) -> Vec<String> {
+        let unseen = self.keys.iter().filter(|&&(_, field)| field < self.seen.len() - 2 && !self.seen[field]);
+        unseen.map(|(key, _)| quoted(key)).collect()
+    }
+
+    /// Gives `put` every column, and returns the time, if there is one. A key that the object lacks is NULL.
+    pub fn read(
+        &mut self,
+        request: &Request,
+        spelling: &mut Spelling,
+        bytes: &[u8],
+        put: Put,
+    ) -> Result<Option<i64>, Fault> {
+        let Self { keys, present, path, stamp, .. } = self;
+        let (count, mut is_bare) = (request.columns.len(), false);
+        present.fill(Presence::Absent);
+        json::members(&record::decode(bytes), path, &mut |path, member| {
+            let alike = &keys[keys.partition_point(|(key, _)| compare(key, path).is_lt())..];
+            let alike = alike.iter().take_while(|(key, _)| key.eq_ignore_ascii_case(path));
+            let is_exact = alike.clone().any(|(key, _)| *key == path);
+            let how = if is_exact { Presence::Exact } else { Presence::OtherCase };
+            let text = if let Member::Bare(text) | Member::Text(text) = member { text } else { "" };
+            for &(_, field) in alike.filter(|(key, _)| !is_exact || *key == path) {
+                match present[field].cmp(&how) {
+                    Ordering::Less => present[field] = how,
+                    Ordering::Equal => {
+                        return Err(Fault::Row(format!("the key {} is there twice", quoted(path))));
+                    }
+                    Ordering::Greater => continue,
+                }
+                if let Some(column) = request.columns.get(field) {
+                    let about = |why| {
+                        let shown = if member == Member::Nested { path } else { text };
+                        format!("{} in {} {why}", quoted(shown), request.describe(Some(field)))
+                    };
+                    put(field, datum(spelling, column.kind, member).map_err(|fault| fault.map(about))?);
+                } else {
+                    text.trim().clone_into(&mut stamp[field - count]);
+                    is_bare = matches!(member, Member::Bare(_));
+                }
+            }
+            Ok(())
+        })?;
+        let time = self.time(request, spelling, is_bare)?;
+        if self.present.iter().all(|&how| how == Presence::Absent) {
+            return Err(self.lacks(0));
+        }
+        for (field, &how) in self.present.iter().enumerate() {
+            self.seen[field] |= how != Presence::Absent;
+            if how == Presence::Absent && field < count {
+                put(field, Datum::Null);
+            }
+        }
+        Ok(time)
+    }
+
+    fn lacks(&self, field: usize) -> Fault {
+        let key = self.keys.iter().find(|&&(_, other)| other == field).map_or("", |(key, _)| key);
+        Fault::Row(format!("this object has no key {}", quoted(key)))
+    }
+
+    fn time(&self, request: &Request, spelling: &mut Spelling, is_bare: bool) -> Result<Option<i64>, Fault> {
+        let field = request.columns.len();
+        let has = |field: usize| self.present[field] != Presence::Absent;
+        let unit = match request.timing {
+            Timing::Counted => return Ok(None),
+            // The first object decides whether there are times.
+            Timing::Optional if !self.seen[field] && (!has(field) || self.seen.contains(&true)) => {
+                return Ok(None);
+            }
+            Timing::Optional => request.own_unit,
+            Timing::Column(_, unit) => unit,
+        };
+        let [time, date] = &self.stamp;
+        let joined;
+        let text = match request.dialect.date {
+            _ if !has(field) => return Err(self.lacks(field)),
+            Some(_) if !has(field + 1) => return Err(self.lacks(field + 1)),
+            Some(_) => {
+                joined = join_stamp(date, time);
+                &joined
+            }
+            None => time,
+        };
+        let number = || number_as_time(unit, text).filter(|_| is_bare && unit != TimeUnit::DateTime);
+        let time = number().map_or_else(|| spelling.time(unit, text), Ok);
+        time.map(Some).map_err(|fault| fault.map(|why| format!("{} in the time {why}", quoted(text))))
+    }
+}
+
+/// A date and a time of day as one text. Without the time, it must not pass for midnight.
+pub fn join_stamp(date: &str, time: &str) -> String {
+    format!("{date} {}", if time.is_empty() { "?" } else { time })
+}

@@ -1,0 +1,136 @@
+//! What a plan wants of a file.
+
+use super::value::Kind;
+
+/// Where a column stands in a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// Under a heading, or in a member of a JSON object.
+    Header(&'static str),
+    /// A cell of a row, from 0.
+    Index(usize),
+    /// A channel of a WAV file, from 0.
+    Channel(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    Seconds,
+    Millis,
+    Micros,
+    Nanos,
+    DateTime,
+    Minutes,
+    Hours,
+    Days,
+}
+
+impl TimeUnit {
+    /// The decimal places that make a number of this unit nanoseconds, if a shift does.
+    #[inline]
+    pub fn places(self) -> Option<u32> {
+        match self {
+            Self::Seconds => Some(9),
+            Self::Millis => Some(6),
+            Self::Micros => Some(3),
+            Self::Nanos => Some(0),
+            Self::DateTime | Self::Minutes | Self::Hours | Self::Days => None,
+        }
+    }
+
+    pub fn nanos(self) -> Option<i64> {
+        match self {
+            Self::Minutes => Some(60_000_000_000),
+            Self::Hours => Some(3_600_000_000_000),
+            Self::Days => Some(86_400_000_000_000),
+            _ => self.places().map(|places| 10_i64.pow(places)),
+        }
+    }
+}
+
+/// How to read `01/02/03`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(clippy::enum_variant_names, reason = "they are the plan's words")]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+    YearFirst,
+}
+
+impl DateOrder {
+    pub const ALL: [Self; 3] = [Self::DayFirst, Self::MonthFirst, Self::YearFirst];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::DayFirst => "day-first",
+            Self::MonthFirst => "month-first",
+            Self::YearFirst => "year-first",
+        }
+    }
+}
+
+/// The keys of a source that say how its text is written. What they leave open is detected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    pub separator: Option<u8>,
+    /// With it, the other of `.` and `,` groups thousands.
+    pub decimal: Option<u8>,
+    pub dates: Option<DateOrder>,
+    /// Seconds ahead of UTC, for date-times that do not say.
+    pub zone: Option<i64>,
+    /// The column of the date, if the time's own has only the time of day.
+    pub date: Option<Place>,
+    /// Further spellings of NULL.
+    pub missing: &'static [&'static str],
+    pub skip_lines: u64,
+    /// Cells that a row lacks at its end are NULL.
+    pub ragged: bool,
+    pub skips_bad_rows: bool,
+}
+
+impl Dialect {
+    pub const DETECTED: Self = Self {
+        separator: None,
+        decimal: None,
+        dates: None,
+        zone: None,
+        date: None,
+        missing: &[],
+        skip_lines: 0,
+        ragged: false,
+        skips_bad_rows: false,
+    };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Wanted {
+    pub name: &'static str,
+    pub place: Place,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    /// Rows are counted, whatever the file has.
+    Counted,
+    /// A column `time` is used if there is one, as in a file that a sink wrote.
+    Optional,
+    Column(Place, TimeUnit),
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub source: &'static str,
+    pub columns: Vec<Wanted>,
+    pub timing: Timing,
+    /// The unit in which a sink or a recording has this source's times.
+    pub own_unit: TimeUnit,
+    pub dialect: Dialect,
+}
+
+impl Request {
+    /// A field as messages call it: a column, or the time if it is `None`.
+    pub fn describe(&self, column: Option<usize>) -> String {
+        column.map_or("the time".into(), |column| format!("the column `{}`", self.columns[column].name))
+    }
+}

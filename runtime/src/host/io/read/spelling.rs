@@ -1,0 +1,199 @@
+//! Reads cells in any of their spellings. A file keeps to one, so what a cell proves is remembered.
+
+use std::borrow::Cow;
+
+use super::dates::{self, Doubt};
+use super::decimal::{decimal, multiple};
+use super::iso::{DAY, SECOND};
+use super::numbers::{Number, other};
+use super::value::{Datum, Kind, is_missing};
+use super::{DateOrder, Dialect, Fault, TimeUnit};
+
+/// What the cells so far have shown.
+#[derive(Clone, Copy, Default)]
+pub struct Habits {
+    pub decimal: Option<u8>,
+    /// The other mark groups thousands.
+    pub groups: bool,
+    pub order: Option<DateOrder>,
+    /// Only the dots of a date have said so.
+    pub is_order_assumed: bool,
+    /// For times of day without a date: the latest, and the midnights before it.
+    pub time_of_day: i64,
+    pub midnights: i64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Spelling {
+    pub dialect: Dialect,
+    /// Semicolons separate the cells of those who write decimal commas.
+    pub has_semicolons: bool,
+    pub habits: Habits,
+}
+
+impl Spelling {
+    pub fn new(dialect: Dialect, separator: u8) -> Self {
+        let (decimal, order) = (dialect.decimal, dialect.dates);
+        let habits = Habits { decimal, groups: decimal.is_some(), order, ..Habits::default() };
+        Self { dialect, has_semicolons: separator == b';', habits }
+    }
+
+    /// The decimal mark of a number that has a point or a comma, if it is well formed.
+    fn mark_of(&self, number: &Number, is_whole: bool) -> Result<Option<u8>, Fault> {
+        const SETTLE: &str = "give the source the key decimal = \".\" or decimal = \",\"";
+        let own = if number.has(b',') { b',' } else { b'.' };
+        let mark = match (number.fits(b'.'), number.fits(b','), self.habits.decimal) {
+            _ if self.dialect.decimal.is_some() => return Ok(self.dialect.decimal),
+            (false, false, _) => return Ok(None),
+            (true, false, _) => b'.',
+            (false, true, _) => b',',
+            // It is like `1,234`.
+            (true, true, Some(known)) => {
+                if self.habits.groups {
+                    known
+                } else {
+                    own
+                }
+            }
+            (true, true, None) if own == b'.' && !(is_whole && self.has_semicolons) => own,
+            (true, true, None) if self.has_semicolons && !is_whole => own,
+            (true, true, None) => {
+                return Err(Fault::File(format!(
+                    "may have a decimal mark or a thousands separator; {SETTLE}"
+                )));
+            }
+        };
+        match self.habits.decimal {
+            Some(known) if known != mark => Err(Fault::File(format!(
+                "does not fit the decimal mark `{}` of the cells before it; {SETTLE}, and the other mark \
+                 is taken to group thousands",
+                char::from(known)
+            ))),
+            _ => Ok(Some(mark)),
+        }
+    }
+
+    /// A number with a decimal point and no other mark. Any other text stays as it is.
+    fn plain<'a>(&mut self, text: &'a str, is_whole: bool) -> Result<Cow<'a, str>, Fault> {
+        let has_points = self.habits.decimal == Some(b'.');
+        if text
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'e' | b'E') || byte == b'.' && has_points)
+        {
+            return Ok(text.into());
+        }
+        let Some(number) = Number::of(text) else { return Ok(text.into()) };
+        if !number.has(b'.') && !number.has(b',') {
+            return Ok(number.plain(b'.').map_or(text.into(), Into::into));
+        }
+        let Some(mark) = self.mark_of(&number, is_whole)? else { return Ok(text.into()) };
+        let plain = number.plain(mark).ok_or_else(|| {
+            Fault::Row(format!("is not a number with the decimal mark `{}`", char::from(mark)))
+        })?;
+        self.habits.decimal = Some(mark);
+        self.habits.groups |= number.has(other(mark));
+        Ok(plain.into())
+    }
+
+    /// Whether the plan's `missing` has this cell, or its number.
+    pub fn is_listed(&self, cell: &str) -> bool {
+        let number = |text| Kind::F64.parse(text);
+        let is_same = |word: &&'static str| {
+            word.eq_ignore_ascii_case(cell) || number(word).is_some_and(|own| Some(own) == number(cell))
+        };
+        self.dialect.missing.iter().any(is_same)
+    }
+
+    /// Reads a trimmed cell. An error completes a sentence about the cell.
+    pub fn datum<'a>(&mut self, kind: Kind, text: &'a str) -> Result<Datum<'a>, Fault> {
+        let unreadable = |hint| Fault::Row(format!("is not {}{hint}", kind.expected()));
+        if let Kind::Text(_) = kind {
+            return if text.is_empty() {
+                Ok(Datum::Null)
+            } else {
+                kind.parse(text).ok_or_else(|| unreadable(""))
+            };
+        }
+        if is_missing(text) || self.is_listed(text) {
+            return Ok(Datum::Null);
+        }
+        let plain = self.plain(text, matches!(kind, Kind::Integer(_)))?;
+        match kind.parse(&plain) {
+            _ if self.is_listed(&plain) => Ok(Datum::Null),
+            Some(Datum::Float(value)) => Ok(Datum::Float(value)),
+            Some(Datum::Integer(value)) => Ok(Datum::Integer(value)),
+            Some(Datum::Bool(value)) => Ok(Datum::Bool(value)),
+            _ if Number::of(text).is_some() => Err(unreadable("")),
+            _ => Err(unreadable("; if it stands for no value, list it in the source's `missing`")),
+        }
+    }
+
+    fn date_time(&mut self, text: &str) -> Result<i64, Fault> {
+        let found = dates::date_time(text, self.habits.order, self.dialect.zone).map_err(|doubt| match doubt {
+            Doubt::Unreadable if Number::of(text).is_some_and(|number| number.fits(b'.')) => {
+                Fault::Row("is a number, and no date-time; give `time` its `unit`, such as \"s\"".into())
+            }
+            Doubt::Unreadable => Fault::Row("is not a date-time, such as 2024-03-01 14:30:00".into()),
+            Doubt::Order(one, other) => Fault::File(format!(
+                "is ambiguous, since its day and month can be read in two orders; give the source the key \
+                 dates = \"{}\" or dates = \"{}\"",
+                one.name(),
+                other.name()
+            )),
+            Doubt::OtherOrder(order) if self.dialect.dates.is_some() => {
+                Fault::Row(format!("is a {} date, against the source's `dates`", order.name()))
+            }
+            Doubt::OtherOrder(order) => Fault::File(format!(
+                "is a {} date, unlike those before it; give the source the key `dates`",
+                order.name()
+            )),
+            Doubt::Zone => Fault::File(
+                "names a zone that is unknown or could be several; give the source a key such as zone = \"+08:00\"".into(),
+            ),
+        })?;
+        self.habits.order = self.habits.order.or(found.order);
+        self.habits.is_order_assumed |= found.is_assumed;
+        Ok(found.time)
+    }
+
+    /// `1:02:03.5`, or `2:03` with its last part in `unit`. A time of day goes on past midnight.
+    fn clock(&mut self, text: &str, unit: TimeUnit) -> Option<i64> {
+        const WHOLE_DAY: i64 = DAY * SECOND;
+        let (clock, _) = dates::clock(text).filter(|(_, rest)| rest.is_empty())?;
+        let nanos = match unit {
+            TimeUnit::Seconds | TimeUnit::Minutes if clock.has_seconds => clock.value,
+            TimeUnit::Seconds => return Some(clock.value),
+            TimeUnit::Minutes => clock.value * 60,
+            _ => return None,
+        };
+        let Habits { time_of_day, midnights, .. } = &mut self.habits;
+        if nanos.max(*time_of_day) < WHOLE_DAY {
+            *midnights += i64::from(*time_of_day - nanos > WHOLE_DAY / 2);
+            // A row that is a little late can still be of the day before.
+            *midnights -= i64::from(nanos - *time_of_day > WHOLE_DAY - 3600 * SECOND && *midnights > 0);
+        }
+        *time_of_day = nanos;
+        midnights.checked_mul(WHOLE_DAY)?.checked_add(nanos)
+    }
+
+    pub fn time(&mut self, unit: TimeUnit, text: &str) -> Result<i64, Fault> {
+        if unit == TimeUnit::DateTime {
+            return self.date_time(text);
+        }
+        let plain = self.plain(text, false)?;
+        number_as_time(unit, &plain).or_else(|| self.clock(text, unit)).ok_or_else(|| {
+            Fault::Row(match dates::date_time(text, None, None) {
+                Err(Doubt::Unreadable) => "is not a time, or is too large for its `unit`".into(),
+                _ => "is a date-time; give `time` the unit \"datetime\"".into(),
+            })
+        })
+    }
+}
+
+/// A plain number of `unit`.
+pub fn number_as_time(unit: TimeUnit, text: &str) -> Option<i64> {
+    match unit.places() {
+        Some(places) => decimal(text, places),
+        None => multiple(text, unit.nanos()?),
+    }
+}

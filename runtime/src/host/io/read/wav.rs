@@ -1,0 +1,172 @@
+//! WAV and RF64: integers of 8 to 32 bits and floats, scaled to ±1.
+
+use std::time::Duration;
+
+use super::input::Input;
+use super::reader::Item;
+
+const CUT_SHORT: &str = "it ends before its samples begin";
+/// Sizes that writers give when they cannot go back to say: FFmpeg, SoX, `arecord` and others.
+const UNKNOWN_SIZES: [u64; 5] = [0xffff_ffff, 0x7fff_ffff, 0x7fff_f000, 0x7fff_0000, 0x8000_0000];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Encoding {
+    Unsigned8,
+    Signed16,
+    Signed24,
+    Signed32,
+    Float32,
+    Float64,
+}
+
+impl Encoding {
+    #[inline]
+    pub fn sample(self, bytes: &[u8]) -> f64 {
+        let whole = |bytes: [u8; 4]| f64::from(i32::from_le_bytes(bytes)) / 2_147_483_648.0;
+        match (self, bytes) {
+            (Self::Unsigned8, &[a, ..]) => whole([0, 0, 0, a ^ 0x80]),
+            (Self::Signed16, &[a, b, ..]) => whole([0, 0, a, b]),
+            (Self::Signed24, &[a, b, c, ..]) => whole([0, a, b, c]),
+            (Self::Signed32, &[a, b, c, d, ..]) => whole([a, b, c, d]),
+            (Self::Float32, &[a, b, c, d, ..]) => f32::from_le_bytes([a, b, c, d]).into(),
+            (_, bytes) => bytes.first_chunk().map_or(f64::NAN, |&bytes| f64::from_le_bytes(bytes)),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub encoding: Encoding,
+    pub channels: usize,
+    pub frame_bytes: usize,
+    /// Frames in a second.
+    pub rate: u64,
+}
+
+fn number(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
+    Some(bytes.get(at..at + width)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+}
+
+impl Shape {
+    fn of(chunk: &[u8]) -> Result<Self, String> {
+        const EXTENSIBLE: u64 = 0xfffe;
+        let number = |at, width| number(chunk, at, width).ok_or("its `fmt` chunk is too short");
+        let tag = if number(0, 2)? == EXTENSIBLE { number(24, 2)? } else { number(0, 2)? };
+        let (channels, rate, frame_bytes) = (number(2, 2)? as usize, number(4, 4)?, number(12, 2)? as usize);
+        let width =
+            frame_bytes.checked_div(channels).filter(|width| width * channels == frame_bytes).unwrap_or(0);
+        let encoding = match (tag, width) {
+            (1, 1) => Encoding::Unsigned8,
+            (1, 2) => Encoding::Signed16,
+            (1, 3) => Encoding::Signed24,
+            (1, 4) => Encoding::Signed32,
+            (3, 4) => Encoding::Float32,
+            (3, 8) => Encoding::Float64,
+            _ => {
+                return Err(format!(
+                    "its format ({tag}, {width} bytes a sample) is not PCM or float; save it as one"
+                ));
+            }
+        };
+        // Which bytes of a wider slot such a sample fills is anyone's guess.
+        let bits = number(14, 2)?;
+        if bits.div_ceil(8) != width as u64 {
+            return Err(format!(
+                "its header gives a sample both {bits} bits and {width} bytes; save it anew"
+            ));
+        }
+        if !(1..=1_000_000_000).contains(&rate) {
+            return Err(format!("its rate of {rate} Hz is not between 1 Hz and 1 GHz"));
+        }
+        Ok(Self { encoding, channels, frame_bytes, rate })
+    }
+}
+
+pub struct Frames {
+    pub input: Input,
+    pub shape: Shape,
+    /// Frames that the header announces. `None` from a writer that could not go back to say.
+    pub announced: Option<u64>,
+    pub read: u64,
+}
+
+pub fn is_wav(input: &mut Input) -> Result<bool, String> {
+    input.await_bytes(12)?;
+    match input.bytes().first_chunk::<12>().map(|head| (&head[..4], &head[8..])) {
+        Some((b"RIFF" | b"RF64" | b"BW64", b"WAVE")) => Ok(true),
+        Some((b"RIFX", b"WAVE")) => Err("it is a big-endian WAV file; save it as an ordinary one".into()),
+        _ => Ok(false),
+    }
+}
+
+impl Frames {
+    /// Reads the chunks of what `is_wav` has accepted, up to the samples.
+    pub fn open(mut input: Input) -> Result<Self, String> {
+        let whole = number(input.bytes(), 4, 4).ok_or(CUT_SHORT)?;
+        let (mut shape, mut long_size, mut passed) = (None, None, 4);
+        input.consume(12);
+        loop {
+            input.await_bytes(8)?;
+            let size = number(input.bytes(), 4, 4).ok_or(CUT_SHORT)?;
+            let name = input.bytes()[..4].to_vec();
+            input.consume(8);
+            passed += 8;
+            if name == b"data" {
+                let shape: Shape = shape.ok_or("it has no `fmt` chunk before its samples")?;
+                let frame = shape.frame_bytes as u64;
+                let is_unknown = match size {
+                    0 => whole <= passed + 8 || UNKNOWN_SIZES.contains(&whole),
+                    _ => UNKNOWN_SIZES
+                        .iter()
+                        .any(|unknown| size == *unknown || size == unknown / frame * frame),
+                };
+                let size = if is_unknown { long_size.filter(|&size| size > 0) } else { Some(size) };
+                return Ok(Self { input, shape, announced: size.map(|size| size / frame), read: 0 });
+            }
+            let needed = size.min(40) as usize;
+            input.await_bytes(needed)?;
+            let start = input.bytes().get(..needed).ok_or(CUT_SHORT)?;
+            match &name[..] {
+                b"fmt " => shape = Some(Shape::of(start)?),
+                b"ds64" => long_size = number(start, 8, 8),
+                _ => {}
+            }
+            // Chunks are padded to an even size, but some writers forget that.
+            let mut left = size as usize;
+            while left > 0 && input.await_bytes(1)? {
+                let count = left.min(input.bytes().len());
+                input.consume(count);
+                left -= count;
+            }
+            input.await_bytes(4)?;
+            let is_unpadded =
+                matches!(input.bytes().first_chunk(), Some(b"fmt " | b"data" | b"LIST" | b"fact"));
+            let padding = if is_unpadded { 0 } else { input.bytes().len().min(size as usize % 2) };
+            input.consume(padding);
+            passed += size + padding as u64;
+        }
+    }
+
+    /// Gives `take` the bytes from the next frame on.
+    #[inline]
+    pub fn next(&mut self, patience: Duration, take: impl FnOnce(&[u8])) -> Result<Item, String> {
+        if self.announced == Some(self.read) {
+            return Ok(Item::End);
+        }
+        while self.input.bytes().len() < self.shape.frame_bytes {
+            if self.input.exhausted {
+                return match self.announced {
+                    None => Ok(Item::End),
+                    Some(all) => Err(format!("it is cut short after {} of its {all} frames", self.read)),
+                };
+            }
+            if !self.input.fill(patience)? {
+                return Ok(Item::Wait);
+            }
+        }
+        take(self.input.bytes());
+        self.input.consume(self.shape.frame_bytes);
+        self.read += 1;
+        Ok(Item::Row(None))
+    }
+}

@@ -1,0 +1,125 @@
+//! A text file as the rows of a source: CSV in any dialect, or JSON Lines.
+
+use super::super::{SourcePlan, say};
+use super::decoder::request;
+use super::plain::Plain;
+use super::read::labview::Part;
+use super::read::reader::Reader;
+use super::read::spelling::Habits;
+use super::read::table::Table;
+use super::read::{DateOrder, Fault, Put, TimeUnit};
+use super::{Decode, Format, Input, Next, duration};
+use crate::state::pass;
+use crate::{Span, State, Tape};
+
+pub struct TextFile {
+    reader: Reader,
+    /// Set by the first row, which the general reader has a look at.
+    plain: Option<Plain>,
+    has_begun: bool,
+    /// The file's, for remarks.
+    name: String,
+    has_passed_bad_row: bool,
+}
+
+impl TextFile {
+    fn new(reader: Reader, name: &str) -> Self {
+        Self { reader, plain: None, has_begun: false, name: name.into(), has_passed_bad_row: false }
+    }
+
+    fn remark(&mut self) {
+        for note in self.reader.records.notes.new.drain(..) {
+            say(&format!("note: {}: {note}", self.name));
+        }
+    }
+
+    #[inline(never)]
+    fn any_row(&mut self, put: Put, patience: Span) -> Result<Next, String> {
+        let item = self.reader.next(put, duration(patience));
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.plain = Plain::of(&self.reader);
+        }
+        self.remark();
+        self.has_passed_bad_row = matches!(item, Err(Fault::Row(_)));
+        item.map(Next::from).map_err(Fault::message)
+    }
+}
+
+impl State for Table {
+    fn pass(&mut self, tape: &mut Tape) {
+        use TimeUnit::*;
+        let (mut index, mut unit) = (self.time.map(|time| time.0), self.time.map_or(Seconds, |time| time.1));
+        tape.choice(&mut unit, &[Seconds, Millis, Micros, Nanos, DateTime, Minutes, Hours, Days]);
+        pass!(tape, self.delimiter, index, self.columns, self.marks);
+        pass!(tape, self.width, self.headings, self.date, self.begins_with_value);
+        self.time = index.map(|index| (index, unit));
+    }
+}
+
+impl State for Habits {
+    fn pass(&mut self, tape: &mut Tape) {
+        use DateOrder::*;
+        tape.choice(&mut self.decimal, &[None, Some(b'.'), Some(b',')]);
+        tape.choice(&mut self.order, &[None, Some(DayFirst), Some(MonthFirst), Some(YearFirst)]);
+        pass!(tape, self.groups, self.is_order_assumed, self.time_of_day, self.midnights);
+    }
+}
+
+impl State for TextFile {
+    fn pass(&mut self, tape: &mut Tape) {
+        let Reader { records, table, objects, .. } = &mut self.reader;
+        pass!(tape, self.name, records.input, records.line, records.next_line, records.notes.made, *table);
+        tape.choice(&mut records.labview, &[None, Some(Part::Rows), Some(Part::Header), Some(Part::Special)]);
+        objects.seen.as_mut_slice().pass(tape);
+        if tape.is_loading() {
+            self.reader.settle();
+        }
+        self.reader.spelling.habits.pass(tape);
+    }
+}
+
+impl Format for TextFile {
+    fn resume<T: Decode>(plan: &'static SourcePlan, input: Input, tape: &mut Tape) -> Self {
+        let mut file = Self::new(Reader::new(request::<T>(plan), input), "");
+        file.pass(tape);
+        let fits = |table: &Table| table.columns.len() == plan.columns.len();
+        tape.require(file.reader.table.as_ref().is_none_or(fits), "its file has other columns");
+        file
+    }
+
+    fn open<T: Decode>(plan: &'static SourcePlan, input: Input, name: &str) -> Result<Self, String> {
+        let mut file = Self::new(Reader::open(request::<T>(plan), input)?, name);
+        let is_counted = file.reader.table.as_ref().is_some_and(|table| table.time.is_none());
+        // LabVIEW rounds its period to six decimals.
+        if let Some(period) = file.reader.period.filter(|_| is_counted)
+            && (period - plan.grid.period().seconds()).abs() > 0.001 * period + 5e-7
+        {
+            return Err(format!(
+                "its rate is not that of the source `{}`; give that rate = \"1 per {period} s\"",
+                plan.name
+            ));
+        }
+        file.remark();
+        Ok(file)
+    }
+
+    #[inline]
+    fn next<T: Decode>(&mut self, row: &mut T, patience: Span) -> Result<Next, String> {
+        if let Some(next) = self.plain.as_ref().and_then(|plain| plain.row(&mut self.reader, row)) {
+            return Ok(next);
+        }
+        self.any_row(&mut |column, mut datum| row.decode(column, &mut datum), patience)
+    }
+
+    fn line(&self) -> u64 {
+        self.reader.records.line
+    }
+
+    fn is_recording(&self) -> bool {
+        self.reader.table.as_ref().is_some_and(|table| table.marks.is_some())
+    }
+
+    fn has_passed_bad_row(&self) -> bool {
+        self.has_passed_bad_row
+    }
+}
