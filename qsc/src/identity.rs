@@ -10,7 +10,7 @@ use crate::expr::{Accumulator, Expr, Kind, Measure, Memory, Operator};
 use crate::hash;
 use crate::lower::{Circuit, Part, Probe, Step, Work};
 use crate::plan::socket::Socket;
-use crate::plan::{Cell, JoinMode, Origin, Source};
+use crate::plan::{Cell, Dialect, JoinMode, Origin, Source};
 use crate::profile::fingerprint;
 use crate::query::{Clock, Op, Query, Scan, Select};
 
@@ -104,6 +104,19 @@ fn socket(socket: &Socket) -> String {
     list([socket.format.name().into(), measurement.unwrap_or_default()])
 }
 
+fn dialect(dialect: &Dialect) -> String {
+    let Dialect { separator, decimal, dates, zone, date, missing, skip_lines, ragged, skips_bad_rows } =
+        dialect;
+    let (separator, decimal) = (separator.unwrap_or(0), decimal.unwrap_or(0));
+    list([
+        format!("{separator} {decimal} {skip_lines} {ragged} {skips_bad_rows}"),
+        list(dates.map(|order| order.name().into())),
+        list(zone.map(|seconds| seconds.to_string())),
+        list(date.iter().map(cell)),
+        list(missing.iter().map(|word| format!("{}:{word}", word.len()))),
+    ])
+}
+
 fn source(source: &Source) -> String {
     let places = source.columns.iter().map(|column| match &column.origin {
         Origin::Signal(_) => "signal".into(),
@@ -117,7 +130,7 @@ fn source(source: &Source) -> String {
     list([
         source.path.clone().or(source.socket.as_ref().map(socket)).unwrap_or_default(),
         list(places),
-        list(time),
+        list(time.chain((source.dialect != Dialect::default()).then(|| dialect(&source.dialect)))),
         list(spans.map(|span| span.0.to_string())),
     ])
 }

@@ -25,7 +25,7 @@ fn epoch(node: &Node) -> TokenStream {
     quote!(Epoch::#epoch)
 }
 
-fn place(cell: &Cell) -> TokenStream {
+pub(super) fn place(cell: &Cell) -> TokenStream {
     match cell {
         Cell::Header(header) => quote!(Place::Header(#header)),
         &Cell::Index(index) => {
@@ -91,6 +91,8 @@ impl Emitter<'_> {
         let host = [
             "Assumptions",
             "ColumnPlan",
+            "DateOrder",
+            "Dialect",
             "Epoch",
             "Param",
             "Setting",
@@ -163,6 +165,7 @@ impl Emitter<'_> {
             scan = quote!(Some((#index, &[#(#entries),*])));
         }
         let has_timeout = source.timeout.is_some();
+        let dialect = super::dialect::dialect(&source.dialect);
         let rows = envelope::of_rows(source, &self.analysis.circuit.steps[id]);
         let (spacing, burst) =
             (span(Span((1e9 / rows.rate) as i64).max(Span(1))), number(rows.burst as u64 - 1));
@@ -179,6 +182,7 @@ impl Emitter<'_> {
                 epoch: #epoch,
                 stamps: #stamps,
                 columns: &[#(#columns),*],
+                dialect: #dialect,
                 continuous: #continuous,
                 marks_gaps: #marks_gaps,
                 has_timeout: #has_timeout,

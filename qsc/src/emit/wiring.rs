@@ -105,7 +105,7 @@ impl Emitter<'_> {
             .importing(quote!(qsc_runtime::dsp), ["Decimator", "Polyphase"])
             .importing(
                 quote!(qsc_runtime::host),
-                ["CountingAllocator", "Csv", "Failure", "JsonLines", "Run", "Wav", "net"],
+                ["CountingAllocator", "Csv", "Failure", "JsonLines", "Run", "TextFile", "Wav", "net"],
             )
             .importing(quote!(qsc_runtime::ops::join), sides)
             .importing(quote!(qsc_runtime::ops::spectrum), ["Rows", "Spectrum", "Taper"])
@@ -142,7 +142,9 @@ impl Emitter<'_> {
             return self.listen(id, socket, quote!(#index, &memory::#file, #writer));
         }
         match node.as_source().map(|source| source.kind) {
-            Some(SourceKind::Csv) => quote!(run.file::<Csv, _, _, _>(#index, &memory::#file, #writer)?),
+            Some(SourceKind::Csv | SourceKind::JsonLines) => {
+                quote!(run.file::<TextFile, _, _, _>(#index, &memory::#file, #writer)?)
+            }
             Some(SourceKind::Comedi) => {
                 let reader = self.reader(id, 0);
                 quote!(run.device(#index, #reader, &memory::#file, #writer)?)

@@ -3,6 +3,7 @@
 pub mod board;
 mod cost;
 mod device;
+mod dialect;
 mod entries;
 mod functions;
 mod params;
@@ -18,19 +19,21 @@ mod windows;
 
 pub use cost::{Cost, PeriodCost, Volume};
 pub use device::{Device, Inputs, Line, Outputs, Terminal};
+pub use dialect::Dialect;
 pub use entries::{Entry, Recurrence};
 pub use functions::{Functions, RustType, Signature};
 pub use params::{Param, Setting};
 pub use sets::NUMBER;
 pub use settings::{DataRate, RunTime, Schedule, Target};
 pub use sink::{Qos, Sink, SinkKind};
-pub use source::{Cell, Origin, Scaling, Source, SourceKind, TimeUnit};
+pub use source::{Cell, Origin, Scaling, Source, SourceKind};
 pub use stream::{Align, JoinMode, Operator, Selection, Stream};
 pub use table::Sql;
 pub use triggers::{Debounce, Shot};
 pub use windows::{Spectrum, Taper};
 
 use crate::diagnostic::{At, Diagnostic, Result};
+pub use crate::read::TimeUnit;
 use table::{Table, Value};
 
 /// The version of the plan format that this compiler reads.
@@ -58,7 +61,9 @@ pub struct Globals {
 impl Globals {
     fn parse(root: &Table, companions: &Companions) -> Result<Self> {
         let params = params::parse(root)?;
-        params::check_references(root, &params, "path")?;
+        for key in ["path", "address", "topic", "client_id", "measurement"] {
+            params::check_references(root, &params, key)?;
+        }
         Ok(Self {
             params,
             functions: root.optional("functions", |value| functions::parse(value, companions))?,

@@ -1,7 +1,7 @@
 //! The keys of a source or sink on UDP or MQTT.
 
-use super::Name;
 use super::table::{Table, Value};
+use super::{Name, dialect};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::units::Span;
 
@@ -139,6 +139,13 @@ pub fn parse(table: &Table, role: Role, is_mqtt: bool) -> Result<Socket> {
     }
     if !is_mqtt {
         table.refuse(&BROKER_KEYS, "UDP")?;
+    }
+    table
+        .refuse(&["on_bad_row", "skip_lines"], "messages, of which the malformed are skipped and counted")?;
+    match format {
+        Format::Csv => {}
+        Format::Json => table.refuse(&dialect::TABLE_KEYS, "JSON")?,
+        Format::Line | Format::Binary { .. } => table.refuse(&dialect::KEYS, "this format")?,
     }
     let has_times = table.get("time").is_some();
     if role == Role::Source && !has_times {

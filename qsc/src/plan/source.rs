@@ -2,7 +2,7 @@
 
 use super::socket::{self, Format, Role, Socket};
 use super::table::{Sql, Table, Value, twice, unavailable};
-use super::{Class, Companions, Cost, Inputs, Name, Terminal, cost, device};
+use super::{Class, Companions, Cost, Dialect, Inputs, Name, Terminal, TimeUnit, cost, device, dialect};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::expr::Type;
 use crate::units::{Rate, Span};
@@ -21,6 +21,7 @@ pub struct Source {
     pub rate: Option<At<Rate>>,
     pub time: Option<TimeColumn>,
     pub columns: Vec<SourceColumn>,
+    pub dialect: Dialect,
     pub inconsistency: Span,
     pub frequency: Option<At<Rate>>,
     pub burst: Option<u64>,
@@ -64,6 +65,7 @@ impl Source {
 pub enum SourceKind {
     Simulate,
     Csv,
+    JsonLines,
     Wav,
     Comedi,
     Udp,
@@ -74,15 +76,6 @@ pub enum SourceKind {
 pub struct TimeColumn {
     pub cell: Cell,
     pub unit: TimeUnit,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeUnit {
-    Seconds,
-    Millis,
-    Micros,
-    Nanos,
-    DateTime,
 }
 
 /// Added to every timestamp.
@@ -135,26 +128,30 @@ pub enum Origin {
     Terminal(Terminal),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
     Header(String),
     Index(usize),
 }
 
-const KINDS: [(&str, SourceKind); 6] = [
+const KINDS: [(&str, SourceKind); 7] = [
     ("simulate", SourceKind::Simulate),
     ("csv", SourceKind::Csv),
+    ("jsonl", SourceKind::JsonLines),
     ("wav", SourceKind::Wav),
     ("comedi", SourceKind::Comedi),
     ("udp", SourceKind::Udp),
     ("mqtt", SourceKind::Mqtt),
 ];
-const UNITS: [(&str, TimeUnit); 6] = [
+pub const TIME_UNITS: [(&str, TimeUnit); 9] = [
     ("s", TimeUnit::Seconds),
     ("ms", TimeUnit::Millis),
     ("us", TimeUnit::Micros),
     ("µs", TimeUnit::Micros),
     ("ns", TimeUnit::Nanos),
+    ("min", TimeUnit::Minutes),
+    ("h", TimeUnit::Hours),
+    ("d", TimeUnit::Days),
     ("datetime", TimeUnit::DateTime),
 ];
 const KEYS: &[&str] = &[
@@ -178,7 +175,7 @@ const KEYS: &[&str] = &[
 
 pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Source> {
     socket::refuse_secrets(table)?;
-    table.only(&[KEYS, &device::INPUT_KEYS, &socket::SOURCE_KEYS].concat(), &["retain"])?;
+    table.only(&[KEYS, &dialect::KEYS, &device::INPUT_KEYS, &socket::SOURCE_KEYS].concat(), &["retain"])?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
     if kind != SourceKind::Comedi {
         table.refuse(&device::INPUT_KEYS, "a source that reads no board")?;
@@ -205,6 +202,10 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
     if kind == SourceKind::Wav {
         table.refuse(&["time"], "a WAV file")?;
     }
+    if kind == SourceKind::JsonLines {
+        table.refuse(&dialect::TABLE_KEYS, "JSON Lines")?;
+        table.table("time").map_or(Ok(()), |time| time.refuse(&["index"], "JSON Lines"))?;
+    }
     let class = table.require("class", "\"continuous\", \"step\" or \"event\"")?.choice(&Class::NAMES)?;
     let time = table.optional("time", |value| time_column(value, socket.as_ref()))?;
     let columns = columns(table, kind, class)?;
@@ -228,6 +229,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         rate: table.located("rate", Value::rate)?,
         time,
         columns,
+        dialect: dialect::parse(table, is_dated)?,
         inconsistency: span("inconsistency")?,
         frequency: table.located("frequency", Value::rate)?,
         burst: table.optional("burst", |value| value.count(0..=1_000_000_000))?,
@@ -265,14 +267,14 @@ fn time_column(value: &Value, socket: Option<&Socket>) -> Result<TimeColumn> {
     let table = value
         .table()
         .map_err(|_| value.expected("a table").fix("write time = { column = \"t\", unit = \"s\" }"))?;
-    table.only(&["column", "index", "unit"], &[])?;
+    table.only(&["column", "index", "unit", "date"], &[])?;
     let cell = match cell(&table, "column")? {
         Some(cell) => cell,
         None if socket.is_some() => Cell::Header("time".into()),
         None => Cell::Header(table.require("column", "\"t\"")?.text()?.into()),
     };
     let unit = table.require("unit", "\"s\"")?;
-    match (unit.choice(&UNITS)?, socket.map(|socket| socket.format)) {
+    match (unit.choice(&TIME_UNITS)?, socket.map(|socket| socket.format)) {
         (TimeUnit::DateTime, Some(Format::Binary { .. } | Format::Line)) => {
             Err(unit.expected("that of a number in this format").fix("use \"s\", \"ms\", \"us\" or \"ns\""))
         }
@@ -340,6 +342,10 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         }
         SourceKind::Udp | SourceKind::Mqtt => {
             table.refuse(&["signal", "channel"], "a column of a message")?;
+            Origin::Cell(cell(&table, "header")?.unwrap_or_else(|| Cell::Header(name.value.clone())))
+        }
+        SourceKind::JsonLines => {
+            table.refuse(&["signal", "channel", "index"], "a column of JSON Lines")?;
             Origin::Cell(cell(&table, "header")?.unwrap_or_else(|| Cell::Header(name.value.clone())))
         }
         SourceKind::Wav if !ty.is_float() => {

@@ -21,6 +21,7 @@ mod options;
 mod outlet;
 mod params;
 mod plan;
+mod progress;
 mod recording;
 mod rehearsal;
 mod reorder;
@@ -41,7 +42,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 pub use allocator::CountingAllocator;
-pub use io::{Csv, Decode, Encode, FieldReader, FieldWriter, JsonLines, Wav};
+pub use io::{Csv, Decode, Decoder, Encode, FieldReader, FieldWriter, JsonLines, TextFile, Wav};
 pub use params::{Param, Setting};
 pub use plan::*;
 pub use run::{Files, Run};
@@ -96,5 +97,6 @@ fn print(text: &str) -> Result<u8, Failure> {
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic when nobody listens.
 fn say(line: &str) {
+    progress::erase();
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }

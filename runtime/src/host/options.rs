@@ -186,7 +186,10 @@ fn check(plan: &Plan, options: &Options) -> Result<(), &'static str> {
             Ok(())
         }
     } else if plan.replay_only && options.mode != Mode::Replay {
-        Err("this executable was built with --replay-only; pass --replay, or build it without that flag")
+        Err(
+            "this executable was built with --replay-only, or with `replay_only` in its plan; pass --replay, or \
+             build it without that",
+        )
     } else if options.mode != Mode::Live && options.require_realtime {
         Err("this run is in virtual time, so --require-realtime cannot hold; leave one out")
     } else {

@@ -1,1 +1,217 @@
+//! Every format against its own writer, against examples, and against damage.
 
+use fastrand::Rng;
+
+use super::super::tests::source;
+use super::*;
+use crate::host::io::Field;
+use crate::host::{Epoch, FieldReader, FieldWriter, Place, Stamps, TimeUnit, allocator};
+use crate::state::pass;
+use crate::{Row, Span, State, Tape, Text};
+
+const NAMES: [&str; 7] = ["site", "a b,c=d", "y", "n", "big", "ok", "note"];
+
+#[derive(Clone, Copy, Debug)]
+struct All(Text<6>, f64, f32, Option<i32>, Option<i64>, Option<bool>, Text<12>);
+
+impl Row for All {
+    const NULL: Self = Self(Text::NULL, f64::NAN, f32::NAN, None, None, None, Text::NULL);
+}
+
+impl State for All {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.0, self.1, self.2, self.3, self.4, self.5, self.6);
+    }
+}
+
+impl Decode for All {
+    fn decode(&mut self, column: usize, reader: &mut impl FieldReader) {
+        match column {
+            0 => reader.read(&mut self.0),
+            1 => reader.read(&mut self.1),
+            2 => reader.read(&mut self.2),
+            3 => reader.read(&mut self.3),
+            4 => reader.read(&mut self.4),
+            5 => reader.read(&mut self.5),
+            _ => reader.read(&mut self.6),
+        }
+    }
+}
+
+impl Encode for All {
+    fn encode(&self, writer: &mut impl FieldWriter) {
+        writer.write(self.0);
+        writer.write(self.1);
+        writer.write(self.2);
+        writer.write(self.3);
+        writer.write(self.4);
+        writer.write(self.5);
+        writer.write(self.6);
+    }
+}
+
+/// The cells of a row, apart by `|`.
+struct Cells(Vec<u8>);
+
+impl FieldWriter for Cells {
+    fn write<F: Field>(&mut self, field: F) {
+        self.0.push(b'|');
+        if !field.is_null() {
+            field.spell(&mut self.0);
+        }
+    }
+}
+
+fn shown((time, row): (Option<Time>, All)) -> String {
+    let mut cells = Cells(time.map(|time| time.0.to_string()).unwrap_or_default().into());
+    row.encode(&mut cells);
+    String::from_utf8(cells.0).unwrap()
+}
+
+fn reader<F: Unpack>(
+    unit: Option<TimeUnit>,
+    measurement: Option<&'static str>,
+) -> impl FnMut(&[u8]) -> Vec<Result<String, String>> {
+    let stamps = unit.map_or(Stamps::Clock, |unit| Stamps::Column(Place::Header("time"), unit));
+    let mut format = F::new::<All>(Box::leak(Box::new(source(&NAMES, stamps))), measurement);
+    move |message| {
+        let mut rows = Vec::new();
+        format.unpack(message, &mut |row| rows.push(row.map(shown)));
+        rows
+    }
+}
+
+/// A CSV cell keeps no outer spaces, and guards its start against spreadsheets, so text is within letters.
+fn text<const N: usize>(rng: &mut Rng) -> Text<N> {
+    let inner = (0..rng.usize(..N - 1))
+        .map(|_| rng.choice("n ,=\"\\\n\t\u{1}{}[;#é".chars().collect::<Vec<_>>()).unwrap());
+    Text::new(&format!("x{}z", inner.collect::<String>())).filter(|_| rng.u8(..5) > 0).unwrap_or(Text::NULL)
+}
+
+fn tuple(rng: &mut Rng) -> Tuple<All> {
+    let (wide, narrow) = (f64::from_bits(rng.u64(..)), f32::from_bits(rng.u32(..)));
+    let (wide, narrow) = (if rng.bool() { wide } else { f64::NAN }, if rng.bool() { narrow } else { 1.0 });
+    let (n, big) = (rng.bool().then(|| rng.i32(-i32::MAX..)), rng.bool().then(|| rng.i64(-i64::MAX..)));
+    let row = All(text(rng), wide, narrow, n, big, rng.bool().then(|| rng.bool()), text(rng));
+    Tuple::new(Time(rng.i64(1 - Time::LIMIT..Time::LIMIT)), if rng.u8(..10) > 0 { row } else { All::NULL })
+}
+
+/// What it writes it reads back, and whatever is done to that makes it neither panic nor fall silent.
+fn holds<F: Pack + Unpack>(unit: TimeUnit) {
+    let plan = Box::leak(Box::new(SinkPlan {
+        name: "",
+        path: None,
+        overwrite: false,
+        layout: "",
+        outputs: None,
+        socket: None,
+        epoch: Epoch::Unix,
+        columns: &NAMES,
+        delay_bound: Span::ZERO,
+        delay_warning: Span::ZERO,
+        clock: None,
+    }));
+    let (packing, mut read) =
+        (Packing { plan, measurement: "a rig,7", tags: &[0, 3] }, reader::<F>(Some(unit), None));
+    for seed in 0..2000 {
+        let (mut rng, mut message) = (Rng::with_seed(seed), Vec::new());
+        let tuples: Vec<_> = (0..rng.usize(1..4)).map(|_| tuple(&mut rng)).collect();
+        for tuple in &tuples {
+            let mut own = Vec::with_capacity(packing.most_bytes::<All>());
+            let calls = allocator::calls();
+            F::pack(&packing, tuple, &mut own);
+            assert!(allocator::calls() == calls && own.len() <= packing.most_bytes::<All>(), "seed {seed}");
+            message.extend(own);
+        }
+        let wanted: Vec<_> = tuples.iter().map(|tuple| Ok(shown((Some(tuple.time), tuple.row)))).collect();
+        assert_eq!(read(&message), wanted, "seed {seed}: {}", message.escape_ascii());
+        for _ in 0..8 {
+            let at = rng.usize(..=message.len());
+            match rng.u8(..4) {
+                0 => message.truncate(at),
+                1 => drop(message.drain(at..rng.usize(at..=message.len().min(at + 9)))),
+                2 => message.insert(at, rng.u8(..)),
+                _ => message.insert(at, *rng.choice(b"\"\\\n\r ,={}[]-e.\0").unwrap()),
+            }
+            let (rows, may_be_quiet) =
+                (read(&message), matches!(message.trim_ascii_start(), [b'#' | b'[', ..]));
+            assert!(!rows.is_empty() || may_be_quiet, "seed {seed}: {}", message.escape_ascii());
+            assert!(
+                rows.iter().filter_map(|row| row.as_ref().err()).all(|why| !why.contains(char::is_control))
+            );
+        }
+    }
+}
+
+#[test]
+fn json_reads_what_it_writes() {
+    holds::<JsonMessages>(TimeUnit::Seconds);
+}
+
+#[test]
+fn csv_reads_what_it_writes() {
+    holds::<CsvMessages>(TimeUnit::Seconds);
+}
+
+#[test]
+fn line_protocol_reads_what_it_writes() {
+    holds::<LineProtocol>(TimeUnit::Nanos);
+}
+
+#[test]
+fn records_read_what_they_write() {
+    holds::<LittleEndian>(TimeUnit::Nanos);
+    holds::<BigEndian>(TimeUnit::Nanos);
+}
+
+/// Each message with its rows, of which a malformed one is `!`.
+#[track_caller]
+fn gives(mut read: impl FnMut(&[u8]) -> Vec<Result<String, String>>, cases: &[(&str, &[&str])]) {
+    for (message, rows) in cases {
+        let read: Vec<String> =
+            read(message.as_bytes()).into_iter().map(|row| row.unwrap_or("!".into())).collect();
+        assert_eq!(read, *rows, "{message}");
+    }
+}
+
+#[test]
+fn line_protocol_is_read_as_others_write_it() {
+    let cases: &[(&str, &[&str])] = &[
+        ("m,host=h,site=a\\ b y=-1.5e3,n=7i,big=8u,ok=T 5\r\n", &["5000000|a b||-1500.0|7|8|true|"]),
+        ("# a comment\n\nm note=\"a \\\"b\\\" c:\\d\"  -5", &["-5000000|||||||a \"b\" c:\\d"]),
+        ("m y=2i,note=\"7i\" 1\nother y=3 2\nm y=4,y=5 3", &["1000000|||2.0||||7i", "3000000|||5.0||||"]),
+        ("m note=\"open 1\nm y=1 2", &["!", "2000000|||1.0||||"]),
+        ("m y=1\nm y= 1\nm y=1 1.5\nm y=1 1 2\nm 1\nm,site y=1 1\nm n=1.5 1\nm z=1 1", &["!"; 8]),
+        ("m n=2147483648i 1\nm y=1 9223372036854775807\nm note=\"a\"b 1\n,site=a y=1 1", &["!"; 4]),
+    ];
+    gives(reader::<LineProtocol>(Some(TimeUnit::Millis), Some("m")), cases);
+    gives(
+        reader::<LineProtocol>(None, None),
+        &[("a y=1\nb y=2 77", &["|||1.0||||", "|||2.0||||"]), (" ", &["!"])],
+    );
+}
+
+#[test]
+fn json_comes_alone_in_a_row_or_in_a_list() {
+    let cases: &[(&str, &[&str])] = &[
+        ("\u{feff}{\n  \"y\": 1,\n  \"more\": {\"n\": \"}\"}\n}\0", &["|||1.0||||"]),
+        (r#"[{"y": 1}, {"y": "x"} , {"n": 3}]"#, &["|||1.0||||", "!", "||||3|||"]),
+        ("{\"y\": 1}{\"y\": 2}\n{\"y\": 3\n{\"y\": 4}", &["|||1.0||||", "|||2.0||||", "!", "|||4.0||||"]),
+        ("[]", &[]),
+        ("{}\n{\"other\": 1}\n12\n[1, 2]\n}", &["!"; 5]),
+        ("", &["!"]),
+    ];
+    gives(reader::<JsonMessages>(None, None), cases);
+}
+
+#[test]
+fn a_row_of_csv_has_exactly_the_plans_cells() {
+    let cases: &[(&str, &[&str])] = &[
+        ("a,1,2,3,4,on,\"b\nc\"\r\n\r\n,,,,,,", &["|a|1.0|2.0|3|4|true|b\nc", "|||||||"]),
+        (
+            "a,1,2,3,4,on\n7,1,2,3,4,1,1,b\n\"a,1,2,3,4,on,b\na,1,2,3,4,on,b",
+            &["!", "!", "!", "|a|1.0|2.0|3|4|true|b"],
+        ),
+    ];
+    gives(reader::<CsvMessages>(None, None), cases);
+}
