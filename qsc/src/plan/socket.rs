@@ -197,7 +197,7 @@ fn address(value: &Value, is_mqtt: bool) -> Result<(At<String>, Option<bool>)> {
     // The executable checks one that has parameters.
     if !is_valid && !text.contains('{') {
         return Err(value.expected("a host and a port").fix(if is_mqtt {
-            "write one such as \"broker.local:1883\", or \"[::1]:1883\" for IPv6"
+            "write one such as \"broker.example:1883\", or \"[::1]:1883\" for IPv6"
         } else {
             "write one such as \"127.0.0.1:9000\" or \"[::1]:9000\"; \"0.0.0.0:9000\" listens on every interface"
         }));

@@ -1,7 +1,7 @@
 //! `[source.NAME]`.
 
 use super::socket::{self, Format, Role, Socket};
-use super::table::{Sql, Table, Value, twice, unavailable};
+use super::table::{Sql, Table, Value, twice};
 use super::{Class, Companions, Cost, Dialect, Inputs, Name, Terminal, TimeUnit, cost, device, dialect};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::expr::Type;

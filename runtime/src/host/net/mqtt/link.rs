@@ -53,7 +53,8 @@ pub fn spawn(settings: &mut Settings) -> Result<OwnedFd, Failure> {
         drop(relay);
         let mut answer = vec![0; LONGEST];
         is_ready(own.as_fd(), Readiness::Readable, Span(10_000_000_000));
-        answer.truncate(sys::receive(&own, &mut answer)?.map_or(0, |(length, _)| length));
+        let length = sys::receive(&own, &mut answer)?.map_or(0, |(length, _)| length);
+        answer.truncate(length);
         std::io::Result::Ok((own, answer))
     };
     let why = match start(settings) {

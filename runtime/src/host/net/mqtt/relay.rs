@@ -156,7 +156,7 @@ impl Relay {
     }
 
     fn receive(&mut self, publish: &Publish) {
-        let is_new = publish.qos != QoS::ExactlyOnce || self.session.receive(publish.pkid);
+        let is_new = publish.qos != QoS::ExactlyOnce || self.session.receive(publish.pkid, &publish.payload);
         match publish.payload.len() {
             _ if !is_new || (publish.retain && !self.settings.is_retained) => {}
             ..=LONGEST => self.tell(MESSAGE, &publish.payload),
@@ -254,8 +254,8 @@ impl Relay {
     async fn work(&mut self) -> Result<(), String> {
         let mut pause = PAUSES[0];
         let outcome = loop {
-            let ending = self.converse().await;
-            if self.client.take().is_some() {
+            let (began, ending) = (Instant::now(), self.converse().await);
+            if self.client.take().is_some() && began.elapsed() > PAUSES[1] {
                 pause = PAUSES[0];
             }
             match ending {

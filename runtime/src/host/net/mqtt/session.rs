@@ -4,7 +4,8 @@
 //! The library forgets the messages under way when a broker has lost the session, and the numbers of
 //! those received whenever a connection ends. So each connection starts from this record instead.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
+use std::hash::{BuildHasher, RandomState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -26,8 +27,10 @@ pub struct Session {
     /// connection numbers its packets anew.
     resumed: usize,
     pub delivered: u64,
-    /// The packets that have been passed on, and that the broker may still send again.
-    received: BTreeSet<u16>,
+    /// The packets that have been passed on, and that the broker may still send again. Each has the
+    /// hash of its message, since a broker that has crashed may give its number to another.
+    received: BTreeMap<u16, u64>,
+    hasher: RandomState,
 }
 
 impl Session {
@@ -46,7 +49,7 @@ impl Session {
                 *stage = Stage::Queued;
             }
         }
-        self.received.retain(|_| is_remembered);
+        self.received.retain(|_, _| is_remembered);
         self.resumed = self.outbox.iter().take_while(|(_, stage)| *stage != Stage::Queued).count();
         self.outbox.iter().take(self.resumed)
     }
@@ -91,8 +94,9 @@ impl Session {
     }
 
     /// Whether a packet that comes "exactly once" is new.
-    pub fn receive(&mut self, number: u16) -> bool {
-        self.received.insert(number)
+    pub fn receive(&mut self, number: u16, message: &[u8]) -> bool {
+        let hash = self.hasher.hash_one(message);
+        self.received.insert(number, hash) != Some(hash)
     }
 
     /// PUBREL: its number is free again.
@@ -145,7 +149,7 @@ mod tests {
                 };
                 match packet {
                     Some(Packet::Publish(number, message)) => {
-                        taken.extend(receiver.receive(number).then_some(message[0]));
+                        taken.extend(receiver.receive(number, &message).then_some(message[0]));
                         back.push_back(Packet::Accepted(number));
                     }
                     Some(Packet::Accepted(number)) => {
@@ -173,7 +177,7 @@ mod tests {
     #[test]
     fn a_broker_that_forgets_gets_again_what_it_has_not_confirmed() {
         for seed in 0..300 {
-            assert_eq!(BTreeSet::from_iter(exchange(seed, true)).len(), 100, "seed {seed}");
+            assert_eq!(std::collections::BTreeSet::from_iter(exchange(seed, true)).len(), 100, "seed {seed}");
         }
     }
 }

@@ -36,6 +36,7 @@ pub fn transport(settings: &Settings) -> Result<Transport, String> {
             "no authority is trusted; name that of the broker, as in tls = { ca = \"ca.pem\" }",
         ));
     }
+    #[allow(deprecated, reason = "the provider with post-quantum key exchange takes minutes to build")]
     let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
     let builder =
         builder.with_safe_default_protocol_versions().map_err(unusable)?.with_root_certificates(roots);
