@@ -19,4 +19,6 @@ mod negotiation;
 mod network;
 mod profiles;
 mod recording;
+mod signals;
 mod simulation;
+mod sinks;

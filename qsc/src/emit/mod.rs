@@ -5,6 +5,7 @@ mod dependencies;
 mod description;
 mod dialect;
 mod expr;
+mod filing;
 mod formula;
 mod globals;
 mod manifest;

@@ -89,6 +89,10 @@ impl Exposition<'_> {
         each("source_late_total", "Tuples dropped as late.", |source| Some(source.late as f64));
         each("source_lost_total", "Tuples lost.", |source| Some(source.lost as f64));
         each("source_gaps_total", "Gaps in the signal.", |source| Some(source.gaps as f64));
+        each("source_malformed_total", "Rows of messages that were skipped.", |source| {
+            Some(source.malformed? as f64)
+        });
+        each("source_connected", "Whether its broker is there.", |source| source.connected.map(f64::from));
         each("source_rate_hertz", "The mean rate of the timestamps.", |source| source.rate_hz);
     }
 
@@ -99,6 +103,7 @@ impl Exposition<'_> {
         };
         each("sink_written_total", "Rows written.", |sink| Some(sink.written as f64));
         each("sink_lost_total", "Rows lost.", |sink| Some(sink.lost as f64));
+        each("sink_connected", "Whether its broker is there.", |sink| sink.connected.map(f64::from));
         each("sink_max_delay_seconds", "The worst delay.", Sink::worst);
         let bounds = run.bounds.sinks.iter().map(|(name, promise)| (label(name), promise.delay_s));
         self.family("sink_delay_bound_seconds", "The delay that admission promised.", bounds);

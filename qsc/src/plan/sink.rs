@@ -2,7 +2,7 @@
 
 use super::socket::{self, Role, Socket};
 use super::table::{Table, Value, unavailable};
-use super::{Companions, Cost, Name, Outputs, cost, device};
+use super::{Companions, Cost, Name, Outputs, Rotation, Wav, cost, device, filing};
 use crate::diagnostic::{At, Result};
 use crate::units::{Rate, Span};
 
@@ -18,6 +18,10 @@ pub struct Sink {
     /// `None` unless it is on the network.
     pub socket: Option<Socket>,
     pub overwrite: bool,
+    /// `None` unless it writes WAV.
+    pub wav: Option<Wav>,
+    /// `None` unless it splits its file.
+    pub rotation: Option<Rotation>,
     /// How long writing may stall before rows are lost.
     pub queue: Span,
     pub qos: Qos,
@@ -28,6 +32,7 @@ pub struct Sink {
 pub enum SinkKind {
     Csv,
     JsonLines,
+    Wav,
     Discard,
     Comedi,
     Udp,
@@ -43,9 +48,10 @@ pub struct Qos {
     pub min_frequency: Option<At<Rate>>,
 }
 
-const KINDS: [(&str, SinkKind); 6] = [
+const KINDS: [(&str, SinkKind); 7] = [
     ("csv", SinkKind::Csv),
     ("jsonl", SinkKind::JsonLines),
+    ("wav", SinkKind::Wav),
     ("discard", SinkKind::Discard),
     ("comedi", SinkKind::Comedi),
     ("udp", SinkKind::Udp),
@@ -54,7 +60,7 @@ const KINDS: [(&str, SinkKind); 6] = [
 
 pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink> {
     if let Some(kind) = table.get("kind")
-        && let Some(reserved @ ("wav" | "store")) = kind.as_text()
+        && let Some(reserved @ "store") = kind.as_text()
     {
         return Err(unavailable(&kind.at, reserved));
     }
@@ -62,6 +68,8 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink>
     table.only(
         &[
             &["from", "kind", "path", "overwrite", "queue", "qos", "cost"][..],
+            &filing::SPLIT_KEYS,
+            &filing::WAV_KEYS,
             &device::OUTPUT_KEYS,
             &socket::SINK_KEYS,
         ]
@@ -73,9 +81,15 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink>
         SinkKind::Discard => table.refuse(&["path", "overwrite"], "a sink that discards")?,
         SinkKind::Comedi => table.refuse(&["path", "overwrite"], "a sink that drives a board")?,
         SinkKind::Udp | SinkKind::Mqtt => table.refuse(&["path", "overwrite"], "a sink on the network")?,
-        SinkKind::Csv | SinkKind::JsonLines => {
+        SinkKind::Csv | SinkKind::JsonLines | SinkKind::Wav => {
             _ = table.require("path", "\"results.csv\", or \"-\" for stdout")?
         }
+    }
+    if table.get("path").is_none() {
+        table.refuse(&filing::SPLIT_KEYS, "a sink that writes no file")?;
+    }
+    if kind != SinkKind::Wav {
+        table.refuse(&filing::WAV_KEYS, "a sink that writes no WAV")?;
     }
     if kind != SinkKind::Comedi {
         table.refuse(&device::OUTPUT_KEYS, "a sink that drives no board")?;
@@ -96,6 +110,8 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink>
         outputs: (kind == SinkKind::Comedi).then(|| device::outputs(table, companions)).transpose()?,
         socket,
         overwrite: table.optional("overwrite", Value::flag)?.unwrap_or(false),
+        wav: (kind == SinkKind::Wav).then(|| filing::wav(table)).transpose()?,
+        rotation: filing::rotation(table)?,
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(queue),
         qos: qos(&table.table("qos")?)?,
         cost: cost::parse(table, true)?,

@@ -5,10 +5,12 @@
 
 use super::{Node, Op, Query};
 use crate::diagnostic::Diagnostic;
+use crate::plan::Split;
 
 impl Node {
     fn heeds_marks(&self) -> bool {
-        matches!(self.op, Op::Alarm(_) | Op::Cycles(_))
+        let split = self.as_sink().and_then(|sink| sink.rotation).map(|rotation| rotation.split);
+        matches!(self.op, Op::Alarm(_) | Op::Cycles(_)) || matches!(split, Some(Split::Capture))
     }
 }
 
@@ -38,10 +40,22 @@ impl Query {
         Marks { takes, gives }
     }
 
-    pub(super) fn idle_timeouts(&self) -> Vec<Diagnostic> {
+    /// Of a `timeout` whose markers nobody gets, and of a sink that waits for markers in vain.
+    pub(super) fn idle_marks(&self) -> Vec<Diagnostic> {
         let marks = self.marks();
         let idle = self.used().filter(|&(id, node)| !marks.gives[id] && !node.schema.marks_gaps());
         let warn = |(_, node): (_, &Node)| {
+            if let Some(sink) = node.as_sink().filter(|_| node.heeds_marks() && !marks.gives[node.inputs[0]])
+            {
+                let message = format!(
+                    "`{}` has only events, and nothing ends a shot among them, so this sink never splits",
+                    sink.from.value
+                );
+                return Some(
+                    Diagnostic::warning(&sink.from.at, message)
+                        .fix("let it read a `capture`, directly or through a `select`"),
+                );
+            }
             let timeout = node.as_source()?.timeout.as_ref()?;
             let message = format!("this `timeout` has no effect, since `{}` has only events", node.name);
             let warning = Diagnostic::warning(&timeout.at, message).note("silence among events reaches only an alarm or a cycle that reads them, directly or through a `select`");

@@ -10,6 +10,7 @@ mod operators;
 mod outline;
 mod spectrum;
 mod triggers;
+mod wav;
 
 pub use device::{Channel, Line, Refusal, Scan};
 pub use epochs::Epoch;
@@ -294,7 +295,10 @@ pub fn build(plan: &Plan) -> Result<Query> {
                 )?,
             },
             Item::Stream(stream) => operators::stream(stream, &read, (&query, &plan.globals), &mut warnings)?,
-            Item::Sink(sink) => operators::sink(sink, read[0], &mut refusals)?,
+            Item::Sink(sink) => {
+                wav::check(sink, read[0], &query.nodes, &mut warnings)?;
+                operators::sink(sink, read[0], &mut refusals)?
+            }
         };
         query.warnings.extend(warnings);
         let (name, id) = (entry.item.name(), query.nodes.len());
@@ -323,7 +327,7 @@ pub fn build(plan: &Plan) -> Result<Query> {
         nodes_of.push(query.nodes.len() - 1);
     }
     check_streams(plan)?;
-    query.warnings.extend(query.idle_timeouts());
+    query.warnings.extend(query.idle_marks());
     query.refusals.extend(device::fit_together(&mut query.nodes, plan.schedule.data_rate)?);
     Ok(query)
 }

@@ -4,6 +4,7 @@ mod aarch64;
 mod comedi;
 mod debian;
 mod fleet;
+mod install;
 mod mosquitto;
 pub mod pages;
 mod pantograph;
@@ -27,6 +28,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("aarch64", aarch64::matches),
     ("fleet", fleet::outlasts_its_broker),
     ("pages", pages::are_drawn),
+    ("install", install::works_anywhere),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -44,10 +46,11 @@ struct System<'a> {
 }
 
 impl System<'_> {
-    /// Runs in the scenario's folder. Plans build where the end-to-end tests have compiled the runtime.
+    /// Runs in the scenario's folder. Plans build where the end-to-end tests have compiled the runtime, and as quickly.
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.folder).env("CARGO_TARGET_DIR", self.checkout.target.join("tmp/plans"));
+        command.env("CARGO_PROFILE_RELEASE_LTO", "off").env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4");
         command
     }
 

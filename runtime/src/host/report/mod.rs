@@ -77,13 +77,16 @@ fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static
 }
 
 /// What a sink counts beside the rows that it wrote.
-fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 4] {
+fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 7] {
     let lost = stats.lost.count() + stats.unwritten.count() + stats.socket.unsent.count();
     [
         ("lost", lost),
         ("clamped", stats.clamped.count()),
         ("timeouts", stats.timeouts.count()),
         ("stale", stats.stale.count()),
+        ("clipped", stats.filed.clipped.count()),
+        ("filled", stats.filed.filled.count()),
+        ("deleted", stats.filed.deleted.count()),
     ]
 }
 
@@ -149,6 +152,7 @@ impl Report {
             let _ = write!(text, "  source {}: {} read", plan.name, rows_read(stats));
             list(&mut text, counts(shared, plan, stats));
             list(&mut text, stats.socket.counts(true));
+            text += &stats.nulls.summary();
             if let Some(file) = stats.recording.file.get() {
                 let _ = write!(text, "; recorded in {file}");
             }
@@ -157,10 +161,14 @@ impl Report {
         for (plan, stats) in plan.sinks.iter().zip(&shared.sinks) {
             let _ = write!(text, "  sink {}: {} written", plan.name, stats.written.count());
             if let Some(file) = stats.file.get() {
-                let _ = write!(text, " to {file}");
+                let _ = match stats.filed.files.count() {
+                    0 => write!(text, " to {file}"),
+                    number => write!(text, " up to {file}, file {number} of its series"),
+                };
             }
             list(&mut text, mishaps(stats));
             list(&mut text, stats.socket.counts(false));
+            text += &stats.nulls.summary();
             if self.clock != Clock::Virtual {
                 let worst = millis(Span(stats.max_delay.load(Relaxed)));
                 let _ = write!(text, "; worst delay {worst}, bound {}", millis(plan.delay_bound));
@@ -213,6 +221,7 @@ impl Report {
                         counts(shared, plan, stats)
                             .into_iter()
                             .for_each(|(key, count)| json.key(key).count(count));
+                        stats.nulls.write(json);
                         observed(json, stats);
                         stats.socket.write(json, true);
                         if let Some(file) = stats.recording.file.get() {
@@ -227,6 +236,7 @@ impl Report {
                         json.key("written").count(stats.written.count());
                         mishaps(stats).into_iter().for_each(|(key, count)| json.key(key).count(count));
                         stats.socket.write(json, false);
+                        stats.nulls.write(json);
                         json.key("max_delay_s").seconds(Span(stats.max_delay.load(Relaxed)));
                         if !shared.plan.replay_only {
                             json.key("delay_bound_s").seconds(plan.delay_bound);
@@ -237,6 +247,10 @@ impl Report {
                         });
                         if let Some(file) = stats.file.get() {
                             json.key("path").text(&file);
+                        }
+                        json.key("files").count(stats.filed.files.count());
+                        if let Some(start) = stats.filed.start.get() {
+                            json.key("start").text(&start);
                         }
                     });
                 }

@@ -1,0 +1,74 @@
+//! Filters and spectra against SciPy, whose answers tests/fixtures/scipy_answers.py prints.
+
+use serde_json::Value;
+
+use super::{assert_rows, numbers, sinks};
+use crate::harness::Folder;
+
+fn list(value: &Value) -> Vec<f64> {
+    value.as_array().unwrap().iter().map(|item| item.as_f64().unwrap()).collect()
+}
+
+#[test]
+fn filters_and_spectra_agree_with_scipy() {
+    let answers: Value = serde_json::from_str(include_str!("../../fixtures/scipy-answers.json")).unwrap();
+    let (filters, spectra) =
+        (answers["filters"].as_object().unwrap(), answers["spectra"].as_array().unwrap());
+    let mut plan = String::from(
+        "[source.s]\nkind = 'csv'\npath = 'in.csv'\nrate = '1 kHz'\nclass = 'continuous'\ncolumns.x = 'f64'
+         [stream.bands]\nfrom = 's'\nwindow = '2 s'\nevery = '500 ms'
+         spectrum.part = \"band_power(x, '100 Hz', '150 Hz')\"\nspectrum.all = \"band_power(x, '0 Hz', 500)\"
+         spectrum.hertz = 'peak_frequency(x, 100, 150)'\nspectrum.height = 'peak_amplitude(x, 100, 150)'
+         [stream.filters]\nfrom = 's'\n",
+    );
+    plan.extend(filters.keys().enumerate().map(|(index, call)| format!("select.f{index} = \"{call}\"\n")));
+    let tapers: Vec<&str> = spectra.iter().map(|spectrum| spectrum["taper"].as_str().unwrap()).collect();
+    for (taper, spectrum) in tapers.iter().zip(spectra) {
+        plan += &format!(
+            "[stream.{taper}]\nfrom = 's'\ntaper = '{taper}'\nwindow = '{} ms'\nevery = '6 s'
+             spectrum = {{ f = 'frequency()', a = 'amplitude(x)', d = 'density(x)' }}\n",
+            spectrum["size"]
+        );
+    }
+    let folder = Folder::new();
+    let executable =
+        folder.build("crate", &(plan + &sinks(tapers.iter().copied().chain(["bands", "filters"]))), &[]);
+    folder.lint("crate");
+    let mut cells: Vec<String> = (0..6000_i64)
+        .map(|n| (((n * n * 7919 + n * 104_729) % 2003) as f64 / 1000.0 - 0.75).to_string())
+        .collect();
+    let run = |cells: &[String]| {
+        folder.write("in.csv", format!("x,other\n{},0\n", cells.join(",0\n")));
+        folder.run(&executable, &["--replay"]).exits(0);
+        numbers(&folder.read("bands.csv"))
+    };
+    let bands = run(&cells);
+    assert_eq!(
+        bands.iter().map(|row| 2.0 * row[0]).collect::<Vec<_>>(),
+        (4..=12).map(f64::from).collect::<Vec<_>>()
+    );
+    assert_rows("bands", &bands[8..], &[[vec![6.0], list(&answers["bands"])].concat()], 1e-12);
+    let filtered = numbers(&folder.read("filters.csv"));
+    for (column, (call, wanted)) in filters.iter().enumerate() {
+        assert_rows(
+            call,
+            &[filtered.iter().step_by(499).map(|row| row[column + 1]).collect()],
+            &[list(wanted)],
+            1e-9,
+        );
+    }
+    for (taper, spectrum) in tapers.iter().zip(spectra) {
+        let bins = list(&spectrum["amplitude"]).into_iter().zip(list(&spectrum["density"])).enumerate();
+        let step = 1000.0 / spectrum["size"].as_f64().unwrap();
+        let wanted: Vec<_> =
+            bins.map(|(bin, (amplitude, density))| [6.0, bin as f64 * step, amplitude, density]).collect();
+        assert_rows(taper, &numbers(&folder.read(&format!("{taper}.csv"))), &wanted, 1e-12);
+    }
+
+    // A NULL spoils the windows that have it, and one output of a filter.
+    cells[2200].clear();
+    let spoilt: Vec<bool> = run(&cells).iter().map(|row| row[1..].iter().all(|cell| cell.is_nan())).collect();
+    assert_eq!(spoilt, [false, true, true, true, true, false, false, false, false]);
+    let nulls = numbers(&folder.read("filters.csv")).concat().iter().filter(|cell| cell.is_nan()).count();
+    assert_eq!(nulls, filters.len());
+}
