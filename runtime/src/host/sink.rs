@@ -59,8 +59,11 @@ impl<T: Encode> Sink<T> {
             queue.commit(count);
         }
         // Waiting for a stalled file would hold up every other sink of the same source.
-        if let Moment::Release(release) = moment
+        // A broker may stay away, so it is not waited for at the end either.
+        let is_ending = || self.stats.socket.is_open() && self.shared.is_draining();
+        if let Moment::Release(release) | Moment::Drain(release) = moment
             && queue.was_blocked()
+            && (moment == Moment::Release(release) || is_ending())
         {
             self.stats.lost.add(self.input.discard() as u64, release.0);
         }

@@ -203,8 +203,10 @@ impl Fleet<'_> {
             };
             (nanos(value("time").unwrap_or(0.0)), ["flow", "pressure", "readings"].map(value).to_vec())
         };
-        let published: Vec<_> =
+        let mut published: Vec<_> =
             Self::messages(heard, &format!("pipeline/{name}/summary")).map(published).collect();
+        // `mosquitto_sub` may print a backlog out of order. The central plan would count that as late.
+        published.sort_by_key(|&(time, _)| time);
         ensure(
             published == Vec::from_iter(logged.clone()),
             format!("{name} has published other rows than it has logged"),
@@ -258,11 +260,12 @@ impl Fleet<'_> {
                 fields.split(',').find_map(|field| field.strip_prefix("missing="))?.parse().ok()?,
             ))
         };
-        let alarms: Option<Vec<(i64, f64)>> = Self::messages(&heard, "pipeline/leak").map(alarm).collect();
-        let alarms =
-            alarms.map(|alarms| alarms.into_iter().filter(|(time, _)| joined.contains_key(time)).collect());
+        let alarms = Self::messages(&heard, "pipeline/leak").map(alarm).collect::<Option<_>>();
+        let mut alarms: Vec<(i64, f64)> = alarms.ok_or("an alarm is not as line protocol has it")?;
+        alarms.retain(|(time, _)| joined.contains_key(time));
+        alarms.sort_by_key(|&(time, _)| time);
         ensure(
-            leaks.len() >= 10 && alarms.as_ref() == Some(&leaks),
+            leaks.len() >= 10 && alarms == leaks,
             format!("the alarms are {alarms:?}, and not {leaks:?}"),
         )?;
 

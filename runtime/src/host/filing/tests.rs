@@ -52,7 +52,7 @@ impl Bench {
             overwrite: false,
             layout: "",
             outputs: None,
-        socket: None,
+            socket: None,
             epoch,
             columns: &["x"],
             delay_bound: Span::FOREVER,
