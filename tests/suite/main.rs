@@ -13,6 +13,7 @@ mod executable;
 mod files;
 mod handover;
 mod harness;
+mod inputs;
 mod monitors;
 mod names;
 mod negotiation;

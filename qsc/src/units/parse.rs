@@ -111,7 +111,7 @@ mod tests {
             ["-", "1", "0", "99999999999999999999", ".", "e", "38", " per ", "s", "Hz", "GiB", "d", " "];
         let mut rng = fastrand::Rng::with_seed(1);
         let mut read = 0;
-        for _ in 0..100_000 {
+        for _ in crate::seeds(100_000) {
             let text: String = (0..rng.usize(1..8)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
             read += [span(&text).is_ok(), rate(&text).is_ok(), bytes(&text).is_ok()]
                 .iter()

@@ -10,7 +10,7 @@ pub mod input;
 pub mod iso;
 pub mod json;
 pub mod labview;
-mod numbers;
+pub mod numbers;
 pub mod object;
 pub mod reader;
 pub mod record;

@@ -10,7 +10,7 @@ use super::record::{self, Lack};
 use super::recording::{self, Mark};
 use super::spelling::Spelling;
 use super::table::Table;
-use super::{Dialect, Fault, Put, Request, json, labview, quoted};
+use super::{Dialect, Fault, Put, Request, labview, quoted};
 
 /// After so many lines, a key that no object has had is taken for a mistake.
 const PROBATION: u64 = 1000;
@@ -107,12 +107,12 @@ impl Records {
         }
     }
 
-    /// Gives `read` the cells of the next row. After a [`Fault::Row`], the row is passed.
+    /// Gives `read` the line and the cells of the next row. After a [`Fault::Row`], the row is passed.
     pub fn next_row(
         &mut self,
         table: &Table,
         patience: Duration,
-        read: &mut dyn FnMut(&[Cow<str>]) -> Result<Item, Fault>,
+        read: &mut dyn FnMut(u64, &[Cow<str>]) -> Result<Item, Fault>,
     ) -> Result<Item, Fault> {
         loop {
             self.line = self.next_line;
@@ -147,7 +147,7 @@ impl Records {
                 });
                 None
             } else {
-                let item = table.align(&mut record.cells).and_then(|()| read(&record.cells));
+                let item = table.align(&mut record.cells).and_then(|()| read(line, &record.cells));
                 let mut extra =
                     record.cells.iter().skip(table.width.max(table.reach())).filter(|cell| !cell.is_empty());
                 if let Some(extra) = extra.next().filter(|_| item.is_ok()) {
@@ -168,11 +168,11 @@ impl Records {
         }
     }
 
-    /// Gives `read` the next line that is neither empty nor a comment.
+    /// Gives `read` the number and the text of the next line that is neither empty nor a comment.
     pub fn next_line(
         &mut self,
         patience: Duration,
-        read: &mut dyn FnMut(&[u8]) -> Result<Item, Fault>,
+        read: &mut dyn FnMut(u64, &[u8]) -> Result<Item, Fault>,
     ) -> Result<Item, Fault> {
         loop {
             self.line = self.next_line;
@@ -188,7 +188,7 @@ impl Records {
                 }
                 _ => return Err(Fault::File(record::TOO_LONG.into())),
             };
-            let item = (line.starts_with(b"{") || !is_comment(line)).then(|| read(line));
+            let item = (line.starts_with(b"{") || !is_comment(line)).then(|| read(self.line, line));
             self.pass(length, 1);
             if let Some(item) = item {
                 return item;
@@ -220,19 +220,20 @@ pub fn first_object(input: &mut Input) -> Result<Option<(String, usize)>, String
     Ok(None)
 }
 
+/// Whether the line at `offset` leaves it possible that all lines are objects.
+pub fn objects_go_on(input: &mut Input, offset: usize) -> Result<bool, String> {
+    Ok(input
+        .await_line(offset)?
+        .is_none_or(|(line, _)| line.trim_ascii().is_empty() || line.trim_ascii().starts_with(b"{")))
+}
+
 /// Whether it is JSON Lines. A table can have a line of JSON above it, which has no wanted key.
 fn is_json_lines(request: &Request, input: &mut Input) -> Result<bool, String> {
     let Some((first, next)) = first_object(input)? else { return Ok(false) };
     let mut objects = Objects::new(request);
     let mut spelling = Spelling::new(request.dialect, b',');
     let is_row = objects.read(request, &mut spelling, first.as_bytes(), &mut |_, _| {}).is_ok();
-    Ok(is_row
-        || match input.await_line(next)? {
-            Some((second, _)) => second.trim_ascii().starts_with(b"{"),
-            None => {
-                first.contains(':') || json::members(&first, &mut String::new(), &mut |_, _| Ok(())).is_ok()
-            }
-        })
+    Ok(is_row || objects_go_on(input, next)?)
 }
 
 pub struct Reader {
@@ -287,10 +288,11 @@ impl Reader {
         let habits = spelling.habits;
         let item = match table {
             Some(table) => {
-                records.next_row(table, patience, &mut |cells| table.read(request, spelling, cells, put))
+                records.next_row(table, patience, &mut |_, cells| table.read(request, spelling, cells, put))
             }
-            None => records
-                .next_line(patience, &mut |line| objects.read(request, spelling, line, put).map(Item::Row)),
+            None => records.next_line(patience, &mut |_, line| {
+                objects.read(request, spelling, line, put).map(Item::Row)
+            }),
         };
         let line = records.line;
         if item.is_err() {

@@ -1,0 +1,66 @@
+//! `qsc init`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Stop, print, tell};
+use crate::edge::recording::Recording;
+use crate::init::{self, Hints};
+use crate::plan::TIME_UNITS;
+use crate::read::{DateOrder, TimeUnit, dates};
+use crate::units::{self, Rate};
+
+#[derive(Args)]
+pub struct Request {
+    /// A CSV, LabVIEW, JSON Lines or WAV file, or `-` for stdin [default: a starter plan]
+    file: Option<PathBuf>,
+    /// The column of the time: its heading, its cell from 0, or `none`
+    #[arg(long, value_name = "COLUMN", requires = "file")]
+    time: Option<String>,
+    /// The unit of that column: s, ms, us, ns, min, h or d
+    #[arg(long, value_name = "UNIT", requires = "file", value_parser = |text: &str| choice(text, &TIME_UNITS[..8]))]
+    time_unit: Option<TimeUnit>,
+    /// The rate of its rows, such as "10 kHz"
+    #[arg(long, requires = "file", value_parser = units::rate)]
+    rate: Option<Rate>,
+    /// How to read 01/02/2024: day-first, month-first or year-first
+    #[arg(long, value_name = "ORDER", requires = "file", value_parser = |text: &str| choice(text, &DateOrder::ALL.map(|order| (order.name(), order))))]
+    dates: Option<DateOrder>,
+    /// The decimal mark: . or ,
+    #[arg(long, value_name = "MARK", requires = "file", value_parser = |text: &str| choice(text, &[(".", b'.'), (",", b',')]))]
+    decimal: Option<u8>,
+    /// The zone of date-times that have none, such as +01:00
+    #[arg(long, requires = "file", allow_hyphen_values = true, value_parser = zone)]
+    zone: Option<i64>,
+}
+
+fn choice<T: Copy>(text: &str, names: &[(&str, T)]) -> Result<T, String> {
+    let all = || names.iter().map(|(name, _)| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    names
+        .iter()
+        .find(|(name, _)| *name == text)
+        .map(|&(_, value)| value)
+        .ok_or_else(|| format!("give one of {}", all()))
+}
+
+fn zone(text: &str) -> Result<i64, &'static str> {
+    dates::zone(text)
+        .filter(|(_, rest)| rest.is_empty())
+        .map(|(seconds, _)| seconds)
+        .ok_or("give one such as +01:00")
+}
+
+pub fn run(request: Request) -> Result<(), Stop> {
+    let Request { file, time, time_unit, rate, dates, decimal, zone } = request;
+    let Some(path) = file else { return print(init::STARTER) };
+    let name = path
+        .to_str()
+        .ok_or_else(|| format!("the name of {} is not UTF-8, as a plan is; rename it", path.display()))?;
+    let recording = Recording::open(&path).map_err(|error| format!("cannot read {name}: {error}"))?;
+    let hints = Hints { time, unit: time_unit, rate, dates, decimal, zone };
+    let inferred =
+        init::infer(name, &|| Ok(recording.input()), &hints).map_err(|why| format!("{name}: {why}"))?;
+    inferred.warnings.iter().for_each(|warning| tell(&format!("warning: {name}: {warning}\n")));
+    print(&inferred.plan)
+}

@@ -1,0 +1,121 @@
+//! What instruments write above a table that has no times: its rate, and where it begins.
+
+use super::Hints;
+use super::draft::{Draft, string};
+use super::headings::time_unit;
+use super::layout::Layout;
+use super::rates::spell_span;
+use crate::plan::table::name_of;
+use crate::plan::{Class, TIME_UNITS};
+use crate::read::decimal::decimal;
+use crate::read::{labview, record};
+use crate::units::{self, Rate};
+
+const RATES: [&str; 7] = [
+    "sample rate",
+    "sampling rate",
+    "samplerate",
+    "sample frequency",
+    "sampling frequency",
+    "scan rate",
+    "data rate",
+];
+const PERIODS: [&str; 7] = [
+    "delta x",
+    "sample interval",
+    "sampling interval",
+    "sample period",
+    "scan interval",
+    "increment",
+    "tinc",
+];
+const STARTS: [&str; 3] = ["x0", "t0", "start"];
+
+/// The number after one of `keys`, with the word after it or else the word before it.
+fn setting(line: &str, keys: &[&str], separator: u8) -> Option<(String, String)> {
+    let small = line.to_ascii_lowercase().replace('_', " ");
+    let rest = keys.iter().find_map(|key| Some(&line[small.find(key)? + key.len()..]))?;
+    let (before, rest) =
+        rest.split_at(rest.find(|c: char| c.is_ascii_digit() || c == '-').filter(|&at| at < 16)?);
+    let is_part = |c: char| c.is_ascii_digit() || ".+-eE".contains(c) || c == ',' && separator != b',';
+    let (number, after) = rest.split_at(rest.find(|c| !is_part(c)).unwrap_or(rest.len()));
+    let word = |text: &str| {
+        text.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).map(str::to_owned)
+    };
+    let after = after.split(char::from(separator)).take(2).collect::<Vec<_>>().join(" ");
+    let unit = word(&after).filter(|_| !after.contains('=')).or_else(|| word(before)).unwrap_or_default();
+    Some((number.trim_end_matches(',').replace(',', "."), unit))
+}
+
+fn rate_in(line: &str, separator: u8) -> Option<Rate> {
+    let text = match setting(line, &RATES, separator) {
+        Some((number, unit)) => {
+            let prefix = ["Hz", "hz", "HZ", "Sa", "SPS", "sps", "S", "samples"]
+                .iter()
+                .find_map(|name| unit.strip_suffix(name));
+            format!("{number} {}Hz", prefix.or(unit.is_empty().then_some(""))?.replace('K', "k"))
+        }
+        None => {
+            let (number, unit) = setting(line, &PERIODS, separator)?;
+            let unit = if unit.is_empty() { "s" } else { name_of(&TIME_UNITS, time_unit(&unit)?) };
+            format!("1 per {number} {unit}")
+        }
+    };
+    units::rate(&text).ok()
+}
+
+/// The lines above the table. Rigol's oscilloscopes put settings under headings instead.
+fn settings(layout: &Layout) -> Vec<String> {
+    let under = layout
+        .headings
+        .iter()
+        .zip(&layout.units)
+        .filter(|(heading, _)| ["Start", "Increment"].contains(&heading.as_str()));
+    under
+        .map(|(heading, value)| format!("{heading} {value}"))
+        .chain(layout.preamble.iter().cloned())
+        .collect()
+}
+
+fn check_labview(layout: &Layout, draft: &mut Draft) {
+    let periods = layout.preamble.iter().find(|line| line.starts_with("Delta_X"));
+    let mut periods = periods.map_or_else(Vec::new, |line| record::cells(line.as_bytes(), layout.separator));
+    periods.retain(|cell| !cell.is_empty());
+    periods.dedup();
+    if periods.len() > 2 {
+        draft.warnings.push("its channels differ in `Delta_X`, but all get the times of the first".into());
+    }
+    if layout.headings.iter().filter(|heading| *heading == labview::X_VALUE).count() > 1 {
+        draft.warnings.push("each channel has an `X_Value` of its own, which is kept as a column".into());
+    }
+}
+
+/// For a file whose rows are counted.
+pub fn draft_clock(layout: Option<&Layout>, hints: &Hints, draft: &mut Draft) {
+    let (lines, separator) = layout.map_or((Vec::new(), b','), |layout| (settings(layout), layout.separator));
+    layout.iter().filter(|layout| layout.is_labview).for_each(|layout| check_labview(layout, draft));
+    match (hints.rate, lines.iter().find_map(|line| rate_in(line, separator))) {
+        (Some(rate), _) => draft.set_rate(rate, "as --rate says; row n is at n / rate"),
+        (None, Some(rate)) => {
+            draft.set_rate(rate, "from the lines above the table; row n is at n / rate");
+            let is_exact = |line: &&String| {
+                ["X0", "Start "].iter().any(|key| line.starts_with(key)) || line.contains("t0 =")
+            };
+            let start = lines
+                .iter()
+                .filter(is_exact)
+                .find_map(|line| setting(line, &STARTS, separator).filter(|(_, unit)| unit.is_empty()));
+            if let Some(nanos) = start
+                .and_then(|(number, _)| decimal(&number, 9))
+                .filter(|&nanos| nanos != 0 && nanos.unsigned_abs() < 1 << 61)
+            {
+                draft.set("offset", string(&spell_span(nanos)), "the time of its first row");
+            }
+        }
+        (None, None) => {
+            draft.set("rate", string("1 Hz"), "a guess; row n is at n / rate");
+            draft.warnings.push("no time and no rate was found, so 1 Hz is a guess; correct `rate`, or name the time's column with --time".into());
+        }
+    }
+    draft.set_class(Class::Continuous, "a sampled signal; \"step\" holds each value until the next");
+}
