@@ -19,4 +19,6 @@ mod names;
 mod negotiation;
 mod profiles;
 mod recording;
+mod signals;
 mod simulation;
+mod sinks;

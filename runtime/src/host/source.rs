@@ -94,9 +94,11 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
                 (self.start, if moment.pace() == Pace::Free { FREE_BATCH } else { usize::MAX })
             }
         };
-        // A file begins with its first row, but its silence with that of the first file.
-        let is_watched =
-            self.plan.has_timeout && matches!(self.supply, Supply::Feed(_)) && start != Time::NEVER;
+        // A file or a signal begins with its first tuple, but its silence with the run.
+        let is_watched = self.plan.has_timeout
+            && !matches!(self.supply, Supply::Device(_))
+            && start != Time::NEVER
+            && self.shared.resumed.is_none();
         let start = if is_watched { start.min(self.shared.origin(self.plan.epoch)) } else { start };
         self.output.set_start(start);
         if let Some(recorder) = &mut self.recorder {
@@ -109,6 +111,7 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
             let tuples = &slots[..count];
             self.last = tuples.iter().rfind(|tuple| !tuple.is_gap()).map_or(self.last, |tuple| tuple.time);
             tally(self.stats, tuples);
+            self.stats.nulls.count(tuples);
             self.stats.latest.store(self.last.0, Relaxed);
             if self.shared.is_watched() {
                 self.stats.trace.take(tuples);

@@ -24,7 +24,7 @@ pub use field::Field;
 pub use file::{FileId, InputFile};
 pub use json::JsonLines;
 pub use noise::Noise;
-pub use output::{Output, Target, create_all, unwritable};
+pub use output::{Output, Target, create_all, is_stream, unwritable};
 pub use read::input::Input;
 use read::reader::Item;
 pub use read::recording::Mark;
