@@ -36,12 +36,16 @@ fn plans_saved_on_windows_mean_the_same() {
     let (folder, text) = (Folder::new(), plan("500 µs").replace('\n', "\r\n"));
     let want = folder.qsc("check", &plan("500 us"), &["--json"]).exits(0).stdout;
     let marked = format!("\u{feff}{text}");
-    for bytes in [marked.clone().into_bytes(), marked.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+    let wide = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let narrow: Vec<u8> = text.chars().map(|c| c as u8).collect();
+    for bytes in [marked.clone().into_bytes(), wide(&marked), wide(&text), narrow.clone()] {
         folder.write("plan.toml", bytes);
         assert_eq!(folder.run(QSC, &["check", "plan.toml", "--json"]).exits(0).stdout, want);
     }
-    folder.write("plan.toml", text.chars().map(|c| c as u8).collect::<Vec<_>>());
+    folder.write("plan.toml", [narrow, "# °C".into()].concat());
     folder.run(QSC, &["check", "plan.toml"]).exits(2).says(&["line 9", "UTF-8"]);
+    let escaped = "sink.out = { from = 'a', kind = 'csv', path = \"runs\\test.csv\" }";
+    folder.qsc("check", escaped, &[]).exits(2).says(&["backslash", "with /"]);
 }
 
 #[test]

@@ -54,6 +54,10 @@ impl Checkout {
     /// Builds the compiler in a Cargo profile, and returns its path.
     pub fn qsc(&self, profile: &str) -> Result<PathBuf> {
         // There are no examples. Asking for them resolves features as the tests do, whose build then serves.
-        executable_of(cargo().args(["build", "--bin", "qsc", "--examples", "--profile", profile]).current_dir(&self.root))
+        executable_of(
+            cargo()
+                .args(["build", "--bin", "qsc", "--examples", "--profile", profile])
+                .current_dir(&self.root),
+        )
     }
 }

@@ -9,10 +9,11 @@ use super::Failure;
 use crate::Text;
 use crate::emit::{File, MARKER};
 use crate::plan::Companions;
+use crate::read::record;
 
 const LARGEST_PLAN: u64 = 16 << 20;
 
-/// UTF-8, or UTF-16 with its mark, as Windows saves it.
+/// UTF-8, or UTF-16 or Windows-1252, as Windows saves it.
 fn decode(bytes: Vec<u8>) -> Result<String, String> {
     let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
@@ -21,6 +22,10 @@ fn decode(bytes: Vec<u8>) -> Result<String, String> {
     match &bytes[..] {
         [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [1..=127, 0, ..] => wide(&bytes, u16::from_le_bytes),
+        [0, 1..=127, ..] => wide(&bytes, u16::from_be_bytes),
+        // A mixture of the two would be misread as either.
+        _ if bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii()) => Ok(record::windows_text(&bytes)),
         _ => String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             format!(

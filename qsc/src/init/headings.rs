@@ -106,7 +106,7 @@ pub struct Names(HashSet<String>);
 impl Names {
     pub fn of(&mut self, heading: &str, index: usize) -> String {
         let name = split_unit(heading).0;
-        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_plain = heading.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let parts = name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty());
         let joined = if is_plain { name.into() } else { parts.collect::<Vec<_>>().join("_").to_lowercase() };
         let stem = match joined.chars().take(60).collect::<String>() {

@@ -1,19 +1,11 @@
 //! Finds the table in the first lines of a file, without knowing any heading.
 
-use std::collections::BTreeMap;
-
 use super::headings::is_unit;
-use crate::read::dates::{self, Doubt};
+use super::shapes::{Line, MODELS, Model, Sort, is_number};
 use crate::read::header::{self, PREAMBLE, UNIT_ROWS};
 use crate::read::input::Input;
-use crate::read::numbers::Number;
 use crate::read::record::{self, SEPARATORS};
-use crate::read::table::join_date_times;
-use crate::read::value::{is_missing, truth};
 use crate::read::{labview, recording};
-
-/// The rows at the end of the sample that show what a row looks like.
-const MODELS: usize = 20;
 
 #[derive(Default)]
 pub struct Layout {
@@ -25,114 +17,13 @@ pub struct Layout {
     pub units: Vec<String>,
     pub width: usize,
     pub begins_with_value: bool,
+    /// A line above the header that could be a row.
+    pub row_above: Option<usize>,
     pub is_labview: bool,
     /// The leading cells of each row that are no columns, but an oscilloscope's settings.
     pub settings: usize,
     /// In a recording, the cell of its marks.
     pub marks: Option<usize>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Sort {
-    Empty,
-    Word,
-    Value,
-}
-
-pub fn is_number(cell: &str) -> bool {
-    Number::of(cell).is_some_and(|number| number.fits(b'.') || number.fits(b','))
-}
-
-pub fn is_clock(cell: &str) -> bool {
-    dates::clock(cell).is_some_and(|(_, rest)| rest.is_empty())
-}
-
-pub fn is_date(cell: &str) -> bool {
-    dates::date_time(cell, None, None) != Err(Doubt::Unreadable)
-}
-
-pub fn is_value(cell: &str) -> bool {
-    is_number(cell)
-        || is_clock(cell)
-        || truth(cell).is_some()
-        || cell.contains(|c: char| c.is_ascii_digit()) && is_date(cell)
-}
-
-/// A line, split in one way.
-struct Line {
-    number: usize,
-    sorts: Vec<Sort>,
-    /// The letters and digits of its values.
-    weight: usize,
-    is_comment: bool,
-}
-
-impl Line {
-    fn new(number: usize, text: &str, separator: u8, joins: bool) -> Self {
-        let mut cells = record::cells(text.as_bytes(), separator);
-        if joins {
-            join_date_times(&mut cells);
-        }
-        let sort = |cell: &str| {
-            if is_missing(cell) {
-                Sort::Empty
-            } else if is_value(cell) {
-                Sort::Value
-            } else {
-                Sort::Word
-            }
-        };
-        let sorts: Vec<Sort> = cells.iter().map(|cell| sort(cell)).collect();
-        let values = cells.iter().zip(&sorts).filter(|(_, sort)| **sort == Sort::Value);
-        let weight = values.map(|(cell, _)| cell.bytes().filter(u8::is_ascii_alphanumeric).count()).sum();
-        let is_comment = ["# ", "% ", "//"].iter().any(|start| text.starts_with(start));
-        Self { number, sorts, weight, is_comment }
-    }
-
-    fn at(&self, cell: usize) -> Sort {
-        self.sorts.get(cell).copied().unwrap_or(Sort::Empty)
-    }
-}
-
-/// What most of the last rows look like.
-struct Model {
-    width: usize,
-    /// The cells that hold values.
-    values: Vec<usize>,
-    weight: usize,
-}
-
-impl Model {
-    fn of(lines: &[Line]) -> Option<Self> {
-        let valued = lines.iter().rev().filter(|line| line.weight > 0 && !line.is_comment);
-        // In a short file, the lines above the table must not outvote it.
-        let count = (valued.clone().count() / 2 + 1).min(MODELS);
-        let models: Vec<&Line> = valued.take(count).collect();
-        let mut widths = BTreeMap::new();
-        models.iter().for_each(|line| *widths.entry(line.sorts.len()).or_insert(0) += 1);
-        let width = widths.into_iter().max_by_key(|&(_, count)| count)?.0;
-        let count = |cell: usize, sort| models.iter().filter(|line| line.at(cell) == sort).count();
-        let values: Vec<usize> =
-            (0..width).filter(|&cell| count(cell, Sort::Value) >= count(cell, Sort::Word).max(1)).collect();
-        let weight = lines.iter().rev().take(MODELS).map(|line| line.weight).sum();
-        (!values.is_empty()).then_some(Self { width, values, weight })
-    }
-
-    fn has(&self, line: &Line, sort: Sort) -> bool {
-        self.values.iter().any(|&cell| line.at(cell) == sort)
-    }
-
-    fn is_row(&self, line: &Line) -> bool {
-        !line.is_comment
-            && self.has(line, Sort::Value)
-            && !self.has(line, Sort::Word)
-            && 2 * line.sorts.len() > self.width
-    }
-
-    /// Channels may be headed by their numbers, but then the first column is not.
-    fn is_wordy(&self, line: &Line) -> bool {
-        line.at(self.values[0]) == Sort::Word || !self.has(line, Sort::Value) || line.is_comment
-    }
 }
 
 fn owned(cells: Vec<std::borrow::Cow<str>>) -> Vec<String> {
@@ -143,79 +34,117 @@ fn filled(cells: &[String]) -> usize {
     cells.iter().filter(|cell| !cell.is_empty()).count()
 }
 
-/// The layout with one separator, and how well it fits: by its header, and by its values.
-fn attempt(texts: &[String], separator: u8, joins: bool) -> Option<((bool, usize, bool), Layout)> {
-    let lines = texts.iter().enumerate().map(|(number, text)| Line::new(number, text, separator, joins));
-    let lines: Vec<Line> = lines.filter(|line| !line.sorts.is_empty()).collect();
-    let model = Model::of(&lines)?;
-    let begins_rows = |at: &usize| lines[*at..].iter().take(3).all(|line| model.is_row(line));
-    let first_row = lines.iter().position(|line| model.is_row(line))?;
-    let heads = |at: usize| owned(header::headings(texts[lines[at].number].as_bytes(), separator));
-    let may_head = |&at: &usize| {
-        model.is_wordy(&lines[at]) && lines[at].sorts.contains(&Sort::Word) && {
-            let cells = heads(at);
-            if separator == b' ' {
-                cells.len() == model.width
-            } else {
-                2 * cells.len() > model.width
-                    && filled(&cells) >= model.width.min(2) - usize::from(cells[0].is_empty())
-            }
-        }
-    };
-    let rows = (first_row..lines.len()).find(begins_rows).unwrap_or(first_row);
-    let is_late_header = |at: &usize| {
-        may_head(at)
-            && !model.has(&lines[*at], Sort::Value)
-            && heads(*at).len() >= model.width
-            && !lines[*at].is_comment
-            && lines.get(at + 1).is_some_and(|next| model.is_row(next))
-    };
-    let nearest =
-        (0..rows).rev().find(may_head).or_else(|| (rows..lines.len().min(rows + 50)).find(is_late_header));
-    let mut layout = Layout {
-        separator,
-        width: model.width,
-        begins_with_value: model.values[0] == 0,
-        ..Layout::default()
-    };
-    let mut start = first_row;
-    if let Some(nearest) = nearest {
-        let is_adjacent =
-            |&at: &usize| may_head(&at) && lines[nearest].number - lines[at].number == nearest - at;
-        let group: Vec<usize> = (0..=nearest).rev().take(UNIT_ROWS + 1).take_while(is_adjacent).collect();
-        let is_units = |at: usize| {
-            let cells = heads(at);
-            let units = cells.iter().filter(|cell| is_unit(cell)).count();
-            2 * units > filled(&cells)
-                || 2 * units == filled(&cells) && is_unit(&cells[0])
-                || cells[0] == "Sequence"
-        };
-        let names = group
-            .iter()
-            .copied()
-            .filter(|&at| !is_units(at) && filled(&heads(at)) >= filled(&heads(nearest)).min(model.width));
-        let at = names
-            .rev()
-            .max_by_key(|&at| (!lines[at].is_comment, filled(&heads(at)).min(model.width)))
-            .unwrap_or(group[group.len() - 1]);
-        layout.headings = heads(at);
-        layout.width = layout.headings.len();
-        let is_above_rows = |&line: &usize| {
-            !model.is_row(&lines[line])
-                && model.is_wordy(&lines[line])
-                && (line <= nearest
-                    || lines[line].is_comment
-                    || separator == b' ' && model.has(&lines[line], Sort::Word))
-        };
-        start = (at + 1..lines.len()).find(|line| !is_above_rows(line))?;
-        if let Some(units) = (at + 1..start).find(|&line| !lines[line].is_comment || is_units(line)) {
-            layout.units = heads(units);
-        }
+/// The lines that are not empty, split with one separator.
+struct Attempt<'a> {
+    texts: &'a [String],
+    separator: u8,
+    lines: Vec<Line>,
+    model: Model,
+}
+
+impl<'a> Attempt<'a> {
+    /// `joins` takes a date and a time of day for one cell.
+    fn new(texts: &'a [String], separator: u8, joins: bool) -> Option<Self> {
+        let lines = texts.iter().enumerate().map(|(number, text)| Line::new(number, text, separator, joins));
+        let lines: Vec<Line> = lines.filter(|line| !line.sorts.is_empty()).collect();
+        Some(Self { texts, separator, model: Model::of(&lines)?, lines })
     }
-    layout.preamble = texts[..lines[start].number].to_vec();
-    let is_headed =
-        layout.headings.len() == model.width || filled(&layout.headings) + 1 >= model.width.max(3);
-    Some(((is_headed, model.weight, model.width > 1), layout))
+
+    fn headings(&self, at: usize) -> Vec<String> {
+        owned(header::headings(self.texts[self.lines[at].number].as_bytes(), self.separator))
+    }
+
+    fn is_row(&self, at: usize) -> bool {
+        self.lines.get(at).is_some_and(|line| self.model.is_row(line))
+    }
+
+    /// Whether no empty line stands between two lines.
+    fn is_unbroken(&self, from: usize, to: usize) -> bool {
+        self.lines[to].number - self.lines[from].number == to - from
+    }
+
+    fn may_head(&self, at: usize) -> bool {
+        let (line, width) = (&self.lines[at], self.model.width);
+        if !self.model.is_wordy(line) || !line.sorts.contains(&Sort::Word) {
+            return false;
+        }
+        let cells = self.headings(at);
+        let is_named =
+            filled(&cells) + usize::from(cells.first().is_some_and(String::is_empty)) >= width.min(2);
+        if self.separator == b' ' { cells.len() == width } else { 2 * cells.len() > width && is_named }
+    }
+
+    fn is_whole_header(&self, at: usize) -> bool {
+        self.may_head(at)
+            && !self.model.has(&self.lines[at], Sort::Value)
+            && self.headings(at).len() >= self.model.width
+            && self.is_row(at + 1)
+    }
+
+    fn is_units(&self, at: usize) -> bool {
+        let cells = self.headings(at);
+        let (units, first) =
+            (cells.iter().filter(|cell| is_unit(cell)).count(), cells.first().map_or("", |cell| cell));
+        2 * units > filled(&cells) || 2 * units == filled(&cells) && is_unit(first) || first == "Sequence"
+    }
+
+    /// The last line of words above the rows. Settings above the table can look like a row or two,
+    /// and a remark among the first rows like a header.
+    fn last_wordy(&self, first_row: usize) -> Option<usize> {
+        let uncommented = |from| (from..self.lines.len()).filter(|&at| !self.lines[at].is_comment);
+        let rows = uncommented(first_row)
+            .find(|&at| uncommented(at).take(3).all(|at| self.is_row(at)))
+            .unwrap_or(first_row);
+        let early =
+            first_row.checked_sub(1).filter(|&at| self.is_whole_header(at) && self.is_unbroken(at, rows));
+        let above = || {
+            (0..rows).rev().find(|&at| self.may_head(at) && (at < first_row || !self.lines[at].is_comment))
+        };
+        early.or_else(above).or_else(|| uncommented(rows).take(50).find(|&at| self.is_whole_header(at)))
+    }
+
+    /// Of the lines of words that end at `last`, the one that has names rather than units or groups.
+    fn header(&self, last: usize) -> usize {
+        let group = (0..=last)
+            .rev()
+            .take(UNIT_ROWS + 1)
+            .take_while(|&at| self.may_head(at) && self.is_unbroken(at, last));
+        let fullness = |at| filled(&self.headings(at)).min(self.model.width);
+        let names = group.clone().filter(|&at| !self.is_units(at) && fullness(at) >= fullness(last));
+        names
+            .max_by_key(|&at| (!self.lines[at].is_comment, fullness(at), at))
+            .or(group.last())
+            .unwrap_or(last)
+    }
+
+    /// The layout, and how well it fits: by its header, and by its values.
+    fn layout(&self) -> Option<((bool, usize, bool), Layout)> {
+        let Self { separator, ref lines, ref model, .. } = *self;
+        let first_row = (0..lines.len()).find(|&at| self.is_row(at))?;
+        let mut layout = Layout {
+            separator,
+            width: model.width,
+            begins_with_value: model.values[0] == 0,
+            ..Layout::default()
+        };
+        let mut start = first_row;
+        if let Some(last) = self.last_wordy(first_row) {
+            let at = self.header(last);
+            let has_units =
+                |line: &Line| separator == b' ' && model.is_wordy(line) && model.has(line, Sort::Word);
+            start =
+                (last + 1..lines.len()).find(|&next| !lines[next].is_comment && !has_units(&lines[next]))?;
+            let units = (at + 1..start).find(|&line| !lines[line].is_comment || self.is_units(line));
+            (layout.headings, layout.units) =
+                (self.headings(at), units.map_or_else(Vec::new, |line| self.headings(line)));
+            layout.width = layout.headings.len();
+            layout.row_above = (first_row < at).then(|| lines[first_row].number + 1);
+        }
+        layout.preamble = self.texts[..lines[start].number].to_vec();
+        let is_headed =
+            layout.headings.len() == model.width || filled(&layout.headings) + 1 >= model.width.max(3);
+        Some(((is_headed, model.weight, model.width > 1), layout))
+    }
 }
 
 /// A table of text alone has its header where its usual width begins.
@@ -307,7 +236,7 @@ pub fn find(input: &mut Input) -> Result<Layout, String> {
     }
     let ways = SEPARATORS.into_iter().map(|separator| (separator, false)).chain([(b' ', true)]);
     let best = || {
-        ways.filter_map(|(separator, joins)| attempt(&texts, separator, joins))
+        ways.filter_map(|(separator, joins)| Attempt::new(&texts, separator, joins)?.layout())
             .rev()
             .max_by_key(|(fit, _)| *fit)
     };

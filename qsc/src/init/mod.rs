@@ -11,6 +11,7 @@ mod layout;
 mod pace;
 mod rates;
 mod rows;
+mod shapes;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -74,6 +75,11 @@ fn sound(input: Input, draft: &mut Draft) -> Result<(), String> {
 fn text(open: Open, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
     let mut rows = Rows::find(open)?;
     draft.kind = if rows.layout.is_some() { "csv" } else { "jsonl" };
+    if let Some(line) = rows.layout.as_ref().and_then(|layout| layout.row_above) {
+        draft
+            .warnings
+            .push(format!("line {line} looks like a row, but is skipped, since it stands above the header"));
+    }
     let stamp = time::choose(&mut rows, hints)?;
     let survey = tally::survey(&mut rows, stamp.as_ref())?;
     columns::draft(&rows, stamp.as_ref(), &survey, hints, draft)?;

@@ -44,14 +44,14 @@ impl Steps {
         }
     }
 
-    /// The mean of the steps within a quarter of the median, if those are nine in ten.
+    /// The mean of the steps within a third of the median, if those are nine in ten.
     fn usual(&self) -> Option<f64> {
         let (steps, mut passed) = (self.count - 1, 0);
         let (&median, _) = self.lengths.iter().find(|(_, (count, _))| {
             passed += count;
             2 * passed >= steps
         })?;
-        let near = self.lengths.range(median - median / 4..=median.saturating_add(median / 3 + median / 50));
+        let near = self.lengths.range(median - median / 3..=median.saturating_add(median / 3));
         let (count, sum) = near.fold((0, 0.0), |(count, sum), (_, more)| (count + more.0, sum + more.1));
         (median > 0 && 10 * count >= 9 * steps).then(|| sum / count as f64)
     }

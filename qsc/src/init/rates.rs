@@ -45,9 +45,9 @@ pub fn round_rate(period: f64, tolerance: f64) -> Result<Rate, String> {
     let period = period.clamp(1.0, 3e17);
     let is_near = |rate: &Rate| (rate.hertz() * period / 1e9 - 1.0).abs() <= tolerance.max(1e-12);
     let spellings = |decimals: usize| {
-        let units = SPANS
-            .into_iter()
-            .filter(move |&(_, unit)| unit as f64 <= period.max(1.0) && (unit == 1 || period >= 1e9));
+        let units = SPANS.into_iter().filter(move |&(_, unit)| {
+            unit as f64 <= period.max(1.0) && (period >= 1e9 || unit == 1 && tolerance == 0.0)
+        });
         let periods =
             units.map(move |(name, unit)| format!("1 per {:.decimals$e} {name}", period / unit as f64));
         (period <= 1e9).then(|| format!("{:.decimals$e} Hz", 1e9 / period)).into_iter().chain(periods)

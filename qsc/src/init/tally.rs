@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::layout::{is_clock, is_number, is_value};
 use super::rows::{Row, Rows};
+use super::shapes::{is_clock, is_number, is_value};
 use super::time::{Form, Stamp};
 use crate::plan::limits;
 use crate::read::dates::{self, Doubt};

@@ -179,6 +179,12 @@ fn types_hold_for_every_row() {
     gives("t,x,note\n0,1\n1,2,ok\n", &["ragged = true"], &["0: 1 ", "1: 2 'ok'"]);
     gives("t,x,y\n0,1.25,2\n1,1.25,2\n2,1.2", &["on_bad_row", "!ragged ="], &["0: 1.25 2", "1: 1.25 2"]);
     gives("name,place\nann,\"a,b\"\n", &["1 Hz is a guess"], &["'ann' 'a,b'"]);
+    gives("x\n1\noops\n2\n3\n4\n", &["line 3 has `oops`"], &["'1'", "'oops'", "'2'", "'3'", "'4'"]);
+    gives(
+        "Key,Value\nGain,10\n\nid,x\na,1\nb,2\nc,3\n",
+        &["line 2 looks like a row"],
+        &["'a' 1", "'b' 2", "'c' 3"],
+    );
     gives("x\n1,5\n2,5\n", &["decimal = \",\""], &["1.5", "2.5"]);
     gives("{\"t\":0,\"a\":null}\n{\"t\":1,\"a\":[1],\"b\":\" c\"}\n", &["jsonl"], &["0:  ", "1: 1 ' c'"]);
 }

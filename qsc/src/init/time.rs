@@ -2,8 +2,8 @@
 
 use super::Hints;
 use super::headings::{self, timeliness};
-use super::layout::{is_clock, is_date, is_number};
 use super::rows::Rows;
+use super::shapes::{is_clock, is_date, is_number};
 use crate::read::header::cells_named;
 use crate::read::numbers::Number;
 use crate::read::{TimeUnit, dates, quoted};

@@ -260,6 +260,11 @@ impl<'a> Value<'a> {
         if path.is_empty() || path.contains('\0') {
             return Err(self.expected("a file's name").fix("write \"-\" for stdin or stdout"));
         }
+        if path.contains(['\u{8}', '\t', '\n', '\u{c}', '\r']) {
+            let error =
+                Diagnostic::error(&self.at, "a backslash here makes a control character, as in \\t or \\n");
+            return Err(error.fix("separate folders with /"));
+        }
         Ok(path.into())
     }
 

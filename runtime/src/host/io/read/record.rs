@@ -37,15 +37,19 @@ pub enum Lack {
 /// The characters 0x80 to 0x9F of Windows-1252. The rest of it is the start of Unicode.
 const WINDOWS: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
 
-/// Text without its outer spaces, and without the zeros that pad a field of fixed width.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+pub fn windows_text(bytes: &[u8]) -> String {
     let character = |&byte: &u8| {
         byte.checked_sub(0x80).and_then(|at| WINDOWS.chars().nth(at.into())).unwrap_or(byte.into())
     };
+    bytes.iter().map(character).collect()
+}
+
+/// Text without its outer spaces, and without the zeros that pad a field of fixed width.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let is_padding = |c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}' || c == '\u{1a}';
     match str::from_utf8(bytes) {
         Ok(text) => text.trim_matches(is_padding).into(),
-        Err(_) => bytes.iter().map(character).collect::<String>().trim_matches(is_padding).to_owned().into(),
+        Err(_) => windows_text(bytes).trim_matches(is_padding).to_owned().into(),
     }
 }
 

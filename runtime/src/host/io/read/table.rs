@@ -38,12 +38,12 @@ pub fn is_spreadsheet_error(text: &str) -> bool {
         || text.len() > 2 && text.bytes().all(|byte| byte == b'#')
 }
 
-/// Makes one cell of a date and what follows it, which spaces have separated.
-pub fn join_date_times(cells: &mut Vec<Cow<str>>) {
+/// Makes one cell of a date and what follows it, which spaces have separated, until there are `width`.
+pub fn join_date_times(cells: &mut Vec<Cow<str>>, width: usize) {
     let is_date_time =
         |text: &str| text.contains(':') && dates::date_time(text, None, None) != Err(Doubt::Unreadable);
     let mut index = 0;
-    while index + 1 < cells.len() {
+    while index + 1 < cells.len() && cells.len() > width {
         // A signed number after it is a value, and no zone.
         let may_follow = |cell: &str| cell.contains(':') || cell.starts_with(char::is_alphabetic);
         let joined = may_follow(&cells[index + 1]).then(|| format!("{} {}", cells[index], cells[index + 1]));
@@ -89,8 +89,8 @@ impl Table {
 
     /// With spaces between cells, only their number shows that each is in its place.
     pub fn align(&self, cells: &mut Vec<Cow<str>>) -> Result<(), Fault> {
-        if self.delimiter == b' ' && cells.len() > self.width {
-            join_date_times(cells);
+        if self.delimiter == b' ' {
+            join_date_times(cells, self.width);
         }
         if self.delimiter != b' ' || cells.len() == self.width {
             return Ok(());
