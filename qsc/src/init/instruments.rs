@@ -5,6 +5,7 @@ use super::draft::{Draft, string};
 use super::headings::time_unit;
 use super::layout::Layout;
 use super::rates::spell_span;
+use super::shapes::is_number;
 use crate::plan::table::name_of;
 use crate::plan::{Class, TIME_UNITS};
 use crate::read::decimal::decimal;
@@ -42,7 +43,12 @@ fn setting(line: &str, keys: &[&str], separator: u8) -> Option<(String, String)>
     let word = |text: &str| {
         text.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).map(str::to_owned)
     };
-    let after = after.split(char::from(separator)).take(2).collect::<Vec<_>>().join(" ");
+    let after = after
+        .split(char::from(separator))
+        .take(2)
+        .filter(|cell| !is_number(cell.trim()))
+        .collect::<Vec<_>>()
+        .join(" ");
     let unit = word(&after).filter(|_| !after.contains('=')).or_else(|| word(before)).unwrap_or_default();
     Some((number.trim_end_matches(',').replace(',', "."), unit))
 }

@@ -44,16 +44,20 @@ impl Steps {
         }
     }
 
-    /// The mean of the steps within a third of the median, if those are nine in ten.
+    /// The typical step, if nine in ten are within a third of the median.
     fn usual(&self) -> Option<f64> {
         let (steps, mut passed) = (self.count - 1, 0);
-        let (&median, _) = self.lengths.iter().find(|(_, (count, _))| {
+        let (&median, &(alike, their_sum)) = self.lengths.iter().find(|(_, (count, _))| {
             passed += count;
             2 * passed >= steps
         })?;
         let near = self.lengths.range(median - median / 3..=median.saturating_add(median / 3));
-        let (count, sum) = near.fold((0, 0.0), |(count, sum), (_, more)| (count + more.0, sum + more.1));
-        (median > 0 && 10 * count >= 9 * steps).then(|| sum / count as f64)
+        let (count, sum) =
+            near.clone().fold((0, 0.0), |(count, sum), (_, more)| (count + more.0, sum + more.1));
+        let (mean, middle) = (sum / count as f64, their_sum / alike as f64);
+        // Delays pull the mean up. But where timestamps are coarse, only the mean is right.
+        let is_fine = near.count() > 4 && (mean / middle - 1.0).abs() < 0.025;
+        (median > 0 && 10 * count >= 9 * steps).then_some(if is_fine { middle } else { mean })
     }
 
     fn mean(&self) -> f64 {

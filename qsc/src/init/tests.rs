@@ -238,7 +238,7 @@ fn loggers_and_oscilloscopes() {
     );
     gives("Sampling rate (kHz);2,5\na;b\n1;2\n3;1\n", &["rate = \"2.5 kHz\"", "!time ="], &["1 2", "3 1"]);
     gives(
-        "LabVIEW Measurement\t\nDecimal_Separator\t,\n***End_of_Header***\t\n\nChannels\t1\t\nY_Unit_Label\tg\t\nX0\t2,0E+0\t\nDelta_X\t3,906250E-5\t\n\
+        "LabVIEW Measurement\t\nDecimal_Separator\t,\n***End_of_Header***\t\n\nChannels\t1\t\nY_Unit_Label\tg\t\nX0\t2,0E+0\t\nDelta_X\t3,906250E-5\t3,906250E-5\t\n\
          ***End_of_Header***\t\t\nX_Value\tShaker\tComment\n\t1,234\n\t2,500\n",
         &["rate = \"25.6 kHz\"", "offset = \"2 s\"", "unit = \"g\"", "!Comment"],
         &["1.234", "2.5"],

@@ -38,6 +38,11 @@ pub fn headings(line: &[u8], delimiter: u8) -> Vec<Cow<'_, str>> {
     headings
 }
 
+/// The ASCII character of a full-width one, as East Asian keyboards type them.
+fn narrow(c: char) -> char {
+    if ('\u{ff01}'..='\u{ff5e}').contains(&c) { char::from((c as u32 - 0xfee0) as u8) } else { c }
+}
+
 /// The cells headed `name`: as it is spelled, or else whatever its case, or else its spacing.
 pub fn cells_named(cells: &[Cow<str>], name: &str) -> Vec<usize> {
     let wanted = name.trim();
@@ -48,6 +53,7 @@ pub fn cells_named(cells: &[Cow<str>], name: &str) -> Vec<usize> {
     fn small(text: &str, keeps_spaces: bool) -> impl Iterator<Item = char> {
         text.chars()
             .filter(move |&c| keeps_spaces || !(c.is_whitespace() || c == '_'))
+            .map(narrow)
             .flat_map(char::to_lowercase)
     }
     let matching = |is_same: &dyn Fn(&str) -> bool| {

@@ -38,7 +38,9 @@ fn datum<'a>(spelling: &mut Spelling, kind: Kind, member: Member<'a>) -> Result<
         (Member::Nested, _) => Err(Fault::Row(
             "is an object or a list; name one of its members, as in \"a.b\" or \"a[0]\"".into(),
         )),
-        (Member::Text(text) | Member::Bare(text), Kind::Text(_)) => spelling.datum(kind, text),
+        (Member::Text(text) | Member::Bare(text), Kind::Text(_)) => {
+            spelling.datum(kind, text.trim_end_matches('\0'))
+        }
         (Member::Text(text), _) => spelling.datum(kind, text.trim()),
         (Member::Bare(text), _) if spelling.is_listed(text) => Ok(Datum::Null),
         // As a sink writes infinity.

@@ -213,7 +213,8 @@ pub fn first_object(input: &mut Input) -> Result<Option<(String, usize)>, String
             if line == "{" || opens_list {
                 return Err(NOT_LINES.into());
             }
-            return Ok(line.starts_with('{').then(|| (line.into_owned(), next)));
+            // A log that was cut from a longer one can begin within an object.
+            return Ok((line.starts_with('{') || line.ends_with('}')).then(|| (line.into_owned(), next)));
         }
         offset = next;
     }

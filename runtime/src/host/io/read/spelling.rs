@@ -111,7 +111,8 @@ impl Spelling {
             return if text.is_empty() {
                 Ok(Datum::Null)
             } else {
-                kind.parse(text).ok_or_else(|| unreadable(""))
+                kind.parse(text)
+                    .ok_or_else(|| unreadable(if text.contains('\0') { " without a zero byte" } else { "" }))
             };
         }
         if is_missing(text) || self.is_listed(text) {

@@ -71,7 +71,8 @@ impl Table {
     }
 
     pub fn is_comment(&self, cells: &[Cow<str>]) -> bool {
-        let Some(first) = cells.first().filter(|first| first.starts_with('#') || first.starts_with("//"))
+        let Some(first) =
+            cells.first().filter(|first| ["#", "//", "```"].iter().any(|start| first.starts_with(start)))
         else {
             return false;
         };

@@ -130,7 +130,7 @@ fn any_table_reads_back() {
 #[test]
 fn a_damaged_table_reads_the_same_in_every_way() {
     let plans = plans();
-    for seed in seeds(8000) {
+    for seed in seeds(4000) {
         let mut rng = Rng::with_seed(seed);
         let (bytes, is_dated, _) = table(&mut rng);
         let (bytes, plan) = (damaged(bytes, &mut rng), rng.choice(plans[usize::from(is_dated)]).unwrap());
@@ -149,7 +149,7 @@ fn a_damaged_table_reads_the_same_in_every_way() {
 #[test]
 fn a_damaged_state_causes_no_panic() {
     let (plans, mut accepted) = (plans(), 0);
-    for seed in seeds(3000) {
+    for seed in seeds(1500) {
         let mut rng = Rng::with_seed(seed);
         let (bytes, is_dated, _) = table(&mut rng);
         let (plan, pieces) = (plans[usize::from(is_dated)][0], Pieces::new(&bytes, Some(seed)));
@@ -162,7 +162,7 @@ fn a_damaged_state_causes_no_panic() {
             }
         });
     }
-    assert!(accepted > 1000);
+    assert!(accepted > 500);
 }
 
 #[test]

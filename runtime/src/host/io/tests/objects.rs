@@ -36,6 +36,7 @@ fn bad_objects_are_named_and_passed() {
             read(plan(SECONDS, 1, PLAIN), format!("{{\"t\":0,\"x\":0}}\n{line}\n{{\"t\":2,\"x\":2}}\n"));
         expect(rows, &["0|0.0", &format!("bad: line 2…{why}"), "2|2.0"]);
     }
+    expect(read(plan(SECONDS, 1, PLAIN), "x\":1}\n{\"t\":2,\"x\":2}"), &["bad: line 1…", "2|2.0"]);
     expect(read(plan(SECONDS, 1, PLAIN), "[\n  {\"t\": 0}\n]"), &["fatal: …jq -c"]);
 }
 

@@ -8,6 +8,7 @@ fn one_table_saved_many_ways() {
         "t,x,n,ok,tag\n0,1.5,7,true,a b\n1,-2.25,,false,é\n",
         "t x n ok tag\n0 1.5 7 true \"a b\"\n1 -2.25 NA false é\n",
         "# t    x\tn ok tag \n  0   1,5 7 on  \"a b\" \n# a pause\n  1 -2,25 - off é\n",
+        "```csv\nｔ,x,n,ok,tag\n0,1.5,7,true,a b\n1,-2.25,,false,é\n```\n",
         "t|x|n|ok|tag\r0|1.5|7|yes|a b\r1|−2.25|#N/A|no|é\r\u{1a}",
         "sep=;\nT;X;N;O_K;Tag;\n;[N];-;;\n0,0;+ 1,5;7,0;WAHR;a b;\n;;;;;\n1,0;-2,25;;FALSCH;é;\n",
         "{\"rig\": 7}\nt,x,n,ok,tag\n0,0.15D+01,7,1.0,a b\0\0\n# 0.5,9,9,1,z\nt,x,n,ok,tag\n1,-225e-2,nan,0,é",
