@@ -1,6 +1,7 @@
 //! The command line.
 
 mod adapt;
+mod init;
 mod pages;
 mod supervise;
 mod tooling;
@@ -31,6 +32,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Print a plan that runs a recording, or a starter plan
+    Init(init::Request),
     /// Admit or reject plans, without building anything
     Check {
         #[arg(required = true)]
@@ -301,6 +304,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
                 .max()
                 .unwrap_or(0));
         }
+        Verb::Init(request) => init::run(request)?,
         Verb::Generate(request) => print(&format!("{}\n", generate(&request)?.0.display()))?,
         Verb::Build { plan, target } => print(&format!("{}\n", build(&plan, target.as_deref())?.display()))?,
         Verb::Run { plan, arguments } => {

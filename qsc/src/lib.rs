@@ -31,6 +31,7 @@ mod expr;
 mod graph;
 mod hash;
 mod identity;
+mod init;
 mod lower;
 mod pages;
 mod plan;
@@ -50,3 +51,9 @@ mod units;
 pub use analysis::Options;
 pub use cli::main;
 pub use compilation::{Compilation, Invalid, Text, compile};
+
+/// The seeds of a property test. `QSTREAM_FUZZ=N` makes them N times as many.
+#[cfg(test)]
+fn seeds(count: u64) -> std::ops::Range<u64> {
+    0..count * std::env::var("QSTREAM_FUZZ").map_or(1, |factor| factor.parse().unwrap())
+}

@@ -6,6 +6,7 @@ pub mod executables;
 pub mod files;
 pub mod observer;
 pub mod process;
+pub mod recording;
 pub mod server;
 pub mod supervised;
 pub mod token;

@@ -164,8 +164,8 @@ impl Emitter<'_> {
             let (index, entries) = (self.scan_number(node.inputs[0]), entries.iter().copied().map(number));
             scan = quote!(Some((#index, &[#(#entries),*])));
         }
-        let has_timeout = source.timeout.is_some();
         let dialect = super::dialect::dialect(&source.dialect);
+        let has_timeout = source.timeout.is_some();
         let rows = envelope::of_rows(source, &self.analysis.circuit.steps[id]);
         let (spacing, burst) =
             (span(Span((1e9 / rows.rate) as i64).max(Span(1))), number(rows.burst as u64 - 1));

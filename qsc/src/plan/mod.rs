@@ -7,6 +7,7 @@ mod dialect;
 mod entries;
 mod filing;
 mod functions;
+pub mod limits;
 mod params;
 mod sets;
 mod settings;
@@ -28,7 +29,7 @@ pub use params::{Param, Setting};
 pub use sets::NUMBER;
 pub use settings::{DataRate, RunTime, Schedule, Target};
 pub use sink::{Qos, Sink, SinkKind};
-pub use source::{Cell, Origin, Scaling, Source, SourceKind};
+pub use source::{Cell, Origin, Scaling, Source, SourceKind, TIME_UNITS};
 pub use stream::{Align, JoinMode, Operator, Selection, Stream};
 pub use table::Sql;
 pub use triggers::{Debounce, Shot};
@@ -151,6 +152,7 @@ fn check_root(root: &Table) -> Result<()> {
         let message = format!("this qsc reads plans of format {FORMAT} only");
         return Err(Diagnostic::error(&format.at, message).fix("install a newer qsc"));
     }
+    limits::check_tables(root)?;
     root.only(&["format", "functions", "params", "source", "stream", "sink", "schedule", "target"], &[])
 }
 

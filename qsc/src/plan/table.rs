@@ -112,6 +112,7 @@ impl<'a> Table<'a> {
                 ),
                 None => all.push(value.clone()),
             }
+            super::limits::check_columns(&value.key_at, all.len())?;
         }
         Ok(all)
     }
@@ -258,6 +259,11 @@ impl<'a> Value<'a> {
         let path = self.text()?;
         if path.is_empty() || path.contains('\0') {
             return Err(self.expected("a file's name").fix("write \"-\" for stdin or stdout"));
+        }
+        if path.contains(['\u{8}', '\t', '\n', '\u{c}', '\r']) {
+            let error =
+                Diagnostic::error(&self.at, "a backslash here makes a control character, as in \\t or \\n");
+            return Err(error.fix("separate folders with /"));
         }
         Ok(path.into())
     }

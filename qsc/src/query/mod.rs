@@ -334,6 +334,7 @@ pub fn build(plan: &Plan) -> Result<Query> {
 
 impl Query {
     fn push(&mut self, mut node: Node, data_rate: DataRate) -> Result<()> {
+        plan::limits::check_columns(&node.at, node.schema.0.len())?;
         if data_rate == DataRate::Average {
             node.planned_rate = self.mean_rate(&node).ok_or_else(|| out_of_range(&node.at, &node.name))?;
             self.warnings.extend(undeclared_volume(&node));

@@ -9,6 +9,8 @@ mod noise;
 mod output;
 mod plain;
 pub mod read;
+#[cfg(test)]
+pub mod tests;
 mod text;
 pub mod timestamp;
 mod wav;

@@ -1,0 +1,200 @@
+//! The plan as far as it is known, and its text.
+
+use std::fmt::Write;
+
+use super::rates::spell_rate;
+use crate::plan::table::name_of;
+use crate::plan::{Class, TIME_UNITS};
+use crate::read::value::Kind;
+use crate::read::{Dialect, Place, Request, TimeUnit, Timing, Wanted};
+use crate::units::Rate;
+
+pub struct Column {
+    pub name: String,
+    pub place: Place,
+    pub kind: Kind,
+    pub unit: Option<String>,
+    /// Its cell in a table.
+    pub index: usize,
+}
+
+impl Column {
+    pub fn new(name: String, place: Place, kind: Kind) -> Self {
+        Self { name, place, kind, unit: None, index: 0 }
+    }
+}
+
+/// A line of the source's table.
+struct Key {
+    name: &'static str,
+    value: String,
+    comment: String,
+}
+
+pub struct Draft {
+    path: String,
+    pub kind: &'static str,
+    pub rows: u64,
+    pub time: Option<(Place, TimeUnit)>,
+    /// The cells of the time and of its date, in a table.
+    pub time_cells: (usize, Option<usize>),
+    pub dialect: Dialect,
+    pub columns: Vec<Column>,
+    keys: Vec<Key>,
+    pub warnings: Vec<String>,
+    pub replay_only: bool,
+    /// In MiB.
+    pub memory: Option<u64>,
+}
+
+/// Text as TOML has it.
+pub fn string(text: &str) -> String {
+    serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
+}
+
+/// Text that stays within a comment.
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn paragraph(text: &str) -> String {
+    let mut lines = vec![String::from("#")];
+    for word in one_line(text).split(' ') {
+        if lines.last().is_some_and(|line| line.len() + word.len() > 100) {
+            lines.push("#  ".into());
+        }
+        lines.last_mut().into_iter().for_each(|line| *line += &format!(" {word}"));
+    }
+    lines.join("\n") + "\n"
+}
+
+fn place(key: &str, place: Place) -> String {
+    match place {
+        Place::Header(heading) => format!("{key} = {}", string(heading)),
+        Place::Index(index) => format!("index = {index}"),
+        Place::Channel(channel) => format!("channel = {channel}"),
+    }
+}
+
+impl Column {
+    fn text(&self) -> String {
+        let kind = match self.kind {
+            Kind::F32 => "f32".into(),
+            Kind::F64 => "f64".into(),
+            Kind::Integer(bits) => format!("i{bits}"),
+            Kind::Bool => "bool".into(),
+            Kind::Text(length) => format!("text({length})"),
+        };
+        let is_bare = self.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let name = if is_bare { self.name.clone() } else { string(&self.name) };
+        let is_named = matches!(self.place, Place::Header(heading) if heading == self.name);
+        let unit = self.unit.as_ref().map(|unit| format!("unit = {}", string(unit)));
+        let keys: Vec<String> =
+            (!is_named).then(|| place("header", self.place)).into_iter().chain(unit).collect();
+        match &keys[..] {
+            [] => format!("{name} = \"{kind}\"\n"),
+            _ => format!("{name} = {{ type = \"{kind}\", {} }}\n", keys.join(", ")),
+        }
+    }
+}
+
+impl Draft {
+    pub fn new(path: &str) -> Self {
+        Self {
+            path: path.into(),
+            kind: "csv",
+            rows: 0,
+            time: None,
+            time_cells: (0, None),
+            dialect: Dialect::DETECTED,
+            columns: Vec::new(),
+            keys: Vec::new(),
+            warnings: Vec::new(),
+            replay_only: false,
+            memory: None,
+        }
+    }
+
+    /// Adds a key of the source, with its `value` in TOML.
+    pub fn set(&mut self, name: &'static str, value: String, comment: &str) {
+        self.keys.retain(|key| key.name != name);
+        self.keys.push(Key { name, value, comment: comment.into() });
+    }
+
+    pub fn set_rate(&mut self, rate: Rate, comment: &str) {
+        self.set("rate", string(&spell_rate(rate)), comment);
+    }
+
+    pub fn set_class(&mut self, class: Class, comment: &str) {
+        self.set("class", string(class.name()), comment);
+    }
+
+    /// What the executable will ask of the file.
+    pub fn request(&self) -> Request {
+        let wanted = |column: &Column| Wanted {
+            name: column.name.clone().leak(),
+            place: column.place,
+            kind: column.kind,
+        };
+        Request {
+            source: "input",
+            columns: self.columns.iter().map(wanted).collect(),
+            timing: self.time.map_or(Timing::Counted, |(place, unit)| Timing::Column(place, unit)),
+            own_unit: self.time.map_or(TimeUnit::Seconds, |(_, unit)| unit),
+            dialect: self.dialect,
+        }
+    }
+
+    fn source(&self) -> String {
+        let mut text = format!("[source.input]\nkind = \"{}\"\npath = {}\n", self.kind, string(&self.path));
+        if let Some((own, unit)) = self.time {
+            let date = match self.dialect.date {
+                Some(Place::Header(heading)) => format!("date = {}, ", string(heading)),
+                Some(Place::Index(index) | Place::Channel(index)) => format!("date = {index}, "),
+                None => String::new(),
+            };
+            let _ = writeln!(
+                text,
+                "time = {{ {date}{}, unit = \"{}\" }}",
+                place("column", own),
+                name_of(&TIME_UNITS, unit)
+            );
+        }
+        let order = ["rate", "class", "burst", "disorder", "offset"];
+        let mut keys: Vec<&Key> = self.keys.iter().collect();
+        keys.sort_by_key(|key| order.iter().position(|&name| name == key.name).unwrap_or(order.len()));
+        for Key { name, value, comment } in keys {
+            let _ = writeln!(text, "{:<27} # {}", format!("{name} = {value}"), one_line(comment));
+        }
+        text + "\n[source.input.columns]\n" + &self.columns.iter().map(Column::text).collect::<String>()
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = paragraph(&format!(
+            "Passes the {} row(s) of {} through. Save it as plan.toml, and then:",
+            self.rows, self.path
+        ));
+        text += "#\n#   qsc run plan.toml -- --replay\n";
+        for warning in &self.warnings {
+            text += &format!("#\n{}", paragraph(&format!("Check: {warning}.")));
+        }
+        text += &format!("\n{}\n", self.source());
+        if let Some(column) = self.columns.iter().find(|column| matches!(column.kind, Kind::F32 | Kind::F64))
+        {
+            let _ = writeln!(
+                text,
+                "# To compute something, add a stream like this one, and name it in the sink's `from`.\n\
+                 # [stream.levels]\n# from = \"input\"\n# aggregate = {{ top = {} }}\n# window = \"1 s\"\n",
+                string(&format!("max({})", column.name))
+            );
+        }
+        text += "[sink.output]\nfrom = \"input\"\nkind = \"csv\"\npath = \"-\"                  # stdout\n";
+        if self.replay_only {
+            text += "\n[schedule]\nreplay_only = true          # no CPU is expected to keep up with this source live\n";
+        }
+        if let Some(mebibytes) = self.memory {
+            let _ = writeln!(text, "\n[target]\nmemory = \"{mebibytes} MiB\"");
+        }
+        text
+    }
+}

@@ -1,0 +1,248 @@
+//! Finds the table in the first lines of a file, without knowing any heading.
+
+use super::headings::is_unit;
+use super::shapes::{Line, MODELS, Model, Sort, is_number};
+use crate::read::header::{self, PREAMBLE, UNIT_ROWS};
+use crate::read::input::Input;
+use crate::read::record::{self, SEPARATORS};
+use crate::read::{labview, recording};
+
+#[derive(Default)]
+pub struct Layout {
+    pub separator: u8,
+    /// The lines above the first row.
+    pub preamble: Vec<String>,
+    /// Empty without a header.
+    pub headings: Vec<String>,
+    pub units: Vec<String>,
+    pub width: usize,
+    pub begins_with_value: bool,
+    /// A line above the header that could be a row.
+    pub row_above: Option<usize>,
+    pub is_labview: bool,
+    /// The leading cells of each row that are no columns, but an oscilloscope's settings.
+    pub settings: usize,
+    /// In a recording, the cell of its marks.
+    pub marks: Option<usize>,
+}
+
+fn owned(cells: Vec<std::borrow::Cow<str>>) -> Vec<String> {
+    cells.into_iter().map(Into::into).collect()
+}
+
+fn filled(cells: &[String]) -> usize {
+    cells.iter().filter(|cell| !cell.is_empty()).count()
+}
+
+/// The lines that are not empty, split with one separator.
+struct Attempt<'a> {
+    texts: &'a [String],
+    separator: u8,
+    lines: Vec<Line>,
+    model: Model,
+}
+
+impl<'a> Attempt<'a> {
+    /// `joins` takes a date and a time of day for one cell.
+    fn new(texts: &'a [String], separator: u8, joins: bool) -> Option<Self> {
+        let lines = texts.iter().enumerate().map(|(number, text)| Line::new(number, text, separator, joins));
+        let lines: Vec<Line> = lines.filter(|line| !line.sorts.is_empty()).collect();
+        Some(Self { texts, separator, model: Model::of(&lines)?, lines })
+    }
+
+    fn headings(&self, at: usize) -> Vec<String> {
+        owned(header::headings(self.texts[self.lines[at].number].as_bytes(), self.separator))
+    }
+
+    fn is_row(&self, at: usize) -> bool {
+        self.lines.get(at).is_some_and(|line| self.model.is_row(line))
+    }
+
+    /// Whether no empty line stands between two lines.
+    fn is_unbroken(&self, from: usize, to: usize) -> bool {
+        self.lines[to].number - self.lines[from].number == to - from
+    }
+
+    fn may_head(&self, at: usize) -> bool {
+        let (line, width) = (&self.lines[at], self.model.width);
+        if !self.model.is_wordy(line) || !line.sorts.contains(&Sort::Word) {
+            return false;
+        }
+        let cells = self.headings(at);
+        let is_named =
+            filled(&cells) + usize::from(cells.first().is_some_and(String::is_empty)) >= width.min(2);
+        if self.separator == b' ' { cells.len() == width } else { 2 * cells.len() > width && is_named }
+    }
+
+    fn is_whole_header(&self, at: usize) -> bool {
+        self.may_head(at)
+            && !self.model.has(&self.lines[at], Sort::Value)
+            && self.headings(at).len() >= self.model.width
+            && self.is_row(at + 1)
+    }
+
+    fn is_units(&self, at: usize) -> bool {
+        let cells = self.headings(at);
+        let (units, first) =
+            (cells.iter().filter(|cell| is_unit(cell)).count(), cells.first().map_or("", |cell| cell));
+        2 * units > filled(&cells) || 2 * units == filled(&cells) && is_unit(first) || first == "Sequence"
+    }
+
+    /// The last line of words above the rows. Settings above the table can look like a row or two,
+    /// and a remark among the first rows like a header.
+    fn last_wordy(&self, first_row: usize) -> Option<usize> {
+        let uncommented = |from| (from..self.lines.len()).filter(|&at| !self.lines[at].is_comment);
+        let rows = uncommented(first_row)
+            .find(|&at| uncommented(at).take(3).all(|at| self.is_row(at)))
+            .unwrap_or(first_row);
+        let early =
+            first_row.checked_sub(1).filter(|&at| self.is_whole_header(at) && self.is_unbroken(at, rows));
+        let above = || {
+            (0..rows).rev().find(|&at| self.may_head(at) && (at < first_row || !self.lines[at].is_comment))
+        };
+        early.or_else(above).or_else(|| uncommented(rows).take(50).find(|&at| self.is_whole_header(at)))
+    }
+
+    /// Of the lines of words that end at `last`, the one that has names rather than units or groups.
+    fn header(&self, last: usize) -> usize {
+        let group = (0..=last)
+            .rev()
+            .take(UNIT_ROWS + 1)
+            .take_while(|&at| self.may_head(at) && self.is_unbroken(at, last));
+        let fullness = |at| filled(&self.headings(at)).min(self.model.width);
+        let names = group.clone().filter(|&at| !self.is_units(at) && fullness(at) >= fullness(last));
+        names
+            .max_by_key(|&at| (!self.lines[at].is_comment, fullness(at), at))
+            .or(group.last())
+            .unwrap_or(last)
+    }
+
+    /// The layout, and how well it fits: by its header, and by its values.
+    fn layout(&self) -> Option<((bool, usize, bool), Layout)> {
+        let Self { separator, ref lines, ref model, .. } = *self;
+        let first_row = (0..lines.len()).find(|&at| self.is_row(at))?;
+        let mut layout = Layout {
+            separator,
+            width: model.width,
+            begins_with_value: model.values[0] == 0,
+            ..Layout::default()
+        };
+        let mut start = first_row;
+        if let Some(last) = self.last_wordy(first_row) {
+            let at = self.header(last);
+            let has_units =
+                |line: &Line| separator == b' ' && model.is_wordy(line) && model.has(line, Sort::Word);
+            start =
+                (last + 1..lines.len()).find(|&next| !lines[next].is_comment && !has_units(&lines[next]))?;
+            let units = (at + 1..start).find(|&line| !lines[line].is_comment || self.is_units(line));
+            (layout.headings, layout.units) =
+                (self.headings(at), units.map_or_else(Vec::new, |line| self.headings(line)));
+            layout.width = layout.headings.len();
+            layout.row_above = (first_row < at).then(|| lines[first_row].number + 1);
+        }
+        layout.preamble = self.texts[..lines[start].number].to_vec();
+        let is_headed =
+            layout.headings.len() == model.width || filled(&layout.headings) + 1 >= model.width.max(3);
+        Some(((is_headed, model.weight, model.width > 1), layout))
+    }
+}
+
+/// A table of text alone has its header where its usual width begins.
+fn wordy(texts: &[String]) -> Option<Layout> {
+    let width = |text: &String, separator| record::cells(text.as_bytes(), separator).len();
+    let last = texts.iter().rfind(|text| !text.is_empty())?;
+    let separator =
+        SEPARATORS[..4].iter().copied().find(|&separator| width(last, separator) > 1).unwrap_or(b';');
+    let at = texts.iter().position(|text| width(text, separator) == width(last, separator))?;
+    let headings = owned(header::headings(texts[at].as_bytes(), separator));
+    Some(Layout {
+        separator,
+        width: headings.len(),
+        headings,
+        preamble: texts[..=at].to_vec(),
+        ..Layout::default()
+    })
+}
+
+fn of_labview(texts: &[String]) -> Option<Layout> {
+    let at = texts.iter().position(|text| text.starts_with(labview::X_VALUE))?;
+    let separator = *texts[at].as_bytes().get(labview::X_VALUE.len())?;
+    let cells = |text: &String| owned(record::cells(text.as_bytes(), separator));
+    let mut units =
+        texts[..at].iter().find(|text| text.starts_with("Y_Unit_Label")).map_or_else(Vec::new, cells);
+    units.iter_mut().take(1).for_each(|unit| *unit = "s".into());
+    let (headings, preamble) = (cells(&texts[at]), texts[..=at].to_vec());
+    Some(Layout {
+        separator,
+        preamble,
+        width: headings.len(),
+        headings,
+        units,
+        begins_with_value: true,
+        is_labview: true,
+        ..Layout::default()
+    })
+}
+
+fn of_recording(first: &str) -> Option<Layout> {
+    SEPARATORS[..3].iter().find_map(|&separator| {
+        let headings = owned(record::cells(first.as_bytes(), separator));
+        let marks = Some(headings.iter().rposition(|cell| recording::format(cell).is_some())?);
+        Some(Layout {
+            separator,
+            preamble: vec![first.into()],
+            width: headings.len(),
+            headings,
+            marks,
+            ..Layout::default()
+        })
+    })
+}
+
+/// Older Tektronix oscilloscopes put their settings beside the rows, and no header above them.
+fn of_tektronix(first: &str) -> Option<Layout> {
+    let cells = record::cells(first.as_bytes(), b',');
+    let is_such =
+        cells.len() >= 5 && cells[0] == "Record Length" && cells[3..5].iter().all(|cell| is_number(cell));
+    let units = ["", "", "", "s"].map(Into::into).into();
+    is_such.then(|| Layout { separator: b',', width: cells.len(), settings: 3, units, ..Layout::default() })
+}
+
+/// The first lines as UTF-8.
+fn sample(input: &mut Input) -> Result<Vec<String>, String> {
+    let (mut texts, mut size) = (Vec::new(), 0);
+    while texts.len() < PREAMBLE as usize + 2 * MODELS && (size < record::LONGEST / 4 || texts.len() < 8) {
+        let found = input.await_line(0).map_err(|why| format!("line {}: {why}", texts.len() + 1))?;
+        let Some((line, length)) = found else { break };
+        // The brackets keep empty cells at the ends from being trimmed.
+        let text = record::decode(&[b"[", line, b"]"].concat()).into_owned();
+        texts.push(text[1..text.len() - 1].to_owned());
+        size += length;
+        input.consume(length);
+    }
+    Ok(texts)
+}
+
+pub fn find(input: &mut Input) -> Result<Layout, String> {
+    let texts = sample(input)?;
+    let first = texts.first().ok_or("it is empty")?;
+    let is_binary =
+        |text: &String| text.chars().filter(|&c| c.is_control() && !"\t\0\u{1b}".contains(c)).count() > 2;
+    if texts.iter().take(3).any(is_binary) {
+        return Err("it is not text; qsc reads CSV, LabVIEW's .lvm, JSON Lines and WAV".into());
+    }
+    if first.as_bytes().starts_with(labview::SIGNATURE) {
+        return of_labview(&texts).ok_or("it is a LabVIEW file without a line of headings".into());
+    }
+    let ways = SEPARATORS.into_iter().map(|separator| (separator, false)).chain([(b' ', true)]);
+    let best = || {
+        ways.filter_map(|(separator, joins)| Attempt::new(&texts, separator, joins)?.layout())
+            .rev()
+            .max_by_key(|(fit, _)| *fit)
+    };
+    of_recording(first)
+        .or_else(|| of_tektronix(first))
+        .or_else(|| best().map(|(_, layout)| layout))
+        .or_else(|| wordy(&texts))
+        .ok_or("it is empty".into())
+}

@@ -1,0 +1,186 @@
+//! Goes through all rows, and counts what each column's cells can be.
+
+use std::collections::BTreeSet;
+
+use super::rows::{Row, Rows};
+use super::shapes::{is_clock, is_number, is_value};
+use super::time::{Form, Stamp};
+use crate::plan::limits;
+use crate::read::dates::{self, Doubt};
+use crate::read::numbers::{Number, other};
+use crate::read::object::join_stamp;
+use crate::read::table::is_spreadsheet_error;
+use crate::read::value::{Kind, is_missing, truth};
+use crate::read::{DateOrder, iso, quoted};
+
+pub const MARKS: [u8; 2] = *b".,";
+/// What instruments write for a value that they could not measure.
+const FAILURES: [&str; 12] = [
+    "err", "error", "over", "under", "ovf", "ovr", "ovld", "overload", "overflow", "ol", "burnout", "invalid",
+];
+
+/// A cell as messages name it, such as "line 3 has `x`".
+pub type Example = Option<String>;
+
+fn note(example: &mut Example, line: u64, text: &str) {
+    example.get_or_insert_with(|| format!("line {line} has {}", quoted(text)));
+}
+
+/// What a column is if its numbers have one of the decimal marks.
+#[derive(Default)]
+pub struct Reading {
+    pub numbers: u64,
+    pub has_fractions: bool,
+    pub has_marks: bool,
+    pub has_groups: bool,
+    /// The first cell that is no number.
+    pub odd: Example,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    /// The rows that have the cell at all.
+    pub present: u64,
+    /// Cells that are not NULL.
+    pub values: u64,
+    pub truths: u64,
+    pub longest: usize,
+    /// It has a whole number that only text keeps: with leading zeros, or beyond `i64`.
+    pub has_codes: bool,
+    pub has_none: bool,
+    pub readings: [Reading; 2],
+    /// The first number that each mark makes another, with a point and with a comma in it.
+    pub doubtful: [Example; 2],
+    pub failures: BTreeSet<String>,
+}
+
+impl Tally {
+    fn add(&mut self, line: u64, text: &str) {
+        self.present += 1;
+        self.longest = self.longest.max(text.len());
+        let text = text.trim();
+        let number = Number::of(text).filter(|_| {
+            !text.contains(['e', 'E'])
+                || Kind::F64.parse(&text.replace(',', ".")).is_some()
+                || text.starts_with('−')
+        });
+        if number.is_none() {
+            let word = text.trim_start_matches(['+', '-']);
+            if is_missing(text) {
+                self.has_none |= text.eq_ignore_ascii_case("none");
+                return;
+            }
+            if self.failures.len() < 20
+                && (FAILURES.iter().any(|other| word.eq_ignore_ascii_case(other))
+                    || is_spreadsheet_error(text))
+            {
+                self.failures.insert(text.into());
+                return;
+            }
+            let is_level = text.eq_ignore_ascii_case("high") || text.eq_ignore_ascii_case("low");
+            self.truths += u64::from(truth(text).is_some() && !is_level);
+        }
+        self.values += 1;
+        let is_infinite = number.is_none() && Kind::F64.parse(text).is_some();
+        let fits = MARKS.map(|mark| is_infinite || number.as_ref().is_some_and(|number| number.fits(mark)));
+        let has = |mark| number.as_ref().is_some_and(|number| number.has(mark));
+        for (index, (reading, mark)) in self.readings.iter_mut().zip(MARKS).enumerate() {
+            if !fits[index] {
+                note(&mut reading.odd, line, text);
+                continue;
+            }
+            reading.numbers += 1;
+            reading.has_fractions |= is_infinite || has(mark) || text.contains(char::is_alphabetic);
+            reading.has_marks |= has(mark);
+            reading.has_groups |= has(other(mark));
+            if fits == [true; 2] && has(mark) {
+                note(&mut self.doubtful[index], line, text);
+            }
+        }
+        if let Some(number) = number.filter(|number| {
+            (text.len() > 18 || text.len() > 1 && text.starts_with('0')) && !number.has(b'.')
+        }) {
+            let is_long = number.plain(b'.').is_some_and(|plain| Kind::Integer(64).parse(&plain).is_none());
+            self.has_codes |= !number.has(b',') && text.starts_with('0') && !text.contains(['+', '-'])
+                || is_long && !text.contains(['e', 'E']);
+        }
+    }
+}
+
+/// How the dates of a file can be read.
+#[derive(Default)]
+pub struct Dates {
+    /// For each of `DateOrder::ALL`, the cells that are dates in it.
+    pub readable: [u64; 3],
+    /// For each two of those, the first that is another date in each.
+    pub differing: [[Example; 3]; 3],
+    pub is_dotted: bool,
+    pub unknown_zone: Example,
+}
+
+impl Dates {
+    /// Returns whether it is a date in any order.
+    fn add(&mut self, line: u64, text: &str) -> bool {
+        if iso::scan_date_time(text.as_bytes(), b'\n', 0).is_some_and(|(_, length)| length == text.len()) {
+            return true;
+        }
+        let times = DateOrder::ALL
+            .map(|order| dates::date_time(text, Some(order), Some(0)).ok().map(|found| found.time));
+        for (one, time) in times.iter().enumerate().filter(|(_, time)| time.is_some()) {
+            self.readable[one] += 1;
+            for two in (0..3).filter(|&two| times[two].is_some() && times[two] != *time) {
+                note(&mut self.differing[one][two], line, text);
+            }
+        }
+        let order = DateOrder::ALL.into_iter().zip(times).find_map(|(order, time)| time.and(Some(order)));
+        if text.ends_with(char::is_alphanumeric) && dates::date_time(text, order, None) == Err(Doubt::Zone) {
+            note(&mut self.unknown_zone, line, text);
+        }
+        self.is_dotted |= text.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.');
+        order.is_some()
+    }
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub first_line: u64,
+    pub rows: u64,
+    pub tallies: Vec<Tally>,
+    pub dates: Dates,
+    /// The cells of the last row.
+    pub last_width: usize,
+}
+
+impl Survey {
+    /// Whether it is more than a remark or a total, which must not turn numbers into text.
+    fn is_row(&mut self, Row { line, cells }: &Row, stamp: Option<&Stamp>, width: usize) -> bool {
+        let cell = |index: usize| cells.get(index).map_or("", |cell| cell.trim());
+        match stamp {
+            None => cells.len() >= width || cells.iter().any(|cell| is_value(cell)),
+            Some(&Stamp { cell: time, date: Some(date), .. }) => {
+                self.dates.add(*line, &join_stamp(cell(date), cell(time)))
+            }
+            Some(&Stamp { cell: time, form: Form::DateTime, .. }) => self.dates.add(*line, cell(time)),
+            Some(&Stamp { cell: time, .. }) => is_number(cell(time)) || is_clock(cell(time)),
+        }
+    }
+}
+
+pub fn survey(rows: &mut Rows, stamp: Option<&Stamp>) -> Result<Survey, String> {
+    let (mut survey, mut widest) = (Survey::default(), 0);
+    let width = rows.layout.as_ref().map_or(0, |layout| layout.width);
+    rows.each(u64::MAX, &mut |row| {
+        survey.first_line = if survey.first_line == 0 { row.line } else { survey.first_line };
+        widest = widest.max(row.cells.iter().rposition(|cell| !cell.is_empty()).unwrap_or(0));
+        if survey.is_row(&row, stamp, width) {
+            (survey.rows, survey.last_width) = (survey.rows + 1, row.cells.len());
+            let count = survey.tallies.len().max(row.cells.len().min(2 * limits::COLUMNS));
+            survey.tallies.resize_with(count, Tally::default);
+            survey.tallies.iter_mut().zip(row.cells).for_each(|(tally, cell)| tally.add(row.line, cell));
+        }
+    })?;
+    if widest >= 2 * limits::COLUMNS {
+        return Err(super::columns::too_many(widest + 1));
+    }
+    Ok(survey)
+}
