@@ -106,6 +106,7 @@ fn placed(stamps: Stamps, places: &[Place], dialect: Dialect) -> &'static Source
         key: "",
         path: Some("log"),
         scan: None,
+        socket: None,
         grid: Grid::new(8000, 1),
         epoch: Epoch::Relative,
         stamps,
