@@ -44,6 +44,7 @@ fn plans_saved_on_windows_mean_the_same() {
     }
     folder.write("plan.toml", [narrow, "# °C".into()].concat());
     folder.run(QSC, &["check", "plan.toml"]).exits(2).says(&["line 9", "UTF-8"]);
+    folder.qsc("check", "format\u{a0}= 1", &[]).exits(2).says(&["no-break space"]);
     let escaped = "sink.out = { from = 'a', kind = 'csv', path = \"runs\\test.csv\" }";
     folder.qsc("check", escaped, &[]).exits(2).says(&["backslash", "with /"]);
 }

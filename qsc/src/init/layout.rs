@@ -220,7 +220,23 @@ fn sample(input: &mut Input) -> Result<Vec<String>, String> {
         size += length;
         input.consume(length);
     }
+    join_quoted_lines(&mut texts);
     Ok(texts)
+}
+
+/// Puts a row with line breaks in quotes on its first line, and leaves the others empty.
+fn join_quoted_lines(texts: &mut [String]) {
+    let is_open = |text: &String| text.matches('"').count() % 2 == 1;
+    for at in 0..texts.len() {
+        let opens_cell = |&separator: &u8| record::cells(texts[at].as_bytes(), separator).is_empty();
+        if is_open(&texts[at])
+            && SEPARATORS.iter().any(opens_cell)
+            && let Some(more) = texts[at + 1..].iter().take(MODELS).position(is_open)
+        {
+            texts[at] =
+                texts[at..=at + 1 + more].iter_mut().map(std::mem::take).collect::<Vec<_>>().join(" ");
+        }
+    }
 }
 
 pub fn find(input: &mut Input) -> Result<Layout, String> {

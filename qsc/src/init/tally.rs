@@ -57,10 +57,11 @@ pub struct Tally {
 impl Tally {
     fn add(&mut self, line: u64, text: &str) {
         self.present += 1;
+        let text = text.trim_end_matches('\0');
         self.longest = self.longest.max(text.len());
         let text = text.trim();
         let number = Number::of(text).filter(|_| {
-            !text.contains(['e', 'E'])
+            !text.bytes().any(|byte| byte == b'e' || byte == b'E')
                 || Kind::F64.parse(&text.replace(',', ".")).is_some()
                 || text.starts_with('−')
         });
@@ -90,7 +91,7 @@ impl Tally {
                 continue;
             }
             reading.numbers += 1;
-            reading.has_fractions |= is_infinite || has(mark) || text.contains(char::is_alphabetic);
+            reading.has_fractions = reading.has_fractions || has(mark) || text.contains(char::is_alphabetic);
             reading.has_marks |= has(mark);
             reading.has_groups |= has(other(mark));
             if fits == [true; 2] && has(mark) {

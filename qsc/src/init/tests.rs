@@ -185,6 +185,8 @@ fn types_hold_for_every_row() {
         &["line 2 looks like a row"],
         &["'a' 1", "'b' 2", "'c' 3"],
     );
+    gives("t,a\n0,\"b\nc, d\"\n1,e\n2,f\n", &["!skip"], &["0: 'b\nc, d'", "1: 'e'", "2: 'f'"]);
+    gives("t,\"Force\n(N)\"\n0,1\n1,2\n", &["skip_lines = 2"], &["0: 1", "1: 2"]);
     gives("x\n1,5\n2,5\n", &["decimal = \",\""], &["1.5", "2.5"]);
     gives("{\"t\":0,\"a\":null}\n{\"t\":1,\"a\":[1],\"b\":\" c\"}\n", &["jsonl"], &["0:  ", "1: 1 ' c'"]);
 }

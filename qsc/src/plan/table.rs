@@ -12,7 +12,16 @@ use crate::units::{self, Bytes, Fraction, Rate, Span};
 
 pub fn document(text: &str) -> Result<Spanned<DeTable<'_>>> {
     DeTable::parse(text).map_err(|error| {
+        let start = error.span().map_or(0, |span| span.start);
+        let line = text.get(..start).and_then(|before| before.rfind('\n')).map_or(0, |end| end + 1);
+        let is_pasted = text[line..]
+            .chars()
+            .take_while(|&c| c != '\n')
+            .any(|c| "\u{a0}\u{202f}\u{200b}“”„‘’".contains(c));
         let fix = match error.message() {
+            _ if is_pasted => {
+                "this line has a no-break space or curly quotes, as pasted text does; retype them"
+            }
             message if message.contains("duplicate") => "give each key and each [table] once",
             message if message.contains("escape") => "put a path or text with backslashes in 'single quotes'",
             _ => "write key = value, with text and quantities in quotes: rate = \"10 kHz\"",

@@ -74,7 +74,7 @@ pub fn rate(text: &str) -> Result<Rate, String> {
         Some(count.checked_div(&nanos).filter(|_| nanos > 0.into()).unwrap_or_default())
     };
     let in_hertz = || with_unit(text, &RATES)?.checked_div(&1000.into());
-    match text.split_once(" per ").map_or_else(in_hertz, per) {
+    match text.replace(char::is_whitespace, " ").split_once(" per ").map_or_else(in_hertz, per) {
         Some(hertz) => Rate::new(hertz).ok_or_else(|| {
             "a rate lies between one in ten years and 1 GHz, and has at most 18 digits".into()
         }),
@@ -98,6 +98,7 @@ mod tests {
     fn quantities_are_exact() {
         assert_eq!(rate("44.1 kHz").unwrap().terms(), (44_100, 1));
         assert_eq!(rate("3 per 7 min").unwrap().terms(), (1, 140));
+        assert_eq!(rate("1\u{a0}per\u{a0}2\u{a0}s"), rate("0.5\u{a0}Hz"));
         assert_eq!(rate("50 per s"), rate("5e1Hz"));
         assert_eq!(["189.2 us", "-1.5min"].map(span), [Ok(Span(189_200)), Ok(Span(-90_000_000_000))]);
         assert!(

@@ -2,7 +2,7 @@
 //! quoted, is read in one pass over its bytes. It gives what the general reader would.
 
 use super::read::labview::Part;
-use super::read::reader::{Reader, Remark};
+use super::read::reader::{Reader, Records, Remark};
 use super::read::table::Table;
 use super::read::{TimeUnit, decimal, iso, record};
 use super::{Decode, Field, FieldReader, Next};
@@ -30,6 +30,10 @@ pub struct Plain {
     /// The table has no cell after those with a role.
     is_whole_width: bool,
     is_recording: bool,
+    /// The bytes that begin neither a comment nor the header of one of LabVIEW's segments.
+    may_begin: [bool; 256],
+    /// The file has shown that its decimal mark is a point.
+    has_points: bool,
 }
 
 /// Reads one field from the start of `bytes`.
@@ -76,7 +80,14 @@ impl Plain {
             (std::mem::replace(&mut roles[index], role) == Role::Unused).then_some(())?;
         }
         let (zone, is_recording) = (dialect.zone.unwrap_or(0), table.marks.is_some());
+        let is_labview = reader.records.labview.is_some();
+        let may_begin = std::array::from_fn(|byte| match byte as u8 {
+            b'#' | b'/' | b'`' | b' ' => false,
+            byte => !is_labview || byte < b'A' && byte != b'*',
+        });
         Some(Self {
+            may_begin,
+            has_points: false,
             is_whole_width: roles.len() >= width,
             roles,
             delimiter,
@@ -86,16 +97,18 @@ impl Plain {
         })
     }
 
+    /// Takes note of what the general reader has found. Returns whether the next row can be plain.
+    pub fn follow(&mut self, reader: &Reader) -> bool {
+        self.has_points = reader.spelling.habits.decimal == Some(b'.');
+        reader.spelling.habits.decimal != Some(b',')
+            && reader.records.labview.is_none_or(|part| part == Part::Rows)
+    }
+
     #[inline]
-    pub fn row<T: Decode>(&self, reader: &mut Reader, row: &mut T) -> Option<Next> {
-        let (records, mark, delimiter) =
-            (&mut reader.records, reader.spelling.habits.decimal, self.delimiter);
+    pub fn row<T: Decode>(&self, records: &mut Records, row: &mut T) -> Option<Next> {
+        let delimiter = self.delimiter;
         let all = records.input.bytes();
-        let first = *all.first()?;
-        // A comment, or the header of one of LabVIEW's segments.
-        let is_doubtful = matches!(first, b'#' | b'/' | b' ')
-            || records.labview.is_some_and(|part| part != Part::Rows || first >= b'A' || first == b'*');
-        if mark == Some(b',') || is_doubtful {
+        if !self.may_begin[usize::from(*all.first()?)] {
             return None;
         }
         let (mut rest, mut time) = (all, None);
@@ -124,7 +137,7 @@ impl Plain {
                 Role::Mark => (0, false),
             };
             // The first decimal point is left to the general reader, which remembers the file's mark.
-            if mark.is_none() && is_number && rest.get(..length)?.contains(&b'.') {
+            if !self.has_points && is_number && rest.get(..length)?.contains(&b'.') {
                 return None;
             }
             rest = rest.get(length..)?;

@@ -14,9 +14,9 @@ use crate::{Span, State, Tape};
 
 pub struct TextFile {
     reader: Reader,
-    /// Set by the first row, which the general reader has a look at.
     plain: Option<Plain>,
-    has_begun: bool,
+    /// Whether to try that. The general reader always has a look at the first row.
+    may_be_plain: bool,
     /// The file's, for remarks.
     name: String,
     has_passed_bad_row: bool,
@@ -24,7 +24,13 @@ pub struct TextFile {
 
 impl TextFile {
     fn new(reader: Reader, name: &str) -> Self {
-        Self { reader, plain: None, has_begun: false, name: name.into(), has_passed_bad_row: false }
+        Self {
+            plain: Plain::of(&reader),
+            reader,
+            may_be_plain: false,
+            name: name.into(),
+            has_passed_bad_row: false,
+        }
     }
 
     fn remark(&mut self) {
@@ -36,9 +42,7 @@ impl TextFile {
     #[inline(never)]
     fn any_row(&mut self, put: Put, patience: Span) -> Result<Next, String> {
         let item = self.reader.next(put, duration(patience));
-        if !std::mem::replace(&mut self.has_begun, true) {
-            self.plain = Plain::of(&self.reader);
-        }
+        self.may_be_plain = self.plain.as_mut().is_some_and(|plain| plain.follow(&self.reader));
         self.remark();
         self.has_passed_bad_row = matches!(item, Err(Fault::Row(_)));
         item.map(Next::from).map_err(Fault::message)
@@ -73,6 +77,7 @@ impl State for TextFile {
         objects.seen.as_mut_slice().pass(tape);
         if tape.is_loading() {
             self.reader.settle();
+            self.plain = Plain::of(&self.reader);
         }
         self.reader.spelling.habits.pass(tape);
     }
@@ -105,7 +110,9 @@ impl Format for TextFile {
 
     #[inline]
     fn next<T: Decode>(&mut self, row: &mut T, patience: Span) -> Result<Next, String> {
-        if let Some(next) = self.plain.as_ref().and_then(|plain| plain.row(&mut self.reader, row)) {
+        if self.may_be_plain
+            && let Some(next) = self.plain.as_ref().and_then(|plain| plain.row(&mut self.reader.records, row))
+        {
             return Ok(next);
         }
         self.any_row(&mut |column, mut datum| row.decode(column, &mut datum), patience)

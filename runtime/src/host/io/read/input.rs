@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::record;
 
 const BLOCK: usize = 64 * 1024;
+const CACHE_LINE: usize = 64;
 /// How long it waits for a pipe before it looks for a request to stop.
 const PATIENCE: Duration = Duration::from_millis(20);
 
@@ -67,11 +68,12 @@ impl Input {
 
     /// Reads more, or finds the end. Returns false if a pipe stayed silent for `patience`.
     pub fn fill(&mut self, patience: Duration) -> Result<bool, String> {
-        if self.start > 0 {
-            self.buffer.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
-        }
-        self.buffer.resize(self.buffer.len().max(self.end + BLOCK), 0);
+        let unread = self.end - self.start;
+        self.buffer.resize(self.buffer.len().max(unread + CACHE_LINE + BLOCK), 0);
+        // The kernel copies faster to the start of a cache line.
+        let start = self.buffer[unread..].as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        self.buffer.copy_within(self.start..self.end, start);
+        (self.start, self.end) = (start, start + unread);
         match self.supply.read(&mut self.buffer[self.end..][..BLOCK], patience) {
             Ok(count) => {
                 self.exhausted = count == 0;

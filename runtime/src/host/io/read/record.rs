@@ -47,7 +47,10 @@ pub fn windows_text(bytes: &[u8]) -> String {
 /// Text without its outer spaces, and without the zeros that pad a field of fixed width.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let is_padding = |c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}' || c == '\u{1a}';
+    let is_bare =
+        bytes.first().is_some_and(u8::is_ascii_graphic) && bytes.last().is_some_and(u8::is_ascii_graphic);
     match str::from_utf8(bytes) {
+        Ok(text) if is_bare => text.into(),
         Ok(text) => text.trim_matches(is_padding).into(),
         Err(_) => windows_text(bytes).trim_matches(is_padding).to_owned().into(),
     }

@@ -33,7 +33,8 @@ pub fn is_missing(cell: &str) -> bool {
         "?",
     ];
     const NOT_NUMBERS: [&str; 5] = ["nan", "nan(ind)", "1.#qnan", "1.#qnan0", "1.#ind"];
-    !cell.ends_with(|c: char| matches!(c, '1'..='9'))
+    let is_number = matches!(cell.as_bytes().last(), Some(b'0'..=b'9')) && !cell.as_bytes().contains(&b'#');
+    !is_number
         && (is_among(cell, &WORDS)
             || is_among(cell.strip_prefix(['-', '+']).unwrap_or(cell), &NOT_NUMBERS)
             || cell.chars().all(|c| matches!(c, '-' | '–' | '—')))

@@ -178,6 +178,10 @@ fn clean_rows_take_the_fast_path() {
         let input = Pieces::new(format!("t,x,n,ok,tag\n{row}{row}").as_bytes(), None).input();
         let mut reader = Reader::open(request::<Mixed>(plan(stamps, 4, Dialect::DETECTED)), input).unwrap();
         reader.next(&mut |_, _| {}, Duration::ZERO).unwrap();
-        assert!(Plain::of(&reader).unwrap().row(&mut reader, &mut { Mixed::NULL }).is_some(), "{row}");
+        let mut plain = Plain::of(&reader).unwrap();
+        assert!(
+            plain.follow(&reader) && plain.row(&mut reader.records, &mut { Mixed::NULL }).is_some(),
+            "{row}"
+        );
     }
 }
