@@ -60,6 +60,12 @@ fn decimal_mark(rows: &Rows, survey: &Survey, hints: &Hints, draft: &mut Draft) 
         draft.dialect.decimal = Some(MARKS[mark]);
         draft.set("decimal", string(&char::from(MARKS[mark]).to_string()), "the mark before the fraction");
     }
+    if mark == 1 && survey.tallies.len() == 1 && rows.layout.is_some() {
+        draft.warnings.push(
+            "it is read as one column with decimal commas; if those are two, give it a header with both"
+                .into(),
+        );
+    }
     Ok(mark)
 }
 

@@ -69,6 +69,11 @@ impl<'a> Attempt<'a> {
             return false;
         }
         let cells = self.headings(at);
+        if cells.iter().all(|cell| {
+            cell.is_empty() || cell.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
+        }) {
+            return false;
+        }
         let is_named =
             filled(&cells) + usize::from(cells.first().is_some_and(String::is_empty)) >= width.min(2);
         if self.separator == b' ' { cells.len() == width } else { 2 * cells.len() > width && is_named }
@@ -252,9 +257,13 @@ pub fn find(input: &mut Input) -> Result<Layout, String> {
     }
     let ways = SEPARATORS.into_iter().map(|separator| (separator, false)).chain([(b' ', true)]);
     let best = || {
-        ways.filter_map(|(separator, joins)| Attempt::new(&texts, separator, joins)?.layout())
-            .rev()
-            .max_by_key(|(fit, _)| *fit)
+        let fits: Vec<_> =
+            ways.filter_map(|(separator, joins)| Attempt::new(&texts, separator, joins)?.layout()).collect();
+        // A header counts for nothing where most of the values go unread.
+        let most = fits.iter().map(|((_, weight, _), _)| *weight).max()?;
+        fits.into_iter().rev().max_by_key(|&((is_headed, weight, is_wide), _)| {
+            (is_headed && (is_wide || 4 * weight > 3 * most), weight, is_wide)
+        })
     };
     of_recording(first)
         .or_else(|| of_tektronix(first))

@@ -122,7 +122,7 @@ fn gives(file: &str, parts: &[&str], rows: &[&str]) {
     assert_eq!(replay(&plan, file.as_bytes()), rows, "{plan}");
 }
 
-const FORMS: [&str; 14] = [
+const FORMS: [&str; 15] = [
     "t,x\n0,1.5\n0.5,-2.25\n1,3\n",
     "\u{feff}Rig 7, run 3\r\n\r\nGain,10\r\n\"T\" , x \r\ns,N\r\n0,1.5\r\n\r\n0.5,-2.25\r\n1,3\r\n,\r\n",
     "sep=;\nZeit [ms];Kraft / N;\n0;1,5;\n500;-2,25;\n1000;3;\n",
@@ -130,6 +130,7 @@ const FORMS: [&str; 14] = [
     "Time (s)  Force (N)\n0,0 1,5\n0,5 -2,25\n1,0 3,0\n",
     "0\t1.5\n0.5\t-2.25\n1\t3\n",
     "0,1.5\n0.5,-2.25\n1,3",
+    "Rig\n0,1.5\n0.5,-2.25\n1,3",
     "x|timestamp\n1.5|1970-01-01T00:00:00Z\n-2.25|1970-01-01T01:00:00.5+01:00\n3|1970-01-01 00:00:01\n",
     "time x\n1970-01-01 00:00:00.0 1.5\n1970-01-01 00:00:00.5 -2.25\n1970-01-01 00:00:01.0 3\n",
     "Date\tTime\tx\n1 Jan 1970\t00:00:00\t1,5\n1 Jan 1970\t00:00:00,5\t-2,25\n1 Jan 1970\t00:00:01\t3\n",
@@ -177,7 +178,7 @@ fn types_hold_for_every_row() {
     );
     assert_eq!(replay(&plan, late.as_bytes())[3000], "3000: 1.5 'oops'  '18446744073709551615'");
     gives("t,x,note\n0,1\n1,2,ok\n", &["ragged = true"], &["0: 1 ", "1: 2 'ok'"]);
-    gives("t,x,y\n0,1.25,2\n1,1.25,2\n2,1.2", &["on_bad_row", "!ragged ="], &["0: 1.25 2", "1: 1.25 2"]);
+    gives("t,x,y\n0,1.25,2\n1,1.25,2\n2,1.2", &["on_bad_row", "!\nragged"], &["0: 1.25 2", "1: 1.25 2"]);
     gives("name,place\nann,\"a,b\"\n", &["1 Hz is a guess"], &["'ann' 'a,b'"]);
     gives("x\n1\noops\n2\n3\n4\n", &["line 3 has `oops`"], &["'1'", "'oops'", "'2'", "'3'", "'4'"]);
     gives(

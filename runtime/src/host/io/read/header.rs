@@ -182,6 +182,7 @@ impl<'a> Search<'a> {
             }
         }
         Err(match self.nearest.take() {
+            Some(((0, _), why)) => why,
             Some((_, why)) => {
                 format!("{why}. Give the column its `header` or `index` in the source `{}`", request.source)
             }
@@ -236,7 +237,14 @@ impl<'a> Search<'a> {
         for (delimiter, cells) in splits(line, separator, headings) {
             let is_doubtful = delimiter == b' ' && separator.is_none();
             match headed_by(self.request, &cells, delimiter) {
-                Ok(table) if is_doubtful && !self.is_followed_by_rows(&table, length)? => {}
+                Ok(table) if is_doubtful && !self.is_followed_by_rows(&table, length)? => {
+                    let why = format!(
+                        "line {number} has the headings between spaces, but the row after it has not {} cells. If \
+                         it is the header, give the source the key separator = \" \"",
+                        table.width
+                    );
+                    self.nearest = Some(((0, 0), why));
+                }
                 Ok(table) => {
                     return Ok(Some(Table {
                         headings: cells.into_iter().map(Cow::into_owned).collect(),
@@ -273,6 +281,9 @@ impl<'a> Search<'a> {
                 return Ok(false);
             }
             let mut cells = record::cells(&line, b' ');
+            if cells.is_empty() && line.contains(&b'"') {
+                return Ok(true);
+            }
             let is_aligned = table.align(&mut cells).is_ok();
             if !cells.is_empty() && !table.is_comment(&cells) && !table.is_words(self.request, &cells) {
                 return Ok(is_aligned);
