@@ -130,6 +130,7 @@ mod tests {
         let sink = |batches: f64, sum: f64| Sink {
             written: 0,
             lost: 0,
+            connected: None,
             max_delay_s: None,
             delay_sum_s: Some(sum),
             delays: vec![(9.0, batches)],
