@@ -25,7 +25,7 @@ fn epoch(node: &Node) -> TokenStream {
     quote!(Epoch::#epoch)
 }
 
-fn place(cell: &Cell) -> TokenStream {
+pub(super) fn place(cell: &Cell) -> TokenStream {
     match cell {
         Cell::Header(header) => quote!(Place::Header(#header)),
         &Cell::Index(index) => {
@@ -91,6 +91,8 @@ impl Emitter<'_> {
         let host = [
             "Assumptions",
             "ColumnPlan",
+            "DateOrder",
+            "Dialect",
             "Epoch",
             "Param",
             "Setting",
@@ -107,6 +109,7 @@ impl Emitter<'_> {
             .importing(quote!(qsc_runtime::host), host)
             .importing(quote!(qsc_runtime), ["Grid", "Span", "Time"])
             .importing(quote!(crate), (!analysis.devices().is_empty()).then_some("comedi"))
+            .importing(quote!(crate), ["network"])
     }
 
     /// For each step, how far its time may leap before a step downstream gives too many rows for it.
@@ -161,32 +164,36 @@ impl Emitter<'_> {
             let (index, entries) = (self.scan_number(node.inputs[0]), entries.iter().copied().map(number));
             scan = quote!(Some((#index, &[#(#entries),*])));
         }
+        let dialect = super::dialect::dialect(&source.dialect);
         let has_timeout = source.timeout.is_some();
         let rows = envelope::of_rows(source, &self.analysis.circuit.steps[id]);
         let (spacing, burst) =
             (span(Span((1e9 / rows.rate) as i64).max(Span(1))), number(rows.burst as u64 - 1));
         let [disorder, max_gap, longest_leap] = [source.disorder, source.max_gap, longest_leap].map(span);
+        let socket = self.socket_of(id, node);
         quote! {
-                    SourcePlan {
-                        name: #name,
-                        key: #key,
-                        path: #path,
-                        scan: #scan,
-                        grid: #grid,
-                        epoch: #epoch,
-                        stamps: #stamps,
-                        columns: &[#(#columns),*],
-                        continuous: #continuous,
-                        marks_gaps: #marks_gaps,
-        has_timeout: #has_timeout,
-                        least_spacing: #spacing,
-                        burst: #burst,
-                        disorder: #disorder,
-                        reorder_capacity: #reorder,
-                        max_gap: #max_gap,
-                        longest_leap: #longest_leap,
-                    }
-                }
+            SourcePlan {
+                name: #name,
+                key: #key,
+                path: #path,
+                scan: #scan,
+                socket: #socket,
+                grid: #grid,
+                epoch: #epoch,
+                stamps: #stamps,
+                columns: &[#(#columns),*],
+                dialect: #dialect,
+                continuous: #continuous,
+                marks_gaps: #marks_gaps,
+                has_timeout: #has_timeout,
+                least_spacing: #spacing,
+                burst: #burst,
+                disorder: #disorder,
+                reorder_capacity: #reorder,
+                max_gap: #max_gap,
+                longest_leap: #longest_leap,
+            }
+        }
     }
 
     fn sink(&self, id: StepId, node: &Node, sink: &Sink) -> TokenStream {
@@ -199,8 +206,9 @@ impl Emitter<'_> {
         let schedule = &self.analysis.schedule;
         let warning = span(schedule.delay(id).total() - Span(schedule.task(id).response.0 / 5));
         let (columns, clock) = (node.schema.0.iter().map(|column| &column.name), self.keeper(node));
+        let socket = self.socket_of(id, node);
         quote! {
-            SinkPlan { name: #name, path: #path, overwrite: #overwrite, layout: #layout, outputs: #outputs, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound, delay_warning: #warning, clock: #clock }
+            SinkPlan { name: #name, path: #path, overwrite: #overwrite, layout: #layout, outputs: #outputs, socket: #socket, epoch: #epoch, columns: &[#(#columns),*], delay_bound: #bound, delay_warning: #warning, clock: #clock }
         }
     }
 

@@ -3,6 +3,7 @@
 mod comedi;
 mod dependencies;
 mod description;
+mod dialect;
 mod expr;
 mod filing;
 mod formula;
@@ -10,6 +11,7 @@ mod globals;
 mod manifest;
 mod memory;
 mod names;
+mod network;
 mod package;
 mod queries;
 mod rows;
@@ -62,6 +64,7 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
         ("calls", emitter.calls()),
         ("comedi", emitter.comedi()),
         ("memory", emitter.memory()),
+        ("network", emitter.network()),
         ("params", emitter.params()),
         ("plan", emitter.description(name)),
         ("queries", emitter.queries()),
@@ -89,7 +92,11 @@ impl Emitter<'_> {
     fn features(&self) -> Vec<&'static str> {
         let transforms =
             self.analysis.circuit.steps.iter().any(|step| matches!(step.work, Work::Spectrum(_)));
-        let features = [("fft", transforms)];
+        let features = [
+            ("fft", transforms),
+            ("mqtt", self.brokers().next().is_some()),
+            ("tls", self.brokers().any(|broker| broker.tls.is_some())),
+        ];
         features.into_iter().filter_map(|(feature, is_used)| is_used.then_some(feature)).collect()
     }
 }

@@ -137,12 +137,17 @@ pub struct Source {
     pub lost: u64,
     pub gaps: u64,
     pub rate_hz: Option<f64>,
+    /// Of a source on the network.
+    pub malformed: Option<u64>,
+    pub connected: Option<bool>,
 }
 
 #[derive(Deserialize)]
 pub struct Sink {
     pub written: u64,
     pub lost: u64,
+    /// Of a sink on a broker.
+    pub connected: Option<bool>,
     pub max_delay_s: Option<f64>,
     pub delay_sum_s: Option<f64>,
     /// The upper limit and the count of each bucket that is not empty.

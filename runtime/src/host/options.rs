@@ -146,13 +146,24 @@ fn check_outputs(plan: &Plan, options: &Options) -> Result<(), String> {
     }
 }
 
-/// Boards give the present, and files the past, so a run reads one or the other.
+/// Boards and sockets give the present, and files the past, so a run reads one or the other.
 fn check_devices(plan: &Plan, options: &Options) -> Result<(), String> {
-    let on_boards = || plan.sources.iter().zip(&options.inputs).filter(|(source, _)| source.scan.is_some());
-    let Some((SourcePlan { name, .. }, _)) = on_boards().find(|(_, input)| input.is_none()) else {
+    let on_boards = || {
+        plan.sources
+            .iter()
+            .zip(&options.inputs)
+            .filter(|(source, _)| source.scan.is_some() || source.socket.is_some())
+    };
+    let Some((SourcePlan { name, socket, .. }, _)) = on_boards().find(|(_, input)| input.is_none()) else {
         return Ok(());
     };
     let why = match options.mode {
+        Mode::Replay | Mode::Rehearse if socket.is_some() => "a run in virtual time listens on no socket",
+        Mode::Live
+            if on_boards().any(|(source, input)| input.is_some() && socket.or(source.socket).is_some()) =>
+        {
+            "files stand in for all sockets and boards or none"
+        }
         Mode::Replay | Mode::Rehearse => "a run in virtual time reads no board",
         Mode::Live if on_boards().any(|(_, input)| input.is_some()) => {
             "files stand in for all boards or none"
@@ -190,7 +201,10 @@ fn check(plan: &Plan, options: &Options) -> Result<(), &'static str> {
             Ok(())
         }
     } else if plan.replay_only && options.mode != Mode::Replay {
-        Err("this executable was built with --replay-only; pass --replay, or build it without that flag")
+        Err(
+            "this executable was built with --replay-only, or with `replay_only` in its plan; pass --replay, or \
+             build it without that",
+        )
     } else if options.mode != Mode::Live && options.require_realtime {
         Err("this run is in virtual time, so --require-realtime cannot hold; leave one out")
     } else {

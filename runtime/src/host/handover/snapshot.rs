@@ -162,6 +162,25 @@ mod tests {
     }
 
     #[test]
+    fn no_damage_behind_a_right_checksum_causes_a_panic() {
+        let mut accepted = 0;
+        for seed in crate::host::io::tests::seeds(20_000) {
+            let (mut rng, mut bytes) = (fastrand::Rng::with_seed(seed), sealed());
+            for _ in 0..rng.usize(1..4) {
+                let at = rng.usize(HEAD..bytes.len());
+                bytes[at] = rng.choice([0, 1, 0xff, rng.clone().u8(..)]).unwrap();
+            }
+            let sum = checksum(&bytes[HEAD..]);
+            bytes[16..HEAD].copy_from_slice(&sum.to_le_bytes());
+            if let Ok(mut snapshot) = Snapshot::read(bytes) {
+                snapshot.pass(("b", "x"), Time(0), &mut |tape| Sample::default().pass(tape));
+                accepted += usize::from(snapshot.check().is_ok());
+            }
+        }
+        assert!(accepted > 1000);
+    }
+
+    #[test]
     fn any_changed_bit_or_missing_byte_is_noticed() {
         let bytes = sealed();
         for bit in 0..8 * bytes.len() {

@@ -58,17 +58,18 @@ pub fn heed_requests(shared: &Shared, stop: &mut Stop, after: Span) {
 }
 
 fn rows_read(stats: &SourceStats) -> u64 {
-    stats.accepted.count() + stats.late.count() + stats.lost.count()
+    stats.accepted.count() + stats.late.count() + stats.lost.count() + stats.skipped.count()
 }
 
 /// What a source counts beside the tuples that it read.
-fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static str, u64); 5] {
+fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static str, u64); 6] {
     let clipped = plan.scan.map_or(0, |(scan, entries)| {
         entries.iter().map(|&entry| shared.scans[scan].clipped[entry].count()).sum()
     });
     [
         ("late", stats.late.count()),
-        ("lost", stats.lost.count() + overrun(shared, plan)),
+        ("lost", stats.lost.count() + overrun(shared, plan) + stats.socket.dropped.count()),
+        ("skipped", stats.skipped.count()),
         ("bridged", stats.bridged.count()),
         ("gaps", stats.gaps.count()),
         ("clipped", clipped),
@@ -77,7 +78,7 @@ fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static
 
 /// What a sink counts beside the rows that it wrote.
 fn mishaps(stats: &SinkStats) -> [(&'static str, u64); 7] {
-    let lost = stats.lost.count() + stats.unwritten.count();
+    let lost = stats.lost.count() + stats.unwritten.count() + stats.socket.unsent.count();
     [
         ("lost", lost),
         ("clamped", stats.clamped.count()),
@@ -123,7 +124,7 @@ pub struct Report {
 
 impl Report {
     pub fn new(shared: &'static Shared, stop: Stop) -> Self {
-        let (failures, losses) = (failures(shared), losses(shared, stop));
+        let (failures, losses) = (failures(shared, stop), losses(shared, stop));
         let clock = shared.conditions.get().map_or(Clock::Virtual, |conditions| conditions.clock);
         Self { shared, clock, stop, breaches: breaches::all(shared), failures, losses }
     }
@@ -150,6 +151,7 @@ impl Report {
         for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
             let _ = write!(text, "  source {}: {} read", plan.name, rows_read(stats));
             list(&mut text, counts(shared, plan, stats));
+            list(&mut text, stats.socket.counts(true));
             text += &stats.nulls.summary();
             if let Some(file) = stats.recording.file.get() {
                 let _ = write!(text, "; recorded in {file}");
@@ -165,6 +167,7 @@ impl Report {
                 };
             }
             list(&mut text, mishaps(stats));
+            list(&mut text, stats.socket.counts(false));
             text += &stats.nulls.summary();
             if self.clock != Clock::Virtual {
                 let worst = millis(Span(stats.max_delay.load(Relaxed)));
@@ -180,6 +183,9 @@ impl Report {
         }
         for warning in breaches::warnings(shared).iter().filter(|_| self.clock == Clock::RealTime) {
             let _ = writeln!(text, "  warning at {warning}");
+        }
+        for remark in super::net::remarks(shared) {
+            let _ = writeln!(text, "warning: {remark}");
         }
         for message in self.losses.iter().chain(&self.failures) {
             let _ = writeln!(text, "error: {message}");
@@ -217,6 +223,7 @@ impl Report {
                             .for_each(|(key, count)| json.key(key).count(count));
                         stats.nulls.write(json);
                         observed(json, stats);
+                        stats.socket.write(json, true);
                         if let Some(file) = stats.recording.file.get() {
                             json.key("recording").text(&file);
                         }
@@ -228,6 +235,7 @@ impl Report {
                     json.key(plan.name).object(|json| {
                         json.key("written").count(stats.written.count());
                         mishaps(stats).into_iter().for_each(|(key, count)| json.key(key).count(count));
+                        stats.socket.write(json, false);
                         stats.nulls.write(json);
                         json.key("max_delay_s").seconds(Span(stats.max_delay.load(Relaxed)));
                         if !shared.plan.replay_only {

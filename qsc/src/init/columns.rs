@@ -1,0 +1,260 @@
+//! From what the rows have shown to the columns of the source, and the keys that say how they are written.
+
+use super::Hints;
+use super::draft::{Column, Draft, string};
+use super::headings::{Names, split_unit};
+use super::rows::Rows;
+use super::tally::{Dates, MARKS, Survey, Tally};
+use super::time::{Form, Stamp};
+use crate::expr::Type;
+use crate::plan::limits;
+use crate::read::header::cells_named;
+use crate::read::value::Kind;
+use crate::read::{DateOrder, Place, dates, labview, quoted};
+
+pub fn too_many(count: usize) -> String {
+    format!(
+        "it has {count} columns, and the limit is {}; write a plan that names those you need",
+        limits::COLUMNS
+    )
+}
+
+/// The decimal mark under which most columns are numbers, as an index of `MARKS`.
+fn decimal_mark(rows: &Rows, survey: &Survey, hints: &Hints, draft: &mut Draft) -> Result<usize, String> {
+    let mut preamble = labview::Preamble::default();
+    let labview = rows.layout.iter().filter(|layout| layout.is_labview);
+    labview.flat_map(|layout| &layout.preamble).for_each(|line| preamble.note(line.as_bytes()));
+    let numeric = || {
+        survey
+            .tallies
+            .iter()
+            .filter(|tally| tally.readings.iter().any(|reading| 2 * reading.numbers > tally.values))
+    };
+    let [points, commas] =
+        [0, 1].map(|mark| numeric().map(|tally| tally.readings[mark].numbers).sum::<u64>());
+    let doubtful = |mark: usize| numeric().find_map(|tally| tally.doubtful[mark].as_ref());
+    let has_semicolons = rows.layout.as_ref().is_some_and(|layout| layout.separator == b';');
+    let mark = match (hints.decimal.or(preamble.decimal), doubtful(0), doubtful(1)) {
+        (Some(mark), ..) => usize::from(mark == b','),
+        _ if points != commas => usize::from(commas > points),
+        (None, None, Some(_)) if has_semicolons => 1,
+        (None, _, Some(example)) => {
+            return Err(format!(
+                "{example}, which may have a decimal comma or a thousands separator; pass --decimal , or \
+                 --decimal . (in a plan, that is the source's key `decimal`)"
+            ));
+        }
+        (None, Some(example), None) if has_semicolons => {
+            draft.warnings.push(format!(
+                "{example}, which is read with a decimal point; if that groups thousands, pass --decimal ,"
+            ));
+            0
+        }
+        (None, _, None) => 0,
+    };
+    if mark == 1
+        || numeric().any(|tally| {
+            tally.readings[0].has_groups || tally.readings[1].numbers > tally.readings[0].numbers
+        })
+    {
+        draft.dialect.decimal = Some(MARKS[mark]);
+        draft.set("decimal", string(&char::from(MARKS[mark]).to_string()), "the mark before the fraction");
+    }
+    if mark == 1 && survey.tallies.len() == 1 && rows.layout.is_some() {
+        draft.warnings.push(
+            "it is read as one column with decimal commas; if those are two, give it a header with both"
+                .into(),
+        );
+    }
+    Ok(mark)
+}
+
+fn date_order(dates: &Dates, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
+    let most = dates.readable.into_iter().max().unwrap_or(0);
+    let best: Vec<usize> = (0..3).filter(|&order| dates.readable[order] == most).collect();
+    let rival = best.iter().find_map(|&other| Some((other, dates.differing[best[0]][other].as_ref()?)));
+    let (order, comment) = match (hints.dates, rival) {
+        (Some(order), _) => (order, "as --dates says"),
+        (None, None) if best.len() == 3 => return Ok(()),
+        (None, None) => (DateOrder::ALL[best[0]], "some of its dates can be read only so"),
+        (None, Some((_, example))) if dates.is_dotted && best[0] == 0 => {
+            draft
+                .warnings
+                .push(format!("{example}, which is read with the day first, as dates with dots are"));
+            (DateOrder::DayFirst, "as is usual with dots")
+        }
+        (None, Some((other, example))) => {
+            let [one, other] = [best[0], other].map(|order| DateOrder::ALL[order].name());
+            return Err(format!(
+                "{example}, which is ambiguous, and no row shows the order of day and month; pass --dates {one} \
+                 or --dates {other} (in a plan, that is the source's key `dates`)"
+            ));
+        }
+    };
+    draft.dialect.dates = Some(order);
+    draft.set("dates", string(order.name()), comment);
+    Ok(())
+}
+
+/// From a heading such as `Date Time, GMT-05:00`.
+fn zone(heading: &str, dates: &Dates, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
+    let stated = ["GMT", "UTC"]
+        .iter()
+        .find_map(|name| dates::zone(&heading[heading.find(name)?..]))
+        .map(|(seconds, _)| seconds);
+    match (hints.zone.or(stated.filter(|&seconds| seconds != 0)), &dates.unknown_zone) {
+        (Some(seconds), _) => {
+            let (sign, minutes) = (if seconds < 0 { '-' } else { '+' }, seconds.abs() / 60);
+            draft.dialect.zone = Some(seconds);
+            draft.set(
+                "zone",
+                string(&format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60)),
+                "of its date-times",
+            );
+            Ok(())
+        }
+        (None, Some(example)) => Err(format!(
+            "{example}, whose zone is unknown or could be several; pass one such as --zone=+08:00 (in a plan, \
+             that is the source's key `zone`)"
+        )),
+        (None, None) => Ok(()),
+    }
+}
+
+/// By its heading, if the reader would find the cell by that.
+fn place(rows: &Rows, headings: &[std::borrow::Cow<str>], cell: usize) -> Place {
+    let heading = rows.heading(cell);
+    let heading = match &rows.layout {
+        Some(_) if cell == 0 && heading.len() > 1 => heading.trim_start_matches(['#', '%', ' ']),
+        _ => heading,
+    };
+    let is_found = rows.layout.is_none() || !heading.is_empty() && cells_named(headings, heading) == [cell];
+    if is_found { Place::Header(heading.to_owned().leak()) } else { Place::Index(cell) }
+}
+
+fn kind(tally: &Tally, mark: usize, name: &str, draft: &mut Draft) -> Kind {
+    let reading = &tally.readings[mark];
+    let has_only_failures = tally.values == 0 && !tally.failures.is_empty();
+    if reading.numbers == tally.values && (!tally.has_codes || reading.has_marks) && !has_only_failures {
+        return if reading.has_fractions || tally.values == 0 { Kind::F64 } else { Kind::Integer(64) };
+    }
+    if tally.truths == tally.values && !tally.has_none && tally.failures.is_empty() {
+        return Kind::Bool;
+    }
+    if let Some(odd) =
+        reading.odd.as_ref().filter(|_| 2 * reading.numbers >= tally.values && !tally.has_codes)
+    {
+        draft.warnings.push(format!(
+            "`{name}` is text, since {odd}; for numbers, make it \"f64\", and list such cells in the source's `missing`"
+        ));
+    }
+    Kind::Text(tally.longest.next_power_of_two().max(16))
+}
+
+fn column(
+    rows: &Rows,
+    (cell, tally): (usize, &Tally),
+    place: Place,
+    mark: usize,
+    names: &mut Names,
+    draft: &mut Draft,
+) {
+    let heading = rows.heading(cell);
+    let is_recording = rows.layout.as_ref().is_some_and(|layout| layout.marks.is_some());
+    let name = if is_recording { heading.trim_start_matches('\'').into() } else { names.of(heading, cell) };
+    if tally.longest > Type::LONGEST_TEXT {
+        return draft.warnings.push(format!(
+            "`{name}` is left out, since its text is longer than {} bytes",
+            Type::LONGEST_TEXT
+        ));
+    }
+    if rows.layout.as_ref().is_some_and(|layout| !layout.headings.is_empty() && cell >= layout.width) {
+        draft.warnings.push(format!(
+            "rows have more cells than the header, so `{name}` has no heading, and others may be out of place"
+        ));
+    }
+    let kind = kind(tally, mark, &name, draft);
+    let is_number = matches!(kind, Kind::F64 | Kind::Integer(_));
+    let unit = rows
+        .unit(cell)
+        .or(split_unit(heading).1)
+        .filter(|unit| is_number && unit.len() <= 32 && !unit.contains(char::is_control));
+    draft.columns.push(Column { unit: unit.map(Into::into), index: cell, ..Column::new(name, place, kind) });
+}
+
+/// The cells that are columns.
+fn cells<'a>(
+    rows: &'a Rows,
+    stamp: Option<&'a Stamp>,
+    survey: &'a Survey,
+) -> impl Iterator<Item = (usize, &'a Tally)> {
+    let is_labview = rows.layout.as_ref().is_some_and(|layout| layout.is_labview);
+    let first = rows.layout.as_ref().map_or(0, |layout| layout.settings);
+    survey.tallies.iter().enumerate().skip(first).filter(move |&(cell, tally)| {
+        let is_time = stamp.is_some_and(|stamp| stamp.cell == cell || stamp.date == Some(cell));
+        let is_filler = rows.heading(cell).is_empty()
+            || is_labview
+            || ["Start", "Increment"].contains(&rows.heading(cell));
+        !is_time && (tally.longest > 0 || !is_filler)
+    })
+}
+
+pub fn draft(
+    rows: &Rows,
+    stamp: Option<&Stamp>,
+    survey: &Survey,
+    hints: &Hints,
+    draft: &mut Draft,
+) -> Result<(), String> {
+    let headings: Vec<_> = rows.headings.iter().map(|heading| heading.into()).collect();
+    let mark = decimal_mark(rows, survey, hints, draft)?;
+    if let Some(stamp) = stamp {
+        draft.time = Some((place(rows, &headings, stamp.cell), stamp.unit));
+        draft.time_cells = (stamp.cell, stamp.date);
+        draft.dialect.date = stamp.date.map(|cell| place(rows, &headings, cell));
+        draft.warnings.extend(stamp.doubt.clone());
+        if stamp.form == Form::DateTime {
+            date_order(&survey.dates, hints, draft)?;
+            zone(rows.heading(stamp.cell), &survey.dates, hints, draft)?;
+        }
+    }
+    let (count, mut names) = (cells(rows, stamp, survey).count(), Names::default());
+    if count > limits::COLUMNS {
+        return Err(too_many(count));
+    }
+    for (cell, tally) in cells(rows, stamp, survey) {
+        if rows.paths.get(rows.heading(cell)) != Some(&None) {
+            column(rows, (cell, tally), place(rows, &headings, cell), mark, &mut names, draft);
+        } else if tally.longest > 0 {
+            draft
+                .warnings
+                .push(format!("{} is left out where it is no object or list", quoted(rows.heading(cell))));
+        }
+    }
+    if draft.columns.is_empty() {
+        return Err("it has no column beside its time".into());
+    }
+    let numbers = draft.columns.iter().filter(|column| !matches!(column.kind, Kind::Text(_)));
+    let failures: std::collections::BTreeSet<&String> =
+        numbers.flat_map(|column| &survey.tallies[column.index].failures).collect();
+    if !failures.is_empty() {
+        let list = failures.iter().map(|word| string(word)).collect::<Vec<_>>().join(", ");
+        draft.dialect.missing =
+            failures.into_iter().map(|word| &*word.clone().leak()).collect::<Vec<_>>().leak();
+        draft.warnings.push(format!("among numbers, {list} is read as no value"));
+        draft.set("missing", format!("[{list}]"), "read as NULL");
+    }
+    let last = draft.columns.iter().map(|column| column.index).max().unwrap_or(0);
+    // Half a last row, as a logger leaves when it loses power, may end in half a number.
+    let short =
+        survey.rows - survey.tallies[last].present - u64::from(rows.is_cut_off && survey.last_width <= last);
+    if short > 0 && rows.layout.as_ref().is_some_and(|layout| !layout.is_labview) {
+        draft.dialect.ragged = true;
+        draft.set(
+            "ragged",
+            "true".into(),
+            &format!("{short} row(s) end early, and their other cells are NULL"),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! Reads the file as the executable will, with the executable's reader.
+
+use std::time::Duration;
+
+use super::Open;
+use super::draft::{Draft, string};
+use super::pace::Steps;
+use super::rows::Rows;
+use crate::read::reader::{Item, Reader};
+use crate::read::recording::Mark;
+use crate::read::{Fault, Place, Request};
+
+/// As the runtime's `Time::LIMIT`.
+const RANGE: u64 = 1 << 62;
+
+#[derive(Default)]
+pub struct Outcome {
+    first_line: u64,
+    rows: u64,
+    bad: u64,
+    first_fault: Option<String>,
+}
+
+/// Gives `visit` the time and the line of each tuple, up to `most` rows.
+pub fn pass(
+    open: Open,
+    request: Request,
+    most: u64,
+    visit: &mut dyn FnMut(i64, u64),
+) -> Result<Outcome, String> {
+    let (mut reader, mut outcome) = (Reader::open(request, open()?)?, Outcome::default());
+    while outcome.rows + outcome.bad < most {
+        let (item, line) = (reader.next(&mut |_, _| {}, Duration::MAX), reader.records.line);
+        let fault = match item {
+            Ok(Item::End) => break,
+            Ok(Item::Row(Some(time))) if time.unsigned_abs() >= RANGE => Some(format!(
+                "line {line}: the time is out of range, which is ±146 years from 0 or from 1970"
+            )),
+            Ok(Item::Row(Some(time)) | Item::Marked(Mark::Bridged, time)) => {
+                visit(time, line);
+                None
+            }
+            Ok(Item::Row(None)) => None,
+            Ok(Item::Wait | Item::Marked(..)) => continue,
+            Err(Fault::Row(why)) => Some(why),
+            Err(Fault::File(why)) => return Err(why),
+        };
+        outcome.first_line = if outcome.first_line == 0 { line } else { outcome.first_line };
+        *(if fault.is_some() { &mut outcome.bad } else { &mut outcome.rows }) += 1;
+        outcome.first_fault = outcome.first_fault.or(fault);
+    }
+    Ok(outcome)
+}
+
+/// Names the cells by their places, and says where the rows begin, so that nothing is left to detect.
+fn pin_down(rows: &Rows, draft: &mut Draft) {
+    let Some(layout) = &rows.layout else { return };
+    draft.columns.iter_mut().for_each(|column| column.place = Place::Index(column.index));
+    draft.time.iter_mut().for_each(|(place, _)| *place = Place::Index(draft.time_cells.0));
+    draft.dialect.date = draft.time_cells.1.map(Place::Index);
+    draft.dialect.separator = Some(layout.separator);
+    draft.set("separator", string(&char::from(layout.separator).to_string()), "between cells");
+    if !layout.preamble.is_empty() && !layout.is_labview {
+        draft.dialect.skip_lines = layout.preamble.len() as u64;
+        draft.set("skip_lines", layout.preamble.len().to_string(), "above the first row");
+    }
+}
+
+/// Completes the draft with what it takes to get through the file, whose rows begin at `first_line`.
+pub fn read(open: Open, rows: &Rows, first_line: u64, draft: &mut Draft) -> Result<Steps, String> {
+    let places = draft.columns.iter().map(|column| column.place).chain(draft.time.map(|(place, _)| place));
+    let is_headed = places.into_iter().any(|place| matches!(place, Place::Header(_)));
+    let above = rows.layout.as_ref().map_or(0, |layout| layout.preamble.len() as u64);
+    let begins_right = |found: Outcome| (above + 1..=first_line).contains(&found.first_line);
+    if !is_headed || !pass(open, draft.request(), 1, &mut |_, _| {}).is_ok_and(begins_right) {
+        pin_down(rows, draft);
+    }
+    let mut steps = Steps::default();
+    let outcome = pass(open, draft.request(), u64::MAX, &mut |time, line| steps.add(time, line))?;
+    draft.rows = outcome.rows;
+    match outcome.first_fault {
+        None if outcome.rows == 0 => return Err("it has no rows".into()),
+        None => {}
+        Some(why) if outcome.bad > outcome.rows.min(outcome.rows / 10 + 5) => {
+            return Err(format!(
+                "{} of its {} rows cannot be read as a table, the first at {why}",
+                outcome.bad,
+                outcome.bad + outcome.rows
+            ));
+        }
+        Some(why) => {
+            draft.warnings.push(format!(
+                "{} row(s) cannot be read and will be skipped, the first at {why}",
+                outcome.bad
+            ));
+            draft.set("on_bad_row", string("skip"), "and count it; \"stop\" ends the run there");
+        }
+    }
+    Ok(steps)
+}

@@ -1,0 +1,207 @@
+//! The two ends of a source, on a pair of sockets and in virtual time.
+
+use std::os::unix::net::UnixDatagram;
+
+use super::formats::Unpack;
+use super::intake::Intake;
+use super::listener::Listener;
+use super::{CsvMessages, Endpoint, Inlet};
+use crate::host::feed::Pump;
+use crate::host::options::Options;
+use crate::host::shared::{Shared, SourceStats};
+use crate::host::turn::Moment;
+use crate::host::*;
+use crate::ring::{Pace, Reader, Ring};
+use crate::{Grid, Kind, Span, Time};
+
+const MS: i64 = 1_000_000;
+
+const EMPTY: Plan = Plan {
+    name: "",
+    description: "",
+    bounds: "",
+    query: "",
+    history: 0,
+    scans: &[],
+    probe: None,
+    params: &[],
+    sources: &[],
+    sinks: &[],
+    tasks: &[],
+    replay_only: false,
+    stop_on_breach: false,
+    stack_bytes: 0,
+    state_bytes: 0,
+    assumptions: Assumptions { costs: "", processor: None, peak_load: 0.0 },
+};
+
+/// A source of 100 Hz.
+pub fn source(names: &[&'static str], stamps: Stamps) -> SourcePlan {
+    SourcePlan {
+        name: "",
+        key: "",
+        path: None,
+        scan: None,
+        socket: None,
+        grid: Grid::new(100, 1),
+        epoch: Epoch::Unix,
+        stamps,
+        columns: names
+            .iter()
+            .map(|&name| ColumnPlan { name, place: Place::Header(name) })
+            .collect::<Vec<_>>()
+            .leak(),
+        dialect: Dialect::DETECTED,
+        continuous: false,
+        marks_gaps: false,
+        has_timeout: false,
+        least_spacing: Span(1),
+        burst: 0,
+        disorder: Span::ZERO,
+        reorder_capacity: 100,
+        max_gap: Span::ZERO,
+        longest_leap: Span::FOREVER,
+    }
+}
+
+/// Its times are milliseconds into the run.
+struct Rig {
+    shared: &'static Shared,
+    stats: &'static SourceStats,
+    sender: UnixDatagram,
+    listener: Listener<[f64; 2], CsvMessages>,
+    intake: Intake<[f64; 2]>,
+    reader: Reader<[f64; 2]>,
+}
+
+impl Rig {
+    /// Without a `link_delay` it stamps on arrival.
+    fn new(link_delay: i64, change: impl FnOnce(&mut SourcePlan)) -> Self {
+        let endpoint = Endpoint { address: "", measurement: None, broker: None };
+        let inlet = Inlet {
+            endpoint,
+            link_delay: Span(link_delay * MS),
+            has_events: true,
+            buffer_bytes: 0,
+            clock: None,
+        };
+        let stamps = if link_delay > 0 {
+            Stamps::Column(Place::Header("time"), TimeUnit::Millis)
+        } else {
+            Stamps::Clock
+        };
+        let mut own = SourcePlan { socket: Some(Box::leak(Box::new(inlet))), ..source(&["x", "y"], stamps) };
+        change(&mut own);
+        let plan = Box::leak(Box::new(Plan { sources: vec![own].leak(), ..EMPTY }));
+        let mut options = Options::new(plan);
+        // The test says where time begins.
+        options.inputs[0] = Some("".into());
+        let shared = &*Box::leak(Box::new(Shared::new(plan, &options, Default::default())));
+        shared.begins(Epoch::Unix, Time(0));
+        let [(heard, [inbox]), (staged, [reader])] =
+            [(); 2].map(|()| Box::leak(Box::new(Ring::<_, 4, 1>::new())).split());
+        let ((sender, socket), format) =
+            (UnixDatagram::pair().unwrap(), CsvMessages::new::<[f64; 2]>(&plan.sources[0], None));
+        let listener =
+            Listener::new(shared, 0, (socket.into(), |datagram, _| Ok(Some(datagram))), format, heard);
+        Self {
+            shared,
+            stats: &shared.sources[0],
+            sender,
+            listener,
+            intake: Intake::new(shared, 0, inbox, staged),
+            reader,
+        }
+    }
+
+    /// The listener's thread runs at `now`, and finds `messages`.
+    fn hear(&mut self, now: i64, messages: &[&str]) {
+        self.shared.set_elapsed(Span(now * MS));
+        messages.iter().for_each(|message| _ = self.sender.send(message.as_bytes()).unwrap());
+        self.listener.pump(100, Span::ZERO);
+    }
+
+    /// What a turn at `now` lets in, each as its time and its `x` or kind; and then the progress.
+    fn turn(&mut self, now: i64) -> (Vec<String>, i64) {
+        self.intake.run(Moment::Release(Span(now * MS)));
+        self.reader.begin(Pace::Free);
+        let tuples =
+            std::iter::from_fn(|| self.reader.pop_until(Time::NEVER)).map(|tuple| match tuple.kind {
+                Kind::Data => format!("{} {}", tuple.time.0 / MS, tuple.row[0]),
+                kind => format!("{} {kind:?}", tuple.time.0 / MS),
+            });
+        let given = (tuples.collect(), self.reader.progress().0 / MS);
+        self.reader.finish();
+        given
+    }
+
+    #[track_caller]
+    fn gives(&mut self, now: i64, tuples: &[&str], progress: i64) {
+        assert_eq!(self.turn(now), (tuples.iter().map(|&tuple| tuple.into()).collect(), progress));
+    }
+}
+
+#[test]
+fn arrivals_advance_with_the_clock_even_while_their_thread_stalls() {
+    let mut rig = Rig::new(0, |_| ());
+    rig.gives(10, &[], 10);
+    rig.hear(12, &["1,0", "2,0"]);
+    rig.gives(20, &["12 1", "12 2"], 20);
+    rig.gives(30, &[], 30);
+    rig.hear(25, &["3,0"]);
+    rig.gives(40, &["30 3"], 40);
+    assert_eq!((rig.reader.start(), rig.stats.late.count()), (Time(0), 0));
+}
+
+#[test]
+fn what_arrived_before_the_stop_is_waited_for() {
+    let mut rig = Rig::new(0, |_| ());
+    rig.shared.request_stop(Span(50 * MS));
+    rig.gives(70, &[], 49);
+    rig.hear(48, &["1,0"]);
+    rig.hear(71, &["2,0"]);
+    rig.gives(80, &["49 1"], 71);
+}
+
+#[test]
+fn own_timestamps_wait_for_the_link_and_are_put_in_order() {
+    let mut rig = Rig::new(100, |plan| plan.disorder = Span(20 * MS));
+    rig.hear(5, &["-3,9,0"]);
+    rig.hear(200, &["150,2,0", "140,1,0", "129,9,0", "301,9,0"]);
+    rig.gives(200, &[], 130);
+    rig.hear(265, &[]);
+    rig.gives(265, &["140 1"], 145);
+    rig.hear(400, &["279,9,0", "280,3,0"]);
+    rig.gives(400, &["150 2", "280 3"], 280);
+    let counts = [&rig.stats.late, &rig.stats.socket.malformed, &rig.stats.socket.before_start];
+    assert_eq!(counts.map(|counter| counter.count()), [2, 1, 1]);
+    let said = super::source_losses(&rig.shared.plan.sources[0], rig.stats).concat();
+    assert!(said.contains("link_delay = \"0.122 s\" and disorder = \"0.022 s\""), "{said}");
+}
+
+#[test]
+fn silence_in_a_signal_is_bridged_or_marked_as_soon_as_that_is_certain() {
+    let mut rig = Rig::new(10, |plan| (plan.continuous, plan.max_gap) = (true, Span(30 * MS)));
+    rig.hear(5, &["0,1,0"]);
+    rig.hear(35, &[]);
+    rig.gives(35, &["0 1"], 0);
+    rig.hear(36, &["30,4,0"]);
+    rig.gives(36, &["10 Bridged", "20 Bridged", "30 4"], 30);
+    rig.hear(70, &[]);
+    rig.gives(70, &[], 30);
+    rig.hear(71, &[]);
+    rig.gives(71, &["40 Gap"], 61);
+    rig.hear(100, &["95,5,0"]);
+    rig.gives(100, &["95 5"], 95);
+}
+
+#[test]
+fn full_rings_only_make_a_long_message_wait() {
+    let (mut rig, mut given) = (Rig::new(10, |_| ()), Vec::new());
+    rig.hear(20, &[&(10..30).map(|n| format!("{n},{n},0\n")).collect::<String>()]);
+    for now in 1..=6 {
+        given.extend(rig.turn(1000 * now).0);
+        rig.hear(1000 * now, &[]);
+    }
+    assert_eq!(given, Vec::from_iter((10..30).map(|n| format!("{n} {n}"))));
+}
