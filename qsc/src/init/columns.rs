@@ -1,124 +1,23 @@
-//! From what the rows have shown to the columns of the source, and the keys that say how they are written.
+//! From what the rows have shown to the columns of the source.
 
 use super::Hints;
 use super::draft::{Column, Draft, string};
 use super::headings::{Names, split_unit};
 use super::rows::Rows;
-use super::tally::{Dates, MARKS, Survey, Tally};
+use super::spelling::{date_order, decimal_mark, zone};
+use super::tally::{Survey, Tally};
 use super::time::{Form, Stamp};
 use crate::expr::Type;
 use crate::plan::limits;
-use crate::read::header::cells_named;
+use crate::read::headings::cells_named;
 use crate::read::value::Kind;
-use crate::read::{DateOrder, Place, dates, labview, quoted};
+use crate::read::{Place, quoted};
 
 pub fn too_many(count: usize) -> String {
     format!(
         "it has {count} columns, and the limit is {}; write a plan that names those you need",
         limits::COLUMNS
     )
-}
-
-/// The decimal mark under which most columns are numbers, as an index of `MARKS`.
-fn decimal_mark(rows: &Rows, survey: &Survey, hints: &Hints, draft: &mut Draft) -> Result<usize, String> {
-    let mut preamble = labview::Preamble::default();
-    let labview = rows.layout.iter().filter(|layout| layout.is_labview);
-    labview.flat_map(|layout| &layout.preamble).for_each(|line| preamble.note(line.as_bytes()));
-    let numeric = || {
-        survey
-            .tallies
-            .iter()
-            .filter(|tally| tally.readings.iter().any(|reading| 2 * reading.numbers > tally.values))
-    };
-    let [points, commas] =
-        [0, 1].map(|mark| numeric().map(|tally| tally.readings[mark].numbers).sum::<u64>());
-    let doubtful = |mark: usize| numeric().find_map(|tally| tally.doubtful[mark].as_ref());
-    let has_semicolons = rows.layout.as_ref().is_some_and(|layout| layout.separator == b';');
-    let mark = match (hints.decimal.or(preamble.decimal), doubtful(0), doubtful(1)) {
-        (Some(mark), ..) => usize::from(mark == b','),
-        _ if points != commas => usize::from(commas > points),
-        (None, None, Some(_)) if has_semicolons => 1,
-        (None, _, Some(example)) => {
-            return Err(format!(
-                "{example}, which may have a decimal comma or a thousands separator; pass --decimal , or \
-                 --decimal . (in a plan, that is the source's key `decimal`)"
-            ));
-        }
-        (None, Some(example), None) if has_semicolons => {
-            draft.warnings.push(format!(
-                "{example}, which is read with a decimal point; if that groups thousands, pass --decimal ,"
-            ));
-            0
-        }
-        (None, _, None) => 0,
-    };
-    if mark == 1
-        || numeric().any(|tally| {
-            tally.readings[0].has_groups || tally.readings[1].numbers > tally.readings[0].numbers
-        })
-    {
-        draft.dialect.decimal = Some(MARKS[mark]);
-        draft.set("decimal", string(&char::from(MARKS[mark]).to_string()), "the mark before the fraction");
-    }
-    if mark == 1 && survey.tallies.len() == 1 && rows.layout.is_some() {
-        draft.warnings.push(
-            "it is read as one column with decimal commas; if those are two, give it a header with both"
-                .into(),
-        );
-    }
-    Ok(mark)
-}
-
-fn date_order(dates: &Dates, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
-    let most = dates.readable.into_iter().max().unwrap_or(0);
-    let best: Vec<usize> = (0..3).filter(|&order| dates.readable[order] == most).collect();
-    let rival = best.iter().find_map(|&other| Some((other, dates.differing[best[0]][other].as_ref()?)));
-    let (order, comment) = match (hints.dates, rival) {
-        (Some(order), _) => (order, "as --dates says"),
-        (None, None) if best.len() == 3 => return Ok(()),
-        (None, None) => (DateOrder::ALL[best[0]], "some of its dates can be read only so"),
-        (None, Some((_, example))) if dates.is_dotted && best[0] == 0 => {
-            draft
-                .warnings
-                .push(format!("{example}, which is read with the day first, as dates with dots are"));
-            (DateOrder::DayFirst, "as is usual with dots")
-        }
-        (None, Some((other, example))) => {
-            let [one, other] = [best[0], other].map(|order| DateOrder::ALL[order].name());
-            return Err(format!(
-                "{example}, which is ambiguous, and no row shows the order of day and month; pass --dates {one} \
-                 or --dates {other} (in a plan, that is the source's key `dates`)"
-            ));
-        }
-    };
-    draft.dialect.dates = Some(order);
-    draft.set("dates", string(order.name()), comment);
-    Ok(())
-}
-
-/// From a heading such as `Date Time, GMT-05:00`.
-fn zone(heading: &str, dates: &Dates, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
-    let stated = ["GMT", "UTC"]
-        .iter()
-        .find_map(|name| dates::zone(&heading[heading.find(name)?..]))
-        .map(|(seconds, _)| seconds);
-    match (hints.zone.or(stated.filter(|&seconds| seconds != 0)), &dates.unknown_zone) {
-        (Some(seconds), _) => {
-            let (sign, minutes) = (if seconds < 0 { '-' } else { '+' }, seconds.abs() / 60);
-            draft.dialect.zone = Some(seconds);
-            draft.set(
-                "zone",
-                string(&format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60)),
-                "of its date-times",
-            );
-            Ok(())
-        }
-        (None, Some(example)) => Err(format!(
-            "{example}, whose zone is unknown or could be several; pass one such as --zone=+08:00 (in a plan, \
-             that is the source's key `zone`)"
-        )),
-        (None, None) => Ok(()),
-    }
 }
 
 /// By its heading, if the reader would find the cell by that.

@@ -2,7 +2,8 @@
 
 use super::headings::is_unit;
 use super::shapes::{Line, MODELS, Model, Sort, is_number};
-use crate::read::header::{self, PREAMBLE, UNIT_ROWS};
+use crate::read::header::{PREAMBLE, UNIT_ROWS};
+use crate::read::headings::headings;
 use crate::read::input::Input;
 use crate::read::record::{self, SEPARATORS};
 use crate::read::{labview, recording};
@@ -51,7 +52,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn headings(&self, at: usize) -> Vec<String> {
-        owned(header::headings(self.texts[self.lines[at].number].as_bytes(), self.separator))
+        owned(headings(self.texts[self.lines[at].number].as_bytes(), self.separator))
     }
 
     fn is_row(&self, at: usize) -> bool {
@@ -159,7 +160,7 @@ fn wordy(texts: &[String]) -> Option<Layout> {
     let separator =
         SEPARATORS[..4].iter().copied().find(|&separator| width(last, separator) > 1).unwrap_or(b';');
     let at = texts.iter().position(|text| width(text, separator) == width(last, separator))?;
-    let headings = owned(header::headings(texts[at].as_bytes(), separator));
+    let headings = owned(headings(texts[at].as_bytes(), separator));
     Some(Layout {
         separator,
         width: headings.len(),

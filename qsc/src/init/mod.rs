@@ -12,6 +12,7 @@ mod pace;
 mod rates;
 mod rows;
 mod shapes;
+mod spelling;
 mod tally;
 #[cfg(test)]
 mod tests;

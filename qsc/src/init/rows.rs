@@ -8,7 +8,8 @@ use super::Open;
 use super::layout::{self, Layout};
 use crate::plan::limits;
 use crate::read::json::{self, Member};
-use crate::read::reader::{self, Item, Records};
+use crate::read::reader::{self, Item};
+use crate::read::records::Records;
 use crate::read::table::Table;
 use crate::read::{Fault, labview, record, recording};
 

@@ -4,7 +4,7 @@ use super::Hints;
 use super::headings::{self, timeliness};
 use super::rows::Rows;
 use super::shapes::{is_clock, is_date, is_number};
-use crate::read::header::cells_named;
+use crate::read::headings::cells_named;
 use crate::read::numbers::Number;
 use crate::read::{TimeUnit, dates, quoted};
 

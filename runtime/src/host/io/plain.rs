@@ -2,7 +2,8 @@
 //! quoted, is read in one pass over its bytes. It gives what the general reader would.
 
 use super::read::labview::Part;
-use super::read::reader::{Reader, Records, Remark};
+use super::read::reader::Reader;
+use super::read::records::{Records, Remark};
 use super::read::table::Table;
 use super::read::{TimeUnit, decimal, iso, record};
 use super::{Decode, Field, FieldReader, Next};

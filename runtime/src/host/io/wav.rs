@@ -115,4 +115,8 @@ impl Format for Wav {
     fn is_recording(&self) -> bool {
         matches!(self, Self::Text(text) if text.is_recording())
     }
+
+    fn has_passed_bad_row(&self) -> bool {
+        matches!(self, Self::Text(text) if text.has_passed_bad_row())
+    }
 }

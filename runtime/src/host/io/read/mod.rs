@@ -6,6 +6,7 @@
 pub mod dates;
 pub mod decimal;
 pub mod header;
+pub mod headings;
 pub mod input;
 pub mod iso;
 pub mod json;
@@ -15,6 +16,7 @@ pub mod object;
 pub mod reader;
 pub mod record;
 pub mod recording;
+pub mod records;
 mod request;
 pub mod spelling;
 pub mod table;
