@@ -114,7 +114,6 @@ fn handed_over(folder: &Folder, executable: &Path) -> serde_json::Value {
 fn files_are_whole_and_the_same_after_hand_overs() {
     let folder = Folder::new();
     let executable = folder.build("sinks", PLAN, &[]);
-    folder.lint("sinks");
     let replay = |flags: &[&str]| folder.run(&executable, &[&["--replay"], flags].concat());
     folder.write("rig.csv", format!("x,y\n{}", lines(0..ROWS)));
     replay(&[]).exits(1).says(&["out/shot.wav", "create its folder first"]);
@@ -160,6 +159,7 @@ fn files_are_whole_and_the_same_after_hand_overs() {
     replay(&["--output", "float=-", "--output", "timed=-"]).exits(2).says(&["has to itself"]);
     replay(&["--output", "timed=./out/sized.jsonl"]).exits(2).says(&["written twice"]);
     assert!(take(&folder).is_empty());
+    folder.lint("sinks");
 }
 
 #[test]
