@@ -19,6 +19,9 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
 }
 
 fn main() -> io::Result<()> {
+    // Cargo then builds anew when the folder is another. Otherwise `cargo install --git` with a kept
+    // target folder takes a later commit for the same files, and embeds the old runtime.
+    env::set_current_dir(env!("CARGO_MANIFEST_DIR"))?;
     println!("cargo::rerun-if-changed={RUNTIME}/");
     let mut files = Vec::new();
     collect(Path::new(RUNTIME), &mut files)?;

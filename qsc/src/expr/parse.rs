@@ -117,6 +117,7 @@ fn adapt(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
 
 pub fn too_large(at: &Place) -> Diagnostic {
     Diagnostic::error(at, "this expression is too long or too deeply nested")
+        .note(format!("the limits are {MOST_TOKENS} tokens and a depth of {DEEPEST}"))
         .fix("split it into several entries of a `select`")
 }
 

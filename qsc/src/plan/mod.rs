@@ -3,14 +3,17 @@
 pub mod board;
 mod cost;
 mod device;
+mod dialect;
 mod entries;
 mod filing;
 mod functions;
+pub mod limits;
 mod params;
 mod schema;
 mod sets;
 mod settings;
 mod sink;
+pub mod socket;
 mod source;
 mod stream;
 pub mod table;
@@ -19,6 +22,7 @@ mod windows;
 
 pub use cost::{Cost, PeriodCost, Volume};
 pub use device::{Device, Inputs, Line, Outputs, Terminal};
+pub use dialect::Dialect;
 pub use entries::{Entry, Recurrence};
 pub use filing::{Rotation, Split, Wav};
 pub use functions::{Functions, RustType, Signature};
@@ -27,13 +31,14 @@ pub use schema::schema;
 pub use sets::NUMBER;
 pub use settings::{DataRate, RunTime, Schedule, Target};
 pub use sink::{Qos, Sink, SinkKind};
-pub use source::{Cell, Origin, Scaling, Source, SourceKind, TimeUnit};
+pub use source::{Cell, Origin, Scaling, Source, SourceKind, TIME_UNITS};
 pub use stream::{Align, JoinMode, Operator, Selection, Stream};
 pub use table::Sql;
 pub use triggers::{Debounce, OnNull, Shot};
 pub use windows::{Spectrum, Taper};
 
 use crate::diagnostic::{At, Diagnostic, Result};
+pub use crate::read::TimeUnit;
 use table::{Table, Value};
 
 /// The version of the plan format that this compiler reads.
@@ -61,7 +66,9 @@ pub struct Globals {
 impl Globals {
     fn parse(root: &Table, companions: &Companions) -> Result<Self> {
         let params = params::parse(root)?;
-        params::check_references(root, &params, "path")?;
+        for key in ["path", "address", "topic", "client_id", "measurement"] {
+            params::check_references(root, &params, key)?;
+        }
         Ok(Self {
             params,
             functions: root.optional("functions", |value| functions::parse(value, companions))?,
@@ -147,6 +154,7 @@ fn check_root(root: &Table) -> Result<()> {
         let message = format!("this qsc reads plans of format {FORMAT} only");
         return Err(Diagnostic::error(&format.at, message).fix("install a newer qsc"));
     }
+    limits::check_tables(root)?;
     root.only(&["format", "functions", "params", "source", "stream", "sink", "schedule", "target"], &[])
 }
 
@@ -180,6 +188,8 @@ fn check_whole(plan: &Plan) -> Result<()> {
         return Err(Diagnostic::error(&at, "the plan has no sink, so it would give nothing")
             .fix(format!("add [sink.out] with from = \"{from}\", kind = \"csv\" and path = \"-\"")));
     }
+    let sockets = plan.sources.iter().map(|source| &source.socket);
+    socket::check_clients(sockets.chain(plan.sinks.iter().map(|sink| &sink.socket)).flatten())?;
     let costs = (plan.sources.iter().map(|source| &source.cost))
         .chain(plan.streams.iter().map(|stream| &stream.cost))
         .chain(plan.sinks.iter().map(|sink| &sink.cost));

@@ -1,7 +1,8 @@
 //! `[source.NAME]`.
 
-use super::table::{Sql, Table, Value, unavailable};
-use super::{Class, Companions, Cost, Inputs, Name, Terminal, cost, device};
+use super::socket::{self, Format, Role, Socket};
+use super::table::{Sql, Table, Value};
+use super::{Class, Companions, Cost, Dialect, Inputs, Name, Terminal, TimeUnit, cost, device, dialect};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::expr::Type;
 use crate::units::{Rate, Span};
@@ -14,10 +15,13 @@ pub struct Source {
     pub path: Option<String>,
     /// `None` unless it reads a board.
     pub inputs: Option<Inputs>,
+    /// `None` unless it is on the network.
+    pub socket: Option<Socket>,
     /// `None` leaves it to the sinks' `min_rate`.
     pub rate: Option<At<Rate>>,
     pub time: Option<TimeColumn>,
     pub columns: Vec<SourceColumn>,
+    pub dialect: Dialect,
     pub inconsistency: Span,
     pub frequency: Option<At<Rate>>,
     pub burst: Option<u64>,
@@ -33,27 +37,45 @@ pub struct Source {
     pub cost: Cost,
 }
 
+/// The thread that reads a socket tells the time every 5 ms, and is assumed to run within the rest.
+const READING: Span = Span::millis(20);
+
+impl Source {
+    /// Whether its timestamps come with its tuples, or with their arrival, and not from its rate.
+    pub fn is_irregular(&self) -> bool {
+        self.time.is_some() || self.socket.is_some()
+    }
+
+    /// How long after its timestamp a tuple may have been read.
+    pub fn link_delay(&self) -> Span {
+        let socket = self.socket.as_ref().filter(|_| self.time.is_some());
+        socket.map_or(Span::ZERO, |socket| socket.link_delay + READING)
+    }
+
+    /// How long it then keeps a tuple to put it in order, or waits to know a hole. A socket cannot
+    /// read ahead, so it knows a gap only half a period after the marker's time.
+    pub fn wait(&self, rate: Rate) -> Span {
+        let has_holes = self.columns.iter().any(|column| column.class == Class::Continuous);
+        let doubt = (has_holes && self.socket.is_some()).then(|| Span(rate.period().0 / 2 + 2));
+        self.disorder + self.max_gap.max(doubt.unwrap_or_default())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceKind {
     Simulate,
     Csv,
+    JsonLines,
     Wav,
     Comedi,
+    Udp,
+    Mqtt,
 }
 
 #[derive(Clone, Debug)]
 pub struct TimeColumn {
     pub cell: Cell,
     pub unit: TimeUnit,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeUnit {
-    Seconds,
-    Millis,
-    Micros,
-    Nanos,
-    DateTime,
 }
 
 /// Added to every timestamp.
@@ -104,24 +126,30 @@ pub enum Origin {
     Terminal(Terminal),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
     Header(String),
     Index(usize),
 }
 
-const KINDS: [(&str, SourceKind); 4] = [
+const KINDS: [(&str, SourceKind); 7] = [
     ("simulate", SourceKind::Simulate),
     ("csv", SourceKind::Csv),
+    ("jsonl", SourceKind::JsonLines),
     ("wav", SourceKind::Wav),
     ("comedi", SourceKind::Comedi),
+    ("udp", SourceKind::Udp),
+    ("mqtt", SourceKind::Mqtt),
 ];
-const UNITS: [(&str, TimeUnit); 6] = [
+pub const TIME_UNITS: [(&str, TimeUnit); 9] = [
     ("s", TimeUnit::Seconds),
     ("ms", TimeUnit::Millis),
     ("us", TimeUnit::Micros),
     ("µs", TimeUnit::Micros),
     ("ns", TimeUnit::Nanos),
+    ("min", TimeUnit::Minutes),
+    ("h", TimeUnit::Hours),
+    ("d", TimeUnit::Days),
     ("datetime", TimeUnit::DateTime),
 ];
 const KEYS: &[&str] = &[
@@ -144,21 +172,26 @@ const KEYS: &[&str] = &[
 ];
 
 pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Source> {
-    if let Some(kind) = table.get("kind")
-        && let Some(reserved @ ("udp" | "mqtt")) = kind.as_text()
-    {
-        return Err(unavailable(&kind.at, reserved));
-    }
-    table.only(&[KEYS, &device::INPUT_KEYS].concat(), &["retain"])?;
+    socket::refuse_secrets(table)?;
+    table.only(&[KEYS, &dialect::KEYS, &device::INPUT_KEYS, &socket::SOURCE_KEYS].concat(), &["retain"])?;
     let kind = table.require("kind", "\"csv\"")?.choice(&KINDS)?;
     if kind != SourceKind::Comedi {
         table.refuse(&device::INPUT_KEYS, "a source that reads no board")?;
     }
+    let socket = if let SourceKind::Udp | SourceKind::Mqtt = kind {
+        Some(socket::parse(table, Role::Source, kind == SourceKind::Mqtt)?)
+    } else {
+        table.refuse(&socket::SOURCE_KEYS, "a source that is not on the network")?;
+        None
+    };
     if kind == SourceKind::Comedi {
         let keys = ["path", "time", "seed", "burst", "disorder", "max_gap", "offset"];
         table.refuse(&keys, "a source that reads a board")?;
     } else if kind == SourceKind::Simulate {
         table.refuse(&["path", "time"], "a simulated source")?;
+    } else if socket.is_some() {
+        table.refuse(&["path", "seed"], "a source on the network")?;
+        table.require("rate", "\"100 Hz\", the most that it is expected to give")?;
     } else {
         table.refuse(&["seed"], "a source that reads a file")?;
         table.require("path", "\"rig.csv\"")?;
@@ -167,9 +200,18 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
     if kind == SourceKind::Wav {
         table.refuse(&["time"], "a WAV file")?;
     }
+    if kind == SourceKind::JsonLines {
+        table.refuse(&dialect::TABLE_KEYS, "JSON Lines")?;
+        table.table("time").map_or(Ok(()), |time| time.refuse(&["index"], "JSON Lines"))?;
+    }
     let class = table.require("class", "\"continuous\", \"step\" or \"event\"")?.choice(&Class::NAMES)?;
-    let time = table.optional("time", time_column)?;
+    let time = table.optional("time", |value| time_column(value, socket.as_ref()))?;
     let columns = columns(table, kind, class)?;
+    if socket.as_ref().is_some_and(|socket| socket.format != Format::Csv) {
+        let tables = table.table("columns")?;
+        let tables = tables.values().iter().chain(table.get("time")).filter_map(|value| value.table().ok());
+        tables.into_iter().try_for_each(|table| table.refuse(&["index"], "messages that are not CSV"))?;
+    }
     if !columns.iter().any(|column| column.class == Class::Continuous) {
         table.refuse(&["max_gap"], "a source without a continuous column")?;
     }
@@ -180,10 +222,12 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         kind,
         path: table.optional("path", Value::path)?,
         inputs: (kind == SourceKind::Comedi).then(|| device::inputs(table, companions)).transpose()?,
+        socket,
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
         rate: table.located("rate", Value::rate)?,
         time,
         columns,
+        dialect: dialect::parse(table, is_dated)?,
         inconsistency: span("inconsistency")?,
         frequency: table.located("frequency", Value::rate)?,
         burst: table.optional("burst", |value| value.count(0..=1_000_000_000))?,
@@ -217,16 +261,23 @@ fn cell(table: &Table, key: &str) -> Result<Option<Cell>> {
     table.optional(key, |header| Ok(Cell::Header(header.filled_text()?)))
 }
 
-fn time_column(value: &Value) -> Result<TimeColumn> {
+fn time_column(value: &Value, socket: Option<&Socket>) -> Result<TimeColumn> {
     let table = value
         .table()
         .map_err(|_| value.expected("a table").fix("write time = { column = \"t\", unit = \"s\" }"))?;
-    table.only(&["column", "index", "unit"], &[])?;
+    table.only(&["column", "index", "unit", "date"], &[])?;
     let cell = match cell(&table, "column")? {
         Some(cell) => cell,
+        None if socket.is_some() => Cell::Header("time".into()),
         None => Cell::Header(table.require("column", "\"t\"")?.text()?.into()),
     };
-    Ok(TimeColumn { cell, unit: table.require("unit", "\"s\"")?.choice(&UNITS)? })
+    let unit = table.require("unit", "\"s\"")?;
+    match (unit.choice(&TIME_UNITS)?, socket.map(|socket| socket.format)) {
+        (TimeUnit::DateTime, Some(Format::Binary { .. } | Format::Line)) => {
+            Err(unit.expected("that of a number in this format").fix("use \"s\", \"ms\", \"us\" or \"ns\""))
+        }
+        (unit, _) => Ok(TimeColumn { cell, unit }),
+    }
 }
 
 fn columns(source: &Table, kind: SourceKind, class: Class) -> Result<Vec<SourceColumn>> {
@@ -281,6 +332,14 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
         }
         SourceKind::Csv => {
             table.refuse(&["signal", "channel"], "a column of a CSV file")?;
+            Origin::Cell(cell(&table, "header")?.unwrap_or_else(|| Cell::Header(name.value.clone())))
+        }
+        SourceKind::Udp | SourceKind::Mqtt => {
+            table.refuse(&["signal", "channel"], "a column of a message")?;
+            Origin::Cell(cell(&table, "header")?.unwrap_or_else(|| Cell::Header(name.value.clone())))
+        }
+        SourceKind::JsonLines => {
+            table.refuse(&["signal", "channel", "index"], "a column of JSON Lines")?;
             Origin::Cell(cell(&table, "header")?.unwrap_or_else(|| Cell::Header(name.value.clone())))
         }
         SourceKind::Wav if !ty.is_float() => {

@@ -189,6 +189,10 @@ impl Node {
         matches!(self.op, Op::Aggregate(_) | Op::Spectrum(Spectrum { bins: None, .. }))
     }
 
+    pub fn socket(&self) -> Option<&crate::plan::socket::Socket> {
+        self.as_source().map_or_else(|| self.as_sink()?.socket.as_ref(), |source| source.socket.as_ref())
+    }
+
     pub fn as_sink(&self) -> Option<&plan::Sink> {
         if let Op::Sink(sink, _) = &self.op { Some(sink) } else { None }
     }
@@ -333,6 +337,7 @@ pub fn build(plan: &Plan) -> Result<Query> {
 
 impl Query {
     fn push(&mut self, mut node: Node, data_rate: DataRate) -> Result<()> {
+        plan::limits::check_columns(&node.at, node.schema.0.len())?;
         if data_rate == DataRate::Average {
             node.planned_rate = self.mean_rate(&node).ok_or_else(|| out_of_range(&node.at, &node.name))?;
             self.warnings.extend(undeclared_volume(&node));

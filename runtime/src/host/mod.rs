@@ -16,12 +16,14 @@ mod io;
 mod live;
 mod machine;
 mod monitor;
+pub mod net;
 mod notify;
 mod nulls;
 mod options;
 mod outlet;
 mod params;
 mod plan;
+mod progress;
 mod recording;
 mod rehearsal;
 mod reorder;
@@ -43,7 +45,7 @@ use std::process::ExitCode;
 
 pub use allocator::CountingAllocator;
 pub use filing::{Rotation, SampleFormat, Split, WavFormat};
-pub use io::{Csv, Decode, Encode, FieldReader, FieldWriter, JsonLines, Wav};
+pub use io::{Csv, Decode, Decoder, Encode, FieldReader, FieldWriter, JsonLines, TextFile, Wav};
 pub use params::{Param, Setting};
 pub use plan::*;
 pub use run::{Files, Run};
@@ -62,6 +64,10 @@ pub enum Failure {
 
 /// Runs the executable, from its command line to its exit code.
 pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) -> ExitCode {
+    #[cfg(feature = "mqtt")]
+    if net::mqtt::relay::is_asked() {
+        return net::mqtt::relay::run();
+    }
     let outcome = options::parse(plan, std::env::args_os().skip(1)).and_then(|command| match command {
         Command::Print(text) => print(&text),
         Command::Run(options) if handover::is_asked() => {
@@ -94,5 +100,6 @@ fn print(text: &str) -> Result<u8, Failure> {
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic when nobody listens.
 fn say(line: &str) {
+    progress::erase();
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }

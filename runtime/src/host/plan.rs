@@ -4,6 +4,8 @@ use std::path::Path;
 
 use super::Param;
 use super::comedi::{Outputs, Scan};
+pub use super::io::read::{DateOrder, Dialect, Place, TimeUnit};
+use super::net::{Destination, Inlet};
 use crate::{Grid, Span};
 
 pub struct Plan {
@@ -52,7 +54,7 @@ pub enum Epoch {
     Relative,
     /// Unix time, written as date-times.
     Calendar,
-    /// Unix time, written as seconds, as devices stamp it.
+    /// Unix time, written as seconds, as devices and sockets stamp it.
     Unix,
 }
 
@@ -64,11 +66,13 @@ pub struct SourcePlan {
     pub path: Option<&'static str>,
     /// The scan that it comes from, and its entries in that.
     pub scan: Option<(usize, &'static [usize])>,
+    pub socket: Option<&'static Inlet>,
     /// The nominal rate. Its origin is the source's offset.
     pub grid: Grid,
     pub epoch: Epoch,
     pub stamps: Stamps,
     pub columns: &'static [ColumnPlan],
+    pub dialect: Dialect,
     /// Whether it has a continuous column, so that a hole in time is a gap.
     pub continuous: bool,
     /// Whether its readers expect gap markers.
@@ -96,28 +100,9 @@ pub enum Stamps {
     Column(Place, TimeUnit),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeUnit {
-    Seconds,
-    Millis,
-    Micros,
-    Nanos,
-    DateTime,
-}
-
 pub struct ColumnPlan {
     pub name: &'static str,
     pub place: Place,
-}
-
-/// Where a column stands in a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    Header(&'static str),
-    /// A cell of a row, from 0.
-    Index(usize),
-    /// A channel of a WAV file, from 0.
-    Channel(usize),
 }
 
 pub struct SinkPlan {
@@ -128,6 +113,7 @@ pub struct SinkPlan {
     /// The kind of its file, or of one in its place.
     pub layout: &'static str,
     pub outputs: Option<&'static Outputs>,
+    pub socket: Option<&'static Destination>,
     pub epoch: Epoch,
     pub columns: &'static [&'static str],
     pub delay_bound: Span,

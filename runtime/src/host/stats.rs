@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::TaskPlan;
 use super::monitor::{self, Histogram, Journal, Sample, Trace};
+use super::net::SocketStats;
 use super::nulls::Nulls;
 use crate::{State, Tape};
 
@@ -131,6 +132,8 @@ pub struct SourceStats {
     pub worst_lateness: AtomicI64,
     /// By line: in time, but with no room to be put in order.
     pub lost: Counter,
+    /// By line: rows that could not be read, and that the plan lets it skip.
+    pub skipped: Counter,
     pub file: Note,
     /// What the reader could not read. It reads ahead, so this counts only once `broke_off` is set.
     pub failure: Note,
@@ -141,6 +144,7 @@ pub struct SourceStats {
     pub reach: AtomicU64,
     pub has_run_out: AtomicBool,
     pub done: AtomicBool,
+    pub socket: SocketStats,
     /// For the file of `--record`.
     pub recording: SinkStats,
 }
@@ -168,6 +172,7 @@ pub struct SinkStats {
     pub file: Note,
     pub failure: Note,
     pub fault: Fault,
+    pub socket: SocketStats,
 }
 
 /// Of a sink that splits, or writes WAV.
@@ -221,7 +226,7 @@ impl ScanStats {
 
 impl SourceStats {
     pub fn pass(&self, tape: &mut Tape) {
-        [&self.accepted, &self.bridged, &self.gaps, &self.late, &self.lost]
+        [&self.accepted, &self.bridged, &self.gaps, &self.late, &self.lost, &self.skipped]
             .into_iter()
             .for_each(|counter| counter.pass(tape));
         atomics!(tape, self.latest, self.worst_lateness, self.broke_off, self.is_played_back, self.done);

@@ -1,0 +1,124 @@
+//! `qsc init`: a plan for a recording.
+//!
+//! The file's first lines suggest its layout and its time, and a pass over all rows the types. The
+//! executable's own reader then reads it as drafted, which gives the timestamps. No pass keeps rows.
+
+mod columns;
+mod draft;
+mod headings;
+mod instruments;
+mod layout;
+mod pace;
+mod rates;
+mod rows;
+mod shapes;
+mod spelling;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod time;
+mod trial;
+
+use std::time::Duration;
+
+use crate::analysis::{Options, analyse};
+use crate::plan::{self, Class, limits};
+use crate::read::input::Input;
+use crate::read::reader::Item;
+use crate::read::value::Kind;
+use crate::read::wav::{self, Encoding, Frames};
+use crate::read::{DateOrder, Place, TimeUnit};
+use crate::units::{self, Rate};
+use draft::{Column, Draft};
+use rows::Rows;
+
+pub const STARTER: &str = include_str!("../../templates/starter.toml");
+
+/// Opens the file at its start, as often as asked.
+pub type Open<'a> = &'a dyn Fn() -> Result<Input, String>;
+
+/// What the user knows, where the file does not say.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    /// The heading of the time, or its cell from 0.
+    pub time: Option<String>,
+    pub unit: Option<TimeUnit>,
+    pub rate: Option<Rate>,
+    pub dates: Option<DateOrder>,
+    pub decimal: Option<u8>,
+    /// Seconds ahead of UTC.
+    pub zone: Option<i64>,
+}
+
+pub struct Inferred {
+    pub plan: String,
+    /// What was guessed or left out. The plan has each as a comment too.
+    pub warnings: Vec<String>,
+}
+
+fn sound(input: Input, draft: &mut Draft) -> Result<(), String> {
+    let mut frames = Frames::open(input)?;
+    while frames.next(Duration::MAX, |_| {})? != Item::End {}
+    let shape = frames.shape;
+    if shape.channels > limits::COLUMNS {
+        return Err(format!("it has {} channels, and the limit is {}", shape.channels, limits::COLUMNS));
+    }
+    let kind =
+        if matches!(shape.encoding, Encoding::Signed32 | Encoding::Float64) { Kind::F64 } else { Kind::F32 };
+    let channel = |channel| Column::new(format!("ch{channel}"), Place::Channel(channel), kind);
+    (draft.kind, draft.rows, draft.columns) =
+        ("wav", frames.read, (0..shape.channels).map(channel).collect());
+    draft.set_rate(units::rate(&format!("{} Hz", shape.rate))?, "from the file's header");
+    draft.set_class(Class::Continuous, "a sampled signal, scaled to ±1");
+    Ok(())
+}
+
+fn text(open: Open, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
+    let mut rows = Rows::find(open)?;
+    draft.kind = if rows.layout.is_some() { "csv" } else { "jsonl" };
+    if let Some(line) = rows.layout.as_ref().and_then(|layout| layout.row_above) {
+        draft
+            .warnings
+            .push(format!("line {line} looks like a row, but is skipped, since it stands above the header"));
+    }
+    let stamp = time::choose(&mut rows, hints)?;
+    let survey = tally::survey(&mut rows, stamp.as_ref())?;
+    columns::draft(&rows, stamp.as_ref(), &survey, hints, draft)?;
+    let steps = trial::read(open, &rows, survey.first_line, draft)?;
+    if draft.time.is_some() {
+        pace::draft(open, steps, hints, draft)
+    } else {
+        instruments::draft_clock(rows.layout.as_ref(), hints, draft);
+        Ok(())
+    }
+}
+
+/// The plan's text, with what it takes to be admitted: more memory, or no timing tests.
+fn admitted(draft: &mut Draft) -> Result<String, String> {
+    for replay_only in [false, true] {
+        (draft.replay_only, draft.memory) = (replay_only, None);
+        for _ in 0..2 {
+            let text = draft.text();
+            let parsed = plan::parse(&text, &Default::default()).map_err(|mut errors| errors.swap_remove(0));
+            let analysis = parsed.and_then(|plan| analyse(plan, None, Options::default()));
+            let analysis = analysis.map_err(|error| format!("no valid plan reads it: {}", error.message))?;
+            if analysis.is_admitted() {
+                return Ok(text);
+            }
+            draft.memory =
+                Some(analysis.sizes.memory.total().0.div_ceil(256 << 20) * 256).filter(|&mib| mib <= 1536);
+        }
+    }
+    Err("putting its rows in order takes more memory than an executable can have; sort it by time".into())
+}
+
+/// A plan that passes every row of the file at `path` through. An error completes "PATH: ".
+pub fn infer(path: &str, open: Open, hints: &Hints) -> Result<Inferred, String> {
+    let (mut draft, mut input) = (Draft::new(path), open()?);
+    if wav::is_wav(&mut input)? {
+        sound(input, &mut draft)?
+    } else {
+        text(open, hints, &mut draft)?
+    }
+    Ok(Inferred { plan: admitted(&mut draft)?, warnings: draft.warnings })
+}

@@ -1,0 +1,226 @@
+//! Chooses the column of the time and its unit, from the first rows.
+
+use super::Hints;
+use super::headings::{self, timeliness};
+use super::rows::Rows;
+use super::shapes::{is_clock, is_date, is_number};
+use crate::read::headings::cells_named;
+use crate::read::numbers::Number;
+use crate::read::{TimeUnit, dates, quoted};
+
+const SAMPLE: u64 = 200;
+
+/// In the order in which they are trusted.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    Date,
+    /// Such as `12:30:00`.
+    Clock,
+    Number,
+    DateTime,
+}
+
+pub struct Stamp {
+    pub cell: usize,
+    /// The cell of its date, if that is another.
+    pub date: Option<usize>,
+    pub form: Form,
+    pub unit: TimeUnit,
+    /// What was guessed.
+    pub doubt: Option<String>,
+}
+
+struct Candidate {
+    cell: usize,
+    form: Form,
+    /// Its cells in that form.
+    texts: Vec<String>,
+    /// Of a number: the values.
+    numbers: Vec<f64>,
+}
+
+fn form(text: &str, heading: &str) -> Option<Form> {
+    let has_year = text.split(|c: char| !c.is_ascii_digit()).any(|part| part.len() >= 4);
+    let is_compact_date = text.len() == 8 && heading.eq_ignore_ascii_case("date") && is_date(text);
+    match text.contains(':') || text.len() > 13 && !text.contains(' ') {
+        _ if is_number(text) && !is_compact_date => Some(Form::Number),
+        _ if is_clock(text) => Some(Form::Clock),
+        true => is_date(text).then_some(Form::DateTime),
+        false => (is_date(text) && (has_year || text.contains('/') || timeliness(heading) > 0))
+            .then_some(Form::Date),
+    }
+}
+
+impl Candidate {
+    /// If most rows have the cell in one form.
+    fn of(cell: usize, heading: &str, sample: &[Vec<String>]) -> Option<Self> {
+        let texts = sample.iter().filter_map(|row| row.get(cell)).map(|text| text.trim());
+        let forms: Vec<(Form, &str)> = texts.filter_map(|text| Some((form(text, heading)?, text))).collect();
+        // Spreadsheets leave out the time of day at midnight.
+        let has_times = forms.iter().any(|&(form, _)| form == Form::DateTime);
+        let alike = |form| if form == Form::Date && has_times { Form::DateTime } else { form };
+        let form = alike(forms.get(forms.len() / 2)?.0);
+        let texts: Vec<String> =
+            forms.iter().filter(|&&(own, _)| alike(own) == form).map(|&(_, text)| text.into()).collect();
+        let number = |text: &String| {
+            let number = Number::of(text)?;
+            number.plain(if text.contains('.') { b'.' } else { b',' }).or(number.plain(b','))?.parse().ok()
+        };
+        let numbers =
+            if form == Form::Number { texts.iter().filter_map(number).collect() } else { Vec::new() };
+        (2 * texts.len() > sample.len()).then_some(Self { cell, form, texts, numbers })
+    }
+
+    fn count(&self, holds: fn(f64, f64) -> bool) -> usize {
+        self.numbers.windows(2).filter(|pair| holds(pair[0], pair[1])).count()
+    }
+
+    fn varies(&self) -> bool {
+        self.texts.iter().any(|text| *text != self.texts[0])
+    }
+
+    /// Its numbers mostly rise, or fall throughout, as in a log with the newest row first.
+    fn is_ordered(&self, timeliness: u8) -> bool {
+        let (rises, falls) = (self.count(|a, b| a < b), self.count(|a, b| a > b));
+        if timeliness == 2 { 2 * falls <= rises + 2 || rises == 0 } else { rises > 0 && 10 * falls <= rises }
+    }
+
+    /// The unit of a number that has none, and whether that is sure.
+    fn likely_unit(&self) -> (TimeUnit, bool) {
+        let first = self.numbers.first().map_or(0.0, |first| first.abs());
+        let epochs = [
+            (TimeUnit::Seconds, 1.0),
+            (TimeUnit::Millis, 1e3),
+            (TimeUnit::Micros, 1e6),
+            (TimeUnit::Nanos, 1e9),
+        ];
+        // From the year 2000 to 2039.
+        if let Some(&(unit, _)) = epochs.iter().find(|(_, scale)| (9.4e8..2.2e9).contains(&(first / scale))) {
+            return (unit, true);
+        }
+        let is_whole = self.numbers.iter().all(|number| number.fract() == 0.0);
+        let steps = self.numbers.windows(2).map(|pair| (pair[1] - pair[0]).abs()).filter(|&step| step > 0.0);
+        let step = steps.reduce(f64::min).unwrap_or(0.0);
+        match first {
+            _ if first > 4e15 || is_whole && first >= 1e10 && step >= 5e5 => (TimeUnit::Nanos, false),
+            _ if first > 4e12 || is_whole && first >= 1e6 && step >= 100.0 => (TimeUnit::Micros, false),
+            _ if first > 4e9 => (TimeUnit::Millis, false),
+            _ => (TimeUnit::Seconds, !is_whole),
+        }
+    }
+}
+
+fn named(rows: &Rows, name: &str) -> Result<usize, String> {
+    let headings: Vec<_> = rows.headings.iter().map(|heading| heading.into()).collect();
+    cells_named(&headings, name).first().copied().or(name.parse().ok()).ok_or_else(|| {
+        let has: Vec<String> = rows.headings.iter().take(40).map(|heading| quoted(heading)).collect();
+        format!("no column is headed {}, which --time names; it has {}", quoted(name), has.join(", "))
+    })
+}
+
+fn stamp(rows: &Rows, candidates: &[Candidate], own: &Candidate, hints: &Hints) -> Stamp {
+    let find = |form| {
+        candidates.iter().filter(|other| other.form == form).min_by_key(|other| other.cell.abs_diff(own.cell))
+    };
+    let plain = |form, unit| Stamp { cell: own.cell, date: None, form, unit, doubt: None };
+    let heading = rows.heading(own.cell);
+    match (own.form, find(Form::Date), find(Form::Clock)) {
+        (Form::Date | Form::Clock, Some(date), Some(clock)) => {
+            Stamp { cell: clock.cell, date: Some(date.cell), ..plain(Form::DateTime, TimeUnit::DateTime) }
+        }
+        (Form::Date | Form::DateTime, ..) => plain(Form::DateTime, TimeUnit::DateTime),
+        (Form::Clock, ..) => {
+            let is_short = |text: &String| {
+                dates::clock(text).is_some_and(|(clock, _)| !clock.has_seconds && !clock.has_fraction)
+            };
+            let is_guess = hints.unit.is_none() && own.texts.iter().all(is_short);
+            let doubt = is_guess.then(|| {
+                format!(
+                    "{} is taken for hours and minutes; for minutes and seconds, give `time` the unit \"s\"",
+                    quoted(&own.texts[0])
+                )
+            });
+            Stamp {
+                doubt,
+                ..plain(
+                    Form::Clock,
+                    hints.unit.unwrap_or(if is_guess { TimeUnit::Minutes } else { TimeUnit::Seconds }),
+                )
+            }
+        }
+        (Form::Number, ..) => {
+            let stated = hints
+                .unit
+                .or_else(|| rows.unit(own.cell).and_then(headings::time_unit))
+                .or_else(|| headings::unit_in(heading));
+            let (unit, is_sure) = stated.map_or_else(|| own.likely_unit(), |unit| (unit, true));
+            let name = crate::plan::table::name_of(&crate::plan::TIME_UNITS, unit);
+            let doubt = match (heading.is_empty() && hints.time.is_none() && stated.is_none(), is_sure) {
+                (true, _) => Some(format!(
+                    "cell {} rises, and is taken for the time in \"{name}\"; --time and --time-unit say otherwise",
+                    own.cell
+                )),
+                (false, false) => Some(format!(
+                    "the file gives no unit for its time, and \"{name}\" is a guess; correct it with --time-unit"
+                )),
+                (false, true) => None,
+            };
+            Stamp { doubt, ..plain(Form::Number, unit) }
+        }
+    }
+}
+
+pub fn choose(rows: &mut Rows, hints: &Hints) -> Result<Option<Stamp>, String> {
+    let mut sample: Vec<Vec<String>> = Vec::new();
+    let short =
+        |cell: &std::borrow::Cow<str>| if cell.len() < 100 { cell.to_string() } else { String::new() };
+    rows.each(SAMPLE, &mut |row| {
+        sample.push(row.cells.iter().take(2 * crate::plan::limits::COLUMNS).map(short).collect())
+    })?;
+    let width = sample.iter().map(Vec::len).max().ok_or("it has no rows")?;
+    let first = rows.layout.as_ref().map_or(0, |layout| layout.settings);
+    let candidates: Vec<Candidate> =
+        (first..width).filter_map(|cell| Candidate::of(cell, rows.heading(cell), &sample)).collect();
+    let chosen =
+        match hints.time.as_deref() {
+            Some("none") => None,
+            Some(name) => {
+                let cell = named(rows, name)?;
+                let found = candidates.iter().find(|candidate| candidate.cell == cell);
+                Some(found.ok_or_else(|| {
+                    format!("the column {}, which --time names, has no times", quoted(name))
+                })?)
+            }
+            None => {
+                let rank = |own: &Candidate| {
+                    let has_time_unit = rows.unit(own.cell).map(|unit| headings::time_unit(unit).is_some());
+                    let has_time_unit = has_time_unit.or(headings::split_unit(rows.heading(own.cell))
+                        .1
+                        .map(|unit| headings::time_unit(unit).is_some()));
+                    let name = timeliness(rows.heading(own.cell))
+                        .max(u8::from(own.cell == first && has_time_unit == Some(true)));
+                    let is_first = rows.heading(own.cell).is_empty()
+                        && rows.headings.is_empty()
+                        && candidates[0].cell == own.cell
+                        && candidates.len() > 1;
+                    let is_time = match own.form {
+                        Form::Number if name > 0 => {
+                            own.is_ordered(name)
+                                && (has_time_unit != Some(false) || own.cell == 0)
+                                && (name == 2 || own.cell <= 1 || own.count(|a, b| a > b) == 0)
+                        }
+                        Form::Number => is_first && own.count(|a, b| a >= b) * 10 < own.count(|a, b| a < b),
+                        _ => true,
+                    };
+                    is_time.then(|| (own.varies(), name, own.form, std::cmp::Reverse(own.cell)))
+                };
+                candidates
+                    .iter()
+                    .filter_map(|own| Some((rank(own)?, own)))
+                    .max_by_key(|(rank, _)| *rank)
+                    .map(|(_, own)| own)
+            }
+        };
+    // A source needs a column beside its time.
+    Ok(chosen.filter(|_| width > 1).map(|own| stamp(rows, &candidates, own, hints)))
+}
