@@ -70,9 +70,11 @@ impl FieldWriter for Vec<String> {
     }
 }
 
+type Pipe = (io::Cursor<Vec<u8>>, Option<fastrand::Rng>);
+
 /// Gives its bytes in pieces of any size, and sometimes none, as a pipe does.
 #[derive(Clone)]
-struct Pieces(Arc<Mutex<(io::Cursor<Vec<u8>>, Option<fastrand::Rng>)>>);
+struct Pieces(Arc<Mutex<Pipe>>);
 
 impl Pieces {
     /// Without a seed, it gives all at once.
