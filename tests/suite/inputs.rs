@@ -149,7 +149,7 @@ fn a_plan_past_a_limit_is_refused() {
         .map(|set| format!("columns.'c{set}_{{0..4000}}' = {{ type = 'f64', signal = 't' }}\n"))
         .collect();
     for (plan, code, message) in [
-        ("#".repeat((16 << 20) + 1), 2, "16 MiB"),
+        ("#".repeat((2 << 20) + 1), 2, "2 MiB"),
         (
             (0..5000).map(|sink| discarded(&format!("s{sink}"), "a")).collect(),
             2,

@@ -11,7 +11,9 @@ use crate::emit::{File, MARKER};
 use crate::plan::Companions;
 use crate::read::record;
 
-const LARGEST_PLAN: u64 = 16 << 20;
+/// In MiB.
+const LARGEST_PLAN: u64 = 2;
+const LARGEST_FILE: u64 = 16;
 
 /// UTF-8, or UTF-16 or Windows-1252, as Windows saves it.
 fn decode(bytes: Vec<u8>) -> Result<String, String> {
@@ -37,10 +39,15 @@ fn decode(bytes: Vec<u8>) -> Result<String, String> {
 }
 
 pub fn read(path: &Path) -> Result<Text, Failure> {
-    let mut bytes = Vec::new();
-    let text = match fs::File::open(path).and_then(|file| file.take(LARGEST_PLAN + 1).read_to_end(&mut bytes))
-    {
-        Ok(size) if size as u64 > LARGEST_PLAN => Err("it is larger than 16 MiB; is this a plan?".into()),
+    read_up_to(path, LARGEST_FILE)
+}
+
+fn read_up_to(path: &Path, mebibytes: u64) -> Result<Text, Failure> {
+    let (mut bytes, most) = (Vec::new(), mebibytes << 20);
+    let text = match fs::File::open(path).and_then(|file| file.take(most + 1).read_to_end(&mut bytes)) {
+        Ok(size) if size as u64 > most => {
+            Err(format!("it is larger than the limit of {mebibytes} MiB; is it the right file?"))
+        }
         Ok(_) => decode(bytes),
         Err(error) => Err(error.to_string()),
     };
@@ -50,7 +57,7 @@ pub fn read(path: &Path) -> Result<Text, Failure> {
 
 /// A plan, with the files beside it that it names for the compiler.
 pub fn read_plan(path: &Path) -> Result<Text, Failure> {
-    let mut plan = read(path)?;
+    let mut plan = read_up_to(path, LARGEST_PLAN)?;
     for name in Companions::names(&plan.text) {
         let text = read(&path.parent().unwrap_or(path).join(&name)).map(|file| file.text);
         plan.companions.0.push((name, text));
