@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 use std::fs;
 
-use crate::harness::{Folder, QSC, breaches, example, repository};
+use crate::harness::{Folder, QSC, breaches, check, example, repository};
 use crate::signals::numbers;
 
 #[test]
@@ -60,6 +60,13 @@ fn the_pantograph_follows_its_signals_within_the_bound() {
             && (0.055..=0.06).contains(&report["sinks"]["valve"]["max_delay_s"].as_f64().unwrap()),
         "{report}"
     );
+}
+
+#[test]
+fn the_plan_of_the_readme_is_admitted_without_a_warning() {
+    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
+    let report = check(readme.split("```").nth(1).unwrap().strip_prefix("toml").unwrap());
+    assert!(report["admitted"] == true && report["warnings"].as_array().unwrap().is_empty(), "{report}");
 }
 
 #[test]

@@ -6,21 +6,24 @@ mod device;
 mod epochs;
 mod join;
 mod marks;
+mod op;
 mod operators;
 mod outline;
 mod spectrum;
 mod triggers;
+mod volumes;
 mod wav;
 
 pub use device::{Channel, Line, Refusal, Scan};
 pub use epochs::Epoch;
 pub use join::{Join, Reading, Role};
+pub use op::{Aggregate, Cycles, Op, Select, Tap};
 pub use spectrum::Spectrum;
 pub use triggers::{Alarm, Capture};
 
-use crate::diagnostic::{At, Diagnostic, Place, Result};
-use crate::expr::{Expr, Kind, Measure, Memory, Schema};
-use crate::plan::{self, Class, Cost, DataRate, Plan};
+use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::expr::Schema;
+use crate::plan::{self, Class, Cost, Plan};
 use crate::units::{Fraction, Rate, Span};
 use outline::{Item, Outline};
 
@@ -55,106 +58,6 @@ pub struct Node {
     pub cost: Cost,
     /// Whether its result reaches a sink.
     pub is_used: bool,
-}
-
-#[derive(Clone, Debug)]
-pub enum Op {
-    Scan(Scan),
-    Source(Box<plan::Source>, Tap),
-    Where(Expr),
-    Select(Select),
-    Aggregate(Aggregate),
-    Cycles(Cycles),
-    Spectrum(Spectrum),
-    Alarm(Alarm),
-    Capture(Capture),
-    Resample {
-        taps: Option<At<usize>>,
-    },
-    Sample {
-        keep: u32,
-        of: u32,
-        seed: u64,
-    },
-    Join(Join),
-    /// With the lines that it drives.
-    Sink(Box<plan::Sink>, Vec<Line>),
-}
-
-impl Op {
-    /// All that it computes.
-    pub fn exprs(&self) -> Vec<&Expr> {
-        match self {
-            Self::Source(_, Tap::Signals(entries)) | Self::Select(Select { entries, .. }) => {
-                entries.iter().collect()
-            }
-            Self::Where(condition) | Self::Capture(Capture { edge: condition, .. }) => vec![condition],
-            Self::Aggregate(aggregate) => aggregate.exprs().collect(),
-            Self::Cycles(cycles) => cycles.aggregate.exprs().chain([&cycles.condition]).collect(),
-            Self::Spectrum(spectrum) => spectrum.signals.iter().chain(&spectrum.entries).collect(),
-            Self::Alarm(alarm) => alarm.conditions.iter().collect(),
-            Self::Join(join) => join.on.iter().collect(),
-            Self::Scan(_)
-            | Self::Source(_, Tap::Entries(_))
-            | Self::Resample { .. }
-            | Self::Sample { .. }
-            | Self::Sink(..) => Vec::new(),
-        }
-    }
-}
-
-/// Where a source's columns come from.
-#[derive(Clone, Debug)]
-pub enum Tap {
-    /// The signal of each, or none if it reads a file.
-    Signals(Vec<Expr>),
-    /// The entry of each in the scan that is its input.
-    Entries(Vec<usize>),
-}
-
-#[derive(Clone, Debug)]
-pub struct Select {
-    /// In the order in which they are computed.
-    pub entries: Vec<Expr>,
-    /// For each column of the result, its entry.
-    pub columns: Vec<usize>,
-}
-
-impl Select {
-    pub fn of(entries: Vec<Expr>) -> Self {
-        Self { columns: (0..entries.len()).collect(), entries }
-    }
-
-    /// The entries that have a state of their own, once they are lowered, with their arguments.
-    pub fn memories(&self) -> impl Iterator<Item = (usize, &Memory, &[Expr])> {
-        self.entries.iter().enumerate().filter_map(|(entry, expr)| match &expr.kind {
-            Kind::Memory(memory, arguments) if !matches!(**memory, Memory::Recall(_)) => {
-                Some((entry, &**memory, &arguments[..]))
-            }
-            _ => None,
-        })
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Aggregate {
-    pub measures: Vec<Measure>,
-    pub entries: Vec<Expr>,
-    pub window: Span,
-    pub every: Span,
-}
-
-impl Aggregate {
-    fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.measures.iter().map(|measure| &measure.argument).chain(&self.entries)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Cycles {
-    /// Its `window` is the longest cycle.
-    pub aggregate: Aggregate,
-    pub condition: Expr,
 }
 
 /// Where a stream's timestamps come from.
@@ -335,64 +238,9 @@ pub fn build(plan: &Plan) -> Result<Query> {
     Ok(query)
 }
 
-impl Query {
-    fn push(&mut self, mut node: Node, data_rate: DataRate) -> Result<()> {
-        plan::limits::check_columns(&node.at, node.schema.0.len())?;
-        if data_rate == DataRate::Average {
-            node.planned_rate = self.mean_rate(&node).ok_or_else(|| out_of_range(&node.at, &node.name))?;
-            self.warnings.extend(undeclared_volume(&node));
-        }
-        self.nodes.push(node);
-        Ok(())
-    }
-
-    /// Carries volumes that have been changed downstream. No source's rate follows them.
-    pub fn replan(&mut self, data_rate: DataRate) -> Result<()> {
-        self.warnings.retain(|warning| !warning.message.starts_with(ASSUMED_VOLUME));
-        for id in (0..self.nodes.len()).filter(|_| data_rate == DataRate::Average) {
-            let node = &self.nodes[id];
-            self.nodes[id].planned_rate =
-                self.mean_rate(node).ok_or_else(|| out_of_range(&node.at, &node.name))?;
-            self.warnings.extend(undeclared_volume(&self.nodes[id]));
-        }
-        Ok(())
-    }
-
-    fn mean_rate(&self, node: &Node) -> Option<Rate> {
-        let input = self.input_rate(node);
-        match (&node.op, node.declared_output()) {
-            (Op::Source(..) | Op::Scan(_), _) => Some(node.rate),
-            (_, Some(output)) => input.times(output / node.run_size()),
-            (Op::Aggregate(_) | Op::Spectrum(_) | Op::Resample { .. }, None) => Some(node.rate),
-            (Op::Cycles(_), None) => input.times(Fraction::new(1, 2)),
-            (Op::Capture(_), None) => Some(self.nodes[node.inputs[0]].planned_rate),
-            (Op::Sample { keep, of, .. }, None) => input.times(Fraction::new((*keep).into(), (*of).into())),
-            (Op::Join(join), None) => Some(join.rate(|side| self.nodes[node.inputs[side]].planned_rate)),
-            (Op::Where(_) | Op::Select(_) | Op::Alarm(_) | Op::Sink(..), None) => Some(input),
-        }
-    }
-}
-
 fn out_of_range(at: &Place, name: &str) -> Diagnostic {
     Diagnostic::error(at, format!("the rate of `{name}` is out of range"))
         .fix("a rate lies between one in ten years and 1 GHz, and is a fraction of at most 18 digits")
-}
-
-const ASSUMED_VOLUME: &str = "the average rate assumes that";
-
-/// The average rate rests on statistics, which only the plan can give where they depend on data.
-fn undeclared_volume(node: &Node) -> Option<Diagnostic> {
-    let depends_on_data = match &node.op {
-        Op::Where(_) | Op::Cycles(_) | Op::Alarm(_) | Op::Capture(_) => true,
-        Op::Join(join) => join.on.is_some() || !join.follows_its_lead(),
-        _ => false,
-    };
-    (depends_on_data && node.is_used && node.cost.volume.is_none()).then(|| {
-        let message = format!("{ASSUMED_VOLUME} `{}` gives exactly {}", node.name, node.planned_rate);
-        Diagnostic::warning(&node.at, message)
-            .note("any other volume is a breach, though results stay right")
-            .fix("declare its statistics, as in cost = { output = 0.5, deficit = 100, surplus = 100 }")
-    })
 }
 
 /// Only one source can have stdin. Sinks may share stdout, but not a file that they overwrite.

@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::{End, Reader, Writer};
 use crate::state::{Direction, pass};
-use crate::{Row, Span, State, Tape, Time, Tuple};
+use crate::{Row, Span, State, Tape, Time};
 
 impl State for End {
     fn pass(&mut self, tape: &mut Tape) {
@@ -33,7 +33,7 @@ impl<T: Row> Writer<T> {
 
     #[cfg(feature = "host")]
     fn load_spill(&mut self, count: usize, tape: &mut Tape) {
-        let spill = vec![Tuple::default(); count].leak();
+        let spill = vec![crate::Tuple::default(); count].leak();
         spill.pass(tape);
         self.spill = spill;
     }

@@ -14,12 +14,13 @@ const PLAN: &str = "
 ";
 
 /// The dependencies are built as the workspace has them, and `qsc` as fast as can be.
-const PROFILE: [&str; 4] = [
-    "profile.dev.debug='line-tables-only'",
+const PROFILE: [&str; 3] = [
     "profile.dev.package.qsc.debug=false",
     "profile.dev.package.qsc.opt-level=0",
     "profile.dev.package.qsc.incremental=false",
 ];
+
+const DEBUG: &str = "CARGO_PROFILE_DEV_DEBUG";
 
 /// Commits the checkout as it is now to a new repository. The same files give the same commit, so
 /// Cargo keeps one copy of them.
@@ -47,6 +48,7 @@ fn install(system: &System, root: &Path, source: impl FnOnce(&mut Command) -> &m
     install.args(["install", "--locked", "--debug", "--root"]).arg(root).current_dir(root);
     install.arg("--target-dir").arg(system.folder.join("target"));
     install.env("CARGO_BUILD_BUILD_DIR", &system.checkout.target);
+    install.env(DEBUG, std::env::var_os(DEBUG).unwrap_or("line-tables-only".into()));
     install.args(PROFILE.map(|setting| format!("--config={setting}")));
     output(source(&mut install)).map(drop)
 }

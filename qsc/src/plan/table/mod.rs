@@ -1,0 +1,207 @@
+//! Reads TOML values by what they have to be, with errors that point at them.
+
+mod value;
+
+use std::collections::{HashMap, HashSet};
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::sets::{self, Member, NUMBER};
+use crate::diagnostic::{At, Diagnostic, Place, Result};
+
+pub fn document(text: &str) -> Result<Spanned<DeTable<'_>>> {
+    DeTable::parse(text).map_err(|error| {
+        let start = error.span().map_or(0, |span| span.start);
+        let line = text.get(..start).and_then(|before| before.rfind('\n')).map_or(0, |end| end + 1);
+        let is_pasted = text[line..]
+            .chars()
+            .take_while(|&c| c != '\n')
+            .any(|c| "\u{a0}\u{202f}\u{200b}“”„‘’".contains(c));
+        let fix = match error.message() {
+            _ if is_pasted => {
+                "this line has a no-break space or curly quotes, as pasted text does; retype them"
+            }
+            message if message.contains("duplicate") => "give each key and each [table] once",
+            message if message.contains("escape") => "put a path or text with backslashes in 'single quotes'",
+            _ => "write key = value, with text and quantities in quotes: rate = \"10 kHz\"",
+        };
+        Diagnostic::error(&error.span().unwrap_or(0..0), format!("invalid TOML: {}", error.message()))
+            .fix(fix)
+    })
+}
+
+pub fn name_of<T: PartialEq>(names: &[(&'static str, T)], wanted: T) -> &'static str {
+    names.iter().find(|(_, value)| *value == wanted).map_or("", |(name, _)| name)
+}
+
+pub struct Table<'a> {
+    /// Where its name stands.
+    pub at: Place,
+    /// In the order of the file.
+    values: Vec<Value<'a>>,
+}
+
+#[derive(Clone)]
+pub struct Value<'a> {
+    pub key: &'a str,
+    /// Set for one of a channel set, and for all within it.
+    pub member: Option<Member>,
+    pub key_at: Place,
+    pub at: Place,
+    value: &'a DeValue<'a>,
+    file: &'a str,
+}
+
+/// The text of an expression.
+#[derive(Clone, Debug)]
+pub struct Sql {
+    pub text: String,
+    pub at: Place,
+    /// Where the text starts in the file, if it stands there without escapes.
+    verbatim: Option<usize>,
+}
+
+impl Sql {
+    /// One that the plan does not spell, but implies `at` this place.
+    pub fn implied(text: String, at: &Place) -> Self {
+        Self { text, at: at.clone(), verbatim: None }
+    }
+
+    /// With `number` for each `{i}`.
+    pub fn filled(&self, number: &str) -> Self {
+        if self.text.contains(NUMBER) {
+            Self::implied(self.text.replace(NUMBER, number), &self.at)
+        } else {
+            self.clone()
+        }
+    }
+
+    /// The place in the plan of some bytes of the text.
+    pub fn place(&self, bytes: Place) -> Place {
+        self.verbatim.map_or(self.at.clone(), |start| start + bytes.start..start + bytes.end)
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn root(document: &'a Spanned<DeTable<'a>>, file: &'a str) -> Self {
+        Self::new(document.get_ref(), 0..0, file, None)
+    }
+
+    pub fn empty(at: &Place) -> Self {
+        Self { at: at.clone(), values: Vec::new() }
+    }
+
+    fn new(table: &'a DeTable<'a>, at: Place, file: &'a str, member: Option<Member>) -> Self {
+        let mut values: Vec<Value> = (table.iter())
+            .map(|(key, value)| Value {
+                key: key.get_ref(),
+                member,
+                key_at: key.span(),
+                at: value.span(),
+                value: value.get_ref(),
+                file,
+            })
+            .collect();
+        values.sort_by_key(|value| value.key_at.start);
+        Self { at, values }
+    }
+
+    pub fn values(&self) -> &[Value<'a>] {
+        &self.values
+    }
+
+    /// The values, with each whose key is a channel set once for each member. A member that also has
+    /// a key of its own is that one, in its place in the set.
+    pub fn members(&self) -> Result<Vec<Value<'a>>> {
+        let (mut all, mut covered) = (Vec::new(), HashSet::new());
+        let own: HashMap<&str, &Value> = self.values.iter().map(|value| (value.key, value)).collect();
+        for value in &self.values {
+            let Some(members) = sets::members(value.key, &value.key_at)? else {
+                all.push((value.clone(), false));
+                continue;
+            };
+            for member in members {
+                let name = member.of(value.key);
+                let meant = own
+                    .get(&name[..])
+                    .map_or(Value { member: Some(member), ..value.clone() }, |&own| own.clone());
+                all.push((meant, true));
+                if !covered.insert(name.clone()) {
+                    return Err(twice(&name, &value.key_at));
+                }
+                if all.len() > sets::MOST_IN_A_TABLE {
+                    return Err(Diagnostic::error(
+                        &value.key_at,
+                        "the sets here have too many members together",
+                    )
+                    .fix("share them among several tables"));
+                }
+            }
+            super::limits::check_columns(&value.key_at, all.len())?;
+        }
+        Ok(all
+            .into_iter()
+            .filter(|(value, is_in_set)| *is_in_set || !covered.contains(value.key))
+            .map(|(value, _)| value)
+            .collect())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value<'a>> {
+        self.values.iter().find(|value| value.key == key)
+    }
+
+    /// Refuses any key but the `known`. The format sets the `reserved` aside for features that
+    /// this compiler lacks.
+    pub fn only(&self, known: &[&str], reserved: &[&str]) -> Result<()> {
+        match self.values.iter().find(|value| !known.contains(&value.key)) {
+            None => Ok(()),
+            Some(Value { key, key_at, .. }) if reserved.contains(key) => Err(unavailable(key_at, key)),
+            Some(Value { key, key_at, .. }) => Err(Diagnostic::error(key_at, format!("unknown key `{key}`"))
+                .suggest(key, "the keys here", known.iter().copied())),
+        }
+    }
+
+    /// Refuses those of `keys` that are there, because of `reason`.
+    pub fn refuse(&self, keys: &[&str], reason: &str) -> Result<()> {
+        match self.values.iter().find(|value| keys.contains(&value.key)) {
+            Some(Value { key, key_at, .. }) => {
+                Err(Diagnostic::error(key_at, format!("`{key}` does not apply to {reason}")).fix("remove it"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// `example` is a value for the key, as a plan would write it.
+    pub fn require(&self, key: &str, example: &str) -> Result<&Value<'a>> {
+        self.get(key).ok_or_else(|| {
+            Diagnostic::error(&self.at, format!("`{key}` is missing here"))
+                .fix(format!("add it, such as {key} = {example}"))
+        })
+    }
+
+    pub fn optional<T>(&self, key: &str, read: impl FnOnce(&Value<'a>) -> Result<T>) -> Result<Option<T>> {
+        self.get(key).map(read).transpose()
+    }
+
+    /// The same, with the place of the value.
+    pub fn located<T>(&self, key: &str, read: impl FnOnce(&Value<'a>) -> Result<T>) -> Result<Option<At<T>>> {
+        self.optional(key, |value| Ok(At { value: read(value)?, at: value.at.clone() }))
+    }
+
+    /// The table under `key`, or an empty one.
+    pub fn table(&self, key: &str) -> Result<Table<'a>> {
+        Ok(self.optional(key, Value::table)?.unwrap_or_else(|| Table::empty(&self.at)))
+    }
+}
+
+pub fn unavailable(at: &Place, what: &str) -> Diagnostic {
+    Diagnostic::error(at, format!("`{what}` is not available in this version of qsc"))
+        .fix("the plan reference, docs/plans.md, lists what is")
+}
+
+/// For a name that a channel set has too.
+pub fn twice(name: &str, at: &Place) -> Diagnostic {
+    Diagnostic::error(at, format!("`{name}` is there twice"))
+        .fix("rename it, or narrow the set that has it too")
+}

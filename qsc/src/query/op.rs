@@ -1,0 +1,107 @@
+//! What a node computes, with its expressions bound.
+
+use super::{Alarm, Capture, Join, Line, Scan, Spectrum};
+use crate::diagnostic::At;
+use crate::expr::{Expr, Kind, Measure, Memory};
+use crate::plan;
+use crate::units::Span;
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    Scan(Scan),
+    Source(Box<plan::Source>, Tap),
+    Where(Expr),
+    Select(Select),
+    Aggregate(Aggregate),
+    Cycles(Cycles),
+    Spectrum(Spectrum),
+    Alarm(Alarm),
+    Capture(Capture),
+    Resample {
+        taps: Option<At<usize>>,
+    },
+    Sample {
+        keep: u32,
+        of: u32,
+        seed: u64,
+    },
+    Join(Join),
+    /// With the lines that it drives.
+    Sink(Box<plan::Sink>, Vec<Line>),
+}
+
+impl Op {
+    /// All that it computes.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::Source(_, Tap::Signals(entries)) | Self::Select(Select { entries, .. }) => {
+                entries.iter().collect()
+            }
+            Self::Where(condition) | Self::Capture(Capture { edge: condition, .. }) => vec![condition],
+            Self::Aggregate(aggregate) => aggregate.exprs().collect(),
+            Self::Cycles(cycles) => cycles.aggregate.exprs().chain([&cycles.condition]).collect(),
+            Self::Spectrum(spectrum) => spectrum.signals.iter().chain(&spectrum.entries).collect(),
+            Self::Alarm(alarm) => alarm.conditions.iter().collect(),
+            Self::Join(join) => join.on.iter().collect(),
+            Self::Scan(_)
+            | Self::Source(_, Tap::Entries(_))
+            | Self::Resample { .. }
+            | Self::Sample { .. }
+            | Self::Sink(..) => Vec::new(),
+        }
+    }
+}
+
+/// Where a source's columns come from.
+#[derive(Clone, Debug)]
+pub enum Tap {
+    /// The signal of each, or none if it reads a file.
+    Signals(Vec<Expr>),
+    /// The entry of each in the scan that is its input.
+    Entries(Vec<usize>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Select {
+    /// In the order in which they are computed.
+    pub entries: Vec<Expr>,
+    /// For each column of the result, its entry.
+    pub columns: Vec<usize>,
+}
+
+impl Select {
+    pub fn of(entries: Vec<Expr>) -> Self {
+        Self { columns: (0..entries.len()).collect(), entries }
+    }
+
+    /// The entries that have a state of their own, once they are lowered, with their arguments.
+    pub fn memories(&self) -> impl Iterator<Item = (usize, &Memory, &[Expr])> {
+        self.entries.iter().enumerate().filter_map(|(entry, expr)| match &expr.kind {
+            Kind::Memory(memory, arguments) if !matches!(**memory, Memory::Recall(_)) => {
+                Some((entry, &**memory, &arguments[..]))
+            }
+            _ => None,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Aggregate {
+    pub measures: Vec<Measure>,
+    pub entries: Vec<Expr>,
+    pub window: Span,
+    pub every: Span,
+}
+
+impl Aggregate {
+    fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.measures.iter().map(|measure| &measure.argument).chain(&self.entries)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Cycles {
+    /// Its `window` is the longest cycle.
+    pub aggregate: Aggregate,
+    pub condition: Expr,
+}
