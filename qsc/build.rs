@@ -18,11 +18,10 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
+/// It names no file to watch, so Cargo runs it at any change of the package. Cargo watches no file
+/// of a repository that it has cloned, so `cargo install --git` would else keep an earlier commit's
+/// build wherever the target folder is kept.
 fn main() -> io::Result<()> {
-    // Cargo then builds anew when the folder is another. Otherwise `cargo install --git` with a kept
-    // target folder takes a later commit for the same files, and embeds the old runtime.
-    env::set_current_dir(env!("CARGO_MANIFEST_DIR"))?;
-    println!("cargo::rerun-if-changed={RUNTIME}/");
     let mut files = Vec::new();
     collect(Path::new(RUNTIME), &mut files)?;
     files.sort();
