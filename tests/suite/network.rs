@@ -327,3 +327,24 @@ fn the_link_counts_in_the_bound_and_in_the_simulator() {
         (&simulated["sinks"]["out"]["max_delay_s"], &check(&timed)["sinks"]["out"]["delay_s"]);
     assert!((0.32..=bound.as_f64().unwrap()).contains(&worst.as_f64().unwrap()), "{worst} against {bound}");
 }
+
+#[test]
+fn jitter_of_arrival_is_no_hole_in_a_signal() {
+    let plan = |keys: &str| {
+        format!(
+            "source.s = {{ kind = 'udp', address = '127.0.0.1:9', format = 'jsonl', rate = '10 Hz', class = 'continuous', columns.x = 'f64'{keys} }}
+             sink.out = {{ from = 's', kind = 'discard' }}"
+        )
+    };
+    let folder = Folder::new();
+    for (keys, has_holes, timeout) in [
+        ("", false, "Timeout::new(Span(1_000_000_000)).once_it_has_spoken()"),
+        (", timeout = '2 s'", false, "Timeout::new(Span(2_000_000_000)),"),
+        (", max_gap = '1 s'", true, ""),
+    ] {
+        folder.qsc("generate", &plan(keys), &["--out", "crate"]).exits(0);
+        let (description, main) = (folder.read("crate/src/plan.rs"), folder.read("crate/src/main.rs"));
+        assert!(description.contains(&format!("continuous: {has_holes}")), "{description}");
+        assert!(main.contains(timeout) && main.contains("Timeout") != has_holes, "{main}");
+    }
+}

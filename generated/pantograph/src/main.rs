@@ -85,7 +85,7 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
     );
     let (demand_out, [summary_in0, valve_sink_in0]) = memory::DEMAND_RING.split();
     let mut demand_step = Stage::new(
-        Track::new(queries::DemandState::new(), Gaps::Marked),
+        Track::new(queries::DemandState::new(), [Gaps::Marked, Gaps::Marked]),
         demand_in0.quota(56),
         demand_out,
     );

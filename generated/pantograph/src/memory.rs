@@ -40,7 +40,7 @@ pub static CONTACT_WINDOW1: Slab<Tuple<CollectorRow>, 28> = Slab::new();
 pub static CONTACT_RING: Ring<ContactRow, 682, 1> = Ring::new();
 
 /// The tuples of the latest 2 s, for `delay_by`.
-pub static DEMAND_PAST0: Slab<Past<f64>, 4003> = Slab::new();
+pub static DEMAND_PAST0: Slab<Past<f64>, 6004> = Slab::new();
 
 /// 1 at once + 2 kHz for the 493.3 ms until the last reader is done, and 2 spare: 990.
 pub static DEMAND_RING: Ring<DemandRow, 990, 2> = Ring::new();

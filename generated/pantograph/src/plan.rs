@@ -4,8 +4,8 @@
 #![allow(clippy::approx_constant, reason = "a load or a parameter can be any number")]
 
 use qsc_runtime::host::{
-    Assumptions, ColumnPlan, Epoch, Param, Place, Plan, Setting, SinkPlan, SourcePlan,
-    Stamps, StepPlan, TaskPlan,
+    Assumptions, ColumnPlan, Dialect, Epoch, Param, Place, Plan, Setting, SinkPlan,
+    SourcePlan, Stamps, StepPlan, TaskPlan,
 };
 use qsc_runtime::{Grid, Span};
 
@@ -29,6 +29,7 @@ pub static PLAN: Plan = Plan {
             key: "121fec48bfa46eb5",
             path: None,
             scan: None,
+            socket: None,
             grid: Grid::new(2000, 1),
             epoch: Epoch::Relative,
             stamps: Stamps::Clock,
@@ -38,6 +39,7 @@ pub static PLAN: Plan = Plan {
                     place: Place::Header("height"),
                 },
             ],
+            dialect: Dialect::DETECTED,
             continuous: true,
             marks_gaps: true,
             has_timeout: false,
@@ -53,6 +55,7 @@ pub static PLAN: Plan = Plan {
             key: "e904b699a08e2922",
             path: None,
             scan: None,
+            socket: None,
             grid: Grid::new(10_000, 1),
             epoch: Epoch::Relative,
             stamps: Stamps::StrictClock,
@@ -62,6 +65,7 @@ pub static PLAN: Plan = Plan {
                     place: Place::Header("force"),
                 },
             ],
+            dialect: Dialect::DETECTED,
             continuous: true,
             marks_gaps: true,
             has_timeout: false,
@@ -77,6 +81,7 @@ pub static PLAN: Plan = Plan {
             key: "38deab914ab56e75",
             path: None,
             scan: None,
+            socket: None,
             grid: Grid::new(10, 1),
             epoch: Epoch::Relative,
             stamps: Stamps::Clock,
@@ -86,6 +91,7 @@ pub static PLAN: Plan = Plan {
                     place: Place::Header("speed"),
                 },
             ],
+            dialect: Dialect::DETECTED,
             continuous: false,
             marks_gaps: true,
             has_timeout: false,
@@ -104,6 +110,7 @@ pub static PLAN: Plan = Plan {
             overwrite: false,
             layout: "csv",
             outputs: None,
+            socket: None,
             epoch: Epoch::Relative,
             columns: &["height", "force", "speed", "overhead", "trim", "pressure"],
             delay_bound: Span(59_956_915),
@@ -116,6 +123,7 @@ pub static PLAN: Plan = Plan {
             overwrite: false,
             layout: "csv",
             outputs: None,
+            socket: None,
             epoch: Epoch::Relative,
             columns: &["height_m", "force_n", "weakest_n", "pressure_bar"],
             delay_bound: Span(493_289_730),
@@ -228,7 +236,7 @@ pub static PLAN: Plan = Plan {
     replay_only: false,
     stop_on_breach: false,
     stack_bytes: 114_688,
-    state_bytes: 113_620,
+    state_bytes: 161_644,
     assumptions: Assumptions {
         costs: "estimate",
         processor: None,

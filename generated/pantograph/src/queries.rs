@@ -153,6 +153,9 @@ impl Formula for DemandState {
         self.recurrence_0.interrupt();
         self.slew_6.interrupt();
     }
+    fn take_lost(&mut self) -> usize {
+        self.delay_by_0.take_lost()
+    }
 }
 
 impl State for DemandState {

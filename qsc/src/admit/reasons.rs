@@ -146,8 +146,11 @@ fn late(problem: &Problem, sink: StepId, delay: Lag, is_bound: bool) -> Option<R
         asked.value,
         delay.total()
     );
-    let diagnostic =
+    let mut diagnostic =
         Diagnostic::error(&asked.at, message).note(format!("the time goes to {}", breakdown(delay)));
+    if delay.link > Span::ZERO {
+        diagnostic = diagnostic.note("the time on the link is the source's `link_delay`, by default 1 s; lower it if the link is quicker");
+    }
     let figures = (asked.value.seconds(), is_bound.then(|| delay.total().seconds()));
     Some(reason(Constraint::MaxDelay, id, figures, diagnostic))
 }

@@ -157,8 +157,7 @@ impl Emitter<'_> {
         let (name, key, path, epoch) =
             (&node.name, &self.keys[id], optional(source.path.as_deref()), epoch(node));
         let grid = grid(node.rate, source.offset.map_or(Span::ZERO, |offset| offset.span));
-        let (continuous, reorder) =
-            (node.schema.has(Class::Continuous), number(self.analysis.sizes.steps[id].reorder));
+        let (continuous, reorder) = (source.has_holes(), number(self.analysis.sizes.steps[id].reorder));
         let (marks_gaps, mut scan) = (self.analysis.circuit.steps[id].marks_gaps, quote!(None));
         if let Op::Source(_, Tap::Entries(entries)) = &node.op {
             let (index, entries) = (self.scan_number(node.inputs[0]), entries.iter().copied().map(number));

@@ -244,8 +244,11 @@ impl Emitter<'_> {
                 quote!(Track::new(queries::#formula::new(), [#read, #given]))
             }
             &Work::Timeout(after) => {
-                let after = span(after);
-                quote!(Timeout::new(#after))
+                let source = self.analysis.query.nodes[step.node].as_source();
+                let (after, is_default) =
+                    (span(after), source.is_some_and(|source| source.timeout.is_none()));
+                let patient = is_default.then(|| quote!(.once_it_has_spoken()));
+                quote!(Timeout::new(#after) #patient)
             }
             Work::Alarm(alarm) => {
                 let (Debounce { set_after, clear_after, on_null }, [conditions, row]) =

@@ -124,12 +124,11 @@ pub fn draft(
     for (cell, tally) in cells(rows, stamp, survey) {
         if rows.paths.get(rows.heading(cell)) != Some(&None) {
             column(rows, (cell, tally), place(rows, &headings, cell), mark, &mut names, draft);
-        } else if tally.longest > 0 {
-            draft
-                .warnings
-                .push(format!("{} is left out where it is no object or list", quoted(rows.heading(cell))));
         }
     }
+    draft.warnings.extend(
+        rows.mixed.iter().map(|path| format!("{} is left out where it is no object or list", quoted(path))),
+    );
     if draft.columns.is_empty() {
         return Err("it has no column beside its time".into());
     }

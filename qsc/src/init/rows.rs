@@ -1,7 +1,7 @@
 //! The rows of a table or of JSON Lines as cells of text, before any column has a type.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use super::Open;
@@ -26,6 +26,8 @@ pub struct Rows<'a> {
     pub headings: Vec<String>,
     /// Each of those with its cell. One that leads to an object or a list has none.
     pub paths: HashMap<String, Option<usize>>,
+    /// Those that have a plain value in some rows, and an object or a list in others.
+    pub mixed: BTreeSet<String>,
     /// The last row that was read has no line ending.
     pub is_cut_off: bool,
 }
@@ -40,7 +42,7 @@ impl<'a> Rows<'a> {
         };
         let layout = (!is_json).then(|| layout::find(&mut input)).transpose()?;
         let headings = layout.as_ref().map_or_else(Vec::new, |layout| layout.headings.clone());
-        Ok(Self { open, layout, headings, paths: HashMap::new(), is_cut_off: false })
+        Ok(Self { open, layout, headings, paths: HashMap::new(), mixed: BTreeSet::new(), is_cut_off: false })
     }
 
     pub fn heading(&self, cell: usize) -> &str {
@@ -77,7 +79,10 @@ impl<'a> Rows<'a> {
                 self.headings.push(path.into());
                 cells.push("".into());
             }
-            self.paths[path].into_iter().for_each(|cell| cells[cell] = text.to_owned().into());
+            match self.paths[path] {
+                Some(cell) => cells[cell] = text.to_owned().into(),
+                None => self.mixed.extend((!text.is_empty()).then(|| path.into())),
+            }
             Ok(())
         })?;
         Ok(cells)

@@ -288,6 +288,12 @@ fn times_give_rate_class_burst_and_disorder() {
 }
 
 #[test]
+fn what_is_left_out_or_may_be_days_is_said() {
+    says("{\"t\":0.5,\"v\":1}\n{\"t\":1.5,\"v\":{\"error\":2}}\n", &["`v` is left out"]);
+    says("time,x\n45000.5,1\n45000.75,2\n45001,3\n", &["a guess"]);
+}
+
+#[test]
 fn what_has_no_plan_is_refused() {
     let wide = (0..5000).map(|cell| format!("{cell}.5,")).collect::<String>() + "\n";
     for (file, why) in [

@@ -105,7 +105,8 @@ impl Candidate {
             _ if first > 4e15 || is_whole && first >= 1e10 && step >= 5e5 => (TimeUnit::Nanos, false),
             _ if first > 4e12 || is_whole && first >= 1e6 && step >= 100.0 => (TimeUnit::Micros, false),
             _ if first > 4e9 => (TimeUnit::Millis, false),
-            _ => (TimeUnit::Seconds, !is_whole),
+            // A spreadsheet counts days from 1900.
+            _ => (TimeUnit::Seconds, !is_whole && !(30_000.0..60_000.0).contains(&first)),
         }
     }
 }

@@ -64,7 +64,7 @@ impl Builder<'_> {
         let is_scaled = source.columns.iter().any(|column| column.scaling != Scaling::NONE);
         let columns =
             source.columns.iter().map(|column| Column::new(&column.name.value, column.ty, column.class));
-        let timeout = source.timeout.as_ref().filter(|_| marks_gaps);
+        let timeout = source.longest_silence(self.node.rate).filter(|_| marks_gaps);
         let mut raw =
             self.origin(if is_scaled || timeout.is_some() { "raw" } else { "" }, Schema(columns.collect()));
         if let (Tap::Entries(entries), Some(scan)) = (tap, scan) {
@@ -73,7 +73,7 @@ impl Builder<'_> {
         }
         let mut raw = self.add(raw);
         if let Some(timeout) = timeout {
-            let step = self.after(raw, if is_scaled { "watched" } else { "" }, Work::Timeout(timeout.value));
+            let step = self.after(raw, if is_scaled { "watched" } else { "" }, Work::Timeout(timeout));
             raw = self.add(Step { marks_gaps, ..step });
         }
         if !is_scaled {

@@ -89,8 +89,9 @@ pub enum Role {
     Sink,
 }
 
-const FORMATS: [(&str, Format); 5] = [
+const FORMATS: [(&str, Format); 6] = [
     ("json", Format::Json),
+    ("jsonl", Format::Json),
     ("csv", Format::Csv),
     ("influx", Format::Line),
     ("line", Format::Line),

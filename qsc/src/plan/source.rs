@@ -39,11 +39,29 @@ pub struct Source {
 
 /// The thread that reads a socket tells the time every 5 ms, and is assumed to run within the rest.
 const READING: Span = Span::millis(20);
+/// The least default `timeout` of a signal that is stamped on arrival.
+const SILENCE: Span = Span::millis(250);
 
 impl Source {
     /// Whether its timestamps come with its tuples, or with their arrival, and not from its rate.
     pub fn is_irregular(&self) -> bool {
         self.time.is_some() || self.socket.is_some()
+    }
+
+    /// Whether it has a signal in which a step of more than 1.5 periods is a hole. Times of arrival
+    /// jitter too much for that, unless the plan asks for it with `max_gap`.
+    pub fn has_holes(&self) -> bool {
+        self.is_continuous() && (self.socket.is_none() || self.time.is_some() || self.max_gap > Span::ZERO)
+    }
+
+    fn is_continuous(&self) -> bool {
+        self.columns.iter().any(|column| column.class == Class::Continuous)
+    }
+
+    /// The silence that is a gap: its `timeout`, which a signal without holes has by default.
+    pub fn longest_silence(&self, rate: Rate) -> Option<Span> {
+        let default = (self.is_continuous() && !self.has_holes()).then(|| (rate.period() * 10).max(SILENCE));
+        self.timeout.as_ref().map(|timeout| timeout.value).or(default)
     }
 
     /// How long after its timestamp a tuple may have been read.
@@ -55,8 +73,7 @@ impl Source {
     /// How long it then keeps a tuple to put it in order, or waits to know a hole. A socket cannot
     /// read ahead, so it knows a gap only half a period after the marker's time.
     pub fn wait(&self, rate: Rate) -> Span {
-        let has_holes = self.columns.iter().any(|column| column.class == Class::Continuous);
-        let doubt = (has_holes && self.socket.is_some()).then(|| Span(rate.period().0 / 2 + 2));
+        let doubt = (self.has_holes() && self.socket.is_some()).then(|| Span(rate.period().0 / 2 + 2));
         self.disorder + self.max_gap.max(doubt.unwrap_or_default())
     }
 }

@@ -62,6 +62,32 @@ impl Query {
             let warning = Diagnostic::warning(&timeout.at, message).note("silence among events reaches only an alarm or a cycle that reads them, directly or through a `select`");
             Some(warning.fix("make its class \"step\", so that silence is a gap for every reader"))
         };
-        idle.filter_map(warn).collect()
+        idle.filter_map(warn).chain(self.blind_watchdogs()).collect()
+    }
+
+    /// An alarm behind a join or a window gets no gap marker before its first row. That matters
+    /// where no other alarm watches the source itself.
+    fn blind_watchdogs(&self) -> impl Iterator<Item = Diagnostic> {
+        let alarms = || self.used().filter(|(_, node)| matches!(node.op, Op::Alarm(_)));
+        let origin = |mut id: usize| {
+            while matches!(self.nodes[id].op, Op::Select(_) | Op::Where(_)) {
+                id = self.nodes[id].inputs[0];
+            }
+            id
+        };
+        let watched: Vec<usize> = alarms().map(|(_, alarm)| origin(alarm.inputs[0])).collect();
+        let is_unwatched = move |id: &usize| {
+            self.nodes[*id].as_source().is_some_and(|source| source.timeout.is_some())
+                && !watched.contains(id)
+        };
+        alarms().filter_map(move |(id, alarm)| {
+            let source = &self.nodes[self.upstream(id).into_iter().find(&is_unwatched)?].name;
+            let warning = Diagnostic::warning(
+                &alarm.at,
+                format!("`{}` stays quiet if `{source}` is silent from the start", alarm.name),
+            )
+            .note("its input marks a gap only after it has had a row");
+            Some(warning.fix(format!("add an alarm with from = \"{source}\"")))
+        })
     }
 }

@@ -2,12 +2,12 @@
 
 use super::{Node, Op, Query, out_of_range};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::DataRate;
+use crate::plan::{DataRate, limits};
 use crate::units::{Fraction, Rate};
 
 impl Query {
     pub(super) fn push(&mut self, mut node: Node, data_rate: DataRate) -> Result<()> {
-        plan::limits::check_columns(&node.at, node.schema.0.len())?;
+        limits::check_columns(&node.at, node.schema.0.len())?;
         if data_rate == DataRate::Average {
             node.planned_rate = self.mean_rate(&node).ok_or_else(|| out_of_range(&node.at, &node.name))?;
             self.warnings.extend(undeclared_volume(&node));

@@ -100,6 +100,10 @@ fn print(text: &str) -> Result<u8, Failure> {
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic when nobody listens.
 fn say(line: &str) {
+    if cfg!(test) {
+        // The harness keeps what this writes to itself.
+        return eprintln!("{line}");
+    }
     progress::erase();
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }

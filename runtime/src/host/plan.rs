@@ -73,7 +73,7 @@ pub struct SourcePlan {
     pub stamps: Stamps,
     pub columns: &'static [ColumnPlan],
     pub dialect: Dialect,
-    /// Whether it has a continuous column, so that a hole in time is a gap.
+    /// Whether a hole in time is a gap.
     pub continuous: bool,
     /// Whether its readers expect gap markers.
     pub marks_gaps: bool,

@@ -18,6 +18,11 @@ impl<T: Row> Timeout<T> {
     pub fn new(after: Span) -> Self {
         Self { after, deadline: Time::DAWN, row: PhantomData }
     }
+
+    /// The silence before the first tuple is none.
+    pub fn once_it_has_spoken(self) -> Self {
+        Self { deadline: Time::NEVER, ..self }
+    }
 }
 
 impl<T: Row> Operator for Timeout<T> {

@@ -1,4 +1,3 @@
-
 use super::*;
 
 fn tuple(n: i64) -> Tuple<[f64; 1]> {

@@ -174,8 +174,13 @@ impl<'a> Search<'a> {
         let first = tables.first().filter(|(_, is_words, table)| {
             !is_words && (table.delimiter != b' ' || request.dialect.separator.is_some())
         });
+        // Words on the first line are a header, which needs no note.
+        let is_later = self.line > 1 && !line.trim_ascii().is_empty();
         let table = readable.or(first.map(|_| 0)).map(|index| tables.swap_remove(index).2);
-        if table.is_none() && line.iter().any(u8::is_ascii_digit) && self.notes.len() < UNIT_ROWS {
+        if table.is_none()
+            && (is_later || line.iter().any(u8::is_ascii_digit))
+            && self.notes.len() < UNIT_ROWS
+        {
             self.notes.push(format!(
                 "line {} is skipped as part of a heading: {}",
                 self.line,

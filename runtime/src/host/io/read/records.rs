@@ -20,6 +20,7 @@ pub enum Remark {
     Segments = 4,
     DottedDates = 8,
     UnseenKeys = 16,
+    EmptyRows = 32,
 }
 
 #[derive(Default)]
@@ -111,6 +112,10 @@ impl Records {
             };
             let (line, length, lines) = (self.line, record.length, record.lines);
             let item = if record.is_empty() || table.is_comment(&record.cells) {
+                let has_cells = || record.cells.len() > 1 || self.input.bytes().starts_with(b"\"");
+                if table.time.is_none() && self.labview.is_none() && record.is_empty() && has_cells() {
+                    self.notes.once(Remark::EmptyRows, || format!("line {line} has only empty cells, and is skipped without taking an instant; for a row of NULLs, write nan in one"));
+                }
                 None
             } else if self.labview.as_mut().is_some_and(|part| !part.is_row(&record.cells)) {
                 if table.time.is_none() {

@@ -176,6 +176,12 @@ impl Table {
 
     /// Whether a record is words throughout where the table wants values, as a row of units is.
     pub fn is_words(&self, request: &Request, cells: &[Cow<str>]) -> bool {
+        // Where rows are counted, a row of data that is passed shifts all after it. Some oscilloscopes
+        // have their time base beside the units.
+        let is_number = |cell: &Cow<str>| is_numeric(cell) && cell.replace(',', ".").parse::<f64>().is_ok();
+        if self.time.is_none() && cells.iter().any(is_number) && cells[0] != "Sequence" {
+            return false;
+        }
         let mut words = 0;
         for (column, index) in self.wanted() {
             if column.is_some_and(|column| matches!(request.columns[column].kind, Kind::Text(_))) {

@@ -32,6 +32,14 @@ fn tables_without_a_header() {
 }
 
 #[test]
+fn a_bad_first_row_is_no_row_of_units() {
+    let counted = plan(Stamps::Clock, 1, PLAIN);
+    let rows = read(counted, "x,y\nOVER,3.5\n1,2\n");
+    assert!(rows.len() == 2 && rows[0].starts_with("bad: line 2: `OVER`"), "{rows:?}");
+    assert_eq!(read(counted, "x,y\nN,1/s\n1,2\n"), rows[1..]);
+}
+
+#[test]
 fn spaces_do_not_shift_cells() {
     expect(
         read(plan(SECONDS, 2, PLAIN), "t x n\n0 1 2\n1 2\n2 3 4 5\n"),
