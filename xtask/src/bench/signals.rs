@@ -28,7 +28,7 @@ impl Bench<'_> {
             ["levels", "spectra", "faults", "shots"].map(|sink| format!("--output={sink}=/dev/null"));
         let speed = |_| Ok(SECONDS / seconds(&bearing, &outputs.each_ref().map(String::as_str))?);
         println!(
-            "  {:<36}{:.0}",
+            "  {:<40}{:.0}",
             "the bearing, times real time",
             Spread::of((0..ROUNDS).map(speed).collect::<Result<Vec<_>>>()?)
         );
@@ -36,7 +36,7 @@ impl Bench<'_> {
         let fading = self.build(&self.folder.join("fading.toml"))?;
         let ratio = |_| Ok(seconds(&fading, &["--param", "level=0"])? / seconds(&fading, &[])?);
         println!(
-            "  {:<36}{}",
+            "  {:<40}{}",
             "time on silence, over that on a signal",
             Spread::of((0..ROUNDS).map(ratio).collect::<Result<Vec<_>>>()?)
         );
