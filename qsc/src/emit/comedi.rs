@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Emitter, Module, doc, float, grid, ident, number, span};
+use super::{Emitter, Module, doc, float, grid, ident, number, optional, span};
 use crate::comedi::Trigger;
 use crate::lower::StepId;
 use crate::plan::{Device, Outputs};
@@ -102,9 +102,7 @@ impl Emitter<'_> {
 
     /// The scan whose board keeps the time of `node`.
     pub(super) fn keeper(&self, node: &Node) -> TokenStream {
-        node.keeper
-            .and_then(|keeper| self.scan_number(keeper))
-            .map_or(quote!(None), |scan| quote!(Some(#scan)))
+        optional(node.keeper.and_then(|keeper| self.scan_number(keeper)))
     }
 
     fn scan(&self, id: StepId, node: &Node, scan: &Scan) -> Vec<TokenStream> {

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Emitter, Module, filing, float, grid, ident, number, span};
+use super::{Emitter, Module, filing, float, grid, ident, number, optional, span};
 use crate::admit::{peak_load, task_names};
 use crate::lower::{StepId, Work};
 use crate::plan::{Cell, Class, Origin, RunTime, Sink, Source};
@@ -15,10 +15,6 @@ use crate::{envelope, identity};
 
 /// A longer run of empty windows is taken for a wrong timestamp.
 const MOST_EMPTY_WINDOWS: i64 = 10_000_000;
-
-fn optional(text: Option<&str>) -> TokenStream {
-    text.map_or(quote!(None), |text| quote!(Some(#text)))
-}
 
 fn epoch(node: &Node) -> TokenStream {
     let epoch = ident(&format!("{:?}", node.epoch));
@@ -65,25 +61,25 @@ impl Emitter<'_> {
         let processor = optional(analysis.costs.processor.as_deref());
         let peak_load = float((peak_load(&analysis.schedule) * 1e3).ceil() / 1e3, "");
         let plan = quote! {
-                    pub static PLAN: Plan = Plan {
-                        name: #name,
-                        description: include_str!("description.txt"),
-                        bounds: include_str!("bounds.json"),
-                        query: #query,
-                        history: #history,
-        params: &[#(#params),*],
-                        scans: &[#(comedi::#scans),*],
-                        probe: #probe,
-                        sources: &[#(#sources),*],
-                        sinks: &[#(#sinks),*],
-                        tasks: &[#(#tasks),*],
-                        replay_only: #replay_only,
-                        stop_on_breach: #stop_on_breach,
-                        stack_bytes: #stack,
-                        state_bytes: #states,
-                        assumptions: Assumptions { costs: #costs, processor: #processor, peak_load: #peak_load },
-                    };
-                };
+            pub static PLAN: Plan = Plan {
+                name: #name,
+                description: include_str!("description.txt"),
+                bounds: include_str!("bounds.json"),
+                query: #query,
+                history: #history,
+                params: &[#(#params),*],
+                scans: &[#(comedi::#scans),*],
+                probe: #probe,
+                sources: &[#(#sources),*],
+                sinks: &[#(#sinks),*],
+                tasks: &[#(#tasks),*],
+                replay_only: #replay_only,
+                stop_on_breach: #stop_on_breach,
+                stack_bytes: #stack,
+                state_bytes: #states,
+                assumptions: Assumptions { costs: #costs, processor: #processor, peak_load: #peak_load },
+            };
+        };
         let head = quote! {
             //! The sources, sinks and tasks. Spans are in nanoseconds, and a grid is tuples per seconds.
             #![allow(clippy::approx_constant, reason = "a load or a parameter can be any number")]
@@ -200,7 +196,7 @@ impl Emitter<'_> {
         let (overwrite, epoch, bound) =
             (sink.overwrite, epoch(node), span(self.analysis.schedule.delay(id).total()));
         let (layout, outputs) = (filing::layout(node, sink), self.names.global(id, "outputs"));
-        let outputs = if sink.outputs.is_some() { quote!(Some(&comedi::#outputs)) } else { quote!(None) };
+        let outputs = optional(sink.outputs.as_ref().map(|_| quote!(&comedi::#outputs)));
         // All of a bound but the last response is usually reached.
         let schedule = &self.analysis.schedule;
         let warning = span(schedule.delay(id).total() - Span(schedule.task(id).response.0 / 5));
@@ -225,8 +221,7 @@ impl Emitter<'_> {
         let deadline = span(if is_strict { task.period() } else { task.period().max(task.response) });
         let (releases, response) = (grid(task.releases, task.offset), span(task.response));
         let first = &analysis.query.nodes[analysis.schedule.grouping.tasks[index][0]];
-        let aligned_to =
-            task.is_on_beat.then(|| epoch(first)).map_or(quote!(None), |epoch| quote!(Some(#epoch)));
+        let aligned_to = optional(task.is_on_beat.then(|| epoch(first)));
         let (clock, cost, journal) =
             (self.keeper(first), span(task.cost + task.backlog), number(analysis.sizes.journals[index]));
         let (priority, cpu) = (number(task.priority), number(task.cpu));

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{float, ident, number, span};
+use super::{float, ident, number, optional, span};
 use crate::plan::{Rotation, Sink, SinkKind, Split, Wav};
 use crate::query::Node;
 
@@ -21,7 +21,7 @@ pub fn rotation(Rotation { split, max_files }: Rotation) -> TokenStream {
         }
         Split::Capture => quote!(Split::Capture),
     };
-    let max_files = max_files.map(number).map_or(quote!(None), |most| quote!(Some(#most)));
+    let max_files = optional(max_files.map(number));
     quote!(Rotation { split: #split, max_files: #max_files })
 }
 

@@ -165,6 +165,10 @@ fn state(name: &Ident, fields: &[Ident]) -> TokenStream {
     quote!(impl State for #name { fn pass(&mut self, #tape: &mut Tape) { #(self.#fields.pass(tape);)* } })
 }
 
+fn optional(value: Option<impl ToTokens>) -> TokenStream {
+    value.map_or(quote!(None), |value| quote!(Some(#value)))
+}
+
 fn ident(name: &str) -> Ident {
     Ident::new(name, Site::call_site())
 }

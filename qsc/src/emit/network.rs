@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Emitter, Module, doc, number, span};
+use super::{Emitter, Module, doc, number, optional, span};
 use crate::envelope;
 use crate::lower::{StepId, Work};
 use crate::plan::socket::{Broker, Credentials, Format, Socket};
@@ -11,10 +11,6 @@ use crate::query::Node;
 
 /// What the kernel takes to keep a small datagram.
 const DATAGRAM_BYTES: f64 = 1024.0;
-
-fn optional<T>(value: Option<T>, tokens: impl FnOnce(T) -> TokenStream) -> TokenStream {
-    value.map(tokens).map_or(quote!(None), |tokens| quote!(Some(#tokens)))
-}
 
 fn text(text: &crate::diagnostic::At<String>) -> TokenStream {
     let text = &text.value;
@@ -33,28 +29,28 @@ fn format(socket: &Socket) -> TokenStream {
 
 fn broker(broker: &Broker) -> TokenStream {
     let Broker { is_exactly_once, is_retained, .. } = broker;
-    let (topic, client_id) = (text(&broker.topic), optional(broker.client_id.as_ref(), text));
-    let credentials = optional(broker.credentials.as_ref(), |credentials| match credentials {
+    let (topic, client_id) = (text(&broker.topic), optional(broker.client_id.as_ref().map(text)));
+    let credentials = optional(broker.credentials.as_ref().map(|credentials| match credentials {
         Credentials::File(path) => {
             let path = text(path);
             quote!(Credentials::File(#path))
         }
         Credentials::Variable(name) => quote!(Credentials::Variable(#name)),
-    });
-    let tls = optional(broker.tls.as_ref(), |tls| {
-        let ca = optional(tls.ca.as_ref(), text);
-        let identity = optional(tls.identity.as_ref(), |paths| {
+    }));
+    let tls = optional(broker.tls.as_ref().map(|tls| {
+        let ca = optional(tls.ca.as_ref().map(text));
+        let identity = optional(tls.identity.as_ref().map(|paths| {
             let paths = paths.iter().map(text);
             quote!([#(#paths),*])
-        });
+        }));
         quote!(Tls { ca: #ca, identity: #identity })
-    });
+    }));
     quote!(Broker { topic: #topic, is_exactly_once: #is_exactly_once, is_retained: #is_retained, client_id: #client_id, credentials: #credentials, tls: #tls })
 }
 
 fn endpoint(socket: &Socket) -> TokenStream {
-    let (address, broker) = (text(&socket.address), optional(socket.broker.as_ref(), broker));
-    let measurement = optional(socket.measurement.as_ref(), text);
+    let (address, broker) = (text(&socket.address), optional(socket.broker.as_ref().map(broker)));
+    let measurement = optional(socket.measurement.as_ref().map(text));
     quote!(Endpoint { address: #address, measurement: #measurement, broker: #broker })
 }
 
@@ -75,7 +71,7 @@ impl Emitter<'_> {
     /// What `plan.rs` has of the socket of a source or sink.
     pub(super) fn socket_of(&self, id: StepId, node: &Node) -> TokenStream {
         let name = self.names.global(id, "socket");
-        optional(node.socket(), |_| quote!(&network::#name))
+        optional(node.socket().map(|_| quote!(&network::#name)))
     }
 
     pub(super) fn network(&self) -> Module {

@@ -95,19 +95,19 @@ impl Emitter<'_> {
             Scope { measures: &fields, ..scope },
         );
         let methods = quote! {
-                    impl Summary for #name {
-                        type Input = #input;
-                        type Output = #output;
-                        const EMPTY: Self = Self { #(#fields: #kinds::EMPTY),* };
-        #hold
-                        #close
-                        #[inline]
-                        fn add(&mut self, #time: Time, #row: &#input) { #(#adds)* }
-                        #[inline]
-                        fn merge(&mut self, #later: &Self) { #(self.#fields.merge(&later.#fields);)* }
-                        fn finish(&self, #end: Time) -> #output { #result }
-                    }
-                };
+            impl Summary for #name {
+                type Input = #input;
+                type Output = #output;
+                const EMPTY: Self = Self { #(#fields: #kinds::EMPTY),* };
+                #hold
+                #close
+                #[inline]
+                fn add(&mut self, #time: Time, #row: &#input) { #(#adds)* }
+                #[inline]
+                fn merge(&mut self, #later: &Self) { #(self.#fields.merge(&later.#fields);)* }
+                fn finish(&self, #end: Time) -> #output { #result }
+            }
+        };
         [
             quote!(#[derive(Clone, Copy)] pub struct #name { #(#fields: #types),* }),
             methods,

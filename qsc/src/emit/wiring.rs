@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Emitter, Module, doc, filing, float, grid, ident, number, span};
+use super::{Emitter, Module, doc, filing, float, grid, ident, number, optional, span};
 use crate::lower::{Merge, Part, Probe, Step, StepId, Work};
 use crate::plan::{Debounce, JoinMode, Shot, SinkKind, SourceKind};
 use crate::query::Clock;
@@ -170,7 +170,7 @@ impl Emitter<'_> {
         let rotation = node.as_sink().and_then(|sink| sink.rotation).map(filing::rotation);
         if let Some(wav) = node.as_sink().and_then(|sink| sink.wav) {
             let format = filing::wav_format(node, wav);
-            let rotation = rotation.map_or(quote!(None), |rotation| quote!(Some(#rotation)));
+            let rotation = optional(rotation);
             return quote!(run.wav(#index, #reader, &memory::#file, #format, #rotation));
         }
         let layout = match node.as_sink().map(|sink| sink.kind) {

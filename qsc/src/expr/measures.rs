@@ -3,7 +3,7 @@
 use super::bind::{Binder, Context};
 use super::coerce::Operand;
 use super::functions::Call;
-use super::{Expr, Kind, Operator, Type};
+use super::{Expr, Kind, Operator, Type, intern};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::Class;
 
@@ -67,10 +67,7 @@ impl Measure {
 
 impl Binder<'_> {
     fn reading(&mut self, measure: Measure, method: &'static str, ty: Type) -> Expr {
-        let index = self.measures.iter().position(|known| *known == measure).unwrap_or_else(|| {
-            self.measures.push(measure);
-            self.measures.len() - 1
-        });
+        let index = intern(&mut self.measures, measure);
         Expr { class: Some(Class::Step), ..Expr::leaf(Kind::Reading(index, method), ty) }
     }
 

@@ -97,6 +97,14 @@ pub struct Function {
     pub nanos: u32,
 }
 
+/// The position of `item` in `known`, to which it is added unless an equal one is there.
+pub fn intern<T: PartialEq>(known: &mut Vec<T>, item: T) -> usize {
+    known.iter().position(|other| *other == item).unwrap_or_else(|| {
+        known.push(item);
+        known.len() - 1
+    })
+}
+
 impl Expr {
     pub fn leaf(kind: Kind, ty: Type) -> Self {
         Self { kind, ty, class: None }

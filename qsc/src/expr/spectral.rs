@@ -2,7 +2,7 @@
 
 use super::bind::{Binder, Context};
 use super::functions::Call;
-use super::{Expr, Kind, Type, memory};
+use super::{Expr, Kind, Type, intern, memory};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::Class;
 use crate::units;
@@ -42,12 +42,7 @@ impl Binder<'_> {
         self.inside_aggregate = true;
         let signal = call.arguments.first().map(|part| self.number(part, name)).transpose();
         self.inside_aggregate = false;
-        let signal = signal?.map(|signal| signal.to(Type::F64)).map(|signal| {
-            self.signals.iter().position(|known| *known == signal).unwrap_or_else(|| {
-                self.signals.push(signal);
-                self.signals.len() - 1
-            })
-        });
+        let signal = signal?.map(|signal| intern(&mut self.signals, signal.to(Type::F64)));
         let edges: Vec<Expr> =
             (1..count).map(|position| self.hertz(call, position)).collect::<Result<_>>()?;
         if let [Expr { kind: Kind::Float(low), .. }, Expr { kind: Kind::Float(high), .. }] = edges[..]

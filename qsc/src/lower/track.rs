@@ -1,22 +1,15 @@
 //! Moves the functions that remember into a step of their own, which gives them every tuple.
 
 use super::{Builder, Step, StepId, Work};
-use crate::expr::{Column, Expr, Kind, Schema};
+use crate::expr::{Column, Expr, Kind, Schema, intern};
 use crate::query::{Select, dominant_class};
-
-fn place(known: &mut Vec<Expr>, expr: &Expr) -> usize {
-    known.iter().position(|other| other == expr).unwrap_or_else(|| {
-        known.push(expr.clone());
-        known.len() - 1
-    })
-}
 
 /// Replaces each such call by an entry, the innermost first. Equal calls share one state.
 fn hoist(expr: &mut Expr, entries: &mut Vec<Expr>, places: &[usize]) {
     expr.parts_mut().into_iter().for_each(|part| hoist(part, entries, places));
     expr.kind = match expr.kind {
         Kind::Entry(entry) => Kind::Entry(places[entry]),
-        Kind::Memory(..) => Kind::Entry(place(entries, expr)),
+        Kind::Memory(..) => Kind::Entry(intern(entries, expr.clone())),
         _ => return,
     };
 }
@@ -38,7 +31,7 @@ pub(super) fn work(select: &Select) -> Work {
 /// Replaces each outermost such call by a column behind the `first`.
 fn extract(expr: &mut Expr, calls: &mut Vec<Expr>, first: usize) {
     match expr.kind {
-        Kind::Memory(..) => expr.kind = Kind::Column(first + place(calls, expr)),
+        Kind::Memory(..) => expr.kind = Kind::Column(first + intern(calls, expr.clone())),
         _ => expr.parts_mut().into_iter().for_each(|part| extract(part, calls, first)),
     }
 }

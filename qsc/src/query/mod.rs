@@ -150,6 +150,11 @@ impl Query {
         }
     }
 
+    /// Whether a node's timestamps lie a whole number of periods apart, wherever they begin.
+    pub fn is_clocked(&self, node: &Node) -> bool {
+        matches!(node.clock, Clock::Grid(_)) || self.is_on_beat(node)
+    }
+
     /// `id` and all that it reads, directly or not.
     pub fn upstream(&self, id: NodeId) -> Vec<NodeId> {
         let mut found = vec![false; id + 1];
@@ -202,7 +207,7 @@ pub fn build(plan: &Plan) -> Result<Query> {
             },
             Item::Stream(stream) => operators::stream(stream, &read, (&query, &plan.globals), &mut warnings)?,
             Item::Sink(sink) => {
-                wav::check(sink, read[0], &query.nodes, &mut warnings)?;
+                wav::check(sink, read[0], &query, &mut warnings)?;
                 operators::sink(sink, read[0], &mut refusals)?
             }
         };

@@ -120,8 +120,7 @@ pub fn stream(
     let input = inputs[0];
     // Only a capture has expressions on a further input.
     let (read, name) = (inputs[inputs.len() - 1], &stream.inputs[inputs.len() - 1].value);
-    let is_regular =
-        read.schema.marks_gaps() && (matches!(read.clock, Clock::Grid(_)) || query.is_on_beat(read));
+    let is_regular = read.schema.marks_gaps() && query.is_clocked(read);
     let mut binder = Binder::new(Input { name, schema: &read.schema, rate: read.rate, is_regular }, globals);
     let mut typed = match &stream.operator {
         Operator::Where(sql) => like(input, Op::Where(binder.condition(sql)?)),

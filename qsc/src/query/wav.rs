@@ -1,12 +1,12 @@
 //! What a WAV file asks of the stream that is written to it.
 
-use super::{Clock, Node};
+use super::{Node, Query};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::Type;
 use crate::plan::{Class, Sink};
 
-/// `nodes` are all so far, which include `input`.
-pub fn check(sink: &Sink, input: &Node, nodes: &[Node], warnings: &mut Vec<Diagnostic>) -> Result<()> {
+/// `query` has all nodes so far, which include `input`.
+pub fn check(sink: &Sink, input: &Node, query: &Query, warnings: &mut Vec<Diagnostic>) -> Result<()> {
     let Some(wav) = sink.wav else { return Ok(()) };
     let (at, name, columns) = (&sink.from.at, &sink.from.value, &input.schema.0);
     if let Some(column) = columns.iter().find(|column| matches!(column.ty, Type::Text(_))) {
@@ -17,10 +17,7 @@ pub fn check(sink: &Sink, input: &Node, nodes: &[Node], warnings: &mut Vec<Diagn
         .fix("put a stream before the sink that has a `select` of the other columns"));
     }
     let (is_continuous, (tuples, seconds)) = (input.schema.has(Class::Continuous), input.rate.terms());
-    let is_clocked = match input.clock {
-        Clock::Grid(_) => true,
-        Clock::Own(maker) => nodes[maker].has_windows() && nodes[maker].rate == input.rate,
-    };
+    let is_clocked = query.is_clocked(input);
     if !is_clocked && !is_continuous {
         return Err(Diagnostic::error(at, format!("the rows of `{name}` come at no fixed rate"))
             .note("a WAV file has no timestamps: the place of a frame says its time")

@@ -41,7 +41,7 @@ fn streams(analysis: &Analysis) -> Map<String, Value> {
             "inconsistency_s": quality.inconsistency,
             "classes": by_column(|column| column.class.name().into()),
             "types": by_column(|column| column.ty.to_string()),
-        "units": units,
+            "units": units,
         });
         (node.name.clone(), stream)
     };
