@@ -1,5 +1,6 @@
 //! The ordinary end of a file source: it reads rows, stamps them, and puts them in order.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::density::Density;
@@ -24,6 +25,19 @@ pub trait Pump: State + Send {
     fn has_begun(&self) -> bool;
     /// Saves its file's state and then its own, which are loaded apart.
     fn save(&mut self, tape: &mut Tape);
+}
+
+/// Begins a turn of a file's reader. It ends here if `output` can take no further row.
+pub fn begin_pumping<T: Decode>(output: &mut Writer<T>, stats: &SourceStats) -> ControlFlow<Outcome> {
+    if output.is_done() || stats.done.load(Relaxed) {
+        return ControlFlow::Break(Outcome { done: true, ..Outcome::default() });
+    }
+    output.begin(Pace::Free);
+    if output.is_spilling() || output.is_closed() {
+        let (blocked, done) = (output.is_spilling(), output.is_done());
+        return ControlFlow::Break(Outcome { blocked, done, ..Outcome::of(output) });
+    }
+    ControlFlow::Continue(())
 }
 
 pub struct Feed<T: 'static, F> {
@@ -210,16 +224,8 @@ impl<T: Decode, F: Format> Pump for Feed<T, F> {
     }
 
     fn pump(&mut self, rows: usize, patience: Span) -> Outcome {
-        if self.output.is_done() || self.stats.done.load(Relaxed) {
-            return Outcome { done: true, ..Outcome::default() };
-        }
-        self.output.begin(Pace::Free);
-        if self.output.is_spilling() || self.output.is_closed() {
-            return Outcome {
-                blocked: self.output.is_spilling(),
-                done: self.output.is_done(),
-                ..Outcome::of(&mut self.output)
-            };
+        if let ControlFlow::Break(outcome) = begin_pumping(&mut self.output, self.stats) {
+            return outcome;
         }
         let waiting = self.work(rows, patience).unwrap_or_else(|why| {
             self.stats.failure.set(why);

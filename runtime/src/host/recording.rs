@@ -3,9 +3,10 @@
 //! Results depend on a source's tuples, and on where it began and ended. A recording has all three,
 //! after ordering and bridging, so playing it back does neither.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::feed::Pump;
+use super::feed::{Pump, begin_pumping};
 use super::io::{Decode, Format, Mark, Next, timestamp};
 use super::shared::{Shared, SinkStats, SourceStats};
 use super::turn::Moment;
@@ -208,16 +209,8 @@ impl<T: Decode, F: Format> Pump for Playback<T, F> {
     }
 
     fn pump(&mut self, rows: usize, patience: Span) -> Outcome {
-        if self.output.is_done() || self.stats.done.load(Relaxed) {
-            return Outcome { done: true, ..Outcome::default() };
-        }
-        self.output.begin(Pace::Free);
-        if self.output.is_spilling() || self.output.is_closed() {
-            return Outcome {
-                blocked: self.output.is_spilling(),
-                done: self.output.is_done(),
-                ..Outcome::of(&mut self.output)
-            };
+        if let ControlFlow::Break(outcome) = begin_pumping(&mut self.output, self.stats) {
+            return outcome;
         }
         let waiting = self.work(rows, patience).unwrap_or_else(|why| {
             self.stats.failure.set(why);

@@ -173,13 +173,13 @@ pub fn duplicate(descriptor: RawFd) -> io::Result<File> {
     own(unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 3) })
 }
 
-/// For a descriptor that was inherited, and so has no owner.
 /// Whether every write goes to the end, whatever place it asks for.
 pub fn appends(file: &File) -> bool {
     // SAFETY: it only reads the flags of a descriptor that is open.
     unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETFL) & libc::O_APPEND != 0 }
 }
 
+/// For a descriptor that was inherited, and so has no owner.
 pub fn close(descriptor: RawFd) {
     // SAFETY: nothing else in this process uses it.
     unsafe { libc::close(descriptor) };

@@ -8,7 +8,6 @@ use crate::{Text, Time, Tuple};
 /// The column types as bytes.
 pub trait Packed: Sized {
     const BYTES: usize;
-    const IS_WHOLE: bool = false;
 
     fn pack<const BIG: bool>(self, record: &mut Vec<u8>);
     /// `bytes` are `BYTES`.
@@ -20,10 +19,9 @@ pub trait Packed: Sized {
 }
 
 macro_rules! numbers {
-    ($($field:ty: $number:ty, $is_whole:expr, $raw:expr, $value:expr;)*) => {$(
+    ($($field:ty: $number:ty, $raw:expr, $value:expr;)*) => {$(
         impl Packed for $field {
             const BYTES: usize = size_of::<$number>();
-            const IS_WHOLE: bool = $is_whole;
 
             fn pack<const BIG: bool>(self, record: &mut Vec<u8>) {
                 let raw: $number = $raw(self);
@@ -39,12 +37,12 @@ macro_rules! numbers {
 }
 // The least integer stands for NULL. That of 16 bits is read as a number, since converters give it.
 numbers! {
-    f32: f32, false, |own| own, Some;
-    f64: f64, false, |own| own, Some;
-    Option<i16>: i16, true, |own: Self| own.unwrap_or(i16::MIN), |raw| Some(Some(raw));
-    Option<i32>: i32, true, |own: Self| own.unwrap_or(i32::MIN), |raw| Some((raw != i32::MIN).then_some(raw));
-    Option<i64>: i64, true, |own: Self| own.unwrap_or(i64::MIN), |raw| Some((raw != i64::MIN).then_some(raw));
-    Option<bool>: u8, false, |own: Self| own.map_or(255, u8::from), |raw| matches!(raw, 0 | 1 | 255).then_some((raw < 2).then_some(raw == 1));
+    f32: f32, |own| own, Some;
+    f64: f64, |own| own, Some;
+    Option<i16>: i16, |own: Self| own.unwrap_or(i16::MIN), |raw| Some(Some(raw));
+    Option<i32>: i32, |own: Self| own.unwrap_or(i32::MIN), |raw| Some((raw != i32::MIN).then_some(raw));
+    Option<i64>: i64, |own: Self| own.unwrap_or(i64::MIN), |raw| Some((raw != i64::MIN).then_some(raw));
+    Option<bool>: u8, |own: Self| own.map_or(255, u8::from), |raw| matches!(raw, 0 | 1 | 255).then_some((raw < 2).then_some(raw == 1));
 }
 
 impl<const N: usize> Packed for Text<N> {

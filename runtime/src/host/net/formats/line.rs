@@ -6,6 +6,7 @@ use super::{Pack, Packing, Unpack, Unpacked};
 use crate::host::io::Field;
 use crate::host::io::read::quoted;
 use crate::host::io::read::spelling::number_as_time;
+use crate::host::io::read::value::Kind;
 use crate::host::{Decode, Encode, FieldReader, FieldWriter, Place, SourcePlan, Stamps};
 use crate::{Time, Tuple};
 
@@ -221,7 +222,7 @@ impl FieldWriter for Values<'_> {
             }
             None => field.spell(message),
         }
-        message.extend((F::IS_WHOLE && !self.are_tags).then_some(b'i'));
+        message.extend((matches!(F::KIND, Kind::Integer(_)) && !self.are_tags).then_some(b'i'));
     }
 }
 

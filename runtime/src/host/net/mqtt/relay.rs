@@ -274,7 +274,8 @@ impl Relay {
             }
             pause = (2 * pause).min(PAUSES[1]);
         };
-        // No later run could use this session. One with a name is left, since the next run may have begun.
+        // The broker's state for a random `client_id` serves no other run. That for a given one stays,
+        // since the next run may have begun.
         if self.has_connected && self.settings.needs_session() && !self.settings.is_named {
             let _ = timeout(FAREWELL, connection::forget(&self.settings)).await;
         }
