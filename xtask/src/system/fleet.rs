@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::mosquitto::{Mosquitto, PASSWORD, Process, USER, until};
+use super::mosquitto::{Mosquitto, PASSWORD, USER};
+use super::process::{Process, until};
 use super::{System, ensure};
 use crate::checkout::{Result, output};
 

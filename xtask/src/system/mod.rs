@@ -8,6 +8,7 @@ mod install;
 mod mosquitto;
 pub mod pages;
 mod pantograph;
+mod process;
 mod service;
 mod vm;
 mod waveform;

@@ -1,55 +1,16 @@
 //! Mosquitto on loopback, with TLS, a password and persistence, and its own clients.
 
-use std::fs::{self, File};
+use std::fs;
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::process::Command;
 
+use super::System;
 use super::debian::Unpacked;
-use super::{System, ensure};
+use super::process::{Process, until};
 use crate::checkout::{Result, output};
 
 pub const USER: &str = "station";
 pub const PASSWORD: &str = "correct:horse battery";
-
-/// Waits until `holds` does.
-pub fn until(what: &str, mut holds: impl FnMut() -> bool) -> Result<()> {
-    let start = Instant::now();
-    while !holds() {
-        ensure(start.elapsed() < Duration::from_secs(60), format!("it has waited a minute until {what}"))?;
-        sleep(Duration::from_millis(10));
-    }
-    Ok(())
-}
-
-/// A process that does not outlive its scenario.
-pub struct Process(Child);
-
-impl Process {
-    /// Its stdout and stderr go to `NAME.out` and `NAME.err`.
-    pub fn start(system: &System, name: &str, command: &mut Command) -> Result<Self> {
-        let file = |ending| {
-            File::options().create(true).append(true).open(system.folder.join(format!("{name}.{ending}")))
-        };
-        Ok(Self(command.stdin(Stdio::null()).stdout(file("out")?).stderr(file("err")?).spawn()?))
-    }
-
-    pub fn signal(&self, name: &str) -> Result<()> {
-        output(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.0.id()))).map(drop)
-    }
-
-    pub fn exit_code(&mut self) -> Result<Option<i32>> {
-        until("a process has ended", || !matches!(self.0.try_wait(), Ok(None)))?;
-        Ok(self.0.wait()?.code())
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
 
 pub struct Mosquitto<'a> {
     system: &'a System<'a>,

@@ -11,9 +11,9 @@ use std::{env, thread};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{PATIENCE, Running, eventually};
 use crate::checkout::Result;
 use crate::system::ensure;
+use crate::system::process::{PATIENCE, Process, eventually};
 
 const FLAGS: [&str; 9] = [
     "--headless",
@@ -28,7 +28,7 @@ const FLAGS: [&str; 9] = [
 ];
 
 pub struct Browser {
-    process: Running,
+    process: Process,
     requests: ChildStdin,
     messages: Receiver<Value>,
     folder: PathBuf,
@@ -48,7 +48,7 @@ impl Browser {
         command.arg(format!("--user-data-dir={}", folder.join("profile").display()));
         command.args((fs::metadata("/proc/self")?.uid() == 0).then_some("--no-sandbox"));
         command.stdin(Stdio::piped()).stderr(File::create(folder.join("chromium.log"))?);
-        let mut process = Running(command.stdout(Stdio::piped()).spawn()?);
+        let mut process = Process(command.stdout(Stdio::piped()).spawn()?);
         let (requests, replies) = process.0.stdin.take().zip(process.0.stdout.take()).ok_or("no pipes")?;
         let (sender, messages) = channel();
         thread::spawn(move || {

@@ -5,12 +5,13 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
-use super::{PATIENCE, Running, Setting};
+use super::Setting;
 use crate::checkout::Result;
 use crate::system::ensure;
+use crate::system::process::{PATIENCE, Process};
 
 pub struct Monitor {
-    _process: Running,
+    _process: Process,
     pub url: String,
     pub address: String,
     pub token: String,
@@ -21,7 +22,7 @@ impl Monitor {
     pub fn start(setting: &Setting, arguments: &[&str]) -> Result<Self> {
         let mut command = Command::new(&setting.qsc);
         command.arg("monitor").args(arguments).stdout(Stdio::piped()).stderr(File::create("monitor.log")?);
-        let mut process = Running(command.spawn()?);
+        let mut process = Process(command.spawn()?);
         let url = BufReader::new(process.0.stdout.take().ok_or("no stdout")?).lines().next();
         let url = url.ok_or_else(|| fs::read_to_string("monitor.log").unwrap_or_default())??;
         let parts = url.strip_prefix("http://").and_then(|rest| rest.split_once("/?token="));

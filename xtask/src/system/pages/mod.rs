@@ -8,10 +8,9 @@ mod monitor;
 mod report;
 mod stand_in;
 
+use std::env;
 use std::path::PathBuf;
-use std::process::{Child, Command};
-use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::process::Command;
 
 use clap::Args;
 
@@ -26,9 +25,6 @@ const COLUMN: &str = "</script><script>alert(2)</script>";
 const STREAM: &str = "{{this}} <!--";
 const SINK: &str = r#""><u>'\\n&amp;"#;
 
-/// After this long, what is awaited is taken never to come.
-const PATIENCE: Duration = Duration::from_secs(60);
-
 /// What is handed into the namespace.
 #[derive(Args)]
 pub struct Setting {
@@ -37,25 +33,6 @@ pub struct Setting {
     promtool: PathBuf,
     /// Of the checkout.
     root: PathBuf,
-}
-
-/// A process that ends with the test.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
-    let start = Instant::now();
-    while !holds()? {
-        ensure(start.elapsed() < PATIENCE, format!("it never held that {what}"))?;
-        thread::sleep(Duration::from_millis(50));
-    }
-    Ok(())
 }
 
 impl Setting {

@@ -6,9 +6,10 @@ use std::process::{Command, Stdio};
 
 use super::browser::Browser;
 use super::client::{Monitor, lint, value};
-use super::{COLUMN, Running, SINK, SOURCE, STREAM, Setting, eventually};
+use super::{COLUMN, SINK, SOURCE, STREAM, Setting};
 use crate::checkout::{Result, output};
 use crate::system::ensure;
+use crate::system::process::{Process, eventually};
 
 /// Every chart has coloured pixels. Its axes and its grid are grey. They are read from a copy, since
 /// Chromium warns when a canvas is read twice.
@@ -20,8 +21,8 @@ const CHARTS_ARE_DRAWN: &str = "all('figure').every((figure) => {
     return data.filter((red, at) => at % 4 == 0 && data[at + 3] > 128 && Math.abs(red - data[at + 2]) > 100).length > 20;
 })";
 
-fn start(setting: &Setting, arguments: &[&str]) -> Result<Running> {
-    let run = Running(Command::new(&setting.executable).args(arguments).stderr(Stdio::null()).spawn()?);
+fn start(setting: &Setting, arguments: &[&str]) -> Result<Process> {
+    let run = Process(Command::new(&setting.executable).args(arguments).stderr(Stdio::null()).spawn()?);
     let socket = format!("@qstream/{}\n", run.0.id());
     eventually("the executable listens", || Ok(fs::read_to_string("/proc/net/unix")?.contains(&socket)))?;
     Ok(run)

@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 
 use super::browser::Browser;
 use super::client::{Monitor, lint, value};
-use super::{COLUMN, Running, SOURCE, STREAM, Setting};
+use super::{COLUMN, SOURCE, STREAM, Setting};
 use crate::checkout::Result;
 use crate::system::ensure;
+use crate::system::process::Process;
 
 struct StandIn {
     report: Mutex<Value>,
@@ -52,7 +53,7 @@ fn adapt(report: &mut Value) {
 
 pub fn troubles_are_shown(setting: &Setting, browser: &mut Browser) -> Result<()> {
     let report: Value = serde_json::from_slice(&fs::read("run.json")?)?;
-    let other = Running(Command::new("sleep").arg("600").spawn()?);
+    let other = Process(Command::new("sleep").arg("600").spawn()?);
     StandIn::listen_as(other.0.id(), report.clone())?;
     setting.qsc(&["monitor", &other.0.id().to_string(), "--metrics"], 2, "is held by process")?;
 
