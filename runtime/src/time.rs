@@ -177,15 +177,30 @@ impl Ticks {
         time
     }
 
-    /// Makes `slots` data at the next instants. It is for the outputs of a filter, which lie between
-    /// its inputs and so cannot saturate.
+    /// At least so many of the next instants are before `horizon`, and one if any is.
+    #[inline]
+    pub fn before(&self, horizon: Time) -> usize {
+        ((horizon - self.time).0.max(0) as u64).div_ceil(self.grid.period().0 as u64) as usize
+    }
+
+    /// Makes `slots` data at the next instants.
     #[inline]
     pub fn stamp<T>(&mut self, slots: &mut [Tuple<T>]) {
         // On a copy, which stays in registers.
         let mut ticks = *self;
-        for slot in slots {
-            (slot.time, slot.kind) = (ticks.time, Kind::Data);
-            ticks.time.0 = ticks.time.0.wrapping_add(ticks.step().0);
+        let reach = i128::from(ticks.time.0) + slots.len() as i128 * i128::from(ticks.grid.period().0);
+        if reach > i64::MAX.into() {
+            slots.iter_mut().for_each(|slot| (slot.time, slot.kind) = (ticks.take(), Kind::Data));
+        } else if ticks.grid.part == 0 {
+            for slot in slots {
+                (slot.time, slot.kind) = (ticks.time, Kind::Data);
+                ticks.time.0 += ticks.grid.whole;
+            }
+        } else {
+            for slot in slots {
+                (slot.time, slot.kind) = (ticks.time, Kind::Data);
+                ticks.time.0 += ticks.step().0;
+            }
         }
         *self = ticks;
     }
@@ -217,6 +232,24 @@ mod tests {
                 let time = ticks.take();
                 assert_eq!(i128::from(time.0), exact - 17);
                 assert_eq!((grid.index_from(time), grid.index_from(time.next())), (n, n + 1));
+            }
+        }
+    }
+
+    #[test]
+    fn stamping_gives_the_instants_that_stepping_does() {
+        for (grid, origin) in
+            [(1000, 5), (44_100, -9), (1000, i64::MAX - 3_500_000), (7, i64::MAX - (1 << 30))]
+        {
+            let mut stepped = Grid::new(grid, 1).from(Time(origin)).ticks(0);
+            let (mut stamped, mut slots) = (stepped, [Tuple::<[f32; 1]>::default(); 3]);
+            for _ in 0..9 {
+                let horizon = stamped.time() + Span(2_000_000);
+                let sure = stamped.before(horizon).min(slots.len());
+                assert_eq!(sure > 0, stamped.time() < horizon);
+                stamped.stamp(&mut slots);
+                assert!(slots.iter().all(|slot| (slot.time, slot.kind) == (stepped.take(), Kind::Data)));
+                assert!(slots[..sure].iter().all(|slot| slot.time < horizon));
             }
         }
     }

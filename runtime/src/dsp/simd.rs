@@ -25,13 +25,26 @@ impl Simd {
             #[cfg(all(target_arch = "x86_64", feature = "host"))]
             (Level::Avx2, is_x86_feature_detected!("avx2")),
             #[cfg(all(target_arch = "x86_64", feature = "host"))]
-            (Level::Avx512, is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl")),
+            (Level::Avx512, is_x86_feature_detected!("avx512dq") && is_x86_feature_detected!("avx512vl")),
         ];
         levels.into_iter().take_while(|&(_, is_there)| is_there).map(|(level, _)| Self(level))
     }
 
     pub fn detect() -> Self {
         Self::all().last().unwrap_or(Self::PORTABLE)
+    }
+
+    /// The best, unless `QSTREAM_SIMD` names another.
+    #[cfg(feature = "host")]
+    pub(crate) fn chosen() -> Self {
+        let name = std::env::var_os("QSTREAM_SIMD").unwrap_or_default();
+        Self::all().find(|simd| name == simd.name()).unwrap_or_else(Self::detect)
+    }
+
+    #[cfg(all(target_arch = "x86_64", feature = "host"))]
+    #[inline]
+    pub(crate) fn has_avx512(self) -> bool {
+        self.0 == Level::Avx512
     }
 
     pub fn name(self) -> &'static str {
@@ -75,7 +88,7 @@ fn with_avx2<R>(kernel: impl FnOnce() -> R) -> R {
 }
 
 #[cfg(all(target_arch = "x86_64", feature = "host"))]
-#[target_feature(enable = "avx512f,avx512vl")]
+#[target_feature(enable = "avx512dq,avx512vl")]
 fn with_avx512<R>(kernel: impl FnOnce() -> R) -> R {
     kernel()
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::SourcePlan;
 use super::shared::SourceStats;
-use crate::{Span, Time};
+use crate::{Span, Time, Tuple};
 
 /// A bucket that each tuple adds one to, and that leaks at the allowed rate.
 pub struct Density {
@@ -33,6 +33,21 @@ impl Density {
         self.empty_at = self.empty_at.max(time) + self.spacing;
         if self.empty_at - time > self.usual {
             self.rise(time, stats, line);
+        }
+    }
+
+    /// The same for tuples in order, one a line, up to that of `last_line`.
+    #[inline]
+    pub fn note_all<T>(&mut self, mut tuples: &[Tuple<T>], stats: &SourceStats, last_line: u64) {
+        // Where each finds the bucket empty, only the last leaves a trace.
+        if let [first, .., _] = tuples
+            && first.time >= self.empty_at
+            && tuples.windows(2).all(|pair| pair[1].time.0.wrapping_sub(pair[0].time.0) >= self.spacing.0)
+        {
+            tuples = &tuples[tuples.len() - 1..];
+        }
+        for (tuple, line) in tuples.iter().zip(last_line + 1 - tuples.len() as u64..) {
+            self.note(tuple.time, stats, line);
         }
     }
 

@@ -171,11 +171,14 @@ impl<T: Decode, F: Format> Feed<T, F> {
         let slots = self.output.vacant();
         let most = most.min(slots.len());
         let count = self.format.batch(&mut slots[..most], times);
-        for (tuple, line) in slots[..count].iter_mut().zip(self.format.line() + 1 - count as u64..) {
-            tuple.time = if tuple.time == Time::DAWN { self.clock.take() } else { tuple.time + offset };
-            self.density.note(tuple.time, self.stats, line);
+        let tuples = &mut slots[..count];
+        if tuples.first().is_some_and(|first| first.time == Time::DAWN) {
+            self.clock.stamp(tuples);
+        } else if offset != Span::ZERO {
+            tuples.iter_mut().for_each(|tuple| tuple.time = tuple.time + offset);
         }
-        if let [.., last] = &slots[..count] {
+        self.density.note_all(tuples, self.stats, self.format.line());
+        if let [.., last] = &*tuples {
             self.last = last.time;
             self.reorder.advance(last.time);
             self.holes.follow(last);

@@ -25,6 +25,7 @@ struct Tally<'a> {
     local: &'a mut [u32; LOCAL],
     counts: &'a [AtomicU64],
     column: usize,
+    is_data: bool,
 }
 
 #[inline]
@@ -35,10 +36,11 @@ fn add(count: &AtomicU64, more: u32) {
 impl FieldWriter for Tally<'_> {
     #[inline(always)]
     fn write<F: Field>(&mut self, field: F) {
+        let nulls = u32::from(field.is_null() & self.is_data);
         if let Some(count) = self.local.get_mut(self.column) {
-            *count += u32::from(field.is_null());
+            *count += nulls;
         } else if let Some(count) = self.counts.get(self.column) {
-            add(count, field.is_null().into());
+            add(count, nulls);
         }
         self.column += 1;
     }
@@ -54,8 +56,8 @@ impl Nulls {
     #[inline]
     pub fn count<T: Encode>(&self, tuples: &[Tuple<T>]) {
         let (counts, mut local) = (self.counts.as_slice(), [0; LOCAL]);
-        for tuple in tuples.iter().filter(|tuple| !tuple.is_gap()) {
-            tuple.row.encode(&mut Tally { local: &mut local, counts, column: 0 });
+        for tuple in tuples {
+            tuple.row.encode(&mut Tally { local: &mut local, counts, column: 0, is_data: !tuple.is_gap() });
         }
         counts.iter().zip(&local).for_each(|(count, &more)| add(count, more));
     }

@@ -71,10 +71,7 @@ impl Shared {
         }
         Self {
             plan,
-            // Which changes no result.
-            simd: std::env::var_os("QSTREAM_SIMD")
-                .and_then(|name| Simd::all().find(|simd| name == simd.name()))
-                .unwrap_or_else(Simd::detect),
+            simd: Simd::chosen(),
             conditions: OnceLock::new(),
             past,
             // The sources of a backfiller are in the middle of their run.

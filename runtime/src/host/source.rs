@@ -7,6 +7,7 @@ use super::recording::Recorder;
 use super::shared::{Shared, SourceStats};
 use super::turn::{Moment, Step};
 use super::{Encode, SourcePlan};
+use crate::dsp::Simd;
 use crate::ops::{Outcome, Port};
 use crate::ring::{Backlog, End, Pace, Reader, Writer};
 use crate::state::{Direction, pass};
@@ -37,7 +38,7 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Supply<T, F> {
 
     /// Fills the leading `slots` with tuples from before `horizon`, and says how many.
     #[inline]
-    fn fill(&mut self, slots: &mut [Tuple<T>], horizon: Time) -> usize {
+    fn fill(&mut self, slots: &mut [Tuple<T>], horizon: Time, simd: Simd) -> usize {
         match self {
             Self::Feed(ring) | Self::Device(ring) => {
                 let count = ring.tuples().partition_point(|tuple| tuple.time < horizon).min(slots.len());
@@ -46,19 +47,19 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Supply<T, F> {
                 count
             }
             Self::Signal { signal, zero, ticks, count } => {
-                // Copies stay in registers.
-                let (mut clock, zero, first, mut filled) = (*ticks, *zero, *count, 0);
-                for slot in slots {
-                    if clock.time() >= horizon {
-                        break;
-                    }
-                    let time = clock.take();
-                    (slot.time, slot.kind, slot.row) =
-                        (time, Kind::Data, signal((time - zero).seconds(), first + filled));
-                    filled += 1;
-                }
-                (*ticks, *count) = (clock, first + filled);
-                filled as usize
+                let (filled, zero) = (ticks.before(horizon).min(slots.len()), *zero);
+                ticks.stamp(&mut slots[..filled]);
+                let numbered = slots[..filled].iter_mut().zip(*count..);
+                simd.run_widest(
+                    #[inline(always)]
+                    || {
+                        for (slot, number) in numbered {
+                            slot.row = signal((slot.time - zero).seconds(), number);
+                        }
+                    },
+                );
+                *count += filled as u64;
+                filled
             }
         }
     }
@@ -120,7 +121,7 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
         while allowed > 0 && self.supply.is_due(horizon) && self.output.has_room() {
             let slots = self.output.vacant();
             let most = slots.len().min(allowed);
-            let count = self.supply.fill(&mut slots[..most], horizon);
+            let count = self.supply.fill(&mut slots[..most], horizon, self.shared.simd);
             let tuples = &slots[..count];
             self.last = tuples.iter().rfind(|tuple| !tuple.is_gap()).map_or(self.last, |tuple| tuple.time);
             tally(self.stats, tuples, matches!(self.supply, Supply::Signal { .. }));
@@ -242,6 +243,7 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
         Some(&mut self.output)
     }
 
+    #[inline(never)]
     fn step(&mut self, moment: Moment) -> Outcome {
         let mut outcome = Outcome::default();
         self.output.begin(moment.pace());

@@ -163,11 +163,19 @@ impl<S: Finish> Aggregate<S> {
     /// Adds the leading data that belong to the open pane, and returns how many those are.
     #[inline(always)]
     fn add(&mut self, tuples: &[Tuple<S::Input>]) -> usize {
-        let mut count = 0;
-        for tuple in tuples {
-            if tuple.time >= self.pane_end || tuple.is_gap() {
-                break;
+        let (mut count, pane_end) = (0, self.pane_end);
+        let belongs = |tuple: &&Tuple<S::Input>| tuple.time < pane_end && !tuple.is_gap();
+        if !S::HOLDS && size_of::<S>() <= 128 {
+            // A small copy stays in registers.
+            let mut pane = self.pane;
+            for tuple in tuples.iter().take_while(belongs) {
+                pane.add(tuple.time, &tuple.row);
+                count += 1;
             }
+            self.pane = pane;
+            return count;
+        }
+        for tuple in tuples.iter().take_while(belongs) {
             if S::HOLDS {
                 self.hold_until(tuple.time);
                 self.held = Some(*tuple);

@@ -133,6 +133,7 @@ impl<O: Operator> Stage<O> {
         Self { operator, input, output }
     }
 
+    #[inline(never)]
     pub fn turn(&mut self, pace: Pace) -> Outcome {
         let starved = self.input.begin(pace);
         self.output.begin(pace);

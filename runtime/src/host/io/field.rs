@@ -2,7 +2,7 @@
 
 use super::read::decimal::scan_decimal;
 use super::read::value::{Datum, Kind};
-use super::short::Short;
+use super::short::{Number, Short, single};
 use crate::Text;
 use crate::host::net::Packed;
 use crate::sql::Value;
@@ -14,6 +14,11 @@ pub trait Field: Value + Packed {
     /// Reads the plain spelling at the start of `bytes`, and says how long it was. `None` leaves
     /// the cell to `parse`.
     fn scan(bytes: &[u8]) -> Option<(Self, usize)>;
+    /// What `scan` gives for that number's cell. `None` leaves the cell to it.
+    #[inline]
+    fn of_number(_number: Number) -> Option<Self> {
+        None
+    }
     /// Reads a whole, trimmed cell that is not empty.
     fn parse(cell: &str) -> Option<Self> {
         Self::KIND.parse(cell).map(Self::of)
@@ -46,7 +51,7 @@ pub(super) fn scan_scaled(bytes: &[u8], places: u32) -> Option<(i64, usize)> {
 }
 
 macro_rules! floats {
-    ($($float:ty: $kind:ident, $short:ident),*) => {$(
+    ($($float:ty: $kind:ident, $narrow:ident),*) => {$(
         impl Field for $float {
             const KIND: Kind = Kind::$kind;
 
@@ -56,8 +61,13 @@ macro_rules! floats {
                 fn long(bytes: &[u8]) -> Option<($float, usize)> {
                     fast_float2::parse_partial::<$float, _>(bytes).ok().filter(|(value, _)| value.is_finite())
                 }
-                let short = Short::scan(bytes).and_then(|short| Some((Option::from(short.$short())?, short.length)));
+                let short = Short::scan(bytes).and_then(|short| Some(($narrow(short.float())?, short.length)));
                 short.or_else(|| long(bytes))
+            }
+
+            #[inline(always)]
+            fn of_number(number: Number) -> Option<Self> {
+                $narrow(number.float)
             }
 
             fn of(datum: Datum) -> Self {
@@ -86,7 +96,7 @@ macro_rules! floats {
         }
     )*};
 }
-floats!(f32: F32, single, f64: F64, float);
+floats!(f32: F32, single, f64: F64, Some);
 
 macro_rules! integers {
     ($($integer:ty),*) => {$(
@@ -97,6 +107,11 @@ macro_rules! integers {
             fn scan(bytes: &[u8]) -> Option<(Self, usize)> {
                 let (value, length) = scan_scaled(bytes, 0)?;
                 Some((Some(value.try_into().ok()?), length))
+            }
+
+            #[inline(always)]
+            fn of_number(number: Number) -> Option<Self> {
+                number.digits.try_into().ok().filter(|_| number.decimals == 0).map(Some)
             }
 
             fn of(datum: Datum) -> Self {

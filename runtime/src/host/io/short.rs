@@ -1,11 +1,14 @@
 //! Decimals of up to 15 characters, as most cells are, read without a branch for each digit.
 #![allow(unsafe_code)]
 
+#[cfg(target_arch = "x86_64")]
+pub use sse2::load;
+
 /// The digits that [`Short::padded`] has.
 const DIGITS: usize = 15;
 
 /// For each exponent: the power of ten, and the inverse of that of five modulo 2⁶⁴.
-const POWERS: [(u64, u64); DIGITS + 1] = {
+pub const POWERS: [(u64, u64); DIGITS + 1] = {
     let (mut powers, mut exponent) = ([(1, 1_u64); DIGITS + 1], 0);
     while exponent < DIGITS {
         powers[exponent + 1] =
@@ -14,6 +17,37 @@ const POWERS: [(u64, u64); DIGITS + 1] = {
     }
     powers
 };
+
+/// The value of one, where it was read among others.
+#[derive(Clone, Copy)]
+pub struct Number {
+    pub float: f64,
+    /// All its digits, with its sign.
+    pub digits: i64,
+    pub decimals: usize,
+}
+
+impl Number {
+    /// Times 10^`places`, if it has no more decimals and that fits.
+    #[inline(always)]
+    pub fn scaled(self, places: u32) -> Option<i64> {
+        self.digits.checked_mul(POWERS.get((places as usize).wrapping_sub(self.decimals))?.0 as i64)
+    }
+}
+
+/// `None` halfway between two `f32`s, where a second rounding could go the wrong way.
+#[inline(always)]
+pub fn single(float: f64) -> Option<f32> {
+    (float.to_bits() % (1 << 29) != 1 << 28).then_some(float as f32)
+}
+
+/// A bit for each of `bytes` that is one of `wanted`.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub fn places(bytes: &[u8; 16], wanted: [u8; 5]) -> u32 {
+    // SAFETY: every x86-64 has SSE2.
+    unsafe { sse2::places(bytes, wanted) }
+}
 
 /// An optional minus, digits, and an optional point with further digits.
 pub struct Short {
@@ -43,13 +77,6 @@ impl Short {
         f64::from_bits(magnitude.to_bits() | u64::from(self.is_negative) << 63)
     }
 
-    /// `None` halfway between two `f32`s, where a second rounding could go the wrong way.
-    #[inline(always)]
-    pub fn single(&self) -> Option<f32> {
-        let float = self.float();
-        (float.to_bits() % (1 << 29) != 1 << 28).then_some(float as f32)
-    }
-
     /// Times 10^`places`, if it has no more decimals and that fits.
     #[inline(always)]
     pub fn scaled(&self, places: usize) -> Option<i64> {
@@ -74,9 +101,17 @@ mod sse2 {
 
     #[inline]
     #[target_feature(enable = "sse2")]
-    fn load(bytes: &[u8; 16]) -> __m128i {
+    pub fn load(bytes: &[u8; 16]) -> __m128i {
         // SAFETY: it reads those 16 bytes, at any alignment.
         unsafe { _mm_loadu_si128(bytes.as_ptr().cast()) }
+    }
+
+    #[inline]
+    #[target_feature(enable = "sse2")]
+    pub fn places(bytes: &[u8; 16], wanted: [u8; 5]) -> u32 {
+        let equal = |at: usize| _mm_cmpeq_epi8(load(bytes), _mm_set1_epi8(wanted[at] as i8));
+        let any = _mm_or_si128(_mm_or_si128(equal(0), equal(1)), _mm_or_si128(equal(2), equal(3)));
+        _mm_movemask_epi8(_mm_or_si128(any, equal(4))) as u32
     }
 
     /// Ones in the first `count` bytes.
@@ -96,7 +131,6 @@ mod sse2 {
             _mm_cmpeq_epi8(_mm_min_epu8(above, _mm_set1_epi8((most - least) as i8)), above)
         };
         let places = |bytes: __m128i| _mm_movemask_epi8(bytes) as u32;
-        // The next cell waits for this alone, so all else is checked beside it.
         let length = (!places(within(b'-', b'9'))).trailing_zeros() as usize;
         let (are_digits, is_negative) = (within(b'0', b'9'), bytes[0] == b'-');
         let others = !(places(are_digits) | u32::from(is_negative));
@@ -152,8 +186,7 @@ mod tests {
             assert_eq!(fast_float2::parse_partial::<f64, _>(&text).unwrap().1, short.length, "{text}");
             assert_eq!(short.float().to_bits(), number.parse::<f64>().unwrap().to_bits(), "{text}");
             assert!(
-                short
-                    .single()
+                single(short.float())
                     .is_none_or(|single| single.to_bits() == number.parse::<f32>().unwrap().to_bits()),
                 "{text}"
             );
@@ -169,6 +202,6 @@ mod tests {
 
     #[test]
     fn a_number_that_rounds_to_the_middle_of_two_singles_is_left_alone() {
-        assert_eq!(Short::scan(b"16777217,       ").unwrap().single(), None);
+        assert_eq!(single(Short::scan(b"16777217,       ").unwrap().float()), None);
     }
 }

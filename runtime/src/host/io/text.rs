@@ -9,6 +9,7 @@ use super::read::spelling::Habits;
 use super::read::table::Table;
 use super::read::{DateOrder, Fault, Put, TimeUnit};
 use super::{Decode, Format, Input, Next, Succession, duration, timestamp};
+use crate::dsp::Simd;
 use crate::state::pass;
 use crate::{Span, State, Tape, Time, Tuple};
 
@@ -25,7 +26,7 @@ pub struct TextFile {
 impl TextFile {
     fn new(reader: Reader, name: &str) -> Self {
         Self {
-            plain: Plain::of(&reader),
+            plain: Plain::of(&reader, Simd::chosen()),
             reader,
             may_be_plain: false,
             name: name.into(),
@@ -77,7 +78,7 @@ impl State for TextFile {
         objects.seen.as_mut_slice().pass(tape);
         if tape.is_loading() {
             self.reader.settle();
-            self.plain = Plain::of(&self.reader);
+            self.plain = Plain::of(&self.reader, Simd::chosen());
         }
         self.reader.spelling.habits.pass(tape);
     }
@@ -121,7 +122,7 @@ impl Format for TextFile {
 
     #[inline]
     fn batch<T: Decode>(&mut self, slots: &mut [Tuple<T>], times: Succession) -> usize {
-        let plain = self.plain.as_ref().filter(|_| self.may_be_plain);
+        let plain = self.plain.as_mut().filter(|_| self.may_be_plain);
         plain.map_or(0, |plain| plain.rows(&mut self.reader.records, slots, times))
     }
 
