@@ -109,7 +109,7 @@ const A: &str = "t,k,x\n0.5,1,10\n1,2,20\n1,1,30\n2.5,,40\n3,1,50\n4.5,2,60\n";
 const B: &str = "t,k,y\n1,1,one\n2,,none\n2,2,two\n3,1,\n4,2,old\n4,2,new\n";
 
 /// Each query, and its rows over `A` and `B`, worked out from what the clauses mean.
-const ROWS: [(&str, &str); 18] = [
+const ROWS: [(&str, &str); 25] = [
     (
         "SELECT k, sum(lag(x) OVER ()) AS any, sum(lag(x)) AS own FROM a WHERE k > 0 GROUP BY k, TUMBLE(time, 8)",
         "time,k,any,own 8,1,50,40 8,2,60,20",
@@ -171,6 +171,23 @@ const ROWS: [(&str, &str); 18] = [
          JOIN (SELECT DISTINCT k, TUMBLE_START(time, 2) s FROM b) q ON p.k = q.k AND p.s = q.s",
         "time,k,s 2,1,0 4,1,2 6,2,4",
     ),
+    ("SELECT DISTINCT TUMBLE_START(time, 1) AS s FROM a WHERE k = 1", "time,s 1,0 2,1 4,3"),
+    (
+        "SELECT floor(time / 2) s, floor(TUMBLE_END(time, 2) / 2) e FROM a GROUP BY s, TUMBLE(time, 2)",
+        "time,s,e 2,0,1 4,1,2 6,2,3",
+    ),
+    ("SELECT k * INTERVAL '20000' DAY AS s FROM a WHERE x = 60", "time,s 4.5,3456000000"),
+    ("SELECT x + 1 AS z, x + 2 AS z, z * 2 AS w FROM a WHERE z = 12", "time,z,z_1,w 0.5,11,12,24"),
+    (
+        "SELECT k, duration() AS d FROM a GROUP BY k, SESSION(time, 1) HAVING d > 0 AND complete()",
+        "time,k,d 2,1,0.5",
+    ),
+    (
+        "SELECT p.x FROM a p JOIN a q ON p.time = q.time AND p.x + 16777207 = q.x + q.k + 16777205
+         JOIN a r ON r.time = q.time AND (r.x + r.k + 16777205)::FLOAT = q.x + q.k + 16777205",
+        "time,x 1,20 4.5,60",
+    ),
+    ("SELECT x FROM a JOIN b USING (time) WHERE x > 20 AND NOT changed(a.k)", "time,x 1,30 3,50"),
 ];
 
 #[test]
@@ -200,6 +217,35 @@ fn said(sql: &str) -> (bool, String) {
     let thread = std::thread::Builder::new().stack_size(256 << 20);
     std::thread::scope(|scope| thread.spawn_scoped(scope, compile).unwrap().join())
         .unwrap_or_else(|_| panic!("on {sql}"))
+}
+
+#[test]
+fn a_query_that_could_mean_two_things_is_refused() {
+    let (tested, band) = ("tests this call", "b.time BETWEEN a.time AND a.time + 1");
+    for (sql, wanted) in [
+        ("SELECT x + 1 AS z, z - lag(z) OVER (PARTITION BY k) AS d FROM a WHERE d > 5".into(), Some(tested)),
+        ("SELECT x + 1 AS z, derivative(z) AS d FROM a WHERE d > 5".into(), Some(tested)),
+        ("SELECT sum(dt()) FROM a WHERE dt() < 1 GROUP BY TUMBLE(time, 1)".into(), Some(tested)),
+        ("SELECT prev(sum(x)) AS p FROM a GROUP BY TUMBLE(time, 1) HAVING p > 5".into(), Some(tested)),
+        ("SELECT sum(prev(x)) AS p FROM a GROUP BY TUMBLE(time, 1) HAVING p > 5".into(), None),
+        ("SELECT dt() FROM a WHERE changed(k)".into(), None),
+        ("SELECT * FROM (SELECT dt() AS pause FROM a) WHERE pause > 1".into(), None),
+        (format!("SELECT v FROM a, b JOIN wave USING (time) WHERE {band}"), Some("more than one `time`")),
+        (format!("SELECT v FROM a JOIN b ON {band} JOIN wave USING (time)"), Some("more than one `time`")),
+        ("SELECT v FROM a JOIN b USING (time) JOIN wave USING (time)".into(), None),
+        ("SELECT v FROM a ASOF JOIN b ON a.time > b.time ASOF JOIN wave USING (time)".into(), None),
+    ] {
+        let (is_valid, message) = said(&sql);
+        assert_eq!(is_valid, wanted.is_none(), "{sql}: {message}");
+        assert!(message.contains(wanted.unwrap_or_default()), "{sql}: {message}");
+    }
+}
+
+#[test]
+fn idle_ends_a_group_without_keys() {
+    let report = check(&plan("SELECT count(*) AS n FROM a").replace(BOUNDS, "idle = '2 s'"));
+    assert_eq!(report["admitted"], true);
+    assert_eq!(report["accordance"]["q.groups"]["freed_by"], "2 s of silence");
 }
 
 #[test]

@@ -8,10 +8,21 @@ use super::names::free;
 use super::term::{Form, Term};
 use super::times::{self, Bound};
 use crate::diagnostic::{At, Diagnostic, Place, Result};
+use crate::expr::Type;
 use crate::plan::{Band, MOST_MATCHED, Match, Name, Operator, PerInput};
 use crate::units::Span;
 
-/// Takes out of `conditions` the equalities that hold among all `inputs`. Each key has a term for each.
+/// Whether any two terms of `key` are equal in the type that all meet in only if they are so in their own.
+/// Beside a third that is a float, two integers would be rounded.
+fn is_exact(key: &[Term], inputs: &[Input]) -> bool {
+    let ty = |(term, input): (&Term, &Input)| input.relation.computed("", term).ty;
+    let types: Option<Vec<Type>> = key.iter().zip(inputs).map(ty).collect();
+    let is_alike = |types: Vec<Type>| types.iter().all(|ty| ty.is_float() == types[0].is_float());
+    key.len() == 2 || types.is_some_and(is_alike)
+}
+
+/// The equalities that hold among all `inputs`, each with a term for each. Takes those out of `conditions`
+/// that need no further test.
 fn keys(conditions: &mut Vec<Term>, inputs: &[Input]) -> Vec<Vec<Term>> {
     let mut classes: Vec<Vec<&Term>> = Vec::new();
     for [(_, left), (_, right)] in conditions.iter().filter_map(equated) {
@@ -25,8 +36,9 @@ fn keys(conditions: &mut Vec<Term>, inputs: &[Input]) -> Vec<Vec<Term>> {
     };
     let keys: Vec<Vec<Term>> =
         classes.iter().filter_map(|class| inputs.iter().map(|input| of(class, input)).collect()).collect();
+    let exact: Vec<&Vec<Term>> = keys.iter().filter(|key| is_exact(key, inputs)).collect();
     let is_kept =
-        |pair: [(usize, &Term); 2]| keys.iter().any(|key| pair.iter().all(|(_, term)| key.contains(term)));
+        |pair: [(usize, &Term); 2]| exact.iter().any(|key| pair.iter().all(|(_, term)| key.contains(term)));
     conditions.retain(|condition| !equated(condition).is_some_and(is_kept));
     keys
 }

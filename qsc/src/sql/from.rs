@@ -91,7 +91,8 @@ impl Graph<'_> {
                 .fix("give each an alias of its own, as in FROM s AS a JOIN s AS b"));
         }
         let (own, relation) = (scope.sides.len(), self.sample(relation, table.sample.as_ref())?);
-        scope.sides.push(Side { name, relation, merged: Vec::new() });
+        let follows = table.join.value != Join::Inner;
+        scope.sides.push(Side { name, relation, merged: Vec::new(), follows });
         let mut conditions = match &table.on {
             Some(on) => plain(scope.term(on)?, "ON")?.conjuncts(),
             None => Vec::new(),
@@ -99,12 +100,13 @@ impl Graph<'_> {
         for (index, Name { value, at }) in table.using.iter().enumerate() {
             let [left, right] =
                 [0..own, own..own + 1].map(|sides| match scope.column(value, sides.clone(), at)? {
-                    Some(Form::Stamp) => Ok(Form::Time(0)),
+                    Some(Form::Stamp) => scope.leading_time(sides.end, at),
                     found => found.ok_or_else(|| scope.unknown_column(value, sides, at)),
                 });
             let (left, right) = (left?, right?);
-            if let Form::Column(_, name) = &right {
-                scope.sides[own].merged.push(name.clone());
+            match &right {
+                Form::Column(_, name) => scope.sides[own].merged.push(name.clone()),
+                _ => scope.sides[own].follows = true,
             }
             let is_order = table.join.value != Join::Inner && index + 1 == table.using.len();
             let operator = if is_order { BinaryOperator::GtEq } else { BinaryOperator::Eq };

@@ -107,11 +107,13 @@ impl Graph<'_> {
         Ok(result)
     }
 
-    /// Aggregates `input`, and has `entries` read the result.
+    /// Aggregates `input`, and has `entries` read the result. If it `is_sparse`, a window needs a tuple
+    /// to give a row even without keys.
     pub fn grouped(
         &mut self,
         input: Relation,
         (groups, window): (At<Vec<Term>>, Option<Window>),
+        is_sparse: bool,
         entries: &mut [(String, Term)],
         mut having: Option<Term>,
     ) -> Result<Relation> {
@@ -120,9 +122,11 @@ impl Graph<'_> {
         for key in groups.value.into_iter().filter(|key| !is_literal(key)) {
             keys.extend((!keys.contains(&key)).then_some(key));
         }
-        // A session is that of a key, so without one all tuples get the same.
-        let is_one_session = keys.is_empty() && matches!(window, Some(Window::Session(_)));
-        keys.extend(is_one_session.then(|| Term::truth(at)));
+        // Only a key can be absent or fall silent. So where that matters, all tuples get the same.
+        let falls_silent =
+            window.map_or(self.statement.keys.idle.is_some(), |own| matches!(own, Window::Session(_)));
+        let has_one_key = keys.is_empty() && (is_sparse || falls_silent);
+        keys.extend(has_one_key.then(|| Term::truth(at)));
         let (mut computed, mut early) = (keys.clone(), Vec::new());
         entries
             .iter_mut()
@@ -149,7 +153,7 @@ impl Graph<'_> {
             row.keep("count(*)", &mut Term::call("count", Vec::new(), at));
         }
         let result = self.aggregate(("groups", at), &input, (&by, window), &row.entries)?;
-        if is_one_session {
+        if has_one_key {
             self.latest().keys.max_groups = Some(At { value: 1, at: at.clone() });
         }
         match having {

@@ -33,7 +33,11 @@ const IN_A_QUERY: [Refusal; 9] = [
         "it would have to remember every row of both streams",
         "join the two within a band of time, or by ASOF LEFT JOIN",
     ),
-    (&["qualify"], "WHERE does its work here", "write the condition, with its OVER, in WHERE"),
+    (
+        &["qualify"],
+        "a subquery does its work here",
+        "name the call with its OVER in a subquery, and test that in WHERE",
+    ),
     (&["window"], "windows have no names here", "write OVER (PARTITION BY …) at each call"),
     (
         &["left join", "left outer", "right", "full", "outer"],

@@ -21,6 +21,8 @@ pub struct Side {
     pub relation: Relation,
     /// The columns that USING has made one with those of an earlier side.
     pub merged: Vec<String>,
+    /// Whether USING or an ASOF JOIN has left its `time` to the sides before it.
+    pub follows: bool,
 }
 
 /// A column of the result.
@@ -116,6 +118,15 @@ impl<'a> Scope<'a> {
         Ok(None)
     }
 
+    /// The `time` that USING finds in the first `count` sides.
+    pub fn leading_time(&self, count: usize, at: &Place) -> Result<Form> {
+        match self.sides[1..count].iter().all(|side| side.follows) {
+            true => Ok(Form::Time(0)),
+            false => Err(Diagnostic::error(at, "the tables before this join have more than one `time`")
+                .fix("write ON, and name the one that is meant, as in b.time = c.time")),
+        }
+    }
+
     pub fn unknown_column(&self, name: &str, sides: std::ops::Range<usize>, at: &Place) -> Diagnostic {
         let sides = &self.sides[sides];
         let message = match sides {
@@ -149,13 +160,14 @@ impl<'a> Scope<'a> {
         Err(self.unknown_side(table, at))
     }
 
-    /// As in DuckDB, a column goes before an alias. A parameter is the last that a name can be.
+    /// As in DuckDB, a column goes before an alias, and a later alias before an earlier. A parameter is the last that a name can be.
     fn unqualified(&self, ident: &Ident) -> Result<Term> {
         let (name, at, all) = (&ident.value, place_of(ident.span), 0..self.sides.len());
         let named = |form| Term::named(form, &ident.to_string(), &at);
         let aliases =
             self.outputs.iter().map(|output| if output.has_alias { &output.name.value[..] } else { "" });
-        let alias = position(aliases, name).filter(|_| !name.is_empty()).map(|index| {
+        let alias = position(aliases.rev(), name).filter(|_| !name.is_empty()).map(|back| {
+            let index = self.outputs.len() - 1 - back;
             match &self.outputs[index].term {
                 Term {
                     form: form @ (Form::Column(..) | Form::Time(_) | Form::Stamp | Form::Start(..)),

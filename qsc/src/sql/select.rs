@@ -42,6 +42,35 @@ pub fn plain(term: Term, clause: &str) -> Result<Term> {
     }
 }
 
+/// The outermost calls in `term` of functions that remember. Those within an aggregate see tuples,
+/// and count only where it is about `tuples`.
+fn memories(term: &Term, tuples: bool) -> Vec<&Term> {
+    match term {
+        _ if term.is_over() || term.is_stateful() => vec![term],
+        _ if term.is_aggregate() && !tuples => Vec::new(),
+        _ => term.parts.iter().flat_map(|part| memories(part, tuples)).collect(),
+    }
+}
+
+/// Refuses a call that remembers both in the `condition` of `clause` and `behind` it, where it would
+/// not have the value that was tested.
+fn tested_once<'t>(
+    (clause, condition): (&str, Option<&Term>),
+    behind: impl Iterator<Item = &'t Term>,
+) -> Result<()> {
+    let tuples = clause == "WHERE";
+    let tested = condition.map_or(Vec::new(), |condition| memories(condition, tuples));
+    let Some(call) = behind.flat_map(|term| memories(term, tuples)).find(|call| tested.contains(call)) else {
+        return Ok(());
+    };
+    Err(Diagnostic::error(
+        &call.place(),
+        format!("{clause} tests this call, but here it would have other values"),
+    )
+    .note(format!("in {clause} it remembers every row, and here only those that pass"))
+    .fix("compute it in a subquery, as in SELECT * FROM (SELECT dt() AS pause FROM s) WHERE pause > 1"))
+}
+
 impl Scope<'_> {
     fn star(&self, at: &Place, table: Option<&Name>) -> Result<Vec<Output>> {
         let only =
@@ -141,7 +170,8 @@ impl Scope<'_> {
         let aggregates = select.having.is_some() || has(Term::is_aggregate);
         let is_windowed = select.distinct.is_some() && has(|term| windows::read(term).is_some());
         let mut outputs = self.outputs.clone();
-        if select.groups.is_some() || aggregates || is_windowed || has(Term::is_over) {
+        let remembers = filter.as_ref().is_some_and(|filter| filter.has(Term::is_stateful));
+        if select.groups.is_some() || aggregates || is_windowed || remembers || has(Term::is_over) {
             outputs.iter_mut().try_for_each(|Output { term, name, .. }| self.write_out(term, 0, &name.at))?;
         }
         let rest = || outputs.iter().map(|output| &output.term).filter(|term| !term.has(Term::is_aggregate));
@@ -162,6 +192,10 @@ impl Scope<'_> {
         };
         self.keys = Some(groups.as_ref().map_or(Vec::new(), |groups| groups.value.clone()));
         let having = select.having.as_ref().map(|having| self.term(having)).transpose()?;
+        let listed = || outputs.iter().map(|output| &output.term);
+        let keys = groups.iter().flat_map(|groups| &groups.value);
+        tested_once(("WHERE", filter.as_ref()), listed().chain(keys).chain(&having))?;
+        tested_once(("HAVING", having.as_ref()), listed())?;
         self.keys = Some(Vec::new());
         let order = order.map(|order| self.key(order, select)).transpose()?;
         Ok(Clauses { outputs, filter: filter.into_iter().collect(), groups, having, order })
@@ -228,7 +262,9 @@ impl Graph<'_> {
         let mut is_distinct = false;
         if let Some(groups) = groups {
             is_distinct = groups.value.iter().all(|key| entries.iter().any(|(_, term)| term == key));
-            rows = self.grouped(rows, (groups, window), &mut entries, having)?;
+            // Only DISTINCT has made these groups, and it gives no row for a window without tuples.
+            let is_sparse = select.distinct.as_ref() == Some(&groups.at);
+            rows = self.grouped(rows, (groups, window), is_sparse, &mut entries, having)?;
         }
         if entries.is_empty() && (is_top || select.distinct.is_some()) {
             return Err(no_column(&select.at));

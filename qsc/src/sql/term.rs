@@ -12,6 +12,9 @@ use crate::expr::parse::span_of;
 use crate::expr::{self, AGGREGATES, Meaning, Resolved};
 use crate::plan::Sql;
 
+/// What a group without a window of a length knows of itself.
+const OF_SESSIONS: [&str; 3] = ["duration", "started", "complete"];
+
 #[derive(Clone, Debug)]
 pub struct Term {
     pub form: Form,
@@ -32,6 +35,8 @@ pub enum Form {
     Stamp,
     /// The start of the row's window, by its nanoseconds and those of its slide.
     Start(i64, i64),
+    /// Its end. That is the row's timestamp, but equals no `time` in a key, which is a tuple's.
+    End,
     Param(usize),
     /// An earlier item of the list, by its position; and then by its name, once it has one.
     Alias(usize),
@@ -153,7 +158,7 @@ impl Term {
     }
 
     pub fn is_aggregate(&self) -> bool {
-        self.function().is_some_and(|name| AGGREGATES.contains(&name))
+        self.function().is_some_and(|name| AGGREGATES.contains(&name) || OF_SESSIONS.contains(&name))
     }
 
     pub fn is_over(&self) -> bool {
@@ -227,7 +232,7 @@ impl Term {
         let mut parts: Vec<ast::Expr> = self.parts.iter().map(|part| part.tree(meanings)).collect();
         let tree = match &self.form {
             Form::Column(_, name) => self.identifier(Meaning::Column(name.clone()), meanings),
-            Form::Time(_) | Form::Stamp => self.identifier(Meaning::Time, meanings),
+            Form::Time(_) | Form::Stamp | Form::End => self.identifier(Meaning::Time, meanings),
             Form::Param(index) => self.identifier(Meaning::Param(*index), meanings),
             Form::Entry(name) => self.identifier(Meaning::Entry(name.clone()), meanings),
             Form::Alias(_) => self.identifier(Meaning::Entry(self.spelled.clone()), meanings),

@@ -34,7 +34,7 @@ impl Sum {
     fn add(&mut self, term: &Term, sign: i128, offsets: Offsets) -> Option<()> {
         let (side, nanos) = match (&term.form, term.as_syntax()) {
             (Form::Time(side), _) => (Some(*side), 0),
-            (Form::Stamp, _) => (Some(0), 0),
+            (Form::Stamp | Form::End, _) => (Some(0), 0),
             (Form::Start(size, _), _) => (Some(0), -i128::from(*size)),
             (Form::Column(side, name), _) => (Some(*side), offsets(*side, name)?.into()),
             (_, Some(ast::Expr::UnaryOp { op: UnaryOperator::Minus, .. })) => {
@@ -102,7 +102,7 @@ fn at_most(low: &Term, high: &Term, margin: i128, offsets: Offsets) -> Option<Ve
 
 /// The bounds that mean the same as `condition`, if there are such.
 pub fn bounds(condition: &Term, offsets: Offsets) -> Option<Vec<Bound>> {
-    if condition.has(|part| matches!(part.form, Form::Stamp | Form::Start(..))) {
+    if condition.has(|part| matches!(part.form, Form::Stamp | Form::Start(..) | Form::End)) {
         return None;
     }
     let ordered = |low: usize, high: usize, margin| {

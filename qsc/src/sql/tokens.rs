@@ -82,7 +82,9 @@ fn interval(tokens: &[TokenWithSpan]) -> Option<Result<(TokenWithSpan, usize)>> 
             .note("the units are NANOSECOND, MICROSECOND, MILLISECOND, SECOND, MINUTE, HOUR and DAY")
             .fix("write one number and one unit, as in INTERVAL '1.5' SECOND, of at most 100 years")));
     };
-    Some(Ok((TokenWithSpan::new(Token::Number(seconds(nanos), false), span), count)))
+    // As an integer, it would take the type of a narrow factor, and overflow that.
+    let digits = seconds(nanos) + if nanos % 1_000_000_000 == 0 { ".0" } else { "" };
+    Some(Ok((TokenWithSpan::new(Token::Number(digits, false), span), count)))
 }
 
 /// As an exact decimal.

@@ -92,7 +92,7 @@ pub fn settle(clauses: &mut Clauses, input: &Relation) -> Result<Option<Window>>
                 *term = first;
                 return Ok(true);
             }
-            _ => Ok(Form::Stamp),
+            _ => Ok(Form::End),
         };
         let fix = "write SELECT TUMBLE_START(time, SIZE), … GROUP BY TUMBLE(time, SIZE); its end is `time`";
         *term = Term::named(
