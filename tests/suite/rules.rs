@@ -39,6 +39,14 @@ fn many(count: usize, rule: impl Fn(usize) -> String) -> String {
 }
 
 #[test]
+fn calls_that_differ_in_the_sign_of_a_zero_have_a_state_each() {
+    let folder = Folder::new();
+    folder.write("list.toml", "a = 'prev(atan2(0e0, x)) > 0'\nb = 'prev(atan2(-0e0, x)) > 0'");
+    folder.qsc("generate", PLAN, &["--out", "crate", "--replay-only"]).exits(0);
+    assert_eq!(folder.read("crate/src/queries.rs").matches("atan2(").count(), 2);
+}
+
+#[test]
 fn a_mistake_is_shown_in_the_file_of_the_rules() {
     let long = format!("'{}' = 'x > 1'", "é".repeat(33));
     let calls = many(257, |n| format!("rising(x > {n})"));

@@ -100,8 +100,10 @@ pub struct Function {
 }
 
 /// The position of `item` in `known`, to which it is added unless an equal one is there.
-pub fn intern<T: PartialEq>(known: &mut Vec<T>, item: T) -> usize {
-    known.iter().position(|other| *other == item).unwrap_or_else(|| {
+pub fn intern<T: PartialEq + std::fmt::Debug>(known: &mut Vec<T>, item: T) -> usize {
+    // Only their spellings tell 0 from −0.
+    let is_it = |other: &T| *other == item && format!("{other:?}") == format!("{item:?}");
+    known.iter().position(is_it).unwrap_or_else(|| {
         known.push(item);
         known.len() - 1
     })
