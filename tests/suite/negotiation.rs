@@ -1,5 +1,6 @@
 //! Every offer of a rejection, written into the plan's text, has to be admitted.
 
+use qsc::{Options, Text, compile};
 use serde_json::Value;
 
 use crate::admission::dissertation;
@@ -64,6 +65,32 @@ fn a_delay_is_met_by_waiting_longer_or_for_less() {
     assert_best(&tight, only(&found, "max_delay"), 0.98);
     assert!(only(&found, "taps")["value"].as_u64() > Some(100) && only(&found, "align")["value"] == "linear");
     assert!(offers(&plan.replace("\"60 ms\"", "\"8 ms\"")).iter().any(|changes| changes.len() == 2));
+}
+
+#[test]
+fn the_delay_that_a_rejection_calls_achievable_is_admitted() {
+    let other = discarded("other", "a") + "qos.max_delay = '40 ms'";
+    for (rate, operator, rest) in [
+        ("10 kHz", "select.y = 'a_x'", ""),
+        ("100 Hz", "select.y = 'a_x'", ""),
+        ("44.1 kHz", "resample = '50 Hz'", ""),
+        ("3 kHz", "select.y = 'a_x'", "[schedule]\nfuse = false"),
+        ("10 kHz", "resample = '700 Hz'", &other),
+        ("10 kHz", "select.y = 'a_x'", &format!("{other}\n[schedule]\nmicroperiods = 50")),
+    ] {
+        let asking = |delay: &str| {
+            let stream = format!("[stream.b]\nfrom = 'a'\n{operator}\n{}", discarded("out", "b"));
+            simulated("a", rate, "continuous") + &stream + &format!("qos.max_delay = '{delay}'\n{rest}")
+        };
+        let rejected = compile(Text::new("plan.toml", &asking("100 us")), None, Options::default()).unwrap();
+        let (messages, report) = (rejected.messages(), check(&asking("100 us")));
+        let shown = messages.split_once("the bound is ").unwrap().1.lines().next().unwrap();
+        assert!(rejected.report().contains(shown), "{shown}");
+        let exact = format!("{:.9} s", report["violations"][0]["achievable"].as_f64().unwrap());
+        for delay in [shown, &exact] {
+            assert_eq!(check(&asking(delay))["admitted"], true, "{}", asking(delay));
+        }
+    }
 }
 
 #[test]

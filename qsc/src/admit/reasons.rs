@@ -163,7 +163,7 @@ fn late(problem: &Problem, sink: StepId, delay: Lag, is_bound: bool) -> Option<R
         "the sink `{}` asks for a `max_delay` of {}, but {achieved} {}",
         node.name,
         asked.value,
-        delay.total()
+        delay.total().shown_above()
     );
     let mut diagnostic =
         Diagnostic::error(&asked.at, message).note(format!("the time goes to {}", breakdown(delay)));
@@ -202,7 +202,7 @@ fn content(id: NodeId, node: &Node, qos: &Qos, quality: Quality) -> Vec<Reason> 
             &asked.at,
             figures,
             asked.value.to_string(),
-            format!("gets {gets}"),
+            format!("gets {}", gets.shown_above()),
         );
     }
     if let Some(asked) = &qos.min_frequency

@@ -1,6 +1,7 @@
 //! Looks for a schedule that can be admitted, starting from the plainest.
 
 use super::reasons::memory_limit;
+use crate::lower::StepId;
 use crate::schedule::periods::Knobs;
 use crate::schedule::{Grouping, Problem, Schedule};
 use crate::size;
@@ -82,6 +83,9 @@ impl Search<'_> {
 
     /// The feasible schedule whose periods come closest to what the delays ask for.
     fn fastest(&mut self, grouping: &Grouping) -> Option<Schedule> {
+        if self.problem.plan.schedule.microperiods.is_some() {
+            return Some(self.fit(grouping, Knobs::PLAIN)).filter(|only| self.problem.is_feasible(only));
+        }
         let mut at = |floor: f64| {
             let schedule =
                 self.fit(grouping, Knobs { floor: Span::of_nanos(floor).round_up(3), ..Knobs::PLAIN });
@@ -99,37 +103,58 @@ impl Search<'_> {
         }
         Some(best)
     }
+
+    /// With periods long enough that no overhead counts, what is left is the true load.
+    fn relaxed(&mut self, grouping: &Grouping) -> Schedule {
+        self.fit(grouping, Knobs { floor: Span::millis(100), ..Knobs::PLAIN })
+    }
+
+    /// What `attempt` finds with the plain tasks, or else with tasks that the CPUs can share.
+    fn in_any_tasks(&mut self, attempt: fn(&mut Self, &Grouping) -> Option<Schedule>) -> Option<Schedule> {
+        let (problem, allowances) = (self.problem, self.problem.allowances());
+        let plain = problem.group(&allowances, None);
+        attempt(self, &plain).or_else(|| {
+            let loads = (problem.plan.target.cpus > 1).then(|| self.relaxed(&plain).node_loads(problem))?;
+            let shared = problem.group(&allowances, Some(&loads));
+            (shared.tasks != plain.tasks).then(|| attempt(self, &shared))?
+        })
+    }
+
+    /// Hurries the sinks that are late in `schedule`, the most urgent first. What they then get does not
+    /// depend on what they ask for, so a plan that asks for just that comes to the same schedule.
+    fn hurried(&mut self, mut schedule: Schedule) -> Schedule {
+        let (mut problem, mut sinks) = (self.problem.clone(), self.problem.allowances());
+        sinks.sort_by_key(|&(_, allowance)| allowance);
+        loop {
+            let count = problem.hurried.len().max(1);
+            let late = sinks.extract_if(.., |(sink, _)| self.problem.is_late(&schedule, *sink));
+            let more: Vec<StepId> = late.take(count).map(|(sink, _)| sink).collect();
+            if more.is_empty() {
+                return schedule;
+            }
+            problem.hurried.extend(more);
+            let mut search = Search { problem: &problem, effort: 0 };
+            schedule = search.in_any_tasks(Search::fastest).unwrap_or(schedule);
+            self.effort += search.effort;
+        }
+    }
+
+    fn run(&mut self) -> Schedule {
+        let problem = self.problem;
+        if let Some(schedule) = self.in_any_tasks(Self::with_less_load) {
+            return schedule;
+        }
+        match self.in_any_tasks(Self::fastest) {
+            Some(schedule) => self.hurried(schedule),
+            None => self.relaxed(&problem.group(&problem.allowances(), None)),
+        }
+    }
 }
 
 /// The schedule to admit, or else the one that best shows what stands in the way.
 pub fn search(problem: &Problem, effort: &mut usize) -> Schedule {
     let mut search = Search { problem, effort: 0 };
-    let schedule = run(&mut search);
+    let schedule = search.run();
     *effort += search.effort;
     schedule
-}
-
-fn run(search: &mut Search) -> Schedule {
-    let problem = search.problem;
-    let allowances = problem.allowances();
-    let grouping = problem.group(&allowances, None);
-    if let Some(schedule) = search.with_less_load(&grouping) {
-        return schedule;
-    }
-    // With periods long enough that no overhead counts, what is left is the true load.
-    let relaxed = search.fit(&grouping, Knobs { floor: Span::millis(100), ..Knobs::PLAIN });
-    let mut groupings = vec![grouping];
-    if problem.plan.target.cpus > 1 {
-        let shared = problem.group(&allowances, Some(&relaxed.node_loads(problem)));
-        if shared.tasks != groupings[0].tasks {
-            if let Some(schedule) = search.with_less_load(&shared) {
-                return schedule;
-            }
-            groupings.push(shared);
-        }
-    }
-    if problem.plan.schedule.microperiods.is_some() {
-        return relaxed;
-    }
-    groupings.iter().find_map(|grouping| search.fastest(grouping)).unwrap_or(relaxed)
 }

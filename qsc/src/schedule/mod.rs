@@ -18,6 +18,7 @@ use crate::query::{NodeId, Query};
 use crate::units::{Fraction, Rate, Span};
 
 /// What is known before anything is chosen.
+#[derive(Clone)]
 pub struct Problem<'a> {
     pub plan: &'a Plan,
     pub query: &'a Query,
@@ -26,6 +27,8 @@ pub struct Problem<'a> {
     pub costs: &'a Costs,
     /// For each step, what it has to wait for under any schedule.
     pub waits: Vec<Lag>,
+    /// The sinks' steps that are to be as fast as can be, whatever they ask for.
+    pub hurried: Vec<StepId>,
 }
 
 /// Which operators share a thread.
@@ -159,7 +162,15 @@ impl<'a> Problem<'a> {
         envelopes: &'a [Envelope],
         costs: &'a Costs,
     ) -> Self {
-        Self { plan, query, circuit, envelopes, costs, waits: lag::inherent(query, circuit) }
+        Self {
+            plan,
+            query,
+            circuit,
+            envelopes,
+            costs,
+            waits: lag::inherent(query, circuit),
+            hurried: Vec::new(),
+        }
     }
 
     /// Analyses one choice. A burst is worked off within `spread` periods.

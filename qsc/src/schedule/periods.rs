@@ -36,6 +36,9 @@ impl Problem<'_> {
 
     /// The time that scheduling may add to a sink's `unavoidable` delay.
     fn allowance(&self, sink: StepId, unavoidable: Span, stretch: f64) -> Span {
+        if self.hurried.contains(&sink) {
+            return Span(1);
+        }
         let stretched = |span: Span| Span::of_nanos(span.0 as f64 * stretch);
         self.max_delay(sink)
             .map_or(stretched(RELAXED), |most| stretched(AMPLE).min(most - unavoidable))
@@ -64,10 +67,12 @@ impl Problem<'_> {
         }
     }
 
+    pub fn is_late(&self, schedule: &Schedule, sink: StepId) -> bool {
+        self.max_delay(sink).is_some_and(|most| schedule.delay(sink).total() > most)
+    }
+
     pub fn meets_delays(&self, schedule: &Schedule) -> bool {
-        self.circuit
-            .sinks()
-            .all(|(id, _)| self.max_delay(id).is_none_or(|most| schedule.delay(id).total() <= most))
+        !self.circuit.sinks().any(|(id, _)| self.is_late(schedule, id))
     }
 
     /// A period of at most `target`: a round number of runs, or of nanoseconds where that would be

@@ -61,6 +61,11 @@ impl Span {
         (self + Self(self.last_digit(digits) - 1)).round_down(digits)
     }
 
+    /// Rounded up to the digits that are displayed, so that a plan may ask for what it is shown.
+    pub fn shown_above(self) -> Self {
+        self.round_up(4)
+    }
+
     fn last_digit(self, digits: u32) -> i64 {
         10_i64.pow((self.0.max(1).ilog10() + 1).saturating_sub(digits))
     }
