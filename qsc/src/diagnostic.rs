@@ -122,6 +122,12 @@ pub fn list(names: &[&str]) -> String {
     }
 }
 
+/// "1 task", or "2 tasks".
+pub fn counted(count: impl ToString, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
 /// Users' text on one line, unable to steer a terminal or to reorder what stands around it.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -60,8 +60,8 @@ fn the_limits_of_the_6024e_are_given_as_asked_against_possible() {
     let with = |key: &str| source("a", "100 kHz", &[0, 1]) + key + "\n" + &discarded("a", "a");
     for (plan, words, asked, possible) in [
         (read("a", "210 kHz", &[0]), "at 210 kHz, but the board can do 200 kHz at most", 210e3, 200e3),
-        (read("a", "13 kHz", &all), "16 channel(s)", 13e3, 12.5e3),
-        (read("a", "150 kHz", &[0]) + &read("b", "10 Hz", &[1]), "2 channel(s)", 150e3, 100e3),
+        (read("a", "13 kHz", &all), "16 channels", 13e3, 12.5e3),
+        (read("a", "150 kHz", &[0]) + &read("b", "10 Hz", &[1]), "2 channels", 150e3, 100e3),
         (read("a", "1 Hz", &[0]), "no less than 1.192 Hz", 1.0, 1.0 / (50e-9 * 16_777_215.0)),
         (read("a", "1 kHz", &[16]), "no channel 16", 16.0, 15.0),
         (with("convert = '1 us'"), "converts every 5 us at best", 1e-6, 5e-6),

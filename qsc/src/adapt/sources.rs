@@ -5,6 +5,7 @@ use super::evidence::{Evidence, Finding, Need};
 use super::jitter::{Band, Output};
 use super::overrides::{is_free_source, steps_of};
 use super::predict::{Point, predict};
+use crate::diagnostic::counted;
 use crate::query::{Node, NodeId};
 use crate::units::hertz;
 
@@ -54,7 +55,7 @@ fn of_source(evidence: &Evidence, id: NodeId, node: &Node) -> Vec<Finding> {
         None => vec![finding(
             Figure::Burst,
             seen.burst as f64,
-            format!("it gave {} tuples above its rate", seen.burst),
+            format!("it gave {} above its rate", counted(seen.burst, "tuple")),
         )],
     }
 }

@@ -12,7 +12,7 @@ use super::adapt::{keep, negotiate};
 use super::{Crate, Stop, generate, tell, verdict};
 use crate::Compilation;
 use crate::adapt::{Adaptation, Pace, Run, robustness};
-use crate::diagnostic::printable;
+use crate::diagnostic::{counted, printable};
 use crate::edge::cargo::{self, Built};
 use crate::edge::process::{Child, idly, lead_group};
 use crate::edge::supervised::Supervised;
@@ -204,8 +204,9 @@ impl Supervisor<'_> {
             attempts += u64::from(!was_cut_short && pace.is_unanswered(run.hand_overs.len(), breaches));
             let seconds = run.elapsed_s.unwrap_or(0.0);
             say(&format!(
-                "robustness Ω = {:.4}: {attempts} adaptation(s) called for in {} s, {successes} handed over",
+                "robustness Ω = {:.4}: {} called for in {} s, {successes} handed over",
                 robustness(attempts, seconds),
+                counted(attempts, "adaptation"),
                 significant(seconds, 4)
             ));
         }

@@ -5,7 +5,7 @@ use sqlparser::ast;
 use super::bind::Binder;
 use super::functions::Call;
 use super::{Expr, Kind, Type};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, counted};
 use crate::plan::Setting;
 
 fn list(items: Vec<Expr>) -> Expr {
@@ -41,7 +41,7 @@ impl Binder<'_> {
         };
         let ys = self.numbers(second, &call.name)?;
         if ys.len() != first.len() {
-            let message = format!("there are {count} values of x, but {} of y", ys.len());
+            let message = format!("this has {} of x, but {} of y", counted(count, "value"), ys.len());
             return Err(self.error(second, message).fix("give one of each for every point"));
         }
         let constant = |x: &Expr| if let Kind::Float(value) = x.kind { Some(value) } else { None };

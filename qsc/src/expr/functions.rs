@@ -8,7 +8,7 @@ use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, Functio
 use super::bind::{Binder, Context};
 use super::coerce::{Operand, Yields};
 use super::{Expr, Kind, OF_BANDS, OF_BINS, Operator, Type, measures, memory};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::plan::Signature;
 
 /// How a function treats its arguments.
@@ -156,7 +156,8 @@ impl Binder<'_> {
         }
         let (least, most) = wanted.into_inner();
         let count = if least == most { least.to_string() } else { format!("{least} to {most}") };
-        let message = format!("`{}` takes {count} argument(s), not {}", call.name, call.arguments.len());
+        let message =
+            format!("`{}` takes {}, not {}", call.name, counted(count, "argument"), call.arguments.len());
         let example = ["x", "y", "z"].into_iter().cycle().take(least).collect::<Vec<_>>().join(", ");
         Err(Diagnostic::error(&self.place_of(call.ident), message)
             .fix(format!("write {}({example})", call.name)))

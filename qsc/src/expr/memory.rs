@@ -8,7 +8,7 @@ use super::bind::{Binder, Context};
 use super::butterworth::{self, Band, Filter};
 use super::functions::Call;
 use super::{Expr, Kind, Operator, Type, sets};
-use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::diagnostic::{Diagnostic, Place, Result, counted};
 use crate::plan::{Class, Sql};
 use crate::units::{self, Span};
 
@@ -242,7 +242,8 @@ impl Binder<'_> {
         let count = example.split(',').filter(|part| !part.is_empty()).count();
         let is_filter = example.contains("Hz");
         if !(count - usize::from(is_filter)..=count).contains(&call.arguments.len()) {
-            let message = format!("`{name}` takes {count} argument(s), not {}", call.arguments.len());
+            let message =
+                format!("`{name}` takes {}, not {}", counted(count, "argument"), call.arguments.len());
             return Err(Diagnostic::error(&at, message).fix(format!("write {name}({example})")));
         }
         Ok(match name {

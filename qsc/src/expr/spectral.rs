@@ -3,7 +3,7 @@
 use super::bind::{Binder, Context};
 use super::functions::Call;
 use super::{Expr, Kind, Type, intern, memory};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, counted};
 use crate::plan::Class;
 use crate::units;
 
@@ -35,7 +35,7 @@ impl Binder<'_> {
             let example = ["x", "'100 Hz'", "'200 Hz'"][..count].join(", ");
             return Err(Diagnostic::error(
                 &at,
-                format!("`{name}` takes {count} argument(s), not {}", call.arguments.len()),
+                format!("`{name}` takes {}, not {}", counted(count, "argument"), call.arguments.len()),
             )
             .fix(format!("write {name}({example})")));
         }

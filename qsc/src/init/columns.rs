@@ -7,6 +7,7 @@ use super::rows::Rows;
 use super::spelling::{date_order, decimal_mark, zone};
 use super::tally::{Survey, Tally};
 use super::time::{Form, Stamp};
+use crate::diagnostic::counted;
 use crate::expr::Type;
 use crate::plan::limits;
 use crate::read::headings::cells_named;
@@ -151,7 +152,7 @@ pub fn draft(
         draft.set(
             "ragged",
             "true".into(),
-            &format!("{short} row(s) end early, and their other cells are NULL"),
+            &format!("for {} with fewer cells, whose others are NULL", counted(short, "row")),
         );
     }
     Ok(())

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::rates::spell_rate;
+use crate::diagnostic::counted;
 use crate::plan::table::name_of;
 use crate::plan::{Class, TIME_UNITS};
 use crate::read::value::Kind;
@@ -172,12 +173,14 @@ impl Draft {
 
     pub fn text(&self) -> String {
         let mut text = paragraph(&format!(
-            "Passes the {} row(s) of {} through. Save it as plan.toml, and then:",
-            self.rows, self.path
+            "Passes the {} of {} through. Save it as plan.toml, and then:",
+            counted(self.rows, "row"),
+            self.path
         ));
         text += "#\n#   qsc run plan.toml -- --replay\n";
         for warning in &self.warnings {
-            text += &format!("#\n{}", paragraph(&format!("Check: {warning}.")));
+            let (first, rest) = warning.split_at(warning.chars().next().map_or(0, char::len_utf8));
+            text += &format!("#\n{}", paragraph(&format!("Check: {}{rest}.", first.to_ascii_uppercase())));
         }
         text += &format!("\n{}\n", self.source());
         if let Some(column) = self.columns.iter().find(|column| matches!(column.kind, Kind::F32 | Kind::F64))

@@ -183,7 +183,7 @@ fn types_hold_for_every_row() {
     gives("x\n1\noops\n2\n3\n4\n", &["line 3 has `oops`"], &["'1'", "'oops'", "'2'", "'3'", "'4'"]);
     gives(
         "Key,Value\nGain,10\n\nid,x\na,1\nb,2\nc,3\n",
-        &["line 2 looks like a row"],
+        &["Check: Line 2 looks like a row"],
         &["'a' 1", "'b' 2", "'c' 3"],
     );
     gives("t,a\n0,\"b\nc, d\"\n1,e\n2,f\n", &["!skip"], &["0: 'b\nc, d'", "1: 'e'", "2: 'f'"]);

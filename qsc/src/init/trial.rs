@@ -6,6 +6,7 @@ use super::Open;
 use super::draft::{Draft, string};
 use super::pace::Steps;
 use super::rows::Rows;
+use crate::diagnostic::counted;
 use crate::read::reader::{Item, Reader};
 use crate::read::recording::Mark;
 use crate::read::{Fault, Place, Request};
@@ -90,8 +91,8 @@ pub fn read(open: Open, rows: &Rows, first_line: u64, draft: &mut Draft) -> Resu
         }
         Some(why) => {
             draft.warnings.push(format!(
-                "{} row(s) cannot be read and will be skipped, the first at {why}",
-                outcome.bad
+                "{} cannot be read and will be skipped, the first at {why}",
+                counted(outcome.bad, "row")
             ));
             draft.set("on_bad_row", string("skip"), "and count it; \"stop\" ends the run there");
         }

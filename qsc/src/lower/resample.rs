@@ -3,7 +3,7 @@
 
 use super::fir::{Fir, Kernel, Lowpass};
 use super::{Builder, Part, Port, Probe, Step, StepId, Work};
-use crate::diagnostic::{At, Diagnostic, Result};
+use crate::diagnostic::{At, Diagnostic, Result, counted};
 use crate::plan::{Class, JoinMode};
 use crate::query::{Clock, Node};
 use crate::units::{Fraction, Rate, Span, to_f64};
@@ -59,7 +59,7 @@ fn single_stage(ratio: Fraction, taps: &At<usize>) -> Result<Stage> {
     if (taps.value as i128) < least {
         return Err(Diagnostic::error(
             &taps.at,
-            format!("with {} taps, samples would be skipped", taps.value),
+            format!("with {}, samples would be skipped", counted(taps.value, "tap")),
         )
         .fix(format!("give at least {least}, or resample in two streams")));
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::table::aligned;
 use crate::analysis::Analysis;
 use crate::contract::Contract;
+use crate::diagnostic::counted;
 use crate::envelope::{self, Envelope};
 use crate::lower::{Step, StepId, Work};
 use crate::query::{Job, Keying, Node, NodeId, Op};
@@ -22,7 +23,7 @@ struct Derivation<'a> {
 
 fn density(input: Envelope, span: Span) -> (&'static str, String) {
     let (burst, rate, tuples) = (significant(input.burst, 4), hertz(input.rate), input.within(span).floor());
-    ("density", format!("{burst} at once + {rate} × {span} = {tuples} tuples"))
+    ("density", format!("{burst} at once + {rate} × {span} = {}", counted(tuples, "tuple")))
 }
 
 fn distribution(keying: &Keying) -> (&'static str, String) {
@@ -64,7 +65,7 @@ fn of_step<'a>(analysis: &'a Analysis, id: StepId, step: &Step) -> Vec<Derivatio
                     density(envelope::of_rows(source, step), source.disorder),
                 ];
                 derived(
-                    format!("{} tuples out of order", sizes.reorder),
+                    format!("{} out of order", counted(sizes.reorder, "tuple")),
                     (circuit.rows[step.row].bytes() + Bytes(8)).times(sizes.reorder),
                     terms,
                 )
@@ -74,10 +75,13 @@ fn of_step<'a>(analysis: &'a Analysis, id: StepId, step: &Step) -> Vec<Derivatio
             whole("the history of its delays".into(), histories(select))
         }
         Work::Groups(own) if !own.keying.columns.is_empty() => {
-            let rows = format!("at most {} rows in a window", envelope::groups_in_a_window(own, input(0)));
+            let rows = format!(
+                "at most {} in a window",
+                counted(envelope::groups_in_a_window(own, input(0)), "row")
+            );
             let (word, tuples) = density(input(0), own.aggregate.window);
             whole(
-                format!("{} groups", own.keying.groups()),
+                counted(own.keying.groups(), "group"),
                 vec![distribution(&own.keying), (word, format!("{tuples}, so {rows}"))],
             )
         }
@@ -85,7 +89,7 @@ fn of_step<'a>(analysis: &'a Analysis, id: StepId, step: &Step) -> Vec<Derivatio
             let delays = if let Job::Select(select) = &own.job { histories(select) } else { Vec::new() };
             let reach =
                 Vec::from_iter(circuit.tunings[id].table(0).reach.map(|idle| density(input(0), idle)));
-            let holds = format!("{} keys{}", sizes.tables[0].keys, aids(&sizes.tables[0]));
+            let holds = counted(sizes.tables[0].keys, "key") + &aids(&sizes.tables[0]);
             whole(holds, [vec![distribution(&own.keying)], reach, delays].concat())
         }
         Work::Match(own) => {
@@ -98,7 +102,7 @@ fn of_step<'a>(analysis: &'a Analysis, id: StepId, step: &Step) -> Vec<Derivatio
                 let terms =
                     terms.chain((!declared.is_empty()).then(|| ("distribution", declared.join(", "))));
                 derived(
-                    format!("{} tuples of {}{}", table.tuples, name(port), aids(table)),
+                    format!("{} of {}{}", counted(table.tuples, "tuple"), name(port), aids(table)),
                     table.bytes(),
                     terms.collect(),
                 )
@@ -106,11 +110,11 @@ fn of_step<'a>(analysis: &'a Analysis, id: StepId, step: &Step) -> Vec<Derivatio
             own.windows.iter().zip(&sizes.tables).enumerate().map(window).collect()
         }
         Work::Punctuate(own, _) => whole(
-            format!("{} closed key(s)", sizes.tables[0].keys),
+            counted(sizes.tables[0].keys, "closed key"),
             vec![("distribution", format!("remember = {}", own.remember))],
         ),
         Work::Both(most) => whole(
-            format!("{} half-closed keys", sizes.tables[0].keys),
+            counted(sizes.tables[0].keys, "half-closed key"),
             vec![("distribution", format!("max_groups = {most}"))],
         ),
         _ => Vec::new(),
@@ -123,7 +127,7 @@ fn of_step<'a>(analysis: &'a Analysis, id: StepId, step: &Step) -> Vec<Derivatio
         let together = ports.clone().map(input).fold(Envelope { burst: 0.0, rate: 0.0 }, Envelope::plus);
         let terms =
             vec![("divergence", format!("an input can be {behind} behind")), density(together, behind)];
-        all.push(derived(format!("{} waiting tuples", ports.map(held).sum::<u64>()), bytes, terms));
+        all.push(derived(counted(ports.map(held).sum::<u64>(), "waiting tuple"), bytes, terms));
     }
     all
 }

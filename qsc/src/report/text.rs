@@ -6,7 +6,7 @@ use super::table::aligned;
 use super::{cost_basis, graph, microperiods, operators};
 use crate::admit::{breakdown, percent, task_names};
 use crate::analysis::Analysis;
-use crate::diagnostic::{At, printable};
+use crate::diagnostic::{At, counted, printable};
 use crate::plan::DataRate;
 use crate::schedule::response::liu_layland;
 use crate::units::{Span, hertz, significant};
@@ -21,6 +21,7 @@ fn asked<T: Display>(sign: &str, request: &Option<At<T>>) -> String {
 
 fn sinks(analysis: &Analysis) -> String {
     let heading = if analysis.is_admitted() { "guaranteed" } else { "achievable" };
+    let shown = |span: Span| if analysis.is_admitted() { span } else { span.shown_above() };
     let mut rows = vec![cells([&"sink", &"", &"asked", &heading, &""])];
     for (id, step) in analysis.circuit.sinks() {
         let (node, quality) = (&analysis.query.nodes[step.node], analysis.qualities[step.node]);
@@ -38,13 +39,13 @@ fn sinks(analysis: &Analysis) -> String {
         if !analysis.options.replay_only {
             let delay = analysis.schedule.delay(id);
             let parts = delay.total().finite().map_or(String::new(), |_| format!("= {}", breakdown(delay)));
-            row("delay", asked("≤", &qos.max_delay), &delay.total(), &parts);
+            row("delay", asked("≤", &qos.max_delay), &shown(delay.total()), &parts);
         }
         row("rate", asked("≥", &qos.min_rate), &node.planned_rate, "");
         row(
             "inconsistency",
             asked("≤", &qos.max_inconsistency),
-            &Span::of_seconds(quality.inconsistency),
+            &shown(Span::of_seconds(quality.inconsistency)),
             "",
         );
         if quality.frequency.is_some() || qos.min_frequency.is_some() {
@@ -118,7 +119,11 @@ fn totals(analysis: &Analysis) -> String {
     if !analysis.options.replay_only {
         for (cpu, load) in analysis.schedule.loads().into_iter().enumerate() {
             let count = analysis.schedule.tasks.iter().filter(|task| task.cpu == cpu).count();
-            let remark = format!("(Liu-Layland for {count} task(s): {})", percent(liu_layland(count.max(1))));
+            let remark = format!(
+                "(Liu-Layland for {}: {})",
+                counted(count, "task"),
+                percent(liu_layland(count.max(1)))
+            );
             rows.push(vec![
                 format!("cpu {cpu}"),
                 format!("{} of {} {remark}", percent(load), percent(target.max_utilization)),

@@ -19,7 +19,7 @@ pub use index::Index;
 pub use shapes::Shape;
 pub use subjects::Subject;
 
-use crate::diagnostic::{Companion, Diagnostic, Result};
+use crate::diagnostic::{Companion, Diagnostic, Result, counted};
 use crate::expr::{Binder, Expr, Kind, Schema};
 use crate::plan::{self, Name};
 use crate::sha256;
@@ -170,7 +170,7 @@ pub fn compile(rules: &plan::Rules, binder: &mut Binder) -> Result<Arc<Rulebook>
     let mut warnings: Vec<_> =
         binder.warnings.drain(..).take(MOST_WARNINGS).map(|own| own.within(&rules.file)).collect();
     if let Some(last) = warnings.last_mut().filter(|_| more > 0) {
-        last.notes.push(format!("this file has {more} more warning(s)"));
+        last.notes.push(format!("this file has {}", counted(more, "more warning")));
     }
     binder.warnings.clone_from(&warnings);
     rules.memo.get_or_init(|| Memo { schema: schema.clone(), clock, book: book.clone(), warnings });

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::Findings;
 use crate::admit::task_names;
 use crate::analysis::Analysis;
+use crate::diagnostic::counted;
 use crate::lower::StepId;
 use crate::report::table::aligned;
 use crate::report::{name_of, operators};
@@ -66,7 +67,10 @@ pub fn json(analysis: &Analysis, findings: &Findings, seed: u64) -> Value {
 
 fn table(heading: [&str; 3], rows: impl Iterator<Item = ([String; 3], u64)>) -> String {
     let row = |(cells, faults): ([String; 3], u64)| {
-        cells.into_iter().chain((faults > 0).then(|| format!("exceeded {faults} times"))).collect()
+        cells
+            .into_iter()
+            .chain((faults > 0).then(|| format!("exceeded {}", counted(faults, "time"))))
+            .collect()
     };
     aligned(&[heading.map(String::from).to_vec()].into_iter().chain(rows.map(row)).collect::<Vec<_>>())
 }
@@ -86,21 +90,27 @@ pub fn text(analysis: &Analysis, findings: &Findings) -> String {
         ([ring_name(analysis, id), seen.peak.to_string(), needed.to_string()], seen.overflows)
     });
     let mut summary = format!(
-        "{} simulated in {} scenarios: {} overflows, {} underruns, {} deadline misses, {} delays past their bound\n",
+        "{} simulated in {}: {}, {}, {} deadline {misses}, {} past {their} bound\n",
         findings.simulated,
-        findings.scenarios,
-        findings.overflows(),
-        findings.underruns(),
+        counted(findings.scenarios, "scenario"),
+        counted(findings.overflows(), "overflow"),
+        counted(findings.underruns(), "underrun"),
         findings.deadline_misses(),
-        findings.delays_exceeded(),
+        counted(findings.delays_exceeded(), "delay"),
+        misses = if findings.deadline_misses() == 1 { "miss" } else { "misses" },
+        their = if findings.delays_exceeded() == 1 { "its" } else { "their" },
     );
     for (id, seen) in findings.steps.iter().enumerate().filter(|(_, seen)| seen.underruns > 0) {
-        summary += &aligned(&[vec![format!("`{}` had {} underruns", name_of(analysis, id), seen.underruns)]]);
+        summary += &aligned(&[vec![format!(
+            "`{}` had {}",
+            name_of(analysis, id),
+            counted(seen.underruns, "underrun")
+        )]]);
     }
     if findings.cut_short > 0 {
         summary += &format!(
-            "note: {} scenarios reached the limit of work before the slowest result was due\n",
-            findings.cut_short
+            "note: {} reached the limit of work before the slowest result was due\n",
+            counted(findings.cut_short, "scenario")
         );
     }
     [

@@ -6,7 +6,7 @@ use super::graph::{Column, Graph, Relation};
 use super::syntax::{Body, Branch, Expr, Query};
 use super::term::Term;
 use super::{scope, unordered};
-use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::diagnostic::{Diagnostic, Place, Result, counted};
 use crate::plan::Operator;
 
 /// The names that the columns of `branch` take, when it is united by position with `names`.
@@ -20,7 +20,8 @@ fn by_position(
     let message = match time_at.zip(branch.time_at) {
         _ if count != names.len() => {
             format!(
-                "this gives {count} column(s) beside `time`, but what comes before it gives {}",
+                "this gives {} beside `time`, but what comes before it gives {}",
+                counted(count, "column"),
                 names.len()
             )
         }

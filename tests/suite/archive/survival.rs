@@ -38,7 +38,7 @@ fn after_each_kill_every_whole_record_is_there_and_a_cursor_gets_each_once() {
         for (index, (path, _)) in archives.iter().enumerate() {
             let fetched = fetch(&folder, &[path, "--cursor", &format!("cursor{index}")]);
             // A kill can come between a mark and its tuple.
-            let code = if fetched.stderr.contains("marked row(s) are missing") { 3 } else { 0 };
+            let code = if fetched.stderr.contains("which the history no longer has") { 3 } else { 0 };
             by_cursor[index] += body(&fetched.exits(code).stdout);
         }
     };

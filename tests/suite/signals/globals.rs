@@ -140,7 +140,7 @@ fn calls_and_signatures_are_checked() {
     let folder = Folder::new();
     for (file, call, says) in [
         ("pub fn f(n: i32) -> i32 { n }", "f(c1)", "`f` takes i32 here, but this is f32"),
-        ("pub fn f(n: i32) -> i32 { n }", "f(1, 2)", "takes 1 argument(s), not 2"),
+        ("pub fn f(n: i32) -> i32 { n }", "f(1, 2)", "takes 1 argument, not 2"),
         ("pub fn twice(n: i32) -> i32 { n }", "twise(1)", "did you mean `twice`?"),
         ("\npub fn f(text: &str) -> f64 { 0.0 }", "1", "own.rs, line 2: `f` takes a type that no column has"),
         ("pub fn f<T>(x: f64) -> f64 { x }", "1", "not a plain function"),

@@ -5,6 +5,7 @@ use super::statistics::Gauges;
 use super::{Proposal, Saving, Tuner};
 use crate::adapt::overrides::steps_of;
 use crate::adapt::{Change, Entry, Figure};
+use crate::diagnostic::counted;
 use crate::lower::Work;
 use crate::size;
 use crate::units::{Fraction, Span, to_f64};
@@ -29,13 +30,13 @@ struct Seen {
 
 impl Seen {
     fn why(&self, figure: Figure) -> String {
-        let (time, count, tuples) = (Span(self.most as i64), self.most, self.tuples);
+        let (time, count, tuples) = (Span(self.most as i64), self.most, counted(self.tuples, "tuple"));
         match figure {
-            Figure::Disorder => format!("{tuples} tuples were at most {time} out of order"),
-            Figure::Lag => format!("in {tuples} tuples, its oldest that joined had waited {time}"),
-            Figure::Idle => format!("in {tuples} tuples, a key came again after at most {time}"),
-            Figure::MaxGroups => format!("{tuples} tuples had {count} key(s) at once"),
-            _ => format!("in {tuples} tuples, a key had {count} in the window"),
+            Figure::Disorder => format!("{tuples} came at most {time} out of order"),
+            Figure::Lag => format!("in {tuples}, its oldest that joined had waited {time}"),
+            Figure::Idle => format!("in {tuples}, a key came again after at most {time}"),
+            Figure::MaxGroups => format!("{tuples} had {} at once", counted(count, "key")),
+            _ => format!("in {tuples}, a key had {count} in the window"),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use super::{Failure, Fetch, Part, open};
 use crate::archive::{DAWN, Entry, Head, NEVER};
+use crate::diagnostic::counted;
 
 /// The place of the next record. Its spelling begins with a version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +78,8 @@ impl Fetch<'_> {
             (head.sequence.checked_sub(cursor.sequence), head.run > cursor.run && head.from != DAWN)
         }) {
             Some((Some(count @ 1..), _)) => {
-                self.fetched.missing.push(format!("{count} record(s) since the cursor have been overwritten"))
+                let (records, have) = (counted(count, "record"), if count == 1 { "has" } else { "have" });
+                self.fetched.missing.push(format!("{records} since the cursor {have} been overwritten"));
             }
             Some((None, true)) => {
                 self.fetched.missing.push("records since the cursor have been overwritten".into())

@@ -15,6 +15,7 @@ pub use window::{Instant, Window};
 
 use super::Failure;
 use crate::archive::{Entry, Event, Flavour, Head, Missing, NEVER, Reader, Records, entries};
+use crate::diagnostic::counted;
 use crate::read::value::Datum;
 use marks::{Histories, Resolved};
 use rows::Rows;
@@ -44,7 +45,10 @@ pub struct Fetched {
 type Orphans = Option<(u64, String, String)>;
 
 fn remark((count, first, last): (u64, String, String)) -> String {
-    format!("{count} marked row(s) are missing from {first} to {last}: their history no longer has them")
+    format!(
+        "{} missing from {first} to {last}, which the history no longer has",
+        counted(count, "marked row")
+    )
 }
 
 struct Fetch<'a> {

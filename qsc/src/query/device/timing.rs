@@ -2,7 +2,7 @@
 
 use super::Refusal;
 use crate::comedi::{Command, Trigger};
-use crate::diagnostic::{At, Diagnostic, Place};
+use crate::diagnostic::{At, Diagnostic, Place, counted};
 use crate::plan::board::{Scanning, Timers};
 use crate::units::{Bytes, Fraction, Rate, Span, hertz};
 
@@ -91,7 +91,7 @@ impl Request<'_> {
             Timers::Both | Timers::Scan => (board.shortest.max(convert * entries), board.longest, convert),
         };
         let (shortest, rate) = (rounded_up(shortest, self.step()), |period: Span| 1.0 / period.seconds());
-        let asked = format!("a scan of {entries} channel(s) is asked for at {wanted}");
+        let asked = format!("a scan of {} is asked for at {wanted}", counted(entries, "channel"));
         if period < shortest {
             let mut error = Diagnostic::error(
                 at,
