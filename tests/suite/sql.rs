@@ -228,6 +228,7 @@ fn a_query_that_could_mean_two_things_is_refused() {
         ("SELECT sum(dt()) FROM a WHERE dt() < 1 GROUP BY TUMBLE(time, 1)".into(), Some(tested)),
         ("SELECT prev(sum(x)) AS p FROM a GROUP BY TUMBLE(time, 1) HAVING p > 5".into(), Some(tested)),
         ("SELECT sum(prev(x)) AS p FROM a GROUP BY TUMBLE(time, 1) HAVING p > 5".into(), None),
+        (format!("SELECT prev(x) FROM a JOIN b ON {band} AND prev(x) < x"), Some(tested)),
         ("SELECT dt() FROM a WHERE changed(k)".into(), None),
         ("SELECT * FROM (SELECT dt() AS pause FROM a) WHERE pause > 1".into(), None),
         (format!("SELECT v FROM a, b JOIN wave USING (time) WHERE {band}"), Some("more than one `time`")),

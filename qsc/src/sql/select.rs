@@ -58,7 +58,7 @@ fn tested_once<'t>(
     (clause, condition): (&str, Option<&Term>),
     behind: impl Iterator<Item = &'t Term>,
 ) -> Result<()> {
-    let tuples = clause == "WHERE";
+    let tuples = clause != "HAVING";
     let tested = condition.map_or(Vec::new(), |condition| memories(condition, tuples));
     let Some(call) = behind.flat_map(|term| memories(term, tuples)).find(|call| tested.contains(call)) else {
         return Ok(());
@@ -235,6 +235,9 @@ impl Graph<'_> {
         let links: Vec<Link> =
             select.from.iter().map(|table| self.table(table, &mut scope)).collect::<Result<_>>()?;
         let mut clauses = scope.clauses(select, order)?;
+        for condition in links.iter().flat_map(|link| &link.conditions) {
+            tested_once(("ON", Some(condition)), clauses.outputs.iter().map(|output| &output.term))?;
+        }
         let joined = self.joined(scope.sides, links, &mut clauses)?;
         let mut rows = self.sample(joined, select.sample.as_ref())?;
         let window = windows::settle(&mut clauses, &rows)?;
