@@ -92,6 +92,14 @@ fn a_backfill_that_fails_is_a_refusal(running: &mut Running, second: &Path) {
     );
 }
 
+fn a_backfill_overwrites_no_file_of_the_run(folder: &Folder, running: &mut Running, second: &Path) {
+    std::os::unix::fs::symlink("../log.csv", folder.path("new/moved.csv")).unwrap();
+    let said = running.offer(second);
+    assert!(fs::read(folder.path("log.csv")).unwrap() == log(), "{said}");
+    assert!(said.contains("is refused,") && said.contains("new/moved.csv is an input of this run"), "{said}");
+    fs::remove_file(folder.path("new/moved.csv")).unwrap();
+}
+
 fn backfill_and_live_equal_a_whole_run(folder: &Folder, [first, second]: &[PathBuf; 2], at: f64) {
     for name in ["out", "new", "recorded"] {
         let _ = fs::remove_dir_all(folder.path(name));
@@ -101,6 +109,9 @@ fn backfill_and_live_equal_a_whole_run(folder: &Folder, [first, second]: &[PathB
     reach(&mut running, 0.1);
     a_backfill_that_fails_is_a_refusal(&mut running, second);
     fs::create_dir(folder.path("new")).unwrap();
+    if at > 2.0 {
+        a_backfill_overwrites_no_file_of_the_run(folder, &mut running, second);
+    }
     reach(&mut running, at);
     let said = running.offer(second);
     assert!(said.contains("went on from the retained history"), "{said}");

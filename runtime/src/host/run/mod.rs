@@ -39,7 +39,7 @@ pub struct Run {
     /// Outlets that need no file. They join the others once those have theirs.
     pub(super) publishers: Vec<(Box<dyn Drain>, Target)>,
     /// The regular files that are open already.
-    taken: Vec<io::FileId>,
+    pub(super) taken: Vec<io::FileId>,
     /// Where the report goes, unless that is a regular file.
     report: Option<io::Output>,
     pub(super) report_file: Option<ReportFile>,

@@ -8,7 +8,7 @@
 //!
 //! | The run | The backfiller |
 //! | --- | --- |
-//! | [`Brief`] | [`Reply`], once it has caught up |
+//! | [`Brief`], and then the descriptors that it counts | [`Reply`], once it has caught up |
 //! | [`Pause`] | [`Reply`], and then the descriptors that it lists |
 
 mod channel;
@@ -69,11 +69,13 @@ struct Brief {
     files: Vec<String>,
     /// The key of each source that retains, and its folder.
     histories: Vec<(String, String)>,
+    /// How many regular files it has open, which no backfill may overwrite.
+    open: usize,
 }
 
 impl State for Brief {
     fn pass(&mut self, tape: &mut Tape) {
-        pass!(tape, self.steps, self.files, self.histories);
+        pass!(tape, self.steps, self.files, self.histories, self.open);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::Child;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,11 +12,11 @@ use super::channel::Channel;
 use super::choice::steps;
 use super::{Brief, Pause, ROLE, Reply, Start};
 use crate::Time;
-use crate::host::Run;
 use crate::host::archive::Lease;
 use crate::host::handover::Replacement;
 use crate::host::handover::offer::command;
 use crate::host::shared::Shared;
+use crate::host::{Run, sys};
 
 /// How long the pause waits for the backfiller, which has a few milliseconds of input left.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -43,7 +43,7 @@ fn missed(shared: &Shared) -> u64 {
 }
 
 impl Brief {
-    fn of(run: &Run) -> Self {
+    fn of(run: &Run, open: usize) -> Self {
         let owners = steps(run.shared.plan).flat_map(|step| step.owners);
         let history = |index: usize| {
             Some((run.shared.plan.sources[index].key.into(), run.retained(index)?.path.into()))
@@ -52,6 +52,7 @@ impl Brief {
             steps: owners.map(|owner| owner.key.into()).collect(),
             files: run.targets.iter().map(|target| target.item.clone()).collect(),
             histories: (0..run.shared.plan.sources.len()).filter_map(history).collect(),
+            open,
         }
     }
 }
@@ -67,13 +68,16 @@ fn explain(error: io::Error) -> String {
 }
 
 pub(super) fn prepare(run: &Run) -> Start {
-    let (brief, shared) = (Brief::of(run), run.shared);
-    Box::new(|replacement| start(replacement, brief, shared))
+    let open = run.descriptors.iter().filter_map(|&(_, number)| sys::duplicate(number).ok());
+    let open: Vec<File> = open.filter(|file| file.metadata().is_ok_and(|own| own.is_file())).collect();
+    let (brief, shared) = (Brief::of(run, open.len()), run.shared);
+    Box::new(|replacement| start(replacement, brief, open, shared))
 }
 
 fn start(
     replacement: &Replacement,
     mut brief: Brief,
+    open: Vec<File>,
     shared: &'static Shared,
 ) -> Result<Option<Box<dyn Backfiller>>, String> {
     if brief.histories.is_empty() || !replacement.has(ROLE) {
@@ -84,6 +88,9 @@ fn start(
     let mut process =
         Process { child, channel: Channel(own), shared, missed: missed(shared), _lease: Lease::take() };
     process.channel.send(&mut brief).map_err(explain)?;
+    open.into_iter()
+        .try_for_each(|file| process.channel.send_descriptor(file.as_raw_fd()))
+        .map_err(explain)?;
     let has_work = !process.reply()?.sinks.is_empty();
     process.channel.0.set_read_timeout(Some(PATIENCE)).map_err(explain)?;
     Ok(has_work.then(|| Box::new(process) as _))

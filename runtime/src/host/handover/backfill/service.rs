@@ -11,6 +11,7 @@ use super::{Brief, Pause, ROLE, Reply, Summary, Wire};
 use crate::host::archive::Reading;
 use crate::host::handover::steps::{pass_backlog, save_backfilled};
 use crate::host::handover::{Snapshot, file_item, pass_sink};
+use crate::host::io::FileId;
 use crate::host::options::{Mode, Options};
 use crate::host::outlet::Flush;
 use crate::host::report::breaches;
@@ -27,6 +28,8 @@ struct Service {
     choice: Choice,
     /// The sinks that go on in a file of the run.
     continued: Vec<usize>,
+    /// The files that the run has open.
+    taken: Vec<FileId>,
 }
 
 fn broken(error: io::Error) -> Failure {
@@ -39,6 +42,12 @@ impl Service {
         let mut channel = Channel(io::stdin().as_fd().try_clone_to_owned().map_err(broken)?.into());
         let mut brief = Brief::default();
         channel.receive(&mut brief).map_err(broken)?;
+        let id = |_| Ok(FileId::of(&channel.receive_descriptor()?.metadata()?));
+        let taken = (0..brief.open)
+            .map(id)
+            .filter_map(Result::transpose)
+            .collect::<Result<_, _>>()
+            .map_err(broken)?;
         let (choice, mut writes, mut continued) =
             (Choice::new(plan, &brief), vec![false; plan.sinks.len()], vec![]);
         for &(index, _) in &choice.sinks {
@@ -58,7 +67,7 @@ impl Service {
         (options.reading, options.backfills) = (Reading::Follow, Some(writes));
         (options.mode, options.is_monitored) = (Mode::Replay, false);
         (options.duration, options.report, options.record) = (None, None, None);
-        Ok(Self { channel, choice, continued })
+        Ok(Self { channel, choice, continued, taken })
     }
 
     fn sinks(&self, plan: &Plan) -> Vec<String> {
@@ -189,6 +198,7 @@ fn backfill(plan: &'static Plan, options: Options, wire: Wire, service: &mut Ser
     wire(run)?;
     // Those of its inputs are not for the run.
     run.descriptors.clear();
+    run.taken.append(&mut service.taken);
     run.tasks.iter_mut().fold(service.choice.clone(), |choice, task| task.visit(choice));
     run.open_outputs()?;
     say(&format!("note: `{}` is being backfilled, and the hand-over follows", sinks.join("`, `")));
