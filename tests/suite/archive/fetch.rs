@@ -121,7 +121,7 @@ fn what_is_overwritten_or_damaged_is_named_and_the_rest_is_given() {
         few.ends_with(body(&resolved.stdout))
             && resolved.stdout.ends_with(body(&rows(&few, |time| time >= 80.0)))
     );
-    resolved.says(&[&format!("{missing} marked row(s) are missing")]);
+    resolved.says(&[&format!("{missing} marked rows are missing")]);
 
     // A cursor that a later run has overtaken.
     fetch(&folder, &["store/small", "--cursor", "cursor"]).exits(0);
@@ -132,7 +132,7 @@ fn what_is_overwritten_or_damaged_is_named_and_the_rest_is_given() {
     folder.run(&executable, &["--replay", "--duration", "30s"]).exits(0);
     let since = fetch(&folder, &["store/small", "--cursor", "cursor"]).exits(3);
     let missed = 30_001 - since.stdout.lines().count();
-    since.says(&[&format!("{missed} record(s) since the cursor have been overwritten")]);
+    since.says(&[&format!("{missed} records since the cursor have been overwritten")]);
     // Date-times go on from run to run, so marks of both are in this window, and find their tuples.
     let twice = fetch(&folder, &["store/some_marks", "--to", "2025-03-04T07:00:09Z"]).exits(0).stdout;
     assert_same(body(&twice), &body(&rows(&twin(&folder, "some"), |time| time < 9.0)).repeat(2));
@@ -148,7 +148,7 @@ fn what_is_overwritten_or_damaged_is_named_and_the_rest_is_given() {
     let first = rig.lines().zip(rest.stdout.lines()).position(|(a, b)| a != b).unwrap();
     let lost = rig.lines().count() - rest.stdout.lines().count();
     assert!(lost < 5000 && rig.lines().skip(first + lost).eq(rest.stdout.lines().skip(first)));
-    rest.says(&[&format!("{lost} record(s) are missing")]);
+    rest.says(&[&format!("{lost} records are missing")]);
     assert_same(
         &fetch(&folder, &["history/rig", "--run", "1", "--from", "40"]).exits(0).stdout,
         &rows(&rig, |time| time >= 40.0),

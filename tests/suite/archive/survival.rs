@@ -38,7 +38,7 @@ fn after_each_kill_every_whole_record_is_there_and_a_cursor_gets_each_once() {
         for (index, (path, _)) in archives.iter().enumerate() {
             let fetched = fetch(&folder, &[path, "--cursor", &format!("cursor{index}")]);
             // A kill can come between a mark and its tuple.
-            let code = if fetched.stderr.contains("marked row(s) are missing") { 3 } else { 0 };
+            let code = if fetched.stderr.contains("history no longer has") { 3 } else { 0 };
             by_cursor[index] += body(&fetched.exits(code).stdout);
         }
     };
@@ -108,6 +108,9 @@ fn hand_overs_add_change_and_remove_histories_and_leave_no_hole() {
     };
     go_on(&mut run);
     assert!(run.offer(&second).contains("cannot write further/few.csv"));
+    // That came after `late` had been backfilled, and a client polls all along.
+    let poll = || fetch(&folder, &["store/late", "--cursor", "cursor"]);
+    let refused = poll();
     fs::create_dir(folder.path("further")).unwrap();
     for replacement in [&second, &second, &first] {
         folder.run(&first, &["--replay"]).exits(1).says(&["history/rig: another run"]);
@@ -132,6 +135,8 @@ fn hand_overs_add_change_and_remove_histories_and_leave_no_hole() {
     assert_eq!(folder.read("recorded/rig.csv").lines().count(), twin(&folder, "rig").lines().count() + 1);
     let late = fetch(&folder, &["store/late"]).exits(0).stdout;
     assert!(late.lines().count() > 100 && twin(&folder, "high").starts_with(&late));
+    assert_same(&poll().exits(0).stdout, &late);
+    refused.exits(2).says(&["store/late has only a backfill"]);
     let (added, idle) = (fetch(&folder, &["history/idle"]).exits(0).stdout, twin(&folder, "idle"));
     assert!(body(&added).len() > 100 && idle.contains(body(&added)) && !idle.starts_with(&added));
     assert_eq!(fetch(&folder, &["history/brief", "--list"]).exits(0).stdout.lines().count(), 1 + 2);
@@ -173,7 +178,7 @@ fn a_disk_that_takes_no_more_leaves_a_hole_and_stops_no_query() {
     // No file grows beyond 8 KiB.
     let limited = ["-c", "ulimit -f 16; exec \"$@\"", "sh", executable.to_str().unwrap(), "--duration", "2s"];
     let run = folder.run("sh", &limited.into_iter().chain(outputs).collect::<Vec<_>>()).exits(3);
-    let kept = fetch(&folder, &["history/rig"]).exits(3).says(&["record(s) are missing"]).stdout;
+    let kept = fetch(&folder, &["history/rig"]).exits(3).says(&["records are missing"]).stdout;
     assert!(run.stdout.lines().count() == 2001 && is_among(&kept, &run.stdout));
     let lost = 2001 - kept.lines().count();
     run.says(&[

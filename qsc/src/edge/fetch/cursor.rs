@@ -25,6 +25,11 @@ impl FromStr for Cursor {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let version = text.trim().split_once('-').and_then(|(version, _)| version.parse::<u32>().ok());
+        // A date begins with a larger number.
+        if let Some(2..1000) = version {
+            return Err("it is a cursor of a newer format, which needs a newer qsc");
+        }
         let parsed = || {
             let ["1", run, sequence, tag] = text.trim().split('-').collect::<Vec<_>>()[..] else {
                 return None;
@@ -44,7 +49,11 @@ impl Cursor {
     /// Whether it can have come from the folder that has `entries`.
     fn fits(&self, entries: &[Entry]) -> bool {
         let later = entries.iter().find(|entry| entry.head.run >= self.run);
-        later.is_some_and(|entry| entry.head.run > self.run || Self::at(&entry.head, self.sequence) == *self)
+        // A run that is gone had the number of its first segment, which no earlier run can have had too.
+        let is_taken = entries.iter().any(|entry| entry.head.run < self.run && entry.number >= self.run);
+        later.is_some_and(|entry| {
+            entry.head.run > self.run && !is_taken || Self::at(&entry.head, self.sequence) == *self
+        })
     }
 
     /// The segments from that of the cursor on.
@@ -76,8 +85,11 @@ impl Fetch<'_> {
         match cursor.map(|cursor| {
             (head.sequence.checked_sub(cursor.sequence), head.run > cursor.run && head.from != DAWN)
         }) {
-            Some((Some(count @ 1..), _)) => {
-                self.fetched.missing.push(format!("{count} record(s) since the cursor have been overwritten"))
+            Some((Some(1), _)) => {
+                self.fetched.missing.push("1 record since the cursor has been overwritten".into())
+            }
+            Some((Some(count @ 2..), _)) => {
+                self.fetched.missing.push(format!("{count} records since the cursor have been overwritten"))
             }
             Some((None, true)) => {
                 self.fetched.missing.push("records since the cursor have been overwritten".into())

@@ -14,7 +14,7 @@ pub use runs::list;
 pub use window::{Instant, Window};
 
 use super::Failure;
-use crate::archive::{Entry, Event, Flavour, Head, Missing, NEVER, Reader, Records, entries};
+use crate::archive::{Entry, Event, Flavour, Head, Missing, NEVER, PENDING, Reader, Records, entries};
 use crate::read::value::Datum;
 use marks::{Histories, Resolved};
 use rows::Rows;
@@ -44,7 +44,12 @@ pub struct Fetched {
 type Orphans = Option<(u64, String, String)>;
 
 fn remark((count, first, last): (u64, String, String)) -> String {
-    format!("{count} marked row(s) are missing from {first} to {last}: their history no longer has them")
+    match count {
+        1 => format!("1 marked row is missing at {first}: its history no longer has it"),
+        _ => format!(
+            "{count} marked rows are missing from {first} to {last}: their history no longer has them"
+        ),
+    }
 }
 
 struct Fetch<'a> {
@@ -74,8 +79,10 @@ fn rule_of(head: &Head) -> Option<usize> {
 }
 
 fn all_entries(folder: &Path) -> Result<Vec<Entry>, Failure> {
-    Some(entries(folder)?).filter(|all| !all.is_empty()).ok_or_else(|| {
-        format!("{} has no history or store; name the folder that has the files *.qsa", folder.display())
+    let (all, name) = (entries(folder)?, folder.display());
+    Some(all).filter(|all| !all.is_empty()).ok_or_else(|| match folder.join(PENDING).exists() {
+        true => format!("{name} has only a backfill that no hand-over has followed; fetch again after one"),
+        false => format!("{name} has no history or store; name the folder that has the files *.qsa"),
     })
 }
 

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::deposit::Queues;
 use super::format::{Column, Content, Flavour, INTERVAL, Role, digest, put};
@@ -176,7 +175,7 @@ impl<T: Encode> Drain for Keeper<T> {
     /// It leaves nothing for the next executable, since a reader may be waiting for all up to the pause.
     fn drain(&mut self, flush: Flush) -> Outcome {
         if self.has_ended {
-            self.writer.dirt.is_over.store(true, Relaxed);
+            self.writer.close(flush != Flush::Never);
             return Outcome { done: true, ..Outcome::default() };
         }
         self.queues.tuples.begin(Pace::Free);
@@ -193,10 +192,7 @@ impl<T: Encode> Drain for Keeper<T> {
         if let Some(end) = self.queues.tuples.end() {
             self.writer.insist();
             self.writer.mark(if end.broken { Content::Broken } else { Content::End }, progress);
-            if flush != Flush::Never {
-                self.writer.dirt.sync();
-            }
-            self.writer.dirt.is_over.store(true, Relaxed);
+            self.writer.close(flush != Flush::Never);
             self.has_ended = true;
         } else if flush == Flush::Never {
             self.writer.insist();

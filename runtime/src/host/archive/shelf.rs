@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::Keep;
-use super::format::{BEACON, Beacon, PAGE, Segment, is_ours, path_of, segments};
+use super::format::{BEACON, Beacon, PAGE, PENDING, Segment, all_segments, is_ours, path_of};
 use crate::host::say;
 
 struct Kept {
@@ -48,17 +48,40 @@ pub fn lock(folder: &Path) -> Result<File, String> {
     }
 }
 
+/// Lets readers see all segments of `folder`.
+pub fn reveal(folder: &Path) -> io::Result<()> {
+    match fs::remove_file(folder.join(PENDING)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
 impl Shelf {
     /// Finds the segments that are there.
     pub fn open(folder: &Path) -> Result<Self, String> {
         let mut shelf = Self { folder: folder.into(), kept: VecDeque::new(), bytes: 0, number: 0 };
-        for number in segments(folder)?.into_iter().filter(|&number| is_ours(folder, number)) {
+        for number in all_segments(folder)?.into_iter().filter(|&number| is_ours(folder, number)) {
             let age = Segment::open(folder, number)?.map(|segment| segment.head.age);
             shelf.kept.push_back(Kept { number, bytes: 0, age });
             shelf.resize(fs::metadata(path_of(folder, number)).map_or(0, |metadata| metadata.len()));
             shelf.number = number;
         }
         Ok(shelf)
+    }
+
+    /// Hides the segments that it will make with numbers above `floor`.
+    pub fn hide(&self, floor: u64) -> io::Result<()> {
+        let pending = Beacon { run: self.number.max(floor) + 1, sequence: 0, progress: 0 };
+        fs::write(self.folder.join(PENDING), pending.bytes())
+    }
+
+    /// Deletes what a backfill has left that no hand-over followed.
+    pub fn discard_hidden(&mut self) -> io::Result<()> {
+        let first = Beacon::read(&self.folder.join(PENDING)).map_or(u64::MAX, |pending| pending.run);
+        while let Some(number) = self.kept.back().map(|kept| kept.number).filter(|&number| number >= first) {
+            self.delete(number);
+        }
+        reveal(&self.folder)
     }
 
     /// The newest segment that has a head.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 use tempfile::TempDir;
 
-use super::format::{BEACON, Block, Content, Head, Role, Segment, path_of, segments};
+use super::format::{BEACON, Block, Content, Head, Role, Segment, all_segments, entries, path_of, segments};
 use super::keeper::{Keeper, columns};
 use super::wiring::head;
 use super::writer::Writer;
@@ -367,6 +367,75 @@ fn saved(state: &mut dyn State) -> Vec<u8> {
     bytes[..length].to_vec()
 }
 
+fn backfiller(folder: &Path, keep: Keep) -> Rig {
+    let writer = |stats| {
+        let mut writer = Writer::new(folder, described(), keep, stats);
+        writer.is_hidden = true;
+        writer
+    };
+    Rig::with(writer, false).unwrap()
+}
+
+fn handed_over(mut rig: Rig, folder: &Path) -> Rig {
+    let (mut bytes, lock) = (saved(&mut rig.keeper), rig.keeper.current().unwrap().try_clone().unwrap());
+    let writer = |stats| {
+        let mut writer = Writer::new(folder, described(), ALL, stats);
+        writer.beacon = Some(lock);
+        writer
+    };
+    rig = Rig { time: rig.time, given: rig.given, ..Rig::with(writer, true).unwrap() };
+    rig.keeper.pass(&mut Tape::new(Direction::Load, &mut bytes, Time::DAWN));
+    rig
+}
+
+#[test]
+fn a_backfill_counts_only_once_the_replacement_goes_on_with_it() {
+    for has_ended in [false, true] {
+        let (folder, mut rng) = (TempDir::new().unwrap(), Rng::with_seed(7));
+        let (folder, mut earlier) = (folder.path(), Rig::new(folder.path(), ALL));
+        earlier.write(&mut rng, 5, 9);
+        let given = earlier.given.clone();
+        drop(earlier);
+        let mut attempt = || {
+            let mut rig = backfiller(folder, Keep { span: Span(800), ..ALL });
+            rig.write(&mut rng, 20, 9);
+            if has_ended {
+                rig.end();
+            }
+            let (rig, seen) = (handed_over(rig, folder), replay(folder));
+            assert!(seen.tuples == given && seen.holes == 0 && all_segments(folder).unwrap().len() > 2);
+            rig
+        };
+        // This replacement fails before it has taken over.
+        drop(attempt());
+        let mut rig = attempt();
+        rig.keeper.drain(Flush::Always);
+        assert_eq!(replay(folder).tuples, rig.given);
+        let mut runs: Vec<_> = entries(folder).unwrap().into_iter().map(|entry| entry.head).collect();
+        runs.dedup_by_key(|head| head.run);
+        assert!(runs.iter().map(|head| head.sequence).eq([0, given.len() as u64]));
+    }
+}
+
+#[test]
+fn the_records_of_a_run_without_a_head_are_missed_and_their_numbers_are_not_used_again() {
+    let (folder, mut rng) = (TempDir::new().unwrap(), Rng::with_seed(8));
+    let mut run = || {
+        let mut rig = Rig::new(folder.path(), ALL);
+        rig.write(&mut rng, 5, 9);
+        rig.given.len() as u64
+    };
+    let ([first, second], holes) = ([run(), run()], || replay(&path_of(folder.path(), 1)).holes);
+    let newest = || entries(folder.path()).unwrap().pop().unwrap().head.sequence;
+    fs::write(path_of(folder.path(), 2), [0; 4096]).unwrap();
+    assert_eq!(holes(), 1);
+    let third = run();
+    assert_eq!((holes(), newest()), (1, first + second));
+    files(folder.path()).iter().for_each(|path| fs::remove_file(path).unwrap());
+    run();
+    assert_eq!(newest(), first + second + third);
+}
+
 #[test]
 fn writer_and_reader_go_on_through_hand_overs() {
     let (folder, mut rng) = (TempDir::new().unwrap(), Rng::with_seed(5));
@@ -374,14 +443,7 @@ fn writer_and_reader_go_on_through_hand_overs() {
     let mut history = open(folder.path(), Reading::Follow).unwrap();
     for _ in 0..50 {
         rig.write(&mut rng, 2, 9);
-        let (mut bytes, lock) = (saved(&mut rig.keeper), rig.keeper.current().unwrap().try_clone().unwrap());
-        let writer = |stats| {
-            let mut writer = Writer::new(folder.path(), described(), ALL, stats);
-            writer.beacon = Some(lock);
-            writer
-        };
-        rig = Rig { time: rig.time, given: rig.given, ..Rig::with(writer, true).unwrap() };
-        rig.keeper.pass(&mut Tape::new(Direction::Load, &mut bytes, Time::DAWN));
+        rig = handed_over(rig, folder.path());
         for _ in 0..rng.usize(..12) {
             let mut row = Mixed::NULL;
             if let Next::Row(Some(time)) = history.next(&mut row, Span::ZERO).unwrap() {

@@ -60,13 +60,14 @@ impl Run {
         let ((deposit, queues), mut writer) =
             (Deposit::new(queue, stats), Writer::new(folder, head, keep, stats));
         writer.beacon = self.inherited(&item).transpose().map_err(|error| Failure::Io(error.to_string()))?;
+        writer.is_hidden = self.options.backfills.is_some();
         let saved =
             self.arrival.as_ref().and_then(|arrival| arrival.snapshot.content(&format!("writer {item}")));
         let resumes = saved.is_some();
         // As for a recording, the drain of a hand-over has it wait for no disk.
         let target = |item| Target { path: folder.into(), overwrite: false, item, is_recording: true };
         // A backfiller has to answer at any moment, so it leaves that to the run.
-        if self.options.backfills.is_none() {
+        if !writer.is_hidden {
             self.publishers
                 .push((Box::new(Syncer::new(writer.dirt.clone(), resumes)), target(format!("sync {item}"))));
         }

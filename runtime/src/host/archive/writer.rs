@@ -8,14 +8,15 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::Keep;
 use super::format::{
-    Beacon, Block, Content, DAWN, Event, FULL_BLOCK, Flavour, Head, LARGEST_SEGMENT, PAGE, Reader, SHARES,
-    path_of,
+    BEACON, Beacon, Block, Content, DAWN, Event, FULL_BLOCK, Flavour, Head, LARGEST_SEGMENT, PAGE, PENDING,
+    Reader, SHARES, path_of,
 };
-use super::shelf::Shelf;
+use super::shelf::{Shelf, reveal};
 use super::sync::Dirt;
 use crate::host::shared::SinkStats;
 use crate::host::{say, sys};
@@ -43,6 +44,9 @@ pub struct Writer {
     pub dirt: Arc<Dirt>,
     /// The lock is on it.
     pub beacon: Option<File>,
+    /// In a backfiller. Its run counts only once the next executable has gone on with it.
+    pub is_hidden: bool,
+    /// After a hand-over, `None` until the first write.
     shelf: Option<Shelf>,
     open: Option<Open>,
     /// Of the latest segment.
@@ -83,6 +87,7 @@ impl Writer {
             stats,
             dirt: Dirt::new(folder.into(), stats),
             beacon: None,
+            is_hidden: false,
             shelf: None,
             open: None,
             number: 0,
@@ -126,10 +131,16 @@ impl Writer {
     /// Begins a run after those that the folder has.
     pub fn begin_run(&mut self) -> Result<(), String> {
         let shelf = self.shelf.insert(Shelf::open(&self.dirt.folder)?);
-        // The number of a run that has left no segment is not used again, since a cursor may have it.
-        self.number = Beacon::read(&shelf.folder).map_or(0, |beacon| beacon.run);
+        let unwritable = |error: io::Error| format!("its file `{PENDING}` cannot be changed: {error}");
+        shelf.discard_hidden().map_err(unwritable)?;
+        // The numbers of a run that has left no segment are not used again, since a cursor may have them.
+        let beacon = Beacon::read(&shelf.folder.join(BEACON));
+        (self.number, self.head.sequence) = beacon.map_or((0, 0), |beacon| (beacon.run, beacon.sequence));
         let newest = shelf.newest().map(|number| Reader::open(&shelf.folder, number)).transpose()?;
         let empty = newest.flatten().map_or(Ok(None), |reader| self.recover(reader))?;
+        if let Some(shelf) = self.shelf.as_ref().filter(|_| self.is_hidden) {
+            shelf.hide(self.number).map_err(unwritable)?;
+        }
         self.head.began =
             SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64);
         self.insist();
@@ -139,6 +150,25 @@ impl Writer {
             shelf.delete(number);
         }
         Ok(())
+    }
+
+    /// Takes the folder over from the executable before, which may have been a backfiller.
+    fn take_over(&mut self) -> io::Result<()> {
+        if self.shelf.is_none() {
+            reveal(&self.dirt.folder)?;
+            self.shelf = Some(Shelf::open(&self.dirt.folder).map_err(io::Error::other)?);
+            self.dirt.add(self.number, true);
+        }
+        Ok(())
+    }
+
+    /// For a stream that has ended, perhaps before the hand-over. `syncs` if it may wait for the disk.
+    pub fn close(&mut self, syncs: bool) {
+        self.take_over().unwrap_or_else(|error| self.fail(&error));
+        if syncs {
+            self.dirt.sync();
+        }
+        self.dirt.is_over.store(true, Relaxed);
     }
 
     fn share(&self) -> i64 {
@@ -223,7 +253,7 @@ impl Writer {
         (self.count, self.head.sequence) = (0, self.head.sequence + count);
         self.is_ahead = !is_written || content.is_none();
         self.trim(0);
-        if let Some(file) = self.beacon.as_ref().filter(|_| self.head.run > 0) {
+        if let Some(file) = self.beacon.as_ref().filter(|_| self.head.run > 0 && !self.is_hidden) {
             // Readers do without it.
             let _ = file.write_all_at(
                 &Beacon { run: self.head.run, sequence: self.head.sequence, progress }.bytes(),
@@ -240,9 +270,7 @@ impl Writer {
 
     fn begin_segment(&mut self) -> io::Result<()> {
         self.open = None;
-        if self.shelf.is_none() {
-            self.shelf = Some(Shelf::open(&self.dirt.folder).map_err(io::Error::other)?);
-        }
+        self.take_over()?;
         let start = 2 * self.head.bytes().len() as u64;
         self.trim(start.next_multiple_of(PAGE));
         let Some(shelf) = &mut self.shelf else { return Ok(()) };

@@ -98,9 +98,9 @@ impl Beacon {
         bytes
     }
 
-    /// That of `folder`, unless it has none or that is just being rewritten.
-    pub fn read(folder: &std::path::Path) -> Option<Self> {
-        let (path, mut all) = (folder.join(super::BEACON), [0; 36]);
+    /// The one at `path`, unless there is none or it is just being rewritten.
+    pub fn read(path: &std::path::Path) -> Option<Self> {
+        let mut all = [0; 36];
         let mut file = path.is_file().then(|| std::fs::File::open(path))?.ok()?;
         std::io::Read::read_exact(&mut file, &mut all).ok()?;
         let mut bytes = Bytes(all.strip_prefix(Self::MAGIC)?);

@@ -5,10 +5,12 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::head::MAGIC;
-use super::{Head, Segment};
+use super::{Beacon, Head, Segment};
 
 /// The file of the beacon, which the writer also locks.
 pub const BEACON: &str = "progress";
+/// A beacon that is there from the start of a backfill to its hand-over. It hides its run and all after.
+pub const PENDING: &str = "progress.backfill";
 
 pub fn path_of(folder: &Path, number: u64) -> PathBuf {
     folder.join(format!("{number:012}.qsa"))
@@ -21,11 +23,19 @@ pub fn number_of(path: &Path) -> Option<u64> {
 }
 
 /// The numbers of the regular files that are named as segments, in order.
-pub fn segments(folder: &Path) -> Result<Vec<u64>, String> {
+pub fn all_segments(folder: &Path) -> Result<Vec<u64>, String> {
     let all = fs::read_dir(folder).map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
     let files = all.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
     let mut numbers: Vec<u64> = files.filter_map(|entry| number_of(&entry.path())).collect();
     numbers.sort_unstable();
+    Ok(numbers)
+}
+
+/// Those of them that a reader sees.
+pub fn segments(folder: &Path) -> Result<Vec<u64>, String> {
+    // What hides a segment is written before it, and so is looked for after it.
+    let (mut numbers, pending) = (all_segments(folder)?, Beacon::read(&folder.join(PENDING)));
+    numbers.retain(|&number| pending.is_none_or(|pending| number < pending.run));
     Ok(numbers)
 }
 

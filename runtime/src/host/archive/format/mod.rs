@@ -11,7 +11,7 @@ mod record;
 mod segment;
 
 pub use block::{Beacon, Block, Content};
-pub use folder::{BEACON, Entry, entries, is_ours, number_of, path_of, segments};
+pub use folder::{BEACON, Entry, PENDING, all_segments, entries, is_ours, number_of, path_of, segments};
 pub use head::{Column, Epoch, Head, Role};
 pub use reader::{Cause, Event, Missing, Reader};
 pub use record::{Flavour, Records, digest, longest_record, put};

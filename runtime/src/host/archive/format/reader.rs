@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::read::notation::{push_date_time, push_seconds};
 use super::segment::Found;
-use super::{Beacon, Block, DAWN, Epoch, NEVER, Records, Segment, path_of, segments};
+use super::{BEACON, Beacon, Block, DAWN, Epoch, NEVER, Records, Segment, path_of, segments};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -13,6 +13,8 @@ pub enum Cause {
     Deleted,
     /// They were written, but the file ends before them.
     Cut(PathBuf),
+    /// They are of a later run, which has no segment.
+    Vanished,
     /// At this byte.
     Damaged(PathBuf, u64),
 }
@@ -45,7 +47,8 @@ impl std::fmt::Display for Missing {
         match self.records.end - self.records.start {
             0 if self.times.end == NEVER => write!(formatter, "records may be missing")?,
             0 => write!(formatter, "no record is missing")?,
-            count => write!(formatter, "{count} record(s) are missing")?,
+            1 => write!(formatter, "1 record is missing")?,
+            count => write!(formatter, "{count} records are missing")?,
         }
         if self.times.start != DAWN {
             write!(formatter, " from {}", self.epoch.spell(self.times.start))?;
@@ -56,6 +59,7 @@ impl std::fmt::Display for Missing {
         match &self.cause {
             Cause::Lost => write!(formatter, ": they were lost while the disk was full or stalled"),
             Cause::Deleted => write!(formatter, ": they have been overwritten"),
+            Cause::Vanished => write!(formatter, ": the latest run has left no segment"),
             Cause::Cut(path) => write!(formatter, ": {} ends before them", path.display()),
             Cause::Damaged(path, byte) => write!(formatter, ": {} is damaged at byte {byte}", path.display()),
         }
@@ -171,13 +175,17 @@ impl Reader {
             return Ok(event);
         }
         // The writer has finished what these tell of before it writes them, so look once more after them.
-        let (beacon, (next, headless)) = (Beacon::read(&self.folder), self.successor()?);
+        let (beacon, (next, headless)) = (Beacon::read(&self.folder.join(BEACON)), self.successor()?);
         if let Some(event) = self.within() {
             return Ok(event);
         }
         let (run, headless) = (self.segment.head.run, headless.map(|number| path_of(&self.folder, number)));
         let headless = headless.map(|path| Cause::Damaged(path, 0));
         let Some(next) = next else {
+            if let Some(later) = beacon.filter(|beacon| beacon.run > run) {
+                let missing = self.missing(later.sequence, NEVER, |_| headless.unwrap_or(Cause::Vanished));
+                return Ok(missing.unwrap_or(Event::Tail));
+            }
             let beacon = beacon.filter(|beacon| beacon.run == run && beacon.sequence >= self.sequence);
             let (sequence, until) =
                 beacon.map_or((0, NEVER), |own| (own.sequence, own.progress.saturating_add(1)));
