@@ -38,8 +38,6 @@ pub struct Options {
     pub report: Option<PathBuf>,
     /// The folder for the recordings.
     pub record: Option<PathBuf>,
-    /// How a history in the place of a source is read.
-    pub reading: Reading,
     /// In a backfiller, whether each sink writes its past. An empty path among `inputs` is then a source without tuples.
     pub backfills: Option<Vec<bool>>,
     pub require_realtime: bool,
@@ -56,11 +54,15 @@ impl Options {
             duration: None,
             report: None,
             record: None,
-            reading: Reading::Replay,
             backfills: None,
             require_realtime: false,
             is_monitored: true,
         }
+    }
+
+    /// How a history in the place of a source is read.
+    pub fn reading(&self) -> Reading {
+        if self.backfills.is_some() { Reading::Follow } else { Reading::Replay }
     }
 
     /// Whether the run scans the plan's boards.

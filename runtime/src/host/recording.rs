@@ -233,6 +233,10 @@ impl<T: Decode, F: Format> Pump for Playback<T, F> {
         Outcome { moved, waiting, blocked, done: self.output.is_done(), ..Outcome::default() }
     }
 
+    fn reads_ahead(&self) -> bool {
+        true
+    }
+
     fn has_begun(&self) -> bool {
         self.has_begun || self.output.is_closed()
     }

@@ -9,6 +9,7 @@ use super::store::{StoreSink, Storer};
 use super::sync::Syncer;
 use super::writer::Writer;
 use super::{Deposit, Keep, Retain, is_archive};
+use crate::host::handover::writer_record;
 use crate::host::io::{Csv, Encode, Target};
 use crate::host::options::Mode;
 use crate::host::shared::SinkStats;
@@ -61,8 +62,7 @@ impl Run {
             (Deposit::new(queue, stats), Writer::new(folder, head, keep, stats));
         writer.beacon = self.inherited(&item).transpose().map_err(|error| Failure::Io(error.to_string()))?;
         writer.is_hidden = self.options.backfills.is_some();
-        let saved =
-            self.arrival.as_ref().and_then(|arrival| arrival.snapshot.content(&format!("writer {item}")));
+        let saved = self.arrival.as_ref().and_then(|arrival| arrival.snapshot.content(&writer_record(&item)));
         let resumes = saved.is_some();
         // As for a recording, the drain of a hand-over has it wait for no disk.
         let target = |item| Target { path: folder.into(), overwrite: false, item, is_recording: true };

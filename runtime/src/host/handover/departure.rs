@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 
 use super::backfill::Backfiller;
 use super::offer::command;
-use super::{Fates, Outline, Past, Replacement, Snapshot, pass_counters};
+use super::{Fates, Outline, Past, Replacement, Snapshot, pass_counters, save_outlets};
 use crate::host::feed::Pump;
 use crate::host::outlet::{Drain, Flush};
 use crate::host::report::breaches;
@@ -77,10 +77,7 @@ impl Departure {
         }
         self.snapshot.pass(Outline::RECORD, Time::DAWN, &mut |tape| outline.pass(tape));
         pass_counters(shared, &mut self.snapshot);
-        for (outlet, target) in parts.outlets.iter_mut().zip(&run.targets) {
-            self.snapshot
-                .pass((&format!("writer {}", target.item), ""), Time::DAWN, &mut |tape| outlet.pass(tape));
-        }
+        save_outlets(&mut parts.outlets, &run.targets, &mut self.snapshot);
         let error = self.exec(&outline, backfilled.as_ref().err());
         parts.outlets.iter_mut().for_each(|outlet| _ = outlet.drain(Flush::Always));
         Failure::Io(format!("neither the replacement nor this executable can be started: {error}"))

@@ -24,6 +24,8 @@ pub use past::{HandOver, Past};
 pub use snapshot::Snapshot;
 pub use steps::{Fates, pruned};
 
+use super::io::Target;
+use super::outlet::Drain;
 use super::say;
 use super::shared::Shared;
 use crate::state::pass;
@@ -114,6 +116,17 @@ fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
         snapshot.pass((&format!("{role} {name}"), name), Time::DAWN, &mut |tape| stats.pass(tape));
     }
     (0..shared.sinks.len()).for_each(|index| pass_sink(shared, index, snapshot));
+}
+
+/// The name of the record of the outlet that two executables know as `item`.
+pub fn writer_record(item: &str) -> String {
+    format!("writer {item}")
+}
+
+fn save_outlets(outlets: &mut [&mut dyn Drain], targets: &[Target], snapshot: &mut Snapshot) {
+    for (outlet, target) in outlets.iter_mut().zip(targets) {
+        snapshot.pass((&writer_record(&target.item), ""), Time::DAWN, &mut |tape| outlet.pass(tape));
+    }
 }
 
 fn pass_sink(shared: &Shared, index: usize, snapshot: &mut Snapshot) {

@@ -39,7 +39,7 @@ impl Run {
         path: &Path,
         feed: &'static Ring<T, N, 1>,
     ) -> Result<Reader<T>, Failure> {
-        let (plan, reading) = (&self.shared.plan.sources[index], self.options.reading);
+        let (plan, reading) = (&self.shared.plan.sources[index], self.options.reading());
         if self.options.backfills.is_some() && path.as_os_str().is_empty() {
             let (mut writer, [reader]) = feed.split();
             writer.close(End { last: Time::DAWN, until: Time::DAWN, broken: false });

@@ -90,7 +90,7 @@ impl Run {
             self.descriptors.extend(descriptor.filter(|_| outlet.current().is_none()));
             if let Some(arrival) = self.arrival.as_mut().filter(|_| goes_on) {
                 arrival.snapshot.pass(
-                    (&format!("writer {}", target.item), &target.item),
+                    (&handover::writer_record(&target.item), &target.item),
                     Time::DAWN,
                     &mut |tape| outlet.pass(tape),
                 );

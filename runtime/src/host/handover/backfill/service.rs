@@ -8,9 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::channel::Channel;
 use super::choice::{Choice, steps};
 use super::{Brief, Pause, ROLE, Reply, Summary, Wire};
-use crate::host::archive::Reading;
 use crate::host::handover::steps::{pass_backlog, save_backfilled};
-use crate::host::handover::{Snapshot, file_item, pass_sink};
+use crate::host::handover::{Snapshot, file_item, pass_sink, save_outlets};
 use crate::host::io::FileId;
 use crate::host::options::{Mode, Options};
 use crate::host::outlet::Flush;
@@ -64,7 +63,7 @@ impl Service {
         };
         options.inputs =
             plan.sources.iter().map(|source| Some(history(source).unwrap_or_default())).collect();
-        (options.reading, options.backfills) = (Reading::Follow, Some(writes));
+        options.backfills = Some(writes);
         (options.mode, options.is_monitored) = (Mode::Replay, false);
         (options.duration, options.report, options.record) = (None, None, None);
         Ok(Self { channel, choice, continued, taken })
@@ -173,9 +172,8 @@ fn save(run: &mut Run, service: &Service, pause: &Pause, snapshot: Snapshot) -> 
     let saving = Saving { latest: latest.collect(), choice, snapshot };
     let Saving { mut snapshot, choice, .. } =
         run.tasks.iter_mut().fold(saving, |saving, task| task.visit(saving));
-    for (outlet, target) in run.outlets.iter_mut().zip(&run.targets) {
-        snapshot.pass((&format!("writer {}", target.item), ""), Time::DAWN, &mut |tape| outlet.pass(tape));
-    }
+    let mut outlets: Vec<_> = run.outlets.iter_mut().map(|outlet| &mut **outlet as _).collect();
+    save_outlets(&mut outlets, &run.targets, &mut snapshot);
     (0..shared.sinks.len())
         .filter(|&index| run.writes(index))
         .for_each(|index| pass_sink(shared, index, &mut snapshot));

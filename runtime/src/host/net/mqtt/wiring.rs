@@ -8,6 +8,7 @@ use super::super::{Endpoint, Inlet};
 use super::link;
 use super::publisher::Publisher;
 use super::settings::Settings;
+use crate::host::handover::writer_record;
 use crate::host::io::Target;
 use crate::host::options::Mode;
 use crate::host::sink::Sink;
@@ -53,7 +54,7 @@ impl Run {
         if let Some(arrival) = self.arrival.as_mut().filter(|_| goes_on) {
             arrival
                 .snapshot
-                .pass((&format!("writer {item}"), name), Time::DAWN, &mut |tape| publisher.pass(tape));
+                .pass((&writer_record(&item), name), Time::DAWN, &mut |tape| publisher.pass(tape));
         }
         let target = Target { path: endpoint.name().into(), overwrite: false, item, is_recording: false };
         self.publishers.push((Box::new(publisher), target));
