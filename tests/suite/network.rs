@@ -290,7 +290,7 @@ fn what_the_kernel_drops_and_what_comes_late_is_counted() {
     live.send("timed", format!("{},1,old,true", unix_millis() - 60_000));
     live.signal("-CONT");
     let (finished, report) = live.stop();
-    finished.exits(3).says(&["datagram(s) lost", "rmem_max", "1 late tuple(s)", "link_delay = \"60."]);
+    finished.exits(3).says(&["datagrams lost", "rmem_max", "1 late tuple dropped", "link_delay = \"60."]);
     let [read, lost] = ["read", "lost"].map(|key| report["sources"]["events"][key].as_u64().unwrap());
     assert!(
         read > 0 && lost > 0 && read + lost == 3000 && live.rows("events").len() as u64 == read,

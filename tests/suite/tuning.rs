@@ -176,7 +176,7 @@ fn a_tuned_plan_gives_the_same_results_or_a_breach_that_widens_it() {
     };
     folder.write("reads.csv", reads(more));
     replay(&folder, &tuned, &["--input=exit=late.csv"]).exits(3).says(&[
-        "1 tuple(s) of `crossed` came after a partner had been dropped under a tightened `lag`, the first at time 100",
+        "1 tuple of `crossed` came after a partner had been dropped under a tightened `lag`, the first at time 100",
         "this build has stream.crossed lag of entry = 3.4 s, in place of the plan's 10 min",
         "this build has source.reads disorder = 40 ms",
         "this build has stream.steps idle = 80 ms",

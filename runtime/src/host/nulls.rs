@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::handover::Snapshot;
 use super::io::Field;
 use super::io::json::Json;
+use super::report::Count;
 use super::{Encode, FieldWriter};
 use crate::{State, Time, Tuple};
 
@@ -87,7 +88,7 @@ impl Nulls {
         match (named.join(", "), columns.count()) {
             (named, _) if named.is_empty() => named,
             (named, 0) => format!("; NULLs: {named}"),
-            (named, more) => format!("; NULLs: {named}, and some in {more} more column(s)"),
+            (named, more) => format!("; NULLs: {named}, and some in {}", Count(more as u64, "more column")),
         }
     }
 }
@@ -113,6 +114,6 @@ mod tests {
         let tuples: Vec<Tuple<[f32; WIDE]>> = (0..WIDE).flat_map(|n| [row(n), Tuple::gap(Time(0))]).collect();
         tuples.chunks(7).for_each(|batch| nulls.count(batch));
         assert!(nulls.columns().map(|(_, count)| count).eq(0..WIDE as u64));
-        assert!(nulls.summary().ends_with("5 in x, 6 in x, and some in 123 more column(s)"));
+        assert!(nulls.summary().ends_with("5 in x, 6 in x, and some in 123 more columns"));
     }
 }

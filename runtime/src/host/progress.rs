@@ -5,6 +5,7 @@ use std::io::{IsTerminal, Seek, Write};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::report::Count;
 use super::shared::Shared;
 use super::{Run, sys};
 use crate::{Span, Time};
@@ -33,7 +34,7 @@ pub struct Progress {
 
 fn line(tuples: u64, share: Option<f64>, left: f64) -> String {
     let read = match tuples {
-        ..1_000_000 => format!("{tuples} tuples"),
+        ..1_000_000 => Count(tuples, "tuple").to_string(),
         _ => format!("{}.{} million tuples", tuples / 1_000_000, tuples / 100_000 % 10),
     };
     let left = match left {
@@ -118,6 +119,6 @@ mod tests {
         );
         assert_eq!(line(7, Some(0.5), 170.0), "replaying: 50 %, 7 tuples, about 3 min left");
         assert_eq!(line(7, Some(0.0), f64::INFINITY), "replaying: 0 %, 7 tuples");
-        assert_eq!(line(7, None, f64::NAN), "replaying: 7 tuples");
+        assert_eq!(line(1, None, f64::NAN), "replaying: 1 tuple");
     }
 }

@@ -154,6 +154,6 @@ fn what_is_overwritten_or_damaged_is_named_and_the_rest_is_given() {
         &rows(&rig, |time| time >= 40.0),
     );
     let flags = ["--replay", "--duration", "100s", "--input", "rig=history/rig/000000000001.qsa"];
-    folder.run(&executable, &flags).exits(3).says(&["is damaged at byte", "1 hole(s)"]);
+    folder.run(&executable, &flags).exits(3).says(&["is damaged at byte", "has 1 hole,"]);
     assert_eq!(twin(&folder, "rig").lines().count(), rig.lines().count() - lost + 1);
 }

@@ -183,6 +183,6 @@ fn a_disk_that_takes_no_more_leaves_a_hole_and_stops_no_query() {
     let lost = 2001 - kept.lines().count();
     run.says(&[
         "the run goes on, and the history of `rig` has a hole",
-        &format!("history/rig: {lost} record(s) lost"),
+        &format!("history/rig: {lost} records lost"),
     ]);
 }

@@ -63,11 +63,11 @@ fn every_operator_agrees_with_plain_loops_and_counts_what_exceeds_a_bound() {
         "t,id,serial,z\n0,m,7,0\n1,m,6,0\n".to_owned() + &rows(1030, |n| format!("3000,{n},7,0")),
     );
     folder.run(&executable, &["--replay", "--report", "report.json"]).exits(3).says(&[
-        "2 tuple(s) lost in `hopping`, the first at time 1, since their keys found no room; to keep them, raise its `max_groups`",
-        "3 tuple(s) lost in `triples`, the first at time 2, since their keys already had as many as declared; to keep them, raise its `max_per_key`",
-        "6 tuple(s) lost in `triples`, the first at time 3, since denser input",
-        "1 tuple(s) of `a` came after the punctuation of their key, the first at time 0.005",
-        "1 tuple(s) of `c` came after the punctuation",
+        "2 tuples lost in `hopping`, the first at time 1, since their keys found no room; to keep them, raise its `max_groups`",
+        "3 tuples lost in `triples`, the first at time 2, since their keys already had as many as declared; to keep them, raise its `max_per_key`",
+        "6 tuples lost in `triples`, the first at time 3, since denser input",
+        "1 tuple of `a` came after the punctuation of their key, the first at time 0.005",
+        "1 tuple of `c` came after the punctuation",
     ]);
     let found = breaches(&folder.json("report.json"));
     for breach in [

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64};
 
 use crate::host::io::json::Json;
 use crate::host::io::timestamp::seconds;
+use crate::host::report::Count;
 use crate::host::shared::{Counter, Note, Shared, SinkStats, SourceStats};
 use crate::host::stats::Fault;
 use crate::host::{SinkPlan, SourcePlan};
@@ -125,18 +126,21 @@ pub fn source_losses(plan: &SourcePlan, stats: &SourceStats) -> Vec<String> {
             format!("to keep them, give the source `{name}` {}", keys.join(" and "))
         };
         let first = stats.late.first();
-        losses.push(format!("{place}: {count} late tuple(s) dropped, the first in message {first}; {fix}"));
+        let tuples = Count(count, "late tuple");
+        losses.push(format!("{place}: {tuples} dropped, the first in message {first}; {fix}"));
     }
     if let count @ 1.. = stats.lost.count() {
+        let tuples = Count(count, "tuple");
         losses.push(format!(
-            "{place}: {count} tuple(s) lost, since more than {} came within `disorder`; to keep them, raise \
+            "{place}: {tuples} lost, since more than {} came within `disorder`; to keep them, raise \
              `burst` or `rate` of the source `{name}`",
             plan.reorder_capacity
         ));
     }
     if let count @ 1.. = stats.socket.dropped.count() {
+        let datagrams = Count(count, "datagram");
         losses.push(format!(
-            "{place}: {count} datagram(s) lost, since the kernel's buffer was full; to keep them, raise `rate`, \
+            "{place}: {datagrams} lost, since the kernel's buffer was full; to keep them, raise `rate`, \
              `burst` or `queue` of the source `{name}`, and the sysctl net.core.rmem_max"
         ));
     }
@@ -147,8 +151,9 @@ pub fn source_losses(plan: &SourcePlan, stats: &SourceStats) -> Vec<String> {
 pub fn sink_losses(plan: &SinkPlan, stats: &SinkStats) -> Vec<String> {
     let (name, place, mut losses) = (plan.name, stats.file.get().unwrap_or_default(), Vec::new());
     if let count @ 1.. = stats.lost.count() {
+        let rows = Count(count, "row");
         losses.push(format!(
-            "{place}: {count} row(s) lost while the broker was down or slow; to outlast that, raise `queue` of the \
+            "{place}: {rows} lost while the broker was down or slow; to outlast that, raise `queue` of the \
              sink `{name}`"
         ));
     }
@@ -160,7 +165,8 @@ pub fn sink_losses(plan: &SinkPlan, stats: &SinkStats) -> Vec<String> {
             _ => format!("they could not be sent: {error}"),
         });
         let why = why.or(stats.socket.excuse.get()).unwrap_or_default();
-        losses.push(format!("{place}: {count} row(s) of the sink `{name}` lost, since {why}"));
+        let rows = Count(count, "row");
+        losses.push(format!("{place}: {rows} of the sink `{name}` lost, since {why}"));
     }
     losses
 }
@@ -186,7 +192,8 @@ pub fn remarks(shared: &Shared) -> Vec<String> {
     for SinkStats { socket, file, .. } in shared.sinks.iter().filter(|stats| stats.socket.refused.count() > 0)
     {
         let (place, count) = (file.get().unwrap_or_default(), socket.refused.count());
-        remarks.push(format!("{place}: nothing was listening for at least {count} datagram(s)"));
+        let datagrams = Count(count, "datagram");
+        remarks.push(format!("{place}: nothing was listening for at least {datagrams}"));
     }
     remarks
 }

@@ -1,5 +1,6 @@
 //! The declared bounds on state that a run has exceeded: what each breach is called, and what it cost.
 
+use super::Count;
 use super::breaches::Breach;
 use crate::ops::Bound;
 
@@ -21,10 +22,11 @@ fn of(breach: &Breach) -> Option<Bound> {
 
 pub fn loss(breach: &Breach) -> Option<String> {
     let Breach { count, at, .. } = breach;
-    let lost = format!("{count} tuple(s) lost in `{at}`, the first {}", breach.beginning());
+    let [tuples, values] = ["tuple", "value"].map(|noun| Count(*count, noun));
+    let lost = format!("{tuples} lost in `{at}`, the first {}", breach.beginning());
     Some(match of(breach)? {
         Bound::History => format!(
-            "{count} value(s) of a delay in `{at}` are NULL, since denser input than declared had pushed them out of \
+            "{values} of a delay in `{at}` became NULL, since denser input than declared had pushed them out of \
              its history; to keep them, raise `burst` or `rate` of its source, or its `key_rate`"
         ),
         Bound::Groups => {
@@ -40,17 +42,17 @@ pub fn loss(breach: &Breach) -> Option<String> {
              of its source"
         ),
         Bound::Punctuation => format!(
-            "{count} tuple(s) of `{at}` came after the punctuation of their key, the first {}, so its result lacked \
+            "{tuples} of `{at}` came after the punctuation of their key, the first {}, so its result lacked \
              them; correct the `punctuation`, or give it remember = 0 if keys are used again",
             breach.beginning()
         ),
         Bound::Lag => format!(
-            "{count} tuple(s) of `{at}` came after a partner had been dropped under a tightened `lag`, the first {}, \
+            "{tuples} of `{at}` came after a partner had been dropped under a tightened `lag`, the first {}, \
              so rows are missing",
             breach.beginning()
         ),
         Bound::Idle => format!(
-            "{count} tuple(s) of `{at}` came after their key had been dropped under a tightened `idle`, the first {}, \
+            "{tuples} of `{at}` came after their key had been dropped under a tightened `idle`, the first {}, \
              so it began anew",
             breach.beginning()
         ),

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Stop, bounds, breaches};
+use super::{Count, Stop, bounds, breaches};
 use crate::Span;
 use crate::host::comedi::explain;
 use crate::host::io::timestamp::seconds;
@@ -42,7 +42,8 @@ pub fn failures(shared: &Shared, stop: Stop) -> Vec<String> {
 /// Of an archive that could not be written all the time.
 fn trouble(stats: &SinkStats) -> Option<String> {
     let (folder, why, count) = (stats.file.get()?, stats.trouble.get()?, stats.unwritten.count());
-    Some(format!("{folder}: {count} record(s) lost, since {why}; make room, or keep less with `max_size`"))
+    let records = Count(count, "record");
+    Some(format!("{folder}: {records} lost, since {why}; make room, or keep less with `max_size`"))
 }
 
 /// Why the results are incomplete, each with the key that would mend it.
@@ -53,16 +54,18 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
         if stats.socket.is_open() {
             losses.extend(net::source_losses(plan, stats));
         } else if let count @ 1.. = stats.late.count() {
+            let tuples = Count(count, "late tuple");
             losses.push(format!(
-                "{file}: {count} late tuple(s) dropped, the first at line {}; to keep them, give the source \
+                "{file}: {tuples} dropped, the first at line {}; to keep them, give the source \
                  `{name}` the key disorder = \"{} s\"",
                 stats.late.first(),
                 seconds(Span(stats.worst_lateness.load(Relaxed)))
             ));
         }
         if let (count @ 1.., false) = (stats.lost.count(), stats.socket.is_open()) {
+            let tuples = Count(count, "tuple");
             losses.push(format!(
-                "{file}: {count} tuple(s) lost, the first at line {}, since more than {} came within `disorder`; \
+                "{file}: {tuples} lost, the first at line {}, since more than {} came within `disorder`; \
                  to keep them, raise `burst` or `rate` of the source `{name}`",
                 stats.lost.first(),
                 plan.reorder_capacity
@@ -74,30 +77,32 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
                 Some(_) => ("its buffer overran, and the scan was restarted", "raise `buffer`"),
                 None => ("its task woke too late to read", "run in real time, or lower `rate`"),
             };
+            let tuples = Count(count, "tuple");
             losses.push(format!(
-                "{}: about {count} tuple(s) lost, since {what}; to keep them, {fix} of the source `{name}`",
+                "{}: about {tuples} lost, since {what}; to keep them, {fix} of the source `{name}`",
                 scan.board.device
             ));
         }
         if let count @ 1.. = stats.recording.lost.count() {
+            let rows = Count(count, "row");
             losses.push(format!(
-                "{}: {count} row(s) lost while writing stalled, so it has a gap that the run did not; to outlast \
+                "{}: {rows} lost while writing stalled, so it has a gap that the run did not; to outlast \
                  such a stall, raise `queue` of the source `{name}`",
                 stats.recording.file.get().unwrap_or_default()
             ));
         }
         if let count @ 1.. = stats.history.lost.count() {
+            let tuples = Count(count, "tuple");
             losses.push(format!(
-                "{}: {count} tuple(s) lost while writing stalled, so the history has a hole; to outlast such a \
+                "{}: {tuples} lost while writing stalled, so the history has a hole; to outlast such a \
                  stall, raise `queue` of the source `{name}`",
                 stats.history.file.get().unwrap_or_default()
             ));
         }
         losses.extend(trouble(&stats.history));
         if let count @ 1.. = stats.holes.count() {
-            losses.push(format!(
-                "{file}: the history has {count} hole(s), so the results lack what was in those"
-            ));
+            let holes = Count(count, "hole");
+            losses.push(format!("{file}: the history has {holes}, so the results lack what was in those"));
         }
     }
     for (plan, stats) in shared.plan.sinks.iter().zip(&shared.sinks) {
@@ -105,8 +110,9 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
             losses.extend(net::sink_losses(plan, stats));
         } else if let count @ 1.. = stats.lost.count() {
             let (name, file) = (plan.name, stats.file.get().unwrap_or_default());
+            let rows = Count(count, "row");
             losses.push(format!(
-                "{file}: {count} row(s) lost while writing stalled; to outlast such a stall, raise `queue` of the \
+                "{file}: {rows} lost while writing stalled; to outlast such a stall, raise `queue` of the \
                  sink `{name}`"
             ));
         }

@@ -5,11 +5,13 @@ pub mod breaches;
 mod file;
 mod losses;
 pub mod tuning;
+mod words;
 
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use file::ReportFile;
+pub use words::Count;
 
 use super::SourcePlan;
 use super::io::json::Json;
@@ -17,6 +19,7 @@ use super::shared::{Shared, SinkStats, SourceStats};
 use crate::{Span, Time};
 use breaches::Breach;
 use losses::{failures, losses, overrun};
+use words::millis;
 
 /// The version of the report's format.
 const FORMAT: u64 = 1;
@@ -130,10 +133,6 @@ fn list(text: &mut String, counts: impl IntoIterator<Item = (&'static str, u64)>
     for (what, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
         let _ = write!(text, ", {count} {what}");
     }
-}
-
-fn millis(span: Span) -> String {
-    format!("{}.{:03} ms", span.0 / 1_000_000, span.0 % 1_000_000 / 1000)
 }
 
 pub struct Report {

@@ -14,6 +14,7 @@ use super::link::{self, DELIVERED, MESSAGE, QUIT};
 use crate::host::Encode;
 use crate::host::io::Output;
 use crate::host::outlet::{Drain, Flush};
+use crate::host::report::Count;
 use crate::host::shared::{Shared, SinkStats};
 use crate::host::sys::{Readiness, is_ready, now};
 use crate::ops::Outcome;
@@ -196,8 +197,9 @@ impl<T: Encode, F: Pack> Drain for Publisher<T, F> {
         self.drop_the_rest(|| "the sink was removed or changed while they waited for the broker".into());
         if let (count @ 1.., Some(name)) = (self.stats.socket.unsent.count() - before, self.stats.file.get())
         {
+            let rows = Count(count, "row");
             crate::host::say(&format!(
-                "error: {name}: {count} row(s) lost, since the hand-over has left their sink behind"
+                "error: {name}: {rows} lost, since the hand-over has left their sink behind"
             ));
         }
     }

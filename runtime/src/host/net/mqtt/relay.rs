@@ -16,6 +16,7 @@ use super::connection::{self, explain, quality};
 use super::link::{self, *};
 use super::session::Session;
 use super::settings::Settings;
+use crate::host::report::Count;
 use crate::host::{self, say};
 
 /// The pauses between attempts to connect grow from the first to the second.
@@ -147,8 +148,8 @@ impl Relay {
                     None => self.deadline = Some(Instant::now() + LINGER),
                 },
                 () = sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => {
-                    let (name, count) = (&self.settings.name, self.session.undelivered());
-                    say(&format!("error: {name}: {count} row(s) lost, since the broker has not confirmed them"));
+                    let (name, rows) = (&self.settings.name, Count(self.session.undelivered() as u64, "row"));
+                    say(&format!("error: {name}: {rows} lost, since the broker has not confirmed them"));
                     return Err(Ending::Finished);
                 }
             }
