@@ -45,7 +45,7 @@ fn sink(name: &str, from: &str, keys: &str) -> String {
 }
 
 fn plan(window: &str, sinks: impl IntoIterator<Item = String>) -> String {
-    let streams = punctuated()
+    let streams = (punctuated().split("[sink]").next().unwrap())
         .replace("class = 'continuous'", "class = 'continuous'\nretain = '1 min'\nqueue = '20 s'");
     streams + &MORE.replace("WINDOW", window) + &sinks.into_iter().collect::<String>()
 }

@@ -11,48 +11,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::harness::{Folder, check};
+use crate::stored::{self, PLAN};
 
-/// Every kind of state, with a sink for each stream.
-const PLAN: &str = "
-    [source.rig]
-    kind = 'simulate'
-    rate = '3 kHz'
-    class = 'continuous'
-    columns.x = { type = 'f32', signal = 'sin(7 * t) + random()' }
-    [source.log]
-    kind = 'csv'
-    path = 'log.csv'
-    rate = '200 Hz'
-    class = 'continuous'
-    time = { column = 't', unit = 'us' }
-    disorder = '12 ms'
-    max_gap = '20 ms'
-    timeout = '30 ms'
-    columns = { y = 'f64', mode = 'text(6)' }
-    [stream]
-    slow = { from = 'rig', resample = '300 Hz' }
-    odd = { from = 'slow', resample = '420 Hz' }
-    even = { from = 'log', resample = '100 Hz' }
-    both = { join = ['slow', 'log'], mode = 'outer' }
-    high = { from = 'rig', where = 'x > 0.4', class = 'event' }
-    few = { from = 'high', sample = { keep = 3, of = 70, seed = 4 } }
-    seen = { join = ['few', 'log'] }
-    counts = { from = 'high', window = '330 ms', every = '20 ms', aggregate = { n = 'count(*)', k = 'kurtosis(x)' } }
-    levels = { from = 'log', window = '50 ms', every = '10 ms', aggregate = { y = 'avg(y)', mode = 'max(mode)' } }
-    gated = { from = 'slow', where = 'x > 0' }
-    loud = { from = 'log', alarm = { set = 'y > 30', clear = 'changed(mode)', set_after = '20 ms' } }
-    shots = { from = 'slow', trigger = 'loud', capture = { before = '90 ms', after = '8 ms', holdoff = '300 ms' } }
-    cycles = { from = 'log', window = { while = 'y > 9', max = '70 ms' }, aggregate = { d = 'duration()', y = 'stddev(y)' } }
-    bins = { from = 'slow', spectrum = ['x'], window = '200 ms', every = '70 ms', up_to = '20 Hz' }
-    modes = { from = 'log', by = 'mode', max_groups = 10, window = '250 ms', every = '100 ms', aggregate.y = 'stddev(y)' }
-    batches = { from = 'log', by = 'mode', max_groups = 10, idle = '150 ms', aggregate.y = 'max(derivative(y))' }
-    crossed = { match = ['modes', 'batches'], key = 'mode', within = '400 ms', max_per_key = 40 }
-    [stream.tracked]
-    from = 'slow'
-    select.a = \"slew(integral(bandpass(x, '1 Hz', '9 Hz', 3)), 0.2) + derivative(prev(x)) * dt()\"
-    select.b = \"delay(x, 0.3, '1 s') + delay_by(x, x, 0.2, '2 s')\"
-    select.c = { initial = 0, next = '0.99 * c + rising(x > 1)::f64' }
-";
 pub const STREAMS: [&str; 15] = [
     "loud", "shots", "cycles", "bins", "tracked", "odd", "even", "both", "few", "seen", "counts", "levels",
     "gated", "batches", "crossed",
@@ -66,9 +26,8 @@ pub fn punctuated() -> String {
     )
 }
 
-fn plan(streams: &str, schedule: &str) -> String {
-    let sinks = STREAMS.map(|name| format!("[sink.{name}]\nfrom = '{name}'\nkind = 'csv'\npath = '{name}.csv'\noverwrite = true\nqueue = '20 s'\n"));
-    format!("{streams}\n{}\n[schedule]\n{schedule}\n", sinks.concat())
+fn plan(whole: &str, schedule: &str) -> String {
+    format!("{whole}\n[schedule]\n{schedule}\n")
 }
 
 /// Ten minutes of rows with jitter, disorder and holes, with decimal commas and in UTF-16.
@@ -316,6 +275,7 @@ fn a_run_goes_on_through_hand_overs() {
     a_hundred_hand_overs_change_no_bit(&folder, &builds);
     a_replay_from_a_pipe_is_handed_over_in_the_middle_of_a_character(&folder, &builds);
     only_what_was_edited_begins_afresh(&folder, &builds[0]);
+    stored::a_snapshot_of_format_1_is_taken_over(&builds[0]);
 }
 
 /// A later version has to find the states that this one hands over.

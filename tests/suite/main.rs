@@ -31,4 +31,5 @@ mod signals;
 mod simulation;
 mod sinks;
 mod sql;
+mod stored;
 mod tuning;

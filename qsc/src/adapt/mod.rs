@@ -17,6 +17,8 @@ mod predict;
 mod run;
 mod show;
 mod sources;
+#[cfg(test)]
+mod stored;
 mod timing;
 mod tuning;
 mod volume;

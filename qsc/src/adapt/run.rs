@@ -214,7 +214,7 @@ impl Run {
         }
         let Head { format } = serde_json::from_str(text).map_err(|error| error.to_string())?;
         if format != FORMAT {
-            return Err(format!("it has format {format}, and this qsc reads format {FORMAT} only"));
+            return Err(format!("it has format {format}, which needs a newer qsc"));
         }
         let mut run: Self = serde_json::from_str(text).map_err(|error| error.to_string())?;
         let adapted = run.bounds.adapted.drain(..).map(RawEntry::resolve);

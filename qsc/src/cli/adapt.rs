@@ -32,7 +32,7 @@ pub struct Request {
 fn read_run(path: &Path) -> Result<Run, Failure> {
     Run::parse(&files::read(path)?.text).map_err(|why| {
         format!(
-            "{} is not the report of a run: {why}; an executable writes one with --report PATH",
+            "{} is not the report of a run that this qsc reads: {why}; an executable writes one with --report PATH",
             path.display()
         )
     })

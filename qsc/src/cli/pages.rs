@@ -56,7 +56,8 @@ pub fn report(Report { plan, report, out }: Report) -> Result<(), Stop> {
     let compilation = load(&plan, Flags { replay_only: false, require_profile: false })?;
     let file = report.as_deref().map(files::read).transpose()?;
     let parse = |file: &crate::Text| {
-        Run::parse(file.text.as_bytes()).map_err(|why| format!("it is not a run report: {}", printable(&why)))
+        Run::parse(file.text.as_bytes())
+            .map_err(|why| format!("it is not a run report that this qsc reads: {}", printable(&why)))
     };
     let page = file
         .as_ref()

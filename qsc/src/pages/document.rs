@@ -238,7 +238,7 @@ impl Run {
                 serde_json::from_slice::<Self>(json).map_err(|error| error.to_string())?
             }
             Head { format } => {
-                return Err(format!("it has format {format}, and this qsc reads format {FORMAT}"));
+                return Err(format!("it has format {format}, which needs a newer qsc"));
             }
         };
         if run.bounds.is_consistent() { Ok(run) } else { Err("its `bounds` contradict themselves".into()) }

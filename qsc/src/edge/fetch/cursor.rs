@@ -107,3 +107,31 @@ impl Fetch<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::archive::{Epoch, Role};
+
+    fn entry((run, number): (u64, u64)) -> Entry {
+        let (role, epoch) = (Role::Store, Epoch::Relative);
+        let (began, sequence, lost, from, age, name, history, marked, columns) = Default::default();
+        let head =
+            Head { role, epoch, run, began, sequence, lost, from, age, name, history, marked, columns };
+        Entry { number, head, has_begun: true }
+    }
+
+    #[test]
+    fn a_cursor_whose_run_is_not_there_passes_over_only_what_came_before_that() {
+        let cursor = Cursor { run: 3, sequence: 900, tag: 0 };
+        let remainder = |segments: [(u64, u64); 3]| {
+            let entries = segments.map(entry);
+            (cursor.fits(&entries), Cursor::remainder(Some(&cursor), &entries).len())
+        };
+        // Its run had written nothing, or has been overwritten.
+        assert_eq!(remainder([(1, 1), (1, 2), (4, 4)]), (true, 1));
+        assert_eq!(remainder([(4, 4), (4, 5), (6, 6)]), (true, 3));
+        // This folder has never had a run 3.
+        assert_eq!(remainder([(1, 2), (1, 3), (4, 4)]), (false, 3));
+    }
+}

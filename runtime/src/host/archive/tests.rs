@@ -171,6 +171,12 @@ fn format_1_keeps_its_bytes() {
     assert!(fs::read(folder.path().join("000000000001.qsa")).unwrap().ends_with(&records));
     let beacon = [&b"QSTRPRG\n"[..], &word(1), &word(3), &word(10), &half(0x13cc_8aba)].concat();
     assert_eq!(fs::read(folder.path().join("progress")).unwrap(), beacon);
+
+    // Its state in a snapshot: the writer's, two flags, four counters and no trouble.
+    let began = entries(folder.path()).unwrap()[0].head.began;
+    let writer = [1, began, 3, 0, 10, 3, 1, 9, 10].map(word).concat();
+    let counters = [3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0].map(word).concat();
+    assert_eq!(saved(&mut rig.keeper), [&writer[..], &[1, 0], &counters, &[0]].concat());
 }
 
 #[test]

@@ -128,3 +128,32 @@ impl State for Summary {
 impl Summary {
     pub const RECORD: (&str, &str) = (ROLE, "the backfill");
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::Direction;
+
+    /// The run and its backfiller may be of different versions.
+    #[test]
+    fn format_1_keeps_its_bytes() {
+        let (word, names) = (u64::to_le_bytes, |name: &str| vec![name.to_owned()]);
+        let text = |letter: u8| [&word(1)[..], &[letter]].concat();
+        let [a, b, c] = b"abc".map(|letter| [&word(1)[..], &text(letter)].concat());
+        let is = |message: &mut dyn State, wanted: &[&[u8]]| {
+            let mut bytes = vec![0; 200];
+            let mut tape = Tape::new(Direction::Save, &mut bytes, Time::DAWN);
+            message.pass(&mut tape);
+            let length = tape.finish().unwrap();
+            assert_eq!(bytes[..length], wanted.concat());
+        };
+        let histories = vec![("c".into(), "d".into())];
+        let mut brief = Brief { steps: names("a"), files: names("b"), histories, open: 5 };
+        is(&mut brief, &[&a, &b, &c, &text(b'd'), &word(5)]);
+        let [latest, given] = [("b", 6), ("c", 7)].map(|(name, time)| vec![(name.into(), Time(time))]);
+        is(&mut Pause { behind: names("a"), latest, given }, &[&a, &b, &word(6), &c, &word(7)]);
+        let mut reply = Reply { failure: Some("a".into()), sinks: names("b"), items: names("c") };
+        is(&mut reply, &[&[1], &text(b'a'), &b, &c]);
+        is(&mut Summary { process: 9, sinks: names("a"), breaches: vec![] }, &[&[9, 0, 0, 0], &a, &word(0)]);
+    }
+}

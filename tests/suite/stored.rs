@@ -1,0 +1,158 @@
+//! What users have stored has to open in every later version. `tests/stored/` has a sample of each format.
+//!
+//! A released sample never changes. `QSTREAM_BLESS=1` makes a report or a snapshot only where there is none.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use crate::handover::{Running, STREAMS};
+use crate::harness::{Finished, Folder, QSC, repository};
+
+/// Every kind of state, with a sink for each of `STREAMS`.
+pub const PLAN: &str = include_str!("../stored/plan-1.toml");
+const REPLAY: [&str; 5] = ["--replay", "--duration", "30s", "--input", "log=-"];
+/// The rows of the log that had come when the snapshot was made, and all of them.
+const EARLY: u32 = 230;
+const ALL: u32 = 6000;
+
+fn sample(name: &str, make: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
+    let path = repository().join("tests/stored").join(name);
+    if !path.exists() && std::env::var_os("QSTREAM_BLESS").is_some() {
+        fs::write(&path, make()).unwrap();
+    }
+    fs::read(path).unwrap()
+}
+
+/// With jitter and holes, and with its header if it begins at 0.
+fn log(numbers: std::ops::Range<u32>) -> String {
+    let header = if numbers.start == 0 { "t,y,mode\n" } else { "" };
+    let row = |n: u32| format!("{},{}.5,m{}\n", 5000 * n + 37 * n % 300, 7 * n % 99, n / 8 % 9);
+    numbers
+        .filter(|n| !(20..28).contains(&(n % 500)) && n % 31 != 30)
+        .map(row)
+        .fold(header.into(), |all, row| all + &row)
+}
+
+#[test]
+fn a_plan_and_a_report_of_format_1_are_read_and_a_later_report_is_refused() {
+    let folder = Folder::new();
+    let report = sample("report-1.json", || {
+        folder.write("log.csv", log(0..ALL));
+        let flags = ["--rehearse", "--duration", "1s", "--report", "made.json"];
+        folder.run(folder.build("first", PLAN, &[]), &flags).exits(0);
+        folder.json("made.json").to_string().into()
+    });
+    let report = String::from_utf8(report).unwrap();
+    folder.write("report.json", &report);
+    folder.write("later.json", report.replace("\"format\":1", "\"format\":2"));
+    for verb in ["adapt", "report"] {
+        folder.qsc(verb, PLAN, &["--report", "report.json"]).exits(0);
+        folder.qsc(verb, PLAN, &["--report", "later.json"]).exits(2).says(&["format 2", "newer qsc"]);
+    }
+}
+
+/// Hands a replay to an executable that waits for a pipe, and takes the snapshot from that. It follows
+/// a line with the descriptors that go with it, as Bash would open them.
+fn capture(folder: &Folder, executable: &Path) -> Vec<u8> {
+    let waiting = format!("{PLAN}\n[sink.waits]\nfrom = 'rig'\nkind = 'csv'\npath = 'pipe'");
+    let waiting = folder.build("waiting", &waiting, &[]);
+    folder.run("sh", &["-c", "mkfifo pipe; rm -f levels.csv"]).exits(0);
+    let mut running = Running::start(folder, executable, &REPLAY);
+    running.child.stdin.as_mut().unwrap().write_all(log(0..EARLY).as_bytes()).unwrap();
+    running.until(|folder| {
+        fs::read_to_string(folder.path("levels.csv")).ok().filter(|rows| rows.contains("\n1.1,"))
+    });
+    fs::rename(waiting, folder.path("running")).unwrap();
+    running.signal("HUP");
+    let process = Path::new("/proc").join(running.child.id().to_string());
+    let snapshot = running.until(|_| {
+        let variables = String::from_utf8_lossy(&fs::read(process.join("environ")).ok()?).into_owned();
+        Some(variables.split_once("QSTREAM_HAND_OVER=")?.1.split_once(' ')?.0.to_owned())
+    });
+    let target = |number: u32| fs::read_link(process.join(format!("fd/{number}"))).ok();
+    let redirection = |number: u32| match target(number)? {
+        file if Some(&file) == target(0).as_ref() => Some(format!(" {number}<&0")),
+        file if file.extension()? == "csv" => Some(format!(" {number}>>{}", file.file_name()?.display())),
+        _ => None,
+    };
+    let others: String = (3..99).filter_map(redirection).collect();
+    let bytes = fs::read(process.join("fd").join(&snapshot)).unwrap();
+    [format!("{snapshot}<snapshot{others}\n").into_bytes(), bytes].concat()
+}
+
+/// `executable` is of `PLAN`.
+pub fn a_snapshot_of_format_1_is_taken_over(executable: &Path) {
+    let folder = Folder::new();
+    let stored = sample("snapshot-1.bin", || capture(&folder, executable));
+    let (line, snapshot) = stored.split_at(stored.iter().position(|&byte| byte == b'\n').unwrap() + 1);
+    let descriptors = str::from_utf8(line).unwrap().trim();
+    let run = |rows: String, script: &str| {
+        STREAMS.iter().for_each(|name| folder.write(&format!("{name}.csv"), ""));
+        folder.write("log.csv", rows);
+        let shell = ["-c", script, "bash", executable.to_str().unwrap(), "--report", "report.json"];
+        folder.run("bash", &[&shell[..], &REPLAY].concat())
+    };
+    let results = || (STREAMS.map(|name| folder.read(&format!("{name}.csv"))), folder.json("report.json"));
+    let resume = |snapshot: &[u8]| {
+        folder.write("snapshot", snapshot);
+        let number = descriptors.split('<').next().unwrap();
+        run(
+            log(EARLY..ALL),
+            &format!("QSTREAM_HAND_OVER='{number} 99' exec \"$@\" <log.csv {descriptors} 99</dev/null"),
+        )
+    };
+    run(log(0..ALL), "exec \"$@\" <log.csv").exits(0);
+    let (whole, unbroken) = results();
+    resume(snapshot).exits(0).says(&["has taken over\n"]);
+    let (rest, report) = results();
+    for ((name, whole), rest) in STREAMS.iter().zip(whole).zip(rest) {
+        assert!(!rest.is_empty() && whole.ends_with(&rest), "{name}");
+        assert_eq!(report["sinks"][name]["written"], unbroken["sinks"][name]["written"], "{name}");
+    }
+    resume(&[&snapshot[..8], &[2], &snapshot[9..]].concat()).exits(1).says(&["snapshot of format 2"]);
+}
+
+/// A folder with a copy of the histories and stores.
+fn archives() -> Folder {
+    let (folder, stored) = (Folder::new(), repository().join("tests/stored/archives-1/."));
+    folder.run("cp", &["-r", stored.to_str().unwrap(), "."]).exits(0);
+    folder
+}
+
+fn fetch(folder: &Folder, path: &str, cursor: &str) -> Finished {
+    folder.run(QSC, &["fetch", path, "--since", cursor.trim()])
+}
+
+#[test]
+fn histories_stores_and_a_cursor_of_format_1_are_read_and_later_ones_are_refused() {
+    let folder = archives();
+    let all = [
+        ("history/rig", "rig"),
+        ("history/log", "log"),
+        ("store/high", "high"),
+        ("store/marked", "high"),
+        ("store/sound", "sound"),
+    ];
+    for (path, rows) in all {
+        assert_eq!(fetch(&folder, path, "start").exits(0).stdout, folder.read(&format!("rows/{rows}.csv")));
+    }
+    let (cursor, later_run) =
+        (folder.read("high.cursor"), "time,force,level\n0.03,-0.2,-2.25\n0.04,-0.1,-3.0\n");
+    assert_eq!(fetch(&folder, "store/high", &cursor).exits(0).stdout, later_run);
+    fetch(&folder, "store/high", &format!("2{}", &cursor[1..])).exits(2).says(&["newer qsc"]);
+
+    // A head of version 2 without fields. Its checksum is that of Python's `zlib.crc32`.
+    let head = [&b"QSTRARC\n\x02\0\0\0\0\0\0\0"[..], &0x6b8d_f46d_u32.to_le_bytes()].concat();
+    folder.write("store/high/000000000003.qsa", head.repeat(2));
+    fetch(&folder, "store/high", "start").exits(2).says(&["000000000003.qsa is in a newer format"]);
+}
+
+#[test]
+fn a_last_run_that_has_lost_its_head_is_missed() {
+    let folder = archives();
+    folder.write("store/high/000000000002.qsa", [0; 4096]);
+    fetch(&folder, "store/high", &folder.read("high.cursor"))
+        .exits(3)
+        .says(&["2 records are missing", "000000000002.qsa is damaged at byte 0"]);
+}
