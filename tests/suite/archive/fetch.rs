@@ -121,7 +121,7 @@ fn what_is_overwritten_or_damaged_is_named_and_the_rest_is_given() {
         few.ends_with(body(&resolved.stdout))
             && resolved.stdout.ends_with(body(&rows(&few, |time| time >= 80.0)))
     );
-    resolved.says(&[&format!("{missing} marked rows missing")]);
+    resolved.says(&[&format!("{missing} marked rows are missing")]);
 
     // A cursor that a later run has overtaken.
     fetch(&folder, &["store/small", "--cursor", "cursor"]).exits(0);
@@ -148,12 +148,12 @@ fn what_is_overwritten_or_damaged_is_named_and_the_rest_is_given() {
     let first = rig.lines().zip(rest.stdout.lines()).position(|(a, b)| a != b).unwrap();
     let lost = rig.lines().count() - rest.stdout.lines().count();
     assert!(lost < 5000 && rig.lines().skip(first + lost).eq(rest.stdout.lines().skip(first)));
-    rest.says(&[&format!("{lost} record(s) are missing")]);
+    rest.says(&[&format!("{lost} records are missing")]);
     assert_same(
         &fetch(&folder, &["history/rig", "--run", "1", "--from", "40"]).exits(0).stdout,
         &rows(&rig, |time| time >= 40.0),
     );
     let flags = ["--replay", "--duration", "100s", "--input", "rig=history/rig/000000000001.qsa"];
-    folder.run(&executable, &flags).exits(3).says(&["is damaged at byte", "1 hole(s)"]);
+    folder.run(&executable, &flags).exits(3).says(&["is damaged at byte", "has 1 hole,"]);
     assert_eq!(twin(&folder, "rig").lines().count(), rig.lines().count() - lost + 1);
 }

@@ -26,6 +26,11 @@ impl FromStr for Cursor {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let version = text.trim().split_once('-').and_then(|(version, _)| version.parse::<u32>().ok());
+        // A date begins with a larger number.
+        if let Some(2..1000) = version {
+            return Err("it is a cursor of a newer format, which needs a newer qsc");
+        }
         let parsed = || {
             let ["1", run, sequence, tag] = text.trim().split('-').collect::<Vec<_>>()[..] else {
                 return None;
@@ -45,7 +50,11 @@ impl Cursor {
     /// Whether it can have come from the folder that has `entries`.
     fn fits(&self, entries: &[Entry]) -> bool {
         let later = entries.iter().find(|entry| entry.head.run >= self.run);
-        later.is_some_and(|entry| entry.head.run > self.run || Self::at(&entry.head, self.sequence) == *self)
+        // A run that is gone had the number of its first segment, which no earlier run can have had too.
+        let is_taken = entries.iter().any(|entry| entry.head.run < self.run && entry.number >= self.run);
+        later.is_some_and(|entry| {
+            entry.head.run > self.run && !is_taken || Self::at(&entry.head, self.sequence) == *self
+        })
     }
 
     /// The segments from that of the cursor on.
@@ -95,5 +104,33 @@ impl Fetch<'_> {
                 return Ok(());
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::archive::{Epoch, Role};
+
+    fn entry((run, number): (u64, u64)) -> Entry {
+        let (role, epoch) = (Role::Store, Epoch::Relative);
+        let (began, sequence, lost, from, age, name, history, marked, columns) = Default::default();
+        let head =
+            Head { role, epoch, run, began, sequence, lost, from, age, name, history, marked, columns };
+        Entry { number, head, has_begun: true }
+    }
+
+    #[test]
+    fn a_cursor_whose_run_is_not_there_passes_over_only_what_came_before_that() {
+        let cursor = Cursor { run: 3, sequence: 900, tag: 0 };
+        let remainder = |segments: [(u64, u64); 3]| {
+            let entries = segments.map(entry);
+            (cursor.fits(&entries), Cursor::remainder(Some(&cursor), &entries).len())
+        };
+        // Its run had written nothing, or has been overwritten.
+        assert_eq!(remainder([(1, 1), (1, 2), (4, 4)]), (true, 1));
+        assert_eq!(remainder([(4, 4), (4, 5), (6, 6)]), (true, 3));
+        // This folder has never had a run 3.
+        assert_eq!(remainder([(1, 2), (1, 3), (4, 4)]), (false, 3));
     }
 }
