@@ -7,6 +7,8 @@ use crate::{State, Time};
 pub trait Row: State + Copy + Send + Sync + 'static {
     /// Every column NULL.
     const NULL: Self;
+    /// Whether it is one `f32` and nothing else. Unsafe code relies on this.
+    const IS_SINGLE: bool = false;
 
     /// What remains valid between tuples: the step columns, with NULL in the others.
     fn steps(&self) -> Self {
@@ -71,6 +73,7 @@ impl<T: Row> Tuple<T> {
 /// Bare channels, for tests and benchmarks.
 impl<F: Sample, const C: usize> Row for [F; C] {
     const NULL: Self = [F::NAN; C];
+    const IS_SINGLE: bool = C == 1 && size_of::<F>() == 4;
 }
 
 impl<F: Sample, const C: usize> Signal<C> for [F; C] {

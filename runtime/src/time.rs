@@ -2,8 +2,9 @@
 
 use core::ops::{Add, Sub};
 
+use crate::dsp::Simd;
 use crate::state::pass;
-use crate::{Kind, State, Tape, Tuple};
+use crate::{Kind, Row, State, Tape, Tuple};
 
 /// A timestamp. Arithmetic saturates, so the two sentinels stay beyond every real instant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -185,24 +186,33 @@ impl Ticks {
 
     /// Makes `slots` data at the next instants.
     #[inline]
-    pub fn stamp<T>(&mut self, slots: &mut [Tuple<T>]) {
-        // On a copy, which stays in registers.
-        let mut ticks = *self;
-        let reach = i128::from(ticks.time.0) + slots.len() as i128 * i128::from(ticks.grid.period().0);
-        if reach > i64::MAX.into() {
-            slots.iter_mut().for_each(|slot| (slot.time, slot.kind) = (ticks.take(), Kind::Data));
-        } else if ticks.grid.part == 0 {
-            for slot in slots {
-                (slot.time, slot.kind) = (ticks.time, Kind::Data);
-                ticks.time.0 += ticks.grid.whole;
-            }
-        } else {
-            for slot in slots {
-                (slot.time, slot.kind) = (ticks.time, Kind::Data);
-                ticks.time.0 += ticks.step().0;
-            }
+    pub fn stamp<T: Row>(&mut self, slots: &mut [Tuple<T>], simd: Simd) {
+        let Some((mut time, step)) = self.leap(slots.len()) else {
+            return slots.iter_mut().for_each(|slot| (slot.time, slot.kind) = (self.take(), Kind::Data));
+        };
+        let stamped = simd.stamp(slots, time, step);
+        time += stamped as i128 * step;
+        for slot in &mut slots[stamped..] {
+            (slot.time, slot.kind) = (Time((time >> 64) as i64), Kind::Data);
+            time += step;
         }
-        *self = ticks;
+    }
+
+    /// Moves on by `count` instants, if they are many. Returns the first and the period in units of
+    /// 2⁻⁶⁴ ns, rounded up, where what that adds up to is too little to change an instant.
+    fn leap(&mut self, count: usize) -> Option<(i128, i128)> {
+        let Grid { whole, part, parts, .. } = self.grid;
+        (count >= 16).then_some(())?;
+        (count as u64 + 1).checked_mul(parts)?;
+        let fine = |whole: i64, part: u64| match part {
+            0 => i128::from(whole) << 64,
+            _ => (i128::from(whole) << 64) + (u128::from(part) << 64).div_ceil(parts.into()) as i128,
+        };
+        let (first, step) = (fine(self.time.0, self.part % parts), fine(whole, part));
+        let next = first.checked_add(step.checked_mul(count as i128)?)?;
+        self.time = Time((next >> 64) as i64);
+        self.part = ((u128::from(next as u64) * u128::from(parts)) >> 64) as u64;
+        Some((first, step))
     }
 
     /// Moves the fraction on, and returns how far the next instant is.
@@ -238,16 +248,18 @@ mod tests {
 
     #[test]
     fn stamping_gives_the_instants_that_stepping_does() {
-        for (grid, origin) in
-            [(1000, 5), (44_100, -9), (1000, i64::MAX - 3_500_000), (7, i64::MAX - (1 << 30))]
-        {
-            let mut stepped = Grid::new(grid, 1).from(Time(origin)).ticks(0);
-            let (mut stamped, mut slots) = (stepped, [Tuple::<[f32; 1]>::default(); 3]);
+        let mut rng = fastrand::Rng::with_seed(2);
+        for _ in 0..2000 {
+            let (any, seconds) = (rng.u64(1..1_000_000_000), 1 << rng.u32(..30));
+            let tuples = rng.choice([1000 * seconds, 44_100, any, any * seconds - 1]).unwrap();
+            let origin = rng.choice([5, -9, -1 << 40, i64::MAX - (1 << 30)]).unwrap();
+            let mut stepped = Grid::new(tuples, seconds).from(Time(origin)).ticks(0);
+            let (mut stamped, mut slots) = (stepped, [Tuple::<[f32; 1]>::default(); 43]);
             for _ in 0..9 {
                 let horizon = stamped.time() + Span(2_000_000);
                 let sure = stamped.before(horizon).min(slots.len());
                 assert_eq!(sure > 0, stamped.time() < horizon);
-                stamped.stamp(&mut slots);
+                stamped.stamp(&mut slots, rng.choice(Simd::all().collect::<Vec<_>>()).unwrap());
                 assert!(slots.iter().all(|slot| (slot.time, slot.kind) == (stepped.take(), Kind::Data)));
                 assert!(slots[..sure].iter().all(|slot| slot.time < horizon));
             }

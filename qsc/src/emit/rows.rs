@@ -123,6 +123,11 @@ impl Emitter<'_> {
             let held = self.partly(id, Class::Step, |index| self.own(id, index), quote!(Self::NULL));
             quote!(#[inline] fn steps(&self) -> Self { #held })
         });
+        let single = matches!(&columns[..], [column] if column.ty == Type::F32).then(|| {
+            quote!(
+                const IS_SINGLE: bool = true;
+            )
+        });
         let (bytes, budget) = (number(row.bytes().0), doc("The size that the memory budget counts."));
         let blanks = (0..row.carried.len()).filter(|&column| !row.carried[column]).map(|column| {
             let ty = rust_type(row.schema.0[column].ty);
@@ -131,7 +136,7 @@ impl Emitter<'_> {
         [
             quote!(#about #[derive(Clone, Copy)] pub struct #name { #(#docs pub #fields: #types),* }),
             quote!(#budget const _: () = assert!(size_of::<Tuple<#name>>() <= #bytes);),
-            quote!(impl Row for #name { const NULL: Self = Self { #(#fields: #nulls),* }; #steps }),
+            quote!(impl Row for #name { const NULL: Self = Self { #(#fields: #nulls),* }; #single #steps }),
             super::state(name, fields.iter().map(|field| quote!(self.#field.pass(tape))), blanks),
         ]
     }

@@ -7,7 +7,7 @@ pub use disk::{Disk, check_disks};
 pub use keyed::{Table, cache_bytes, earlier_summaries, history_of_a_key, least_lag, tables};
 
 use crate::envelope::{self, Envelope};
-use crate::expr::{Expr, Memory as Function};
+use crate::expr::{Expr, Memory as Function, Type};
 use crate::lower::fir::Fir;
 use crate::lower::{Probe, Row, Step, StepId, Work, conjuncts};
 use crate::query::{Aggregate, Cycles, Groups, Job, Op, PerKey, Scan};
@@ -118,9 +118,14 @@ fn summaries(aggregate: &Aggregate) -> u64 {
 /// The taps' reach, and as much again as makes moving it rare.
 fn samples(fir: &Fir, row: &Row) -> u64 {
     let taps = fir.lowpass.taps;
-    let each =
-        if fir.is_decimator() { fir.down * (taps / fir.down + 66 + 256) } else { taps + taps.max(1024) };
-    (each * row.channels().len()) as u64
+    let channels = row.channels().len();
+    if fir.is_decimator() {
+        return (fir.down * (taps / fir.down + 66 + 256) * channels) as u64;
+    }
+    // As `Polyphase::TABLE`: the taps once more, in the order of the outputs.
+    let has_table = row.sample_type() == Type::F32 && channels > 0 && 2 * fir.down <= 3 * fir.up;
+    let cycle = if has_table { fir.up * 128_usize.div_ceil(fir.up) } else { 0 };
+    (16 * (cycle.div_ceil(16) * (taps + 1) + 1) + (taps + taps.max(1024) + 32) * channels) as u64
 }
 
 /// The tuples that `delay` keeps to reach back so far, with room for a replay that is denser than declared.

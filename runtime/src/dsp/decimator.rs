@@ -3,7 +3,7 @@
 //! Input s goes to lane `s % DOWN`, place `s / DOWN`. One tap of consecutive outputs then reads
 //! consecutive places of one lane.
 
-use super::{Fir, Sample, Simd, pass_channels, set_channel};
+use super::{Fir, Sample, Simd, leading_data, pass_channels, set_channel};
 use crate::{Row, Signal, State, Tape, Tuple};
 
 /// Outputs computed side by side in f32, and half as many in f64: enough independent sums to keep
@@ -46,6 +46,33 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Decimator<T, C, DOWN> {
             self.lanes[(channel * DOWN + at % DOWN) * stride + at / DOWN] = sample;
         }
         self.filled += 1;
+    }
+
+    /// Stores whole frames at the next places. Returns false if it has seen that none has a gap marker.
+    #[inline(always)]
+    fn deal<I: Row>(&mut self, frames: &[[Tuple<I>; DOWN]]) -> bool
+    where
+        T: From<I>,
+    {
+        let (stride, place) = (self.stride(), self.filled / DOWN);
+        #[cfg(all(target_arch = "x86_64", feature = "host"))]
+        if const { C == 1 && DOWN >= 4 && super::avx512::is_packed::<I>() }
+            && let (Some(avx512), Some(lanes), 16..) =
+                (self.simd.avx512(), Sample::singles_mut(self.lanes), frames.len())
+        {
+            return avx512.deal(frames, &mut lanes[place..], stride);
+        }
+        for (channel, lanes) in self.lanes.chunks_exact_mut(DOWN * stride).take(C).enumerate() {
+            let mut lanes = lanes.chunks_exact_mut(stride);
+            let mut lanes: [_; DOWN] =
+                core::array::from_fn(|_| &mut lanes.next().unwrap_or_default()[place..][..frames.len()]);
+            for (at, frame) in frames.iter().enumerate() {
+                for (places, input) in lanes.iter_mut().zip(frame) {
+                    places[at] = T::from(input.row).channels()[channel];
+                }
+            }
+        }
+        true
     }
 
     /// Computes up to `N` groups of outputs. Sums past the last one read stale places, and are dropped.
@@ -91,38 +118,36 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Fir for Decimator<T, C, DO
         (self.filled, self.next) = (0, 0);
     }
 
-    fn room(&mut self) -> usize {
-        if self.filled == self.places * DOWN {
-            let stride = self.stride();
+    fn simd(&self) -> Simd {
+        self.simd
+    }
+
+    fn room(&mut self, wanted: usize) -> usize {
+        if self.filled + wanted > self.places * DOWN && self.next > 0 {
+            let (stride, end) = (self.stride(), self.filled.div_ceil(DOWN).max(self.next));
             for lane in self.lanes.chunks_exact_mut(stride) {
-                lane.copy_within(self.next..self.places, 0);
+                lane.copy_within(self.next..end, 0);
             }
             self.filled -= core::mem::take(&mut self.next) * DOWN;
         }
         self.places * DOWN - self.filled
     }
 
-    fn feed<I: Row>(&mut self, inputs: &[Tuple<I>])
+    fn feed<I: Row>(&mut self, inputs: &[Tuple<I>]) -> usize
     where
         T: From<I>,
     {
         let to_boundary = (self.filled.next_multiple_of(DOWN) - self.filled).min(inputs.len());
         let (head, rest) = inputs.split_at(to_boundary);
-        let (frames, tail) = rest.as_chunks::<DOWN>();
+        let ((frames, tail), before) = (rest.as_chunks::<DOWN>(), self.filled);
         head.iter().for_each(|input| self.store(input.row.into()));
-        let (stride, place) = (self.stride(), self.filled / DOWN);
-        for (channel, lanes) in self.lanes.chunks_exact_mut(DOWN * stride).take(C).enumerate() {
-            let mut lanes = lanes.chunks_exact_mut(stride);
-            let mut lanes: [_; DOWN] =
-                core::array::from_fn(|_| &mut lanes.next().unwrap_or_default()[place..][..frames.len()]);
-            for (at, frame) in frames.iter().enumerate() {
-                for (places, input) in lanes.iter_mut().zip(frame) {
-                    places[at] = T::from(input.row).channels()[channel];
-                }
-            }
-        }
+        let may_have_gap = self.deal(frames);
         self.filled += frames.len() * DOWN;
         tail.iter().for_each(|input| self.store(input.row.into()));
+        if may_have_gap || head.iter().chain(tail).any(Tuple::is_gap) {
+            self.filled = before + leading_data(inputs);
+        }
+        self.filled - before
     }
 
     #[inline]
@@ -131,6 +156,26 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Fir for Decimator<T, C, DO
     }
 
     fn compute(&mut self, outputs: &mut [Tuple<T>]) {
+        #[cfg(all(target_arch = "x86_64", feature = "host"))]
+        if let (Some(avx512), Some(taps), Some(lanes)) =
+            (self.simd.avx512(), Sample::singles(self.taps), Sample::singles(self.lanes))
+        {
+            let (stride, mut sums) = (self.stride(), [[0.0; 16]; 7]);
+            for block in outputs.chunks_mut(16 * sums.len()) {
+                let sums = &mut sums[..block.len().div_ceil(16)];
+                for channel in 0..C {
+                    avx512.decimate(
+                        taps,
+                        &lanes[channel * DOWN * stride + self.next..],
+                        (DOWN, stride),
+                        sums,
+                    );
+                    avx512.set_channel(block, channel, sums);
+                }
+                self.next += block.len();
+            }
+            return;
+        }
         self.simd.run(
             #[inline(always)]
             || match size_of::<T::Sample>() {

@@ -2,7 +2,7 @@
 
 use core::array::from_fn;
 
-use super::{Fir, Sample, Simd, pass_channels, set_channel};
+use super::{Fir, Sample, Simd, leading_data, pass_channels, set_channel};
 use crate::state::pass;
 use crate::{Row, Signal, State, Tape, Tuple};
 
@@ -10,10 +10,18 @@ use crate::{Row, Signal, State, Tape, Tuple};
 const LANES: usize = 8;
 /// Outputs whose partial sums are added up side by side.
 const BLOCK: usize = 32;
+/// Samples after the history, which vectors may read.
+const SPARE: usize = 32;
 
 pub struct Polyphase<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAPS: usize> {
     /// For each phase its taps, oldest first.
     phases: &'static [[T::Sample; TAPS]; UP],
+    /// For each sixteen outputs in a row: a vector for each tap, and one of their first taps' inputs.
+    #[cfg_attr(not(all(target_arch = "x86_64", feature = "host")), allow(dead_code))]
+    table: &'static [T::Sample],
+    /// The outputs from one phase to the next.
+    #[cfg_attr(not(all(target_arch = "x86_64", feature = "host")), allow(dead_code))]
+    stride: usize,
     /// For each channel, `length` inputs.
     history: &'static mut [T::Sample],
     length: usize,
@@ -29,16 +37,78 @@ pub struct Polyphase<T: Signal<C>, const C: usize, const UP: usize, const DOWN: 
 impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAPS: usize>
     Polyphase<T, C, UP, DOWN, TAPS>
 {
-    /// `history` holds `C` times more than `TAPS` samples; more makes it faster.
+    /// The outputs after which the table repeats, or 0 if sixteen outputs span too many samples for one.
+    const CYCLE: usize = match size_of::<T::Sample>() == 4 && C > 0 && 2 * DOWN <= 3 * UP {
+        true => UP * 128_usize.div_ceil(UP),
+        false => 0,
+    };
+    /// The samples that the table takes, with those that align it.
+    pub const TABLE: usize = 16 * (Self::CYCLE.div_ceil(16) * (TAPS + 1) + 1);
+
+    /// `memory` holds [`Self::TABLE`] and `C` times more than `TAPS + 32` samples; more makes it faster.
+    /// `UP` and `DOWN` have no common factor.
     pub fn new(
         phases: &'static [[T::Sample; TAPS]; UP],
-        history: &'static mut [T::Sample],
+        memory: &'static mut [T::Sample],
         simd: Simd,
     ) -> Self {
+        let (table, history) = memory.split_at_mut(Self::TABLE);
         // Without a channel it still gives the instants.
-        let length = history.len().checked_div(C).unwrap_or(TAPS + TAPS.max(1024));
+        let length = history.len().checked_div(C).map_or(TAPS + TAPS.max(1024), |all| all - SPARE);
         assert!(TAPS >= 2 && length > TAPS, "the history does not fit the taps");
-        Self { phases, history, length, filled: 0, next: 0, phase: 0, simd }
+        let unaligned = table.as_ptr().addr().wrapping_neg() % 64 / size_of::<T::Sample>();
+        let table = &mut table[unaligned..][..Self::TABLE - 16];
+        for (place, sample) in table.iter_mut().enumerate() {
+            let (vector, lane) = (place / 16, place % 16);
+            let (output, tap) = (vector / (TAPS + 1) * 16 + lane, vector % (TAPS + 1));
+            let offset = Sample::narrow((output * DOWN / UP) as f64);
+            *sample = phases[output * DOWN % UP].get(tap).copied().unwrap_or(offset);
+        }
+        let stride =
+            (0..UP).find(|outputs| outputs * DOWN % UP == 1 % UP).expect("the ratio is in lowest terms");
+        Self { phases, table, stride, history, length, filled: 0, next: 0, phase: 0, simd }
+    }
+
+    fn move_on(&mut self, outputs: usize) {
+        let phase = self.phase + outputs * DOWN;
+        (self.next, self.phase) = (self.next + phase / UP, phase % UP);
+    }
+
+    /// Computes `outputs` sixteen at a time, and returns whether it could.
+    #[cfg(all(target_arch = "x86_64", feature = "host"))]
+    #[inline(always)]
+    fn by_table(&mut self, mut outputs: &mut [Tuple<T>]) -> bool {
+        let (Some(avx512), Some(table @ [_, ..])) = (self.simd.avx512(), Sample::singles(self.table)) else {
+            return false;
+        };
+        let mut output = self.phase * self.stride % UP;
+        avx512.run(
+            #[inline(always)]
+            || {
+                while !outputs.is_empty() {
+                    let (first, vectors) = (output % 16, &table.as_chunks().0[output / 16 * (TAPS + 1)..]);
+                    let count = (16 - first).min(Self::CYCLE - output).min(outputs.len());
+                    let (Some((taps, [offsets, ..])), Some(history), Some(block)) = (
+                        vectors.split_first_chunk::<TAPS>(),
+                        Sample::singles(self.history),
+                        outputs.split_off_mut(..count),
+                    ) else {
+                        unreachable!("the table has every output of a cycle")
+                    };
+                    for channel in 0..C {
+                        let samples = &history[channel * self.length + self.next..];
+                        let sums = avx512.interpolate((taps, offsets), first, samples);
+                        match block.len() {
+                            16 => avx512.set_channel(&mut block[..16], channel, &[sums]),
+                            _ => set_channel(block, channel, &sums[first..]),
+                        }
+                    }
+                    self.move_on(count);
+                    output = if output + count == Self::CYCLE { 0 } else { output + count };
+                }
+            },
+        );
+        true
     }
 
     /// Computes one channel of up to `BLOCK` outputs.
@@ -94,11 +164,15 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
         (self.filled, self.next, self.phase) = (0, 0, phase);
     }
 
-    fn room(&mut self) -> usize {
-        if self.filled == self.length {
+    fn simd(&self) -> Simd {
+        self.simd
+    }
+
+    fn room(&mut self, wanted: usize) -> usize {
+        if self.filled + wanted > self.length {
             let stale = self.next.min(self.filled);
-            for channel in self.history.chunks_exact_mut(self.length) {
-                channel.copy_within(stale.., 0);
+            for channel in self.history.chunks_exact_mut(self.length).take(C) {
+                channel.copy_within(stale..self.filled, 0);
             }
             self.filled -= stale;
             self.next -= stale;
@@ -106,16 +180,27 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
         self.length - self.filled
     }
 
-    fn feed<I: Row>(&mut self, inputs: &[Tuple<I>])
+    fn feed<I: Row>(&mut self, inputs: &[Tuple<I>]) -> usize
     where
         T: From<I>,
     {
+        let before = self.filled;
+        #[cfg(all(target_arch = "x86_64", feature = "host"))]
+        if const { C == 1 && super::avx512::is_packed::<I>() }
+            && let (Some(avx512), Some(history)) = (self.simd.avx512(), Sample::singles_mut(self.history))
+            && !avx512.compact(inputs.as_chunks().0, history[before..].as_chunks_mut().0)
+        {
+            self.filled += inputs.len() - inputs.len() % 16;
+        }
+        let rest = &inputs[self.filled - before..];
+        let data = &rest[..leading_data(rest)];
         for (channel, history) in self.history.chunks_exact_mut(self.length).take(C).enumerate() {
-            for (sample, input) in history[self.filled..].iter_mut().zip(inputs) {
+            for (sample, input) in history[self.filled..].iter_mut().zip(data) {
                 *sample = T::from(input.row).channels()[channel];
             }
         }
-        self.filled += inputs.len();
+        self.filled += data.len();
+        self.filled - before
     }
 
     #[inline]
@@ -126,6 +211,10 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
     }
 
     fn compute(&mut self, outputs: &mut [Tuple<T>]) {
+        #[cfg(all(target_arch = "x86_64", feature = "host"))]
+        if self.by_table(outputs) {
+            return;
+        }
         let zero = T::Sample::ZERO;
         self.simd.run(
             #[inline(always)]
@@ -135,8 +224,7 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
                     for channel in 0..C {
                         self.block(channel, block, &mut terms);
                     }
-                    let phase = self.phase + block.len() * DOWN;
-                    (self.next, self.phase) = (self.next + phase / UP, phase % UP);
+                    self.move_on(block.len());
                 }
             },
         );

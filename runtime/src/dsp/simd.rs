@@ -1,6 +1,8 @@
 //! Runs a kernel compiled for the best vector instructions of this processor.
 #![allow(unsafe_code)]
 
+use crate::{Row, Tuple};
+
 /// An instruction set that this processor is known to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Simd(Level);
@@ -14,6 +16,11 @@ enum Level {
     #[cfg(all(target_arch = "x86_64", feature = "host"))]
     Avx512,
 }
+
+/// Shows that this processor has AVX-512.
+#[cfg(all(target_arch = "x86_64", feature = "host"))]
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512(());
 
 impl Simd {
     pub const PORTABLE: Self = Self(Level::Baseline);
@@ -43,8 +50,8 @@ impl Simd {
 
     #[cfg(all(target_arch = "x86_64", feature = "host"))]
     #[inline]
-    pub(crate) fn has_avx512(self) -> bool {
-        self.0 == Level::Avx512
+    pub(crate) fn avx512(self) -> Option<Avx512> {
+        (self.0 == Level::Avx512).then_some(Avx512(()))
     }
 
     pub fn name(self) -> &'static str {
@@ -56,6 +63,18 @@ impl Simd {
             #[cfg(all(target_arch = "x86_64", feature = "host"))]
             Level::Avx512 => "avx512",
         }
+    }
+
+    /// Makes leading `slots` data at `time`, `time + step` and so on, in units of 2⁻⁶⁴ ns, where
+    /// vectors do that faster. Returns how many. Their rows are left to be set.
+    #[inline]
+    #[allow(unused_variables, reason = "only x86-64 has such vectors")]
+    pub(crate) fn stamp<T: Row>(self, slots: &mut [Tuple<T>], time: i128, step: i128) -> usize {
+        #[cfg(all(target_arch = "x86_64", feature = "host"))]
+        if let Some(avx512) = self.avx512() {
+            return avx512.stamp(slots, time, step);
+        }
+        0
     }
 
     /// Goes up to AVX2. `kernel` must be `#[inline(always)]`, as must all it calls, to get the wider instructions.
@@ -72,12 +91,21 @@ impl Simd {
     /// The same up to AVX-512, for a kernel that gains enough to be worth a third copy.
     #[inline]
     pub(crate) fn run_widest<R>(self, kernel: impl FnOnce() -> R) -> R {
-        match self.0 {
-            #[cfg(all(target_arch = "x86_64", feature = "host"))]
-            // SAFETY: only `all` makes this level, and only where the processor has these parts of AVX-512.
-            Level::Avx512 => unsafe { with_avx512(kernel) },
-            _ => self.run(kernel),
+        #[cfg(all(target_arch = "x86_64", feature = "host"))]
+        if let Some(avx512) = self.avx512() {
+            return avx512.run(kernel);
         }
+        self.run(kernel)
+    }
+}
+
+#[cfg(all(target_arch = "x86_64", feature = "host"))]
+impl Avx512 {
+    /// As [`Simd::run`].
+    #[inline]
+    pub fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+        // SAFETY: only `Simd::all` makes this level, and only where the processor has these parts of AVX-512.
+        unsafe { with_avx512(kernel) }
     }
 }
 

@@ -11,13 +11,26 @@ fn noise<F: Sample>(rng: &mut Rng) -> F {
 }
 
 /// Feeds and computes in batches of up to `most`. `expected` has an output's number and the samples from its first tap on.
-fn check<F: Sample, R: Fir<Row = [F; 2]>>(mut filter: R, most: usize, expected: impl Fn(usize, &[F]) -> F) {
+fn check<F: Sample, const C: usize, R: Fir<Row = [F; C]>>(
+    mut filter: R,
+    most: usize,
+    expected: impl Fn(usize, &[F]) -> F,
+) {
     let mut rng = Rng::with_seed(most as u64);
-    let inputs = [(); INPUTS].map(|()| Tuple::new(crate::Time(0), [noise::<F>(&mut rng), noise(&mut rng)]));
+    let mut inputs =
+        [(); INPUTS].map(|()| Tuple::new(crate::Time(0), [(); C].map(|()| noise::<F>(&mut rng))));
+    for (at, silent) in inputs[..400].iter_mut().enumerate() {
+        silent.row = [F::narrow(if at < 200 { 0.0 } else { -0.0 }); C];
+    }
     let (mut rest, mut outputs) = (&inputs[..], Vec::new());
     while !rest.is_empty() {
-        let batch = rest.split_off(..rng.usize(1..=most).min(filter.room()).min(rest.len()));
-        filter.feed(batch.unwrap());
+        let wanted = rng.usize(1..=most).min(rest.len());
+        let batch = rest.split_off(..wanted.min(filter.room(wanted))).unwrap();
+        // A gap marker ends a batch, and what follows it leaves no trace.
+        let mut offered = batch.to_vec();
+        let spare = rng.usize(..=most).min(filter.room(0) - batch.len());
+        offered.extend((0..spare).map(|at| if at == 0 { Tuple::default() } else { inputs[at] }));
+        assert_eq!(filter.feed(&offered), batch.len());
         while filter.ready() > 0 {
             let mut slots = vec![Tuple::default(); rng.usize(1..=most).min(filter.ready())];
             filter.compute(&mut slots);
@@ -25,7 +38,7 @@ fn check<F: Sample, R: Fir<Row = [F; 2]>>(mut filter: R, most: usize, expected: 
         }
     }
     assert!(outputs.len() > (INPUTS - 100) * R::UP / R::DOWN);
-    for channel in 0..2 {
+    for channel in 0..C {
         let samples = inputs.map(|input| input.row[channel]);
         for (number, output) in outputs.iter().enumerate() {
             let expected = expected(number, &samples[number * R::DOWN / R::UP..]);
@@ -38,23 +51,26 @@ fn ways() -> impl Iterator<Item = (Simd, usize)> {
     Simd::all().flat_map(|simd| [1, 9, 70, 2000].map(|most| (simd, most)))
 }
 
-fn decimator<F: Sample, const DOWN: usize>(count: usize) {
+fn decimator<F: Sample, const C: usize, const DOWN: usize>(count: usize) {
     let mut rng = Rng::with_seed(1);
     let taps = &*Vec::from_iter((0..count).map(|_| noise::<F>(&mut rng))).leak();
     for (simd, most) in ways() {
-        let lanes = vec![F::ZERO; 2 * DOWN * (count / DOWN + 200)].leak();
-        check(Decimator::<_, 2, DOWN>::new(taps, lanes, simd), most, |_, samples| {
+        let lanes = vec![F::ZERO; C * DOWN * (count / DOWN + 200)].leak();
+        check(Decimator::<_, C, DOWN>::new(taps, lanes, simd), most, |_, samples| {
             taps.iter().zip(samples).fold(F::ZERO, |sum, (&tap, &sample)| sum + tap * sample)
         });
     }
 }
 
-fn polyphase<F: Sample, const UP: usize, const DOWN: usize, const TAPS: usize>() {
+fn polyphase<F: Sample, const C: usize, const UP: usize, const DOWN: usize, const TAPS: usize>() {
     let mut rng = Rng::with_seed(2);
-    let phases = &*Box::leak(Box::new([(); UP].map(|()| [(); TAPS].map(|()| noise::<F>(&mut rng)))));
+    let phases = Box::leak(Box::new([(); UP].map(|()| [(); TAPS].map(|()| noise::<F>(&mut rng)))));
+    // All its products with a zero have one sign.
+    phases[0] = [F::narrow(0.25); TAPS];
+    let phases = &*phases;
     for (simd, most) in ways() {
-        let history = vec![F::ZERO; 2 * (TAPS + 300)].leak();
-        check(Polyphase::<_, 2, UP, DOWN, TAPS>::new(phases, history, simd), most, |number, samples| {
+        let history = vec![F::ZERO; Polyphase::<[F; C], C, UP, DOWN, TAPS>::TABLE + C * (TAPS + 300)].leak();
+        check(Polyphase::<_, C, UP, DOWN, TAPS>::new(phases, history, simd), most, |number, samples| {
             let add = |sum: F, tap: usize| sum + phases[number * DOWN % UP][tap] * samples[tap];
             let whole = TAPS - TAPS % 8;
             let lane = |first: usize| (first..whole).step_by(8).fold(F::ZERO, add);
@@ -66,14 +82,21 @@ fn polyphase<F: Sample, const UP: usize, const DOWN: usize, const TAPS: usize>()
 
 #[test]
 fn a_decimator_has_the_same_bits_at_every_level_and_batch_size() {
-    decimator::<f32, 10>(63);
-    decimator::<f64, 3>(7);
+    decimator::<f32, 2, 10>(63);
+    decimator::<f32, 1, 10>(63);
+    decimator::<f32, 1, 4>(21);
+    decimator::<f32, 1, 7>(7);
+    decimator::<f32, 1, 2>(9);
+    decimator::<f64, 2, 3>(7);
 }
 
 #[test]
 fn a_polyphase_filter_has_the_same_bits_at_every_level_and_batch_size() {
-    polyphase::<f32, 160, 147, 28>();
-    polyphase::<f32, 3, 1, 2>();
-    polyphase::<f64, 2, 7, 32>();
-    polyphase::<f64, 1, 5, 14>();
+    polyphase::<f32, 1, 160, 147, 28>();
+    polyphase::<f32, 2, 147, 160, 32>();
+    polyphase::<f32, 1, 2, 3, 42>();
+    polyphase::<f32, 1, 5, 8, 10>();
+    polyphase::<f32, 2, 3, 1, 2>();
+    polyphase::<f64, 2, 2, 7, 32>();
+    polyphase::<f64, 1, 1, 5, 14>();
 }

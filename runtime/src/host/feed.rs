@@ -173,7 +173,7 @@ impl<T: Decode, F: Format> Feed<T, F> {
         let count = self.format.batch(&mut slots[..most], times);
         let tuples = &mut slots[..count];
         if tuples.first().is_some_and(|first| first.time == Time::DAWN) {
-            self.clock.stamp(tuples);
+            self.clock.stamp(tuples, self.shared.simd);
         } else if offset != Span::ZERO {
             tuples.iter_mut().for_each(|tuple| tuple.time = tuple.time + offset);
         }

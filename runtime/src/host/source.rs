@@ -48,7 +48,7 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Supply<T, F> {
             }
             Self::Signal { signal, zero, ticks, count } => {
                 let (filled, zero) = (ticks.before(horizon).min(slots.len()), *zero);
-                ticks.stamp(&mut slots[..filled]);
+                ticks.stamp(&mut slots[..filled], simd);
                 let numbered = slots[..filled].iter_mut().zip(*count..);
                 simd.run_widest(
                     #[inline(always)]

@@ -1,10 +1,10 @@
 //! One FIR stage of `resample`, from one clock grid to another.
 
 use super::Operator;
-use crate::dsp::Fir;
+use crate::dsp::{Fir, leading_data};
 use crate::ring::{End, Reader, Writer};
 use crate::state::pass;
-use crate::{Grid, Kind, Row, State, Tape, Ticks, Tuple};
+use crate::{Grid, Row, State, Tape, Ticks, Tuple};
 
 /// Runs a filter over each stretch of the input between gaps. An output is stamped with the
 /// instant it represents, and exists only if all its taps fall within one stretch.
@@ -45,7 +45,7 @@ impl<I: Row, F: Fir<Row: From<I>>> Resample<I, F> {
             if count == 0 {
                 return false;
             }
-            next.stamp(&mut slots[..count]);
+            next.stamp(&mut slots[..count], self.filter.simd());
             self.filter.compute(&mut slots[..count]);
             output.commit(count);
             self.defined = true;
@@ -75,15 +75,14 @@ impl<I: Row, F: Fir<Row: From<I>>> Operator for Resample<I, F> {
                 if self.next.is_none() {
                     self.start_stretch(first);
                 }
-                let offered =
-                    &tuples[..tuples.len().min(if self.skip > 0 { self.skip } else { self.filter.room() })];
-                let count = leading_data(offered);
                 if self.skip > 0 {
+                    let count = leading_data(&tuples[..tuples.len().min(self.skip)]);
                     self.skip -= count;
+                    count
                 } else {
-                    self.filter.feed(&offered[..count]);
+                    let room = self.filter.room(tuples.len());
+                    self.filter.feed(&tuples[..tuples.len().min(room)])
                 }
-                count
             };
             input.consume(count);
             caught_up = self.emit(output);
@@ -93,21 +92,6 @@ impl<I: Row, F: Fir<Row: From<I>>> Operator for Resample<I, F> {
         if let Some(end) = input.end().filter(|_| caught_up) {
             output.close(End { until: next.filter(|_| self.defined).unwrap_or(end.until), ..end });
         }
-    }
-}
-
-/// How many tuples come before the first gap marker.
-#[inline]
-fn leading_data<T: Row>(tuples: &[Tuple<T>]) -> usize {
-    // Gaps are rare, and testing several tuples at once is faster.
-    let (groups, rest) = tuples.as_chunks::<8>();
-    let has_gap = |tuples: &[Tuple<T>]| {
-        tuples.iter().fold(0, |kinds, tuple| kinds | tuple.kind as u8) & Kind::Gap as u8 != 0
-    };
-    if groups.iter().any(|group| has_gap(group)) || has_gap(rest) {
-        tuples.iter().take_while(|tuple| !tuple.is_gap()).count()
-    } else {
-        tuples.len()
     }
 }
 

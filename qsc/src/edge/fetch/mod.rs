@@ -15,7 +15,6 @@ pub use window::{Instant, Window};
 
 use super::Failure;
 use crate::archive::{Entry, Event, Flavour, Head, Missing, NEVER, PENDING, Reader, Records, entries};
-use crate::diagnostic::counted;
 use crate::read::value::Datum;
 use marks::{Histories, Resolved};
 use rows::Rows;

@@ -53,7 +53,7 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512vbmi2")
             && is_x86_feature_detected!("bmi1")
             && is_x86_feature_detected!("popcnt");
-        (simd.has_avx512() && has_all).then_some(Self(()))
+        (simd.avx512().is_some() && has_all).then_some(Self(()))
     }
 
     /// Lists each separator in `ends`, and its place plus `offset` in `starts`. Returns how many they are.

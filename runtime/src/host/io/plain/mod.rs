@@ -41,8 +41,8 @@ pub struct Plain {
     zone: i64,
     /// No row with a time is empty, so there an empty cell is NULL.
     has_time: bool,
-    /// The table has no cell after those with a role.
-    is_whole_width: bool,
+    /// The cells of the table.
+    width: usize,
     is_recording: bool,
     /// The bytes that begin neither a comment nor the header of one of LabVIEW's segments.
     may_begin: [bool; 256],
@@ -114,7 +114,7 @@ impl Plain {
             numbers: Vec::new(),
             may_begin,
             has_points: false,
-            is_whole_width: roles.len() >= width,
+            width: width.max(roles.len()),
             roles,
             delimiter,
             zone,
@@ -172,8 +172,8 @@ impl Plain {
             };
         }
         // The general reader remarks on the first cell beyond the table.
-        if self.is_whole_width && !records.notes.has(Remark::ExtraCells) {
-            for index in self.roles.len()..self.cells.width {
+        if !records.notes.has(Remark::ExtraCells) {
+            for index in self.width..self.cells.width {
                 rows = column(index, rows).leading(|cell| cell.iter().all(|&byte| byte == b' '));
             }
         }

@@ -164,29 +164,3 @@ fn a_damaged_state_causes_no_panic() {
     }
     assert!(accepted > 500);
 }
-
-#[test]
-fn clean_rows_take_the_fast_path() {
-    use super::super::decoder::request;
-    use super::super::plain::Plain;
-    use super::super::read::reader::Reader;
-    for (stamps, row) in [
-        (SECONDS, "0.5,-1.5e3,7,true,a\n"),
-        (SECONDS, "1,,,,\r\n"),
-        (DATED, "2024-02-29T12:00:00.5Z,1,7,0,v1.2,\n"),
-    ] {
-        let input = Pieces::new(format!("t,x,n,ok,tag\n{row}{row}").as_bytes(), None).input();
-        let mut reader = Reader::open(request::<Mixed>(plan(stamps, 4, Dialect::DETECTED)), input).unwrap();
-        reader.next(&mut |_, _| {}, Duration::ZERO).unwrap();
-        let mut plain = Plain::of(&reader).unwrap();
-        assert!(
-            plain.follow(&reader)
-                && plain.rows::<Mixed>(
-                    &mut reader.records,
-                    &mut [Default::default()],
-                    super::super::Succession::ANY
-                ) == 1,
-            "{row}"
-        );
-    }
-}

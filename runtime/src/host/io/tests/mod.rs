@@ -2,6 +2,7 @@
 
 mod fuzz;
 mod objects;
+mod plain;
 mod sounds;
 mod spellings;
 mod tables;
