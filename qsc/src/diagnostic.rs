@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
+pub use crate::read::counted;
+
 /// Bytes of a file's text.
 pub type Place = Range<usize>;
 
@@ -120,12 +122,6 @@ pub fn list(names: &[&str]) -> String {
         [first @ .., last] if names.len() <= 60 => format!("`{}` and `{last}`", first.join("`, `")),
         _ => format!("`{}` and {} more", names[..30].join("`, `"), names.len() - 30),
     }
-}
-
-/// "1 task", or "2 tasks".
-pub fn counted(count: impl ToString, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
 /// Users' text on one line, unable to steer a terminal or to reorder what stands around it.

@@ -145,7 +145,7 @@ fn a_bad_row_ends_the_run_after_those_before(folder: &Folder, executable: &Path)
         ("1,1,1.5,true,a", "`1.5`"),
         ("1,1,1,maybe,a", "true or false"),
         ("1,1,1,true,abcde", "at most 4 bytes"),
-        ("1,1", "has 2 cell(s)"),
+        ("1,1", "has 2 cells"),
         (",1,1,true,a", "the time"),
         ("1,1,1,true,\"a", "never closes"),
         ("1700000000,1,1,true,a", "ten million empty windows"),

@@ -204,7 +204,7 @@ fn pruning_changes_no_bit(folder: &Folder, [narrow, wide]: [&Path; 2]) {
     folder.write("log.csv", "t,u,v,note\n0,1,2,a\n");
     folder.run(narrow, &["--replay"]).exits(1).says(&["no column is headed `spare`"]);
     folder.write("log.csv", "t,u,v,note,spare\n0,1,2,a,3\n1,1\n");
-    folder.run(narrow, &["--replay"]).exits(1).says(&["line 3", "has 2 cell(s)"]);
+    folder.run(narrow, &["--replay"]).exits(1).says(&["line 3", "has 2 cells"]);
     // A cell that is not read still shows what the comma in `1,250` is.
     folder.write("log.csv", "t\tu\tv\tnote\tspare\n0\t1\t2\ta\t3\n1\t1\t2,5\ta\t3\n2\t1,250\t2\ta\t3\n");
     folder.run(narrow, &["--replay", "--duration", "2s", "--record", "commas"]).exits(0);

@@ -9,7 +9,8 @@ use crate::query::{Node, Op, Query, Scan, Spectrum};
 use crate::size;
 use crate::units::Span;
 
-pub const TURN: Span = Span::micros(40);
+/// To sleep and wake. A virtual machine has taken from 33 to 69 µs, as its host was busy or not.
+pub const TURN: Span = Span::micros(70);
 pub const WAKEUP: Span = Span::micros(200);
 /// A step's code and state have left the caches by the time its task wakes again.
 const COLD_START: f64 = 1500.0;

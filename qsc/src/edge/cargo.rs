@@ -9,11 +9,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use cargo_metadata::{Message, MetadataCommand};
+use cargo_metadata::{Message, Metadata, MetadataCommand};
 
 use super::toolchain::Toolchain;
 use super::{Failure, files};
-use crate::emit::STATIC_FLAG;
+use crate::emit::{LINKER_SCRIPT, STATIC_FLAG};
 use crate::hash;
 
 pub struct Built {
@@ -44,17 +44,20 @@ fn cargo(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>
     }
 }
 
-/// Links statically, and keeps this machine's paths out of the messages of panics. The flags are
-/// the same for all plans, which therefore share one build of the runtime.
-fn flags(source: &Path, toolchain: &Toolchain) -> Result<String, Failure> {
+fn metadata(source: &Path, toolchain: &Toolchain) -> Result<Metadata, Failure> {
     let metadata = cargo(|cargo| {
         // Without the platform, it would fetch the crates of every other.
         cargo
             .args(["metadata", "--format-version=1", "--filter-platform", &toolchain.target])
             .current_dir(source)
     })?;
-    let metadata = MetadataCommand::parse(String::from_utf8_lossy(&metadata))
-        .map_err(|error| format!("cannot read what `cargo metadata` says: {error}"))?;
+    MetadataCommand::parse(String::from_utf8_lossy(&metadata))
+        .map_err(|error| format!("cannot read what `cargo metadata` says: {error}"))
+}
+
+/// Links statically, and keeps this machine's paths out of the messages of panics. The flags are
+/// the same for all plans, which therefore share one build of the runtime.
+fn flags(metadata: &Metadata, toolchain: &Toolchain) -> String {
     // The crate's own files have relative paths already.
     let fetched = metadata.packages.iter().filter(|package| package.source.is_some());
     let stores: BTreeSet<_> =
@@ -64,7 +67,17 @@ fn flags(source: &Path, toolchain: &Toolchain) -> Result<String, Failure> {
         .map(|store| (store.into(), "/crates".into()))
         .chain([toolchain.library_sources.clone()])
         .map(|(here, anywhere)| format!("--remap-path-prefix={}={anywhere}", here.display()));
-    Ok([STATIC_FLAG.to_owned()].into_iter().chain(remappings).collect::<Vec<_>>().join("\x1f"))
+    [STATIC_FLAG.to_owned()].into_iter().chain(remappings).collect::<Vec<_>>().join("\x1f")
+}
+
+/// For the plan's own crate: they make its executable smaller, where the linker is known to take them.
+fn lean_flags(metadata: &Metadata, toolchain: &Toolchain) -> Vec<String> {
+    if toolchain.target != "x86_64-unknown-linux-gnu" || !toolchain.has_usual_linker {
+        return Vec::new();
+    }
+    let is_offline = metadata.root_package().is_some_and(|package| package.metadata["has_sockets"] == false);
+    let fixed = is_offline.then(|| "-Crelocation-model=static".into());
+    [format!("-Clink-arg=-T{LINKER_SCRIPT}")].into_iter().chain(fixed).collect()
 }
 
 /// Where Cargo works, which all plans share, and the folder for the executable.
@@ -97,17 +110,19 @@ pub fn build(source: &Path, triple: Option<&str>) -> Result<Built, Failure> {
         format!("cannot prepare the build folder: {error}; set CARGO_TARGET_DIR")
     })?;
     let toolchain = Toolchain::find(&source, triple)?;
-    let (triple, flags) = (&toolchain.target, flags(&source, &toolchain)?);
+    let (triple, metadata) = (&toolchain.target, metadata(&source, &toolchain)?);
     let linker =
         toolchain.linker.as_ref().map(|linker| format!("--config=target.'{triple}'.linker='{linker}'"));
     let messages = cargo(|cargo| {
         cargo
-            .args(["build", "--release", "--message-format=json-render-diagnostics", "--target", triple])
+            .args(["rustc", "--release", "--message-format=json-render-diagnostics", "--target", triple])
             .args(linker)
             .arg("--target-dir")
             .arg(&target)
+            .arg("--")
+            .args(lean_flags(&metadata, &toolchain))
             .current_dir(&source)
-            .env("CARGO_ENCODED_RUSTFLAGS", flags)
+            .env("CARGO_ENCODED_RUSTFLAGS", flags(&metadata, &toolchain))
     })?;
     let built = Message::parse_stream(&messages[..]).flatten().filter_map(|message| match message {
         Message::CompilerArtifact(artifact) => artifact.executable,

@@ -16,6 +16,8 @@ pub struct Toolchain {
     pub version: String,
     /// The linker to use, where Cargo's configuration names none and `cc` will not do.
     pub linker: Option<String>,
+    /// Whether `cc` links.
+    pub has_usual_linker: bool,
     /// Where the sources of the standard library lie if they are installed, and what rustc calls
     /// them if they are not.
     pub library_sources: (PathBuf, String),
@@ -97,9 +99,9 @@ impl Toolchain {
         if target != host {
             require_support(&config, source, target)?;
         }
-        let needs_linker = architecture(target) != architecture(host)
-            && config.linker(target).map_err(unreadable)?.is_none();
-        if target == host && config.linker(host).map_err(unreadable)?.is_none() && !is_on_path("cc") {
+        let names_linker = config.linker(target).map_err(unreadable)?.is_some();
+        let needs_linker = architecture(target) != architecture(host) && !names_linker;
+        if target == host && !names_linker && !is_on_path("cc") {
             return Err(
                 "building needs a C linker, but `cc` is not on the PATH; `apt install gcc libc6-dev` \
                         brings it on Debian, and `dnf install gcc glibc-static` on Fedora"
@@ -113,6 +115,7 @@ impl Toolchain {
             is_cross: target != host,
             version: about.lines().next().unwrap_or_default().into(),
             linker: needs_linker.then(|| cross_linker(target)).transpose()?,
+            has_usual_linker: !names_linker && !needs_linker,
             library_sources: (root.join("lib/rustlib/src/rust"), format!("/rustc/{commit}")),
         })
     }

@@ -5,6 +5,7 @@ use quote::quote;
 
 use super::{Emitter, Module, filing, float, grid, ident, number, optional, span};
 use crate::admit::{peak_load, task_names};
+use crate::analysis::Analysis;
 use crate::lower::{StepId, Work};
 use crate::plan::{Cell, Class, Origin, RunTime, Sink, Source};
 use crate::profile::fingerprint;
@@ -58,7 +59,7 @@ impl Emitter<'_> {
         let processor = optional(analysis.costs.processor.as_deref());
         let backfill = self.backfill();
         let peak_load = float((peak_load(&analysis.schedule) * 1e3).ceil() / 1e3, "");
-        let tuning = self.tuning();
+        let (tuning, idle_exit) = (self.tuning(), number(idle_exit(analysis).0));
         let plan = quote! {
             pub static PLAN: Plan = Plan {
                 name: #name,
@@ -77,7 +78,7 @@ impl Emitter<'_> {
                 stop_on_breach: #stop_on_breach,
                 stack_bytes: #stack,
                 state_bytes: #states,
-                assumptions: Assumptions { costs: #costs, processor: #processor, peak_load: #peak_load },
+                assumptions: Assumptions { costs: #costs, processor: #processor, peak_load: #peak_load, idle_exit: Span(#idle_exit) },
                 tuning: #tuning,
             };
         };
@@ -272,4 +273,10 @@ impl Emitter<'_> {
         let task_of = &self.analysis.schedule.grouping.task_of;
         (0..task_of.len()).filter(move |&id| task_of[id] == task)
     }
+}
+
+/// A tenth of the wake-up latency that the bounds assume. Between short periods, sleep would save little.
+fn idle_exit(analysis: &Analysis) -> Span {
+    let is_brisk = analysis.schedule.tasks.iter().any(|task| task.period() <= Span::micros(1000));
+    if is_brisk { Span::ZERO } else { Span(analysis.costs.wakeup.0 / 10) }
 }

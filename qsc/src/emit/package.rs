@@ -5,16 +5,17 @@ use serde_json::{Value, json};
 
 use super::dependencies::{Dependencies, pinned};
 use super::names::snake;
-use super::{File, MARKER, RUNTIME_HASH, STATIC_FLAG};
+use super::{File, LINKER_SCRIPT, MARKER, RUNTIME_HASH, STATIC_FLAG};
 use crate::hash;
 
 /// Each file's path and text.
 const RUNTIME: &[[&str; 2]] = include!(concat!(env!("OUT_DIR"), "/runtime.rs"));
 
-const TEMPLATES: [(&str, &str); 4] = [
+const TEMPLATES: [(&str, &str); 5] = [
     ("Cargo.toml", include_str!("../../templates/manifest.hbs")),
     ("Cargo.lock", include_str!("../../templates/lock.hbs")),
     (".cargo/config.toml", include_str!("../../templates/cargo-config.hbs")),
+    (LINKER_SCRIPT, include_str!("../../templates/lean.hbs")),
     ("runtime/Cargo.toml", include_str!("../../templates/runtime-manifest.hbs")),
 ];
 
@@ -39,7 +40,7 @@ pub(super) fn render(template: &str, values: &Value) -> String {
 }
 
 /// Adds the rest of the crate to its `files`. It uses these optional `features` of the runtime.
-pub fn complete(plan: &str, features: &[&str], mut files: Vec<File>) -> Vec<File> {
+pub fn complete(plan: &str, features: &[&str], has_sockets: bool, mut files: Vec<File>) -> Vec<File> {
     let package = package_name(plan);
     let content = hash::of(files.iter().flat_map(|file| [&file.path, &file.text]));
     let (version, runtime_version) = (format!("0.0.0+{content:016x}"), format!("0.0.0+{RUNTIME_HASH}"));
@@ -55,6 +56,7 @@ pub fn complete(plan: &str, features: &[&str], mut files: Vec<File>) -> Vec<File
         "version": version,
         "runtime_version": runtime_version,
         "features": features,
+        "has_sockets": has_sockets,
         "all_features": pinned().keys().collect::<Vec<_>>(),
         "dependencies": dependencies.required,
         "packages": dependencies.locked(),

@@ -40,10 +40,6 @@ pub fn count(number: u64) -> String {
     }
 }
 
-pub fn plural(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// A CSS length, as a share of its box.
 pub fn width(share: f64) -> String {
     format!("{:.2}%", if share > 0.0 { 100.0 * share.min(1.0) } else { 0.0 })

@@ -3,11 +3,12 @@
 use serde_json::json;
 
 use super::document::{Bounds, Run};
-use super::figures::{Badge, Level, Tile, bound, clock, name, percent, plural};
+use super::figures::{Badge, Level, Tile, bound, clock, name, percent};
 use super::graph::Graph;
 use super::usage::Usage;
 use super::{budget, measured, templates, timeline};
 use crate::Compilation;
+use crate::diagnostic::counted;
 use crate::units::Bytes;
 
 fn tiles(compilation: &Compilation, bounds: &Bounds, operators: usize) -> Vec<Tile> {
@@ -18,7 +19,7 @@ fn tiles(compilation: &Compilation, bounds: &Bounds, operators: usize) -> Vec<Ti
         Tile {
             title: "Operators",
             value: operators.to_string(),
-            remark: format!("in {}", plural(bounds.tasks.len(), "task")),
+            remark: format!("in {}", counted(bounds.tasks.len(), "task")),
             level: Level::Plain,
         },
         Tile {

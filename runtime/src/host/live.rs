@@ -39,6 +39,7 @@ pub fn run(run: &mut Run) -> Result<Stop, Failure> {
         }
     }
     run.open_outputs()?;
+    let _awake = machine::limit_sleep(&shared.plan.assumptions);
     if is_new {
         note_conditions(shared, &refusals, true);
         // A head start, so that the first periods do not wait for the disk.
@@ -68,7 +69,7 @@ pub fn run(run: &mut Run) -> Result<Stop, Failure> {
             continue;
         };
         // The pause should not wait for other programs.
-        let _ = sys::set_priority(shared.plan.tasks.iter().map(|task| task.priority).min().unwrap_or(1));
+        let _ = sys::set_priority(shared.plan.lowest_priority());
         sys::announce(&PHASE, OVER);
         let (paused, tasks) = (sys::now(), join(tasks));
         let (feeds, outlets) = (

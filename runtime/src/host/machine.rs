@@ -1,5 +1,8 @@
 //! What this machine is, and where that contradicts what a plan's bounds assume.
 
+use std::fs::File;
+use std::io::Write;
+
 use super::Assumptions;
 
 fn read(path: &str) -> String {
@@ -78,6 +81,13 @@ pub fn doubts(assumptions: &Assumptions) -> Vec<String> {
     Machine::this().doubts(assumptions)
 }
 
+/// Keeps all CPUs out of idle states that take too long to leave, until the file is closed. `None` without the right to.
+pub fn limit_sleep(assumptions: &Assumptions) -> Option<File> {
+    let mut request = File::options().write(true).open("/dev/cpu_dma_latency").ok()?;
+    let micros = i32::try_from(assumptions.idle_exit.0 / 1000).unwrap_or(i32::MAX);
+    request.write_all(&micros.to_ne_bytes()).ok().map(|()| request)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -91,7 +101,12 @@ mod tests {
 
     #[test]
     fn each_broken_assumption_is_named() {
-        let assumptions = Assumptions { costs: "profile", processor: Some("A"), peak_load: 0.97 };
+        let assumptions = Assumptions {
+            costs: "profile",
+            processor: Some("A"),
+            peak_load: 0.97,
+            idle_exit: crate::Span::ZERO,
+        };
         let fit = Machine { processor: "A".into(), kernel: String::new(), preempt_rt: true, throttle: None };
         assert!(fit.doubts(&assumptions).is_empty());
         let unfit = Machine { processor: "B".into(), preempt_rt: false, throttle: Some(0.95), ..fit };

@@ -37,6 +37,12 @@ pub struct Plan {
     pub tuning: Option<&'static dyn Tuned>,
 }
 
+impl Plan {
+    pub(super) fn lowest_priority(&self) -> i32 {
+        self.tasks.iter().map(|task| task.priority).min().unwrap_or(1)
+    }
+}
+
 /// Describes the board at a path, or says why it cannot.
 pub type Probe = fn(&Path) -> Result<String, String>;
 
@@ -49,6 +55,8 @@ pub struct Assumptions {
     pub processor: Option<&'static str>,
     /// The most of any one second that the tasks of one CPU take.
     pub peak_load: f64,
+    /// The longest that an idle CPU may take to go on.
+    pub idle_exit: Span,
 }
 
 /// What timestamps count from. Sources of one epoch are paced and stopped together.

@@ -89,7 +89,7 @@ impl<O: Operator> Step for Stage<O> {
     }
 
     fn retire(&mut self) {
-        self.output().close(End { last: Time::DAWN, until: Time::DAWN, broken: true });
+        self.output().close(End { broken: true, ..End::EMPTY });
     }
 }
 

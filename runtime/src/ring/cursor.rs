@@ -18,6 +18,11 @@ pub struct End {
     pub broken: bool,
 }
 
+impl End {
+    /// Of a stream that had no tuple.
+    pub const EMPTY: Self = Self { last: Time::DAWN, until: Time::DAWN, broken: false };
+}
+
 const OPEN: u8 = 0;
 const CLOSED: u8 = 1;
 const BROKEN: u8 = 2;

@@ -54,7 +54,7 @@ impl System<'_> {
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.folder).env("CARGO_TARGET_DIR", self.checkout.target.join("tmp/plans"));
-        command.env("CARGO_PROFILE_RELEASE_LTO", "off").env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4");
+        command.env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4");
         command
     }
 

@@ -86,7 +86,7 @@ fn run(channels: [Channel; 2], stream: Option<Stream>) -> &'static Shared {
         backfill: None,
         state_bytes: 0,
         tuning: None,
-        assumptions: Assumptions { costs: "", processor: None, peak_load: 0.0 },
+        assumptions: Assumptions { costs: "", processor: None, peak_load: 0.0, idle_exit: Span::ZERO },
     };
     let options = crate::host::options::Options::new(&plan);
     let shared = Box::leak(Box::new(Shared::new(Box::leak(Box::new(plan)), &options, Default::default())));

@@ -1,6 +1,7 @@
 //! A WAV file as the rows of a source.
 
 use super::super::{ColumnPlan, Place, SourcePlan};
+use super::read::counted;
 use super::read::wav::{Encoding, Frames, Shape, is_wav};
 use super::{Decode, Field, FieldReader, Format, Input, Next, TextFile, duration};
 use crate::state::pass;
@@ -26,7 +27,8 @@ fn offsets(
     let offset = |column: &ColumnPlan| match column.place {
         Place::Channel(channel) if channel < channels => Ok(channel * (frame_bytes / channels)),
         _ => Err(format!(
-            "it has {channels} channel(s), counted from 0; check `channel` of the column `{}`",
+            "it has {}, counted from 0; check `channel` of the column `{}`",
+            counted(channels, "channel"),
             column.name
         )),
     };

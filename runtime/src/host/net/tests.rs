@@ -34,7 +34,7 @@ const EMPTY: Plan = Plan {
     backfill: None,
     state_bytes: 0,
     tuning: None,
-    assumptions: Assumptions { costs: "", processor: None, peak_load: 0.0 },
+    assumptions: Assumptions { costs: "", processor: None, peak_load: 0.0, idle_exit: Span::ZERO },
 };
 
 /// A source of 100 Hz.

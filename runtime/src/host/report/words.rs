@@ -3,13 +3,14 @@
 use std::fmt::{self, Display};
 
 use crate::Span;
+use crate::host::io::read::counted;
 
 /// So many of a noun whose plural takes an s.
 pub struct Count(pub u64, pub &'static str);
 
 impl Display for Count {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{} {}{}", self.0, self.1, if self.0 == 1 { "" } else { "s" })
+        formatter.write_str(&counted(self.0, self.1))
     }
 }
 

@@ -42,7 +42,7 @@ impl Run {
         let (plan, reading) = (&self.shared.plan.sources[index], self.options.reading());
         if self.options.backfills.is_some() && path.as_os_str().is_empty() {
             let (mut writer, [reader]) = feed.split();
-            writer.close(End { last: Time::DAWN, until: Time::DAWN, broken: false });
+            writer.close(End::EMPTY);
             writer.finish();
             Ok(reader)
         } else if archive::is_archive(path) && T::IS_RETAINED {

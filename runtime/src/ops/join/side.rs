@@ -78,8 +78,7 @@ pub struct Extent {
 
 impl Extent {
     pub(super) fn new() -> Self {
-        let end = End { last: Time::DAWN, until: Time::DAWN, broken: false };
-        Self { start: Time::NEVER, progress: Time::DAWN, end }
+        Self { start: Time::NEVER, progress: Time::DAWN, end: End::EMPTY }
     }
 
     pub(super) fn include<T: Row>(&mut self, reader: &Reader<T>) {

@@ -136,7 +136,7 @@ fn follow(run: &mut Run, service: &mut Service) -> Result<Pause, Failure> {
     }
     service.channel.receive(&mut pause).map_err(broken)?;
     // The pause should not wait for other programs, nor for the disk.
-    let _ = sys::set_priority(run.shared.plan.tasks.iter().map(|task| task.priority).min().unwrap_or(1));
+    let _ = sys::set_priority(run.shared.plan.lowest_priority());
     while round(run, Flush::Never)? {}
     Ok(pause)
 }

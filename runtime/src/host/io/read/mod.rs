@@ -57,3 +57,9 @@ pub fn quoted(text: &str) -> String {
     let shown = text.chars().take(60).map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c });
     format!("`{}{}`", shown.collect::<String>(), if text.chars().count() > 60 { "…" } else { "" })
 }
+
+/// "1 cell", or "2 cells".
+pub fn counted(count: impl ToString, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}

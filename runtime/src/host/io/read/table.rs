@@ -8,7 +8,7 @@ use super::reader::Item;
 use super::recording::{self, Mark};
 use super::spelling::Spelling;
 use super::value::{Datum, Kind, is_missing};
-use super::{Fault, Put, Request, TimeUnit, Wanted, quoted};
+use super::{Fault, Put, Request, TimeUnit, Wanted, counted, quoted};
 
 #[derive(Clone, Default)]
 pub struct Table {
@@ -97,9 +97,9 @@ impl Table {
             return Ok(());
         }
         Err(Fault::Row(format!(
-            "the row {} has {} cell(s) between its spaces, but the table has {}; put text with spaces in quotes",
+            "the row {} has {} between its spaces, but the table has {}; put text with spaces in quotes",
             quoted(&cells.join(" ")),
-            cells.len(),
+            counted(cells.len(), "cell"),
             self.width
         )))
     }
@@ -117,9 +117,9 @@ impl Table {
             Some(text) => Ok(&**text),
             None if spelling.dialect.ragged => Ok(""),
             None => Err(Fault::Row(format!(
-                "the row {} has {} cell(s), but {} is cell {}{}",
+                "the row {} has {}, but {} is cell {}{}",
                 quoted(&cells.join(&char::from(self.delimiter).to_string())),
-                cells.len(),
+                counted(cells.len(), "cell"),
                 request.describe(column),
                 index + 1,
                 if column.is_some() {

@@ -43,7 +43,7 @@ fn a_bad_first_row_is_no_row_of_units() {
 fn spaces_do_not_shift_cells() {
     expect(
         read(plan(SECONDS, 2, PLAIN), "t x n\n0 1 2\n1 2\n2 3 4 5\n"),
-        &["0|1.0|2", "bad: line 3…2 cell(s)", "bad: line 4…4 cell(s)"],
+        &["0|1.0|2", "bad: line 3…2 cells", "bad: line 4…4 cells"],
     );
     expect(read(plan(DATED, 1, PLAIN), "t x\n1970-01-01 12:00:05 AM -05\n"), &["5|-5.0"]);
     let headed = placed(SECONDS, &[Place::Header("Force (N)")], PLAIN);

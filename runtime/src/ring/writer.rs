@@ -1,0 +1,180 @@
+//! The writing end of a ring.
+#![allow(unsafe_code)]
+
+use core::ptr::NonNull;
+
+use super::cursor::WriteCursor;
+use super::state::Passing;
+use super::{End, Pace, Quota, Reader};
+use crate::{Row, Time, Tuple};
+
+pub struct Writer<T: 'static> {
+    pub(super) slots: NonNull<[Tuple<T>]>,
+    pub(super) cursor: WriteCursor<'static>,
+    pub(super) quota: Quota,
+    pub(super) blocked: bool,
+    pub(super) pace: Pace,
+    /// Tuples from before a hand-over that have had no room yet.
+    pub(super) spill: &'static [Tuple<T>],
+    pub(super) passing: &'static Passing,
+    /// Earlier tuples may lack a column that a hand-over has added.
+    pub(super) whole_from: Time,
+}
+
+// SAFETY: the slots are static, and the cursor gives this end sole use of those that it touches.
+unsafe impl<T: Send + Sync> Send for Writer<T> {}
+
+impl<T: Row> Writer<T> {
+    /// Limits a periodic turn to `tuples`.
+    pub fn quota(mut self, tuples: usize) -> Self {
+        self.quota.per_turn = tuples;
+        self
+    }
+
+    pub fn most_in_a_turn(&self) -> usize {
+        self.quota.per_turn
+    }
+
+    #[inline]
+    pub fn begin(&mut self, pace: Pace) {
+        self.cursor.refresh();
+        self.quota.renew(pace);
+        (self.blocked, self.pace) = (false, pace);
+        if !self.spill.is_empty() {
+            self.refill();
+        }
+    }
+
+    #[inline]
+    pub fn pace(&self) -> Pace {
+        self.pace
+    }
+
+    /// The tuples that this turn wrote.
+    pub fn written(&self) -> usize {
+        self.quota.used
+    }
+
+    /// The slots that are in use, as far as this turn has seen.
+    #[inline]
+    pub fn fill(&self) -> usize {
+        self.slots.len() - self.cursor.free
+    }
+
+    /// The tuple that `age` others have been written after, of those that are in use.
+    pub(super) fn written_before(&self, age: usize) -> Tuple<T> {
+        let slot = (self.cursor.slot + self.slots.len() - 1 - age) % self.slots.len();
+        // SAFETY: the slot is within the slots, which are initialised, and only this end writes them.
+        unsafe { self.slots.cast::<Tuple<T>>().add(slot).read() }
+    }
+
+    /// How many more tuples would make it half full.
+    #[inline]
+    pub fn room_to_half(&self) -> usize {
+        (self.slots.len() / 2).saturating_sub(self.fill())
+    }
+
+    /// Publishes the turn. Returns whether readers have anything new.
+    #[inline]
+    pub fn finish(&mut self) -> bool {
+        if self.spill.is_empty() { self.cursor.publish() } else { self.cursor.publish_tuples() }
+    }
+
+    /// Whether this turn wanted a slot and found the ring full.
+    pub fn was_blocked(&self) -> bool {
+        self.blocked
+    }
+
+    /// Ask only with a tuple to write: a refusal for want of slots counts as a full ring.
+    #[inline]
+    pub fn has_room(&mut self) -> bool {
+        if self.cursor.free == 0 && self.quota.left > 0 {
+            self.cursor.refresh();
+            self.blocked = self.cursor.free == 0;
+        }
+        self.cursor.free > 0 && self.quota.left > 0
+    }
+
+    /// Contiguous slots to fill and then `commit`. Empty if and only if there is no room.
+    #[inline]
+    pub fn vacant(&mut self) -> &mut [Tuple<T>] {
+        self.has_room();
+        let slot = self.cursor.slot;
+        let count = self.cursor.free.min(self.quota.left).min(self.slots.len() - slot);
+        // SAFETY: `slot + count` is within the slots, which are initialised. Every reader has
+        // released these, and none sees them before `commit`, which ends this borrow.
+        unsafe { core::slice::from_raw_parts_mut(self.slots.cast::<Tuple<T>>().as_ptr().add(slot), count) }
+    }
+
+    #[inline]
+    pub fn commit(&mut self, count: usize) {
+        self.cursor.commit(count);
+        self.quota.charge(count);
+    }
+
+    /// Returns false, and writes nothing, if there is no room.
+    #[inline]
+    #[must_use]
+    pub fn push(&mut self, tuple: Tuple<T>) -> bool {
+        let Some(slot) = self.vacant().first_mut() else { return false };
+        // Field by field: copying the whole would wait for the stores that have just made it.
+        (slot.time, slot.kind, slot.row) = (tuple.time, tuple.kind, tuple.row);
+        self.commit(1);
+        true
+    }
+
+    /// Charges the quota for work that gave no tuple. Returns false if it is used up.
+    #[inline]
+    #[must_use]
+    pub fn spend(&mut self) -> bool {
+        self.quota.left.checked_sub(1).map(|left| self.quota.left = left).is_some()
+    }
+
+    /// Says when the stream's source began. Call it before the first tuple or progress.
+    #[inline]
+    pub fn set_start(&mut self, start: Time) {
+        self.cursor.set_start(start);
+    }
+
+    /// Promises that nothing earlier than `progress` will follow.
+    #[inline]
+    pub fn advance(&mut self, progress: Time) {
+        self.cursor.progress = self.cursor.progress.max(progress);
+    }
+
+    #[inline]
+    pub fn progress(&self) -> Time {
+        self.cursor.progress
+    }
+
+    pub fn close(&mut self, end: End) {
+        self.cursor.end.get_or_insert(End { until: end.until.max(self.cursor.progress), ..end });
+    }
+
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.cursor.end.is_some()
+    }
+
+    /// Whether tuples from before a hand-over still wait for room.
+    #[inline]
+    pub fn is_spilling(&self) -> bool {
+        !self.spill.is_empty()
+    }
+
+    /// Whether it is closed, and its readers have been given everything.
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        self.is_closed() && self.spill.is_empty()
+    }
+
+    /// Passes on what `input` knows about time, for an operator that keeps timestamps.
+    #[inline]
+    pub fn follow<I: Row>(&mut self, input: &Reader<I>) {
+        self.set_start(input.start());
+        self.advance(input.progress());
+        if let Some(end) = input.end() {
+            self.close(end);
+        }
+    }
+}
