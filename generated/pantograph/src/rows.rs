@@ -18,6 +18,7 @@ const _: () = assert!(size_of:: < Tuple < WireRow >> () <= 16);
 
 impl Row for WireRow {
     const NULL: Self = Self { height: f32::NAN };
+    const IS_SINGLE: bool = true;
 }
 
 impl State for WireRow {
@@ -52,6 +53,7 @@ const _: () = assert!(size_of:: < Tuple < CollectorRow >> () <= 16);
 
 impl Row for CollectorRow {
     const NULL: Self = Self { force: f32::NAN };
+    const IS_SINGLE: bool = true;
 }
 
 impl State for CollectorRow {
@@ -98,6 +100,7 @@ const _: () = assert!(size_of:: < Tuple < TrainRow >> () <= 16);
 
 impl Row for TrainRow {
     const NULL: Self = Self { speed: f32::NAN };
+    const IS_SINGLE: bool = true;
     #[inline]
     fn steps(&self) -> Self {
         Self { speed: self.speed }

@@ -9,7 +9,7 @@ mod plans;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::harness::repository;
+use crate::harness::{Folder, QSC, repository};
 use page::Page;
 
 fn pages_in(folder: &Path) -> Vec<PathBuf> {
@@ -48,5 +48,20 @@ fn every_link_leads_to_its_file_and_heading() {
     assert_none(pages.iter().flat_map(|page| {
         let broken = page.links.iter().filter(move |link| !link.contains("://") && !leads(page, link));
         broken.map(move |link| format!("{}: {link} leads nowhere", page.path.display()))
+    }));
+}
+
+#[test]
+fn every_command_within_a_sentence_has_its_verb_and_flags() {
+    let (pages, folder) = (manual(), Folder::new());
+    let mentions = pages.iter().flat_map(|page| page.codes.iter().map(move |code| (page.path.display(), code)));
+    let mentions: Vec<_> = mentions.filter_map(|(path, code)| Some((path, code.strip_prefix("qsc ")?))).collect();
+    assert!(mentions.len() > 50);
+    assert_none(mentions.iter().filter_map(|(path, command)| {
+        let mut words = command.split([' ', '[', ']']).take_while(|&word| word != "--");
+        let help = folder.run(QSC, &[words.next()?, "--help"]).stdout;
+        let has = |flag| help.split([' ', ',', '\n']).any(|word| word == flag);
+        let is_known = !help.is_empty() && words.filter(|word| word.starts_with("--")).all(has);
+        (!is_known).then(|| format!("{path}: there is no `qsc {command}`"))
     }));
 }

@@ -76,6 +76,8 @@ pub struct Page {
     pub blocks: Vec<Block>,
     pub anchors: Vec<String>,
     pub links: Vec<String>,
+    /// The code within its sentences and tables.
+    pub codes: Vec<String>,
     /// Those of its tables, each with the anchor that it stands under.
     rows: Vec<(String, Vec<Cell>)>,
 }
@@ -93,6 +95,7 @@ impl Page {
                 Event::Text(words) => text += &words,
                 Event::Code(code) => {
                     text += &code;
+                    page.codes.push(code.to_string());
                     cell.codes.push(code.into_string());
                 }
                 Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {

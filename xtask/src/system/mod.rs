@@ -49,12 +49,14 @@ struct System<'a> {
     folder: PathBuf,
 }
 
+const QUICK: (&str, &str) = ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4");
+
 impl System<'_> {
     /// Runs in the scenario's folder. Plans build where the end-to-end tests have compiled the runtime, and as quickly.
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.folder).env("CARGO_TARGET_DIR", self.checkout.target.join("tmp/plans"));
-        command.env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4");
+        command.env(QUICK.0, QUICK.1);
         command
     }
 

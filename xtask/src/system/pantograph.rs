@@ -1,12 +1,13 @@
 //! The pantograph, live on PREEMPT_RT with no more rights than its systemd unit grants.
 
 use std::fs;
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::vm::Vm;
-use super::{System, ensure};
+use super::{QUICK, System, ensure};
 use crate::checkout::{Result, output};
 
 const SCRIPT: &str = r#"
@@ -19,9 +20,19 @@ ulimit -l "$(($(sed -n 's/^LimitMEMLOCK=\(.*\)M$/\1/p' /in/unit) * 1024))"
 su qstream -c '/usr/bin/pantograph --require-realtime --duration 2s --report report.json' >live.csv
 "#;
 
+/// What the README's `cargo xtask build-plan` prints. Its cache is that of the other builds.
+fn built_and_run(system: &System) -> Result<String> {
+    std::os::unix::fs::symlink(system.checkout.target.join("tmp/plans"), system.folder.join("qsc"))?;
+    let mut xtask = Command::new(std::env::current_exe()?);
+    xtask.args(["build-plan", "plans/pantograph.toml", "--run"]).current_dir(&system.checkout.root);
+    output(xtask.env("XDG_CACHE_HOME", &system.folder).env(QUICK.0, QUICK.1))
+}
+
 pub fn runs_live(system: &System) -> Result<()> {
     let plan = system.checkout.root.join("plans/pantograph.toml");
     let executable = system.build(&plan)?;
+    let replay = |duration| output(system.command(&executable).args(["--replay", "--duration", duration]));
+    ensure(built_and_run(system)? == replay("3s")?, "`build-plan --run` prints other rows than the replay")?;
     let guest = Vm::new(system)
         .modules("comedi_default_buf_size_kb=512", "amplitude=2000000 period=70001")
         .program("pantograph", &executable)
@@ -37,7 +48,7 @@ pub fn runs_live(system: &System) -> Result<()> {
         report["realtime"] == true && report["broken_assumptions"].as_array().is_some_and(Vec::is_empty),
         format!("the guest is not what the bounds assume: {report}"),
     )?;
-    let replayed = output(system.command(&executable).args(["--replay", "--duration", "2s"]))?;
+    let replayed = replay("2s")?;
     ensure(replayed.lines().count() > 3, "the replay has too few rows to compare")?;
     ensure(guest.text("live.csv")? == replayed, format!("live.csv differs from the replay:\n{replayed}"))?;
     let manifest: Value = serde_json::from_slice(&fs::read(executable.with_extension("manifest.json"))?)?;

@@ -11,11 +11,12 @@ pub const START_SYSTEMD: &str = include_str!("../../system/systemd.sh");
 
 const SCRIPT: &str = r#"
 show() { systemctl show --value -p "$1" pantograph; }
-mkdir -p /opt/qstream
-cp /in/pantograph /opt/qstream/
-cp /in/pantograph.service /etc/systemd/system/
+/usr/bin/install -D -m 755 /in/pantograph /opt/qstream/pantograph
+/usr/bin/install -m 644 /in/pantograph.service /etc/systemd/system/
 systemctl daemon-reload
 systemctl start pantograph || { cat pantograph.err; exit 1; }
+systemctl enable pantograph
+ls /etc/systemd/system/multi-user.target.wants >enabled
 
 fed=$(show WatchdogTimestampMonotonic)
 while [ "$(show WatchdogTimestampMonotonic)" = "$fed" ]; do sleep 1; done
@@ -41,12 +42,13 @@ pub fn with_systemd<'a>(system: &'a System) -> Result<Vm<'a>> {
 pub fn lives_and_stops(system: &System) -> Result<()> {
     let executable = system.build(&system.checkout.root.join("plans/pantograph.toml"))?;
     let guest = with_systemd(system)?
+        .program("install", Path::new("/usr/bin/install"))
         .file("pantograph", &executable)
         .file("pantograph.service", &executable.with_extension("service"))
         .run(&[START_SYSTEMD, SCRIPT].concat())?;
 
     for (name, wanted) in
-        [("restarts", "0"), ("identity", "qstream /var/lib/qstream/pantograph"), ("result", "success")]
+        [("enabled", "pantograph.service"), ("restarts", "0"), ("identity", "qstream /var/lib/qstream/pantograph"), ("result", "success")]
     {
         let found = guest.text(name)?;
         ensure(found.trim_end() == wanted, format!("{name} is {found:?}, and not {wanted:?}"))?;
