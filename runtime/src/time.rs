@@ -184,7 +184,7 @@ impl Ticks {
         ((horizon - self.time).0.max(0) as u64).div_ceil(self.grid.period().0 as u64) as usize
     }
 
-    /// Makes `slots` data at the next instants.
+    /// Makes `slots` data at the next instants, and leaves their rows as they are.
     #[inline]
     pub fn stamp<T: Row>(&mut self, slots: &mut [Tuple<T>], simd: Simd) {
         let Some((mut time, step)) = self.leap(slots.len()) else {
@@ -254,13 +254,17 @@ mod tests {
             let tuples = rng.choice([1000 * seconds, 44_100, any, any * seconds - 1]).unwrap();
             let origin = rng.choice([5, -9, -1 << 40, i64::MAX - (1 << 30)]).unwrap();
             let mut stepped = Grid::new(tuples, seconds).from(Time(origin)).ticks(0);
-            let (mut stamped, mut slots) = (stepped, [Tuple::<[f32; 1]>::default(); 43]);
+            let (mut stamped, mut slots) = (stepped, [Tuple { row: [1.5_f32], ..Tuple::default() }; 43]);
             for _ in 0..9 {
                 let horizon = stamped.time() + Span(2_000_000);
                 let sure = stamped.before(horizon).min(slots.len());
                 assert_eq!(sure > 0, stamped.time() < horizon);
                 stamped.stamp(&mut slots, rng.choice(Simd::all().collect::<Vec<_>>()).unwrap());
-                assert!(slots.iter().all(|slot| (slot.time, slot.kind) == (stepped.take(), Kind::Data)));
+                assert!(
+                    slots
+                        .iter()
+                        .all(|slot| (slot.time, slot.kind, slot.row) == (stepped.take(), Kind::Data, [1.5]))
+                );
                 assert!(slots[..sure].iter().all(|slot| slot.time < horizon));
             }
         }

@@ -187,3 +187,17 @@ fn a_service_notifies_its_manager() {
     assert_eq!(refusal.unwrap().kind(), ErrorKind::WouldBlock);
     finish(&mut service(&path, &["--duration", "100ms"])).exits(0);
 }
+
+/// Rust links with its own linker since 1.90, and distributions' builds of it may not.
+#[test]
+fn gnu_ld_takes_the_flags_that_make_an_executable_lean() {
+    let folder = Folder::new();
+    folder.qsc("generate", &plan(), &["--out", "crate"]).exits(0);
+    folder.write("hello.rs", "fn main() { std::thread::spawn(|| println!(\"hello\")).join().unwrap() }");
+    let flags = ["-Cpanic=abort", "-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
+    let mut rustc =
+        folder.command("rustc", &["hello.rs", "-Clink-arg=-Tcrate/lean.ld", "-Clink-arg=-fuse-ld=bfd"]);
+    Finished::of(rustc.args(flags).output().unwrap()).exits(0);
+    assert!(!folder.run("readelf", &["-p", ".comment", "hello"]).stdout.contains("LLD"));
+    assert_eq!(folder.run(folder.path("hello"), &[]).exits(0).stdout, "hello\n");
+}

@@ -23,6 +23,13 @@ class = 'continuous'
 offset = 2024-02-29T12:00:00+01:00
 columns = { right = { type = 'f64', channel = 1 }, left = { type = 'f32', channel = 0 } }
 
+[source.bare]
+kind = 'csv'
+path = 'bare.csv'
+rate = '1 kHz'
+class = 'continuous'
+columns = { x = 'f32' }
+
 [stream.counts]
 from = 'log'
 aggregate.n = 'count(*)'
@@ -32,6 +39,7 @@ window = '1 min'
 csv = { from = 'log', kind = 'csv', path = 'out.csv', overwrite = true }
 json = { from = 'log', kind = 'jsonl', path = 'out.jsonl', overwrite = true }
 sound = { from = 'sound', kind = 'csv', path = 'sound.csv', overwrite = true }
+bare = { from = 'bare', kind = 'csv', path = 'bare.out', overwrite = true }
 counts = { from = 'counts', kind = 'discard' }
 ";
 const HEADER: &str = "t,Force (N),n,ok,tag\n";
@@ -73,10 +81,12 @@ fn a_replay_of_files() {
     folder.qsc("check", PLAN, &[]).exits(1);
     let executable = folder.build("crate", PLAN, &["--replay-only"]);
     folder.lint("crate");
+    folder.write("bare.csv", "x\n");
     folder.run(&executable, &[]).exits(2).says(&["--replay-only"]);
     folder.run(&executable, &["--replay"]).exits(1).says(&["in.csv", "--input log=PATH"]);
     folder.write("in.csv", HEADER);
     wav_files_are_scaled(&folder, &executable);
+    rows_without_times_keep_their_values(&folder, &executable);
     tables_read_the_same_however_saved(&folder, &executable);
     a_bad_row_ends_the_run_after_those_before(&folder, &executable);
     a_failed_file_ends_the_run_with_whole_rows(&folder, &executable);
@@ -103,6 +113,20 @@ fn wav_files_are_scaled(folder: &Folder, executable: &Path) {
         assert_eq!(
             folder.read("sound.csv"),
             "time,right,left\n2024-02-29T11:00:00Z,0.5,-1.0\n2024-02-29T11:00:00.000125Z,0.0,0.25\n"
+        );
+    }
+}
+
+fn rows_without_times_keep_their_values(folder: &Folder, executable: &Path) {
+    let values = String::from_iter((0..3000).map(|row| format!("{row}.5\n")));
+    folder.write("long.csv", format!("x\n{values}"));
+    for simd in ["portable", "avx2", "avx512"] {
+        let mut replay = folder.command(executable, &["--replay", "--input", "bare=long.csv"]);
+        Finished::of(replay.env("QSTREAM_SIMD", simd).output().unwrap()).exits(0);
+        let written = folder.read("bare.out");
+        assert!(
+            written.lines().skip(1).map(|line| line.split_once(',').unwrap().1).eq(values.lines()),
+            "{simd}"
         );
     }
 }

@@ -124,7 +124,8 @@ fn samples(fir: &Fir, row: &Row) -> u64 {
     }
     // As `Polyphase::TABLE`: the taps once more, in the order of the outputs.
     let has_table = row.sample_type() == Type::F32 && channels > 0 && 2 * fir.down <= 3 * fir.up;
-    let cycle = if has_table { fir.up * 128_usize.div_ceil(fir.up) } else { 0 };
+    let cycle = fir.up * 128_usize.div_ceil(fir.up);
+    let cycle = if has_table && cycle * taps <= 1 << 16 { cycle } else { 0 };
     (16 * (cycle.div_ceil(16) * (taps + 1) + 1) + (taps + taps.max(1024) + 32) * channels) as u64
 }
 

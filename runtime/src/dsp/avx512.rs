@@ -70,18 +70,16 @@ impl Avx512 {
     pub fn decimate(self, taps: &[f32], lanes: &[f32], (down, stride): (usize, usize), sums: &mut [Vector]) {
         let (mut rest, mut first) = (sums, 0);
         while !rest.is_empty() {
-            let job = (taps, &lanes[first..], down, stride, &mut *rest);
-            // SAFETY: as above.
-            let done = unsafe {
-                match job.4.len() {
-                    7.. => decimate::<7>(job),
-                    6 => decimate::<6>(job),
-                    4.. => decimate::<4>(job),
-                    3 => decimate::<3>(job),
-                    2 => decimate::<2>(job),
-                    _ => decimate::<1>(job),
-                }
+            let kernel = match rest.len() {
+                7.. => decimate::<7>,
+                6 => decimate::<6>,
+                4.. => decimate::<4>,
+                3 => decimate::<3>,
+                2 => decimate::<2>,
+                _ => decimate::<1>,
             };
+            // SAFETY: as above.
+            let done = unsafe { kernel(taps, &lanes[first..], down, stride, rest) };
             (rest, first) = (&mut rest[done..], first + 16 * done);
         }
     }
@@ -165,12 +163,12 @@ fn stamp<T: Row>(slots: &mut [[Tuple<T>; 8]], time: i128, step: i128) {
     let (more_whole, more_fraction) =
         (_mm512_set1_epi64(((8 * step) >> 64) as i64), _mm512_set1_epi64((8 * step) as i64));
     for eight in slots {
-        let (place, zeros) = (eight.as_mut_ptr().cast::<__m512i>(), _mm512_setzero_si512());
+        let (place, zeros) = (eight.as_mut_ptr().cast::<i32>(), _mm512_setzero_si512());
         assert!(is_packed::<T>() && Kind::Data as u8 == 0);
-        // SAFETY: eight packed tuples are two vectors, and a time with zeros is a valid one.
+        // SAFETY: eight packed tuples are two vectors. The mask spares their rows, and zero is a valid kind.
         unsafe {
-            place.write_unaligned(_mm512_unpacklo_epi64(whole, zeros));
-            place.add(1).write_unaligned(_mm512_unpackhi_epi64(whole, zeros));
+            _mm512_mask_storeu_epi32(place, 0xbbbb, _mm512_unpacklo_epi64(whole, zeros));
+            _mm512_mask_storeu_epi32(place.add(16), 0xbbbb, _mm512_unpackhi_epi64(whole, zeros));
         }
         (whole, fraction) = (_mm512_add_epi64(whole, more_whole), _mm512_add_epi64(fraction, more_fraction));
         let carries = _mm512_cmplt_epu64_mask(fraction, more_fraction);
@@ -234,8 +232,14 @@ fn deal<T: Row, const N: usize>(frames: &[[Tuple<T>; N]], lanes: &mut [f32], str
 
 /// Sets the first `N` sums, and returns `N`.
 #[target_feature(enable = "avx512f")]
-fn decimate<const N: usize>(job: (&[f32], &[f32], usize, usize, &mut [Vector])) -> usize {
-    let ((taps, lanes, down, stride, results), mut sums) = (job, [_mm512_setzero_ps(); N]);
+fn decimate<const N: usize>(
+    taps: &[f32],
+    lanes: &[f32],
+    down: usize,
+    stride: usize,
+    results: &mut [Vector],
+) -> usize {
+    let mut sums = [_mm512_setzero_ps(); N];
     for (place, taps) in taps.chunks(down).enumerate() {
         for (lane, &tap) in taps.iter().enumerate() {
             let samples = lanes[lane * stride + place..][..16 * N].as_chunks().0;

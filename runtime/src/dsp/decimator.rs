@@ -30,7 +30,7 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Decimator<T, C, DOWN> {
     pub fn new(taps: &'static [T::Sample], lanes: &'static mut [T::Sample], simd: Simd) -> Self {
         // Without a channel it still gives the instants.
         let places = lanes.len().checked_div(C * DOWN).map_or(taps.len() / DOWN + 258, |all| all - WIDE);
-        assert!(!taps.is_empty() && places > taps.len().div_ceil(DOWN), "the lanes do not fit the taps");
+        assert!(taps.len() >= DOWN && places > taps.len().div_ceil(DOWN), "the lanes do not fit the taps");
         Self { taps, lanes, places, filled: 0, next: 0, simd }
     }
 
@@ -48,20 +48,27 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Decimator<T, C, DOWN> {
         self.filled += 1;
     }
 
-    /// Stores whole frames at the next places. Returns false if it has seen that none has a gap marker.
+    /// As `deal`, but it looks for gap markers as it goes, and stores nothing if there is one.
+    #[cfg(all(target_arch = "x86_64", feature = "host"))]
     #[inline(always)]
-    fn deal<I: Row>(&mut self, frames: &[[Tuple<I>; DOWN]]) -> bool
+    fn deal_by_vectors<I: Row>(&mut self, frames: &[[Tuple<I>; DOWN]]) {
+        let (stride, place) = (self.stride(), self.filled / DOWN);
+        if const { C == 1 && DOWN >= 4 && super::avx512::is_packed::<I>() }
+            && let (Some(avx512), Some(lanes), 16.., 1..) =
+                (self.simd.avx512(), Sample::singles_mut(self.lanes), frames.len(), place)
+            && !avx512.deal(frames, &mut lanes[place..], stride)
+        {
+            self.filled += frames.len() * DOWN;
+        }
+    }
+
+    /// Stores whole frames of data at the next places.
+    #[inline(always)]
+    fn deal<I: Row>(&mut self, frames: &[[Tuple<I>; DOWN]])
     where
         T: From<I>,
     {
         let (stride, place) = (self.stride(), self.filled / DOWN);
-        #[cfg(all(target_arch = "x86_64", feature = "host"))]
-        if const { C == 1 && DOWN >= 4 && super::avx512::is_packed::<I>() }
-            && let (Some(avx512), Some(lanes), 16..) =
-                (self.simd.avx512(), Sample::singles_mut(self.lanes), frames.len())
-        {
-            return avx512.deal(frames, &mut lanes[place..], stride);
-        }
         for (channel, lanes) in self.lanes.chunks_exact_mut(DOWN * stride).take(C).enumerate() {
             let mut lanes = lanes.chunks_exact_mut(stride);
             let mut lanes: [_; DOWN] =
@@ -72,7 +79,7 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Decimator<T, C, DOWN> {
                 }
             }
         }
-        true
+        self.filled += frames.len() * DOWN;
     }
 
     /// Computes up to `N` groups of outputs. Sums past the last one read stale places, and are dropped.
@@ -124,7 +131,7 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Fir for Decimator<T, C, DO
 
     fn room(&mut self, wanted: usize) -> usize {
         if self.filled + wanted > self.places * DOWN && self.next > 0 {
-            let (stride, end) = (self.stride(), self.filled.div_ceil(DOWN).max(self.next));
+            let (stride, end) = (self.stride(), self.filled.div_ceil(DOWN));
             for lane in self.lanes.chunks_exact_mut(stride) {
                 lane.copy_within(self.next..end, 0);
             }
@@ -137,15 +144,18 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Fir for Decimator<T, C, DO
     where
         T: From<I>,
     {
-        let to_boundary = (self.filled.next_multiple_of(DOWN) - self.filled).min(inputs.len());
-        let (head, rest) = inputs.split_at(to_boundary);
-        let ((frames, tail), before) = (rest.as_chunks::<DOWN>(), self.filled);
-        head.iter().for_each(|input| self.store(input.row.into()));
-        let may_have_gap = self.deal(frames);
-        self.filled += frames.len() * DOWN;
-        tail.iter().for_each(|input| self.store(input.row.into()));
-        if may_have_gap || head.iter().chain(tail).any(Tuple::is_gap) {
-            self.filled = before + leading_data(inputs);
+        let before = self.filled;
+        let head = inputs.iter().take(before.next_multiple_of(DOWN) - before);
+        head.take_while(|input| !input.is_gap()).for_each(|input| self.store(input.row.into()));
+        if self.filled.is_multiple_of(DOWN) {
+            #[cfg(all(target_arch = "x86_64", feature = "host"))]
+            self.deal_by_vectors(inputs[self.filled - before..].as_chunks().0);
+            let rest = &inputs[self.filled - before..];
+            let (frames, tail) = rest[..leading_data(rest)].as_chunks();
+            if !frames.is_empty() {
+                self.deal(frames);
+            }
+            tail.iter().for_each(|input| self.store(input.row.into()));
         }
         self.filled - before
     }

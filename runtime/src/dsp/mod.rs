@@ -112,7 +112,8 @@ pub trait Fir: State {
     fn simd(&self) -> Simd;
     /// How many inputs `feed` takes: at least one while no output is ready, and if it can, those `wanted`.
     fn room(&mut self, wanted: usize) -> usize;
-    /// Takes those before the first gap marker, and returns how many they are.
+    /// Takes those before the first gap marker, and returns how many they are. The first call after
+    /// `restart` spends no time on those beyond, so that frequent gaps cost no more than data.
     fn feed<I: Row>(&mut self, inputs: &[Tuple<I>]) -> usize
     where
         Self::Row: From<I>;

@@ -37,10 +37,13 @@ pub struct Polyphase<T: Signal<C>, const C: usize, const UP: usize, const DOWN: 
 impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAPS: usize>
     Polyphase<T, C, UP, DOWN, TAPS>
 {
-    /// The outputs after which the table repeats, or 0 if sixteen outputs span too many samples for one.
-    const CYCLE: usize = match size_of::<T::Sample>() == 4 && C > 0 && 2 * DOWN <= 3 * UP {
-        true => UP * 128_usize.div_ceil(UP),
-        false => 0,
+    /// The outputs after which the table repeats. There is none if sixteen outputs span too many
+    /// samples, or if it would crowd the processor's cache.
+    const CYCLE: usize = match UP * 128_usize.div_ceil(UP) {
+        cycle if size_of::<T::Sample>() == 4 && C > 0 && 2 * DOWN <= 3 * UP && cycle * TAPS <= 1 << 16 => {
+            cycle
+        }
+        _ => 0,
     };
     /// The samples that the table takes, with those that align it.
     pub const TABLE: usize = 16 * (Self::CYCLE.div_ceil(16) * (TAPS + 1) + 1);
@@ -187,7 +190,8 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
         let before = self.filled;
         #[cfg(all(target_arch = "x86_64", feature = "host"))]
         if const { C == 1 && super::avx512::is_packed::<I>() }
-            && let (Some(avx512), Some(history)) = (self.simd.avx512(), Sample::singles_mut(self.history))
+            && let (Some(avx512), Some(history), 1..) =
+                (self.simd.avx512(), Sample::singles_mut(self.history), before)
             && !avx512.compact(inputs.as_chunks().0, history[before..].as_chunks_mut().0)
         {
             self.filled += inputs.len() - inputs.len() % 16;

@@ -66,7 +66,7 @@ impl Simd {
     }
 
     /// Makes leading `slots` data at `time`, `time + step` and so on, in units of 2⁻⁶⁴ ns, where
-    /// vectors do that faster. Returns how many. Their rows are left to be set.
+    /// vectors do that faster. Returns how many.
     #[inline]
     #[allow(unused_variables, reason = "only x86-64 has such vectors")]
     pub(crate) fn stamp<T: Row>(self, slots: &mut [Tuple<T>], time: i128, step: i128) -> usize {

@@ -54,8 +54,10 @@ fn every_link_leads_to_its_file_and_heading() {
 #[test]
 fn every_command_within_a_sentence_has_its_verb_and_flags() {
     let (pages, folder) = (manual(), Folder::new());
-    let mentions = pages.iter().flat_map(|page| page.codes.iter().map(move |code| (page.path.display(), code)));
-    let mentions: Vec<_> = mentions.filter_map(|(path, code)| Some((path, code.strip_prefix("qsc ")?))).collect();
+    let mentions =
+        pages.iter().flat_map(|page| page.codes.iter().map(move |code| (page.path.display(), code)));
+    let mentions: Vec<_> =
+        mentions.filter_map(|(path, code)| Some((path, code.strip_prefix("qsc ")?))).collect();
     assert!(mentions.len() > 50);
     assert_none(mentions.iter().filter_map(|(path, command)| {
         let mut words = command.split([' ', '[', ']']).take_while(|&word| word != "--");

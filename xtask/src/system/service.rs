@@ -47,9 +47,12 @@ pub fn lives_and_stops(system: &System) -> Result<()> {
         .file("pantograph.service", &executable.with_extension("service"))
         .run(&[START_SYSTEMD, SCRIPT].concat())?;
 
-    for (name, wanted) in
-        [("enabled", "pantograph.service"), ("restarts", "0"), ("identity", "qstream /var/lib/qstream/pantograph"), ("result", "success")]
-    {
+    for (name, wanted) in [
+        ("enabled", "pantograph.service"),
+        ("restarts", "0"),
+        ("identity", "qstream /var/lib/qstream/pantograph"),
+        ("result", "success"),
+    ] {
         let found = guest.text(name)?;
         ensure(found.trim_end() == wanted, format!("{name} is {found:?}, and not {wanted:?}"))?;
     }

@@ -52,6 +52,8 @@ pub struct Plain {
     avx512: Option<Avx512>,
     /// Room for those of one column.
     numbers: Vec<Numbers>,
+    /// The rows since the last that was refused. No more are tried at once, so a refusal wastes no more than they took.
+    streak: usize,
 }
 
 /// Reads the field of one row.
@@ -112,6 +114,7 @@ impl Plain {
             cells: Cells::new(delimiter, quote, avx512),
             avx512,
             numbers: Vec::new(),
+            streak: 0,
             may_begin,
             has_points: false,
             width: width.max(roles.len()),
@@ -190,7 +193,7 @@ impl Plain {
     ) -> usize {
         let (mut numbers, room) = (std::mem::take(&mut self.numbers), slots.len());
         while !slots.is_empty()
-            && let offered @ 1.. = self.cells.rows(&records.input, slots.len())
+            && let offered @ 1.. = self.cells.rows(&records.input, slots.len().min(self.streak.max(1)))
         {
             let mut rows = self.screen(records, offered);
             if !self.has_time {
@@ -222,8 +225,10 @@ impl Plain {
             self.cells.take(&mut records.input, rows);
             slots = &mut slots[rows..];
             if rows < offered {
+                self.streak = 0;
                 break;
             }
+            self.streak = self.streak.saturating_add(rows);
         }
         self.numbers = numbers;
         if slots.len() < room {

@@ -119,3 +119,25 @@ fn clean_rows_take_the_fast_path() {
         }
     }
 }
+
+#[test]
+fn a_refused_time_wastes_no_more_rows_than_were_taken() {
+    let text = String::from_iter((0..300).map(|row| format!("7,1.5,true,a,{}\n", row + row / 10)));
+    let input = Pieces::new(format!("n,x,ok,tag,t\n{text}").as_bytes(), None).input();
+    let mut reader = Reader::open(request::<Mixed>(plan(SECONDS, 4, Dialect::DETECTED)), input).ok().unwrap();
+    let mut plain = Plain::of(&reader, Simd::detect()).unwrap();
+    assert!(
+        reader
+            .next(&mut |column, mut datum| { Mixed::NULL }.decode(column, &mut datum), Duration::ZERO)
+            .is_ok()
+    );
+    assert!(plain.follow(&reader));
+    for tens in 0..20 {
+        let previous = Time(1_000_000_000 * (11 * tens - i64::from(tens > 0)));
+        let times = Succession { previous, longest_step: 1_000_000_000, ..Succession::ANY };
+        let mut slots = vec![Tuple::new(Time(0), Mixed::NULL); 200];
+        let taken = plain.rows(&mut reader.records, &mut slots, times);
+        let tried = slots.iter().filter(|slot| slot.row.n == Some(7)).count();
+        assert!(taken >= 9 && tried <= 2 * taken, "{tried} for {taken}");
+    }
+}
