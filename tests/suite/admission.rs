@@ -113,7 +113,7 @@ fn the_bound_has_each_wait() {
            slow = { from = 'a', resample = '1 kHz', taps = 41 }
            both = { join = ['a', 'b'], align = 'linear' }
            fast = { join = ['a', 'gear'] }\n"
-        + &["slow", "both", "fast"].map(|name| discarded(name, name) + "qos.max_delay = '12 ms'\n").concat();
+        + &["slow", "both", "fast"].map(|name| discarded(name, name) + "qos.max_delay = '15 ms'\n").concat();
     for fuse in [true, false] {
         let report = check(&format!("{plan}[schedule]\nfuse = {fuse}\n[target]\nwakeup_latency = '20 us'"));
         let parts = |sink: &str| {

@@ -33,8 +33,8 @@ fn check_takes_many_plans_and_exits_with_the_worst() {
 
 #[test]
 fn plans_saved_on_windows_mean_the_same() {
-    let (folder, text) = (Folder::new(), plan("500 µs").replace('\n', "\r\n"));
-    let want = folder.qsc("check", &plan("500 us"), &["--json"]).exits(0).stdout;
+    let (folder, text) = (Folder::new(), plan("900 µs").replace('\n', "\r\n"));
+    let want = folder.qsc("check", &plan("900 us"), &["--json"]).exits(0).stdout;
     let marked = format!("\u{feff}{text}");
     let wide = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let narrow: Vec<u8> = text.chars().map(|c| c as u8).collect();

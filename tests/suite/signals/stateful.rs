@@ -141,7 +141,8 @@ fn functions_and_operators_with_state_do_what_the_manual_says() {
     let plan = PLAN.to_owned() + &sinks(streams);
     let fused = folder.build("fused", &plan, &[]);
     folder.lint("fused");
-    let apart = folder.build("apart", &(plan + "[schedule]\nfuse = false\nmicroperiods = 1"), &[]);
+    let schedule = "[schedule]\nfuse = false\nmicroperiods = 1\n[target]\ncpus = 2";
+    let apart = folder.build("apart", &(plan + schedule), &[]);
     ends_and_dense_input(&folder, &fused);
     for seed in 0..12 {
         let events = data(seed);
