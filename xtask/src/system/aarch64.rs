@@ -1,20 +1,16 @@
 //! A plan built for aarch64 gives the bytes that it gives on this machine.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::Value;
-
 use super::debian::{Unpacked, prepend_path};
+use super::portable::{Native, SINKS, replay};
 use super::{System, ensure};
 use crate::checkout::{Result, output};
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 /// Left to itself, the solver can pair a compiler with the library of another version.
 const CONDA_RUST: &str = "1.94.0";
-/// Those of the plan.
-const SINKS: [&str; 4] = ["slow", "odd", "both", "level"];
 
 fn has_library(rustc: &Path) -> bool {
     let folder = output(Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]));
@@ -54,31 +50,17 @@ fn cross_build(system: &System, tools: &Unpacked, plan: &Path) -> Result<PathBuf
     Ok(output(qsc.arg("build").arg(plan).args(["--target", TARGET]))?.trim_end().into())
 }
 
-/// Replays into the folder `name`. Returns the text of each sink, and the run report.
-fn replay(system: &System, name: &str, executable: &mut Command) -> Result<(Vec<String>, Value)> {
-    let folder = system.folder.join(name);
-    fs::create_dir(&folder)?;
-    output(
-        executable.args(["--replay", "--duration", "4s", "--report", "report.json"]).current_dir(&folder),
-    )?;
-    let read = |name: &str| fs::read_to_string(folder.join(name));
-    let texts = SINKS.iter().map(|sink| Ok(read(&format!("{sink}.csv"))?)).collect::<Result<_>>()?;
-    Ok((texts, serde_json::from_str(&read("report.json")?)?))
-}
-
 pub fn matches(system: &System) -> Result<()> {
     let packages = ["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross", "qemu-user"];
     let tools = Unpacked::programs(system.tools.join("aarch64"), &packages, &["aarch64", "cross"])?;
-    let plan = system.checkout.root.join("xtask/system/portable.toml");
-    let (native, cross) = (system.build(&plan)?, cross_build(system, &tools, &plan)?);
-    let (wanted, _) = replay(system, "native", &mut Command::new(native))?;
-    ensure(wanted.iter().all(|text| text.lines().count() > 50), "a sink has too few rows to compare")?;
+    let native = Native::replay(system)?;
+    let cross = cross_build(system, &tools, &native.plan)?;
     // QEMU is given no libraries for aarch64, so only a static executable starts.
     for simd in ["best", "portable"] {
         let mut qemu = tools.command("qemu-aarch64")?;
         let (texts, report) = replay(system, simd, qemu.arg(&cross).env("QSTREAM_SIMD", simd))?;
         ensure(simd != "best" || report["simd"] == "neon", format!("it ran with {}", report["simd"]))?;
-        for ((sink, text), wanted) in SINKS.iter().zip(&texts).zip(&wanted) {
+        for ((sink, text), wanted) in SINKS.iter().zip(&texts).zip(&native.texts) {
             ensure(text == wanted, format!("{simd}/{sink}.csv differs from native/{sink}.csv"))?;
         }
     }

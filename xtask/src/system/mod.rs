@@ -2,6 +2,7 @@
 //! and beside DuckDB.
 
 mod aarch64;
+mod avx512;
 mod comedi;
 mod debian;
 mod fleet;
@@ -9,6 +10,7 @@ mod install;
 mod mosquitto;
 pub mod pages;
 mod pantograph;
+mod portable;
 mod process;
 mod service;
 mod sql;
@@ -29,6 +31,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("service", service::lives_and_stops),
     ("comedi", comedi::scans_and_drives),
     ("aarch64", aarch64::matches),
+    ("avx512", avx512::matches),
     ("fleet", fleet::outlasts_its_broker),
     ("pages", pages::are_drawn),
     ("install", install::works_anywhere),

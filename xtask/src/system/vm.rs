@@ -6,7 +6,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -56,9 +56,33 @@ fn libraries(program: &Path) -> Result<Vec<PathBuf>> {
     Ok(listing.split_whitespace().filter(|word| word.starts_with('/')).map(Into::into).collect())
 }
 
-fn copy(from: &Path, to: &Path) -> Result<()> {
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let copied = to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::copy(from, to));
     Ok(copied.map(drop).map_err(|error| format!("cannot copy {}: {error}", from.display()))?)
+}
+
+pub fn kernel_image(kernel: &Unpacked) -> Result<PathBuf> {
+    Ok(kernel.find("boot")?.read_dir()?.next().ok_or("the kernel's package has no image")??.path())
+}
+
+/// Replaces the folder `root`, which has BusyBox, with an `initrd` beside it.
+pub fn archive(root: &Path) -> Result<()> {
+    let archive = "find . | bin/busybox cpio -o -H newc -R 0:0 >../initrd";
+    output(Command::new("sh").args(["-c", archive]).current_dir(root))?;
+    Ok(fs::remove_dir_all(root)?)
+}
+
+pub fn await_exit(mut emulator: Child, timeout: Duration) -> Result<ExitStatus> {
+    let start = Instant::now();
+    while start.elapsed() < timeout {
+        if let Some(status) = emulator.try_wait()? {
+            return Ok(status);
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+    emulator.kill()?;
+    emulator.wait()?;
+    Err(format!("the guest was still running after {} s", timeout.as_secs()).into())
 }
 
 impl<'a> Vm<'a> {
@@ -134,14 +158,10 @@ impl<'a> Vm<'a> {
             fs::write(root.join(name), text)?;
         }
         fs::set_permissions(root.join("init"), fs::Permissions::from_mode(0o755))?;
-        let archive = "find . | bin/busybox cpio -o -H newc -R 0:0 >../initrd";
-        output(Command::new("sh").args(["-c", archive]).current_dir(&root))?;
-        Ok(fs::remove_dir_all(root)?)
+        archive(&root)
     }
 
     fn boot(&self, folder: &Path, tools: &Unpacked, kernel: &Unpacked) -> Result<()> {
-        let image =
-            kernel.find("boot")?.read_dir()?.next().ok_or("the kernel's package has no image")??.path();
         let mut qemu = tools.command("qemu-system-x86_64")?;
         qemu.env("QEMU_MODULE_DIR", tools.find("lib/x86_64-linux-gnu/qemu")?);
         for firmware in ["share/qemu", "share/seabios"] {
@@ -152,17 +172,9 @@ impl<'a> Vm<'a> {
             .args(["-drive", "file=disk,format=raw,if=virtio,cache=unsafe", "-initrd", "initrd"])
             // A busy host can make the kernel's test of its timer fail.
             .args(["-append", "console=ttyS0 quiet panic=-1 no_timer_check", "-kernel"])
-            .arg(image);
-        let (mut qemu, start) = (qemu.current_dir(folder).stdin(Stdio::null()).spawn()?, Instant::now());
-        while start.elapsed() < self.timeout {
-            if let Some(status) = qemu.try_wait()? {
-                return ensure(status.success(), format!("QEMU failed ({status})"));
-            }
-            thread::sleep(Duration::from_millis(50));
-        }
-        qemu.kill()?;
-        qemu.wait()?;
-        Err(format!("the guest was still running after {} s", self.timeout.as_secs()).into())
+            .arg(kernel_image(kernel)?);
+        let status = await_exit(qemu.current_dir(folder).stdin(Stdio::null()).spawn()?, self.timeout)?;
+        ensure(status.success(), format!("QEMU failed ({status})"))
     }
 }
 

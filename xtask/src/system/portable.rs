@@ -1,0 +1,52 @@
+//! The plan that has to give the same bytes on every processor, and what it gives on this one.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::{System, ensure};
+use crate::checkout::{Result, output};
+
+/// Those of the plan.
+pub const SINKS: [&str; 7] = ["bare", "thinned", "raised", "slow", "odd", "both", "level"];
+pub const FLAGS: [&str; 5] = ["--replay", "--duration", "4s", "--report", "report.json"];
+
+pub struct Native {
+    pub plan: PathBuf,
+    pub executable: PathBuf,
+    /// Of each sink.
+    pub texts: Vec<String>,
+}
+
+impl Native {
+    /// Writes the plan's inputs to the scenario's folder, and replays them into `native` without wide vectors.
+    pub fn replay(system: &System) -> Result<Self> {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut bare, mut holed, mut time) = (String::from("x\n"), String::from("t,x\n"), 0);
+        for _ in 0..20_000 {
+            let value = format!("{:.*}", random.usize(..7), 200.0 * random.f64() - 100.0);
+            time += if random.u32(..1000) == 0 { 200 * random.u32(2..40) } else { 200 };
+            bare += &format!("{value}\n");
+            holed += &format!("{time},{}\n", if random.u32(..3000) == 0 { "" } else { &value });
+        }
+        fs::write(system.folder.join("bare.csv"), bare)?;
+        fs::write(system.folder.join("holed.csv"), holed)?;
+        let plan = system.checkout.root.join("xtask/system/portable.toml");
+        let executable = system.build(&plan)?;
+        let (texts, _) = replay(system, "native", Command::new(&executable).env("QSTREAM_SIMD", "portable"))?;
+        ensure(texts.iter().all(|text| text.lines().count() > 50), "a sink has too few rows to compare")?;
+        Ok(Self { plan, executable, texts })
+    }
+}
+
+/// Replays into the folder `name`. Returns the text of each sink, and the run report.
+pub fn replay(system: &System, name: &str, executable: &mut Command) -> Result<(Vec<String>, Value)> {
+    let folder = system.folder.join(name);
+    fs::create_dir(&folder)?;
+    output(executable.args(FLAGS).current_dir(&folder))?;
+    let read = |name: &str| fs::read_to_string(folder.join(name));
+    let texts = SINKS.iter().map(|sink| Ok(read(&format!("{sink}.csv"))?)).collect::<Result<_>>()?;
+    Ok((texts, serde_json::from_str(&read("report.json")?)?))
+}
