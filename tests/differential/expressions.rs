@@ -45,7 +45,7 @@ fn random_expressions_mean_what_the_reference_says() {
             let cells = inputs.iter().map(|column| random::data::extreme(rng, column.kind));
             Row::tuple(index * plan[0].period, cells.collect())
         };
-        let (rows, folder): (Vec<_>, _) = ((0..ROWS).map(row).collect(), Folder::new());
+        let (rows, folder): (Vec<_>, _) = ((0..ROWS).map(row).collect(), Folder::optimised());
         folder.write("input.in", table::to_csv(&inputs, &rows));
         let executable = folder.build("expressions", &plan::toml(&plan, |_| String::new()), &[]);
         folder.run(executable, &["--replay"]).exits(0);

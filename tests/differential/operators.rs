@@ -145,7 +145,7 @@ fn check(plan: &[Stream], data: &DataSet, files: &[String], case: &str, findings
 
 fn examine(seed: u64, findings: &mut Findings) {
     let plan = random::plan::plan(&mut Rng::with_seed(seed), STREAMS);
-    let (folder, loose) = (Folder::new(), plan::toml(&plan, |_| String::new()));
+    let (folder, loose) = (Folder::optimised(), plan::toml(&plan, |_| String::new()));
     let schedule = SCHEDULES[seed as usize % SCHEDULES.len()];
     let tight = rehearsal::tight_delays(&folder, &loose);
     let default = folder.build("default", &plan::toml(&plan, tight), &[]);

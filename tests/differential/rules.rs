@@ -14,7 +14,7 @@ const PERIOD: i64 = 10 * MILLISECOND;
 #[test]
 fn a_tuple_gives_the_rules_that_it_satisfies_in_their_order() {
     for seed in seeds(0..1) {
-        let (rng, folder) = (&mut Rng::with_seed(seed), Folder::new());
+        let (rng, folder) = (&mut Rng::with_seed(seed), Folder::optimised());
         let column = |name: String, kind| Column { name, kind, class: Class::Event };
         let columns: Vec<Column> =
             (0..7).map(|index| column(format!("x{index}"), Type::ALL[index])).collect();

@@ -232,7 +232,7 @@ impl Case {
 fn tones_keep_their_shape_and_aliases_vanish() {
     let mut faults = String::new();
     for seed in seeds(0..1) {
-        let (rng, folder) = (&mut Rng::with_seed(seed), Folder::new());
+        let (rng, folder) = (&mut Rng::with_seed(seed), Folder::optimised());
         let cases = if seed == 0 { CASES } else { CASES.map(|_| random_case(rng)) };
         let named: Vec<_> =
             cases.iter().enumerate().map(|(index, case)| (format!("s{index}"), case)).collect();

@@ -52,21 +52,34 @@ impl Finished {
     }
 }
 
+/// How much the compiler of Rust does for an executable.
+#[derive(Clone, Copy, PartialEq)]
+enum Effort {
+    Least,
+    Optimised,
+    Released,
+}
+
 /// A scratch folder in which a test writes plans and runs them.
 pub struct Folder {
     root: TempDir,
-    is_released: bool,
+    effort: Effort,
 }
 
 impl Folder {
-    /// Its executables are not optimised as a whole, which takes most of the time of a build.
+    /// `build` leaves a plan's own crate unoptimised here, which takes a quarter of the time.
     pub fn new() -> Self {
-        Self { root: tempfile::tempdir().unwrap(), is_released: false }
+        Self { root: tempfile::tempdir().unwrap(), effort: Effort::Least }
+    }
+
+    /// Its executables are optimised, in several parts at once.
+    pub fn optimised() -> Self {
+        Self { effort: Effort::Optimised, ..Self::new() }
     }
 
     /// Its executables are built as a user's are.
     pub fn released() -> Self {
-        Self { is_released: true, ..Self::new() }
+        Self { effort: Effort::Released, ..Self::new() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -91,7 +104,7 @@ impl Folder {
         command
             .args(arguments)
             .current_dir(self.root.path())
-            .envs(QUICK.into_iter().filter(|_| !self.is_released))
+            .envs(QUICK.into_iter().filter(|_| self.effort != Effort::Released))
             .env("CARGO_TARGET_DIR", target_dir())
             .stdin(Stdio::null());
         command
@@ -110,6 +123,11 @@ impl Folder {
     /// Builds the crate in the subfolder `name`, and returns the executable.
     #[track_caller]
     pub fn build(&self, name: &str, plan: &str, flags: &[&str]) -> PathBuf {
+        if self.effort == Effort::Least {
+            // By its name, so that the runtime stays the one that the other tests have built.
+            fs::create_dir_all(self.path(".cargo")).unwrap();
+            self.write(".cargo/config.toml", "profile.release.package.plan.opt-level = 0");
+        }
         let built = self.qsc("build", plan, &[&["--out", name], flags].concat()).exits(0);
         let (built, executable) =
             (Path::new(built.stdout.lines().last().unwrap()), self.path(&format!("{name}.exe")));

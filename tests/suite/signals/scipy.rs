@@ -77,7 +77,7 @@ fn filters_and_spectra_agree_with_scipy() {
         );
     }
     plan += &channels();
-    let folder = Folder::new();
+    let folder = Folder::optimised();
     let executable =
         folder.build("crate", &(plan + &sinks(tapers.iter().copied().chain(["bands", "filters"]))), &[]);
     folder.lint("crate");
