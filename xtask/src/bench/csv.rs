@@ -36,7 +36,9 @@ impl Bench<'_> {
     fn rtlola(&self) -> Result<PathBuf> {
         let (home, compiler) = (self.folder.join("rtlola"), self.folder.join("rtlola/bin/rtlola2rust"));
         if !compiler.exists() {
-            output(cargo().args(["install", "--locked", "--debug", "rtlola2rust@^0.1", "--root"]).arg(&home))?;
+            output(
+                cargo().args(["install", "--locked", "--debug", "rtlola2rust@^0.1", "--root"]).arg(&home),
+            )?;
         }
         let flags = ["--optimize", "--overwrite", "--output-streams=mean", "--output-dir=rtlola"];
         output(self.command(compiler).arg(self.source("threshold.lola")).args(flags))?;
