@@ -20,6 +20,7 @@ pub mod dsp;
 pub mod host;
 pub mod keys;
 pub mod memory;
+pub mod omissions;
 pub mod ops;
 pub mod random;
 pub mod ring;
@@ -32,6 +33,7 @@ mod text;
 mod time;
 pub mod window;
 
+pub use omissions::Omission;
 pub use row::{Kind, Row, Signal, Tuple};
 pub use slab::Slab;
 pub use state::{State, Tape};

@@ -120,6 +120,8 @@ pub struct Run {
     pub tasks: Vec<TaskRun>,
     pub breaches: Vec<Breach>,
     pub warnings: Vec<Breach>,
+    #[serde(default)]
+    pub omissions: Vec<Breach>,
     pub hand_overs: Vec<HandOver>,
     pub refused_hand_overs: u64,
     pub refusal: Option<String>,

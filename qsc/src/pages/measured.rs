@@ -120,7 +120,7 @@ fn when(event: &Breach) -> String {
     }
 }
 
-/// Errors, breaches, adaptations and warnings, the gravest first.
+/// Errors, breaches, adaptations, omissions and warnings, the gravest first.
 pub fn events(run: &Run) -> Value {
     let event = |text, level, what: &str, detail: String| json!({ "badge": Badge { text, level }, "what": name(what), "detail": name(&detail) });
     let counted = |text, level, of: &Breach| {
@@ -140,6 +140,7 @@ pub fn events(run: &Run) -> Value {
         }
         event("adapted", Level::Good, &format!("handed over at {}", clock(hand_over.at_s)), detail)
     }));
+    events.extend(run.omissions.iter().map(|omission| counted("omitted", Level::Near, omission)));
     events.extend(run.warnings.iter().map(|warning| counted("warning", Level::Near, warning)));
     events
         .extend(run.broken_assumptions.iter().map(|doubt| event("note", Level::Plain, doubt, String::new())));

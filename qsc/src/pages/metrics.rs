@@ -58,6 +58,7 @@ impl Exposition<'_> {
             f64::from(run.is_breached()),
         );
         self.family("breaches_total", "Promises and declarations that were broken.", events(&run.breaches));
+        self.family("omissions_total", "What results leave out without a breach.", events(&run.omissions));
         self.family("warnings_total", "Bounds that were nearly reached.", events(&run.warnings));
         self.single("hand_overs_total", "Replacements that took over.", run.hand_overs.len() as f64);
         self.single(

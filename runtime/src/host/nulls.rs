@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::handover::Snapshot;
 use super::io::Field;
 use super::io::json::Json;
+use super::io::read::value::Kind;
 use super::report::Count;
 use super::{Encode, FieldWriter};
-use crate::{State, Time, Tuple};
+use crate::{Omission, State, Time, Tuple};
 
 /// The columns that a summary names.
 const NAMED: usize = 6;
@@ -47,6 +48,15 @@ impl FieldWriter for Tally<'_> {
     }
 }
 
+struct Infinities(u64);
+
+impl FieldWriter for Infinities {
+    #[inline(always)]
+    fn write<F: Field>(&mut self, field: F) {
+        self.0 += u64::from(matches!(F::KIND, Kind::F32 | Kind::F64) && field.to_sample().is_infinite());
+    }
+}
+
 impl Nulls {
     pub fn of(columns: impl Iterator<Item = &'static str>) -> Self {
         let (names, counts) = columns.map(|name| (name, AtomicU64::new(0))).unzip();
@@ -61,6 +71,17 @@ impl Nulls {
             tuple.row.encode(&mut Tally { local: &mut local, counts, column: 0, is_data: !tuple.is_gap() });
         }
         counts.iter().zip(&local).for_each(|(count, &more)| add(count, more));
+    }
+
+    /// The same for a sink. Floats that have overflowed are found here, so that no formula pays for that.
+    #[inline]
+    pub fn count_results<T: Encode>(&self, tuples: &[Tuple<T>]) {
+        self.count(tuples);
+        for tuple in tuples.iter().filter(|tuple| !tuple.is_gap()) {
+            let mut infinities = Infinities(0);
+            tuple.row.encode(&mut infinities);
+            Omission::InfiniteValue.count(infinities.0, tuple.time);
+        }
     }
 
     fn columns(&self) -> impl Iterator<Item = (&'static str, u64)> {

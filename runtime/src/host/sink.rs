@@ -40,7 +40,7 @@ impl<T: Encode> Sink<T> {
     fn hand_over(&mut self, moment: Moment) -> bool {
         let Some(queue) = &mut self.queue else {
             while let count @ 1.. = self.input.tuples().len() {
-                self.stats.nulls.count(self.input.tuples());
+                self.stats.nulls.count_results(self.input.tuples());
                 self.stats.written.add(count as u64, 0);
                 self.input.consume(count);
             }
@@ -54,7 +54,7 @@ impl<T: Encode> Sink<T> {
             let count = tuples.len().min(slots.len()).min(allowed);
             allowed -= count;
             slots[..count].copy_from_slice(&tuples[..count]);
-            self.stats.nulls.count(&tuples[..count]);
+            self.stats.nulls.count_results(&tuples[..count]);
             self.stats.queued.add(count as u64, tuples[count - 1].time.0);
             self.input.consume(count);
             queue.commit(count);

@@ -10,7 +10,7 @@ use super::monitor::{self, Histogram, Journal, Sample, Trace};
 use super::net::SocketStats;
 use super::nulls::Nulls;
 use crate::ops::Bound;
-use crate::{State, Tape};
+use crate::{Omission, State, Tape, Time};
 
 /// Saves or loads each of the atomics.
 macro_rules! atomics {
@@ -41,6 +41,12 @@ impl Counter {
         }
         self.last.store(place, Relaxed);
         self.count.store(before + count, Relaxed);
+    }
+
+    /// The same for some that lie between two timestamps.
+    pub fn add_between(&self, count: u64, [first, last]: [Time; 2]) {
+        self.add(1, first.0);
+        self.add(count - 1, last.0);
     }
 
     pub fn pass(&self, tape: &mut Tape) {
@@ -207,6 +213,8 @@ pub struct StepStats {
     pub peak_fill: AtomicU64,
     /// For each bound on its state, the tuples that exceeded it, by their timestamps.
     pub exceeded: [Counter; Bound::ALL.len()],
+    /// The same for each kind of omission.
+    pub omitted: [Counter; Omission::ALL.len()],
     /// Whether the latest turn found the ring full.
     pub blocked: AtomicBool,
 }

@@ -8,7 +8,7 @@ use super::shared::{Shared, TaskStats};
 use super::{StepPlan, TaskPlan, sys};
 use crate::ops::{Losses, Operator, Outcome, Stage};
 use crate::ring::{Backlog, End, Pace};
-use crate::{Span, State, Time};
+use crate::{Span, State, Time, omissions};
 
 /// Where a turn stands in time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,13 +136,11 @@ impl Turn {
             return visit.next(self.shared, step);
         }
         let outcome = step.step(self.moment);
+        let stats = &self.stats.steps[self.timings.len()];
         if let Some(losses) = step.losses() {
-            losses.drain(|bound, count, [first, last]| {
-                let counter = &self.stats.steps[self.timings.len()].exceeded[bound as usize];
-                counter.add(1, first.0);
-                counter.add(count - 1, last.0);
-            });
+            losses.drain(|bound, count, times| stats.exceeded[bound as usize].add_between(count, times));
         }
+        omissions::drain(|kind, count, times| stats.omitted[kind as usize].add_between(count, times));
         self.note(outcome);
     }
 

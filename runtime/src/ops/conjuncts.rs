@@ -1,7 +1,7 @@
 //! Samples the conjuncts of a `where`, apart from the loop that filters.
 
 use crate::statistics::{BLANK, Sample, Sampler};
-use crate::{Row, Time, Tuple};
+use crate::{Row, Time, Tuple, omissions};
 
 /// What a filter shows its input to. `()` is for a condition that is no conjunction.
 pub trait Inspector<I> {
@@ -63,7 +63,7 @@ impl<I: Row, F: Fn(u8, Time, &I) -> bool, const COUNT: u8, const GUARDED: u32> I
         while let Some(place) = self.sampler.pick(tuples.len()) {
             // In place of a gap marker, it picks the next tuple.
             if !tuples[place].is_gap() {
-                self.sample(&tuples[place]);
+                omissions::uncounted(|| self.sample(&tuples[place]));
             }
             tuples = &tuples[place + 1..];
         }

@@ -26,7 +26,7 @@ impl<T: Encode> Storer<T> {
         }
         let mut allowed = self.deposit.begin(self.input.start(), Time::DAWN, moment);
         while let count @ 1.. = self.input.tuples().len().min(allowed) {
-            stats.nulls.count(&self.input.tuples()[..count]);
+            stats.nulls.count_results(&self.input.tuples()[..count]);
             stats.queued.add(count as u64, self.input.tuples()[count - 1].time.0);
             self.deposit.take(&self.input.tuples()[..count]);
             self.input.consume(count);

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::backfill::{ROLE, Summary};
 use super::offer::command;
 use super::past::HandOver;
+use super::past::pass_omissions;
 use super::{Fates, Outline, Past, Snapshot, VARIABLE, pass_counters, refuse};
 use crate::host::shared::Shared;
 use crate::host::{Failure, Run, say, sys};
@@ -65,11 +66,15 @@ impl Arrival {
         let (mut snapshot, mut outline, mut backfill) =
             (read(handed.snapshot)?, Outline::default(), Summary::default());
         snapshot.pass(Outline::RECORD, Time::DAWN, &mut |tape| outline.pass(tape));
+        pass_omissions(&mut outline.past.omissions, &mut snapshot);
         if let Some(&(_, descriptor)) = outline.descriptors.iter().find(|(item, _)| item == ROLE) {
             let mut backfilled = read(descriptor)?;
             backfilled.pass(Summary::RECORD, Time::DAWN, &mut |tape| backfill.pass(tape));
             if handed.predecessor.is_ok() {
                 outline.past.breaches.append(&mut backfill.breaches);
+                let mut omissions = Vec::new();
+                pass_omissions(&mut omissions, &mut backfilled);
+                outline.past.omissions.append(&mut omissions);
                 snapshot.adopt(backfilled);
             }
         }

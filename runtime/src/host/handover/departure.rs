@@ -7,10 +7,11 @@ use std::os::unix::process::CommandExt;
 
 use super::backfill::Backfiller;
 use super::offer::command;
+use super::past::pass_omissions;
 use super::{Fates, Outline, Past, Replacement, Snapshot, pass_counters, save_outlets};
 use crate::host::feed::Pump;
 use crate::host::outlet::{Drain, Flush};
-use crate::host::report::breaches;
+use crate::host::report::{breaches, omissions};
 use crate::host::turn::{Moment, Task};
 use crate::host::{Epoch, Failure, Plan, Run, comedi, sys};
 use crate::{Span, State, Time};
@@ -59,6 +60,7 @@ impl Departure {
             past: Past {
                 breaches: breaches::all(shared),
                 hand_overs: shared.hand_overs().cloned().collect(),
+                omissions: omissions::all(shared),
             },
             descriptors: run.open_files(parts.outlets.iter().map(|outlet| &**outlet)),
         };
@@ -76,6 +78,7 @@ impl Departure {
             self.backfiller = None;
         }
         self.snapshot.pass(Outline::RECORD, Time::DAWN, &mut |tape| outline.pass(tape));
+        pass_omissions(&mut outline.past.omissions, &mut self.snapshot);
         pass_counters(shared, &mut self.snapshot);
         save_outlets(&mut parts.outlets, &run.targets, &mut self.snapshot);
         let error = self.exec(&outline, backfilled.as_ref().err());

@@ -1,15 +1,22 @@
 //! What the executables before this one leave of a run, for its report.
 
+use super::Snapshot;
 use crate::host::Epoch;
 use crate::host::io::json::Json;
 use crate::host::report::breaches::{Breach, Scale};
 use crate::state::pass;
-use crate::{Span, State, Tape};
+use crate::{Span, State, Tape, Time};
 
 #[derive(Clone, Default)]
 pub struct Past {
     pub breaches: Vec<Breach>,
     pub hand_overs: Vec<HandOver>,
+    /// They have a record of their own, which a snapshot may lack.
+    pub omissions: Vec<Breach>,
+}
+
+pub(super) fn pass_omissions(omissions: &mut Vec<Breach>, snapshot: &mut Snapshot) {
+    snapshot.pass(("omissions", "the run"), Time::DAWN, &mut |tape| omissions.pass(tape));
 }
 
 #[derive(Clone, Default)]

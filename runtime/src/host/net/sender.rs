@@ -60,7 +60,7 @@ impl<T: Encode, F: Pack> Sender<T, F> {
     /// Returns whether it waits for room in the socket, as only a run in virtual time does.
     fn send_all(&mut self) -> bool {
         while let [tuple, ..] = self.input.tuples() {
-            self.stats.nulls.count(std::slice::from_ref(tuple));
+            self.stats.nulls.count_results(std::slice::from_ref(tuple));
             self.datagram.clear();
             F::pack(&self.packing, tuple, &mut self.datagram);
             match self.send() {

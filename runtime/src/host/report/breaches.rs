@@ -19,6 +19,7 @@ pub enum Scale {
     Timestamps(Epoch),
 }
 
+/// Warnings and omissions are counted in the same form.
 #[derive(Clone, Default)]
 pub struct Breach {
     pub kind: String,
@@ -49,33 +50,43 @@ impl Breach {
     }
 
     pub fn write(&self, json: &mut Json) {
-        json.object(|json| {
-            json.key("kind").text(&self.kind);
-            json.key("at").text(&self.at);
-            json.key("count").count(self.count);
-            json.key("recent").count(self.recent);
-            match self.scale {
-                Scale::Elapsed => {
-                    json.key("first_s").seconds(Span(self.first));
-                    json.key("last_s").seconds(Span(self.last));
-                }
-                Scale::Lines => {
-                    json.key("first_line").count(self.first as u64);
-                    json.key("last_line").count(self.last as u64);
-                }
-                Scale::Timestamps(epoch) => {
-                    json.key("first_time").text(&spelled(Time(self.first), epoch));
-                    json.key("last_time").text(&spelled(Time(self.last), epoch));
-                }
+        json.object(|json| self.write_keys(json));
+    }
+
+    pub(super) fn write_keys(&self, json: &mut Json) {
+        json.key("kind").text(&self.kind);
+        json.key("at").text(&self.at);
+        json.key("count").count(self.count);
+        json.key("recent").count(self.recent);
+        match self.scale {
+            Scale::Elapsed => {
+                json.key("first_s").seconds(Span(self.first));
+                json.key("last_s").seconds(Span(self.last));
             }
-        });
+            Scale::Lines => {
+                json.key("first_line").count(self.first as u64);
+                json.key("last_line").count(self.last as u64);
+            }
+            Scale::Timestamps(epoch) => {
+                json.key("first_time").text(&spelled(Time(self.first), epoch));
+                json.key("last_time").text(&spelled(Time(self.last), epoch));
+            }
+        }
     }
 }
 
 #[derive(Default)]
-struct List(Vec<Breach>);
+pub(super) struct List(pub Vec<Breach>);
 
 impl List {
+    /// Those of the earlier executables of a run, with the `current` ones.
+    pub fn since(past: &[Breach], current: Vec<Breach>) -> Vec<Breach> {
+        let mut list = Self::default();
+        let past = past.iter().map(|breach| Breach { recent: 0, ..breach.clone() });
+        past.chain(current).for_each(|breach| list.add(breach));
+        list.0
+    }
+
     /// An operator can have several steps, and a run several executables.
     fn add(&mut self, new: Breach) {
         match self.0.iter_mut().find(|old| (&old.kind, &old.at) == (&new.kind, &new.at)) {
@@ -87,7 +98,7 @@ impl List {
         }
     }
 
-    fn note(&mut self, kind: &str, at: &str, counter: &Counter, scale: Scale) {
+    pub fn note(&mut self, kind: &str, at: &str, counter: &Counter, scale: Scale) {
         if let count @ 1.. = counter.recent() {
             let (first, last) = (counter.first(), counter.last());
             self.add(Breach { kind: kind.into(), at: at.into(), count, recent: count, scale, first, last });
@@ -128,10 +139,7 @@ pub fn current(shared: &Shared) -> Vec<Breach> {
 
 /// Those of the whole run.
 pub fn all(shared: &Shared) -> Vec<Breach> {
-    let mut list =
-        List(shared.past.breaches.iter().map(|breach| Breach { recent: 0, ..breach.clone() }).collect());
-    current(shared).into_iter().for_each(|breach| list.add(breach));
-    list.0
+    List::since(&shared.past.breaches, current(shared))
 }
 
 /// The bounds that have nearly been reached since the last hand-over.

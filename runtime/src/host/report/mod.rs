@@ -4,6 +4,7 @@ mod bounds;
 pub mod breaches;
 mod file;
 mod losses;
+pub mod omissions;
 pub mod tuning;
 mod words;
 
@@ -216,7 +217,8 @@ impl Report {
         for warning in breaches::warnings(shared).iter().filter(|_| self.clock == Clock::RealTime) {
             let _ = writeln!(text, "  warning at {warning}");
         }
-        for remark in super::net::remarks(shared) {
+        let omissions = omissions::all(shared);
+        for remark in omissions.iter().filter_map(omissions::message).chain(super::net::remarks(shared)) {
             let _ = writeln!(text, "warning: {remark}");
         }
         for message in self.losses.iter().chain(&self.failures) {
@@ -300,6 +302,7 @@ impl Report {
             });
             json.key("breaches").array(&self.breaches, |json, breach| breach.write(json));
             json.key("warnings").array(breaches::warnings(shared), |json, warning| warning.write(json));
+            json.key("omissions").array(&omissions::all(shared), omissions::write);
             json.key("hand_overs").array(shared.hand_overs(), |json, hand_over| hand_over.write(json));
             json.key("refused_hand_overs").count(shared.refusals.count());
             if let Some(why) = shared.refusal.get() {

@@ -55,6 +55,8 @@ impl<T: Row> Side for Events<T> {
     fn survey(&mut self, time: Time, survey: &mut Survey) {
         survey.has_events = true;
         survey.event_due |= self.offers(time.next());
+        survey.event_streams += 1;
+        survey.events_due += u64::from(self.offers(time.next()));
         survey.any_defined |= self.steps.is_some();
     }
 

@@ -18,7 +18,7 @@ pub use side::{Extent, Side, Survey};
 
 use super::Operator;
 use crate::ring::{End, Writer};
-use crate::{Row, Span, State, Tape, Time, Tuple};
+use crate::{Omission, Row, Span, State, Tape, Time, Tuple};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -89,6 +89,10 @@ impl<S: Side, O: Row, F: Fn(S::Rows) -> O> Join<S, F> {
         if self.mode == Mode::Inner && !all_events {
             // Only the earliest event is without partners for certain.
             limit = time.next();
+        }
+        if self.mode == Mode::Inner && !is_due {
+            Omission::UnpairedEvent
+                .count(if all_events { survey.event_streams } else { survey.events_due }, time);
         }
         let rows = sides.take(time, limit);
         if writes {

@@ -38,6 +38,9 @@ pub struct Survey {
     pub lead_next_known: bool,
     pub has_events: bool,
     pub event_due: bool,
+    /// The inputs of events, and those of them that have one at this instant.
+    pub event_streams: u64,
+    pub events_due: u64,
     /// Of the continuous and step inputs.
     pub all_defined: bool,
     pub any_defined: bool,
@@ -56,6 +59,8 @@ impl Survey {
             lead_next_known: true,
             has_events: false,
             event_due: false,
+            event_streams: 0,
+            events_due: 0,
             all_defined: true,
             any_defined: false,
             ended: None,

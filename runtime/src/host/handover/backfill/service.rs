@@ -8,12 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::channel::Channel;
 use super::choice::{Choice, steps};
 use super::{Brief, Pause, ROLE, Reply, Summary, Wire};
+use crate::host::handover::past::pass_omissions;
 use crate::host::handover::steps::{pass_backlog, save_backfilled};
 use crate::host::handover::{Snapshot, file_item, pass_sink, save_outlets};
 use crate::host::io::FileId;
 use crate::host::options::{Mode, Options};
 use crate::host::outlet::Flush;
-use crate::host::report::breaches;
+use crate::host::report::{breaches, omissions};
 use crate::host::source::FREE_BATCH;
 use crate::host::turn::{Moment, Step, Visitor};
 use crate::host::{Failure, Plan, Run, SourcePlan, StepPlan, say, sys};
@@ -178,10 +179,13 @@ fn save(run: &mut Run, service: &Service, pause: &Pause, snapshot: Snapshot) -> 
         .filter(|&index| run.writes(index))
         .for_each(|index| pass_sink(shared, index, &mut snapshot));
     // The run has counted those of its own steps.
-    let mut breaches = breaches::current(shared);
-    breaches.retain(|breach| {
-        steps(shared.plan).any(|step| step.name == breach.at && choice.new.contains(step.key()))
+    let [breaches, mut omissions] = [breaches::current(shared), omissions::current(shared)].map(|mut all| {
+        all.retain(|own| {
+            steps(shared.plan).any(|step| step.name == own.at && choice.new.contains(step.key()))
+        });
+        all
     });
+    pass_omissions(&mut omissions, &mut snapshot);
     let mut summary = Summary { process: std::process::id(), sinks: service.sinks(shared.plan), breaches };
     snapshot.pass(Summary::RECORD, Time::DAWN, &mut |tape| summary.pass(tape));
     snapshot
