@@ -14,9 +14,11 @@ use crate::expr::{Accumulator, Expr, Kind, Measure, Memory, Operator};
 use crate::hash;
 use crate::lower::{Circuit, Part, Probe, Step, Work};
 use crate::plan::socket::Socket;
+use crate::plan::table::name_of;
 use crate::plan::{Cell, Dialect, JoinMode, Origin, Source};
 use crate::profile::fingerprint;
 use crate::query::{Clock, Job, NodeId, Op, Query, Scan, Select};
+use crate::read::local::Pass;
 use crate::units::Span;
 
 fn list(items: impl IntoIterator<Item = String>) -> String {
@@ -110,13 +112,27 @@ fn socket(socket: &Socket) -> String {
 }
 
 fn dialect(dialect: &Dialect) -> String {
-    let Dialect { separator, decimal, dates, zone, date, missing, skip_lines, ragged, skips_bad_rows } =
-        dialect;
+    let Dialect {
+        separator,
+        decimal,
+        dates,
+        zone,
+        repeated_hour,
+        date,
+        missing,
+        skip_lines,
+        ragged,
+        skips_bad_rows,
+    } = dialect;
     let (separator, decimal) = (separator.unwrap_or(0), decimal.unwrap_or(0));
     list([
         format!("{separator} {decimal} {skip_lines} {ragged} {skips_bad_rows}"),
         list(dates.map(|order| order.name().into())),
-        list(zone.map(|seconds| seconds.to_string())),
+        list(
+            zone.map(|zone| if zone.is_fixed() { zone.first_offset.to_string() } else { zone.name.into() })
+                .into_iter()
+                .chain(repeated_hour.map(|pass| name_of(&Pass::NAMES, pass).into())),
+        ),
         list(date.iter().map(cell)),
         list(missing.iter().map(|word| format!("{}:{word}", word.len()))),
     ])

@@ -55,6 +55,9 @@ mod simulate;
 mod size;
 mod sql;
 mod units;
+#[allow(dead_code, reason = "the runtime uses the rest")]
+#[path = "../runtime-src/zone.rs"]
+mod zone;
 
 pub use analysis::Options;
 pub use cli::main;

@@ -32,6 +32,7 @@ pub mod statistics;
 mod text;
 mod time;
 pub mod window;
+pub mod zone;
 
 pub use omissions::Omission;
 pub use row::{Kind, Row, Signal, Tuple};
@@ -39,3 +40,4 @@ pub use slab::Slab;
 pub use state::{State, Tape};
 pub use text::Text;
 pub use time::{Grid, Span, Ticks, Time};
+pub use zone::Zone;

@@ -169,3 +169,39 @@ fn the_names_that_a_cap_keeps_are_counted() {
     let memory = |cap: &str| check(&PLAN.replace("max_files = 3", cap))["memory_bytes"].as_u64().unwrap();
     assert!(memory("max_files = 100_003") >= memory("max_files = 3") + 100_000 * 64);
 }
+
+#[test]
+fn a_series_follows_the_zone_of_its_source_or_its_own() {
+    let plan = "
+        [source.meter]
+        kind = 'csv'
+        path = 'meter.csv'
+        rate = '1 per 1 h'
+        class = 'event'
+        zone = 'Europe/Berlin'
+        time = { column = 't', unit = 'datetime' }
+        columns = { n = 'i64' }
+        [sink]
+        days = { from = 'meter', kind = 'csv', path = 'out/a.csv', split = '1 d' }
+        utc = { from = 'meter', kind = 'csv', path = 'out/b.csv', split = '1 d', zone = 'UTC' }
+        india = { from = 'meter', kind = 'csv', path = 'out/c.csv', split = '1 d', zone = '+05:30' }
+    ";
+    let folder = Folder::new();
+    // The clocks went back on the 27th.
+    let hours = (26..=28).flat_map(|day| (0..24).map(move |hour| (day, hour)));
+    let hours = hours.flat_map(|time| std::iter::repeat_n(time, if time == (27, 2) { 2 } else { 1 }));
+    let rows: String = hours.map(|(day, hour)| format!("2024-10-{day} {hour:02}:00,1\n")).collect();
+    folder.write("meter.csv", format!("t,n\n{rows}"));
+    take(&folder);
+    folder.run(folder.build("local", plan, &[]), &["--replay"]).exits(0);
+    let rows = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'\n').count() - 1;
+    let files = take(&folder);
+    let found: Vec<_> =
+        files.iter().map(|(name, bytes)| format!("{} {}", &name[18..23], rows(bytes))).collect();
+    assert_eq!(
+        found.join(", "),
+        "25T22 24, 26T22 25, 27T23 24, \
+         25T22 2, 26T00 24, 27T00 24, 28T00 23, \
+         25T22 21, 26T19 24, 27T19 24, 28T19 4"
+    );
+}

@@ -7,9 +7,10 @@ use clap::Args;
 use super::{Stop, print, tell};
 use crate::edge::recording::Recording;
 use crate::init::{self, Hints};
-use crate::plan::TIME_UNITS;
-use crate::read::{DateOrder, TimeUnit, dates};
+use crate::plan::{TIME_UNITS, zone};
+use crate::read::{DateOrder, TimeUnit};
 use crate::units::{self, Rate};
+use crate::zone::Zone;
 
 #[derive(Args)]
 pub struct Request {
@@ -30,9 +31,9 @@ pub struct Request {
     /// The decimal mark: . or ,
     #[arg(long, value_name = "MARK", requires = "file", value_parser = |text: &str| choice(text, &[(".", b'.'), (",", b',')]))]
     decimal: Option<u8>,
-    /// The zone of date-times that have none, such as +01:00
+    /// The zone of date-times that have none, such as Europe/Berlin or +01:00
     #[arg(long, requires = "file", allow_hyphen_values = true, value_parser = zone)]
-    zone: Option<i64>,
+    zone: Option<Zone>,
 }
 
 fn choice<T: Copy>(text: &str, names: &[(&str, T)]) -> Result<T, String> {
@@ -44,11 +45,8 @@ fn choice<T: Copy>(text: &str, names: &[(&str, T)]) -> Result<T, String> {
         .ok_or_else(|| format!("give one of {}", all()))
 }
 
-fn zone(text: &str) -> Result<i64, &'static str> {
-    dates::zone(text)
-        .filter(|(_, rest)| rest.is_empty())
-        .map(|(seconds, _)| seconds)
-        .ok_or("give one such as +01:00")
+fn zone(text: &str) -> Result<Zone, String> {
+    zone::named(text).ok_or_else(|| zone::advice(text))
 }
 
 pub fn run(request: Request) -> Result<(), Stop> {

@@ -3,6 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
+use super::dialect::zone;
 use super::{float, ident, number, optional, span};
 use crate::plan::{Rotation, Sink, SinkKind, Split, Wav};
 use crate::query::Node;
@@ -11,7 +12,11 @@ pub const IMPORTS: [&str; 4] = ["Rotation", "SampleFormat", "Split", "WavFormat"
 
 pub fn rotation(Rotation { split, max_files }: Rotation) -> TokenStream {
     let split = match split {
-        Split::Time(every) => {
+        Split::Time(every, Some(own)) => {
+            let (every, own) = (span(every), zone(own));
+            quote!(Split::Local(#every, #own))
+        }
+        Split::Time(every, None) => {
             let every = span(every);
             quote!(Split::Time(#every))
         }

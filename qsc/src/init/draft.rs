@@ -144,6 +144,7 @@ impl Draft {
             timing: self.time.map_or(Timing::Counted, |(place, unit)| Timing::Column(place, unit)),
             own_unit: self.time.map_or(TimeUnit::Seconds, |(_, unit)| unit),
             dialect: self.dialect,
+            disorder: 0,
         }
     }
 

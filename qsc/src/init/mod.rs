@@ -29,6 +29,7 @@ use crate::read::value::Kind;
 use crate::read::wav::{self, Encoding, Frames};
 use crate::read::{DateOrder, Place, TimeUnit};
 use crate::units::{self, Rate};
+use crate::zone::Zone;
 use draft::{Column, Draft};
 use rows::Rows;
 
@@ -46,8 +47,7 @@ pub struct Hints {
     pub rate: Option<Rate>,
     pub dates: Option<DateOrder>,
     pub decimal: Option<u8>,
-    /// Seconds ahead of UTC.
-    pub zone: Option<i64>,
+    pub zone: Option<Zone>,
 }
 
 pub struct Inferred {

@@ -89,15 +89,11 @@ pub fn zone(heading: &str, dates: &Dates, hints: &Hints, draft: &mut Draft) -> R
         .iter()
         .find_map(|name| dates::zone(&heading[heading.find(name)?..]))
         .map(|(seconds, _)| seconds);
-    match (hints.zone.or(stated.filter(|&seconds| seconds != 0)), &dates.unknown_zone) {
-        (Some(seconds), _) => {
-            let (sign, minutes) = (if seconds < 0 { '-' } else { '+' }, seconds.abs() / 60);
-            draft.dialect.zone = Some(seconds);
-            draft.set(
-                "zone",
-                string(&format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60)),
-                "of its date-times",
-            );
+    let stated = stated.filter(|&seconds| seconds != 0).map(crate::plan::zone::fixed);
+    match (hints.zone.or(stated), &dates.unknown_zone) {
+        (Some(zone), _) => {
+            draft.dialect.zone = Some(zone);
+            draft.set("zone", string(zone.name), "of its date-times");
             Ok(())
         }
         (None, Some(example)) => Err(format!(

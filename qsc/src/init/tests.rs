@@ -44,6 +44,7 @@ fn replay(plan: &str, file: &[u8]) -> Vec<String> {
         decimal,
         dates,
         zone,
+        repeated_hour,
         ref date,
         ref missing,
         skip_lines,
@@ -62,11 +63,13 @@ fn replay(plan: &str, file: &[u8]) -> Vec<String> {
             .as_ref()
             .map_or(Timing::Counted, |time| Timing::Column(place(&time.cell), time.unit)),
         own_unit: TimeUnit::Seconds,
+        disorder: source.disorder.0,
         dialect: Dialect {
             separator,
             decimal,
             dates,
             zone,
+            repeated_hour,
             date,
             missing,
             skip_lines,
@@ -206,7 +209,12 @@ fn the_whole_file_settles_what_a_row_leaves_open() {
             Hints { dates: Some(DateOrder::DayFirst), ..Hints::default() },
             "2678400: 1",
         ),
-        ("t,x\n1970-01-01 08:00 CST,1\n", "--zone", Hints { zone: Some(28_800), ..Hints::default() }, "0: 1"),
+        (
+            "t,x\n1970-01-01 08:00 CST,1\n",
+            "--zone",
+            Hints { zone: plan::zone::named("+08:00"), ..Hints::default() },
+            "0: 1",
+        ),
     ] {
         assert!(
             hinted(file, &Hints::default()).is_err_and(|why| why.contains(key) && why.contains("line 2")),

@@ -1,9 +1,11 @@
 //! The keys of a source that say how its text is written.
 
-use super::Cell;
 use super::table::{Table, Value};
+use super::{Cell, zone};
 use crate::diagnostic::Result;
-use crate::read::{DateOrder, dates};
+use crate::read::DateOrder;
+use crate::read::local::Pass;
+use crate::zone::Zone;
 
 /// What it leaves open, the executable detects.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,8 +13,8 @@ pub struct Dialect {
     pub separator: Option<u8>,
     pub decimal: Option<u8>,
     pub dates: Option<DateOrder>,
-    /// Seconds ahead of UTC.
-    pub zone: Option<i64>,
+    pub zone: Option<Zone>,
+    pub repeated_hour: Option<Pass>,
     /// The column of the date, if the time's own has only the time of day.
     pub date: Option<Cell>,
     pub missing: Vec<String>,
@@ -21,8 +23,17 @@ pub struct Dialect {
     pub skips_bad_rows: bool,
 }
 
-pub const KEYS: [&str; 8] =
-    ["separator", "decimal", "dates", "zone", "missing", "skip_lines", "ragged", "on_bad_row"];
+pub const KEYS: [&str; 9] = [
+    "separator",
+    "decimal",
+    "dates",
+    "zone",
+    "repeated_hour",
+    "missing",
+    "skip_lines",
+    "ragged",
+    "on_bad_row",
+];
 /// Those that apply only to a table.
 pub const TABLE_KEYS: [&str; 3] = ["separator", "skip_lines", "ragged"];
 
@@ -32,15 +43,6 @@ fn separator(value: &Value) -> Result<u8> {
         &[separator] if b"\t ,;|~^!".contains(&separator) => Ok(separator),
         _ => Err(value.expected("one character").fix(r#"write one of "," ";" "\t" " " "|" "~" "^" "!""#)),
     }
-}
-
-fn zone(value: &Value) -> Result<i64> {
-    let zone = dates::zone(value.text()?.trim()).filter(|(_, rest)| rest.is_empty());
-    zone.map(|(seconds, _)| seconds).ok_or_else(|| {
-        value
-            .expected("a fixed distance from UTC")
-            .fix("write one such as \"+01:00\"; daylight saving time is not followed")
-    })
 }
 
 fn date(value: &Value) -> Result<Cell> {
@@ -60,6 +62,10 @@ pub fn parse(table: &Table, is_dated: bool) -> Result<Dialect> {
         table.refuse(&["dates", "zone"], UNDATED)?;
         time.refuse(&["date"], UNDATED)?;
     }
+    let zone = table.optional("zone", zone::parse)?;
+    if zone.is_none_or(|zone| zone.is_fixed()) {
+        table.refuse(&["repeated_hour"], "a source without a `zone` that has daylight saving time")?;
+    }
     let word = |item: &Value| {
         Ok(item.text().map_err(|error| error.fix("as in [\"-999\", \"ERR\"]"))?.trim().to_owned())
     };
@@ -68,7 +74,8 @@ pub fn parse(table: &Table, is_dated: bool) -> Result<Dialect> {
         separator: table.optional("separator", separator)?,
         decimal: table.optional("decimal", |value| value.choice(&[(".", b'.'), (",", b',')]))?,
         dates: table.optional("dates", |value| value.choice(&orders))?,
-        zone: table.optional("zone", zone)?,
+        zone,
+        repeated_hour: table.optional("repeated_hour", |value| value.choice(&Pass::NAMES))?,
         date: time.optional("date", date)?,
         missing: table.optional("missing", |value| value.list("texts", word))?.unwrap_or_default(),
         skip_lines: table.optional("skip_lines", |value| value.count(0..=1_000_000_000))?.unwrap_or(0),

@@ -1,11 +1,13 @@
 //! The keys of a sink that say what its files hold, and where one ends.
 
 use super::table::{Table, Value, name_of};
+use super::zone;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::units::{self, Bytes, Span};
+use crate::zone::Zone;
 
 pub const WAV_KEYS: [&str; 2] = ["sample_format", "full_scale"];
-pub const SPLIT_KEYS: [&str; 2] = ["split", "max_files"];
+pub const SPLIT_KEYS: [&str; 3] = ["split", "max_files", "zone"];
 const MOST_FILES: u64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +18,8 @@ pub struct Rotation {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Split {
-    Time(Span),
+    /// On the clocks of a zone, or else in UTC.
+    Time(Span, Option<Zone>),
     Size(Bytes),
     Capture,
 }
@@ -70,7 +73,7 @@ fn split(value: &Value) -> Result<Split> {
     let text = value.as_text().unwrap_or_default();
     match (units::span(text), units::bytes(text)) {
         _ if text == "capture" => Ok(Split::Capture),
-        (Ok(span), _) if span > Span::ZERO => Ok(Split::Time(span)),
+        (Ok(span), _) if span > Span::ZERO => Ok(Split::Time(span, None)),
         (_, Ok(size)) if size > Bytes(0) => Ok(Split::Size(size)),
         _ => Err(value
             .expected("a time or a size above zero, or \"capture\"")
@@ -80,7 +83,12 @@ fn split(value: &Value) -> Result<Split> {
 
 pub fn rotation(table: &Table) -> Result<Option<Rotation>> {
     let max_files = table.optional("max_files", |value| value.count(1..=MOST_FILES))?;
-    let Some(split) = table.optional("split", split)? else {
+    let mut split = table.optional("split", split)?;
+    match &mut split {
+        Some(Split::Time(_, own)) => *own = table.optional("zone", zone::parse)?,
+        _ => table.refuse(&["zone"], "a sink that does not `split` by time")?,
+    }
+    let Some(split) = split else {
         return table.get("max_files").map_or(Ok(None), |cap| {
             Err(Diagnostic::error(&cap.key_at, "`max_files` needs `split`, since this sink writes one file")
                 .fix("add split = \"1 h\", split = \"100 MB\" or split = \"capture\""))

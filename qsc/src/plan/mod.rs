@@ -24,6 +24,7 @@ mod stream;
 pub mod table;
 mod triggers;
 mod windows;
+pub mod zone;
 
 pub use archive::{Archive, Store, keep_running};
 pub use cost::{Cost, PeriodCost, Volume};

@@ -105,7 +105,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink>
         SinkKind::Discard => table.refuse(&["path", "overwrite"], "a sink that discards")?,
         SinkKind::Comedi => table.refuse(&["path", "overwrite"], "a sink that drives a board")?,
         SinkKind::Udp | SinkKind::Mqtt => table.refuse(&["path", "overwrite"], "a sink on the network")?,
-        SinkKind::Store => table.refuse(&["overwrite", "split", "max_files"], "a store")?,
+        SinkKind::Store => table.refuse(&["overwrite", "split", "max_files", "zone"], "a store")?,
         SinkKind::Csv | SinkKind::JsonLines | SinkKind::Wav => {
             _ = table.require("path", "\"results.csv\", or \"-\" for stdout")?
         }

@@ -18,6 +18,7 @@ mod store;
 mod triggers;
 mod volumes;
 mod wav;
+mod zones;
 
 pub use device::{Channel, Line, Refusal, Scan};
 pub use epochs::Epoch;
@@ -236,7 +237,7 @@ pub fn build(plan: &Plan) -> Result<Query> {
             Item::Sink(sink) => {
                 wav::check(sink, read[0], &query, &mut warnings)?;
                 store::check(sink, inputs[0], &query, &mut warnings)?;
-                operators::sink(sink, read[0], &mut refusals)?
+                operators::sink(&zones::settled(sink, inputs[0], &query)?, read[0], &mut refusals)?
             }
         };
         let (scheme, operator_at) = match entry.item {

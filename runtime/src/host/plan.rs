@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::comedi::{Outputs, Scan};
+pub use super::io::read::local::Pass;
 pub use super::io::read::{DateOrder, Dialect, Place, TimeUnit};
 use super::net::{Destination, Inlet};
 use super::{Backfill, Param, Retain, Tuned};

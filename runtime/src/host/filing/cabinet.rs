@@ -27,6 +27,8 @@ struct Extent {
     body: u64,
     /// The time of its first row.
     first: Option<Time>,
+    /// When `split` begins the next file, once that has been worked out.
+    end: Option<Time>,
 }
 
 pub struct Cabinet<C> {
@@ -47,7 +49,7 @@ pub struct Cabinet<C> {
 /// Loading replaces the header that `start` has begun with.
 impl<C> State for Cabinet<C> {
     fn pass(&mut self, tape: &mut Tape) {
-        let Extent { start, header, body, first } = &mut self.extent;
+        let Extent { start, header, body, first, .. } = &mut self.extent;
         pass!(tape, self.is_writing, self.series.number, *start, *header, *body, *first);
         [&self.stats.file, &self.stats.failure].into_iter().for_each(|note| note.pass(tape));
         self.output.iter_mut().for_each(|output| output.pass(tape));
@@ -107,7 +109,7 @@ impl<C: Content> Cabinet<C> {
         self.stats.file.set(output.name().into());
         self.content.header(start.map(|_| 0), output.buffer());
         output.end_header();
-        self.extent = Extent { start, header: output.buffer().len() as u64, body: 0, first: None };
+        self.extent = Extent { start, header: output.buffer().len() as u64, ..Extent::default() };
         self.output = Some(output);
     }
 
@@ -149,7 +151,12 @@ impl<C: Content> Cabinet<C> {
 
     /// Fills the file, whose first row is at `first`, up to a row at `time`, or else closes it.
     fn make_way(&mut self, first: Time, time: Time) {
-        if matches!(self.split, Some(Split::Time(span)) if time >= first.next_multiple(span)) {
+        let end = *self.extent.end.get_or_insert_with(|| match self.split {
+            Some(Split::Time(span)) => first.next_multiple(span),
+            Some(Split::Local(span, zone)) => Time(zone.next_multiple(first.0, span.0)),
+            Some(Split::Size(_) | Split::Capture) | None => Time::NEVER,
+        });
+        if time >= end {
             return self.close();
         }
         let (sink, epoch) = (self.plan.name, self.plan.epoch);

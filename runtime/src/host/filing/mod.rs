@@ -19,7 +19,7 @@ use super::sink::Sink;
 use super::{Failure, Run, SinkPlan};
 use crate::ops::Outcome;
 use crate::ring::{Pace, Reader, Ring};
-use crate::{Span, State, Tape, Time, Tuple};
+use crate::{Span, State, Tape, Time, Tuple, Zone};
 use cabinet::Cabinet;
 use wave::Wave;
 
@@ -28,6 +28,8 @@ use wave::Wave;
 pub enum Split {
     /// At the multiples of this span, among the timestamps.
     Time(Span),
+    /// The same, on the clocks of a zone.
+    Local(Span, Zone),
     /// Before a file would have more bytes than this.
     Size(u64),
     /// After a gap marker.

@@ -1,6 +1,9 @@
 //! Between the readers, which know no row types, and generated rows.
 
+use std::time::UNIX_EPOCH;
+
 use super::super::{Epoch, SourcePlan, Stamps};
+use super::read::local::Order;
 use super::read::object::Objects;
 use super::read::reader::Item;
 use super::read::spelling::Spelling;
@@ -41,16 +44,19 @@ pub fn request<T: Decode>(plan: &'static SourcePlan) -> Request {
         _ => Timing::Optional,
     };
     let own_unit = if plan.epoch == Epoch::Calendar { TimeUnit::DateTime } else { TimeUnit::Seconds };
-    Request { source: plan.name, columns: columns.collect(), timing, own_unit, dialect: plan.dialect }
+    let (dialect, disorder) = (plan.dialect, plan.disorder.0);
+    Request { source: plan.name, columns: columns.collect(), timing, own_unit, dialect, disorder }
 }
 
-/// Reads rows that come one by one, as messages do. Each stands alone: none teaches how to read the
-/// next. A method sets every field of `row`, and returns the time if the source has a `time` key.
+/// Reads rows that come one by one, as messages do. None teaches how the next is spelled.
+/// A method sets every field of `row`, and returns the time if the source has a `time` key.
 pub struct Decoder {
     request: Request,
     objects: Objects,
     table: Table,
     has_indices: bool,
+    /// Of their local times.
+    order: Order,
 }
 
 impl Decoder {
@@ -71,15 +77,25 @@ impl Decoder {
             .collect();
         table.width = table.reach();
         let has_indices = plan.columns.iter().any(|column| matches!(column.place, Place::Index(_)));
-        Self { objects: Objects::new(&request), request, table, has_indices }
+        Self { objects: Objects::new(&request), request, table, has_indices, order: Order::default() }
+    }
+
+    fn spelling(&self, separator: u8) -> Spelling {
+        let mut spelling = Spelling::new(self.request.dialect, separator);
+        if self.request.dialect.zone.is_some_and(|zone| !zone.is_fixed()) {
+            spelling.arrival = UNIX_EPOCH.elapsed().ok().map(|now| now.as_nanos() as i64);
+            (spelling.disorder, spelling.habits.local) = (self.request.disorder, self.order);
+        }
+        spelling
     }
 
     /// Reads one JSON object.
     pub fn json<T: Decode>(&mut self, bytes: &[u8], row: &mut T) -> Result<Option<Time>, String> {
-        let mut spelling = Spelling::new(self.request.dialect, b',');
+        let mut spelling = self.spelling(b',');
         let time = self.objects.read(&self.request, &mut spelling, bytes, &mut |column, mut datum| {
             row.decode(column, &mut datum)
         });
+        self.order = spelling.habits.local;
         time.map(|time| time.map(Time)).map_err(Fault::message)
     }
 
@@ -95,12 +111,13 @@ impl Decoder {
                 "the row has {count} cells, but the plan {width}; give each column its `index`"
             ));
         }
-        let mut spelling = Spelling::new(self.request.dialect, self.table.delimiter);
+        let mut spelling = self.spelling(self.table.delimiter);
         let item = self.table.align(&mut cells).and_then(|()| {
             self.table.read(&self.request, &mut spelling, &cells, &mut |column, mut datum| {
                 row.decode(column, &mut datum)
             })
         });
+        self.order = spelling.habits.local;
         item.map(|item| if let Item::Row(time) = item { time.map(Time) } else { None })
             .map_err(Fault::message)
     }

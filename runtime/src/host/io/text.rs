@@ -4,6 +4,7 @@ use super::super::{SourcePlan, say};
 use super::decoder::request;
 use super::plain::Plain;
 use super::read::labview::Part;
+use super::read::local::{Order, Progress};
 use super::read::reader::Reader;
 use super::read::spelling::Habits;
 use super::read::table::Table;
@@ -70,6 +71,14 @@ impl State for Habits {
     }
 }
 
+impl State for Order {
+    fn pass(&mut self, tape: &mut Tape) {
+        use Progress::*;
+        tape.choice(&mut self.progress, &[Outside, Assumed, Continued, Doubled, Settled]);
+        pass!(tape, self.front, self.step, self.rows, self.is_falling);
+    }
+}
+
 impl State for TextFile {
     fn pass(&mut self, tape: &mut Tape) {
         let Reader { records, table, objects, .. } = &mut self.reader;
@@ -81,6 +90,9 @@ impl State for TextFile {
             self.plain = Plain::of(&self.reader, Simd::chosen());
         }
         self.reader.spelling.habits.pass(tape);
+        if self.reader.request.dialect.zone.is_some_and(|zone| !zone.is_fixed()) {
+            self.reader.spelling.habits.local.pass(tape);
+        }
     }
 }
 

@@ -4,11 +4,14 @@
 mod avx512;
 mod cells;
 
+use std::ops::Range;
+
 use avx512::{Avx512, Numbers};
 use cells::{Cell, Cells, Column};
 
 use super::field::scan_scaled;
 use super::read::labview::Part;
+use super::read::local::Progress;
 use super::read::reader::Reader;
 use super::read::records::{Records, Remark};
 use super::read::table::Table;
@@ -17,6 +20,7 @@ use super::read::{TimeUnit, iso, record, recording};
 use super::{Decode, Field, FieldReader, Succession};
 use crate::Kind::Data;
 use crate::dsp::Simd;
+use crate::zone::Stretch;
 use crate::{Time, Tuple};
 
 /// What a cell of each row is for.
@@ -38,7 +42,9 @@ pub struct Plain {
     /// The role of each cell, up to the last that has one.
     roles: Vec<Role>,
     delimiter: u8,
+    /// Seconds ahead of UTC, and the instants for which that is sure.
     zone: i64,
+    steady: Range<i64>,
     /// No row with a time is empty, so there an empty cell is NULL.
     has_time: bool,
     /// The cells of the table.
@@ -102,7 +108,7 @@ impl Plain {
             roles.resize(roles.len().max(index + 1), Role::Unused);
             (std::mem::replace(&mut roles[index], role) == Role::Unused).then_some(())?;
         }
-        let (zone, is_recording) = (dialect.zone.unwrap_or(0), table.marks.is_some());
+        let is_recording = table.marks.is_some();
         let is_labview = reader.records.labview.is_some();
         let may_begin = std::array::from_fn(|byte| match byte as u8 {
             b'#' | b'/' | b'`' | b' ' => false,
@@ -120,7 +126,8 @@ impl Plain {
             width: width.max(roles.len()),
             roles,
             delimiter,
-            zone,
+            zone: 0,
+            steady: i64::MIN..i64::MAX,
             has_time: time.is_some(),
             is_recording,
         })
@@ -129,6 +136,16 @@ impl Plain {
     /// Takes note of what the general reader has found. Returns whether the next row can be plain.
     pub fn follow(&mut self, reader: &Reader) -> bool {
         self.cells.forget();
+        if let Some(zone) = reader.spelling.dialect.zone {
+            // Around a transition, the general reader follows the order of the rows.
+            const MARGIN: i64 = 2 * iso::DAY * iso::SECOND;
+            let Stretch { start, end, offset } =
+                zone.stretch(reader.spelling.habits.local.front.unwrap_or(0));
+            (self.zone, self.steady) = (offset / iso::SECOND, start + MARGIN..end - MARGIN);
+            if reader.spelling.habits.local.progress != Progress::Outside {
+                return false;
+            }
+        }
         self.has_points = reader.spelling.habits.decimal == Some(b'.');
         reader.spelling.habits.decimal != Some(b',')
             && reader.records.labview.is_none_or(|part| part == Part::Rows)
@@ -217,7 +234,8 @@ impl Plain {
                     }),
                     Role::DateTime => stamp(slots, &mut times, |row| {
                         let cell = cells.cell(row);
-                        cell.whole(iso::scan_date_time(cell.onward, self.delimiter, self.zone))
+                        let time = cell.whole(iso::scan_date_time(cell.onward, self.delimiter, self.zone));
+                        time.filter(|time| self.steady.contains(time))
                     }),
                     Role::Unused | Role::Pruned(_) | Role::Mark => rows,
                 };

@@ -58,6 +58,8 @@ pub struct Found {
     pub order: Option<DateOrder>,
     /// Only its dots say that the day is first.
     pub is_assumed: bool,
+    /// It says how far it is from UTC.
+    pub has_zone: bool,
 }
 
 fn digits(text: &str) -> (&str, &str) {
@@ -185,7 +187,7 @@ impl<'a> Parts<'a> {
 
     /// The date as days since 1970, in `known` order where its form leaves the order open.
     fn resolve(&self, known: Option<DateOrder>, is_dotted: bool) -> Result<Found, Doubt> {
-        let found = |time, order| Found { time, order, is_assumed: false };
+        let found = |time, order| Found { time, order, is_assumed: false, has_zone: false };
         let is_long = |number: Option<&&str>| number.is_some_and(|number| number.len() == 4);
         if is_long(self.numbers.first()) || self.month.is_some() {
             let is_year_first =
@@ -219,13 +221,14 @@ fn clock_start(text: &str) -> Option<usize> {
 
 /// Reads a whole cell. `local` is the zone of one that names none, or names one doubtfully.
 pub fn date_time(text: &str, order: Option<DateOrder>, local: Option<i64>) -> Result<Found, Doubt> {
-    if let Some((time, length)) = iso::scan_date_time(text.as_bytes(), b'\n', local.unwrap_or(0))
+    if let Some((time, has_zone, length)) = iso::scan_zoned(text.as_bytes(), b'\n', local.unwrap_or(0))
         && length == text.len()
     {
-        return Ok(Found { time, order: None, is_assumed: false });
+        return Ok(Found { time, order: None, is_assumed: false, has_zone });
     }
     let (date, time) = text.split_at(clock_start(text).unwrap_or(text.len()));
     let (mut parts, mut nanos, mut ahead) = (Parts::default(), 0, Ok(local.unwrap_or(0)));
+    let mut has_zone = false;
     parts.gather(date).filter(|()| text.len() < 100).ok_or(Doubt::Unreadable)?;
     if !time.is_empty() {
         let (clock, rest) = clock(time).ok_or(Doubt::Unreadable)?;
@@ -234,7 +237,7 @@ pub fn date_time(text: &str, order: Option<DateOrder>, local: Option<i64>) -> Re
         let mut rest = rest.trim_start();
         let (name, after) = letters(rest);
         if let Some((seconds, after)) = zone(rest) {
-            (ahead, rest) = (Ok(seconds), after);
+            (ahead, rest, has_zone) = (Ok(seconds), after, true);
         } else if (3..=5).contains(&name.len())
             && name.ends_with('T')
             && parts.numbers.len() >= 2 - usize::from(parts.month.is_some())
@@ -250,5 +253,5 @@ pub fn date_time(text: &str, order: Option<DateOrder>, local: Option<i64>) -> Re
     }
     (nanos <= iso::DAY * SECOND + SECOND).then_some(()).ok_or(Doubt::Unreadable)?;
     let found = parts.resolve(order, digits(date).1.starts_with('.'))?;
-    Ok(Found { time: iso::instant(found.time, nanos, ahead?), ..found })
+    Ok(Found { time: iso::instant(found.time, nanos, ahead?), has_zone, ..found })
 }

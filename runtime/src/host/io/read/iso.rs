@@ -82,35 +82,40 @@ impl Cursor<'_> {
         Some(nanos)
     }
 
-    /// Seconds ahead of UTC: `local`, unless a zone follows.
-    fn zone(&mut self, local: i64) -> Option<i64> {
+    /// Seconds ahead of UTC, if a zone follows.
+    fn zone(&mut self) -> Option<Option<i64>> {
         let start = self.at;
         self.eat(b" ");
         if self.eat(b"Zz") {
-            return Some(0);
+            return Some(Some(0));
         }
         if self.bytes[self.at..].starts_with(b"UTC") {
             self.at += 3;
-            return Some(0);
+            return Some(Some(0));
         }
         let behind = self.bytes.get(self.at) == Some(&b'-');
         if !self.eat(b"+-") {
             self.at = start;
-            return Some(local);
+            return Some(None);
         }
         let hours = self.number(2, 23)?;
         let minutes = if self.eat(b":") { self.number(2, 59)? } else { self.number(2, 59).unwrap_or(0) };
-        Some(60 * (60 * hours + minutes) * if behind { -1 } else { 1 })
+        Some(Some(60 * (60 * hours + minutes) * if behind { -1 } else { 1 }))
     }
 }
 
 /// A date-time at the start of `bytes`, and its length. Without a zone it is `local` seconds ahead
 /// of UTC. It ends before `delimiter`, which therefore cannot be its decimal mark.
 pub fn scan_date_time(bytes: &[u8], delimiter: u8, local: i64) -> Option<(i64, usize)> {
+    scan_zoned(bytes, delimiter, local).map(|(time, _, length)| (time, length))
+}
+
+/// The same, and between the two whether it has a zone.
+#[inline]
+pub fn scan_zoned(bytes: &[u8], delimiter: u8, local: i64) -> Option<(i64, bool, usize)> {
     let length = bytes.iter().take(64).take_while(|&&byte| byte != delimiter).count();
     let mut cursor = Cursor { bytes: &bytes[..length], at: 0 };
     let days = cursor.date()?;
-    let (nanos, zone) =
-        if cursor.eat(b"Tt ") { (cursor.time_of_day()?, cursor.zone(local)?) } else { (0, local) };
-    Some((instant(days, nanos, zone), cursor.at))
+    let (nanos, zone) = if cursor.eat(b"Tt ") { (cursor.time_of_day()?, cursor.zone()?) } else { (0, None) };
+    Some((instant(days, nanos, zone.unwrap_or(local)), zone.is_some(), cursor.at))
 }

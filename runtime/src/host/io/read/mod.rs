@@ -1,7 +1,7 @@
 //! Reads tables and sounds as people have them, whatever the type of a row.
 //!
 //! `qsc` compiles this folder too, so that `qsc init` sees a file as an executable will. Nothing
-//! here may therefore refer to the rest of the runtime. Times are nanoseconds.
+//! here may therefore refer to the rest of the runtime, but for `zone`. Times are nanoseconds.
 
 pub mod dates;
 pub mod decimal;
@@ -11,6 +11,7 @@ pub mod input;
 pub mod iso;
 pub mod json;
 pub mod labview;
+pub mod local;
 pub mod notation;
 pub mod numbers;
 pub mod object;

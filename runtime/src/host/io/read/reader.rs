@@ -79,7 +79,8 @@ pub struct Reader {
 impl Reader {
     /// One that stands at the start of `input`, and knows no table.
     pub fn new(request: Request, input: Input) -> Self {
-        let (spelling, objects) = (Spelling::new(request.dialect, b','), Objects::new(&request));
+        let spelling = Spelling { disorder: request.disorder, ..Spelling::new(request.dialect, b',') };
+        let objects = Objects::new(&request);
         Self { request, records: Records::new(input, 1), spelling, table: None, objects, period: None }
     }
 
@@ -109,7 +110,8 @@ impl Reader {
         let mut dialect = if table.marks.is_some() { Dialect::DETECTED } else { self.request.dialect };
         // LabVIEW leaves out an empty comment.
         dialect.ragged |= self.records.labview.is_some();
-        self.spelling = Spelling::new(dialect, table.delimiter);
+        self.spelling =
+            Spelling { disorder: self.request.disorder, ..Spelling::new(dialect, table.delimiter) };
     }
 
     /// Gives `put` every column of the next row. A message begins with the line.
@@ -123,6 +125,10 @@ impl Reader {
             None => records.next_line(patience, &mut |_, line| {
                 objects.read(request, spelling, line, put).map(Item::Row)
             }),
+        };
+        let item = match (item, spelling.rules()) {
+            (Ok(Item::End), Some(rules)) => spelling.habits.local.finish(&rules).map(|()| Item::End),
+            (item, _) => item,
         };
         let line = records.line;
         if item.is_err() {

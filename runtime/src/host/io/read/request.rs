@@ -1,6 +1,8 @@
 //! What a plan wants of a file.
 
+use super::local::Pass;
 use super::value::Kind;
+use crate::zone::Zone;
 
 /// Where a column stands in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,8 +78,9 @@ pub struct Dialect {
     /// With it, the other of `.` and `,` groups thousands.
     pub decimal: Option<u8>,
     pub dates: Option<DateOrder>,
-    /// Seconds ahead of UTC, for date-times that do not say.
-    pub zone: Option<i64>,
+    /// Of date-times that do not say.
+    pub zone: Option<Zone>,
+    pub repeated_hour: Option<Pass>,
     /// The column of the date, if the time's own has only the time of day.
     pub date: Option<Place>,
     /// Further spellings of NULL.
@@ -94,6 +97,7 @@ impl Dialect {
         decimal: None,
         dates: None,
         zone: None,
+        repeated_hour: None,
         date: None,
         missing: &[],
         skip_lines: 0,
@@ -128,6 +132,8 @@ pub struct Request {
     /// The unit in which a sink or a recording has this source's times.
     pub own_unit: TimeUnit,
     pub dialect: Dialect,
+    /// How far a row may be behind the newest.
+    pub disorder: i64,
 }
 
 impl Request {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::dates::{self, Doubt};
 use super::decimal::{decimal, multiple};
 use super::iso::{DAY, SECOND};
+use super::local::{Order, Rules};
 use super::numbers::{Number, other};
 use super::value::{Datum, Kind, is_missing};
 use super::{DateOrder, Dialect, Fault, TimeUnit};
@@ -21,6 +22,8 @@ pub struct Habits {
     /// For times of day without a date: the latest, and the midnights before it.
     pub time_of_day: i64,
     pub midnights: i64,
+    /// For a zone with transitions.
+    pub local: Order,
 }
 
 #[derive(Clone, Copy)]
@@ -29,13 +32,22 @@ pub struct Spelling {
     /// Semicolons separate the cells of those who write decimal commas.
     pub has_semicolons: bool,
     pub habits: Habits,
+    /// As in [`Rules`].
+    pub disorder: i64,
+    pub arrival: Option<i64>,
 }
 
 impl Spelling {
     pub fn new(dialect: Dialect, separator: u8) -> Self {
         let (decimal, order) = (dialect.decimal, dialect.dates);
         let habits = Habits { decimal, groups: decimal.is_some(), order, ..Habits::default() };
-        Self { dialect, has_semicolons: separator == b';', habits }
+        Self { dialect, has_semicolons: separator == b';', habits, disorder: 0, arrival: None }
+    }
+
+    /// `None` without a zone.
+    pub fn rules(&self) -> Option<Rules> {
+        let (pass, disorder, arrival) = (self.dialect.repeated_hour, self.disorder, self.arrival);
+        self.dialect.zone.map(|zone| Rules { zone, pass, disorder, arrival })
     }
 
     /// The decimal mark of a number that has a point or a comma, if it is well formed.
@@ -142,7 +154,7 @@ impl Spelling {
     }
 
     fn date_time(&mut self, text: &str) -> Result<i64, Fault> {
-        let found = dates::date_time(text, self.habits.order, self.dialect.zone).map_err(|doubt| match doubt {
+        let found = dates::date_time(text, self.habits.order, self.dialect.zone.map(|_| 0)).map_err(|doubt| match doubt {
             Doubt::Unreadable if Number::of(text).is_some_and(|number| number.fits(b'.')) => {
                 Fault::Row("is a number, and no date-time; give `time` its `unit`, such as \"s\"".into())
             }
@@ -166,7 +178,11 @@ impl Spelling {
         })?;
         self.habits.order = self.habits.order.or(found.order);
         self.habits.is_order_assumed |= found.is_assumed;
-        Ok(found.time)
+        match self.rules() {
+            None => Ok(found.time),
+            Some(rules) if found.has_zone => self.habits.local.follow(found.time, &rules),
+            Some(rules) => self.habits.local.instant(found.time, &rules),
+        }
     }
 
     /// `1:02:03.5`, or `2:03` with its last part in `unit`. A time of day goes on past midnight.

@@ -173,10 +173,15 @@ impl Table {
             return Ok(Item::Marked(mark, i64::MIN));
         }
         let (mut time, mut doubts) = (None, Vec::new());
+        let is_date = |(column, index): (Option<usize>, usize)| {
+            column.is_none() && self.time == Some((index, TimeUnit::DateTime))
+        };
         for field in self.wanted() {
             match self.field(request, spelling, cells, field, put) {
                 // A later cell of the row may show the decimal mark.
-                Err(Fault::File(_)) if spelling.habits.decimal.is_none() => doubts.push(field),
+                Err(Fault::File(_)) if spelling.habits.decimal.is_none() && !is_date(field) => {
+                    doubts.push(field)
+                }
                 found => time = time.or(found?),
             }
         }

@@ -87,7 +87,7 @@ fn table(rng: &mut Rng) -> (Vec<u8>, bool, Vec<String>) {
     (bytes, is_dated, rows)
 }
 
-fn saved(file: &mut TextFile) -> Vec<u8> {
+pub fn saved(file: &mut TextFile) -> Vec<u8> {
     let mut bytes = vec![0; 1 << 14];
     let mut tape = Tape::new(Direction::Save, &mut bytes, Time::DAWN);
     file.pass(&mut tape);
@@ -95,7 +95,7 @@ fn saved(file: &mut TextFile) -> Vec<u8> {
     bytes[..length].to_vec()
 }
 
-fn loaded(plan: &'static SourcePlan, pieces: &Pieces, mut bytes: Vec<u8>) -> Option<TextFile> {
+pub fn loaded(plan: &'static SourcePlan, pieces: &Pieces, mut bytes: Vec<u8>) -> Option<TextFile> {
     let mut tape = Tape::new(Direction::Load, &mut bytes, Time::DAWN);
     let file = TextFile::resume::<Mixed>(plan, pieces.input(), &mut tape);
     tape.finish().ok().map(|_| file)

@@ -1,6 +1,7 @@
 //! The readers, on files in memory.
 
 mod fuzz;
+mod local;
 mod objects;
 mod plain;
 mod sounds;

@@ -120,7 +120,7 @@ fn ambiguous_dates_name_their_key() {
     );
     expect(times(DATED, with(DateOrder::YearFirst), &["70/01/02"]), &[january]);
     expect(times(DATED, PLAIN, &["1970-01-01 08:00 CST"]), &["fatal: …zone = "]);
-    let zoned = Dialect { zone: Some(8 * 3600), ..PLAIN };
+    let zoned = Dialect { zone: Some(crate::Zone::fixed("+08:00", 8 * 3600)), ..PLAIN };
     expect(
         times(DATED, zoned, &["1970-01-01 08:00 CST", "1970-01-01 08:01", "1970-01-01 00:02Z"]),
         &["0", "60", "120"],
