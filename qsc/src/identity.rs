@@ -1,4 +1,5 @@
-//! The keys by which a running executable hands the state of its steps to the next.
+//! The keys by which a running executable hands the state of its steps to the next, and the fingerprints
+//! by which a profile knows them.
 //!
 //! A key changes with all that gives a step's state its meaning, and with the keys of its inputs.
 //! It leaves out the schedule, and what a step computes without state: a condition, a formula or a
@@ -8,16 +9,19 @@
 //! Keys are those of the plan as it is written. So what another query shares or needs changes none,
 //! and a step that runs for several streams has a key for each.
 
+mod encoding;
+
+pub use encoding::Encode;
+
 use crate::analysis::Analysis;
-use crate::comedi::Trigger;
-use crate::expr::{Accumulator, Expr, Kind, Measure, Memory, Operator};
+use crate::comedi::{Reference, Trigger};
+use crate::expr::{Accumulator, Band, Expr, Kind, Measure, Memory, Operator};
 use crate::hash;
-use crate::lower::{Circuit, Part, Probe, Step, Work};
+use crate::lower::{Circuit, Part, Probe, Step, StepId, Work};
 use crate::plan::socket::Socket;
 use crate::plan::table::name_of;
-use crate::plan::{Cell, Dialect, JoinMode, Origin, Source};
-use crate::profile::fingerprint;
-use crate::query::{Clock, Job, NodeId, Op, Query, Scan, Select};
+use crate::plan::{Cell, Dialect, JoinMode, Origin, Source, TimeUnit};
+use crate::query::{Clock, Epoch, Job, NodeId, Op, Query, Scan, Select};
 use crate::read::local::Pass;
 use crate::units::Span;
 
@@ -85,7 +89,7 @@ fn measure(measure: &Measure) -> String {
 fn memories(select: &Select) -> String {
     list(select.memories().map(|(entry, memory, arguments)| match memory {
         Memory::Recurrence { name, .. } => format!("{}:{name} {}", name.len(), select.entries[entry].ty),
-        Memory::Filter(filter) => format!("{} {} {}", filter.band, filter.order, expr(&arguments[0])),
+        Memory::Filter(filter) => format!("{} {} {}", band(filter.band), filter.order, expr(&arguments[0])),
         Memory::Travel { .. } => list(arguments[..2].iter().map(expr)),
         _ => format!("{} {}", memory.name(), list(arguments.first().map(expr))),
     }))
@@ -138,6 +142,45 @@ fn dialect(dialect: &Dialect) -> String {
     ])
 }
 
+fn unit(unit: TimeUnit) -> u8 {
+    match unit {
+        TimeUnit::Seconds => 0,
+        TimeUnit::Millis => 1,
+        TimeUnit::Micros => 2,
+        TimeUnit::Nanos => 3,
+        TimeUnit::DateTime => 4,
+        TimeUnit::Minutes => 5,
+        TimeUnit::Hours => 6,
+        TimeUnit::Days => 7,
+    }
+}
+
+fn epoch(epoch: Epoch) -> u8 {
+    match epoch {
+        Epoch::Relative => 0,
+        Epoch::Calendar => 1,
+        Epoch::Unix => 2,
+    }
+}
+
+fn reference(reference: Reference) -> u8 {
+    match reference {
+        Reference::Ground => 0,
+        Reference::Common => 1,
+        Reference::Differential => 2,
+        Reference::Other => 3,
+    }
+}
+
+fn band(band: Band) -> String {
+    match band {
+        Band::Below(edge) => format!("below {edge} Hz"),
+        Band::Above(edge) => format!("above {edge} Hz"),
+        Band::Between(low, high) => format!("between {low} and {high} Hz"),
+        Band::Outside(low, high) => format!("outside {low} to {high} Hz"),
+    }
+}
+
 fn source(source: &Source) -> String {
     let places = source.columns.iter().map(|column| match &column.origin {
         Origin::Signal(_) => "signal".into(),
@@ -145,7 +188,7 @@ fn source(source: &Source) -> String {
         Origin::Channel(channel) => format!("channel {channel}"),
         Origin::Terminal(terminal) => format!("terminal {}", terminal.channel.value),
     });
-    let time = source.time.iter().map(|time| format!("{} {}", cell(&time.cell), time.unit as u8));
+    let time = source.time.iter().map(|time| format!("{} {}", cell(&time.cell), unit(time.unit)));
     // Any `disorder` can go on from any other, so its place is empty.
     let spans = [Span::ZERO, source.max_gap, source.offset.map(|offset| offset.span).unwrap_or_default()];
     list([
@@ -158,7 +201,13 @@ fn source(source: &Source) -> String {
 
 fn scan(scan: &Scan) -> String {
     let channels = scan.channels.iter().map(|channel| {
-        format!("{} {} {} {}", channel.subdevice, channel.number, channel.range.0, channel.reference as u32)
+        format!(
+            "{} {} {} {}",
+            channel.subdevice,
+            channel.number,
+            channel.range.0,
+            reference(channel.reference)
+        )
     });
     let triggers = scan.stream.iter().flat_map(|stream| [stream.command.scan, stream.command.convert]);
     let periods =
@@ -238,7 +287,7 @@ pub fn written_keys(query: &Query, circuit: &Circuit) -> Vec<String> {
             format!("{}:{} {} {}", column.name.len(), column.name, column.ty, column.class.name())
         });
         let origin = if let Clock::Grid(origin) = step.clock { origin.0.to_string() } else { String::new() };
-        let ((tuples, seconds), epoch) = (step.rate.terms(), node.epoch as u8);
+        let ((tuples, seconds), epoch) = (step.rate.terms(), epoch(node.epoch));
         let stream = format!("{tuples} {seconds} {origin} {epoch} {}", step.marks_gaps);
         // A scan takes its name from one of its sources, which need not stay the same.
         let name = if matches!(node.op, Op::Scan(Scan { stream: Some(_), .. })) { "" } else { &node.name };
@@ -285,6 +334,25 @@ pub fn owners(analysis: &Analysis) -> Vec<Vec<Owner>> {
 /// For each step that runs, the key under which it is saved and reported.
 pub fn keys(analysis: &Analysis) -> Vec<String> {
     owners(analysis).into_iter().map(|mut owners| owners.swap_remove(0).key).collect()
+}
+
+/// Changes with anything that changes what a step costs, and not with its schedule.
+pub fn fingerprint(query: &Query, circuit: &Circuit, id: StepId) -> String {
+    let (step, node) = (&circuit.steps[id], &query.nodes[circuit.steps[id].node]);
+    let rows =
+        (0..step.inputs.len()).map(|port| circuit.input_row(step, port)).chain([&circuit.rows[step.row]]);
+    let types: Vec<Vec<_>> = rows
+        .map(|row| {
+            row.columns().map(|index| (index, row.schema.0[index].ty, row.schema.0[index].class)).collect()
+        })
+        .collect();
+    let declared = circuit.tunings.get(id).and_then(|tuning| tuning.declared.as_ref());
+    let work = match (declared.unwrap_or(&step.work), &node.op) {
+        (Work::Source, Op::Source(_, tap)) => tap.encode(),
+        (work, _) => work.encode(),
+    };
+    let place = circuit.steps[..id].iter().rev().take_while(|earlier| earlier.node == step.node).count();
+    format!("{:016x}", hash::of([node.section(), &node.name, &format!("{place} {} {work}", types.encode())]))
 }
 
 /// Changes with anything that changes a result, and not with the schedule or with what was adapted.

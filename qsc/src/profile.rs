@@ -7,14 +7,18 @@ use crate::adapt::{self, Entry};
 use crate::analysis::Analysis;
 use crate::cost::Basis;
 use crate::diagnostic::{Diagnostic, Result, list};
-use crate::lower::{Circuit, StepId, Work};
+use crate::emit;
+use crate::identity::fingerprint;
+use crate::lower::{Circuit, StepId};
 use crate::plan::table::{self, Table, Value};
-use crate::query::{Op, Query};
+use crate::query::Query;
 use crate::units::{Span, to_f64};
-use crate::{emit, hash};
 
 /// The version of the profile's format that this compiler reads.
 const FORMAT: u64 = 1;
+/// The runtimes whose measurements count: this compiler's, and those of releases in which a step with
+/// the same fingerprint does the same work.
+const RUNTIMES: [&str; 2] = [emit::RUNTIME_HASH, "fa501409db4d9146"];
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -30,7 +34,7 @@ pub struct Calibration {
     pub turn: Span,
     /// Whether the measuring thread had SCHED_FIFO.
     was_realtime: bool,
-    /// Whether it was measured with the runtime that this compiler has.
+    /// Whether it was measured with one of `RUNTIMES`.
     is_current: bool,
     /// By fingerprint.
     steps: HashMap<String, Measurement>,
@@ -45,26 +49,6 @@ pub struct Measurement {
     pub per_tuple: Option<f64>,
     pub slower: f64,
     pub backlog: f64,
-}
-
-/// Changes with anything that changes what a step costs, and not with its schedule.
-pub fn fingerprint(query: &Query, circuit: &Circuit, id: StepId) -> String {
-    let (step, node) = (&circuit.steps[id], &query.nodes[circuit.steps[id].node]);
-    let rows =
-        (0..step.inputs.len()).map(|port| circuit.input_row(step, port)).chain([&circuit.rows[step.row]]);
-    let types: Vec<Vec<_>> = rows
-        .map(|row| {
-            row.columns().map(|index| (index, row.schema.0[index].ty, row.schema.0[index].class)).collect()
-        })
-        .collect();
-    let declared = circuit.tunings.get(id).and_then(|tuning| tuning.declared.as_ref());
-    let work = match (declared.unwrap_or(&step.work), &node.op) {
-        (Work::Source, Op::Source(_, tap)) => format!("{tap:?}"),
-        (Work::Join(merge), _) => format!("{:?} {:?}", merge.mode, merge.parts),
-        (work, _) => format!("{work:?}"),
-    };
-    let place = circuit.steps[..id].iter().rev().take_while(|earlier| earlier.node == step.node).count();
-    format!("{:016x}", hash::of([node.section(), &node.name, &format!("{place} {types:?} {work}")]))
 }
 
 pub fn parse(text: &str) -> Result<Profile> {
@@ -99,7 +83,7 @@ fn calibration(root: &Table) -> Result<Calibration> {
         .filter(|&margin| margin >= 1.0)
         .ok_or_else(|| margin.expected("at least 1").fix("it multiplies every time here; 1.5 adds half"))?;
     let span = |key| Ok(Span::of_nanos(root.require(key, "\"50 us\"")?.span()?.0 as f64 * margin));
-    let machine = root.table("machine")?;
+    let (machine, runtime) = (root.table("machine")?, root.require("runtime", "\"its version\"")?.text()?);
     let steps = root
         .optional("step", |steps| steps.items().ok_or_else(|| steps.expected("a list of [[step]] tables")))?;
     Ok(Calibration {
@@ -107,7 +91,7 @@ fn calibration(root: &Table) -> Result<Calibration> {
         wakeup_latency: span("wakeup_latency")?,
         turn: span("turn")?,
         was_realtime: machine.optional("realtime", Value::flag)?.unwrap_or(true),
-        is_current: root.require("runtime", "\"its version\"")?.text()?.ends_with(emit::RUNTIME_HASH),
+        is_current: RUNTIMES.iter().any(|hash| runtime.ends_with(hash)),
         steps: steps
             .unwrap_or_default()
             .iter()

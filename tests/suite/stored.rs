@@ -156,3 +156,14 @@ fn a_last_run_that_has_lost_its_head_is_missed() {
         .exits(3)
         .says(&["2 records are missing", "000000000002.qsa is damaged at byte 0"]);
 }
+
+#[test]
+fn the_costs_and_the_report_that_the_first_release_measured_still_count() {
+    let (folder, stored) = (Folder::new(), repository().join("tests/stored/measured-1/."));
+    folder.run("cp", &["-r", stored.to_str().unwrap(), "."]).exits(0);
+    // The machine that measured them was busy, so whether the plan is admitted says nothing.
+    let checked = folder.run(QSC, &["check", "plan.toml", "--json"]);
+    assert!(checked.json()["costs"] == serde_json::json!(["profile"]), "{}", checked.stderr);
+    assert_eq!(checked.json()["query"], folder.json("report.json")["query"]);
+    folder.run(QSC, &["report", "plan.toml", "--report", "report.json"]).exits(0);
+}

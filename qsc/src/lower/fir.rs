@@ -19,10 +19,10 @@ pub struct Lowpass {
     /// Input samples that reach one output.
     pub taps: usize,
     /// Whether `taps` is the most that the plan allows, rather than the least that quality does.
-    is_capped: bool,
-    cutoff: f64,
+    pub is_capped: bool,
+    pub cutoff: f64,
     /// The width of the transition band.
-    width: f64,
+    pub width: f64,
 }
 
 /// A filter between two clocks, with `up` outputs for `down` inputs.

@@ -21,6 +21,7 @@ pub use subjects::Subject;
 
 use crate::diagnostic::{Companion, Diagnostic, Result, counted};
 use crate::expr::{Binder, Expr, Kind, Schema};
+use crate::identity::Encode;
 use crate::plan::{self, Name};
 use crate::sha256;
 use crate::units::Rate;
@@ -45,10 +46,10 @@ pub struct Rulebook {
     pub partly_indexed: usize,
     pub max_hits: Option<u64>,
     /// Of all that it means, and of no comment or place.
-    digest: String,
+    pub digest: String,
 }
 
-/// Fingerprints and sharing compare this.
+/// Sharing compares this.
 impl fmt::Debug for Rulebook {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{} {:?}", self.digest, self.max_hits)
@@ -105,7 +106,7 @@ fn each_call(expr: &mut Expr, visit: &mut impl FnMut(&mut Expr)) {
 fn extract_calls(conditions: &mut [(&Name, Expr)], first: usize) -> Result<Vec<Expr>> {
     let mut calls = BTreeMap::new();
     for (name, condition) in conditions.iter_mut() {
-        each_call(condition, &mut |call| _ = calls.insert(format!("{call:?}"), call.clone()));
+        each_call(condition, &mut |call| _ = calls.insert(call.encode(), call.clone()));
         if calls.len() > MOST_CALLS {
             let message =
                 format!("with this rule, functions that remember are called in more than {MOST_CALLS} ways");
@@ -119,7 +120,7 @@ fn extract_calls(conditions: &mut [(&Name, Expr)], first: usize) -> Result<Vec<E
     let keys: Vec<&String> = calls.keys().collect();
     for (_, condition) in conditions {
         each_call(condition, &mut |call| {
-            let key = format!("{call:?}");
+            let key = call.encode();
             call.kind = Kind::Column(first + keys.partition_point(|&other| *other < key));
         });
     }
@@ -152,8 +153,9 @@ fn build(rules: &plan::Rules, binder: &mut Binder) -> Result<Rulebook> {
     let (subjects, shapes) = (subjects.all, shapes.finish());
     let names: Vec<String> = conditions.iter().map(|(name, _)| name.value.clone()).collect();
     let (index, file, max_hits) = (Index::new(&entries, &shapes), rules.file.clone(), rules.max_hits);
-    let digest =
-        sha256::of(format!("{names:?} {calls:?} {subjects:?} {shapes:?} {}", sha256::of(index.bytes())));
+    let parts =
+        [names.encode(), calls.encode(), subjects.encode(), shapes.encode(), sha256::of(index.bytes())];
+    let digest = sha256::of(parts.join(" "));
     Ok(Rulebook { file, names, calls, subjects, shapes, index, direct, partly_indexed, max_hits, digest })
 }
 

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::ranks::Ranks;
 use crate::expr::{Expr, Kind, Operator, Type};
+use crate::identity::Encode;
 
 /// Subjects other than columns. Each is code of its own, and a tuple may need them all.
 const MOST_COMPUTED: usize = 256;
@@ -122,7 +123,7 @@ impl Subjects {
     pub fn choose<'a>(conditions: impl Iterator<Item = &'a Expr>) -> Self {
         let (mut atoms, mut uses) = (Vec::new(), BTreeMap::<String, Vec<Atom>>::new());
         conditions.for_each(|condition| collect(condition, &mut atoms));
-        atoms.into_iter().for_each(|atom| uses.entry(format!("{:?}", atom.subject)).or_default().push(atom));
+        atoms.into_iter().for_each(|atom| uses.entry(atom.subject.encode()).or_default().push(atom));
         let (plain, mut computed): (Vec<_>, Vec<_>) =
             uses.into_iter().partition(|(_, own)| is_plain(own[0].subject));
         computed.retain(|(_, atoms)| atoms.len() > 1);
@@ -142,7 +143,7 @@ impl Subjects {
     /// The subject that alone decides `condition`, and its ranks at which that is `wanted` and not NULL.
     pub fn ranks(&self, condition: &Expr, wanted: bool) -> Option<(usize, Ranks)> {
         let Atom { subject, test, constants } = atom(condition)?;
-        let subject = *self.places.get(&format!("{subject:?}"))?;
+        let subject = *self.places.get(&subject.encode())?;
         let known = &self.all[subject].constants;
         let rank = |own: &&Kind| 2 + 2 * known.partition_point(|other| order(other, own).is_lt()) as u32;
         let (at, end): (Vec<u32>, _) = (constants.iter().map(rank).collect(), 2 + 2 * known.len() as u32);

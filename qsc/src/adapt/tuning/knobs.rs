@@ -2,9 +2,9 @@
 
 use crate::adapt::overrides::{place, steps_of};
 use crate::adapt::{Entry, Figure};
+use crate::identity::fingerprint;
 use crate::lower::{Circuit, StepId, TableTuning, Tuning, Work, conjuncts, guarded};
 use crate::plan::Plan;
-use crate::profile::fingerprint;
 use crate::query::{NodeId, Op, Query};
 use crate::units::{Fraction, Span};
 use crate::{hash, identity};
