@@ -19,6 +19,16 @@ const LEVELS: &str = "
     aggregate.a{i} = 'rms(a{i}) + mean(a{i})'
     aggregate.b{i} = 'crest(b{i}) + mean(c{i})'
 ";
+/// A tone of 160 Hz and the amplitude 2, on gravity.
+const OFFSET: &str = "
+    spectrum.hertz = 'peak_frequency(2 * sin(320 * pi() * time) - 9.81, 0.5, 400)'
+    spectrum.height = 'peak_amplitude(2 * sin(320 * pi() * time) - 9.81, 0.5, 400)'
+    spectrum.above = 'band_power(2 * sin(320 * pi() * time) - 9.81, 1, 400)'
+    spectrum.all = 'band_power(2 * sin(320 * pi() * time) - 9.81, 0, 400)'
+    spectrum.lowest = 'peak_frequency(2 * sin(320 * pi() * time) - 9.81, 0, 400)'
+    spectrum.mean = 'peak_amplitude(2 * sin(320 * pi() * time) - 9.81, 0, 400)'
+    spectrum.none = 'coalesce(peak_frequency(9.81 + 0 * x, 1, 400), -1)'
+";
 const ALONE: [&str; 5] = ["alone0", "alone1", "alone2", "alone3", "alone4"];
 
 /// Each channel in a stream of its own, and all in one, where they share vectors.
@@ -72,7 +82,9 @@ fn filters_and_spectra_agree_with_scipy() {
     for (taper, spectrum) in tapers.iter().zip(spectra) {
         plan += &format!(
             "[stream.{taper}]\nfrom = 's'\ntaper = '{taper}'\nwindow = '{} ms'\nevery = '6 s'
-             spectrum = {{ f = 'frequency()', a = 'amplitude(x)', d = 'density(x)' }}\n",
+             spectrum = {{ f = 'frequency()', a = 'amplitude(x)', d = 'density(x)' }}
+             [stream.{taper}_offset]\nfrom = 's'\ntaper = '{taper}'\nwindow = '1 s'\nevery = '6 s'{OFFSET}
+             [sink.{taper}_offset]\nfrom = '{taper}_offset'\nkind = 'csv'\npath = '{taper}_offset.csv'\n",
             spectrum["size"]
         );
     }
@@ -110,6 +122,8 @@ fn filters_and_spectra_agree_with_scipy() {
         let wanted: Vec<_> =
             bins.map(|(bin, (amplitude, density))| [6.0, bin as f64 * step, amplitude, density]).collect();
         assert_rows(taper, &numbers(&folder.read(&format!("{taper}.csv"))), &wanted, 1e-12);
+        let wanted = [6.0, 160.0, 2.0, 2.0, 2.0 + 9.81 * 9.81, 0.0, 9.81, -1.0];
+        assert_rows(taper, &numbers(&folder.read(&format!("{taper}_offset.csv"))), &[wanted], 1e-9);
     }
 
     // A NULL spoils the windows that have it, and one output of a filter.

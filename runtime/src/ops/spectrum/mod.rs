@@ -10,7 +10,7 @@ use super::Operator;
 use crate::memory::flushed;
 use crate::ring::{End, Reader, Writer};
 use crate::state::pass;
-use crate::{Row, Span, State, Tape, Time, Tuple};
+use crate::{Omission, Row, Span, State, Tape, Time, Tuple};
 
 /// What a window gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,7 @@ pub enum Rows {
 pub struct Spectrum<I, S, R, const C: usize> {
     samples: S,
     row: R,
+    window: Span,
     every: Span,
     rows: Rows,
     spectra: Spectra,
@@ -42,6 +43,8 @@ pub struct Spectrum<I, S, R, const C: usize> {
     /// Whether `spectra` are those of `end`. They are computed anew after a hand-over.
     is_computed: bool,
     had_row: bool,
+    /// From a gap to the next row, the first end that has not been counted as lost. Else `Time::NEVER`.
+    uncounted: Time,
     input: PhantomData<I>,
 }
 
@@ -62,6 +65,7 @@ where
         Self {
             samples,
             row,
+            window: Span(libm::round((history.len() / C) as f64 * 1e9 / hertz) as i64),
             every,
             rows,
             spectra: Spectra::new(C, history.len() / C, taper, hertz),
@@ -73,6 +77,7 @@ where
             given: 0,
             is_computed: false,
             had_row: false,
+            uncounted: Time::NEVER,
             input: PhantomData,
         }
     }
@@ -102,6 +107,23 @@ where
         true
     }
 
+    /// From `time` on, an end without a row is lost, unless its window reaches back before the `start`.
+    fn expect_losses(&mut self, time: Time, start: Time) {
+        let first = time.max(start + self.window - Span(1)).next_multiple(self.every);
+        self.uncounted = self.uncounted.min(first);
+    }
+
+    /// Counts the lost windows that end at or before `time`.
+    #[inline]
+    fn count_losses(&mut self, time: Time) {
+        if self.uncounted <= time && time != Time::NEVER {
+            let (first, next) = (self.uncounted, time.next_multiple(self.every));
+            Omission::IncompleteWindow.count(1, first);
+            Omission::IncompleteWindow.count(((next - first).0 / self.every.0 - 1) as u64, next - self.every);
+            self.uncounted = next;
+        }
+    }
+
     /// Closes the windows that end at or before `time`. Returns false if it ran out of room.
     #[inline]
     fn advance(&mut self, time: Time, output: &mut Writer<O>) -> bool {
@@ -111,6 +133,10 @@ where
             let marks_gap = !has_row && self.had_row && self.rows == Rows::One;
             if has_row && !self.give(output) || marks_gap && !output.push(Tuple::gap(self.end)) {
                 return false;
+            }
+            if has_row {
+                self.count_losses(self.end - Span(1));
+                self.uncounted = Time::NEVER;
             }
             (self.had_row, self.end) =
                 (has_row, if is_unbroken { self.end + self.every } else { Time::NEVER });
@@ -157,7 +183,11 @@ where
     fn run(&mut self, input: &mut Reader<I>, output: &mut Writer<O>) {
         output.set_start(input.start());
         while self.advance(input.progress(), output) {
-            if let tuples @ [_, ..] = input.tuples() {
+            self.count_losses(input.end().map_or(input.progress(), |end| end.until.min(input.progress())));
+            if let tuples @ [first, ..] = input.tuples() {
+                if first.is_gap() {
+                    self.expect_losses(first.time, input.start());
+                }
                 let count = self.take(tuples);
                 input.consume(count);
                 continue;
@@ -168,11 +198,18 @@ where
             if let Some(end) = input.end()
                 && self.advance(end.until, output)
             {
+                self.count_losses(end.until);
                 output.close(End { until: if self.had_row { self.end } else { end.until }, ..end });
             }
             return;
         }
         output.advance(self.end);
+    }
+
+    fn resume(&mut self, input: &mut Reader<I>) {
+        if self.gap_since != Time::NEVER || (1..self.size()).contains(&self.filled) {
+            self.expect_losses(input.progress().min(self.end - Span(1)), input.start());
+        }
     }
 }
 

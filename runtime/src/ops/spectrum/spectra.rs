@@ -1,4 +1,7 @@
 //! One-sided spectra of tapered windows, and what is read off them.
+//!
+//! A taper would spread a window's mean over the lowest bins. So the mean is taken out before the
+//! transform, and put back into the bin at 0 Hz alone.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
@@ -37,8 +40,9 @@ pub struct Spectra {
     tapered: Vec<f64>,
     bins: Vec<Complex<f64>>,
     scratch: Vec<Complex<f64>>,
-    /// For each signal and bin, |X|².
+    /// For each signal and bin, |X|² without the mean.
     squares: Vec<f64>,
+    means: Vec<f64>,
     hertz: f64,
     /// Σ w and Σ w².
     sum: f64,
@@ -54,6 +58,7 @@ impl Spectra {
             bins: transform.make_output_vec(),
             scratch: transform.make_scratch_vec(),
             squares: vec![f64::NAN; signals * transform.complex_len()],
+            means: vec![f64::NAN; signals],
             hertz,
             sum: weights.iter().sum(),
             energy: weights.iter().map(|weight| weight * weight).sum(),
@@ -63,16 +68,23 @@ impl Spectra {
     }
 
     pub(super) fn compute<'a>(&mut self, signal: usize, samples: impl Iterator<Item = &'a f64>) {
-        let mut is_finite = true;
-        for ((tapered, weight), sample) in self.tapered.iter_mut().zip(&self.weights).zip(samples) {
-            is_finite &= sample.is_finite();
-            *tapered = sample * weight;
+        // Distances from the first sample leave nothing of a constant, not even a rounding error.
+        let (mut samples, mut sum) = (samples.copied().peekable(), 0.0);
+        let first = samples.peek().copied().unwrap_or(0.0);
+        for (distance, sample) in self.tapered.iter_mut().zip(samples) {
+            *distance = sample - first;
+            sum += *distance;
         }
-        let is_known = is_finite
+        let excess = sum / self.weights.len() as f64;
+        for (tapered, weight) in self.tapered.iter_mut().zip(&self.weights) {
+            *tapered = (*tapered - excess) * weight;
+        }
+        let is_known = sum.is_finite()
             && self
                 .transform
                 .process_with_scratch(&mut self.tapered, &mut self.bins, &mut self.scratch)
                 .is_ok();
+        self.means[signal] = if is_known { first + excess } else { f64::NAN };
         for (square, bin) in self.squares[signal * self.bins.len()..].iter_mut().zip(&self.bins) {
             *square = if is_known { bin.norm_sqr() } else { f64::NAN };
         }
@@ -94,15 +106,25 @@ impl Spectra {
         bin as f64 * self.hertz / self.weights.len() as f64
     }
 
-    /// That of a sine on the bin.
+    /// The bin's share of the mean square, times N Σ w².
+    #[inline]
+    fn power(&self, signal: usize, bin: usize) -> f64 {
+        let mean = if bin == 0 { self.means[signal] } else { 0.0 };
+        self.sides(bin) * self.square(signal, bin) + mean * mean * self.weights.len() as f64 * self.energy
+    }
+
+    /// That of a sine on the bin; at 0 Hz, the magnitude of the mean.
     #[inline]
     pub fn amplitude(&self, signal: usize, bin: usize) -> f64 {
-        self.sides(bin) * self.square(signal, bin).sqrt() / self.sum
+        match bin {
+            0 => self.means[signal].abs(),
+            _ => self.sides(bin) * self.square(signal, bin).sqrt() / self.sum,
+        }
     }
 
     #[inline]
     pub fn density(&self, signal: usize, bin: usize) -> f64 {
-        self.sides(bin) * self.square(signal, bin) / (self.hertz * self.energy)
+        self.power(signal, bin) / (self.hertz * self.energy)
     }
 
     /// The bins from `low` up to `high`. Bands that meet share none, and the last has the Nyquist frequency.
@@ -116,21 +138,23 @@ impl Spectra {
 
     /// The mean square of what lies in the band.
     pub fn band_power(&self, signal: usize, low: f64, high: f64) -> f64 {
-        let sum =
-            |bins: Range<usize>| bins.map(|bin| self.sides(bin) * self.square(signal, bin)).sum::<f64>();
+        let sum = |bins: Range<usize>| bins.map(|bin| self.power(signal, bin)).sum::<f64>();
         self.band(low, high).map_or(f64::NAN, sum) / (self.weights.len() as f64 * self.energy)
     }
 
     /// The first bin of the band that has its greatest amplitude.
     fn peak(&self, signal: usize, low: f64, high: f64) -> Option<usize> {
-        let height = |bin: usize| self.sides(bin) * self.sides(bin) * self.square(signal, bin);
+        let height = |bin: usize| match bin {
+            0 => (self.means[signal] * self.sum).powi(2),
+            _ => self.sides(bin) * self.sides(bin) * self.square(signal, bin),
+        };
         let bin = self.band(low, high)?.rev().max_by(|&a, &b| height(a).total_cmp(&height(b)))?;
         (!height(bin).is_nan()).then_some(bin)
     }
 
     /// NULL for a band that has nothing in it.
     pub fn peak_frequency(&self, signal: usize, low: f64, high: f64) -> f64 {
-        let peak = self.peak(signal, low, high).filter(|&bin| self.square(signal, bin) > 0.0);
+        let peak = self.peak(signal, low, high).filter(|&bin| self.amplitude(signal, bin) > 0.0);
         peak.map_or(f64::NAN, |bin| self.frequency(bin))
     }
 
