@@ -119,7 +119,9 @@ fn notes(evidence: &Evidence, findings: &[Finding]) -> Vec<String> {
             "per_key_exceeded" => {
                 "only a larger `max_per_key` in the plan mends that; a hand-over keeps its state"
             }
-            "punctuation_broken" => "only the source, or its `punctuation` in the plan, mends that",
+            "punctuation_broken" | "key_reused" => {
+                "only the source, or its `punctuation` in the plan, mends that"
+            }
             "device_overrun" => "if it recurs, give the source a longer `buffer` in the plan",
             "socket_overrun" => "if it recurs, give the source a longer `queue` in the plan",
             _ if findings.is_empty() => "nothing in the report shows a figure of the plan to be the cause",

@@ -315,8 +315,9 @@ impl Emitter<'_> {
             Work::Punctuate(own, _) => {
                 let (read, evidence) =
                     (function("read"), ident(if own.when.is_some() { "Condition" } else { "Order" }));
+                let reopening = self.analysis.circuit.reopens(id).then(|| quote!(.reopening()));
                 (
-                    quote!(Punctuate::new(#read, Evidence::#evidence, memory::#keys.aged(|| Closed::NOTHING))),
+                    quote!(Punctuate::new(#read, Evidence::#evidence, memory::#keys.aged(|| Closed::NOTHING)) #reopening),
                     first,
                 )
             }

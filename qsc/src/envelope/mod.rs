@@ -114,6 +114,8 @@ pub fn propagate(query: &Query, circuit: &Circuit) -> Vec<Envelope> {
             Work::Source => {
                 query.nodes[step.node].as_source().map_or(on_its_clock, |source| of_source(source, step))
             }
+            // A row can both reopen a key and close one.
+            Work::Punctuate(..) if circuit.reopens(envelopes.len()) => input(0).times(2.0),
             // A gap marker takes the place of a tuple.
             Work::Tap
             | Work::Filter(_)

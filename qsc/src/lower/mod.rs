@@ -290,6 +290,16 @@ impl Circuit {
         }
     }
 
+    /// Whether a step gives the punctuations of keys that may be used again, to be merged with others.
+    /// It has to say when that happens, since a key that only some have closed cannot begin anew.
+    pub fn reopens(&self, id: StepId) -> bool {
+        let merges = |step: &Step| {
+            matches!(step.work, Work::Both(_)) && step.inputs.iter().any(|port| port.from == id)
+        };
+        matches!(&self.steps[id].work, Work::Punctuate(own, _) if own.remember == 0)
+            && self.steps.iter().any(merges)
+    }
+
     /// That of the punctuations that a step reads, if any.
     pub fn closings(&self, step: &Step) -> Option<Shape> {
         self.shape(&self.steps[step.inputs.last()?.from])

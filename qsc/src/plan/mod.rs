@@ -35,7 +35,7 @@ pub use filing::{Rotation, Split, Wav};
 pub use functions::{Functions, RustType, Signature};
 pub use keys::{Band, Keys, MOST_MATCHED, Match};
 pub use params::{Param, Setting};
-pub use punctuation::{Pattern, Punctuation};
+pub use punctuation::{Pattern, Punctuation, REMEMBERED};
 pub use rules::Rules;
 pub use schema::schema;
 pub use sets::NUMBER;

@@ -5,7 +5,7 @@ use super::table::{Sql, Table, Value};
 use crate::diagnostic::{Diagnostic, Result};
 
 const MOST_TEMPLATES: usize = 8;
-const REMEMBERED: u64 = 1024;
+pub const REMEMBERED: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pattern {

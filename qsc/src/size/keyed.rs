@@ -173,6 +173,7 @@ pub fn tables(circuit: &Circuit, envelopes: &[Envelope], id: StepId) -> Vec<Tabl
             };
             own.windows.iter().enumerate().map(of).collect()
         }
+        Work::Punctuate(..) if circuit.reopens(id) => remembered(crate::plan::REMEMBERED),
         Work::Punctuate(own, _) => remembered(own.remember),
         &Work::Both(most) => remembered(most),
         _ => Vec::new(),

@@ -2,6 +2,8 @@
 //!
 //! One that is stamped t says that no tuple later than t has a key that it covers. So it bypasses
 //! every operator that keeps timestamps and key columns, and goes straight to the state that it frees.
+//!
+//! A gap marker among them closes nothing. It says that its key, which was closed, is in use again.
 
 use super::{Key, Table};
 use crate::ops::Port;
@@ -57,7 +59,7 @@ impl<const P: usize, const M: usize> Closings for Reader<Closing<P, M>> {
     }
 
     fn covered<const N: usize, V>(&self, table: &Table<N, V>) -> Option<u32> {
-        let closing = self.peek()?.row;
+        let closing = self.peek().filter(|tuple| !tuple.is_gap())?.row;
         let least = closing.key.prefix(P);
         let first = if P == N { table.find(&least) } else { table.first_from(&least) };
         first.filter(|&slot| closing.covers(table.key(slot)))

@@ -17,11 +17,21 @@ pub enum Bound {
     /// The lag of a `match`'s partners, and the silence of a key, as `qsc adapt` has tightened them.
     Lag,
     Idle,
+    /// That a key is used again only once all inputs of a `union` or a `match` have closed it.
+    Reuse,
 }
 
 impl Bound {
-    pub const ALL: [Self; 7] =
-        [Self::History, Self::Groups, Self::PerKey, Self::Window, Self::Punctuation, Self::Lag, Self::Idle];
+    pub const ALL: [Self; 8] = [
+        Self::History,
+        Self::Groups,
+        Self::PerKey,
+        Self::Window,
+        Self::Punctuation,
+        Self::Lag,
+        Self::Idle,
+        Self::Reuse,
+    ];
 }
 
 /// Those of one turn.

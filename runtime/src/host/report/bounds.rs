@@ -13,6 +13,7 @@ pub fn kind(bound: Bound) -> &'static str {
         Bound::Punctuation => "punctuation_broken",
         Bound::Lag => "lag_exceeded",
         Bound::Idle => "idle_exceeded",
+        Bound::Reuse => "key_reused",
     }
 }
 
@@ -44,6 +45,12 @@ pub fn loss(breach: &Breach) -> Option<String> {
         Bound::Punctuation => format!(
             "{tuples} of `{at}` came after the punctuation of their key, the first {}, so its result lacked \
              them; correct the `punctuation`, or give it remember = 0 if keys are used again",
+            breach.beginning()
+        ),
+        Bound::Reuse => format!(
+            "{} of `{at}` came into use again before all inputs had closed them, the first {}, so their old and \
+             new tuples were mixed; add a column that tells the uses apart to the `template` and the key",
+            Count(*count, "key"),
             breach.beginning()
         ),
         Bound::Lag => format!(

@@ -41,6 +41,7 @@ pub struct Punctuate<I, F, const P: usize, const M: usize> {
     /// For each point, what was closed before the instant of its latest punctuation, and with that.
     closed: Recent<P, Closed<P, M>>,
     previous: Option<Key<M>>,
+    may_reopen: bool,
     losses: Losses,
     input: PhantomData<I>,
 }
@@ -48,7 +49,12 @@ pub struct Punctuate<I, F, const P: usize, const M: usize> {
 impl<I: Row, F: Fn(Time, &I) -> (Key<M>, bool), const P: usize, const M: usize> Punctuate<I, F, P, M> {
     pub fn new(read: F, evidence: Evidence, table: Table<P, Aged<Closed<P, M>>>) -> Self {
         let (closed, losses) = (Recent::new(table), Losses::default());
-        Self { read, evidence, closed, previous: None, losses, input: PhantomData }
+        Self { read, evidence, closed, previous: None, may_reopen: false, losses, input: PhantomData }
+    }
+
+    /// For keys that may be used again. A row that does so breaks nothing, and [`Both`] is told of it.
+    pub fn reopening(self) -> Self {
+        Self { may_reopen: true, ..self }
     }
 
     fn is_closed(&self, key: &Key<M>, time: Time) -> bool {
@@ -78,6 +84,14 @@ impl<I: Row, F: Fn(Time, &I) -> (Key<M>, bool), const P: usize, const M: usize> 
         is_new
     }
 
+    /// Forgets that the key of `tuple` is closed, if it is and may reopen. Returns the marker that says so.
+    fn reopen(&mut self, tuple: &Tuple<I>) -> Option<Tuple<Closing<P, M>>> {
+        let key = (self.may_reopen && !tuple.is_gap()).then(|| (self.read)(tuple.time, &tuple.row).0)?;
+        let slot = self.closed.table.find(&key.prefix(P)).filter(|_| self.is_closed(&key, tuple.time))?;
+        self.closed.remove(slot);
+        Some(Tuple { row: Closing { key, is_inclusive: true }, ..Tuple::gap(tuple.time) })
+    }
+
     fn take(&mut self, tuple: &Tuple<I>) -> Option<Closing<P, M>> {
         let (key, is_met) = (self.read)(tuple.time, &tuple.row);
         self.losses.add(Bound::Punctuation, self.is_closed(&key, tuple.time).into(), tuple.time);
@@ -102,6 +116,10 @@ impl<I: Row, F: Fn(Time, &I) -> (Key<M>, bool), const P: usize, const M: usize> 
 
     fn run(&mut self, input: &mut Reader<I>, output: &mut Writer<Self::Output>) {
         while let Some(tuple) = input.tuples().first().filter(|_| output.has_room()) {
+            if let Some(marker) = self.reopen(tuple) {
+                _ = output.push(marker);
+                continue;
+            }
             if let Some(closing) = if tuple.is_gap() { None } else { self.take(tuple) } {
                 _ = output.push(Tuple::new(tuple.time, closing));
             }
@@ -131,6 +149,14 @@ pub struct Both<const P: usize, const M: usize> {
 impl<const P: usize, const M: usize> Both<P, M> {
     pub fn new(table: Table<P, Aged<Closed<P, M>>>) -> Self {
         Self { open: Recent::new(table), losses: Losses::default() }
+    }
+
+    /// Whether the stream at `port` has closed `key`, and the other has not.
+    fn is_half_closed(&self, port: usize, key: &Key<M>) -> bool {
+        self.open.table.find(&key.prefix(P)).is_some_and(|slot| {
+            let closed = self.open.table[slot].value.0.map(|own| own.is_some_and(|own| own.covers(key)));
+            closed[port] && !closed[1 - port]
+        })
     }
 
     fn take(
@@ -166,7 +192,12 @@ impl<const P: usize, const M: usize> Operator for Both<P, M> {
             let Some(&tuple) = inputs[front.port].tuples().first().filter(|_| output.has_room()) else {
                 return front.tell(Time::NEVER, output);
             };
-            if let Some(closing) = self.take(front.port, tuple) {
+            if tuple.is_gap() && self.is_half_closed(front.port, &tuple.row.key) {
+                self.losses.add(Bound::Reuse, 1, tuple.time);
+            } else if tuple.is_gap() {
+                // A further stream may not have closed it yet.
+                _ = output.push(tuple);
+            } else if let Some(closing) = self.take(front.port, tuple) {
                 _ = output.push(Tuple::new(tuple.time, closing));
             }
             inputs[front.port].consume(1);
