@@ -6,7 +6,7 @@ use quote::quote;
 use super::{Emitter, Module, banks, doc, filing, float, grid, ident, keyed, number, optional, span};
 use crate::lower::{Merge, Part, Probe, Step, StepId, Work};
 use crate::plan::{Debounce, JoinMode, Shot, SinkKind, SourceKind};
-use crate::query::Clock;
+use crate::query::{Clock, Op};
 use crate::schedule::Take;
 use crate::units::Span;
 
@@ -311,7 +311,12 @@ impl Emitter<'_> {
                 quote!(Spectrum::new((#samples, #row), (#every, #rows), (Taper::#taper, #hertz), memory::#state.take(0.0)))
             }
             &Work::Sample { keep, of, seed } => {
-                let [keep, of, seed] = [keep.into(), of.into(), seed].map(number);
+                let salt = if let Op::Sample { salt, .. } = self.analysis.query.nodes[step.node].op {
+                    salt
+                } else {
+                    0
+                };
+                let [keep, of, seed] = [keep.into(), of.into(), seed ^ salt].map(number);
                 quote!(Sampler::new(#keep, #of, #seed))
             }
             Work::Aggregate(aggregate) => {

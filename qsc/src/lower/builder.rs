@@ -113,7 +113,7 @@ impl Builder<'_> {
                 let row = self.row("", node.schema.clone());
                 Step { row, marks_gaps, ..self.after(from, "", track::work(select)) }
             }
-            &Op::Sample { keep, of, seed } => Step {
+            &Op::Sample { keep, of, seed, .. } => Step {
                 marks_gaps,
                 rate,
                 planned_rate,

@@ -65,7 +65,7 @@ pub enum Operator {
     Sample {
         keep: u32,
         of: u32,
-        seed: u64,
+        seed: Option<u64>,
     },
     Join {
         mode: JoinMode,
@@ -223,7 +223,7 @@ fn sample(value: &Value, _: &Table) -> Result<Operator> {
     table.only(&["keep", "of", "seed"])?;
     let of = table.require("of", "10")?.count(1..=1_000_000_000)?;
     let keep = table.require("keep", "1")?.count(1..=of)?;
-    let seed = table.optional("seed", |value| value.count(0..=u64::MAX))?.unwrap_or(0);
+    let seed = table.optional("seed", |value| value.count(0..=u64::MAX))?;
     Ok(Operator::Sample { keep: keep as u32, of: of as u32, seed })
 }
 

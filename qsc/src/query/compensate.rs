@@ -15,7 +15,7 @@ pub fn thinner(nodes: &[Node], demand: &Demand) -> Option<Node> {
     let (op, schema, rate, clock) = if schema.has(Class::Event) {
         let (keep, of) = share(rate.over(source.rate));
         let rate = source.rate.times(Fraction::new(keep.into(), of.into()))?;
-        (Op::Sample { keep, of, seed: 0 }, schema.reclassified(Class::Event), rate, own)
+        (Op::Sample { keep, of, seed: 0, salt: 0 }, schema.reclassified(Class::Event), rate, own)
     } else if schema.0.iter().all(|column| column.class == Class::Step && column.ty.is_float()) {
         (Op::Aggregate(averages(&schema, rate.least_period())), schema, Rate::per(rate.least_period()), own)
     } else {

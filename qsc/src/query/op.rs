@@ -24,6 +24,8 @@ pub enum Op {
         keep: u32,
         of: u32,
         seed: u64,
+        /// Stands in for a seed that is not given, so that its choices are its own. It is no part of a key.
+        salt: u64,
     },
     Join(Join),
     Groups(Groups),

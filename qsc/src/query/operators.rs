@@ -199,7 +199,9 @@ pub fn stream(
             let rate = input.rate.times(Fraction::new(keep.into(), of.into()));
             let rate = rate.ok_or_else(|| out_of_range(&stream.operator_at, &stream.name.value))?;
             let schema = input.schema.clone().reclassified(Class::Event);
-            Typed { op: Op::Sample { keep, of, seed }, schema, rate, clock: None }
+            let is_taken = query.nodes.iter().any(|node| matches!(node.op, Op::Sample { seed: 0, .. }));
+            let salt = if seed.is_none() && is_taken { hash::of([&stream.name.value]) } else { 0 };
+            Typed { op: Op::Sample { keep, of, seed: seed.unwrap_or(0), salt }, schema, rate, clock: None }
         }
         Operator::Join { mode, on, align } => {
             join::typed(stream, inputs, (*mode, *align), on.as_ref(), globals, warnings)?

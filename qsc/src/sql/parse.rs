@@ -341,6 +341,6 @@ impl Parser<'_> {
         if seed.is_none() && self.tokens.takes("repeatable") {
             seed = Some(self.bracketed(Self::seed)?);
         }
-        Ok(Some(Sample { at, keep, of, seed: seed.unwrap_or(0) }))
+        Ok(Some(Sample { at, keep, of, seed }))
     }
 }

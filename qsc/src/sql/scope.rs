@@ -9,7 +9,7 @@ use super::syntax::Expr;
 use super::term::{Form, Term, hollow, operands};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::expr::parse::{self, DEEPEST, place_of};
-use crate::plan::{Globals, Name};
+use crate::plan::{Globals, NUMBER, Name};
 
 /// Parts that the aliases of one SELECT may add to its expressions, where they are written out.
 const MOST_PARTS: usize = 100_000;
@@ -128,6 +128,9 @@ impl<'a> Scope<'a> {
     }
 
     pub fn unknown_column(&self, name: &str, sides: std::ops::Range<usize>, at: &Place) -> Diagnostic {
+        if name.contains(NUMBER) {
+            return no_channel_sets(name, at);
+        }
         let sides = &self.sides[sides];
         let message = match sides {
             [side] if !side.name.value.is_empty() => format!("`{}` has no column `{name}`", side.name.value),
@@ -249,6 +252,11 @@ impl<'a> Scope<'a> {
         }
         term.parts.iter_mut().try_for_each(|part| self.write_out(part, depth + 1, whole))
     }
+}
+
+pub fn no_channel_sets(name: &str, at: &Place) -> Diagnostic {
+    Diagnostic::error(at, format!("`{name}` would be a channel set, and a query has none"))
+        .fix("name each column, or compute the set in a `select` or an `aggregate`")
 }
 
 pub fn unsupported(expr: &ast::Expr, whole: &Place) -> Diagnostic {

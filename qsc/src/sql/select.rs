@@ -2,12 +2,13 @@
 
 use super::from::Link;
 use super::graph::{Graph, Relation};
-use super::scope::{Output, Scope};
+use super::scope::{Output, Scope, no_channel_sets, position};
 use super::syntax::{Expr, Groups, Item, Select};
 use super::term::{Form, Term};
 use super::{names, times, unordered, windows};
 use crate::diagnostic::{At, Diagnostic, Place, Result};
-use crate::plan::{Name, limits};
+use crate::plan::table::twice;
+use crate::plan::{NUMBER, Name, limits};
 
 /// The expressions of a SELECT that are evaluated behind its joins.
 pub struct Clauses {
@@ -71,25 +72,72 @@ fn tested_once<'t>(
     .fix("compute it in a subquery, as in SELECT * FROM (SELECT dt() AS pause FROM s) WHERE pause > 1"))
 }
 
+fn not_in_star<'n>(Name { value, at }: &Name, names: impl Iterator<Item = &'n str>) -> Diagnostic {
+    let error = Diagnostic::error(at, format!("this `*` has no column `{value}`"));
+    error.suggest(value, "its columns", names.filter(|name| name != value))
+}
+
 impl Scope<'_> {
-    fn star(&self, at: &Place, table: Option<&Name>) -> Result<Vec<Output>> {
+    /// The columns of `*` or `table.*`, but for the `excluded`. As in DuckDB, a column that USING has
+    /// merged stands in the place of the first table that still has it.
+    fn star(
+        &self,
+        at: &Place,
+        table: Option<&Name>,
+        excluded: &[(Option<Name>, Name)],
+    ) -> Result<Vec<Output>> {
         let only =
             table.map(|Name { value, at }| self.side(value).ok_or_else(|| self.unknown_side(value, at)));
-        let (only, mut outputs) = (only.transpose()?, Vec::new());
+        let (only, mut columns) = (only.transpose()?, Vec::new());
         for (index, side) in
             self.sides.iter().enumerate().filter(|(index, _)| only.is_none_or(|own| own == *index))
         {
-            let own = side.relation.visible().map(|(_, column)| &column.name);
-            outputs.extend(own.filter(|name| only.is_some() || !side.merged.contains(name)).map(|name| {
-                Output {
+            columns.extend(side.relation.visible().map(|(_, column)| (index, &column.name)));
+        }
+        let mut kept = columns.clone();
+        for (table, name) in excluded {
+            let form = table.as_ref().map(|table| self.qualified(&table.value, &name.value, &name.at));
+            let form = form.transpose()?;
+            let is_it = |&(side, own): &(usize, &String)| match &form {
+                Some(form) => *form == Form::Column(side, own.clone()),
+                None => own.eq_ignore_ascii_case(&name.value),
+            };
+            if !columns.iter().any(is_it) && !name.value.eq_ignore_ascii_case("time") {
+                return Err(not_in_star(name, columns.iter().map(|(_, name)| &name[..]).chain(["time"])));
+            }
+            kept.retain(|column| !is_it(column));
+        }
+        let mut outputs: Vec<Output> = Vec::new();
+        for (index, name) in kept {
+            let is_merged = only.is_none() && self.sides[index].merged.contains(name);
+            let first = if is_merged { self.column(name, 0..index, at)? } else { None };
+            let form = first.unwrap_or(Form::Column(index, name.clone()));
+            if !(is_merged && outputs.iter().any(|output| output.term.form == form)) {
+                outputs.push(Output {
                     name: Name { value: name.clone(), at: at.clone() },
-                    term: Term::named(Form::Column(index, name.clone()), name, at),
+                    term: Term::named(form, name, at),
                     has_alias: false,
-                    table: Some(side.name.value.clone()).filter(|name| !name.is_empty()),
-                }
-            }));
+                    table: Some(self.sides[index].name.value.clone()).filter(|name| !name.is_empty()),
+                });
+            }
         }
         Ok(outputs)
+    }
+
+    /// As in DuckDB, the new column takes the place of the first of its name, and the others go.
+    fn replace(&self, outputs: &mut Vec<Output>, replaced: &[(Expr, Name)]) -> Result<()> {
+        for (place, (expr, name)) in replaced.iter().enumerate() {
+            if replaced[..place].iter().any(|(_, other)| other.value == name.value) {
+                return Err(twice(&name.value, &name.at));
+            }
+            let names = outputs.iter().map(|output| &output.name.value[..]);
+            let index = position(names.clone(), &name.value).ok_or_else(|| not_in_star(name, names))?;
+            let later = outputs.split_off(index + 1);
+            let old = std::mem::replace(&mut outputs[index].name.value, name.value.clone());
+            outputs[index].term = self.item(expr)?;
+            outputs.extend(later.into_iter().filter(|output| output.name.value != old));
+        }
+        Ok(())
     }
 
     fn add(&mut self, item: &Item) -> Result<()> {
@@ -105,37 +153,16 @@ impl Scope<'_> {
                 };
                 let table = side.filter(|name| alias.is_none() && !name.is_empty()).cloned();
                 let name = alias.clone().unwrap_or(Name { value, at: expr.at.clone() });
+                if name.value.contains(NUMBER) {
+                    return Err(no_channel_sets(&name.value, &name.at)
+                        .fix(format!("for one column, give it a name without `{NUMBER}` after AS")));
+                }
                 self.outputs.push(Output { name, term, has_alias: alias.is_some(), table });
                 limits::check_columns(&expr.at, self.outputs.len())
             }
             Item::Star { at, table, excluded, replaced } => {
-                let mut outputs = self.star(at, table.as_ref())?;
-                let lacks = |Name { value, at }: &Name, outputs: &[Output]| {
-                    let names = outputs.iter().map(|output| &output.name.value[..]);
-                    Diagnostic::error(at, format!("this `*` has no column `{value}`")).suggest(
-                        value,
-                        "its columns",
-                        names.chain(["time"]).filter(|&name| name != value),
-                    )
-                };
-                for (table, name) in excluded {
-                    let form =
-                        table.as_ref().map(|table| self.qualified(&table.value, &name.value, &name.at));
-                    let (form, count) = (form.transpose()?, outputs.len());
-                    outputs.retain(|own| match &form {
-                        Some(form) => own.term.form != *form,
-                        None => !own.name.value.eq_ignore_ascii_case(&name.value),
-                    });
-                    if outputs.len() == count && !name.value.eq_ignore_ascii_case("time") {
-                        return Err(lacks(name, &outputs));
-                    }
-                }
-                for (expr, name) in replaced {
-                    let names = outputs.iter().map(|output| &output.name.value[..]);
-                    let index =
-                        super::scope::position(names, &name.value).ok_or_else(|| lacks(name, &outputs))?;
-                    outputs[index].term = self.item(expr)?;
-                }
+                let mut outputs = self.star(at, table.as_ref(), excluded)?;
+                self.replace(&mut outputs, replaced)?;
                 self.outputs.extend(outputs);
                 limits::check_columns(at, self.outputs.len())
             }

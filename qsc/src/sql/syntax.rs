@@ -73,7 +73,7 @@ pub struct Sample {
     pub at: Place,
     pub keep: u32,
     pub of: u32,
-    pub seed: u64,
+    pub seed: Option<u64>,
 }
 
 impl Query {
