@@ -14,6 +14,7 @@
 
 #![cfg_attr(not(feature = "host"), no_std)]
 
+mod checked;
 mod curves;
 pub mod dsp;
 #[cfg(feature = "host")]

@@ -1,9 +1,10 @@
 //! SQL's operators on values that may be NULL.
 //!
 //! A float's NULL is NaN, so `+`, `-` and `*` of floats need no help. Integers and booleans are
-//! `Option`s. What has no value, such as a division by zero or an overflow, is NULL.
+//! `Option`s. What has no value, such as a division by zero, is NULL.
 
 use crate::Text;
+pub use crate::checked::*;
 pub use crate::curves::{checked_interp, interp, poly};
 
 pub use libm::{
@@ -126,8 +127,12 @@ pub trait Number: Value {
     fn to_f32(self) -> f32;
     /// A float goes to the nearest integer, and a tie to the even one.
     fn to_i64(self) -> Option<i64>;
-    fn quotient(self, divisor: Self) -> Self;
     fn remainder(self, divisor: Self) -> Self;
+}
+
+/// `f32` or `f64`.
+pub trait Float {
+    fn quotient(self, divisor: Self) -> Self;
     fn magnitude(self) -> Self;
 }
 
@@ -157,12 +162,15 @@ macro_rules! floats {
                 (i64::MIN as f64..-(i64::MIN as f64)).contains(&whole).then_some(whole as i64)
             }
             #[inline]
-            fn quotient(self, divisor: Self) -> Self {
-                if divisor == 0.0 { Self::NAN } else { self / divisor }
-            }
-            #[inline]
             fn remainder(self, divisor: Self) -> Self {
                 libm::fmod(self.into(), divisor.into()) as Self
+            }
+        }
+
+        impl Float for $float {
+            #[inline]
+            fn quotient(self, divisor: Self) -> Self {
+                if divisor == 0.0 { Self::NAN } else { self / divisor }
             }
             #[inline]
             fn magnitude(self) -> Self {
@@ -179,9 +187,9 @@ impl Integer for i16 {}
 impl Integer for i32 {}
 impl Integer for i64 {}
 
-/// Computes in `i64`, and gives NULL if the result does not fit `I`.
+/// For a result that is no larger than its operands.
 #[inline]
-fn checked<I: Integer>(
+fn combined<I: Integer>(
     a: Option<I>,
     b: Option<I>,
     compute: impl FnOnce(i64, i64) -> Option<i64>,
@@ -203,16 +211,8 @@ impl<I: Integer> Number for Option<I> {
         self.map(Into::into)
     }
     #[inline]
-    fn quotient(self, divisor: Self) -> Self {
-        checked(self, divisor, i64::checked_div)
-    }
-    #[inline]
     fn remainder(self, divisor: Self) -> Self {
-        checked(self, divisor, |a, b| (b != 0).then(|| a.wrapping_rem(b)))
-    }
-    #[inline]
-    fn magnitude(self) -> Self {
-        checked(self, self, |a, _| a.checked_abs())
+        combined(self, divisor, |a, b| (b != 0).then(|| a.wrapping_rem(b)))
     }
 }
 
@@ -220,32 +220,19 @@ macro_rules! integer_operators {
     ($($name:ident $compute:expr),* $(,)?) => {$(
         #[inline]
         pub fn $name<I: Integer>(a: Option<I>, b: Option<I>) -> Option<I> {
-            checked(a, b, $compute)
+            combined(a, b, $compute)
         }
     )*};
 }
 integer_operators! {
-    add i64::checked_add,
-    sub i64::checked_sub,
-    mul i64::checked_mul,
     bit_and |a, b| Some(a & b),
     bit_or |a, b| Some(a | b),
     bit_xor |a, b| Some(a ^ b),
-    shift_left |a, b| match (a, b) {
-        (0, 0..) => Some(0),
-        (1.., 0..63) => a.checked_mul(1 << b),
-        _ => None,
-    },
-    shift_right |a, b| Some(if (0..8 * size_of::<I>() as i64).contains(&b) { a >> b } else { 0 }),
+    shift_right |a, b| Some(if (0..64).contains(&b) { a >> b } else { 0 }),
 }
 
 #[inline]
-pub fn neg<I: Integer>(value: Option<I>) -> Option<I> {
-    checked(value, value, |a, _| a.checked_neg())
-}
-
-#[inline]
-pub fn div<N: Number>(a: N, b: N) -> N {
+pub fn div<F: Float>(a: F, b: F) -> F {
     a.quotient(b)
 }
 
@@ -255,7 +242,7 @@ pub fn rem<N: Number>(a: N, b: N) -> N {
 }
 
 #[inline]
-pub fn abs<N: Number>(value: N) -> N {
+pub fn abs<F: Float>(value: F) -> F {
     value.magnitude()
 }
 
@@ -358,13 +345,6 @@ pub fn round(value: f64, digits: Option<i64>) -> f64 {
     }
 }
 
-/// The same for an integer, exactly.
-pub fn round_integer<I: Integer>(value: Option<I>, digits: Option<i64>) -> Option<I> {
-    let scale = 10_i128.pow(digits?.clamp(-20, 0).unsigned_abs() as u32);
-    let value = i128::from(value?.into());
-    i64::try_from((value + value.signum() * (scale / 2)) / scale * scale).ok()?.try_into().ok()
-}
-
 /// The value `fraction` of the way from `a` to `b`.
 #[inline]
 pub fn between<N: Number>(a: N, b: N, fraction: f64) -> f64 {
@@ -377,12 +357,7 @@ mod tests {
 
     #[test]
     fn what_has_no_value_is_null() {
-        assert_eq!(add(Some(i16::MAX), Some(1)), None);
-        assert_eq!(div(Some(i64::MIN), Some(-1)), None);
-        assert_eq!((div(Some(1), Some(0)), rem(Some(1), Some(0))), (None, None));
-        assert_eq!(rem(Some(i64::MIN), Some(-1)), Some(0));
-        assert_eq!(abs(Some(i32::MIN)), None);
-        assert_eq!((shift_left(Some(1), Some(31)), shift_left(Some(1), Some(30))), (None, Some(1 << 30)));
+        assert_eq!((rem(Some(1), Some(0)), rem(Some(i64::MIN), Some(-1))), (None, Some(0)));
         assert!(div(1.0_f64, -0.0).is_nan() && pow(f64::NAN, 0.0).is_nan() && to_f32(1e300).is_nan());
         assert_eq!([9.3e18, f64::INFINITY, f64::NAN].map(to_int::<i64>), [None; 3]);
     }
@@ -408,6 +383,5 @@ mod tests {
     fn casts_round_to_even_and_round_rounds_away() {
         assert_eq!([2.5, 3.5, -2.5].map(to_int::<i32>), [Some(2), Some(4), Some(-2)]);
         assert_eq!((round(2.5, Some(0)), round(1234.5, Some(-2)), round(1.5, Some(400))), (3.0, 1200.0, 1.5));
-        assert_eq!(round_integer(Some(-1250), Some(-2)), Some(-1300));
     }
 }

@@ -28,6 +28,12 @@ impl Time {
         Span(self.0).seconds()
     }
 
+    /// The nearest instant.
+    #[inline]
+    pub fn from_seconds(seconds: f64) -> Self {
+        Self((seconds * 1e9 + 0.5_f64.copysign(seconds)) as i64)
+    }
+
     /// The instant that follows this one.
     #[inline]
     pub fn next(self) -> Self {

@@ -23,6 +23,7 @@ mod monitors;
 mod names;
 mod negotiation;
 mod network;
+mod omissions;
 mod profiles;
 mod recording;
 mod rules;

@@ -109,7 +109,16 @@ const A: &str = "t,k,x\n0.5,1,10\n1,2,20\n1,1,30\n2.5,,40\n3,1,50\n4.5,2,60\n";
 const B: &str = "t,k,y\n1,1,one\n2,,none\n2,2,two\n3,1,\n4,2,old\n4,2,new\n";
 
 /// Each query, and its rows over `A` and `B`, worked out from what the clauses mean.
-const ROWS: [(&str, &str); 25] = [
+const ROWS: [(&str, &str); 31] = [
+    ("SELECT * EXCLUDE (a.k) FROM a JOIN b USING (k, time) WHERE x = 30", "time,x,k,y 1,30,1,one"),
+    ("SELECT * EXCLUDE (b.k) FROM a JOIN b USING (k, time) WHERE x = 30", "time,k,x,y 1,1,30,one"),
+    ("SELECT * EXCLUDE (a.k, b.k) FROM a JOIN b USING (k, time) WHERE x = 30", "time,x,y 1,30,one"),
+    ("SELECT * EXCLUDE (a.k) FROM a ASOF LEFT JOIN b USING (k, time) WHERE x = 10", "time,x,k,y 0.5,10,1,"),
+    (
+        "SELECT * REPLACE (a.k + 6 AS K) FROM a JOIN b ON a.k = b.k AND a.time = b.time WHERE x = 30",
+        "time,K,x,y 1,7,30,one",
+    ),
+    ("SELECT k * 2000000000 AS big, -k << 31 AS low FROM a WHERE x = 20", "time,big,low 1,4000000000,-4294967296"),
     (
         "SELECT k, sum(lag(x) OVER ()) AS any, sum(lag(x)) AS own FROM a WHERE k > 0 GROUP BY k, TUMBLE(time, 8)",
         "time,k,any,own 8,1,50,40 8,2,60,20",

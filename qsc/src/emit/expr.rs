@@ -146,12 +146,12 @@ fn call(name: &str, arguments: impl IntoIterator<Item = TokenStream>) -> TokenSt
 
 impl Scope<'_> {
     pub fn value(&self, expr: &Expr) -> TokenStream {
-        self.code(expr).0
+        self.code(&expr.widened().cast(expr.ty)).0
     }
 
     /// A `bool`: whether the condition is true, and not false or NULL.
     pub fn truth(&self, expr: &Expr) -> TokenStream {
-        self.test(expr).0
+        self.test(&expr.widened()).0
     }
 
     fn test(&self, expr: &Expr) -> Code {
@@ -168,14 +168,19 @@ impl Scope<'_> {
             {
                 infix(*operator, sides.each_ref().map(|side| self.code(side)))
             }
-            _ => Code(call("is_true", [self.value(expr)]), Binding::Atom),
+            _ => Code(call("is_true", [self.code(expr).0]), Binding::Atom),
         }
     }
 
-    fn cast(&self, inner: &Expr, to: Type) -> TokenStream {
-        let value =
-            if inner.ty == Type::Bool { call("from_bool", [self.value(inner)]) } else { self.value(inner) };
+    fn cast(&self, whole: &Expr, inner: &Expr) -> TokenStream {
+        let (to, value) = (whole.ty, self.code(inner).0);
+        let value = if inner.ty == Type::Bool { call("from_bool", [value]) } else { value };
         match (inner.ty, to) {
+            (Type::F64, Type::F32) => quote!(sql::cast_f32(time, #value)),
+            _ if whole.is_checked() => {
+                let name = primitive(to);
+                quote!(sql::cast_int::<#name>(time, #value))
+            }
             (Type::Bool, Type::I16) => value,
             (Type::F32, Type::F64) => quote!(f64::from(#value)),
             (_, Type::Text(length)) => {
@@ -191,7 +196,14 @@ impl Scope<'_> {
     }
 
     fn code(&self, expr: &Expr) -> Code {
-        let values = |parts: &[Expr]| parts.iter().map(|part| self.value(part)).collect::<Vec<_>>();
+        let values = |parts: &[Expr]| parts.iter().map(|part| self.code(part).0).collect::<Vec<_>>();
+        let operation = |name: &str, parts: &[Expr]| match name {
+            _ if !expr.is_checked() => call(name, values(parts)),
+            "abs" | "div" => {
+                call(&format!("{name}_integer"), [quote!(time)].into_iter().chain(values(parts)))
+            }
+            _ => call(name, [quote!(time)].into_iter().chain(values(parts))),
+        };
         let atom = match &expr.kind {
             Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) | Kind::Text(_) => {
                 return literal(&expr.kind, expr.ty);
@@ -205,10 +217,10 @@ impl Scope<'_> {
             }
             Kind::Case(branches, rest) => {
                 let branches = branches.iter().map(|[condition, result]| {
-                    let (condition, result) = (self.truth(condition), self.value(result));
+                    let (condition, result) = (self.test(condition).0, self.code(result).0);
                     quote!(if #condition { #result } else)
                 });
-                let rest = self.value(rest);
+                let rest = self.code(rest).0;
                 return Code(quote!(#(#branches)* { #rest }), Binding::Block);
             }
             &Kind::Column(index) => {
@@ -247,13 +259,13 @@ impl Scope<'_> {
                 let items = values(items);
                 quote!(&[#(#items),*])
             }
-            Kind::Cast(inner) => self.cast(inner, expr.ty),
-            Kind::Negate(inner) => call("neg", [self.value(inner)]),
-            Kind::Binary(operator, sides) => call(operator.spellings().0, values(&sides[..])),
-            Kind::Call(function, arguments) => call(function.name, values(arguments)),
+            Kind::Cast(inner) => self.cast(expr, inner),
+            Kind::Negate(inner) => operation("neg", std::slice::from_ref(inner)),
+            Kind::Binary(operator, sides) => operation(operator.spellings().0, &sides[..]),
+            Kind::Call(function, arguments) => operation(function.name, arguments),
             Kind::In(parts) => {
                 let items = values(&parts[1..]);
-                call("is_in", [self.value(&parts[0]), quote!(&[#(#items),*])])
+                call("is_in", [self.code(&parts[0]).0, quote!(&[#(#items),*])])
             }
         };
         Code(atom, Binding::Atom)

@@ -6,10 +6,10 @@ use quote::quote;
 use super::expr::{Scope, rust_type};
 use super::names::Names;
 use super::wiring::nested;
-use super::{Emitter, Module, banks, doc, formula, ident, number, summary};
+use super::{Emitter, Module, banks, doc, formula, ident, number, span, summary};
 use crate::expr::{Expr, Kind};
 use crate::lower::{Step, StepId, Work};
-use crate::query::{Alarm, Select, Spectrum};
+use crate::query::{Alarm, Clock, Select, Spectrum};
 
 /// The parameter `name`, with an underscore unless one of `exprs` has a part that `needs` it.
 fn parameter<'a>(name: &str, exprs: impl IntoIterator<Item = &'a Expr>, needs: fn(&Kind) -> bool) -> Ident {
@@ -17,9 +17,17 @@ fn parameter<'a>(name: &str, exprs: impl IntoIterator<Item = &'a Expr>, needs: f
     ident(&if is_used { name.into() } else { format!("_{name}") })
 }
 
+/// Whether its code needs the timestamp, to count an overflow at it.
+fn can_overflow(expr: &Expr) -> bool {
+    expr.total(&|part| part.is_checked().into()) > 0
+}
+
 /// `time` and `row`.
 pub(super) fn parameters<'a>(exprs: impl IntoIterator<Item = &'a Expr> + Clone) -> (Ident, Ident) {
-    let time = parameter("time", exprs.clone(), |kind| *kind == Kind::Time);
+    let time = match exprs.clone().into_iter().any(can_overflow) {
+        true => ident("time"),
+        false => parameter("time", exprs.clone(), |kind| *kind == Kind::Time),
+    };
     (time, parameter("row", exprs, |kind| matches!(kind, Kind::Column(_))))
 }
 
@@ -79,6 +87,13 @@ impl Emitter<'_> {
                 let count = parameter("number", signals, |kind| matches!(kind, Kind::Random(_)));
                 let body =
                     self.construct(step, &Select::of(signals.clone()), Scope { is_signal: true, ..scope });
+                let (t, body) = match step.clock {
+                    Clock::Grid(origin) if signals.iter().any(can_overflow) => {
+                        let origin = span(origin);
+                        (ident("t"), quote!(let time = Time::from_seconds(t) + #origin; #body))
+                    }
+                    _ => (t, body),
+                };
                 (about("The signals of"), quote!(#name(#t: f64, #count: u64) -> #output), body)
             }
             (Work::Filter(Some(condition)), _) => {

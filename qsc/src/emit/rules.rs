@@ -47,6 +47,7 @@ fn choice(chosen: &str, mut arms: Vec<TokenStream>, none: TokenStream) -> TokenS
 
 /// Its table, and the code of its rank.
 fn subject(Subject { expr, constants }: &Subject, name: &Ident, scope: Scope) -> (TokenStream, TokenStream) {
+    let expr = &expr.widened();
     let value = scope.value(expr);
     let value = match expr.ty {
         Type::Text(_) => quote!(sql::known(#value).as_ref().map(Text::as_str)),

@@ -71,7 +71,8 @@ impl Emitter<'_> {
                 passes.push(quote!(self.sums.pass_channel(#channel, tape)));
             } else {
                 let field = ident(&format!("{}_{index}", measure.name().to_lowercase()));
-                places.push(quote!(#field));
+                let check = (measure.accumulator == Accumulator::Total).then(|| quote!(.checked(time)));
+                places.push(quote!(#field #check));
                 passes.push(quote!(self.#field.pass(tape)));
                 singles.push((measure, field));
             }
@@ -125,6 +126,8 @@ impl Emitter<'_> {
             cycle.map(|(_, field)| quote!(fn close(&mut self, cycle: Cycle) { self.#field = cycle; }));
         let (later, end) =
             (ident(if fields.is_empty() { "_later" } else { "later" }), parameters(&aggregate.entries).0);
+        let has_total = measures.iter().any(|measure| measure.accumulator == Accumulator::Total);
+        let end = if has_total { ident("time") } else { end };
         let result = self.construct(
             step,
             &Select::of(aggregate.entries.clone()),

@@ -48,6 +48,8 @@ pub struct Binder<'a> {
     pub signals: Vec<Expr>,
     /// The name of each recurrence, and its previous value.
     pub(super) recalls: Vec<(String, Expr)>,
+    /// The columns of the input whose name an earlier entry has, with another value.
+    pub(super) hidden: Vec<usize>,
     pub warnings: Vec<Diagnostic>,
     /// What `{i}` is in the entry that is being bound.
     pub(super) number: Option<String>,
@@ -70,6 +72,7 @@ impl<'a> Binder<'a> {
             measures,
             signals,
             recalls,
+            hidden: Vec::new(),
             warnings,
             inside_aggregate,
             randoms,
@@ -78,7 +81,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn root(&mut self, sql: &Sql) -> Result<Operand> {
+    pub(super) fn root(&mut self, sql: &Sql) -> Result<Operand> {
         if let Some(resolved) = &sql.resolved {
             self.sql = Some(sql.clone());
             return self.bind(&resolved.tree);
@@ -105,13 +108,7 @@ impl<'a> Binder<'a> {
     /// A value for a column of the type `ty`.
     pub fn typed(&mut self, sql: &Sql, ty: Type) -> Result<Expr> {
         let operand = self.root(sql)?;
-        let fits = match (operand.expr.ty, ty) {
-            _ if operand.yields == Yields::Null => true,
-            (Type::Text(length), Type::Text(room)) => length <= room,
-            (Type::Text(_), _) | (_, Type::Text(_)) => false,
-            (from, to) => to != Type::Bool || from == to || operand.exact().is_some(),
-        };
-        if !fits {
+        if !operand.fits(ty) {
             return Err(Diagnostic::error(
                 &sql.at,
                 format!("this is {}, but its column is {ty}", operand.expr.ty),
@@ -145,7 +142,7 @@ impl<'a> Binder<'a> {
         self.depth += 1;
         let operand = self.bind_part(part);
         self.depth -= 1;
-        operand
+        operand.map(|Operand { expr, yields }| Operand { expr: expr.with_room(), yields })
     }
 
     fn too_large(&self) -> Diagnostic {
@@ -218,6 +215,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn unify(&self, whole: &ast::Expr, operands: Vec<Operand>) -> Result<(Vec<Expr>, Yields)> {
+        let operands: Vec<Operand> = operands.into_iter().map(Operand::without_room).collect();
         let (ty, yields) = coerce::common(&operands).map_err(|[a, b]| {
             let has_text = matches!(a.max(b), Type::Text(_));
             let fix = if has_text {
@@ -257,7 +255,11 @@ impl<'a> Binder<'a> {
 
     /// A parameter is the last that a name can be. A float yields to an f32 as a literal does.
     fn unqualified(&mut self, name: &Ident, at: &Place) -> Result<Operand> {
-        match (self.name(None, name, at), self.globals.param(&name.value)) {
+        let found = self.name(None, name, at);
+        if let Ok(Expr { kind: Kind::Column(index), .. }) = found {
+            self.warn_if_hidden(index, at);
+        }
+        match (found, self.globals.param(&name.value)) {
             (other, None) => other.map(Into::into),
             (Ok(other), Some(_)) => {
                 self.warnings.push(hidden_parameter(&name.value, at));

@@ -66,6 +66,21 @@ impl Operand {
         self.yields == Yields::Null || test(self.expr.ty)
     }
 
+    /// Whether a column of the type `ty` takes it.
+    pub fn fits(&self, ty: Type) -> bool {
+        match (self.expr.ty, ty) {
+            _ if self.yields == Yields::Null => true,
+            (Type::Text(length), Type::Text(room)) => length <= room,
+            (Type::Text(_), _) | (_, Type::Text(_)) => false,
+            (from, to) => to != Type::Bool || from == to || self.exact().is_some(),
+        }
+    }
+
+    /// As a part of a calculation, where an integer need not fit its type.
+    pub fn without_room(self) -> Self {
+        Self { expr: self.expr.without_room(), ..self }
+    }
+
     /// Converts between numbers and booleans, or to a longer text.
     pub fn to(self, ty: Type) -> Expr {
         let float = |text: String| {
@@ -73,14 +88,14 @@ impl Operand {
             let value = if ty == Type::F32 { text.parse::<f32>().map(f64::from) } else { text.parse() };
             value.ok().filter(|value| value.is_finite()).map_or(Kind::Null, Kind::Float)
         };
-        let whole = |value: i128| {
-            i64::try_from(value).ok().filter(|&value| ty.holds(value)).map_or(Kind::Null, Kind::Int)
-        };
+        let whole = self.exact().and_then(|exact| exact.round().to_integer().try_into().ok());
         let kind = match (&self.expr.kind, self.exact()) {
             (Kind::Null | Kind::Text(_), _) => self.expr.kind,
             (Kind::Int(value), _) if ty.is_float() => float(value.to_string()),
             (Kind::Float(value), Some(_)) if ty.is_float() => float(value.to_string()),
-            (_, Some(exact)) if ty.is_integer() => whole(exact.round().to_integer()),
+            _ if ty.is_integer() && whole.is_some_and(|whole| ty.holds(whole)) => {
+                whole.map_or(Kind::Null, Kind::Int)
+            }
             (_, Some(exact)) if ty == Type::Bool => Kind::Bool(exact != 0.into()),
             _ => return self.expr.cast(ty),
         };

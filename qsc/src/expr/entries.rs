@@ -1,15 +1,36 @@
 //! Binds the entries of an operator in order, each with those before it in scope.
 
-use super::bind::Binder;
+use super::bind::{Binder, Context};
 use super::sets::words;
 use super::{Column, Expr, Kind, Memory, Schema, Type};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::plan::table::twice;
 use crate::plan::{Class, Entry, NUMBER, Recurrence};
 
 /// The name of an entry for its member `number`.
 fn name_of(entry: &Entry, number: Option<&str>) -> String {
     number.map_or(entry.name.value.clone(), |number| entry.name.value.replace(NUMBER, number))
+}
+
+/// `name` as an expression has to spell it.
+fn quoted(name: &str) -> String {
+    let is_plain =
+        name.chars().all(|c| c.is_alphanumeric() || c == '_') && !name.starts_with(char::is_numeric);
+    if is_plain { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+}
+
+/// Of a value of the type `found`, in a recurrence of the type `ty`.
+fn misfit(at: &Place, found: Type, ty: Type) -> Diagnostic {
+    let error = Diagnostic::error(at, format!("this is {found}, but its recurrence is {ty}"));
+    let (kind, example) = match (found, ty) {
+        (Type::Text(_), Type::Text(_)) => {
+            return error.fix(format!("give the recurrence type = \"{found}\""));
+        }
+        (Type::Text(_), _) => ("texts", "\"'idle'\""),
+        (_, Type::Text(_)) if found == Type::Bool => ("booleans", "false"),
+        _ => ("numbers", "0"),
+    };
+    error.fix(format!("make both `initial` and `next` {kind}, as in initial = {example}, and give no `type`"))
 }
 
 impl Binder<'_> {
@@ -26,11 +47,47 @@ impl Binder<'_> {
             return Err(Diagnostic::error(at, message).fix("give the recurrence another name"));
         }
         let initial = self.filled(&recurrence.initial, number)?;
-        let is_flag = self.value(&initial)?.ty == Type::Bool;
-        let ty = recurrence.ty.unwrap_or(if is_flag { Type::Bool } else { Type::F64 });
-        let initial = self.typed(&initial, ty)?;
-        self.recalls.push((name, Memory::Recall(self.recalls.len()).of(vec![initial], ty)));
+        let first = self.root(&initial).map_err(|error| match words(&initial.text)[..] {
+            [(_, word)] if word == initial.text => {
+                error.fix(format!("for a text, write initial = \"'{word}'\""))
+            }
+            _ => error,
+        })?;
+        let ty = recurrence.ty.unwrap_or(match first.expr.ty {
+            Type::Bool => Type::Bool,
+            Type::Text(length) => Type::Text(length.max(self.longest_text(&entry.sql.text))),
+            _ => Type::F64,
+        });
+        if !first.fits(ty) {
+            return Err(misfit(&initial.at, first.expr.ty, ty));
+        }
+        self.recalls.push((name, Memory::Recall(self.recalls.len()).of(vec![first.to(ty)], ty)));
         Ok(self.recalls.len() - 1)
+    }
+
+    /// The bytes of the longest text that `sql` spells or names.
+    fn longest_text(&self, sql: &str) -> usize {
+        let words = words(sql);
+        let columns = self.input.schema.0.iter().chain(&self.entries.0);
+        let named =
+            columns.filter(|column| words.iter().any(|(_, word)| word.eq_ignore_ascii_case(&column.name)));
+        let named = named.map(|column| if let Type::Text(length) = column.ty { length } else { 0 });
+        let spelled = sql.split('\'').skip(1).step_by(2).map(str::len);
+        named.chain(spelled).max().unwrap_or(0).min(Type::LONGEST_TEXT)
+    }
+
+    pub(super) fn warn_if_hidden(&mut self, column: usize, at: &Place) {
+        if self.hidden.contains(&column) && self.warnings.iter().all(|warning| warning.at != *at) {
+            let (input, name) = (self.input.name, &self.input.schema.0[column].name);
+            let [own, qualified] = [quoted(name), format!("{}.{}", quoted(input), quoted(name))];
+            let message =
+                format!("this is the column `{name}` of `{input}`, and not the entry `{name}` above");
+            self.warnings.push(
+                Diagnostic::warning(at, message)
+                    .fix(format!("if the column is meant, write `{qualified}`"))
+                    .fix(format!("if the entry is meant, give it another name, and write that for `{own}`")),
+            );
+        }
     }
 
     /// Declares those of `later` that `entry` reads. That is as late as can be, so that their
@@ -52,8 +109,14 @@ impl Binder<'_> {
         let Some(recurrence) = &entry.recurrence else { return self.value(&entry.sql) };
         let slot = self.declare(entry, recurrence, self.number.clone().as_deref())?;
         let ty = self.recalls[slot].1.ty;
-        let next = self.typed(&entry.sql, ty)?;
-        let next = if ty == Type::F64 { Expr::call("settled", 3, vec![next], ty) } else { next };
+        let next = self.root(&entry.sql)?;
+        if !next.fits(ty) {
+            return Err(misfit(&entry.sql.at, next.expr.ty, ty));
+        }
+        let next = match ty.is_float() {
+            true => Expr::call("settled", 3, vec![next.to(Type::F64)], Type::F64).cast(ty),
+            false => next.to(ty),
+        };
         Ok(Memory::Recurrence { slot, name: name.into(), outlasts_gaps: recurrence.outlasts_gaps }
             .of(vec![next], ty))
     }
@@ -79,6 +142,10 @@ impl Binder<'_> {
                 } else {
                     None
                 };
+                let namesake = self.input.schema.0.iter().position(|column| column.name == name);
+                let is_hiding =
+                    |&index: &usize| self.context == Context::Row && expr.kind != Kind::Column(index);
+                self.hidden.extend(namesake.filter(is_hiding));
                 self.entries.0.push(Column {
                     unit,
                     ..Column::new(&name, expr.ty, expr.class.unwrap_or(expr.ty.class_of(class)))
@@ -86,7 +153,7 @@ impl Binder<'_> {
                 exprs.push(expr);
             }
         }
-        self.number = None;
+        (self.number, self.hidden) = (None, Vec::new());
         Ok((exprs, std::mem::take(&mut self.entries)))
     }
 }

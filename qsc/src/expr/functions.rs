@@ -189,7 +189,8 @@ impl Binder<'_> {
             let unknown = Diagnostic::error(&at, format!("there is no function `{name}`"));
             return Err(match name {
                 "isnan" => unknown.fix("NaN is NULL here, so write x IS NULL"),
-
+                "lag" => unknown.fix("did you mean `prev`?").note("for two tuples back, write prev(prev(x))"),
+                "lead" => unknown.fix("no function waits for a later tuple; compare x with prev(x) instead"),
                 _ => unknown.suggest(name, "the functions", known),
             });
         };
@@ -203,7 +204,7 @@ impl Binder<'_> {
         let mut arguments = Vec::new();
         for (&part, wanted) in call.arguments.iter().zip(signature.arguments.iter().map(|own| own.ty)) {
             let given = self.bind(part)?;
-            let fits = match (given.yields, given.expr.ty) {
+            let fits = match (given.yields, given.clone().without_room().expr.ty) {
                 (Yields::Null, _) => true,
                 (Yields::Integer(value), _) => wanted.holds(value),
                 (Yields::Decimal(_), _) => wanted.is_float(),
@@ -268,7 +269,7 @@ impl Binder<'_> {
                 value => through_double("trunc", 8, value, None),
             },
             Form::Round => {
-                let value = self.number(arguments[0], name)?.expr;
+                let value = self.number(arguments[0], name)?.without_room().expr;
                 let digits =
                     arguments.get(1).map_or(Ok(Operand::integer(0)), |part| self.integer(part, name))?;
                 let (ty, digits) = (value.ty, digits.to(Type::I64));

@@ -96,7 +96,7 @@ impl Binder<'_> {
         };
         let Some(filter) = call.filter else { return Ok(value) };
         let condition = self.truth(filter)?;
-        Ok(self.choose(call.whole, vec![condition], vec![value.into(), Operand::null()])?.expr)
+        Ok(self.choose(call.whole, vec![condition], vec![value.into(), Operand::null()])?.expr.with_room())
     }
 
     pub(super) fn aggregate(&mut self, call: &Call) -> Result<Expr> {

@@ -1,4 +1,4 @@
-//! Typed expressions. They are SQL, and mean what they mean in DuckDB.
+//! Typed expressions. They are SQL, and mean what they mean in DuckDB, but that integers have 64 bits.
 
 mod bind;
 mod butterworth;
@@ -6,6 +6,7 @@ mod coerce;
 mod curves;
 mod entries;
 mod functions;
+mod integers;
 mod measures;
 mod memory;
 mod operators;
@@ -134,7 +135,7 @@ impl Expr {
     }
 
     pub fn cast(self, ty: Type) -> Self {
-        if self.ty == ty { self } else { Self::new(Kind::Cast(Box::new(self)), ty) }
+        if self.ty == ty { self } else { Self::new(Kind::Cast(Box::new(self.ready_for(ty))), ty) }
     }
 
     pub fn presence(self) -> Self {

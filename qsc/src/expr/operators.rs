@@ -46,7 +46,7 @@ impl Binder<'_> {
             UnaryOperator::Not => Ok(negated(self.truth(inner)?, true).into()),
             UnaryOperator::Plus => self.number(inner, "+"),
             UnaryOperator::Minus => {
-                let Operand { expr, yields } = self.number(inner, "-")?;
+                let Operand { expr, yields } = self.number(inner, "-")?.without_room();
                 let ty = expr.ty;
                 Ok(match (yields, &expr.kind) {
                     (Yields::Integer(value), _) => Operand::integer(-value),

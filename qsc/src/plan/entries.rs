@@ -19,9 +19,17 @@ pub struct Entry {
 #[derive(Clone, Debug)]
 pub struct Recurrence {
     pub initial: Sql,
-    /// By default `bool` for a boolean, and else `f64`.
+    /// By default `f64` for a number, and else that of `initial`.
     pub ty: Option<Type>,
     pub outlasts_gaps: bool,
+}
+
+fn recurrence_type(value: &Value) -> Result<Type> {
+    Type::parse(value.text()?).ok_or_else(|| {
+        value
+            .expected("a type")
+            .fix("the types are f32, f64, i16, i32, i64, bool, and text(N) with N bytes from 1 to 1024")
+    })
 }
 
 fn entry(value: &Value, may_recur: bool) -> Result<Entry> {
@@ -36,11 +44,10 @@ fn entry(value: &Value, may_recur: bool) -> Result<Entry> {
     }
     let table = value.table()?;
     table.only(&["initial", "next", "type", "at_gap"])?;
-    let types = [("f64", Type::F64), ("i64", Type::I64), ("bool", Type::Bool)];
     let at_gap = table.optional("at_gap", |value| value.choice(&[("restart", false), ("keep", true)]))?;
     let recurrence = Recurrence {
         initial: table.require("initial", "0")?.sql_or_constant()?,
-        ty: table.optional("type", |value| value.choice(&types))?,
+        ty: table.optional("type", recurrence_type)?,
         outlasts_gaps: at_gap.unwrap_or(false),
     };
     let sql = table.require("next", &format!("\"{} + 1\"", name.value))?.sql()?;

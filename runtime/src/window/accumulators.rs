@@ -2,7 +2,7 @@
 
 use crate::sql::{self, Value};
 use crate::state::pass;
-use crate::{Span, State, Tape};
+use crate::{Span, State, Tape, Time, omissions};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Count(i64);
@@ -78,6 +78,15 @@ impl Total {
         if let Some(sum) = later.0 {
             self.0 = Some(self.0.unwrap_or(0).saturating_add(sum));
         }
+    }
+
+    /// Counts an overflow at `time`, if the result has one.
+    #[inline]
+    pub fn checked(&self, time: Time) -> &Self {
+        if let (Some(sum), None) = (self.0, self.value()) {
+            omissions::overflow(time, [(sum >> 64) as i64, sum as i64]);
+        }
+        self
     }
 
     #[inline]

@@ -18,20 +18,25 @@ pub fn cast(value: Value, kind: Type) -> Value {
     }
 }
 
+/// As an operand is converted: integers are computed in 64 bits, whatever their type.
+pub fn met(value: Value, kind: Type) -> Value {
+    cast(value, if kind.is_integer() { Type::I64 } else { kind })
+}
+
 pub fn arithmetic(operator: &str, kind: Type, left: Value, right: Value) -> Value {
     match (left, right) {
         (_, right) if matches!(operator, "/" | "//" | "%") && right.number() == Some(0.0) => Value::Null,
         (Value::Integer(left), Value::Integer(right)) => {
             let (left, right) = (i128::from(left), i128::from(right));
-            kind.integer(match operator {
+            Type::I64.integer(match operator {
                 "+" => left + right,
                 "-" => left - right,
                 "*" => left * right,
                 "//" => left / right,
                 "%" => left % right,
-                "<<" if left < 0 || right < 0 || left > 0 && right >= 64 => return Value::Null,
+                "<<" if right < 0 || left != 0 && right >= 64 => return Value::Null,
                 "<<" => left << right.min(63),
-                ">>" if right < 0 || right >= 16 << kind as u8 => 0,
+                ">>" if right < 0 || right >= 64 => 0,
                 ">>" => left >> right,
                 "&" => left & right,
                 "|" => left | right,
@@ -53,7 +58,7 @@ pub fn arithmetic(operator: &str, kind: Type, left: Value, right: Value) -> Valu
 
 pub fn unary(function: &str, kind: Type, value: Value) -> Value {
     match value {
-        Value::Integer(number) => kind.integer(match function {
+        Value::Integer(number) => Type::I64.integer(match function {
             "-" => -i128::from(number),
             "~" => !i128::from(number),
             "abs" => i128::from(number).abs(),

@@ -49,7 +49,7 @@ impl Expression {
 
     /// The value, converted.
     fn of_as(&self, row: &Row, kind: Type) -> Value {
-        meaning::cast(self.of(row), kind)
+        meaning::met(self.of(row), kind)
     }
 
     /// The text as the left operand of `binding`, in parentheses only if it needs them.

@@ -120,7 +120,7 @@ impl Generator<'_> {
         } else {
             format!("{}::{name}", operand.left_of(Binding::Atom))
         };
-        Expression::new(sql, kind, Binding::Atom, move |row| operand.of_as(row, kind))
+        Expression::new(sql, kind, Binding::Atom, move |row| meaning::cast(operand.of(row), kind))
     }
 
     fn arithmetic(&mut self, kind: Type, depth: u32) -> Expression {
