@@ -10,7 +10,7 @@ use crate::harness::repository;
 
 const DIVIDER: &str = "--- says ---\n";
 
-fn cases() -> Vec<(PathBuf, String, String)> {
+pub fn cases() -> Vec<(PathBuf, String, String)> {
     let case = |path: PathBuf| {
         let text = fs::read_to_string(&path).unwrap();
         let (plan, message) = text.split_once(DIVIDER).unwrap();
@@ -27,7 +27,7 @@ fn cases() -> Vec<(PathBuf, String, String)> {
 }
 
 /// The outcome, and all that the compiler says. Deep expressions need the stack that `qsc` has.
-fn said(plan: &str) -> (&'static str, String) {
+pub fn said(plan: &str) -> (&'static str, String) {
     let compile = || match compile(Text::new("plan.toml", plan), None, Options::default()) {
         Err(invalid) => ("invalid", invalid.to_string()),
         Ok(compiled) => {

@@ -2,6 +2,7 @@
 
 mod adaptation;
 mod admission;
+mod advice;
 mod archive;
 mod backfill;
 mod boards;

@@ -53,6 +53,7 @@ pub struct Binder<'a> {
     pub warnings: Vec<Diagnostic>,
     /// What `{i}` is in the entry that is being bound.
     pub(super) number: Option<String>,
+    pub(super) is_in_entry: bool,
     pub(super) inside_aggregate: bool,
     pub(super) randoms: u64,
     pub(super) sql: Option<Sql>,
@@ -68,6 +69,7 @@ impl<'a> Binder<'a> {
             globals,
             context: Context::Row,
             number: None,
+            is_in_entry: false,
             entries,
             measures,
             signals,
@@ -219,7 +221,7 @@ impl<'a> Binder<'a> {
         let (ty, yields) = coerce::common(&operands).map_err(|[a, b]| {
             let has_text = matches!(a.max(b), Type::Text(_));
             let fix = if has_text {
-                "text goes only with text"
+                "use two texts, as in tag = 'high', or two numbers, as in x = 5"
             } else {
                 "convert one, as in CAST(flag AS INTEGER)"
             };

@@ -47,9 +47,10 @@ impl Binder<'_> {
             return Err(Diagnostic::error(at, message).fix("give the recurrence another name"));
         }
         let initial = self.filled(&recurrence.initial, number)?;
-        let first = self.root(&initial).map_err(|error| match words(&initial.text)[..] {
+        let first = self.root(&initial).map_err(|mut error| match words(&initial.text)[..] {
             [(_, word)] if word == initial.text => {
-                error.fix(format!("for a text, write initial = \"'{word}'\""))
+                error.fixes.insert(0, format!("for a text, write initial = \"'{word}'\""));
+                error
             }
             _ => error,
         })?;
@@ -134,7 +135,7 @@ impl Binder<'_> {
                 if !names.insert(name.clone()) {
                     return Err(twice(&name, at));
                 }
-                self.number = number;
+                (self.number, self.is_in_entry) = (number, true);
                 self.declare_for(entry, &entries[index + 1..])?;
                 let expr = self.entry(entry, &name)?;
                 let unit = if let Kind::Column(index) = expr.kind {
@@ -153,7 +154,7 @@ impl Binder<'_> {
                 exprs.push(expr);
             }
         }
-        (self.number, self.hidden) = (None, Vec::new());
+        (self.number, self.is_in_entry, self.hidden) = (None, false, Vec::new());
         Ok((exprs, std::mem::take(&mut self.entries)))
     }
 }

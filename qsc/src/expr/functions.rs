@@ -99,6 +99,24 @@ const FUNCTIONS: [(&str, RangeInclusive<usize>, Form); 53] = [
     ("lgamma", 1..=1, Form::Real("lgamma", 120)),
 ];
 
+/// Functions of other tools, for which the nearest name here would mean something else.
+const ELSEWHERE: [(&str, &str); 14] = [
+    ("isnan", "NaN is NULL here, so write x IS NULL"),
+    ("lag shift previous", "did you mean `prev`?"),
+    ("lead next", "no function waits for a later tuple; compare x with prev(x) instead"),
+    ("diff delta", "write x - prev(x)"),
+    ("std stdev", "did you mean `stddev`?"),
+    ("var variance var_samp", "write stddev(x) ^ 2"),
+    ("stddev_pop", "write stddev(x) * sqrt(1 - 1 / count(x))"),
+    ("median mode", "no aggregate keeps the values of its window; for their centre, write mean(x)"),
+    ("clamp clip", "write least(greatest(x, LOW), HIGH)"),
+    ("sqr square", "write x * x"),
+    ("exp2", "write 2 ^ x"),
+    ("expm1", "write exp(x) - 1"),
+    ("log1p", "write ln(1 + x)"),
+    ("sinc", "write if(x = 0, 1, sin(pi() * x) / (pi() * x))"),
+];
+
 /// An angle above a few million, as that of a tone after an hour, takes a slow reduction.
 const TRIGONOMETRY: u32 = 200;
 
@@ -187,11 +205,9 @@ impl Binder<'_> {
         let Some((_, count, form)) = FUNCTIONS.iter().find(|(known, ..)| *known == name) else {
             let known = users.map(|(own, _)| own.name.as_str()).chain(names().map(|name| -> &str { name }));
             let unknown = Diagnostic::error(&at, format!("there is no function `{name}`"));
-            return Err(match name {
-                "isnan" => unknown.fix("NaN is NULL here, so write x IS NULL"),
-                "lag" => unknown.fix("did you mean `prev`?").note("for two tuples back, write prev(prev(x))"),
-                "lead" => unknown.fix("no function waits for a later tuple; compare x with prev(x) instead"),
-                _ => unknown.suggest(name, "the functions", known),
+            return Err(match ELSEWHERE.iter().find(|(names, _)| names.split(' ').any(|own| own == name)) {
+                Some((_, fix)) => unknown.fix(*fix),
+                None => unknown.suggest(name, "the functions", known),
             });
         };
         self.check_count(&call, count.clone())?;

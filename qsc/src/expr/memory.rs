@@ -124,7 +124,8 @@ impl Binder<'_> {
         let error =
             || self.error(part, format!("this has to be a constant with its unit, such as '{example}'"));
         let text = text(part).ok_or_else(|| {
-            error().fix("write it in single quotes; a parameter cannot set a size or a rate")
+            error()
+                .fix("write a number and its unit, in single quotes; a parameter cannot set a size or a rate")
         })?;
         parse(text).map_err(|fix| error().fix(fix.replace('"', "'")))
     }

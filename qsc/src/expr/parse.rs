@@ -174,6 +174,14 @@ pub fn leading(tokens: Vec<TokenWithSpan>) -> std::result::Result<(Expr, usize),
 pub fn invalid(text: &str, at: &Place, why: &str) -> Diagnostic {
     let fix = if text.contains("&&") || text.contains('!') && !text.contains("!=") {
         "SQL has AND, OR and NOT"
+    } else if why.starts_with("expected END") {
+        "close the CASE with END"
+    } else if why.starts_with("expected an expression, found the end") {
+        "add what is missing at its end, or remove its last operator or comma"
+    } else if why.starts_with("expected an operator") {
+        "put an operator such as * before this; a name with a space goes in double quotes"
+    } else if why.starts_with("unterminated string") {
+        "close the text with ', and write a ' within it twice"
     } else {
         "expressions are SQL, with 'text' in single quotes and \"odd names\" in double quotes"
     };

@@ -92,7 +92,10 @@ impl Schema {
             let error = Diagnostic::error(at, format!("`{own}` has no column `{name}`"));
             return match odd.filter(|column| column.name.contains(|c: char| !c.is_alphanumeric() && c != '_'))
             {
-                Some(column) => error.fix(format!("such a name needs double quotes: \"{}\"", column.name)),
+                Some(column) => error.fix(format!(
+                    "such a name needs double quotes, so put the expression in single ones: '\"{}\" > 0'",
+                    column.name
+                )),
                 None => error.suggest(name, "the names here", names),
             };
         };

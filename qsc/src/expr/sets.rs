@@ -121,13 +121,18 @@ impl Binder<'_> {
                 &sql.at,
             );
         }
-        match number {
-            Some(number) => Ok(sql.filled(number)),
-            None if words(&sql.text).iter().all(|(_, word)| !word.contains(NUMBER)) => Ok(sql),
-            None => Err(Diagnostic::error(&sql.at, format!("`{NUMBER}` has nothing to range over here"))
-                .fix("for a column for each channel, put {i} in the entry's name too")
-                .fix("for one value of all channels, write greatest(gauge{i}) or least(gauge{i}), with one argument")),
+        if let Some(number) = number {
+            return Ok(sql.filled(number));
         }
+        let sets = words(&sql.text).into_iter().map(|(_, word)| word).filter(|word| word.contains(NUMBER));
+        let Some(set) = sets.max_by_key(|word| word.len()) else { return Ok(sql) };
+        let mut error = Diagnostic::error(&sql.at, format!("`{NUMBER}` has nothing to range over here"));
+        if self.is_in_entry {
+            error = error.fix("for a column for each channel, put {i} in the entry's name too");
+        }
+        Err(error.fix(format!(
+            "for one value of all channels, write greatest({set}) or least({set}), with one argument"
+        )))
     }
 }
 

@@ -86,7 +86,7 @@ pub fn distinct(value: &Value, most: usize) -> Result<Vec<Name>> {
     match inputs.iter().enumerate().find(is_repeated) {
         Some((_, name)) => {
             Err(Diagnostic::error(&name.at, format!("`{}` is joined with itself", name.value))
-                .fix("name each input once"))
+                .fix("name each input once; for a second use, name a stream that copies it with a `select`"))
         }
         None => Ok(inputs),
     }

@@ -73,8 +73,9 @@ fn keying(stream: &Stream, input: &Node, binder: &Binder) -> Result<(Keying, Vec
     let keys = &stream.keys;
     let names = keys.by.iter().map(|name| binder.names(name)).collect::<Result<Vec<_>>>()?.concat();
     if let Some(time) = names.iter().find(|name| name.value == "time") {
-        return Err(Diagnostic::error(&time.at, "`time` is no key")
-            .fix("to group the tuples of each timestamp, write window = \"instant\""));
+        return Err(Diagnostic::error(&time.at, "`time` is no key").fix(
+            "to group the tuples of each timestamp, write window = \"instant\", and leave `time` out of `by`",
+        ));
     }
     let (exprs, schema) = if names.is_empty() {
         Default::default()
@@ -172,7 +173,7 @@ pub(super) fn per_key(stream: &Stream, plain: Typed, input: &Node, binder: &Bind
             &stream.keys.by[0].at,
             "nothing here remembers, so there is no state to keep by key",
         )
-        .fix("remove `by`, or use a function such as prev(x)"));
+        .fix("remove `by` and its bounds, such as `max_groups`, or use a function such as prev(x)"));
     }
     checked(
         stream,

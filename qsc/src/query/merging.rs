@@ -39,7 +39,7 @@ fn common(name: &str, at: &Place, [(a, first), (b, second)]: [(Type, &str); 2]) 
         (Type::Text(_), Type::Text(_)) | (Type::Bool, Type::Bool) => Ok(a.max(b)),
         _ if a.is_number() && b.is_number() => Ok(a.max(b)),
         _ => Err(Diagnostic::error(at, format!("`{name}` is {a} in `{first}`, but {b} in `{second}`"))
-            .fix("read it as one type, or rename one with a `select`")),
+            .fix("give both columns one type at their sources")),
     }
 }
 
@@ -54,7 +54,10 @@ pub(super) fn union(stream: &Stream, inputs: &[&Node]) -> Result<Typed> {
             };
             let own = &mut schema.0[index];
             own.ty =
-                common(&own.name, &reference.at, [(own.ty, owners[index]), (column.ty, &reference.value)])?;
+                common(&own.name, &reference.at, [(own.ty, owners[index]), (column.ty, &reference.value)])
+                    .map_err(|error| {
+                        error.fix("or give one another name in a `select`; in SQL, with UNION ALL BY NAME")
+                    })?;
             own.unit = own.unit.take().filter(|unit| Some(unit) == column.unit.as_ref());
         }
     }

@@ -82,10 +82,10 @@ impl Disk {
         let (keep, most) = archive.keep.as_ref().zip(archive.max_size.as_ref())?;
         let needed = self.needed.filter(|&needed| needed > most.value)?;
         let message = format!("{} may hold only {} of the {} to keep", most.value, self.span, keep.value);
-        Some(
-            Diagnostic::warning(&most.at, message)
-                .fix(format!("at the declared rate, all of it takes {needed}")),
-        )
+        Some(Diagnostic::warning(&most.at, message).fix(format!(
+            "to keep it all at the declared rate, write max_size = \"{} MiB\"",
+            needed.0.div_ceil(1 << 20)
+        )))
     }
 }
 

@@ -28,7 +28,7 @@ pub fn message(counted: &Breach) -> Option<String> {
             "window",
             "gave no row",
             "the input had a gap; to keep them, give a `where` before an `aggregate` class = \"event\", or \
-             bridge holes with `max_gap` on the source",
+             bridge holes with `max_gap` on the source; a `where` belongs behind a `spectrum`",
         ),
         Omission::Overflow => (
             "overflow",
