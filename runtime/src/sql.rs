@@ -67,12 +67,6 @@ pub fn known<V: Value>(value: V) -> Option<V> {
     (!value.is_null()).then_some(value)
 }
 
-/// What a recurrence keeps of a float: NULL for an infinite one, and 0 for one that has died away.
-#[inline]
-pub fn settled(value: f64) -> f64 {
-    if value.is_finite() { crate::memory::flushed(value) } else { f64::NAN }
-}
-
 /// `BETWEEN`.
 #[inline]
 pub fn within<V: Value>(value: V, low: V, high: V) -> Bool {

@@ -34,7 +34,7 @@ const ROWS: [(&str, &str); 7] = [
     ("mode", "0,idle 1,idle 2,saturated"),
 ];
 const SAMPLES: [&str; 4] = ["first", "second", "third", "fourth"];
-const OTHERS: [&str; 8] = ["loud", "huge", "paired", "outer", "sampled", "bands", "whole", "zero"];
+const OTHERS: [&str; 9] = ["loud", "runaway", "huge", "paired", "outer", "sampled", "bands", "whole", "zero"];
 
 /// `KIND at PLACE: COUNT from FIRST to LAST`
 fn omissions(report: &Value) -> BTreeSet<String> {
@@ -85,6 +85,7 @@ fn integers_have_64_bits_and_what_is_left_out_is_counted() {
         "overflows at cast: 2 from 1 to 2",
         "overflows at total: 1 from 4 to 4",
         "overflows at loud: 2 from 1 to 2",
+        "overflows at runaway: 2 from 1 to 2",
         "infinite_values at huge_out: 1 from 1 to 1",
         "unpaired_events at paired: 4 from 0 to 6",
         "unpaired_events at sampled: 1 from 2 to 2",

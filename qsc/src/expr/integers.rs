@@ -153,6 +153,7 @@ impl Expr {
         match &self.kind {
             Kind::Cast(inner) if self.ty == Type::F32 => inner.ty == Type::F64,
             Kind::Cast(inner) => inner.ty.is_number() && self.ty < inner.ty,
+            Kind::Call(function, _) if function.name == "settled" => true,
             _ => self.can_grow(),
         }
     }

@@ -36,7 +36,7 @@ pub fn arithmetic(operator: &str, kind: Type, left: Value, right: Value) -> Valu
                 "%" => left % right,
                 "<<" if right < 0 || left != 0 && right >= 64 => return Value::Null,
                 "<<" => left << right.min(63),
-                ">>" if right < 0 || right >= 64 => 0,
+                ">>" if !(0..64).contains(&right) => 0,
                 ">>" => left >> right,
                 "&" => left & right,
                 "|" => left | right,
