@@ -17,11 +17,16 @@ pub struct Text {
     pub(crate) companions: plan::Companions,
 }
 
+/// TOML knows no line that ends with CR alone.
+fn with_line_feeds(text: &str) -> String {
+    text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n")
+}
+
 impl Text {
     pub fn new(path: &str, text: &str) -> Self {
         Self {
             path: path.into(),
-            text: text.trim_start_matches('\u{feff}').into(),
+            text: with_line_feeds(text.trim_start_matches('\u{feff}')),
             companions: Default::default(),
         }
     }

@@ -22,6 +22,7 @@ use crate::plan::socket::Socket;
 use crate::plan::table::name_of;
 use crate::plan::{Cell, Dialect, JoinMode, Origin, Source, TimeUnit};
 use crate::query::{Clock, Epoch, Job, NodeId, Op, Query, Scan, Select};
+use crate::read::affixes::Affixes;
 use crate::read::local::Pass;
 use crate::units::Span;
 
@@ -122,14 +123,30 @@ fn dialect(dialect: &Dialect) -> String {
         dates,
         zone,
         repeated_hour,
-        date,
+        time_parts,
+        time_format,
+        wrap,
+        affixes,
+        first_separator,
+        multiline,
         missing,
         skip_lines,
         ragged,
         skips_bad_rows,
     } = dialect;
     let (separator, decimal) = (separator.unwrap_or(0), decimal.unwrap_or(0));
-    list([
+    let text = |text: &str| format!("{}:{text}", text.len());
+    let affixes = affixes.iter().map(|(column, Affixes { prefix, suffix, is_hex })| {
+        let column = column.map_or("time".into(), |column| column.to_string());
+        format!("affixes {column} {} {} {is_hex}", text(prefix), text(suffix))
+    });
+    let given = [
+        time_format.as_ref().map(|format| format!("format {}", text(format))),
+        wrap.map(|nanos| format!("wrap {nanos}")),
+        first_separator.as_ref().map(|end| format!("first separator {}", text(end))),
+        multiline.map(|flag| format!("multiline {flag}")),
+    ];
+    let always = [
         format!("{separator} {decimal} {skip_lines} {ragged} {skips_bad_rows}"),
         list(dates.map(|order| order.name().into())),
         list(
@@ -137,9 +154,10 @@ fn dialect(dialect: &Dialect) -> String {
                 .into_iter()
                 .chain(repeated_hour.map(|pass| name_of(&Pass::NAMES, pass).into())),
         ),
-        list(date.iter().map(cell)),
-        list(missing.iter().map(|word| format!("{}:{word}", word.len()))),
-    ])
+        list(time_parts.iter().map(cell)),
+        list(missing.iter().map(|word| text(word))),
+    ];
+    list(always.into_iter().chain(given.into_iter().flatten()).chain(affixes))
 }
 
 fn unit(unit: TimeUnit) -> u8 {

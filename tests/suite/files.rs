@@ -95,13 +95,11 @@ fn a_replay_of_files() {
 fn wav_files_are_scaled(folder: &Folder, executable: &Path) {
     let floats: Vec<u8> = [-1.0_f32, 0.5, 0.25, 0.0].iter().flat_map(|sample| sample.to_le_bytes()).collect();
     let whole = wav(1, 2, 8000, &[0, 0x80, 0, 0x40, 0, 0x20, 0, 0]);
-    for (broken, message) in [
-        (wav(1, 2, 44_100, &[]), "rate = \"44100 Hz\""),
-        (whole[..whole.len() - 14].to_vec(), "cut short after 1"),
-    ] {
-        folder.write("in.wav", broken);
-        folder.run(executable, &["--replay"]).exits(1).says(&["in.wav", message]);
-    }
+    folder.write("in.wav", wav(1, 2, 44_100, &[]));
+    folder.run(executable, &["--replay"]).exits(1).says(&["in.wav", "rate = \"44100 Hz\""]);
+    folder.write("in.wav", &whole[..whole.len() - 14]);
+    folder.run(executable, &["--replay"]).exits(0).says(&["note: in.wav: it is cut short after 1"]);
+    assert_eq!(folder.read("sound.csv"), "time,right,left\n2024-02-29T11:00:00Z,0.5,-1.0\n");
     for file in [
         wav(1, 1, 8000, &[0, 0xc0, 0xa0, 0x80]),
         wav(1, 3, 8000, &[0, 0, 0x80, 0, 0, 0x40, 0, 0, 0x20, 0, 0, 0]),

@@ -172,3 +172,40 @@ fn a_plan_past_a_limit_is_refused() {
         folder.qsc("check", &plan, &[]).exits(code).says(&[message]);
     }
 }
+
+/// With the line ends of an old Macintosh.
+const DEVICES: &str = "[source.monitor]\r# As the Arduino IDE saves it.\rkind = 'csv'\rpath = 'monitor.txt'\rrate = '1 Hz'\r\
+class = 'event'\rfirst_separator = '->'\rmultiline = false\rtime = { index = 0, unit = 's' }\r\
+columns.u = { type = 'f64', index = 1, prefix = 'u=', suffix = 'V' }\rcolumns.id = { type = 'i32', index = 2, base = 16 }\r\
+[source.station]\rkind = 'csv'\rpath = 'station.csv'\rrate = '1 per 1 h'\rclass = 'event'\r\
+time = { columns = ['y', 'd', 'h'], format = '%Y %j %H%M', unit = 'datetime' }\rcolumns.x = { type = 'f32', scale = 1e30 }\r\
+[source.board]\rkind = 'jsonl'\rpath = 'board.jsonl'\rrate = '1 Hz'\rclass = 'event'\r\
+time = { column = 't', unit = 'ms', wrap = 65536 }\rcolumns.x = 'f64'\r\
+[sink]\ra = { from = 'monitor', kind = 'csv', path = 'a.csv' }\rb = { from = 'station', kind = 'csv', path = 'b.csv' }\r\
+c = { from = 'board', kind = 'csv', path = 'c.csv' }\r";
+
+#[test]
+fn the_keys_for_devices_and_values_that_no_column_holds() {
+    let folder = Folder::new();
+    folder.write("monitor.txt", "00:00:01.5 -> u=1.5V,1E5,\"a\n00:00:02.5 -> u=-2V,0x21a,b\"\n");
+    folder.write("station.csv", "y,d,h,x\n2024,60,2300,0\n2024,61,0,1e9\n");
+    folder.write("board.jsonl", "{\"t\":65000,\"x\":1}\n{\"t\":464,\"x\":1e999}\n");
+    let executable = folder.build("crate", DEVICES, &["--replay-only"]);
+    folder.lint("crate");
+    folder
+        .run(&executable, &["--replay", "--report", "report.json"])
+        .exits(0)
+        .says(&["`station`", "`board`"]);
+    assert_eq!(folder.read("a.csv"), "time,u,id\n1.5,1.5,485\n2.5,-2.0,538\n");
+    assert!(folder.read("b.csv").starts_with("time,x\n2024-02-29T23:00:00Z,0.0\n2024-03-01T00:00:00Z,"));
+    assert_eq!(folder.read("c.csv"), "time,x\n65,1.0\n66,inf\n");
+    let report = folder.json("report.json");
+    for (source, time) in [("station", "2024-03-01T00:00:00Z"), ("board", "66")] {
+        let mut all = report["omissions"].as_array().unwrap().iter();
+        assert!(
+            all.any(|own| own["at"] == source && own["first_time"] == time && own["count"] == 1),
+            "{}",
+            report["omissions"]
+        );
+    }
+}

@@ -8,6 +8,7 @@ use super::{Stop, print, tell};
 use crate::edge::recording::Recording;
 use crate::init::{self, Hints};
 use crate::plan::{TIME_UNITS, zone};
+use crate::read::local::Pass;
 use crate::read::{DateOrder, TimeUnit};
 use crate::units::{self, Rate};
 use crate::zone::Zone;
@@ -16,12 +17,21 @@ use crate::zone::Zone;
 pub struct Request {
     /// A CSV, LabVIEW, JSON Lines or WAV file, or `-` for stdin [default: a starter plan]
     file: Option<PathBuf>,
-    /// The column of the time: its heading, its cell from 0, or `none`
+    /// The column of the time: its heading, its cell from 0, several with commas between them, or `none`
     #[arg(long, value_name = "COLUMN", requires = "file")]
     time: Option<String>,
     /// The unit of that column: s, ms, us, ns, min, h or d
     #[arg(long, value_name = "UNIT", requires = "file", value_parser = |text: &str| choice(text, &TIME_UNITS[..8]))]
     time_unit: Option<TimeUnit>,
+    /// How the digits of the time are arranged, such as "%Y%m%d %H%M"
+    #[arg(long, value_name = "FORMAT", requires = "time", conflicts_with = "time_unit")]
+    time_format: Option<String>,
+    /// The count at which the time begins again, such as 4294967296
+    #[arg(long, value_name = "COUNT", requires = "file")]
+    wrap: Option<String>,
+    /// Put the rows in the order of their times, however far those step back
+    #[arg(long, requires = "file")]
+    sort: bool,
     /// The rate of its rows, such as "10 kHz"
     #[arg(long, requires = "file", value_parser = units::rate)]
     rate: Option<Rate>,
@@ -34,6 +44,9 @@ pub struct Request {
     /// The zone of date-times that have none, such as Europe/Berlin or +01:00
     #[arg(long, requires = "file", allow_hyphen_values = true, value_parser = zone)]
     zone: Option<Zone>,
+    /// Which pass of the hour that clocks repeat its rows are of, if their order does not show: first or second
+    #[arg(long, value_name = "PASS", requires = "zone", value_parser = |text: &str| choice(text, &Pass::NAMES))]
+    repeated_hour: Option<Pass>,
 }
 
 fn choice<T: Copy>(text: &str, names: &[(&str, T)]) -> Result<T, String> {
@@ -50,13 +63,25 @@ fn zone(text: &str) -> Result<Zone, String> {
 }
 
 pub fn run(request: Request) -> Result<(), Stop> {
-    let Request { file, time, time_unit, rate, dates, decimal, zone } = request;
+    let Request { file, time, time_unit, time_format, wrap, sort, rate, dates, decimal, zone, repeated_hour } =
+        request;
     let Some(path) = file else { return print(init::STARTER) };
     let name = path
         .to_str()
         .ok_or_else(|| format!("the name of {} is not UTF-8, as a plan is; rename it", path.display()))?;
     let recording = Recording::open(&path).map_err(|error| format!("cannot read {name}: {error}"))?;
-    let hints = Hints { time, unit: time_unit, rate, dates, decimal, zone };
+    let hints = Hints {
+        time,
+        unit: time_unit,
+        format: time_format,
+        wrap,
+        sort,
+        rate,
+        dates,
+        decimal,
+        zone,
+        repeated_hour,
+    };
     let inferred =
         init::infer(name, &|| Ok(recording.input()), &hints).map_err(|why| format!("{name}: {why}"))?;
     inferred.warnings.iter().for_each(|warning| tell(&format!("warning: {name}: {warning}\n")));

@@ -170,6 +170,7 @@ impl Emitter<'_> {
             scan = quote!(Some((#index, &[#(#entries),*])));
         }
         let dialect = super::dialect::dialect(&source.dialect);
+        let scalings = super::dialect::scalings(source);
         let retain = self.retain(id, source);
         let has_timeout = source.timeout.is_some();
         let rows = envelope::of_rows(source, &self.analysis.circuit.steps[id]);
@@ -190,6 +191,7 @@ impl Emitter<'_> {
                 stamps: #stamps,
                 columns: &[#(#columns),*],
                 dialect: #dialect,
+                scalings: #scalings,
                 continuous: #continuous,
                 marks_gaps: #marks_gaps,
                 has_timeout: #has_timeout,

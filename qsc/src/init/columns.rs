@@ -2,7 +2,8 @@
 
 use super::Hints;
 use super::draft::{Column, Draft, string};
-use super::headings::{Names, split_unit};
+use super::headings::{Names, is_identifier, is_unit, split_unit};
+use super::labels;
 use super::rows::Rows;
 use super::spelling::{date_order, decimal_mark, zone};
 use super::tally::{Survey, Tally};
@@ -11,6 +12,8 @@ use crate::diagnostic::counted;
 use crate::expr::Type;
 use crate::plan::limits;
 use crate::read::headings::cells_named;
+use crate::read::spelling::number_as_time;
+use crate::read::table::is_numeric;
 use crate::read::value::Kind;
 use crate::read::{Place, quoted};
 
@@ -23,7 +26,7 @@ pub fn too_many(count: usize) -> String {
 
 /// By its heading, if the reader would find the cell by that.
 fn place(rows: &Rows, headings: &[std::borrow::Cow<str>], cell: usize) -> Place {
-    let heading = rows.heading(cell);
+    let heading = rows.headings.get(cell).map_or("", |heading| heading);
     let heading = match &rows.layout {
         Some(_) if cell == 0 && heading.len() > 1 => heading.trim_start_matches(['#', '%', ' ']),
         _ => heading,
@@ -32,8 +35,34 @@ fn place(rows: &Rows, headings: &[std::borrow::Cow<str>], cell: usize) -> Place 
     if is_found { Place::Header(heading.to_owned().leak()) } else { Place::Index(cell) }
 }
 
-fn kind(tally: &Tally, mark: usize, name: &str, draft: &mut Draft) -> Kind {
-    let reading = &tally.readings[mark];
+/// `has_unit` says that it is of a quantity, and `has_lists` that `204,207` may be two numbers.
+fn kind(
+    tally: &Tally,
+    mark: usize,
+    (name, has_unit): (&str, bool),
+    has_lists: bool,
+    draft: &mut Draft,
+) -> Kind {
+    let (reading, text) = (&tally.readings[mark], Kind::Text(tally.longest.next_power_of_two().max(16)));
+    let are_numbers = reading.numbers == tally.values;
+    if let Some(example) = tally.lettered.as_ref().filter(|_| tally.hexadecimal == tally.values) {
+        let is_code = is_identifier(name) || tally.has_capitals || tally.shortest == tally.longest;
+        if !are_numbers || is_code && !has_unit {
+            let other = if are_numbers { "; for numbers with exponents, make it \"f64\"" } else { "" };
+            draft.warnings.extend((2 * reading.numbers >= tally.values && !tally.has_codes || are_numbers || is_identifier(name)).then(|| format!(
+                "`{name}` is text, since {example}; for hexadecimal numbers, give it type = \"i64\", base = 16{other}"
+            )));
+            return text;
+        }
+    }
+    if let Some(example) =
+        reading.grouped.as_ref().filter(|_| are_numbers && !reading.is_no_list && !has_unit && has_lists)
+    {
+        draft.warnings.push(format!(
+            "`{name}` is text, since {example}, which may be a list; if it is one number, make it \"i64\""
+        ));
+        return text;
+    }
     let has_only_failures = tally.values == 0 && !tally.failures.is_empty();
     if reading.numbers == tally.values && (!tally.has_codes || reading.has_marks) && !has_only_failures {
         return if reading.has_fractions || tally.values == 0 { Kind::F64 } else { Kind::Integer(64) };
@@ -48,18 +77,18 @@ fn kind(tally: &Tally, mark: usize, name: &str, draft: &mut Draft) -> Kind {
             "`{name}` is text, since {odd}; for numbers, make it \"f64\", and list such cells in the source's `missing`"
         ));
     }
-    Kind::Text(tally.longest.next_power_of_two().max(16))
+    text
 }
 
 fn column(
     rows: &Rows,
     (cell, tally): (usize, &Tally),
-    place: Place,
-    mark: usize,
+    (place, beside): (Place, (Option<&str>, Option<&str>)),
+    (mark, has_lists): (usize, bool),
     names: &mut Names,
     draft: &mut Draft,
 ) {
-    let heading = rows.heading(cell);
+    let heading = beside.0.unwrap_or(rows.heading(cell));
     let is_recording = rows.layout.as_ref().is_some_and(|layout| layout.marks.is_some());
     let name = if is_recording { heading.trim_start_matches('\'').into() } else { names.of(heading, cell) };
     if tally.longest > Type::LONGEST_TEXT {
@@ -73,13 +102,25 @@ fn column(
             "rows have more cells than the header, so `{name}` has no heading, and others may be out of place"
         ));
     }
-    let kind = kind(tally, mark, &name, draft);
+    let unit = rows.unit(cell).or(beside.1).or(split_unit(heading).1);
+    let kind = kind(tally, mark, (&name, unit.is_some()), has_lists, draft);
     let is_number = matches!(kind, Kind::F64 | Kind::Integer(_));
-    let unit = rows
-        .unit(cell)
-        .or(split_unit(heading).1)
-        .filter(|unit| is_number && unit.len() <= 32 && !unit.contains(char::is_control));
+    let unit = unit.filter(|unit| is_number && unit.len() <= 32 && !unit.contains(char::is_control));
     draft.columns.push(Column { unit: unit.map(Into::into), index: cell, ..Column::new(name, place, kind) });
+}
+
+/// Between spaces and without a header, what all rows have before and after a number: its label and its unit.
+fn beside<'a>(rows: &Rows, survey: &'a Survey, cell: usize) -> (Option<&'a str>, Option<&'a str>) {
+    let is_bare =
+        rows.layout.as_ref().is_some_and(|layout| layout.separator == b' ' && layout.headings.is_empty());
+    let is_number = survey.tallies.get(cell).is_some_and(|own| {
+        own.values > 0 && own.readings.iter().any(|reading| reading.numbers == own.values)
+    });
+    let word = |cell: usize| {
+        survey.tallies.get(cell)?.constant.as_deref().filter(|word| is_bare && is_number && !is_numeric(word))
+    };
+    let label = cell.checked_sub(1).and_then(word).filter(|word| word.ends_with([':', '=']));
+    (label.map(labels::name_of), word(cell + 1).map(labels::unit_of).filter(|word| is_unit(word)))
 }
 
 /// The cells that are columns.
@@ -91,11 +132,15 @@ fn cells<'a>(
     let is_labview = rows.layout.as_ref().is_some_and(|layout| layout.is_labview);
     let first = rows.layout.as_ref().map_or(0, |layout| layout.settings);
     survey.tallies.iter().enumerate().skip(first).filter(move |&(cell, tally)| {
-        let is_time = stamp.is_some_and(|stamp| stamp.cell == cell || stamp.date == Some(cell));
+        let is_time = stamp.is_some_and(|stamp| stamp.has(cell));
+        let is_arrow = rows.headings.is_empty() && matches!(tally.constant.as_deref(), Some("->" | ">"));
+        let is_word = is_arrow
+            || beside(rows, survey, cell + 1).0.is_some()
+            || cell > 0 && beside(rows, survey, cell - 1).1.is_some();
         let is_filler = rows.heading(cell).is_empty()
             || is_labview
             || ["Start", "Increment"].contains(&rows.heading(cell));
-        !is_time && (tally.longest > 0 || !is_filler)
+        !is_time && !is_word && (tally.longest > 0 || !is_filler)
     })
 }
 
@@ -110,8 +155,15 @@ pub fn draft(
     let mark = decimal_mark(rows, survey, hints, draft)?;
     if let Some(stamp) = stamp {
         draft.time = Some((place(rows, &headings, stamp.cell), stamp.unit));
-        draft.time_cells = (stamp.cell, stamp.date);
-        draft.dialect.date = stamp.date.map(|cell| place(rows, &headings, cell));
+        draft.time_cells = (stamp.cell, stamp.parts.clone());
+        draft.dialect.time_parts =
+            stamp.parts.iter().map(|&cell| place(rows, &headings, cell)).collect::<Vec<_>>().leak();
+        draft.dialect.time_format = stamp.format;
+        let period = |count: &String| {
+            let nanos = number_as_time(stamp.unit, count).filter(|&nanos| nanos > 0);
+            nanos.ok_or("--wrap has to be a number above zero, and the time a count")
+        };
+        draft.dialect.wrap = hints.wrap.as_ref().map(period).transpose()?;
         draft.warnings.extend(stamp.doubt.clone());
         if stamp.form == Form::DateTime {
             date_order(&survey.dates, hints, draft)?;
@@ -124,7 +176,14 @@ pub fn draft(
     }
     for (cell, tally) in cells(rows, stamp, survey) {
         if rows.paths.get(rows.heading(cell)) != Some(&None) {
-            column(rows, (cell, tally), place(rows, &headings, cell), mark, &mut names, draft);
+            column(
+                rows,
+                (cell, tally),
+                (place(rows, &headings, cell), beside(rows, survey, cell)),
+                (mark, hints.decimal.is_none() && mark == 0),
+                &mut names,
+                draft,
+            );
         }
     }
     draft.warnings.extend(
@@ -133,6 +192,11 @@ pub fn draft(
     if draft.columns.is_empty() {
         return Err("it has no column beside its time".into());
     }
+    let owners = stamp.map(|stamp| (None, stamp.cell)).into_iter();
+    let owners =
+        owners.chain(draft.columns.iter().zip(0..).map(|(column, number)| (Some(number), column.index)));
+    let affixes = owners.filter_map(|(owner, cell)| Some((owner, *rows.affixes.get(&cell)?)));
+    draft.dialect.affixes = affixes.collect::<Vec<_>>().leak();
     let numbers = draft.columns.iter().filter(|column| !matches!(column.kind, Kind::Text(_)));
     let failures: std::collections::BTreeSet<&String> =
         numbers.flat_map(|column| &survey.tallies[column.index].failures).collect();

@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 
+use super::order::count_of;
 use super::rates::spell_rate;
 use crate::diagnostic::counted;
 use crate::plan::table::name_of;
 use crate::plan::{Class, TIME_UNITS};
+use crate::read::affixes::Affixes;
 use crate::read::value::Kind;
 use crate::read::{Dialect, Place, Request, TimeUnit, Timing, Wanted};
 use crate::units::Rate;
@@ -37,8 +39,8 @@ pub struct Draft {
     pub kind: &'static str,
     pub rows: u64,
     pub time: Option<(Place, TimeUnit)>,
-    /// The cells of the time and of its date, in a table.
-    pub time_cells: (usize, Option<usize>),
+    /// The cells of the time and of its leading parts, in a table.
+    pub time_cells: (usize, Vec<usize>),
     pub dialect: Dialect,
     pub columns: Vec<Column>,
     keys: Vec<Key>,
@@ -77,21 +79,25 @@ fn place(key: &str, place: Place) -> String {
     }
 }
 
+fn affix_keys(affixes: Option<Affixes>) -> impl Iterator<Item = String> {
+    let Affixes { prefix, suffix, .. } = affixes.unwrap_or_default();
+    let given = [("prefix", prefix), ("suffix", suffix)].into_iter().filter(|(_, text)| !text.is_empty());
+    given.map(|(key, text)| format!("{key} = {}", string(text)))
+}
+
 impl Column {
-    fn text(&self) -> String {
-        let kind = match self.kind {
-            Kind::F32 => "f32".into(),
-            Kind::F64 => "f64".into(),
-            Kind::Integer(bits) => format!("i{bits}"),
-            Kind::Bool => "bool".into(),
-            Kind::Text(length) => format!("text({length})"),
-        };
+    fn text(&self, affixes: Option<Affixes>) -> String {
+        let kind = self.kind.name();
         let is_bare = self.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let name = if is_bare { self.name.clone() } else { string(&self.name) };
         let is_named = matches!(self.place, Place::Header(heading) if heading == self.name);
         let unit = self.unit.as_ref().map(|unit| format!("unit = {}", string(unit)));
-        let keys: Vec<String> =
-            (!is_named).then(|| place("header", self.place)).into_iter().chain(unit).collect();
+        let keys: Vec<String> = (!is_named)
+            .then(|| place("header", self.place))
+            .into_iter()
+            .chain(affix_keys(affixes))
+            .chain(unit)
+            .collect();
         match &keys[..] {
             [] => format!("{name} = \"{kind}\"\n"),
             _ => format!("{name} = {{ type = \"{kind}\", {} }}\n", keys.join(", ")),
@@ -106,7 +112,7 @@ impl Draft {
             kind: "csv",
             rows: 0,
             time: None,
-            time_cells: (0, None),
+            time_cells: (0, Vec::new()),
             dialect: Dialect::DETECTED,
             columns: Vec::new(),
             keys: Vec::new(),
@@ -148,20 +154,31 @@ impl Draft {
         }
     }
 
+    fn time_keys(&self, own: Place, unit: TimeUnit) -> Vec<String> {
+        let Dialect { time_parts, time_format, wrap, .. } = self.dialect;
+        let part = |place: &Place| match *place {
+            Place::Header(heading) => string(heading),
+            Place::Index(index) | Place::Channel(index) => index.to_string(),
+        };
+        let mut keys = match (time_parts, time_format) {
+            ([], _) => vec![place("column", own)],
+            ([date], None) => vec![format!("date = {}", part(date)), place("column", own)],
+            _ => vec![format!(
+                "columns = [{}]",
+                time_parts.iter().chain([&own]).map(part).collect::<Vec<_>>().join(", ")
+            )],
+        };
+        keys.extend(time_format.map(|format| format!("format = {}", string(format))));
+        keys.extend(affix_keys(self.dialect.affixes_of(None)));
+        keys.push(format!("unit = \"{}\"", name_of(&TIME_UNITS, unit)));
+        keys.extend(wrap.map(|nanos| format!("wrap = {}", count_of(nanos, unit))));
+        keys
+    }
+
     fn source(&self) -> String {
         let mut text = format!("[source.input]\nkind = \"{}\"\npath = {}\n", self.kind, string(&self.path));
         if let Some((own, unit)) = self.time {
-            let date = match self.dialect.date {
-                Some(Place::Header(heading)) => format!("date = {}, ", string(heading)),
-                Some(Place::Index(index) | Place::Channel(index)) => format!("date = {index}, "),
-                None => String::new(),
-            };
-            let _ = writeln!(
-                text,
-                "time = {{ {date}{}, unit = \"{}\" }}",
-                place("column", own),
-                name_of(&TIME_UNITS, unit)
-            );
+            let _ = writeln!(text, "time = {{ {} }}", self.time_keys(own, unit).join(", "));
         }
         let order = ["rate", "class", "burst", "disorder", "offset"];
         let mut keys: Vec<&Key> = self.keys.iter().collect();
@@ -169,7 +186,9 @@ impl Draft {
         for Key { name, value, comment } in keys {
             let _ = writeln!(text, "{:<27} # {}", format!("{name} = {value}"), one_line(comment));
         }
-        text + "\n[source.input.columns]\n" + &self.columns.iter().map(Column::text).collect::<String>()
+        let columns =
+            self.columns.iter().zip(0..).map(|(own, index)| own.text(self.dialect.affixes_of(Some(index))));
+        text + "\n[source.input.columns]\n" + &columns.collect::<String>()
     }
 
     pub fn text(&self) -> String {

@@ -24,7 +24,7 @@ const SHORT_TIMES: &str = "t ts x_value x_axis millis micros nanos seconds secon
 const RESERVED: &str = "time and as between case cast distinct double else end false filter from in is like not null or \
                         over precision select then true try_cast when where";
 
-fn is_in(list: &str, word: &str) -> bool {
+pub fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|other| other == word)
 }
 
@@ -62,7 +62,7 @@ pub fn split_unit(heading: &str) -> (&str, Option<&str>) {
 }
 
 /// The words of a heading in small letters, also of `sampleTime`.
-fn words(heading: &str) -> Vec<String> {
+pub fn words(heading: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (before, c) in [' '].into_iter().chain(heading.chars()).zip(heading.chars()) {
         spaced.extend((before.is_lowercase() && c.is_uppercase()).then_some(' '));
@@ -97,6 +97,11 @@ pub fn timeliness(heading: &str) -> u8 {
     } else {
         words.iter().any(|word| is_in(TIMES, word)).into()
     }
+}
+
+/// Whether it heads codes, which name something and measure nothing.
+pub fn is_identifier(heading: &str) -> bool {
+    words(heading).iter().any(|word| is_in("id canid identifier code hex addr address pgn crc serial", word))
 }
 
 /// Gives columns names that expressions can use without quotes.

@@ -1,16 +1,16 @@
 //! What instruments write above a table that has no times: its rate, and where it begins.
 
 use super::Hints;
-use super::draft::{Draft, string};
+use super::draft::{Column, Draft, string};
 use super::headings::time_unit;
 use super::layout::Layout;
-use super::rates::spell_span;
+use super::rates::{round_rate, spell_span, too_fine};
 use super::shapes::is_number;
 use crate::plan::table::name_of;
 use crate::plan::{Class, TIME_UNITS};
 use crate::read::decimal::decimal;
-use crate::read::{labview, record};
-use crate::units::{self, Rate};
+use crate::read::{TimeUnit, labview, record};
+use crate::units::{self};
 
 const RATES: [&str; 7] = [
     "sample rate",
@@ -53,21 +53,29 @@ fn setting(line: &str, keys: &[&str], separator: u8) -> Option<(String, String)>
     Some((number.trim_end_matches(',').replace(',', "."), unit))
 }
 
-fn rate_in(line: &str, separator: u8) -> Option<Rate> {
-    let text = match setting(line, &RATES, separator) {
+/// The rate that a line states, in hertz and as a plan would spell it.
+fn rate_in(line: &str, separator: u8) -> Option<(f64, String)> {
+    let (hertz, text) = match setting(line, &RATES, separator) {
         Some((number, unit)) => {
             let prefix = ["Hz", "hz", "HZ", "Sa", "SPS", "sps", "S", "samples"]
                 .iter()
                 .find_map(|name| unit.strip_suffix(name));
-            format!("{number} {}Hz", prefix.or(unit.is_empty().then_some(""))?.replace('K', "k"))
+            let unit = prefix.or(unit.is_empty().then_some(""))?.replace('K', "k") + "Hz";
+            (
+                number.parse::<f64>().ok()? * units::rate(&format!("1 {unit}")).ok()?.hertz(),
+                format!("{number} {unit}"),
+            )
         }
         None => {
             let (number, unit) = setting(line, &PERIODS, separator)?;
-            let unit = if unit.is_empty() { "s" } else { name_of(&TIME_UNITS, time_unit(&unit)?) };
-            format!("1 per {number} {unit}")
+            let (number, unit) =
+                if unit == "ps" { (format!("{number}e-3"), "ns".into()) } else { (number, unit) };
+            let unit = if unit.is_empty() { TimeUnit::Seconds } else { time_unit(&unit)? };
+            let nanos = number.parse::<f64>().ok()? * unit.nanos()? as f64;
+            (1e9 / nanos, format!("1 per {number} {}", name_of(&TIME_UNITS, unit)))
         }
     };
-    units::rate(&text).ok()
+    (hertz.is_finite() && hertz > 0.0).then_some((hertz, text))
 }
 
 /// The lines above the table. Rigol's oscilloscopes put settings under headings instead.
@@ -85,11 +93,14 @@ fn settings(layout: &Layout) -> Vec<String> {
 
 fn check_labview(layout: &Layout, draft: &mut Draft) {
     let periods = layout.preamble.iter().find(|line| line.starts_with("Delta_X"));
-    let mut periods = periods.map_or_else(Vec::new, |line| record::cells(line.as_bytes(), layout.separator));
-    periods.retain(|cell| !cell.is_empty());
-    periods.dedup();
-    if periods.len() > 2 {
-        draft.warnings.push("its channels differ in `Delta_X`, but all get the times of the first".into());
+    let periods = periods.map_or_else(Vec::new, |line| record::cells(line.as_bytes(), layout.separator));
+    let is_other = |column: &Column| {
+        periods
+            .get(column.index)
+            .is_some_and(|own| !own.is_empty() && periods.get(1).is_some_and(|first| first != own))
+    };
+    for column in draft.columns.extract_if(.., |column| column.index > 0 && is_other(column)) {
+        draft.warnings.push(format!("`{}` is left out, since its `Delta_X` is not that of the first channel; export it to a file of its own", column.name));
     }
     if layout.headings.iter().filter(|heading| *heading == labview::X_VALUE).count() > 1 {
         draft.warnings.push("each channel has an `X_Value` of its own, which is kept as a column".into());
@@ -97,12 +108,14 @@ fn check_labview(layout: &Layout, draft: &mut Draft) {
 }
 
 /// For a file whose rows are counted.
-pub fn draft_clock(layout: Option<&Layout>, hints: &Hints, draft: &mut Draft) {
+pub fn draft_clock(layout: Option<&Layout>, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
     let (lines, separator) = layout.map_or((Vec::new(), b','), |layout| (settings(layout), layout.separator));
     layout.iter().filter(|layout| layout.is_labview).for_each(|layout| check_labview(layout, draft));
     match (hints.rate, lines.iter().find_map(|line| rate_in(line, separator))) {
         (Some(rate), _) => draft.set_rate(rate, "as --rate says; row n is at n / rate"),
-        (None, Some(rate)) => {
+        (None, Some((hertz, _))) if hertz > 1.000_001e9 => return Err(too_fine(1e9 / hertz)),
+        (None, Some((hertz, text))) => {
+            let rate = units::rate(&text).or_else(|_| round_rate(1e9 / hertz, 0.0))?;
             draft.set_rate(rate, "from the lines above the table; row n is at n / rate");
             let is_exact = |line: &&String| {
                 ["X0", "Start "].iter().any(|key| line.starts_with(key)) || line.contains("t0 =")
@@ -124,4 +137,5 @@ pub fn draft_clock(layout: Option<&Layout>, hints: &Hints, draft: &mut Draft) {
         }
     }
     draft.set_class(Class::Continuous, "a sampled signal; \"step\" holds each value until the next");
+    Ok(())
 }

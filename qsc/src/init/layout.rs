@@ -1,7 +1,8 @@
 //! Finds the table in the first lines of a file, without knowing any heading.
 
 use super::headings::is_unit;
-use super::shapes::{Line, MODELS, Model, Sort, is_number};
+use super::labels;
+use super::shapes::{Line, MODELS, Model, Sort, Way, is_clock, is_number};
 use crate::read::header::{PREAMBLE, UNIT_ROWS};
 use crate::read::headings::headings;
 use crate::read::input::Input;
@@ -11,6 +12,7 @@ use crate::read::{labview, recording};
 #[derive(Default)]
 pub struct Layout {
     pub separator: u8,
+    pub first_separator: Option<&'static str>,
     /// The lines above the first row.
     pub preamble: Vec<String>,
     /// Empty without a header.
@@ -39,20 +41,23 @@ fn filled(cells: &[String]) -> usize {
 struct Attempt<'a> {
     texts: &'a [String],
     separator: u8,
+    first_separator: Option<&'static str>,
     lines: Vec<Line>,
     model: Model,
 }
 
 impl<'a> Attempt<'a> {
-    /// `joins` takes a date and a time of day for one cell.
-    fn new(texts: &'a [String], separator: u8, joins: bool) -> Option<Self> {
-        let lines = texts.iter().enumerate().map(|(number, text)| Line::new(number, text, separator, joins));
+    fn new(texts: &'a [String], way: Way) -> Option<Self> {
+        let Way { separator, first_separator, .. } = way;
+        let lines = texts.iter().enumerate().map(|(number, text)| Line::new(number, text, way));
         let lines: Vec<Line> = lines.filter(|line| !line.sorts.is_empty()).collect();
-        Some(Self { texts, separator, model: Model::of(&lines)?, lines })
+        Some(Self { texts, separator, first_separator, model: Model::of(&lines)?, lines })
     }
 
     fn headings(&self, at: usize) -> Vec<String> {
-        owned(headings(self.texts[self.lines[at].number].as_bytes(), self.separator))
+        let mut cells = headings(self.texts[self.lines[at].number].as_bytes(), self.separator);
+        record::part_first(&mut cells, self.first_separator);
+        owned(cells)
     }
 
     fn is_row(&self, at: usize) -> bool {
@@ -117,8 +122,14 @@ impl<'a> Attempt<'a> {
             .take_while(|&at| self.may_head(at) && self.is_unbroken(at, last));
         let fullness = |at| filled(&self.headings(at)).min(self.model.width);
         let names = group.clone().filter(|&at| !self.is_units(at) && fullness(at) >= fullness(last));
+        // One line that begins with `#` can be the header, but several are annotations.
+        let is_marked = |at: usize| self.texts[self.lines[at].number].starts_with('#');
+        let is_annotated =
+            group.clone().filter(|&at| is_marked(at)).count() > 1 || self.headings(last)[0].is_empty();
         names
-            .max_by_key(|&at| (!self.lines[at].is_comment, fullness(at), at))
+            .max_by_key(|&at| {
+                (!(self.lines[at].is_comment || is_annotated && is_marked(at)), fullness(at), at)
+            })
             .or(group.last())
             .unwrap_or(last)
     }
@@ -129,6 +140,7 @@ impl<'a> Attempt<'a> {
         let first_row = (0..lines.len()).find(|&at| self.is_row(at))?;
         let mut layout = Layout {
             separator,
+            first_separator: self.first_separator,
             width: model.width,
             begins_with_value: model.values[0] == 0,
             ..Layout::default()
@@ -144,7 +156,8 @@ impl<'a> Attempt<'a> {
             (layout.headings, layout.units) =
                 (self.headings(at), units.map_or_else(Vec::new, |line| self.headings(line)));
             layout.width = layout.headings.len();
-            layout.row_above = (first_row < at).then(|| lines[first_row].number + 1);
+            layout.row_above = (first_row < at && !self.texts[lines[first_row].number].starts_with('#'))
+                .then(|| lines[first_row].number + 1);
         }
         layout.preamble = self.texts[..lines[start].number].to_vec();
         let is_headed =
@@ -245,6 +258,62 @@ fn join_quoted_lines(texts: &mut [String]) {
     }
 }
 
+/// The tool that writes such a line.
+fn bus_log(line: &str) -> Option<&'static str> {
+    let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_length =
+        |text: &str| text.strip_prefix('[').and_then(|text| text.strip_suffix(']')).is_some_and(is_number);
+    let words: Vec<&str> = line.split_whitespace().collect();
+    match words[usize::from(words.first()?.starts_with('('))..] {
+        [_, frame, ..]
+            if line.trim_start().starts_with('(')
+                && frame.split_once('#').is_some_and(|(id, _)| is_hex(id)) =>
+        {
+            Some("candump")
+        }
+        [bus, id, length, ..] if bus.contains("can") && is_hex(id) && is_length(length) => Some("candump"),
+        ["base", "hex" | "dec", "timestamps", ..] => Some("Vector's ASC"),
+        _ => None,
+    }
+}
+
+/// The ways to split that may suit these lines. Of two that fit as well, the earlier is taken.
+fn ways(texts: &[String]) -> Vec<Way> {
+    /// What the serial monitors of Arduino and PlatformIO put after the time.
+    const ARROWS: [&str; 2] = ["->", ">"];
+    let last = || texts.iter().rev().filter(|text| !text.trim().is_empty()).take(3);
+    let mostly = |test: &dyn Fn(&str) -> bool| 2 * last().filter(|text| test(text)).count() > last().count();
+    let is_stamped =
+        |arrow: &&str| mostly(&|text| text.split_once(*arrow).is_some_and(|(time, _)| is_clock(time.trim())));
+    let arrow = ARROWS.into_iter().find(is_stamped);
+    let mut ways = Vec::new();
+    for separator in SEPARATORS {
+        // Between spaces an arrow is a cell. What a device prints has decimal points, so a comma separates.
+        let first_separator = arrow.filter(|_| separator != b' ');
+        let is_used = |separator| mostly(&|text| text.contains(char::from(separator)));
+        let is_spaced = !SEPARATORS[..4].iter().copied().any(is_used);
+        if arrow.is_some()
+            && (if is_spaced {
+                !b", ".contains(&separator)
+            } else {
+                separator == b' ' || !is_used(separator)
+            })
+        {
+            continue;
+        }
+        let has_labels = mostly(&|text| {
+            let mut cells = record::cells(text.as_bytes(), separator);
+            record::part_first(&mut cells, first_separator);
+            cells.iter().any(|cell| labels::parts(cell).is_some())
+        });
+        for strips in [false, true].into_iter().take(1 + usize::from(has_labels)) {
+            let joins = [false, true].into_iter().take(1 + usize::from(separator == b' '));
+            ways.extend(joins.map(|joins| Way { separator, first_separator, joins, strips }));
+        }
+    }
+    ways
+}
+
 pub fn find(input: &mut Input) -> Result<Layout, String> {
     let texts = sample(input)?;
     let first = texts.first().ok_or("it is empty")?;
@@ -256,10 +325,14 @@ pub fn find(input: &mut Input) -> Result<Layout, String> {
     if first.as_bytes().starts_with(labview::SIGNATURE) {
         return of_labview(&texts).ok_or("it is a LabVIEW file without a line of headings".into());
     }
-    let ways = SEPARATORS.into_iter().map(|separator| (separator, false)).chain([(b' ', true)]);
+    if let Some(format) = texts.iter().take(5).find_map(|text| bus_log(text)) {
+        return Err(format!(
+            "it is a log of CAN frames in the format of {format}, which qsc does not read; export its signals as CSV"
+        ));
+    }
+    let ways = ways(&texts).into_iter();
     let best = || {
-        let fits: Vec<_> =
-            ways.filter_map(|(separator, joins)| Attempt::new(&texts, separator, joins)?.layout()).collect();
+        let fits: Vec<_> = ways.filter_map(|way| Attempt::new(&texts, way)?.layout()).collect();
         // A header counts for nothing where most of the values go unread.
         let most = fits.iter().map(|((_, weight, _), _)| *weight).max()?;
         fits.into_iter().rev().max_by_key(|&((is_headed, weight, is_wide), _)| {

@@ -4,10 +4,13 @@
 //! executable's own reader then reads it as drafted, which gives the timestamps. No pass keeps rows.
 
 mod columns;
+mod digits;
 mod draft;
 mod headings;
 mod instruments;
+mod labels;
 mod layout;
+mod order;
 mod pace;
 mod rates;
 mod rows;
@@ -24,6 +27,7 @@ use std::time::Duration;
 use crate::analysis::{Options, analyse};
 use crate::plan::{self, Class, limits};
 use crate::read::input::Input;
+use crate::read::local::Pass;
 use crate::read::reader::Item;
 use crate::read::value::Kind;
 use crate::read::wav::{self, Encoding, Frames};
@@ -41,13 +45,18 @@ pub type Open<'a> = &'a dyn Fn() -> Result<Input, String>;
 /// What the user knows, where the file does not say.
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
-    /// The heading of the time, or its cell from 0.
+    /// The heading of the time, or its cell from 0, or several with commas between them.
     pub time: Option<String>,
     pub unit: Option<TimeUnit>,
+    pub format: Option<String>,
+    /// In the unit of the time.
+    pub wrap: Option<String>,
+    pub sort: bool,
     pub rate: Option<Rate>,
     pub dates: Option<DateOrder>,
     pub decimal: Option<u8>,
     pub zone: Option<Zone>,
+    pub repeated_hour: Option<Pass>,
 }
 
 pub struct Inferred {
@@ -59,6 +68,7 @@ pub struct Inferred {
 fn sound(input: Input, draft: &mut Draft) -> Result<(), String> {
     let mut frames = Frames::open(input)?;
     while frames.next(Duration::MAX, |_| {})? != Item::End {}
+    draft.warnings.extend(frames.note.take());
     let shape = frames.shape;
     if shape.channels > limits::COLUMNS {
         return Err(format!("it has {} channels, and the limit is {}", shape.channels, limits::COLUMNS));
@@ -81,16 +91,29 @@ fn text(open: Open, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
             .warnings
             .push(format!("line {line} looks like a row, but is skipped, since it stands above the header"));
     }
+    if let Some(line) = rows.stray_quote()? {
+        (rows.multiline, draft.dialect.multiline) = (Some(false), Some(false));
+        draft.set("multiline", "false".into(), "a quote that does not close on its line is text");
+        draft.warnings.push(format!("the quote at line {line} is read as text, so each line is a row; if quotes enclose cells of several lines, write multiline = true"));
+    }
+    if let Some(separator) = rows.layout.as_ref().and_then(|layout| layout.first_separator) {
+        draft.dialect.first_separator = Some(separator);
+        draft.set("first_separator", draft::string(separator), "after the time that a serial monitor adds");
+    }
+    draft.warnings.extend(labels::find(&mut rows)?);
     let stamp = time::choose(&mut rows, hints)?;
     let survey = tally::survey(&mut rows, stamp.as_ref())?;
     columns::draft(&rows, stamp.as_ref(), &survey, hints, draft)?;
-    let steps = trial::read(open, &rows, survey.first_line, draft)?;
-    if draft.time.is_some() {
-        pace::draft(open, steps, hints, draft)
-    } else {
-        instruments::draft_clock(rows.layout.as_ref(), hints, draft);
-        Ok(())
+    trial::locate(open, &rows, survey.first_line, draft);
+    let (mut steps, mut order) = trial::read(open, draft)?;
+    if draft.time.is_none() {
+        return instruments::draft_clock(rows.layout.as_ref(), hints, draft);
     }
+    if !hints.sort && order::find_wrap(open, &order, draft)? {
+        (steps, order) = trial::times(open, draft)?.0;
+    }
+    order::check(&mut order, steps.disorder.0, survey.dates.are_local, hints, draft)?;
+    pace::draft(open, steps, order.is_newest_first(), hints, draft)
 }
 
 /// The plan's text, with what it takes to be admitted: more memory, or no timing tests.

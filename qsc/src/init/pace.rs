@@ -24,7 +24,7 @@ pub struct Steps {
     /// How many there are of each length, which is cut to eight bits, and their sum.
     lengths: BTreeMap<i64, (u64, f64)>,
     /// How far a timestamp is behind the newest at most, and its line.
-    disorder: (i64, u64),
+    pub disorder: (i64, u64),
 }
 
 impl Steps {
@@ -131,16 +131,26 @@ fn rate_and_class(steps: &Steps, hints: &Hints, draft: &mut Draft) -> Result<Rat
 }
 
 /// `steps` are those of the file's own order.
-pub fn draft(open: Open, mut steps: Steps, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
+pub fn draft(
+    open: Open,
+    mut steps: Steps,
+    is_newest_first: bool,
+    hints: &Hints,
+    draft: &mut Draft,
+) -> Result<(), String> {
     let (disorder, line) = steps.disorder;
     if disorder > 0 {
         steps = Steps::default();
         in_order(open, draft, disorder, &mut |time| steps.add(time, 0))?;
         draft.set("disorder", string(&spell_span(disorder)), &format!("line {line} is so far behind"));
-        draft.warnings.push(format!(
-            "its time steps back, by {} at line {line}; the plan puts its rows in order",
-            spell_span(disorder)
-        ));
+        draft.warnings.push(if is_newest_first {
+            "it has the newest row first, so the plan holds all its rows, and gives them oldest first".into()
+        } else {
+            format!(
+                "its time steps back, by {} at line {line}; the plan puts its rows in order",
+                spell_span(disorder)
+            )
+        });
     }
     let rate = rate_and_class(&steps, hints, draft)?;
     let burst = burst(open, draft, &steps, disorder, rate)?;

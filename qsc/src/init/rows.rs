@@ -1,17 +1,18 @@
 //! The rows of a table or of JSON Lines as cells of text, before any column has a type.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use super::Open;
 use super::layout::{self, Layout};
+use super::{Open, labels};
 use crate::plan::limits;
+use crate::read::affixes::Affixes;
 use crate::read::json::{self, Member};
 use crate::read::reader::{self, Item};
 use crate::read::records::Records;
 use crate::read::table::Table;
-use crate::read::{Fault, labview, record, recording};
+use crate::read::{Fault, labview, quotes, record, recording};
 
 pub struct Row<'a> {
     pub line: u64,
@@ -30,6 +31,11 @@ pub struct Rows<'a> {
     pub mixed: BTreeSet<String>,
     /// The last row that was read has no line ending.
     pub is_cut_off: bool,
+    /// What stands around the numbers of some cells. Rows are given without it.
+    pub affixes: BTreeMap<usize, Affixes>,
+    pub multiline: Option<bool>,
+    /// The first line that was passed for its quotes.
+    stray_quote: Option<u64>,
 }
 
 impl<'a> Rows<'a> {
@@ -42,16 +48,37 @@ impl<'a> Rows<'a> {
         };
         let layout = (!is_json).then(|| layout::find(&mut input)).transpose()?;
         let headings = layout.as_ref().map_or_else(Vec::new, |layout| layout.headings.clone());
-        Ok(Self { open, layout, headings, paths: HashMap::new(), mixed: BTreeSet::new(), is_cut_off: false })
+        let (paths, mixed, is_cut_off, affixes, multiline, stray_quote) = Default::default();
+        Ok(Self { open, layout, headings, paths, mixed, is_cut_off, affixes, multiline, stray_quote })
     }
 
+    /// Or else the label of its numbers.
     pub fn heading(&self, cell: usize) -> &str {
-        self.headings.get(cell).map_or("", |heading| heading)
+        let label = || self.affixes.get(&cell).map_or("", |affixes| labels::name_of(affixes.prefix));
+        self.headings.get(cell).map_or_else(label, |heading| heading)
     }
 
-    /// From a row of units.
+    /// The line of the first quote that never closes, or that would hide rows.
+    pub fn stray_quote(&mut self) -> Result<Option<u64>, String> {
+        let (mut input, mut has_quotes) = ((self.open)()?, false);
+        while !has_quotes && input.await_bytes(1)? {
+            has_quotes = input.bytes().contains(&b'"');
+            input.consume(input.bytes().len());
+        }
+        let mut last = 0;
+        if has_quotes && self.layout.is_some() {
+            self.each(u64::MAX, &mut |row| last = row.line)?;
+        }
+        // In the last row, it is the sign of a file that was cut off.
+        Ok(self.stray_quote.filter(|&line| line < last))
+    }
+
+    /// From after its numbers, or from a row of units.
     pub fn unit(&self, cell: usize) -> Option<&str> {
-        let unit = super::headings::bare_unit(self.layout.as_ref()?.units.get(cell)?);
+        let own = self.affixes.get(&cell).map(|affixes| labels::unit_of(affixes.suffix));
+        let unit = own.filter(|unit| !unit.is_empty());
+        let unit =
+            unit.or_else(|| Some(super::headings::bare_unit(self.layout.as_ref()?.units.get(cell)?)))?;
         Some(unit).filter(|unit| !unit.is_empty() && *unit != "-")
     }
 
@@ -90,6 +117,19 @@ impl<'a> Rows<'a> {
 
     /// Gives `visit` up to `most` rows, from the first. It gets none that cannot be split.
     pub fn each(&mut self, most: u64, visit: &mut dyn FnMut(Row)) -> Result<(), String> {
+        let affixes = self.affixes.clone();
+        let mut visit = |Row { line, cells }: Row| {
+            if affixes.is_empty() {
+                return visit(Row { line, cells });
+            }
+            let mut bare: Vec<Cow<str>> = cells.iter().map(|cell| Cow::Borrowed(&**cell)).collect();
+            for (&index, affixes) in affixes.range(..cells.len()) {
+                // The reader takes a row for a bad one if it lacks a label.
+                let Some(value) = affixes.strip(cells[index].trim()) else { return };
+                bare[index] = value.into();
+            }
+            visit(Row { line, cells: &bare });
+        };
         let mut input = (self.open)()?;
         input.detect_encoding()?;
         let above = self.layout.as_ref().map_or(0, |layout| layout.preamble.len());
@@ -98,11 +138,19 @@ impl<'a> Rows<'a> {
             input.consume(length);
         }
         let mut records = Records::new(input, above as u64 + 1);
+        records.multiline = self.multiline;
         let table = self.layout.as_ref().map(|layout| {
             records.labview = layout.is_labview.then_some(labview::Part::Rows);
             let (headings, marks, begins_with_value) =
                 (layout.headings.clone(), layout.marks, layout.begins_with_value);
-            Table { headings, marks, begins_with_value, ..Table::new(layout.separator, layout.width) }
+            let first_separator = layout.first_separator;
+            Table {
+                headings,
+                marks,
+                begins_with_value,
+                first_separator,
+                ..Table::new(layout.separator, layout.width)
+            }
         });
         for _ in 0..most {
             let item = match &table {
@@ -132,6 +180,9 @@ impl<'a> Rows<'a> {
             match item {
                 Ok(Item::End) => break,
                 Err(Fault::File(why)) => return Err(format!("line {}: {why}", records.line)),
+                Err(Fault::Row(why)) if why.contains(quotes::AS_TEXT) => {
+                    self.stray_quote = self.stray_quote.or(Some(records.line));
+                }
                 _ => self.is_cut_off = records.input.exhausted,
             }
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::labels;
 use crate::read::dates::{self, Doubt};
 use crate::read::numbers::Number;
 use crate::read::record;
@@ -37,6 +38,17 @@ pub fn is_value(cell: &str) -> bool {
         || cell.contains(|c: char| c.is_ascii_digit()) && is_date(cell)
 }
 
+/// How lines are split.
+#[derive(Clone, Copy)]
+pub struct Way {
+    pub separator: u8,
+    pub first_separator: Option<&'static str>,
+    /// A date and a time of day are one cell.
+    pub joins: bool,
+    /// A number with a label or a unit is a value.
+    pub strips: bool,
+}
+
 /// A line, split in one way.
 pub struct Line {
     pub number: usize,
@@ -47,10 +59,16 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn new(number: usize, text: &str, separator: u8, joins: bool) -> Self {
-        let mut cells = record::cells(text.as_bytes(), separator);
-        if joins {
+    pub fn new(number: usize, text: &str, way: Way) -> Self {
+        let mut cells = record::lenient_cells(text.as_bytes(), way.separator);
+        record::part_first(&mut cells, way.first_separator);
+        if way.joins {
             join_date_times(&mut cells, 0);
+        }
+        for cell in cells.iter_mut().filter(|_| way.strips) {
+            if let Some([_, number, _]) = labels::parts(cell) {
+                *cell = number.to_owned().into();
+            }
         }
         let sort = |cell: &str| {
             if is_missing(cell) {

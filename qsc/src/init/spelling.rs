@@ -4,6 +4,8 @@ use super::Hints;
 use super::draft::{Draft, string};
 use super::rows::Rows;
 use super::tally::{Dates, MARKS, Survey};
+use crate::plan::table::name_of;
+use crate::read::local::Pass;
 use crate::read::{DateOrder, dates, labview};
 
 /// The decimal mark under which most columns are numbers, as an index of `MARKS`.
@@ -94,6 +96,10 @@ pub fn zone(heading: &str, dates: &Dates, hints: &Hints, draft: &mut Draft) -> R
         (Some(zone), _) => {
             draft.dialect.zone = Some(zone);
             draft.set("zone", string(zone.name), "of its date-times");
+            if let Some(pass) = hints.repeated_hour.filter(|_| !zone.is_fixed()) {
+                draft.dialect.repeated_hour = Some(pass);
+                draft.set("repeated_hour", string(name_of(&Pass::NAMES, pass)), "as --repeated-hour says");
+            }
             Ok(())
         }
         (None, Some(example)) => Err(format!(

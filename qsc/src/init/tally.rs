@@ -6,12 +6,12 @@ use super::rows::{Row, Rows};
 use super::shapes::{is_clock, is_number, is_value};
 use super::time::{Form, Stamp};
 use crate::plan::limits;
+use crate::read::affixes::hexadecimal;
 use crate::read::dates::{self, Doubt};
 use crate::read::numbers::{Number, other};
-use crate::read::object::join_stamp;
 use crate::read::table::is_spreadsheet_error;
 use crate::read::value::{Kind, is_missing, truth};
-use crate::read::{DateOrder, iso, quoted};
+use crate::read::{DateOrder, format, iso, quoted};
 
 pub const MARKS: [u8; 2] = *b".,";
 /// What instruments write for a value that they could not measure.
@@ -26,6 +26,13 @@ fn note(example: &mut Example, line: u64, text: &str) {
     example.get_or_insert_with(|| format!("line {line} has {}", quoted(text)));
 }
 
+/// Such as `1e999`, which no float holds. Without a sign or a point, `1E999` may be a hexadecimal code.
+fn is_overflow(text: &str) -> bool {
+    Number::of(text).is_some_and(|number| number.fits(b'.'))
+        && text.parse().is_ok_and(f64::is_infinite)
+        && (hexadecimal(text).is_none() || text == "1e999")
+}
+
 /// What a column is if its numbers have one of the decimal marks.
 #[derive(Default)]
 pub struct Reading {
@@ -33,6 +40,9 @@ pub struct Reading {
     pub has_fractions: bool,
     pub has_marks: bool,
     pub has_groups: bool,
+    /// The first number with groups, and whether a number shows that such are no lists: by a fraction, or a first group of fewer digits.
+    pub grouped: Example,
+    pub is_no_list: bool,
     /// The first cell that is no number.
     pub odd: Example,
 }
@@ -47,6 +57,13 @@ pub struct Tally {
     pub longest: usize,
     /// It has a whole number that only text keeps: with leading zeros, or beyond `i64`.
     pub has_codes: bool,
+    /// The cells that are hexadecimal numbers, and the first that is one with a letter, as `1E5` is.
+    pub hexadecimal: u64,
+    pub lettered: Example,
+    /// The text that all its cells have.
+    pub constant: Option<String>,
+    pub shortest: usize,
+    pub has_capitals: bool,
     pub has_none: bool,
     pub readings: [Reading; 2],
     /// The first number that each mark makes another, with a point and with a comma in it.
@@ -60,6 +77,9 @@ impl Tally {
         let text = text.trim_end_matches('\0');
         self.longest = self.longest.max(text.len());
         let text = text.trim();
+        if self.constant.as_deref() != Some(text) {
+            self.constant = (self.present == 1).then(|| text.into());
+        }
         let number = Number::of(text).filter(|_| {
             !text.bytes().any(|byte| byte == b'e' || byte == b'E')
                 || Kind::F64.parse(&text.replace(',', ".")).is_some()
@@ -73,7 +93,8 @@ impl Tally {
             }
             if self.failures.len() < 20
                 && (FAILURES.iter().any(|other| word.eq_ignore_ascii_case(other))
-                    || is_spreadsheet_error(text))
+                    || is_spreadsheet_error(text)
+                    || is_overflow(text))
             {
                 self.failures.insert(text.into());
                 return;
@@ -82,6 +103,14 @@ impl Tally {
             self.truths += u64::from(truth(text).is_some() && !is_level);
         }
         self.values += 1;
+        self.shortest = if self.values == 1 { text.len() } else { self.shortest.min(text.len()) };
+        if self.hexadecimal + 1 == self.values && hexadecimal(text).is_some() {
+            self.hexadecimal += 1;
+            self.has_capitals |= text.contains(char::is_uppercase);
+            if text.contains(char::is_alphabetic) {
+                note(&mut self.lettered, line, text);
+            }
+        }
         let is_infinite = number.is_none() && Kind::F64.parse(text).is_some();
         let fits = MARKS.map(|mark| is_infinite || number.as_ref().is_some_and(|number| number.fits(mark)));
         let has = |mark| number.as_ref().is_some_and(|number| number.has(mark));
@@ -94,6 +123,12 @@ impl Tally {
             reading.has_fractions = reading.has_fractions || has(mark) || text.contains(char::is_alphabetic);
             reading.has_marks |= has(mark);
             reading.has_groups |= has(other(mark));
+            let is_grouped = has(other(mark)) || has(b' ');
+            let first = text.bytes().take_while(u8::is_ascii_digit).count();
+            reading.is_no_list |= has(mark) || is_grouped && first < 3;
+            if is_grouped {
+                note(&mut reading.grouped, line, text);
+            }
             if fits == [true; 2] && has(mark) {
                 note(&mut self.doubtful[index], line, text);
             }
@@ -116,13 +151,18 @@ pub struct Dates {
     /// For each two of those, the first that is another date in each.
     pub differing: [[Example; 3]; 3],
     pub is_dotted: bool,
+    /// Some name no zone.
+    pub are_local: bool,
     pub unknown_zone: Example,
 }
 
 impl Dates {
     /// Returns whether it is a date in any order.
     fn add(&mut self, line: u64, text: &str) -> bool {
-        if iso::scan_date_time(text.as_bytes(), b'\n', 0).is_some_and(|(_, length)| length == text.len()) {
+        if let Some((_, has_zone, _)) =
+            iso::scan_zoned(text.as_bytes(), b'\n', 0).filter(|found| found.2 == text.len())
+        {
+            self.are_local |= !has_zone;
             return true;
         }
         let times = DateOrder::ALL
@@ -137,6 +177,8 @@ impl Dates {
         if text.ends_with(char::is_alphanumeric) && dates::date_time(text, order, None) == Err(Doubt::Zone) {
             note(&mut self.unknown_zone, line, text);
         }
+        self.are_local =
+            self.are_local || dates::date_time(text, order, None).is_ok_and(|found| !found.has_zone);
         self.is_dotted |= text.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.');
         order.is_some()
     }
@@ -155,14 +197,22 @@ pub struct Survey {
 impl Survey {
     /// Whether it is more than a remark or a total, which must not turn numbers into text.
     fn is_row(&mut self, Row { line, cells }: &Row, stamp: Option<&Stamp>, width: usize) -> bool {
-        let cell = |index: usize| cells.get(index).map_or("", |cell| cell.trim());
-        match stamp {
-            None => cells.len() >= width || cells.iter().any(|cell| is_value(cell)),
-            Some(&Stamp { cell: time, date: Some(date), .. }) => {
-                self.dates.add(*line, &join_stamp(cell(date), cell(time)))
-            }
-            Some(&Stamp { cell: time, form: Form::DateTime, .. }) => self.dates.add(*line, cell(time)),
-            Some(&Stamp { cell: time, .. }) => is_number(cell(time)) || is_clock(cell(time)),
+        let Some(stamp) = stamp else {
+            return cells.len() >= width || cells.iter().any(|cell| is_value(cell));
+        };
+        // A serial monitor gives a time to a device's remarks too.
+        if cells.len() == 2
+            && width > 2
+            && stamp.form == Form::Clock
+            && !is_value(&cells[1])
+            && !is_missing(&cells[1])
+        {
+            return false;
+        }
+        let text = stamp.joined(cells);
+        match stamp.format.map_or(Some(text.clone()), |own| format::respell(own, &text)) {
+            Some(text) if stamp.form == Form::DateTime => self.dates.add(*line, &text),
+            text => text.is_some_and(|text| is_number(&text) || is_clock(&text)),
         }
     }
 }

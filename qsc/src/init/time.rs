@@ -1,14 +1,17 @@
 //! Chooses the column of the time and its unit, from the first rows.
 
-use super::Hints;
+use std::borrow::Cow;
+
 use super::headings::{self, timeliness};
+use super::rates::too_fine;
 use super::rows::Rows;
 use super::shapes::{is_clock, is_date, is_number};
+use super::{Hints, digits};
 use crate::read::headings::cells_named;
 use crate::read::numbers::Number;
-use crate::read::{TimeUnit, dates, quoted};
+use crate::read::{TimeUnit, dates, format, quoted};
 
-const SAMPLE: u64 = 200;
+pub const SAMPLE: u64 = 200;
 
 /// In the order in which they are trusted.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,12 +25,30 @@ pub enum Form {
 
 pub struct Stamp {
     pub cell: usize,
-    /// The cell of its date, if that is another.
-    pub date: Option<usize>,
+    /// The cells of its leading parts, such as its date.
+    pub parts: Vec<usize>,
+    pub format: Option<&'static str>,
     pub form: Form,
     pub unit: TimeUnit,
     /// What was guessed.
     pub doubt: Option<String>,
+}
+
+impl Stamp {
+    pub fn new(cell: usize, form: Form, unit: TimeUnit) -> Self {
+        Self { cell, parts: Vec::new(), format: None, form, unit, doubt: None }
+    }
+
+    pub fn has(&self, cell: usize) -> bool {
+        self.cell == cell || self.parts.contains(&cell)
+    }
+
+    /// Its cells of a row, as one text.
+    pub fn joined(&self, cells: &[Cow<str>]) -> String {
+        format::join(
+            self.parts.iter().chain([&self.cell]).map(|&cell| cells.get(cell).map_or("", |cell| cell.trim())),
+        )
+    }
 }
 
 struct Candidate {
@@ -85,6 +106,45 @@ impl Candidate {
         if timeliness == 2 { 2 * falls <= rises + 2 || rises == 0 } else { rises > 0 && 10 * falls <= rises }
     }
 
+    fn stated_unit(&self, rows: &Rows, hints: &Hints) -> Option<TimeUnit> {
+        let below = || rows.unit(self.cell).and_then(headings::time_unit);
+        hints.unit.or_else(below).or_else(|| headings::unit_in(rows.heading(self.cell)))
+    }
+
+    /// Whether it is Unix time, or says its unit.
+    fn has_known_unit(&self, rows: &Rows, hints: &Hints) -> bool {
+        let is_unix = self.likely_unit().1 && self.numbers.first().is_some_and(|&first| first > 9e8);
+        is_unix || self.stated_unit(rows, hints).is_some()
+    }
+
+    /// In nanoseconds: the median of the steps between its numbers, of those that differ.
+    fn usual_step(&self, unit: TimeUnit) -> Option<f64> {
+        let mut steps: Vec<f64> = self
+            .numbers
+            .windows(2)
+            .map(|pair| (pair[1] - pair[0]).abs())
+            .filter(|&step| step > 0.0)
+            .collect();
+        steps.sort_by(f64::total_cmp);
+        Some(steps.get(steps.len() / 2)? * unit.nanos()? as f64)
+    }
+
+    /// Whether its likely unit agrees with date-times that are too coarse to tell the rows apart.
+    fn refines(&self, dated: &Self) -> bool {
+        let time = |text: &String| dates::date_time(text, None, Some(0)).ok().map(|found| found.time as f64);
+        let times: Vec<f64> = dated.texts.iter().filter_map(time).collect();
+        let span = |all: &[f64]| all.last().zip(all.first()).map_or(0.0, |(last, first)| last - first);
+        let tick = times
+            .windows(2)
+            .map(|pair| pair[1] - pair[0])
+            .filter(|&step| step > 0.0)
+            .fold(f64::INFINITY, f64::min);
+        let own = span(&self.numbers) * self.likely_unit().0.nanos().unwrap_or(0) as f64;
+        times.windows(2).any(|pair| pair[0] == pair[1])
+            && tick.is_finite()
+            && (own - span(&times)).abs() < tick
+    }
+
     /// The unit of a number that has none, and whether that is sure.
     fn likely_unit(&self) -> (TimeUnit, bool) {
         let first = self.numbers.first().map_or(0.0, |first| first.abs());
@@ -112,7 +172,8 @@ impl Candidate {
 }
 
 fn named(rows: &Rows, name: &str) -> Result<usize, String> {
-    let headings: Vec<_> = rows.headings.iter().map(|heading| heading.into()).collect();
+    let count = rows.affixes.keys().last().map_or(0, |last| last + 1).max(rows.headings.len());
+    let headings: Vec<_> = (0..count).map(|cell| rows.heading(cell).into()).collect();
     cells_named(&headings, name).first().copied().or(name.parse().ok()).ok_or_else(|| {
         let has: Vec<String> = rows.headings.iter().take(40).map(|heading| quoted(heading)).collect();
         format!("no column is headed {}, which --time names; it has {}", quoted(name), has.join(", "))
@@ -123,11 +184,11 @@ fn stamp(rows: &Rows, candidates: &[Candidate], own: &Candidate, hints: &Hints) 
     let find = |form| {
         candidates.iter().filter(|other| other.form == form).min_by_key(|other| other.cell.abs_diff(own.cell))
     };
-    let plain = |form, unit| Stamp { cell: own.cell, date: None, form, unit, doubt: None };
+    let plain = |form, unit| Stamp::new(own.cell, form, unit);
     let heading = rows.heading(own.cell);
     match (own.form, find(Form::Date), find(Form::Clock)) {
         (Form::Date | Form::Clock, Some(date), Some(clock)) => {
-            Stamp { cell: clock.cell, date: Some(date.cell), ..plain(Form::DateTime, TimeUnit::DateTime) }
+            Stamp { cell: clock.cell, parts: vec![date.cell], ..plain(Form::DateTime, TimeUnit::DateTime) }
         }
         (Form::Date | Form::DateTime, ..) => plain(Form::DateTime, TimeUnit::DateTime),
         (Form::Clock, ..) => {
@@ -150,10 +211,7 @@ fn stamp(rows: &Rows, candidates: &[Candidate], own: &Candidate, hints: &Hints) 
             }
         }
         (Form::Number, ..) => {
-            let stated = hints
-                .unit
-                .or_else(|| rows.unit(own.cell).and_then(headings::time_unit))
-                .or_else(|| headings::unit_in(heading));
+            let stated = own.stated_unit(rows, hints);
             let (unit, is_sure) = stated.map_or_else(|| own.likely_unit(), |unit| (unit, true));
             let name = crate::plan::table::name_of(&crate::plan::TIME_UNITS, unit);
             let doubt = match (heading.is_empty() && hints.time.is_none() && stated.is_none(), is_sure) {
@@ -182,46 +240,84 @@ pub fn choose(rows: &mut Rows, hints: &Hints) -> Result<Option<Stamp>, String> {
     let first = rows.layout.as_ref().map_or(0, |layout| layout.settings);
     let candidates: Vec<Candidate> =
         (first..width).filter_map(|cell| Candidate::of(cell, rows.heading(cell), &sample)).collect();
-    let chosen =
-        match hints.time.as_deref() {
-            Some("none") => None,
-            Some(name) => {
-                let cell = named(rows, name)?;
-                let found = candidates.iter().find(|candidate| candidate.cell == cell);
-                Some(found.ok_or_else(|| {
+    if let Some(names) = hints.time.as_deref().filter(|&names| names != "none") {
+        let cells = named(rows, names).map_or_else(
+            |_| names.split(',').map(|name| named(rows, name)).collect(),
+            |cell| Ok(vec![cell]),
+        )?;
+        if cells.len() > 1 || hints.format.is_some() {
+            return digits::stamp(&cells, hints.format.as_deref()).map(Some);
+        }
+    }
+    let is_among = |form| candidates.iter().any(|other| other.form == form);
+    let dated = candidates
+        .iter()
+        .filter(|own| own.varies())
+        .find(|own| own.form == Form::DateTime || own.form == Form::Clock && is_among(Form::Date));
+    let chosen = match hints.time.as_deref() {
+        Some("none") => None,
+        Some(name) => {
+            let cell = named(rows, name)?;
+            let found = candidates.iter().find(|candidate| candidate.cell == cell);
+            Some(
+                found.ok_or_else(|| {
                     format!("the column {}, which --time names, has no times", quoted(name))
-                })?)
-            }
-            None => {
-                let rank = |own: &Candidate| {
-                    let has_time_unit = rows.unit(own.cell).map(|unit| headings::time_unit(unit).is_some());
-                    let has_time_unit = has_time_unit.or(headings::split_unit(rows.heading(own.cell))
-                        .1
-                        .map(|unit| headings::time_unit(unit).is_some()));
-                    let name = timeliness(rows.heading(own.cell))
-                        .max(u8::from(own.cell == first && has_time_unit == Some(true)));
-                    let is_first = rows.heading(own.cell).is_empty()
-                        && rows.headings.is_empty()
-                        && candidates[0].cell == own.cell
-                        && candidates.len() > 1;
-                    let is_time = match own.form {
-                        Form::Number if name > 0 => {
-                            own.is_ordered(name)
-                                && (has_time_unit != Some(false) || own.cell == 0)
-                                && (name == 2 || own.cell <= 1 || own.count(|a, b| a > b) == 0)
-                        }
-                        Form::Number => is_first && own.count(|a, b| a >= b) * 10 < own.count(|a, b| a < b),
-                        _ => true,
-                    };
-                    is_time.then(|| (own.varies(), name, own.form, std::cmp::Reverse(own.cell)))
+                })?,
+            )
+        }
+        None => {
+            let rank = |own: &Candidate| {
+                let has_time_unit = rows.unit(own.cell).map(|unit| headings::time_unit(unit).is_some());
+                let has_time_unit = has_time_unit.or(headings::split_unit(rows.heading(own.cell))
+                    .1
+                    .map(|unit| headings::time_unit(unit).is_some()));
+                let name = timeliness(rows.heading(own.cell))
+                    .max(u8::from(own.cell == first && has_time_unit == Some(true)));
+                let is_first = rows.heading(own.cell).is_empty()
+                    && rows.headings.is_empty()
+                    && rows.unit(own.cell).is_none()
+                    && candidates[0].cell == own.cell
+                    && candidates.len() > 1;
+                let is_time = match own.form {
+                    Form::Number
+                        if dated
+                            .is_some_and(|dated| !own.has_known_unit(rows, hints) && !own.refines(dated)) =>
+                    {
+                        false
+                    }
+                    Form::Number if name > 0 => {
+                        own.is_ordered(name)
+                            && (has_time_unit != Some(false) || own.cell == 0)
+                            && (name == 2 || own.cell <= 1 || own.count(|a, b| a > b) == 0)
+                    }
+                    Form::Number => is_first && own.count(|a, b| a >= b) * 10 < own.count(|a, b| a < b),
+                    _ => true,
                 };
-                candidates
-                    .iter()
-                    .filter_map(|own| Some((rank(own)?, own)))
-                    .max_by_key(|(rank, _)| *rank)
-                    .map(|(_, own)| own)
-            }
-        };
+                is_time.then(|| (own.varies(), name, own.form, std::cmp::Reverse(own.cell)))
+            };
+            candidates
+                .iter()
+                .filter_map(|own| Some((rank(own)?, own)))
+                .max_by_key(|(rank, _)| *rank)
+                .map(|(_, own)| own)
+        }
+    };
     // A source needs a column beside its time.
-    Ok(chosen.filter(|_| width > 1).map(|own| stamp(rows, &candidates, own, hints)))
+    let chosen = chosen.filter(|_| width > 1).map(|own| (own, stamp(rows, &candidates, own, hints)));
+    let is_open = hints.unit.is_none() && hints.time.as_deref() != Some("none");
+    if let Some(spread) = is_open.then(|| digits::find(rows, &sample, hints)).transpose()?.flatten() {
+        let is_better = chosen.as_ref().map_or(hints.time.is_none(), |(own, whole)| match own.form {
+            _ if hints.time.is_some() => spread.has(own.cell) && spread.parts.is_empty(),
+            _ if spread.has(own.cell) || !own.varies() => true,
+            Form::Number => !own.has_known_unit(rows, hints) || own.count(|a, b| a > b) > 0,
+            _ => whole.form != Form::DateTime || own.form == Form::Date && whole.parts.is_empty(),
+        });
+        if is_better {
+            return Ok(Some(spread));
+        }
+    }
+    match chosen.as_ref().and_then(|(own, stamp)| own.usual_step(stamp.unit)) {
+        Some(step) if step < 0.999 => Err(too_fine(step)),
+        _ => Ok(chosen.map(|(_, stamp)| stamp)),
+    }
 }

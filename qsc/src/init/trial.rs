@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use super::Open;
 use super::draft::{Draft, string};
+use super::order::Order;
 use super::pace::Steps;
 use super::rows::Rows;
 use crate::diagnostic::counted;
+use crate::read::local::SKIPPED;
 use crate::read::reader::{Item, Reader};
 use crate::read::recording::Mark;
 use crate::read::{Fault, Place, Request};
@@ -43,7 +45,11 @@ pub fn pass(
             }
             Ok(Item::Row(None)) => None,
             Ok(Item::Wait | Item::Marked(..)) => continue,
-            Err(Fault::Row(why)) => Some(why),
+            Err(Fault::Row(why)) if !why.contains(SKIPPED) => Some(why),
+            Err(Fault::Row(why)) => return Err(why + ", as --zone does"),
+            Err(Fault::File(why)) if why.contains("repeated_hour") => {
+                return Err(why + ", as --repeated-hour does");
+            }
             Err(Fault::File(why)) => return Err(why),
         };
         outcome.first_line = if outcome.first_line == 0 { line } else { outcome.first_line };
@@ -58,7 +64,8 @@ fn pin_down(rows: &Rows, draft: &mut Draft) {
     let Some(layout) = &rows.layout else { return };
     draft.columns.iter_mut().for_each(|column| column.place = Place::Index(column.index));
     draft.time.iter_mut().for_each(|(place, _)| *place = Place::Index(draft.time_cells.0));
-    draft.dialect.date = draft.time_cells.1.map(Place::Index);
+    draft.dialect.time_parts =
+        draft.time_cells.1.iter().copied().map(Place::Index).collect::<Vec<_>>().leak();
     draft.dialect.separator = Some(layout.separator);
     draft.set("separator", string(&char::from(layout.separator).to_string()), "between cells");
     if !layout.preamble.is_empty() && !layout.is_labview {
@@ -67,8 +74,8 @@ fn pin_down(rows: &Rows, draft: &mut Draft) {
     }
 }
 
-/// Completes the draft with what it takes to get through the file, whose rows begin at `first_line`.
-pub fn read(open: Open, rows: &Rows, first_line: u64, draft: &mut Draft) -> Result<Steps, String> {
+/// Makes sure that the reader finds the rows, which begin at `first_line`.
+pub fn locate(open: Open, rows: &Rows, first_line: u64, draft: &mut Draft) {
     let places = draft.columns.iter().map(|column| column.place).chain(draft.time.map(|(place, _)| place));
     let is_headed = places.into_iter().any(|place| matches!(place, Place::Header(_)));
     let above = rows.layout.as_ref().map_or(0, |layout| layout.preamble.len() as u64);
@@ -76,8 +83,20 @@ pub fn read(open: Open, rows: &Rows, first_line: u64, draft: &mut Draft) -> Resu
     if !is_headed || !pass(open, draft.request(), 1, &mut |_, _| {}).is_ok_and(begins_right) {
         pin_down(rows, draft);
     }
-    let mut steps = Steps::default();
-    let outcome = pass(open, draft.request(), u64::MAX, &mut |time, line| steps.add(time, line))?;
+}
+
+pub fn times(open: Open, draft: &Draft) -> Result<((Steps, Order), Outcome), String> {
+    let (mut steps, mut order) = (Steps::default(), Order::default());
+    let outcome = pass(open, draft.request(), u64::MAX, &mut |time, line| {
+        steps.add(time, line);
+        order.add(time, line);
+    })?;
+    Ok(((steps, order), outcome))
+}
+
+/// Completes the draft with what it takes to get through the file.
+pub fn read(open: Open, draft: &mut Draft) -> Result<(Steps, Order), String> {
+    let (times, outcome) = times(open, draft)?;
     draft.rows = outcome.rows;
     match outcome.first_fault {
         None if outcome.rows == 0 => return Err("it has no rows".into()),
@@ -97,5 +116,5 @@ pub fn read(open: Open, rows: &Rows, first_line: u64, draft: &mut Draft) -> Resu
             draft.set("on_bad_row", string("skip"), "and count it; \"stop\" ends the run there");
         }
     }
-    Ok(steps)
+    Ok(times)
 }

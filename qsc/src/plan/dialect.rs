@@ -2,9 +2,10 @@
 
 use super::table::{Table, Value};
 use super::{Cell, zone};
-use crate::diagnostic::Result;
-use crate::read::DateOrder;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::read::affixes::Affixes;
 use crate::read::local::Pass;
+use crate::read::{DateOrder, TimeUnit, format};
 use crate::zone::Zone;
 
 /// What it leaves open, the executable detects.
@@ -15,15 +16,22 @@ pub struct Dialect {
     pub dates: Option<DateOrder>,
     pub zone: Option<Zone>,
     pub repeated_hour: Option<Pass>,
-    /// The column of the date, if the time's own has only the time of day.
-    pub date: Option<Cell>,
+    /// The columns with the leading parts of the time, such as its date. Its own has the last.
+    pub time_parts: Vec<Cell>,
+    pub time_format: Option<String>,
+    /// In nanoseconds.
+    pub wrap: Option<i64>,
+    /// Each with its column, in their order, after that of the time with `None`.
+    pub affixes: Vec<(Option<usize>, Affixes)>,
+    pub first_separator: Option<String>,
+    pub multiline: Option<bool>,
     pub missing: Vec<String>,
     pub skip_lines: u64,
     pub ragged: bool,
     pub skips_bad_rows: bool,
 }
 
-pub const KEYS: [&str; 9] = [
+pub const KEYS: [&str; 11] = [
     "separator",
     "decimal",
     "dates",
@@ -33,9 +41,14 @@ pub const KEYS: [&str; 9] = [
     "skip_lines",
     "ragged",
     "on_bad_row",
+    "first_separator",
+    "multiline",
 ];
 /// Those that apply only to a table.
-pub const TABLE_KEYS: [&str; 3] = ["separator", "skip_lines", "ragged"];
+pub const TABLE_KEYS: [&str; 5] = ["separator", "skip_lines", "ragged", "first_separator", "multiline"];
+/// Those of a column, and of `time`, that apply only to a cell of text.
+pub const CELL_KEYS: [&str; 3] = ["prefix", "suffix", "base"];
+pub const TIME_KEYS: [&str; 6] = ["date", "columns", "format", "wrap", "prefix", "suffix"];
 
 fn separator(value: &Value) -> Result<u8> {
     match value.text()?.as_bytes() {
@@ -45,7 +58,8 @@ fn separator(value: &Value) -> Result<u8> {
     }
 }
 
-fn date(value: &Value) -> Result<Cell> {
+/// A heading, or a cell from 0.
+pub fn part(value: &Value) -> Result<Cell> {
     match value.as_text() {
         Some(heading) => Ok(Cell::Header(heading.into())),
         None => Ok(Cell::Index(
@@ -54,9 +68,73 @@ fn date(value: &Value) -> Result<Cell> {
     }
 }
 
-/// `is_dated` says whether the source has date-times.
-pub fn parse(table: &Table, is_dated: bool) -> Result<Dialect> {
-    let time = table.table("time")?;
+fn filled(value: &Value) -> Result<String> {
+    let text = value.filled_text()?.trim().to_owned();
+    Some(text)
+        .filter(|text| !text.is_empty())
+        .ok_or_else(|| value.expected("more than spaces").fix("remove it"))
+}
+
+/// Those of the time, and of each column.
+fn affixes(source: &Table, time: &Table) -> Result<Vec<(Option<usize>, Affixes)>> {
+    let of = |table: &Table| -> Result<Affixes> {
+        let text = |key| Ok::<_, Diagnostic>(table.optional(key, filled)?.map_or("", |text| text.leak()));
+        let is_hex = table.optional("base", |value| match value.as_integer() {
+            Some(base @ (10 | 16)) => Ok(base == 16),
+            _ => Err(value.expected("10 or 16").fix("write base = 16 for hexadecimal")),
+        })?;
+        Ok(Affixes { prefix: text("prefix")?, suffix: text("suffix")?, is_hex: is_hex.unwrap_or(false) })
+    };
+    let mut all = vec![(None, of(time)?)];
+    for (index, column) in source.table("columns")?.members()?.iter().enumerate() {
+        all.extend(column.table().ok().map(|table| of(&table)).transpose()?.map(|own| (Some(index), own)));
+    }
+    all.retain(|(_, own)| *own != Affixes::default());
+    Ok(all)
+}
+
+fn time_format(value: &Value, unit: Option<TimeUnit>) -> Result<String> {
+    let text = value.text()?.trim();
+    let has_date = format::has_date(text).map_err(|fix| value.expected("a format of times").fix(fix))?;
+    let (wanted, name, what) = if has_date {
+        (TimeUnit::DateTime, "datetime", "has a date")
+    } else {
+        (TimeUnit::Seconds, "s", "has no date")
+    };
+    if unit != Some(wanted) {
+        return Err(Diagnostic::error(&value.at, format!("this format {what}"))
+            .fix(format!("give `time` the unit \"{name}\"")));
+    }
+    Ok(text.into())
+}
+
+/// In nanoseconds.
+fn wrap(value: &Value, unit: Option<TimeUnit>) -> Result<i64> {
+    let Some(unit) = unit.and_then(TimeUnit::nanos) else {
+        return Err(Diagnostic::error(&value.key_at, "`wrap` does not apply to date-times").fix("remove it"));
+    };
+    let nanos = value.number((1 << 62) / i128::from(unit))? * i128::from(unit);
+    let nanos = Some(nanos.round().to_integer() as i64).filter(|&nanos| nanos > 0);
+    nanos.ok_or_else(|| {
+        value.expected("above zero").fix("write the count at which the time begins again, such as 4294967296")
+    })
+}
+
+fn time_parts(time: &Table, is_dated: bool) -> Result<Vec<Cell>> {
+    let Some(columns) = time.get("columns") else {
+        return Ok(time.optional("date", part)?.into_iter().collect());
+    };
+    let mut parts = columns.list("headings or cells", part)?;
+    parts.pop();
+    if !is_dated && !parts.is_empty() {
+        time.require("format", "\"%H %M %S\"")?;
+    }
+    Ok(parts)
+}
+
+/// `unit` is that of the source's `time`.
+pub fn parse(table: &Table, unit: Option<TimeUnit>) -> Result<Dialect> {
+    let (time, is_dated) = (table.table("time")?, unit == Some(TimeUnit::DateTime));
     if !is_dated {
         const UNDATED: &str = "a source whose `time` does not have the unit \"datetime\"";
         table.refuse(&["dates", "zone"], UNDATED)?;
@@ -76,7 +154,12 @@ pub fn parse(table: &Table, is_dated: bool) -> Result<Dialect> {
         dates: table.optional("dates", |value| value.choice(&orders))?,
         zone,
         repeated_hour: table.optional("repeated_hour", |value| value.choice(&Pass::NAMES))?,
-        date: time.optional("date", date)?,
+        time_parts: time_parts(&time, is_dated)?,
+        time_format: time.optional("format", |value| time_format(value, unit))?,
+        wrap: time.optional("wrap", |value| wrap(value, unit))?,
+        affixes: affixes(table, &time)?,
+        first_separator: table.optional("first_separator", filled)?,
+        multiline: table.optional("multiline", Value::flag)?,
         missing: table.optional("missing", |value| value.list("texts", word))?.unwrap_or_default(),
         skip_lines: table.optional("skip_lines", |value| value.count(0..=1_000_000_000))?.unwrap_or(0),
         ragged: table.optional("ragged", Value::flag)?.unwrap_or(false),

@@ -245,6 +245,17 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         let tables = tables.values().iter().chain(table.get("time")).filter_map(|value| value.table().ok());
         tables.into_iter().try_for_each(|table| table.refuse(&["index"], "messages that are not CSV"))?;
     }
+    let has_cells =
+        socket.as_ref().map_or(matches!(kind, SourceKind::Csv | SourceKind::JsonLines), |socket| {
+            matches!(socket.format, Format::Csv | Format::Json)
+        });
+    if !has_cells {
+        const REASON: &str = "a source that reads neither CSV nor JSON";
+        table.table("time")?.refuse(&dialect::TIME_KEYS, REASON)?;
+        let tables = table.table("columns")?;
+        let mut tables = tables.values().iter().filter_map(|value| value.table().ok());
+        tables.try_for_each(|table| table.refuse(&dialect::CELL_KEYS, REASON))?;
+    }
     if !columns.iter().any(|column| column.class == Class::Continuous) {
         table.refuse(&["max_gap"], "a source without a continuous column")?;
     }
@@ -260,9 +271,9 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         prune: table.optional("prune", Value::flag)?.unwrap_or(true),
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
         rate: table.located("rate", Value::rate)?,
+        dialect: dialect::parse(table, time.as_ref().map(|time| time.unit))?,
         time,
         columns,
-        dialect: dialect::parse(table, is_dated)?,
         inconsistency: span("inconsistency")?,
         frequency: table.located("frequency", Value::rate)?,
         burst: table.optional("burst", |value| value.count(0..=1_000_000_000))?,
@@ -301,8 +312,13 @@ fn time_column(value: &Value, socket: Option<&Socket>) -> Result<TimeColumn> {
     let table = value
         .table()
         .map_err(|_| value.expected("a table").fix("write time = { column = \"t\", unit = \"s\" }"))?;
-    table.only(&["column", "index", "unit", "date"])?;
-    let cell = match cell(&table, "column")? {
+    table.only(&[&["column", "index", "unit"][..], &dialect::TIME_KEYS].concat())?;
+    let last = table.optional("columns", |value| {
+        table.refuse(&["column", "index", "date"], "a time that has `columns`")?;
+        let last = value.list("headings or cells", dialect::part)?.pop();
+        last.ok_or_else(|| value.expected("at least one column").fix("name each, as in [\"Date\", \"Time\"]"))
+    })?;
+    let cell = match cell(&table, "column")?.or(last) {
         Some(cell) => cell,
         None if socket.is_some() => Cell::Header("time".into()),
         None => Cell::Header(table.require("column", "\"t\"")?.text()?.into()),
@@ -340,7 +356,9 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
     let (table, ty) = if value.is_table() {
         let table = value.table()?;
         let places = ["header", "index", "signal", "channel", "range", "reference"];
-        table.only(&[&["type", "class", "scale", "offset", "unit"][..], &places].concat())?;
+        table.only(
+            &[&["type", "class", "scale", "offset", "unit"][..], &places, &dialect::CELL_KEYS].concat(),
+        )?;
         let ty = column_type(table.require("type", "\"f64\"")?)?;
         (table, ty)
     } else {
@@ -351,6 +369,10 @@ fn column(value: &Value, position: usize, kind: SourceKind, inherited: Class) ->
     }
     if !ty.is_number() {
         table.refuse(&["scale", "offset"], &format!("a {ty} column"))?;
+    }
+    if let Some(base) = table.get("base").filter(|_| !ty.is_number() || ty.is_float()) {
+        return Err(Diagnostic::error(&base.key_at, format!("`base` does not apply to a {ty} column"))
+            .fix("give the column type = \"i64\""));
     }
     let origin = match kind {
         SourceKind::Comedi if !ty.is_float() && ty != Type::Bool => {

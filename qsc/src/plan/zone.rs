@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
-use jiff::tz::{TimeZone, TimeZoneDatabase};
+use jiff::tz::{AmbiguousOffset, TimeZone, TimeZoneDatabase};
 
 use super::table::Value;
 use crate::diagnostic::{Diagnostic, Result};
@@ -45,6 +45,25 @@ pub fn named(name: &str) -> Option<Zone> {
     Some(zone)
 }
 
+/// A zone whose clocks show both local times twice, in one night.
+pub fn repeating(locals: [i64; 2]) -> Option<String> {
+    const POPULOUS: [&str; 5] =
+        ["Europe/Berlin", "Europe/London", "America/New_York", "Europe/Athens", "Australia/Sydney"];
+    let database = TimeZoneDatabase::bundled();
+    let is_repeated = |zone: &TimeZone, local: i64| {
+        Timestamp::from_nanosecond(local.into()).is_ok_and(|local| {
+            let offset = zone.to_ambiguous_timestamp(TimeZone::UTC.to_datetime(local)).offset();
+            matches!(offset, AmbiguousOffset::Fold { .. })
+        })
+    };
+    let mut names =
+        POPULOUS.map(String::from).into_iter().chain(database.available().map(|name| name.to_string()));
+    let repeats = |name: &String| {
+        database.get(name).is_ok_and(|zone| locals.iter().all(|&local| is_repeated(&zone, local)))
+    };
+    (locals[0].abs_diff(locals[1]) < 86_400 * SECOND as u64).then(|| names.find(repeats))?
+}
+
 /// What to write for a name that is unknown.
 pub fn advice(name: &str) -> String {
     let (wanted, database) = (name.to_lowercase().replace(' ', "_"), TimeZoneDatabase::bundled());
@@ -70,8 +89,6 @@ pub fn parse(value: &Value) -> Result<Zone> {
 
 #[cfg(test)]
 mod tests {
-    use jiff::tz::AmbiguousOffset;
-
     use super::*;
     use crate::zone::Shown;
 

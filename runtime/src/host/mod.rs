@@ -13,6 +13,7 @@ mod feed;
 mod filing;
 mod handover;
 mod holes;
+mod infinities;
 mod io;
 mod live;
 mod machine;

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use super::comedi::{Outputs, Scan};
+use super::infinities::Scaling;
+pub use super::io::read::affixes::Affixes;
 pub use super::io::read::local::Pass;
 pub use super::io::read::{DateOrder, Dialect, Place, TimeUnit};
 use super::net::{Destination, Inlet};
@@ -87,6 +89,8 @@ pub struct SourcePlan {
     pub stamps: Stamps,
     pub columns: &'static [ColumnPlan],
     pub dialect: Dialect,
+    /// Of the columns whose `scale` or `offset` can take a value beyond their type.
+    pub scalings: &'static [Scaling],
     /// Whether a hole in time is a gap.
     pub continuous: bool,
     /// Whether its readers expect gap markers.

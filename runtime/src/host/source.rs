@@ -6,7 +6,7 @@ use super::archive::Deposit;
 use super::recording::Recorder;
 use super::shared::{Shared, SourceStats};
 use super::turn::{Moment, Step};
-use super::{Encode, SourcePlan};
+use super::{Encode, SourcePlan, infinities};
 use crate::dsp::Simd;
 use crate::ops::{Outcome, Port};
 use crate::ring::{Backlog, End, Pace, Reader, Writer};
@@ -126,6 +126,9 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
             self.last = tuples.iter().rfind(|tuple| !tuple.is_gap()).map_or(self.last, |tuple| tuple.time);
             tally(self.stats, tuples, matches!(self.supply, Supply::Signal { .. }));
             self.stats.nulls.count(tuples);
+            if !matches!(self.supply, Supply::Signal { .. }) || !self.plan.scalings.is_empty() {
+                infinities::count(tuples, self.plan.scalings);
+            }
             self.stats.latest.store(self.last.0, Relaxed);
             if self.shared.is_watched() {
                 self.stats.trace.take(tuples);

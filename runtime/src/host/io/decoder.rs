@@ -6,10 +6,11 @@ use super::super::{Epoch, SourcePlan, Stamps};
 use super::read::local::Order;
 use super::read::object::Objects;
 use super::read::reader::Item;
+use super::read::record::{self, Quotes};
 use super::read::spelling::Spelling;
 use super::read::table::Table;
 use super::read::value::{Datum, Kind};
-use super::read::{Fault, Place, Request, TimeUnit, Timing, Wanted, record};
+use super::read::{Fault, Place, Request, TimeUnit, Timing, Wanted, quotes};
 use super::{Decode, Field, FieldReader};
 use crate::Time;
 
@@ -65,10 +66,14 @@ impl Decoder {
         request.timing = if request.timing == Timing::Optional { Timing::Counted } else { request.timing };
         let cell = |place, position| if let Place::Index(index) = place { index } else { position };
         let mut table = Table::new(plan.dialect.separator.unwrap_or(b','), 0);
+        table.time_parts =
+            plan.dialect.time_parts.iter().zip(0..).map(|(&place, at)| cell(place, at)).collect();
         if let Timing::Column(place, unit) = request.timing {
-            table.time = Some((cell(place, 0), unit));
+            table.time = Some((cell(place, table.time_parts.len()), unit));
         }
-        let positions = (0..).filter(|&position| table.time.is_none_or(|(time, _)| time != position));
+        let positions = (0..).filter(|position| {
+            table.time.is_none_or(|(time, _)| time != *position) && !table.time_parts.contains(position)
+        });
         table.columns = plan
             .columns
             .iter()
@@ -99,11 +104,21 @@ impl Decoder {
         time.map(|time| time.map(Time)).map_err(Fault::message)
     }
 
+    /// The length of the row of CSV that begins `bytes`, unless its quotes are in doubt.
+    pub fn row_length(&self, bytes: &[u8]) -> Option<usize> {
+        let multiline = self.request.dialect.multiline;
+        let record = record::split_with(bytes, self.table.delimiter, true, Quotes::of(multiline)).ok()?;
+        (multiline.is_some() || quotes::doubt(&self.table, &record, bytes).is_none()).then_some(record.length)
+    }
+
     /// Reads one row of CSV. Unless they have an `index`, the time comes first, and the columns in
     /// the plan's order.
     pub fn csv<T: Decode>(&mut self, line: &[u8], row: &mut T) -> Result<Option<Time>, String> {
-        let record = record::split(line, self.table.delimiter, true);
-        let mut cells = record.map_err(|_| "the row is empty, or has a quote that never closes")?.cells;
+        let record =
+            record::split_with(line, self.table.delimiter, true, Quotes::of(self.request.dialect.multiline));
+        let mut cells =
+            record.map_err(|_| format!("the row has a quote that never closes; {}", quotes::AS_TEXT))?.cells;
+        record::part_first(&mut cells, self.request.dialect.first_separator);
         // Without a header, a further cell may mean that all are one place off.
         if !self.has_indices && cells.iter().skip(self.table.width).any(|cell| !cell.is_empty()) {
             let (count, width) = (cells.len(), self.table.width);

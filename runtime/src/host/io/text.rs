@@ -57,7 +57,9 @@ impl State for Table {
         let (mut index, mut unit) = (self.time.map(|time| time.0), self.time.map_or(Seconds, |time| time.1));
         tape.choice(&mut unit, &[Seconds, Millis, Micros, Nanos, DateTime, Minutes, Hours, Days]);
         pass!(tape, self.delimiter, index, self.columns, self.marks);
-        pass!(tape, self.width, self.headings, self.date, self.begins_with_value);
+        let mut first_part = self.time_parts.first().copied();
+        pass!(tape, self.width, self.headings, first_part, self.begins_with_value);
+        self.time_parts.splice(..self.time_parts.len().min(1), first_part);
         self.time = index.map(|index| (index, unit));
     }
 }
@@ -65,9 +67,14 @@ impl State for Table {
 impl State for Habits {
     fn pass(&mut self, tape: &mut Tape) {
         use DateOrder::*;
-        tape.choice(&mut self.decimal, &[None, Some(b'.'), Some(b',')]);
+        // The mark, and whether the cells only suggest a point, or a comma where there is none.
+        let is_suggested = self.is_point_assumed || self.has_seen_comma && self.decimal.is_none();
+        let (point, comma, mut mark) = (Some(b'.'), Some(b','), (self.decimal, is_suggested));
+        tape.choice(&mut mark, &[(None, false), (point, false), (comma, false), (None, true), (point, true)]);
+        self.decimal = mark.0;
+        (self.has_seen_comma, self.is_point_assumed) = (mark == (None, true), mark == (point, true));
         tape.choice(&mut self.order, &[None, Some(DayFirst), Some(MonthFirst), Some(YearFirst)]);
-        pass!(tape, self.groups, self.is_order_assumed, self.time_of_day, self.midnights);
+        pass!(tape, self.groups, self.is_order_assumed, self.latest, self.wraps);
     }
 }
 
@@ -90,6 +97,11 @@ impl State for TextFile {
             self.plain = Plain::of(&self.reader, Simd::chosen());
         }
         self.reader.spelling.habits.pass(tape);
+        if let Some(table) =
+            self.reader.table.as_mut().filter(|_| self.reader.request.dialect.time_parts.len() > 1)
+        {
+            table.time_parts.pass(tape);
+        }
         if self.reader.request.dialect.zone.is_some_and(|zone| !zone.is_fixed()) {
             self.reader.spelling.habits.local.pass(tape);
         }

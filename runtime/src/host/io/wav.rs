@@ -1,6 +1,6 @@
 //! A WAV file as the rows of a source.
 
-use super::super::{ColumnPlan, Place, SourcePlan};
+use super::super::{ColumnPlan, Place, SourcePlan, say};
 use super::read::counted;
 use super::read::wav::{Encoding, Frames, Shape, is_wav};
 use super::{Decode, Field, FieldReader, Format, Input, Next, TextFile, duration};
@@ -9,8 +9,8 @@ use crate::{Grid, Span, State, Tape};
 
 /// A WAV file, or a text file that the command line put in its place.
 pub enum Wav {
-    /// With the place in a frame of each column's sample.
-    Sound(Frames, Vec<usize>),
+    /// With the place in a frame of each column's sample, and a name for remarks.
+    Sound(Box<Frames>, Vec<usize>, String),
     Text(Box<TextFile>),
 }
 
@@ -45,19 +45,22 @@ impl FieldReader for Sample {
 }
 
 fn pass_sound(
-    Frames { input, shape, announced, read }: &mut Frames,
+    Frames { input, shape, announced, read, .. }: &mut Frames,
     offsets: &mut Vec<usize>,
     tape: &mut Tape,
 ) {
     use Encoding::*;
-    tape.choice(&mut shape.encoding, &[Unsigned8, Signed16, Signed24, Signed32, Float32, Float64]);
+    tape.choice(
+        &mut shape.encoding,
+        &[Unsigned8, Signed16, Signed24, Signed32, Float32, Float64, Signed24In32],
+    );
     pass!(tape, *input, shape.frame_bytes, *offsets, *announced, *read);
 }
 
 impl State for Wav {
     fn pass(&mut self, tape: &mut Tape) {
         match self {
-            Self::Sound(frames, offsets) => {
+            Self::Sound(frames, offsets, _) => {
                 false.pass(tape);
                 pass_sound(frames, offsets, tape);
             }
@@ -74,9 +77,10 @@ impl Format for Wav {
             return Self::Text(Box::new(TextFile::resume::<T>(plan, input, tape)));
         }
         let shape = Shape { encoding: Encoding::Unsigned8, channels: 1, frame_bytes: 1, rate: 1 };
-        let (mut frames, mut offsets) = (Frames { input, shape, announced: None, read: 0 }, Vec::new());
+        let (mut frames, mut offsets) =
+            (Frames { input, shape, announced: None, read: 0, note: None }, Vec::new());
         pass_sound(&mut frames, &mut offsets, tape);
-        Self::Sound(frames, offsets)
+        Self::Sound(frames.into(), offsets, plan.name.into())
     }
 
     fn open<T: Decode>(plan: &'static SourcePlan, mut input: Input, name: &str) -> Result<Self, String> {
@@ -88,19 +92,22 @@ impl Format for Wav {
                 .map_err(|why| format!("it is no WAV file, and as CSV: {why}"));
         }
         let frames = Frames::open(input)?;
-        offsets(plan, frames.shape).map(|offsets| Self::Sound(frames, offsets))
+        offsets(plan, frames.shape).map(|offsets| Self::Sound(frames.into(), offsets, name.into()))
     }
 
     #[inline]
     fn next<T: Decode>(&mut self, row: &mut T, patience: Span) -> Result<Next, String> {
         match self {
-            Self::Sound(frames, offsets) => {
+            Self::Sound(frames, offsets, name) => {
                 let encoding = frames.shape.encoding;
                 let item = frames.next(duration(patience), |frame| {
                     for (column, &offset) in offsets.iter().enumerate() {
                         row.decode(column, &mut Sample(encoding.sample(&frame[offset..])));
                     }
                 });
+                if let Some(note) = frames.note.take() {
+                    say(&format!("note: {name}: {note}"));
+                }
                 item.map(Next::from)
             }
             Self::Text(text) => text.next(row, patience),
@@ -109,7 +116,7 @@ impl Format for Wav {
 
     fn line(&self) -> u64 {
         match self {
-            Self::Sound(frames, _) => frames.read,
+            Self::Sound(frames, ..) => frames.read,
             Self::Text(text) => text.line(),
         }
     }

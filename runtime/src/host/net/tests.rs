@@ -55,6 +55,7 @@ pub fn source(names: &[&'static str], stamps: Stamps) -> SourcePlan {
             .collect::<Vec<_>>()
             .leak(),
         dialect: Dialect::DETECTED,
+        scalings: &[],
         continuous: false,
         marks_gaps: false,
         has_timeout: false,

@@ -22,6 +22,7 @@ pub fn read(path: &Path) -> Result<String, String> {
         [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(Into::into),
     };
+    let text = text.map(|text: String| text.replace("\r\n", "\n").replace('\r', "\n"));
     text.ok_or_else(|| "it is not UTF-8; save it as that".into())
 }
 

@@ -54,6 +54,10 @@ pub struct Plain {
     may_begin: [bool; 256],
     /// The file has shown that its decimal mark is a point.
     has_points: bool,
+    /// The general reader has to see each comma, in whichever cell.
+    seeks_commas: bool,
+    /// And each number beyond the table, which a comma may have split off.
+    may_split_numbers: bool,
     cells: Cells,
     avx512: Option<Avx512>,
     /// Room for those of one column.
@@ -87,7 +91,9 @@ impl Plain {
     pub fn of(reader: &Reader, simd: Simd) -> Option<Self> {
         let table @ &Table { delimiter, width, .. } = reader.table.as_ref()?;
         let dialect = reader.spelling.dialect;
-        if matches!(delimiter, b' ' | b'-'..=b'9') || table.date.is_some() || !dialect.missing.is_empty() {
+        let has_own_cells =
+            !dialect.affixes.is_empty() || !dialect.missing.is_empty() || dialect.first_separator.is_some();
+        if matches!(delimiter, b' ' | b'-'..=b'9') || dialect.has_own_time() || has_own_cells {
             return None;
         }
         let time = match table.time {
@@ -123,6 +129,8 @@ impl Plain {
             streak: 0,
             may_begin,
             has_points: false,
+            seeks_commas: false,
+            may_split_numbers: delimiter == b',' && !dialect.ragged && !table.headings.is_empty(),
             width: width.max(roles.len()),
             roles,
             delimiter,
@@ -146,7 +154,7 @@ impl Plain {
                 return false;
             }
         }
-        self.has_points = reader.spelling.habits.decimal == Some(b'.');
+        (self.has_points, self.seeks_commas) = (reader.spelling.has_points(), reader.spelling.seeks_commas());
         reader.spelling.habits.decimal != Some(b',')
             && reader.records.labview.is_none_or(|part| part == Part::Rows)
     }
@@ -191,10 +199,20 @@ impl Plain {
                 _ => rows,
             };
         }
+        if self.seeks_commas {
+            let is_unused = |index: &usize| self.roles.get(*index).is_none_or(|&role| role == Role::Unused);
+            for index in (0..self.cells.width).filter(is_unused) {
+                rows = column(index, rows).leading(|cell| !cell.contains(&b','));
+            }
+        }
         // The general reader remarks on the first cell beyond the table.
         if !records.notes.has(Remark::ExtraCells) {
             for index in self.width..self.cells.width {
                 rows = column(index, rows).leading(|cell| cell.iter().all(|&byte| byte == b' '));
+            }
+        } else if self.may_split_numbers {
+            for index in self.width..self.cells.width {
+                rows = column(index, rows).leading(|cell| !cell.iter().any(u8::is_ascii_digit));
             }
         }
         rows

@@ -42,7 +42,9 @@ fn headed_by(request: &Request, cells: &[Cow<str>], delimiter: u8) -> Result<Tab
     let mut table = Table::new(delimiter, cells.len());
     table.columns =
         request.columns.iter().map(|column| locate(column.place, column.name)).collect::<Result<_, _>>()?;
-    table.date = request.dialect.date.map(|place| locate(place, "date")).transpose()?;
+    table.first_separator = request.dialect.first_separator;
+    table.time_parts =
+        request.dialect.time_parts.iter().map(|&place| locate(place, "date")).collect::<Result<_, _>>()?;
     table.time = match request.timing {
         Timing::Column(place, unit) => Some((locate(place, "time")?, unit)),
         Timing::Counted => None,
@@ -52,7 +54,7 @@ fn headed_by(request: &Request, cells: &[Cow<str>], delimiter: u8) -> Result<Tab
         column.is_none_or(|column| !matches!(request.columns[column].kind, Kind::Text(_)))
     };
     table.begins_with_value =
-        table.date == Some(0) || table.wanted().any(|(column, index)| index == 0 && is_value(column));
+        table.time_parts.contains(&0) || table.wanted().any(|(column, index)| index == 0 && is_value(column));
     if missing.is_empty() { Ok(table) } else { Err(Mismatch::Missing(missing)) }
 }
 
@@ -101,7 +103,12 @@ impl<'a> Search<'a> {
     pub fn find(&mut self) -> Result<Table, String> {
         let (request, dialect) = (self.request, self.request.dialect);
         let time = if let Timing::Column(place, _) = request.timing { Some(place) } else { None };
-        let mut places = request.columns.iter().map(|column| column.place).chain(time).chain(dialect.date);
+        let mut places = request
+            .columns
+            .iter()
+            .map(|column| column.place)
+            .chain(time)
+            .chain(dialect.time_parts.iter().copied());
         let by_index = places.all(|place| matches!(place, Place::Index(_)));
         while self.line <= dialect.skip_lines + PREAMBLE
             && let Some((line, length)) = self.peek(0)?
@@ -152,7 +159,8 @@ impl<'a> Search<'a> {
     /// Without names, the table begins at the first line that is more than words.
     fn begun_by(&mut self, line: &[u8]) -> Option<Table> {
         let (request, mut tables) = (self.request, Vec::new());
-        for (delimiter, cells) in splits(line, request.dialect.separator, record::cells) {
+        for (delimiter, mut cells) in splits(line, request.dialect.separator, record::lenient_cells) {
+            record::part_first(&mut cells, request.dialect.first_separator);
             let table = headed_by(request, &cells, delimiter).ok()?;
             if line.starts_with(b"# ") || table.is_comment(&cells) {
                 return None;
@@ -192,7 +200,8 @@ impl<'a> Search<'a> {
 
     fn header(&mut self, line: &[u8], length: usize) -> Result<Option<Table>, String> {
         let (number, separator) = (self.line, self.request.dialect.separator);
-        for (delimiter, cells) in splits(line, separator, headings) {
+        for (delimiter, mut cells) in splits(line, separator, headings) {
+            record::part_first(&mut cells, self.request.dialect.first_separator);
             let is_doubtful = delimiter == b' ' && separator.is_none();
             match headed_by(self.request, &cells, delimiter) {
                 Ok(table) if is_doubtful && !self.is_followed_by_rows(&table, length)? => {

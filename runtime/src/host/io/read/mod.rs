@@ -3,8 +3,11 @@
 //! `qsc` compiles this folder too, so that `qsc init` sees a file as an executable will. Nothing
 //! here may therefore refer to the rest of the runtime, but for `zone`. Times are nanoseconds.
 
+mod advice;
+pub mod affixes;
 pub mod dates;
 pub mod decimal;
+pub mod format;
 pub mod header;
 pub mod headings;
 pub mod input;
@@ -15,6 +18,7 @@ pub mod local;
 pub mod notation;
 pub mod numbers;
 pub mod object;
+pub mod quotes;
 pub mod reader;
 pub mod record;
 pub mod recording;

@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 
 use super::json::{self, Member};
-use super::spelling::{Spelling, number_as_time};
+use super::spelling::{Spelling, number_as_time, unfit};
 use super::value::{Datum, Kind};
-use super::{Fault, Place, Put, Request, TimeUnit, Timing, quoted, record};
+use super::{Fault, Place, Put, Request, TimeUnit, Timing, format, quoted, record};
 
 /// How an object has a key. One that is spelled as the plan spells it goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,7 +15,7 @@ enum Presence {
     Exact,
 }
 
-/// Its fields are the columns, then the time, then the date.
+/// Its fields are the columns, then the time, then its leading parts.
 pub struct Objects {
     /// Each key with its field, in the order of `compare`.
     keys: Vec<(&'static str, usize)>,
@@ -23,8 +23,8 @@ pub struct Objects {
     /// Whether any object has had each field.
     pub seen: Vec<bool>,
     path: String,
-    /// The time and the date of the latest object.
-    stamp: [String; 2],
+    /// The time of the latest object, and its leading parts.
+    stamp: Vec<String>,
 }
 
 fn compare(a: &str, b: &str) -> Ordering {
@@ -32,12 +32,20 @@ fn compare(a: &str, b: &str) -> Ordering {
     a.len().cmp(&b.len()).then_with(|| a.bytes().map(small).cmp(b.bytes().map(small)))
 }
 
-fn datum<'a>(spelling: &mut Spelling, kind: Kind, member: Member<'a>) -> Result<Datum<'a>, Fault> {
+fn datum<'a>(
+    spelling: &mut Spelling,
+    column: usize,
+    kind: Kind,
+    member: Member<'a>,
+) -> Result<Datum<'a>, Fault> {
     match (member, kind) {
         (Member::Null, _) => Ok(Datum::Null),
         (Member::Nested, _) => Err(Fault::Row(
             "is an object or a list; name one of its members, as in \"a.b\" or \"a[0]\"".into(),
         )),
+        (Member::Text(text), _) if spelling.dialect.affixes_of(Some(column)).is_some() => {
+            spelling.cell(column, kind, text.trim())
+        }
         (Member::Text(text) | Member::Bare(text), Kind::Text(_)) => {
             spelling.datum(kind, text.trim_end_matches('\0'))
         }
@@ -46,9 +54,7 @@ fn datum<'a>(spelling: &mut Spelling, kind: Kind, member: Member<'a>) -> Result<
         // As a sink writes infinity.
         (Member::Bare("1e999"), Kind::F32 | Kind::F64) => Ok(Datum::Float(f64::INFINITY)),
         (Member::Bare("-1e999"), Kind::F32 | Kind::F64) => Ok(Datum::Float(f64::NEG_INFINITY)),
-        (Member::Bare(text), _) => {
-            kind.parse(text).ok_or_else(|| Fault::Row(format!("is not {}", kind.expected())))
-        }
+        (Member::Bare(text), _) => kind.parse(text).ok_or_else(|| unfit(kind, text)),
     }
 }
 
@@ -63,15 +69,20 @@ impl Objects {
             Timing::Optional => keys.push(("time", count)),
             Timing::Column(place, _) => keys.push((key(place, "time"), count)),
         }
-        keys.extend(request.dialect.date.map(|place| (key(place, "date"), count + 1)));
+        let parts = request.dialect.time_parts;
+        keys.extend(parts.iter().map(|&place| key(place, "date")).zip(count + 1..));
         keys.sort_by(|a, b| compare(a.0, b.0));
-        let (present, seen) = (vec![Presence::Absent; count + 2], vec![false; count + 2]);
-        Self { keys, present, seen, path: String::new(), stamp: Default::default() }
+        let stamp = vec![String::new(); 1 + parts.len().max(1)];
+        let (present, seen) = (vec![Presence::Absent; count + stamp.len()], vec![false; count + stamp.len()]);
+        Self { keys, present, seen, path: String::new(), stamp }
     }
 
     /// The keys of the columns that no object has had.
     pub fn unseen(&self) -> Vec<String> {
-        let unseen = self.keys.iter().filter(|&&(_, field)| field < self.seen.len() - 2 && !self.seen[field]);
+        let unseen = self
+            .keys
+            .iter()
+            .filter(|&&(_, field)| field < self.seen.len() - self.stamp.len() && !self.seen[field]);
         unseen.map(|(key, _)| quoted(key)).collect()
     }
 
@@ -110,7 +121,10 @@ impl Objects {
                         let shown = if member == Member::Nested { path } else { text };
                         format!("{} in {} {why}", quoted(shown), request.describe(Some(field)))
                     };
-                    put(field, datum(spelling, column.kind, member).map_err(|fault| fault.map(about))?);
+                    put(
+                        field,
+                        datum(spelling, field, column.kind, member).map_err(|fault| fault.map(about))?,
+                    );
                 } else {
                     text.trim().clone_into(&mut stamp[field - count]);
                     is_bare = matches!(member, Member::Bare(_));
@@ -148,24 +162,19 @@ impl Objects {
             Timing::Optional => request.own_unit,
             Timing::Column(_, unit) => unit,
         };
-        let [time, date] = &self.stamp;
-        let joined;
-        let text = match request.dialect.date {
-            _ if !has(field) => return Err(self.lacks(field)),
-            Some(_) if !has(field + 1) => return Err(self.lacks(field + 1)),
-            Some(_) => {
-                joined = join_stamp(date, time);
-                &joined
-            }
-            None => time,
+        let parts = request.dialect.time_parts.len();
+        if let Some(lacking) = (field..=field + parts).find(|&field| !has(field)) {
+            return Err(self.lacks(lacking));
+        }
+        let time = &self.stamp[0];
+        let joined =
+            (parts > 0).then(|| format::join(self.stamp[1..].iter().chain([time]).map(String::as_str)));
+        let text = joined.as_ref().unwrap_or(time);
+        let number = || {
+            number_as_time(unit, text)
+                .filter(|_| is_bare && unit != TimeUnit::DateTime && !request.dialect.has_own_time())
         };
-        let number = || number_as_time(unit, text).filter(|_| is_bare && unit != TimeUnit::DateTime);
         let time = number().map_or_else(|| spelling.time(unit, text), Ok);
         time.map(Some).map_err(|fault| fault.map(|why| format!("{} in the time {why}", quoted(text))))
     }
-}
-
-/// A date and a time of day as one text. Without the time, it must not pass for midnight.
-pub fn join_stamp(date: &str, time: &str) -> String {
-    format!("{date} {}", if time.is_empty() { "?" } else { time })
 }

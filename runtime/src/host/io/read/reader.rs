@@ -106,8 +106,9 @@ impl Reader {
 
     /// Sets how cells are spelled, once the kind of file is known.
     pub fn settle(&mut self) {
-        let Some(table) = &self.table else { return };
+        let Some(table) = &mut self.table else { return };
         let mut dialect = if table.marks.is_some() { Dialect::DETECTED } else { self.request.dialect };
+        (table.first_separator, self.records.multiline) = (dialect.first_separator, dialect.multiline);
         // LabVIEW leaves out an empty comment.
         dialect.ragged |= self.records.labview.is_some();
         self.spelling =
@@ -137,6 +138,15 @@ impl Reader {
         } else if spelling.habits.is_order_assumed {
             records.notes.once(Remark::DottedDates, || {
                 format!("line {line}: dates with dots are read with the day first, unless the source's key `dates` says otherwise")
+            });
+        }
+        if spelling.habits.groups
+            && !habits.groups
+            && habits.decimal.is_none()
+            && spelling.habits.has_seen_comma
+        {
+            records.notes.once(Remark::Thousands, || {
+                format!("line {line}: a point is read as grouping thousands, since other cells have a decimal comma; the source's key `decimal` says otherwise")
             });
         }
         let is_due = item == Ok(Item::End) || line > PROBATION;

@@ -83,8 +83,35 @@ pub fn line(bytes: &[u8], exhausted: bool) -> Option<(usize, usize)> {
     line_ending(&bytes[length..], exhausted).map(|ending| (length, length + ending))
 }
 
+/// How far a cell in quotes can reach.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quotes {
+    AcrossLines,
+    /// A quote that does not close at the end of a cell of its line is text.
+    WithinLine,
+}
+
+impl Quotes {
+    /// For a source's `multiline`.
+    pub fn of(multiline: Option<bool>) -> Self {
+        if multiline == Some(false) { Self::WithinLine } else { Self::AcrossLines }
+    }
+}
+
+/// Makes two cells of the first, if it has `separator`.
+pub fn part_first(cells: &mut Vec<Cow<str>>, separator: Option<&str>) {
+    if let Some((first, second)) = cells.first().zip(separator).and_then(|(cell, end)| cell.split_once(end)) {
+        let parts = [first, second].map(|part| part.trim().to_owned().into());
+        cells.splice(..1, parts);
+    }
+}
+
 /// `exhausted` says that nothing follows `bytes`.
 pub fn split(bytes: &[u8], delimiter: u8, exhausted: bool) -> Result<Record<'_>, Lack> {
+    split_with(bytes, delimiter, exhausted, Quotes::AcrossLines)
+}
+
+pub fn split_with(bytes: &[u8], delimiter: u8, exhausted: bool, quotes: Quotes) -> Result<Record<'_>, Lack> {
     if bytes.is_empty() && exhausted {
         return Err(Lack::Incomplete);
     }
@@ -94,10 +121,20 @@ pub fn split(bytes: &[u8], delimiter: u8, exhausted: bool) -> Result<Record<'_>,
     let is_delimiter = |byte: u8| byte == delimiter || delimiter == b' ' && byte == b'\t';
     let is_space = |byte: &&u8| **byte == b' ' || **byte == b'\t' && delimiter != b'\t';
     let (mut cells, mut at, mut lines) = (Vec::with_capacity(16), 0, 1);
+    let line_end = (quotes == Quotes::WithinLine).then(|| line(bytes, true).map_or(0, |(length, _)| length));
+    let opens_cell = |at: usize| {
+        bytes.get(at) == Some(&b'"')
+            && line_end.is_none_or(|end| {
+                let after = closing_quote(&bytes[at + 1..end]).map(|length| &bytes[at + length + 2..end]);
+                let next =
+                    |after: &[u8]| after.iter().copied().find(|byte| is_delimiter(*byte) || !is_space(&byte));
+                after.is_some_and(|after| next(after).is_none_or(is_delimiter))
+            })
+    };
     loop {
         at += bytes[at..].iter().take_while(is_space).count();
         let (start, mut quoted) = (at, None);
-        if bytes.get(at) == Some(&b'"') {
+        if opens_cell(at) {
             let Some(length) = closing_quote(&bytes[at + 1..]) else {
                 return if exhausted || is_cut { Err(Lack::StrayQuote) } else { Err(Lack::Incomplete) };
             };
@@ -145,4 +182,10 @@ pub fn cells(line: &[u8], delimiter: u8) -> Vec<Cow<'_, str>> {
         Ok(record) if !record.is_empty() => record.cells,
         _ => Vec::new(),
     }
+}
+
+/// The same, but a quote that does not close is text.
+pub fn lenient_cells(line: &[u8], delimiter: u8) -> Vec<Cow<'_, str>> {
+    let record = split_with(line, delimiter, true, Quotes::WithinLine).ok();
+    record.filter(|record| !record.is_empty()).map_or_else(Vec::new, |record| record.cells)
 }

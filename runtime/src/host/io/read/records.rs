@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::input::Input;
 use super::reader::Item;
-use super::record::{self, Lack};
+use super::record::{self, Lack, Quotes};
 use super::table::Table;
-use super::{Fault, labview, quoted, recording};
+use super::{Fault, labview, quoted, quotes, recording};
 
 type ReadCells<'a> = &'a mut dyn FnMut(u64, &[Cow<str>]) -> Result<Item, Fault>;
 type ReadLine<'a> = &'a mut dyn FnMut(u64, &[u8]) -> Result<Item, Fault>;
@@ -21,6 +21,7 @@ pub enum Remark {
     DottedDates = 8,
     UnseenKeys = 16,
     EmptyRows = 32,
+    Thousands = 64,
 }
 
 #[derive(Default)]
@@ -53,6 +54,8 @@ pub struct Records {
     pub line: u64,
     pub next_line: u64,
     pub notes: Notes,
+    /// As the source says.
+    pub multiline: Option<bool>,
 }
 
 pub fn is_comment(line: &[u8]) -> bool {
@@ -62,7 +65,7 @@ pub fn is_comment(line: &[u8]) -> bool {
 
 impl Records {
     pub fn new(input: Input, line: u64) -> Self {
-        Self { input, labview: None, line, next_line: line, notes: Notes::default() }
+        Self { input, labview: None, line, next_line: line, notes: Notes::default(), multiline: None }
     }
 
     /// A recording that was killed can end in half a row, which would pass for another. Without a
@@ -89,7 +92,7 @@ impl Records {
             Lack::StrayQuote => {
                 let line = record::line(self.input.bytes(), true).filter(|line| line.1 <= record::LONGEST);
                 self.pass(line.ok_or_else(too_long)?.1, 1);
-                Err(Fault::Row("a quote opens here and never closes".into()))
+                Err(Fault::Row(format!("a quote opens here and never closes; {}", quotes::AS_TEXT)))
             }
         }
     }
@@ -99,7 +102,8 @@ impl Records {
         loop {
             self.line = self.next_line;
             let is_whole = self.input.exhausted && self.is_last_row_whole(table);
-            let split = record::split(self.input.bytes(), table.delimiter, is_whole);
+            let split =
+                record::split_with(self.input.bytes(), table.delimiter, is_whole, Quotes::of(self.multiline));
             let mut record = match split {
                 Ok(record) => record,
                 Err(lack) => {
@@ -110,8 +114,16 @@ impl Records {
                     }
                 }
             };
+            if self.multiline.is_none()
+                && let Some(why) = quotes::doubt(table, &record, self.input.bytes())
+            {
+                self.pass(record::line(self.input.bytes(), true).map_or(0, |(_, length)| length), 1);
+                return Err(Fault::Row(why));
+            }
             let (line, length, lines) = (self.line, record.length, record.lines);
-            let item = if record.is_empty() || table.is_comment(&record.cells) {
+            // So Python writes a NULL that is alone in its row.
+            let is_null = table.width == 1 && table.time.is_none() && self.input.bytes().starts_with(b"\"\"");
+            let item = if record.is_empty() && !is_null || table.is_comment(&record.cells) {
                 let has_cells = || record.cells.len() > 1 || self.input.bytes().starts_with(b"\"");
                 if table.time.is_none() && self.labview.is_none() && record.is_empty() && has_cells() {
                     self.notes.once(Remark::EmptyRows, || format!("line {line} has only empty cells, and is skipped without taking an instant; for a row of NULLs, write nan in one"));

@@ -1,5 +1,6 @@
 //! What a plan wants of a file.
 
+use super::affixes::Affixes;
 use super::local::Pass;
 use super::value::Kind;
 use crate::zone::Zone;
@@ -81,8 +82,17 @@ pub struct Dialect {
     /// Of date-times that do not say.
     pub zone: Option<Zone>,
     pub repeated_hour: Option<Pass>,
-    /// The column of the date, if the time's own has only the time of day.
-    pub date: Option<Place>,
+    /// The columns with the leading parts of the time, such as its date. Its own has the last.
+    pub time_parts: &'static [Place],
+    pub time_format: Option<&'static str>,
+    /// The nanoseconds after which the time begins again.
+    pub wrap: Option<i64>,
+    /// Each with its column, in their order, after that of the time with `None`.
+    pub affixes: &'static [(Option<usize>, Affixes)],
+    /// What ends the first cell, where that is not the separator.
+    pub first_separator: Option<&'static str>,
+    /// Whether quotes can enclose line ends. By default they do, unless that would hide rows.
+    pub multiline: Option<bool>,
     /// Further spellings of NULL.
     pub missing: &'static [&'static str],
     pub skip_lines: u64,
@@ -98,12 +108,28 @@ impl Dialect {
         dates: None,
         zone: None,
         repeated_hour: None,
-        date: None,
+        time_parts: &[],
+        time_format: None,
+        wrap: None,
+        affixes: &[],
+        first_separator: None,
+        multiline: None,
         missing: &[],
         skip_lines: 0,
         ragged: false,
         skips_bad_rows: false,
     };
+
+    pub fn affixes_of(&self, column: Option<usize>) -> Option<Affixes> {
+        let found = self.affixes.binary_search_by_key(&column, |&(column, _)| column);
+        found.ok().map(|index| self.affixes[index].1)
+    }
+
+    /// Whether the time is more than a number or a date-time in one cell.
+    pub fn has_own_time(&self) -> bool {
+        let is_spelled = self.time_format.is_some() || self.affixes_of(None).is_some();
+        is_spelled || self.wrap.is_some() || !self.time_parts.is_empty()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -2,26 +2,33 @@
 
 use std::borrow::Cow;
 
+use super::affixes::hexadecimal;
 use super::dates::{self, Doubt};
 use super::decimal::{decimal, multiple};
 use super::iso::{DAY, SECOND};
 use super::local::{Order, Rules};
 use super::numbers::{Number, other};
 use super::value::{Datum, Kind, is_missing};
-use super::{DateOrder, Dialect, Fault, TimeUnit};
+use super::{DateOrder, Dialect, Fault, TimeUnit, advice, format, quoted};
+
+const SETTLE: &str = "give the source the key decimal = \".\" or decimal = \",\"";
 
 /// What the cells so far have shown.
 #[derive(Clone, Copy, Default)]
 pub struct Habits {
     pub decimal: Option<u8>,
+    /// It is a point, but only by numbers such as `1.234`, whose point could group thousands.
+    pub is_point_assumed: bool,
+    /// It is open, but a cell has had a decimal comma, whether or not that is read.
+    pub has_seen_comma: bool,
     /// The other mark groups thousands.
     pub groups: bool,
     pub order: Option<DateOrder>,
     /// Only the dots of a date have said so.
     pub is_order_assumed: bool,
-    /// For times of day without a date: the latest, and the midnights before it.
-    pub time_of_day: i64,
-    pub midnights: i64,
+    /// For a time that begins again, as a time of day does: the latest, and how often it has.
+    pub latest: i64,
+    pub wraps: i64,
     /// For a zone with transitions.
     pub local: Order,
 }
@@ -29,8 +36,7 @@ pub struct Habits {
 #[derive(Clone, Copy)]
 pub struct Spelling {
     pub dialect: Dialect,
-    /// Semicolons separate the cells of those who write decimal commas.
-    pub has_semicolons: bool,
+    pub separator: u8,
     pub habits: Habits,
     /// As in [`Rules`].
     pub disorder: i64,
@@ -41,7 +47,7 @@ impl Spelling {
     pub fn new(dialect: Dialect, separator: u8) -> Self {
         let (decimal, order) = (dialect.decimal, dialect.dates);
         let habits = Habits { decimal, groups: decimal.is_some(), order, ..Habits::default() };
-        Self { dialect, has_semicolons: separator == b';', habits, disorder: 0, arrival: None }
+        Self { dialect, separator, habits, disorder: 0, arrival: None }
     }
 
     /// `None` without a zone.
@@ -50,9 +56,37 @@ impl Spelling {
         self.dialect.zone.map(|zone| Rules { zone, pass, disorder, arrival })
     }
 
+    /// Whether the file has proved that its decimal mark is a point.
+    pub fn has_points(&self) -> bool {
+        self.habits.decimal == Some(b'.') && !self.habits.is_point_assumed
+    }
+
+    /// Whether a decimal comma in any cell would bear on how `1.234` is read.
+    pub fn seeks_commas(&self) -> bool {
+        let Habits { decimal, is_point_assumed, has_seen_comma, .. } = self.habits;
+        matches!(self.separator, b';' | b'\t') && (is_point_assumed || decimal.is_none() && !has_seen_comma)
+    }
+
+    /// Looks at a cell with a comma, while it `seeks_commas`.
+    pub fn note_comma(&mut self, cell: &str) -> Result<(), Fault> {
+        let is_decimal = |number: Number| number.fits(b',') && (self.separator == b';' || !number.fits(b'.'));
+        if !Number::of(cell).is_some_and(is_decimal) {
+            return Ok(());
+        }
+        self.habits.has_seen_comma = true;
+        if self.habits.is_point_assumed {
+            return Err(Fault::File(format!(
+                "{} has a decimal comma, so the points in the rows before it may group thousands; {SETTLE}",
+                quoted(cell)
+            )));
+        }
+        Ok(())
+    }
+
     /// The decimal mark of a number that has a point or a comma, if it is well formed.
     fn mark_of(&self, number: &Number, is_whole: bool) -> Result<Option<u8>, Fault> {
-        const SETTLE: &str = "give the source the key decimal = \".\" or decimal = \",\"";
+        // Semicolons separate the cells of those who write decimal commas.
+        let has_semicolons = self.separator == b';';
         let own = if number.has(b',') { b',' } else { b'.' };
         let mark = match (number.fits(b'.'), number.fits(b','), self.habits.decimal) {
             _ if self.dialect.decimal.is_some() => return Ok(self.dialect.decimal),
@@ -61,14 +95,19 @@ impl Spelling {
             (false, true, _) => b',',
             // It is like `1,234`.
             (true, true, Some(known)) => {
-                if self.habits.groups {
+                if self.habits.groups || has_semicolons && known == b',' {
                     known
                 } else {
                     own
                 }
             }
-            (true, true, None) if own == b'.' && !(is_whole && self.has_semicolons) => own,
-            (true, true, None) if self.has_semicolons && !is_whole => own,
+            (true, true, None) if self.habits.has_seen_comma && has_semicolons => b',',
+            (true, true, None)
+                if own == b'.' && !(self.habits.has_seen_comma || is_whole && has_semicolons) =>
+            {
+                own
+            }
+            (true, true, None) if own == b',' && has_semicolons && !is_whole => own,
             (true, true, None) => {
                 return Err(Fault::File(format!(
                     "may have a decimal mark or a thousands separator; {SETTLE}"
@@ -87,7 +126,7 @@ impl Spelling {
 
     /// A number with a decimal point and no other mark. Any other text stays as it is.
     fn plain<'a>(&mut self, text: &'a str, is_whole: bool) -> Result<Cow<'a, str>, Fault> {
-        let has_points = self.habits.decimal == Some(b'.');
+        let has_points = self.has_points();
         if text
             .bytes()
             .all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'e' | b'E') || byte == b'.' && has_points)
@@ -102,6 +141,7 @@ impl Spelling {
         let plain = number.plain(mark).ok_or_else(|| {
             Fault::Row(format!("is not a number with the decimal mark `{}`", char::from(mark)))
         })?;
+        self.habits.is_point_assumed = mark == b'.' && self.seeks_commas() && number.fits(b',');
         self.habits.decimal = Some(mark);
         self.habits.groups |= number.has(other(mark));
         Ok(plain.into())
@@ -120,6 +160,7 @@ impl Spelling {
     pub fn glance(&mut self, kind: Kind, text: &str) {
         let may_teach = match self.habits.decimal {
             None => text.contains(['.', ',']),
+            Some(_) if self.habits.is_point_assumed => text.contains('.'),
             Some(mark) => !self.habits.groups && text.as_bytes().contains(&other(mark)),
         };
         let habits = self.habits;
@@ -128,15 +169,39 @@ impl Spelling {
         }
     }
 
-    /// Reads a trimmed cell. An error completes a sentence about the cell.
+    /// A cell without what stands around the values of `column`, or of the time.
+    fn bare<'a>(&self, column: Option<usize>, text: &'a str) -> Result<&'a str, Fault> {
+        let Some(affixes) = self.dialect.affixes_of(column).filter(|_| !self.is_listed(text)) else {
+            return Ok(text);
+        };
+        affixes
+            .strip(text)
+            .ok_or_else(|| Fault::Row(format!("lacks its `prefix`, {}", quoted(affixes.prefix))))
+    }
+
+    /// Reads a trimmed cell of the column of that number. An error completes a sentence about the cell.
+    pub fn cell<'a>(&mut self, column: usize, kind: Kind, text: &'a str) -> Result<Datum<'a>, Fault> {
+        let text = self.bare(Some(column), text)?;
+        let is_hex = self.dialect.affixes_of(Some(column)).is_some_and(|affixes| affixes.is_hex);
+        if !is_hex
+            || is_missing(text)
+            || self.dialect.missing.iter().any(|word| word.eq_ignore_ascii_case(text))
+        {
+            return self.datum(kind, text);
+        }
+        let value = hexadecimal(text)
+            .ok_or_else(|| Fault::Row("is not a hexadecimal number of up to 63 bits".into()))?;
+        let digits = value.to_string();
+        kind.parse(&digits).map(|_| Datum::Integer(value)).ok_or_else(|| unfit(kind, &digits))
+    }
+
+    /// The same for a cell with nothing around its value.
     pub fn datum<'a>(&mut self, kind: Kind, text: &'a str) -> Result<Datum<'a>, Fault> {
-        let unreadable = |hint| Fault::Row(format!("is not {}{hint}", kind.expected()));
         if let Kind::Text(_) = kind {
             return if text.is_empty() {
                 Ok(Datum::Null)
             } else {
-                kind.parse(text)
-                    .ok_or_else(|| unreadable(if text.contains('\0') { " without a zero byte" } else { "" }))
+                kind.parse(text).ok_or_else(|| unfit(kind, text))
             };
         }
         if is_missing(text) || self.is_listed(text) {
@@ -148,15 +213,14 @@ impl Spelling {
             Some(Datum::Float(value)) => Ok(Datum::Float(value)),
             Some(Datum::Integer(value)) => Ok(Datum::Integer(value)),
             Some(Datum::Bool(value)) => Ok(Datum::Bool(value)),
-            _ if Number::of(text).is_some() => Err(unreadable("")),
-            _ => Err(unreadable("; if it stands for no value, list it in the source's `missing`")),
+            _ => Err(unfit(kind, &plain)),
         }
     }
 
     fn date_time(&mut self, text: &str) -> Result<i64, Fault> {
         let found = dates::date_time(text, self.habits.order, self.dialect.zone.map(|_| 0)).map_err(|doubt| match doubt {
             Doubt::Unreadable if Number::of(text).is_some_and(|number| number.fits(b'.')) => {
-                Fault::Row("is a number, and no date-time; give `time` its `unit`, such as \"s\"".into())
+                Fault::Row("is a number, and no date-time; give `time` its `unit`, such as \"s\", or for packed digits a `format`, such as \"%Y%m%d%H%M\"".into())
             }
             Doubt::Unreadable => Fault::Row("is not a date-time, such as 2024-03-01 14:30:00".into()),
             Doubt::Order(one, other) => Fault::File(format!(
@@ -185,6 +249,16 @@ impl Spelling {
         }
     }
 
+    /// Goes on counting where a time begins again after `period`.
+    fn unwrap(&mut self, nanos: i64, period: i64) -> Option<i64> {
+        let Habits { latest, wraps, .. } = &mut self.habits;
+        let step = nanos.saturating_sub(std::mem::replace(latest, nanos));
+        *wraps += i64::from(step < -period / 2);
+        // A row that is a little late can still be of the round before.
+        *wraps -= i64::from(step > period - period / 24 && *wraps > 0);
+        wraps.checked_mul(period)?.checked_add(nanos)
+    }
+
     /// `1:02:03.5`, or `2:03` with its last part in `unit`. A time of day goes on past midnight.
     fn clock(&mut self, text: &str, unit: TimeUnit) -> Option<i64> {
         const WHOLE_DAY: i64 = DAY * SECOND;
@@ -195,28 +269,41 @@ impl Spelling {
             TimeUnit::Minutes => clock.value * 60,
             _ => return None,
         };
-        let Habits { time_of_day, midnights, .. } = &mut self.habits;
-        if nanos.max(*time_of_day) < WHOLE_DAY {
-            *midnights += i64::from(*time_of_day - nanos > WHOLE_DAY / 2);
-            // A row that is a little late can still be of the day before.
-            *midnights -= i64::from(nanos - *time_of_day > WHOLE_DAY - 3600 * SECOND && *midnights > 0);
+        if self.dialect.wrap.is_some() {
+            Some(nanos)
+        } else if nanos.max(self.habits.latest) < WHOLE_DAY {
+            self.unwrap(nanos, WHOLE_DAY)
+        } else {
+            self.habits.latest = nanos;
+            self.habits.wraps.checked_mul(WHOLE_DAY)?.checked_add(nanos)
         }
-        *time_of_day = nanos;
-        midnights.checked_mul(WHOLE_DAY)?.checked_add(nanos)
     }
 
     pub fn time(&mut self, unit: TimeUnit, text: &str) -> Result<i64, Fault> {
+        let text = self.bare(None, text)?;
+        let misfit = |format| Fault::Row(format!("does not have the `format` {}", quoted(format)));
+        let respelled =
+            self.dialect.time_format.map(|own| format::respell(own, text).ok_or_else(|| misfit(own)));
+        let respelled = respelled.transpose()?;
+        let text = respelled.as_deref().unwrap_or(text);
         if unit == TimeUnit::DateTime {
             return self.date_time(text);
         }
-        let plain = self.plain(text, false)?;
-        number_as_time(unit, &plain).or_else(|| self.clock(text, unit)).ok_or_else(|| {
-            Fault::Row(match dates::date_time(text, None, None) {
-                Err(Doubt::Unreadable) => "is not a time, or is too large for its `unit`".into(),
-                _ => "is a date-time; give `time` the unit \"datetime\"".into(),
+        let plain = if respelled.is_some() { text.into() } else { self.plain(text, false)? };
+        let time = number_as_time(unit, &plain).or_else(|| self.clock(text, unit));
+        time.and_then(|time| self.dialect.wrap.map_or(Some(time), |period| self.unwrap(time, period)))
+            .ok_or_else(|| {
+                Fault::Row(match dates::date_time(text, None, None) {
+                    Err(Doubt::Unreadable) => "is not a time, or is too large for its `unit`".into(),
+                    _ => "is a date-time; give `time` the unit \"datetime\"".into(),
+                })
             })
-        })
     }
+}
+
+/// For a cell that `kind` cannot hold.
+pub fn unfit(kind: Kind, plain: &str) -> Fault {
+    Fault::Row(format!("is not {}{}", kind.expected(), advice::for_cell(kind, plain)))
 }
 
 /// A plain number of `unit`.

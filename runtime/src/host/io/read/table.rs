@@ -3,12 +3,11 @@
 use std::borrow::Cow;
 
 use super::dates::{self, Doubt};
-use super::object::join_stamp;
 use super::reader::Item;
 use super::recording::{self, Mark};
 use super::spelling::Spelling;
 use super::value::{Datum, Kind, is_missing};
-use super::{Fault, Put, Request, TimeUnit, Wanted, counted, quoted};
+use super::{Fault, Put, Request, TimeUnit, Wanted, counted, format, quoted, record};
 
 #[derive(Clone, Default)]
 pub struct Table {
@@ -18,7 +17,9 @@ pub struct Table {
     /// Empty without a header.
     pub headings: Vec<String>,
     pub time: Option<(usize, TimeUnit)>,
-    pub date: Option<usize>,
+    /// The cells with the leading parts of the time.
+    pub time_parts: Vec<usize>,
+    pub first_separator: Option<&'static str>,
     /// The cell of each column.
     pub columns: Vec<usize>,
     /// In a recording, the cell of its marks.
@@ -27,7 +28,7 @@ pub struct Table {
     pub begins_with_value: bool,
 }
 
-fn is_numeric(text: &str) -> bool {
+pub fn is_numeric(text: &str) -> bool {
     text.trim_start_matches(['-', '−', '+', '.', ' ']).starts_with(|c: char| c.is_ascii_digit())
 }
 
@@ -67,7 +68,11 @@ impl Table {
 
     /// The cells that a row needs.
     pub fn reach(&self) -> usize {
-        self.wanted().map(|(_, index)| index).chain(self.date).max().map_or(0, |last| last + 1)
+        self.wanted()
+            .map(|(_, index)| index)
+            .chain(self.time_parts.iter().copied())
+            .max()
+            .map_or(0, |last| last + 1)
     }
 
     pub fn is_comment(&self, cells: &[Cow<str>]) -> bool {
@@ -88,8 +93,9 @@ impl Table {
         self.begins_with_value && self.headings.iter().eq(cells) && !is_numeric(&cells[0])
     }
 
-    /// With spaces between cells, only their number shows that each is in its place.
+    /// Puts each cell in its place. With spaces between cells, only their number shows that.
     pub fn align(&self, cells: &mut Vec<Cow<str>>) -> Result<(), Fault> {
+        record::part_first(cells, self.first_separator);
         if self.delimiter == b' ' {
             join_date_times(cells, self.width);
         }
@@ -141,14 +147,17 @@ impl Table {
                 )));
             }
         }
-        let text: Cow<str> = match self.date.filter(|_| column.is_none()) {
-            Some(date) => join_stamp(cell(date)?, cell(index)?).into(),
-            None if self.marks.is_some() => recording::unwrapped(cell(index)?).into(),
-            None => cell(index)?.into(),
+        let text: Cow<str> = if column.is_none() && !self.time_parts.is_empty() {
+            let parts = self.time_parts.iter().copied().chain([index]).map(cell);
+            format::join(parts.collect::<Result<Vec<_>, _>>()?.into_iter()).into()
+        } else if self.marks.is_some() {
+            recording::unwrapped(cell(index)?).into()
+        } else {
+            cell(index)?.into()
         };
         let read = match column {
             Some(column) => spelling
-                .datum(request.columns[column].kind, &text)
+                .cell(column, request.columns[column].kind, &text)
                 .map(|datum| put(column, datum))
                 .map(|()| None),
             None => self.time.map(|(_, unit)| spelling.time(unit, &text)).transpose(),
@@ -156,6 +165,19 @@ impl Table {
         read.map_err(|fault| {
             fault.map(|why| format!("{} in {} {why}", quoted(&text), request.describe(column)))
         })
+    }
+
+    /// Whether a row such as `0,1,5` under `t,x` may have a decimal comma or a thousands separator.
+    fn has_split_number(&self, cells: &[Cow<str>]) -> bool {
+        let begins_with_digit = |cell: &Cow<str>| cell.starts_with(|c: char| c.is_ascii_digit());
+        let is_split = |pair: &[Cow<str>]| {
+            let digits = pair[1].bytes().take_while(u8::is_ascii_digit).count();
+            pair[0].parse::<i64>().is_ok() && (digits == 3 || digits > 0 && !pair[1].contains('.'))
+        };
+        let is_longer = cells.len() > self.width && self.delimiter == b',' && !self.headings.is_empty();
+        is_longer
+            && cells.iter().skip(self.width.max(self.reach())).any(begins_with_digit)
+            && cells.windows(2).take(self.reach()).any(is_split)
     }
 
     /// Gives `put` every column that is read.
@@ -171,6 +193,22 @@ impl Table {
         let mark = word.map(|word| recording::mark(word).ok_or_else(|| unknown(word))).transpose()?;
         if let Some(mark @ (Mark::End | Mark::Broken)) = mark.filter(|_| cells[0].is_empty()) {
             return Ok(Item::Marked(mark, i64::MIN));
+        }
+        if !spelling.dialect.ragged && self.has_split_number(cells) {
+            return Err(Fault::Row(format!(
+                "the row {} has more cells than the header, as if a comma had split a number; put such numbers in \
+                 quotes, or if further cells are to be ignored, give the source the key ragged = true",
+                quoted(&cells.join(","))
+            )));
+        }
+        if spelling.seeks_commas() {
+            let is_text = |index: usize| {
+                let mut columns = self.columns.iter().zip(&request.columns);
+                columns.any(|(&cell, column)| cell == index && matches!(column.kind, Kind::Text(_)))
+            };
+            let commas =
+                cells.iter().enumerate().filter(|(index, cell)| cell.contains(',') && !is_text(*index));
+            commas.into_iter().try_for_each(|(_, cell)| spelling.note_comma(cell))?;
         }
         let (mut time, mut doubts) = (None, Vec::new());
         let is_date = |(column, index): (Option<usize>, usize)| {

@@ -54,6 +54,17 @@ fn float<F: fast_float2::FastFloat + Into<f64>>(cell: &str) -> Option<f64> {
 }
 
 impl Kind {
+    /// As a plan spells it.
+    pub fn name(self) -> String {
+        match self {
+            Self::F32 => "f32".into(),
+            Self::F64 => "f64".into(),
+            Self::Integer(bits) => format!("i{bits}"),
+            Self::Bool => "bool".into(),
+            Self::Text(length) => format!("text({length})"),
+        }
+    }
+
     /// What a cell has to be, to complete "is not …".
     pub fn expected(self) -> String {
         match self {

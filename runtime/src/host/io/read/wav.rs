@@ -6,6 +6,7 @@ use super::input::Input;
 use super::reader::Item;
 
 const CUT_SHORT: &str = "it ends before its samples begin";
+const OVERFULL: &str = "its header gives a sample 24 bits in 4 bytes, and the samples do not show which three those are; save it anew";
 /// Sizes that writers give when they cannot go back to say: FFmpeg, SoX, `arecord` and others.
 const UNKNOWN_SIZES: [u64; 5] = [0xffff_ffff, 0x7fff_ffff, 0x7fff_f000, 0x7fff_0000, 0x8000_0000];
 
@@ -17,6 +18,8 @@ pub enum Encoding {
     Signed32,
     Float32,
     Float64,
+    /// In the lower three of four bytes, as ALSA has it.
+    Signed24In32,
 }
 
 impl Encoding {
@@ -26,7 +29,7 @@ impl Encoding {
         match (self, bytes) {
             (Self::Unsigned8, &[a, ..]) => whole([0, 0, 0, a ^ 0x80]),
             (Self::Signed16, &[a, b, ..]) => whole([0, 0, a, b]),
-            (Self::Signed24, &[a, b, c, ..]) => whole([0, a, b, c]),
+            (Self::Signed24 | Self::Signed24In32, &[a, b, c, ..]) => whole([0, a, b, c]),
             (Self::Signed32, &[a, b, c, d, ..]) => whole([a, b, c, d]),
             (Self::Float32, &[a, b, c, d, ..]) => f32::from_le_bytes([a, b, c, d]).into(),
             (_, bytes) => bytes.first_chunk().map_or(f64::NAN, |&bytes| f64::from_le_bytes(bytes)),
@@ -68,9 +71,10 @@ impl Shape {
                 ));
             }
         };
-        // Which bytes of a wider slot such a sample fills is anyone's guess.
         let bits = number(14, 2)?;
-        if bits.div_ceil(8) != width as u64 {
+        let is_padded = encoding == Encoding::Signed32 && bits == 24;
+        let encoding = if is_padded { Encoding::Signed24In32 } else { encoding };
+        if bits.div_ceil(8) != width as u64 && !is_padded {
             return Err(format!(
                 "its header gives a sample both {bits} bits and {width} bytes; save it anew"
             ));
@@ -88,6 +92,8 @@ pub struct Frames {
     /// Frames that the header announces. `None` from a writer that could not go back to say.
     pub announced: Option<u64>,
     pub read: u64,
+    /// Where the samples and the header disagree, for the caller to take.
+    pub note: Option<String>,
 }
 
 pub fn is_wav(input: &mut Input) -> Result<bool, String> {
@@ -99,7 +105,61 @@ pub fn is_wav(input: &mut Input) -> Result<bool, String> {
     }
 }
 
+/// Whether the highest of four bytes only pads a sample in the others.
+fn is_padding(byte: u8) -> bool {
+    byte == 0 || byte == 0xff
+}
+
+/// Which three of their four bytes samples of 24 bits fill, by the first that are not silent.
+fn alignment(input: &mut Input, size: Option<u64>) -> Result<Encoding, String> {
+    let most = size.unwrap_or(u64::MAX).min(1 << 20) as usize;
+    let (mut at, mut heard, mut is_low, mut is_high) = (0, 0, false, false);
+    while at + 4 <= most && heard < 256 && input.await_bytes(at + 4)? {
+        let sample = &input.bytes()[at..at + 4];
+        (is_low, is_high) = (is_low || sample[0] != 0, is_high || !is_padding(sample[3]));
+        (at, heard) = (at + 4, heard + usize::from(sample != [0; 4]));
+    }
+    match (is_low, is_high) {
+        (true, true) => Err(OVERFULL.into()),
+        (false, _) if heard > 0 => Ok(Encoding::Signed32),
+        _ => Ok(Encoding::Signed24In32),
+    }
+}
+
+/// Whether what follows the samples is a further chunk or a tag, rather than more of them.
+fn is_trailer(bytes: &[u8]) -> bool {
+    let is_chunk = |bytes: &[u8]| {
+        let is_name =
+            |name: &[u8]| name.iter().all(|&byte| byte.is_ascii_alphanumeric() || b" _".contains(&byte));
+        number(bytes, 4, 4).is_none_or(|size| size < 1 << 28 && is_name(&bytes[..4]))
+    };
+    let begins =
+        |bytes: &[u8]| is_chunk(bytes) || [b"ID3", b"TAG", b"APE"].iter().any(|tag| bytes.starts_with(*tag));
+    // A chunk of an odd size is padded.
+    begins(bytes) || bytes[0] == 0 && begins(&bytes[1..])
+}
+
 impl Frames {
+    /// Goes on after the frames of the header, if the recorder did not bring that up to date.
+    #[cold]
+    fn look_beyond(&mut self, patience: Duration) -> Result<Option<Item>, String> {
+        let reach = self.shape.frame_bytes + 9;
+        while self.input.bytes().len() < reach && !self.input.exhausted {
+            if !self.input.fill(patience)? {
+                return Ok(Some(Item::Wait));
+            }
+        }
+        let bytes = &self.input.bytes()[..reach.min(self.input.bytes().len())];
+        // A size can end within a frame.
+        if is_trailer(bytes) || bytes.windows(4).any(|name| name == b"LIST") {
+            return Ok(Some(Item::End));
+        }
+        self.note =
+            Some(format!("its header gives only {} frames, but more follow, which are read too", self.read));
+        self.announced = None;
+        Ok(None)
+    }
+
     /// Reads the chunks of what `is_wav` has accepted, up to the samples.
     pub fn open(mut input: Input) -> Result<Self, String> {
         let whole = number(input.bytes(), 4, 4).ok_or(CUT_SHORT)?;
@@ -112,7 +172,7 @@ impl Frames {
             input.consume(8);
             passed += 8;
             if name == b"data" {
-                let shape: Shape = shape.ok_or("it has no `fmt` chunk before its samples")?;
+                let mut shape: Shape = shape.ok_or("it has no `fmt` chunk before its samples")?;
                 let frame = shape.frame_bytes as u64;
                 let is_unknown = match size {
                     0 => whole <= passed + 8 || UNKNOWN_SIZES.contains(&whole),
@@ -121,7 +181,16 @@ impl Frames {
                         .any(|unknown| size == *unknown || size == unknown / frame * frame),
                 };
                 let size = if is_unknown { long_size.filter(|&size| size > 0) } else { Some(size) };
-                return Ok(Self { input, shape, announced: size.map(|size| size / frame), read: 0 });
+                if shape.encoding == Encoding::Signed24In32 {
+                    shape.encoding = alignment(&mut input, size)?;
+                }
+                return Ok(Self {
+                    input,
+                    shape,
+                    announced: size.map(|size| size / frame),
+                    read: 0,
+                    note: None,
+                });
             }
             let needed = size.min(40) as usize;
             input.await_bytes(needed)?;
@@ -150,21 +219,29 @@ impl Frames {
     /// Gives `take` the bytes from the next frame on.
     #[inline]
     pub fn next(&mut self, patience: Duration, take: impl FnOnce(&[u8])) -> Result<Item, String> {
-        if self.announced == Some(self.read) {
-            return Ok(Item::End);
+        if self.announced == Some(self.read)
+            && let Some(item) = self.look_beyond(patience)?
+        {
+            return Ok(item);
         }
         while self.input.bytes().len() < self.shape.frame_bytes {
             if self.input.exhausted {
-                return match self.announced {
-                    None => Ok(Item::End),
-                    Some(all) => Err(format!("it is cut short after {} of its {all} frames", self.read)),
-                };
+                if let Some(all) = self.announced.take() {
+                    self.note = Some(format!("it is cut short after {} of its {all} frames", self.read));
+                }
+                return Ok(Item::End);
             }
             if !self.input.fill(patience)? {
                 return Ok(Item::Wait);
             }
         }
-        take(self.input.bytes());
+        let frame = &self.input.bytes()[..self.shape.frame_bytes];
+        if self.shape.encoding == Encoding::Signed24In32
+            && !frame.iter().skip(3).step_by(4).copied().all(is_padding)
+        {
+            return Err(OVERFULL.into());
+        }
+        take(frame);
         self.input.consume(self.shape.frame_bytes);
         self.read += 1;
         Ok(Item::Row(None))

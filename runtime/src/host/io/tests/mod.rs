@@ -117,6 +117,7 @@ fn placed(stamps: Stamps, places: &[Place], dialect: Dialect) -> &'static Source
         stamps,
         columns: columns.collect::<Vec<_>>().leak(),
         dialect,
+        scalings: &[],
         continuous: false,
         marks_gaps: false,
         has_timeout: false,

@@ -57,6 +57,27 @@ fn sizes_as_writers_give_them() {
 }
 
 #[test]
+fn files_as_recorders_leave_them() {
+    let (pcm, frame) = (|| format(1, 2, false), [0, 0, 0, 0x40]);
+    for announced in [1, 2, 9] {
+        let file = [riff(&[pcm(), chunk(b"data", 4 * announced, &[])]), frame.repeat(6), vec![1]].concat();
+        expect(samples(&file, Some(1)), &["0.5"; 6]);
+    }
+    let tagged =
+        [riff(&[pcm(), whole(b"data", &frame)]), b"ID3\x04\0\0\0\0\x02\x01 and more".into()].concat();
+    expect(samples(&tagged, None), &["0.5"]);
+    let mut padded = format(1, 4, false);
+    padded[22] = 24;
+    let of = |words: [u32; 4]| {
+        samples(&riff(&[padded.clone(), whole(b"data", words.map(u32::to_le_bytes).as_flattened())]), None)
+    };
+    expect(of([1, 0x40_0000, 0, 0xffc0_0000]), &["0.5", "-0.5"]);
+    expect(of([1, 0x40_0000, 0, 0xc0_0000]), &["0.5", "-0.5"]);
+    expect(of([0x100, 0x4000_0000, 0, 0xc000_0000]), &["0.5", "-0.5"]);
+    expect(of([1, 0x4000_0000, 0, 0]), &["fatal: …24 bits in 4 bytes"]);
+}
+
+#[test]
 fn any_sound_reads_back_and_no_damage_causes_a_panic() {
     for seed in seeds(3000) {
         let mut rng = fastrand::Rng::with_seed(seed);

@@ -59,6 +59,49 @@ fn marks_in_numbers() {
 }
 
 #[test]
+fn a_decimal_comma_in_any_column_bears_on_a_point() {
+    let read =
+        |columns, rows: &str| read(plan(Stamps::Clock, columns, PLAIN), format!("a;x;n;ok;tag;z\n{rows}"));
+    for rows in ["0,5;1.234", ";1.234;;;;0,5", ";1.234;7,0"] {
+        expect(read(1, rows), &["1234.0"]);
+    }
+    expect(read(2, ";1.234;7,0"), &["1234.0|7"]);
+    expect(read(1, "1;1\n1;2\n0,5;3\n1;4\n1;1.234\n"), &["1.0", "2.0", "3.0", "4.0", "1234.0"]);
+    expect(read(1, "1;1.234\n1;2\n0,5;3\n"), &["1.234", "2.0", "fatal: line 4: `0,5`…decimal = "]);
+    // A point that is proved stands, and text proves nothing.
+    expect(read(1, "1,2;0.5\n1,2;1.234\n"), &["0.5", "1.234"]);
+    expect(read(1, "1;1.234\n1;0.5\n1,2;3\n"), &["1.234", "0.5", "3.0"]);
+    expect(read(4, ";1.234;;;1,2"), &["1.234|||1,2"]);
+    expect(numbers(PLAIN, "\t", &["1.234\t0,5"]), &["fatal: …decimal = "]);
+}
+
+#[test]
+fn formats_of_a_time() {
+    let of = |format| Dialect { time_format: Some(format), ..PLAIN };
+    // From `date -u -d '2024-02-29 09:04:05' +%s`.
+    for (format, cell, time) in [
+        ("%Y%m%d%H%M%S", "20240229090405", "1709197445"),
+        ("%Y%m%d%H%M%S", "20240229090405,25", "1709197445.25"),
+        ("%d%m%y_%H%M%S.%f", "290224_090405.25", "1709197445.25"),
+        ("%Y %j %H%M", "2024 60 904", "1709197440"),
+        ("%Y %m %d %H", "2024.0 2 28 24", "1709164800"),
+        ("%x %X %3f", "29-Feb-2024 9:04:05 7", "1709197445.007"),
+    ] {
+        expect(times(DATED, of(format), &[cell]), &[time]);
+    }
+    for cell in ["2024023009", "2024022925", "20240229091", "2024022909.5", "x"] {
+        expect(times(DATED, of("%Y%m%d%H"), &["1970010100", cell]), &["0", "bad: line 3…"]);
+    }
+    expect(times(DATED, of("%Y %j"), &["1970 1", "2023 366", "2023 0"]), &["0", "bad: …", "bad: …"]);
+    expect(times(SECONDS, of("%H%M%S"), &["235959", "1.5"]), &["86399", "86401.5"]);
+    let wraps = Dialect { wrap: Some(256_000_000_000), ..PLAIN };
+    expect(
+        times(SECONDS, wraps, &["254", "0", "255", "1", "200", "3"]),
+        &["254", "256", "255", "257", "456", "515"],
+    );
+}
+
+#[test]
 fn spellings_of_one_instant() {
     // From `date -u -d '2024-02-29 15:04:05' +%s`.
     for text in [
@@ -137,6 +180,6 @@ fn times_of_day_and_longer_units() {
     expect(times(SECONDS, PLAIN, &["01:02.5", "100:00:00"]), &["62.5", "360000"]);
     expect(times(of(TimeUnit::Minutes), PLAIN, &["1.5", "01:02"]), &["90", "3720"]);
     expect(times(of(TimeUnit::Days), PLAIN, &["45351.123456789"]), &["3918337066.6665696"]);
-    let apart = plan(DATED, 1, Dialect { date: Some(Place::Header("day")), ..PLAIN });
+    let apart = plan(DATED, 1, Dialect { time_parts: &[Place::Header("day")], ..PLAIN });
     expect(read(apart, "Day,t,x\n1970-01-02,00:00:01,5\n1970-01-02,,6\n"), &["86401|5.0", "bad: line 3…"]);
 }

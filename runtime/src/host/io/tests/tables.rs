@@ -73,6 +73,54 @@ fn a_bad_row_is_passed_and_teaches_nothing() {
 }
 
 #[test]
+fn stray_quotes_hide_no_rows() {
+    let with = |multiline| Dialect { multiline: Some(multiline), ..PLAIN };
+    for (first, last) in [("\"12 inch", "pipe 3\""), ("\"", "\""), ("\"a, b", "\"")] {
+        for rows in [0, 1, 5000] {
+            let between = "1,1.5,c\r\n".repeat(rows);
+            let text =
+                format!("t,x,note\r\n0,0.5,a\r\n1,1.5,{first}\r\n{between}1,1.5,{last}\r\n2,2.5,f\r\n");
+            let read = |dialect| read(plan(SECONDS, 1, dialect), &text);
+            let (doubted, literal) = (read(PLAIN), read(with(false)));
+            assert!(
+                doubted[1].starts_with("bad: line 3") && doubted[1].contains("multiline = false"),
+                "{doubted:?}"
+            );
+            assert_eq!((doubted.len(), literal.len()), (rows + 4, rows + 4));
+            assert!(literal[1..rows + 3].iter().all(|row| row == "1|1.5"));
+            assert_eq!(read(with(true)), ["0|0.5", "1|1.5", "2|2.5"]);
+        }
+    }
+    expect(
+        read(plan(Stamps::Clock, 1, PLAIN), "note,x\n\"a,1\nb,2\nc\",3\n"),
+        &["bad: line 2…multiline", "2.0", "3.0"],
+    );
+    for text in [
+        "t,x,note\n0,1,\"two\nlines, with, commas\"\n",
+        "t,x,note\n0,1,\"cut to\n3,5 mm\"\n",
+        "note,t,x\n\"a\nb\",0,1\n",
+        "t,note,x\n0,\"a\n\n7\",1\n",
+    ] {
+        expect(read(plan(SECONDS, 1, PLAIN), text), &["0|1.0"]);
+    }
+}
+
+#[test]
+fn a_comma_in_a_number_shifts_no_cell_silently() {
+    let text = "t,x\n0,1.5,ok\n1,2.5,ok\n2,1,234.5\n3,1,5\n4,2.5,7\n";
+    expect(
+        read(plan(SECONDS, 1, PLAIN), text),
+        &["0|1.5", "1|2.5", "bad: line 4…ragged = true", "bad: line 5…", "4|2.5"],
+    );
+    assert_eq!(read(plan(SECONDS, 1, Dialect { ragged: true, ..PLAIN }), text)[3], "3|1.0");
+}
+
+#[test]
+fn a_null_alone_in_its_row_keeps_its_instant() {
+    expect(read(plan(Stamps::Clock, 1, PLAIN), "x\n1\n\"\"\n3\n\n"), &["1.0", "", "3.0"]);
+}
+
+#[test]
 fn a_recording_is_read_whatever_the_plan_says_of_its_file() {
     let dialect =
         Dialect { separator: Some(b';'), decimal: Some(b','), skip_lines: 3, missing: &["1.234"], ..PLAIN };

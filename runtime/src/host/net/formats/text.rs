@@ -10,7 +10,7 @@ use crate::host::{Decode, Encode, SourcePlan};
 pub struct JsonMessages(Decoder);
 
 /// Rows without a header.
-pub struct CsvMessages(Decoder, u8);
+pub struct CsvMessages(Decoder);
 
 fn first_line(bytes: &[u8]) -> usize {
     record::line(bytes, true).map_or(bytes.len(), |(_, length)| length)
@@ -70,7 +70,7 @@ impl Unpack for JsonMessages {
 
 impl Unpack for CsvMessages {
     fn new<T: Decode>(plan: &'static SourcePlan, _measurement: Option<&'static str>) -> Self {
-        Self(Decoder::new::<T>(plan), plan.dialect.separator.unwrap_or(b','))
+        Self(Decoder::new::<T>(plan))
     }
 
     fn unpack<T: Decode>(&mut self, message: &[u8], each: &mut impl FnMut(Unpacked<T>)) {
@@ -79,8 +79,7 @@ impl Unpack for CsvMessages {
         }
         let mut rest = message;
         while !rest.is_empty() {
-            let length =
-                record::split(rest, self.1, true).map_or_else(|_| first_line(rest), |record| record.length);
+            let length = self.0.row_length(rest).unwrap_or_else(|| first_line(rest));
             let (line, mut row) = (rest.split_off(..length).unwrap_or_default(), T::NULL);
             if !trimmed(line).is_empty() {
                 each(self.0.csv(line, &mut row).map(|time| (time, row)));

@@ -1,5 +1,8 @@
 use std::io;
 
+mod doubts;
+mod forms;
+
 use super::*;
 use crate::expr::Type;
 use crate::plan::{Cell, Origin};
@@ -24,6 +27,10 @@ fn hinted(file: impl AsRef<[u8]>, hints: &Hints) -> Result<Inferred, String> {
 
 /// The rows that the printed plan reads, each with its time if the file has times.
 fn replay(plan: &str, file: &[u8]) -> Vec<String> {
+    read(plan, file).unwrap_or_else(|why| panic!("{why} with\n{plan}"))
+}
+
+fn read(plan: &str, file: &[u8]) -> Result<Vec<String>, String> {
     let source = plan::parse(plan, &Default::default()).unwrap().sources.remove(0);
     let place = |cell: &Cell| match cell {
         Cell::Header(heading) => Place::Header(heading.clone().leak()),
@@ -35,6 +42,9 @@ fn replay(plan: &str, file: &[u8]) -> Vec<String> {
             Type::Text(length) => Kind::Text(length),
             Type::Bool => Kind::Bool,
             Type::I64 => Kind::Integer(64),
+            Type::I32 => Kind::Integer(32),
+            Type::I16 => Kind::Integer(16),
+            Type::F32 => Kind::F32,
             _ => Kind::F64,
         };
         Wanted { name: column.name.value.clone().leak(), place: place(cell), kind, is_read: true }
@@ -45,14 +55,20 @@ fn replay(plan: &str, file: &[u8]) -> Vec<String> {
         dates,
         zone,
         repeated_hour,
-        ref date,
+        ref time_parts,
+        ref time_format,
+        wrap,
+        ref affixes,
+        ref first_separator,
+        multiline,
         ref missing,
         skip_lines,
         ragged,
         skips_bad_rows,
     } = source.dialect;
-    let (date, missing) = (
-        date.as_ref().map(place),
+    let text = |text: &Option<String>| text.clone().map(|text| &*text.leak());
+    let (time_parts, missing) = (
+        time_parts.iter().map(place).collect::<Vec<_>>().leak(),
         missing.iter().map(|word| &*word.clone().leak()).collect::<Vec<_>>().leak(),
     );
     let request = Request {
@@ -70,7 +86,12 @@ fn replay(plan: &str, file: &[u8]) -> Vec<String> {
             dates,
             zone,
             repeated_hour,
-            date,
+            time_parts,
+            time_format: text(time_format),
+            wrap,
+            affixes: affixes.clone().leak(),
+            first_separator: text(first_separator),
+            multiline,
             missing,
             skip_lines,
             ragged,
@@ -90,7 +111,7 @@ fn replay(plan: &str, file: &[u8]) -> Vec<String> {
             }
         };
         match reader.next(&mut put, Duration::ZERO) {
-            Ok(Item::End) => return rows,
+            Ok(Item::End) => return Ok(rows),
             Ok(Item::Row(time)) => rows.push(
                 time.iter()
                     .map(|&time| format!("{}:", time as f64 / 1e9))
@@ -100,7 +121,7 @@ fn replay(plan: &str, file: &[u8]) -> Vec<String> {
             ),
             Ok(_) => {}
             Err(Fault::Row(_)) if skips_bad_rows => {}
-            Err(fault) => panic!("{fault:?} with\n{plan}"),
+            Err(fault) => return Err(fault.message()),
         }
     }
 }
