@@ -152,7 +152,8 @@ pub fn draft(
     draft: &mut Draft,
 ) -> Result<(), String> {
     let headings: Vec<_> = rows.headings.iter().map(|heading| heading.into()).collect();
-    let mark = decimal_mark(rows, survey, hints, draft)?;
+    let mark =
+        decimal_mark(rows, stamp.is_some_and(|stamp| stamp.form == Form::Clock), survey, hints, draft)?;
     if let Some(stamp) = stamp {
         draft.time = Some((place(rows, &headings, stamp.cell), stamp.unit));
         draft.time_cells = (stamp.cell, stamp.parts.clone());

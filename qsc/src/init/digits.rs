@@ -124,7 +124,9 @@ impl Search<'_, '_> {
     /// The most digits before the fraction, in a column of unsigned numbers.
     fn digits(&self, cell: usize) -> usize {
         let is_unsigned = |text: &str| is_number(text) && text.starts_with(|c: char| c.is_ascii_digit());
-        let lengths = self.texts(cell).map(|text| text.bytes().take_while(u8::is_ascii_digit).count());
+        let lengths = self
+            .texts(cell)
+            .map(|text| format::ungrouped(text).bytes().take_while(u8::is_ascii_digit).count());
         lengths.max().filter(|_| self.mostly(cell, is_unsigned)).unwrap_or(0)
     }
 

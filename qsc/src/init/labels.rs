@@ -2,7 +2,7 @@
 
 use super::headings::{is_identifier, is_unit};
 use super::rows::Rows;
-use super::shapes::is_value;
+use super::shapes::{is_number, is_value};
 use crate::read::affixes::{Affixes, around_number, hexadecimal};
 use crate::read::quoted;
 use crate::read::value::is_missing;
@@ -50,7 +50,9 @@ impl Column {
             Self::Alike(affixes, is_code) if !is_missing(cell) => {
                 *is_code &= hexadecimal(cell).is_some();
                 // A word such as `ERR` is left to the tally, but another unit would change the value.
-                let is_other = |value: &str| around_number(value).is_some();
+                let is_other = |value: &str| {
+                    around_number(value).is_some() || !cell.ends_with(affixes.suffix) && is_number(value)
+                };
                 if affixes.strip(cell).is_none_or(is_other) {
                     *self = if *is_code {
                         Self::Plain

@@ -1,8 +1,8 @@
 //! Finds the table in the first lines of a file, without knowing any heading.
 
-use super::headings::is_unit;
-use super::labels;
-use super::shapes::{Line, MODELS, Model, Sort, Way, is_clock, is_number};
+use super::headings::{is_unit, time_unit};
+use super::shapes::{Line, MODELS, Model, Sort, Way, is_number};
+use super::ways::ways;
 use crate::read::header::{PREAMBLE, UNIT_ROWS};
 use crate::read::headings::headings;
 use crate::read::input::Input;
@@ -96,7 +96,12 @@ impl<'a> Attempt<'a> {
         let cells = self.headings(at);
         let (units, first) =
             (cells.iter().filter(|cell| is_unit(cell)).count(), cells.first().map_or("", |cell| cell));
-        2 * units > filled(&cells) || 2 * units == filled(&cells) && is_unit(first) || first == "Sequence"
+        // `Hour`, `Minute` and `Second` together head the parts of a time.
+        let mut times: Vec<_> = cells.iter().filter_map(|cell| time_unit(cell)).collect();
+        times.dedup();
+        times.len() < 3 && 2 * units > filled(&cells)
+            || 2 * units == filled(&cells) && is_unit(first)
+            || first == "Sequence"
     }
 
     /// The last line of words above the rows. Settings above the table can look like a row or two,
@@ -277,44 +282,8 @@ fn bus_log(line: &str) -> Option<&'static str> {
     }
 }
 
-/// The ways to split that may suit these lines. Of two that fit as well, the earlier is taken.
-fn ways(texts: &[String]) -> Vec<Way> {
-    /// What the serial monitors of Arduino and PlatformIO put after the time.
-    const ARROWS: [&str; 2] = ["->", ">"];
-    let last = || texts.iter().rev().filter(|text| !text.trim().is_empty()).take(3);
-    let mostly = |test: &dyn Fn(&str) -> bool| 2 * last().filter(|text| test(text)).count() > last().count();
-    let is_stamped =
-        |arrow: &&str| mostly(&|text| text.split_once(*arrow).is_some_and(|(time, _)| is_clock(time.trim())));
-    let arrow = ARROWS.into_iter().find(is_stamped);
-    let mut ways = Vec::new();
-    for separator in SEPARATORS {
-        // Between spaces an arrow is a cell. What a device prints has decimal points, so a comma separates.
-        let first_separator = arrow.filter(|_| separator != b' ');
-        let is_used = |separator| mostly(&|text| text.contains(char::from(separator)));
-        let is_spaced = !SEPARATORS[..4].iter().copied().any(is_used);
-        if arrow.is_some()
-            && (if is_spaced {
-                !b", ".contains(&separator)
-            } else {
-                separator == b' ' || !is_used(separator)
-            })
-        {
-            continue;
-        }
-        let has_labels = mostly(&|text| {
-            let mut cells = record::cells(text.as_bytes(), separator);
-            record::part_first(&mut cells, first_separator);
-            cells.iter().any(|cell| labels::parts(cell).is_some())
-        });
-        for strips in [false, true].into_iter().take(1 + usize::from(has_labels)) {
-            let joins = [false, true].into_iter().take(1 + usize::from(separator == b' '));
-            ways.extend(joins.map(|joins| Way { separator, first_separator, joins, strips }));
-        }
-    }
-    ways
-}
-
-pub fn find(input: &mut Input) -> Result<Layout, String> {
+/// `has_points` says that a comma is no decimal mark.
+pub fn find(input: &mut Input, has_points: bool) -> Result<Layout, String> {
     let texts = sample(input)?;
     let first = texts.first().ok_or("it is empty")?;
     let is_binary =
@@ -330,9 +299,15 @@ pub fn find(input: &mut Input) -> Result<Layout, String> {
             "it is a log of CAN frames in the format of {format}, which qsc does not read; export its signals as CSV"
         ));
     }
-    let ways = ways(&texts).into_iter();
+    let ways = ways(&texts, has_points).into_iter();
     let best = || {
-        let fits: Vec<_> = ways.filter_map(|way| Attempt::new(&texts, way)?.layout()).collect();
+        let mut fits: Vec<_> = ways.filter_map(|way| Attempt::new(&texts, way)?.layout()).collect();
+        // Only a header without a comma makes one number of `500,7`.
+        if fits.iter().any(|(_, layout)| layout.separator == b',' && layout.width > 1) {
+            fits.retain(|(_, layout)| {
+                layout.width > 1 || layout.headings.first().is_some_and(|name| !name.contains(','))
+            });
+        }
         // A header counts for nothing where most of the values go unread.
         let most = fits.iter().map(|((_, weight, _), _)| *weight).max()?;
         fits.into_iter().rev().max_by_key(|&((is_headed, weight, is_wide), _)| {

@@ -21,6 +21,7 @@ mod tally;
 mod tests;
 mod time;
 mod trial;
+mod ways;
 
 use std::time::Duration;
 
@@ -84,7 +85,7 @@ fn sound(input: Input, draft: &mut Draft) -> Result<(), String> {
 }
 
 fn text(open: Open, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
-    let mut rows = Rows::find(open)?;
+    let mut rows = Rows::find(open, hints.decimal == Some(b'.'))?;
     draft.kind = if rows.layout.is_some() { "csv" } else { "jsonl" };
     if let Some(line) = rows.layout.as_ref().and_then(|layout| layout.row_above) {
         draft

@@ -39,14 +39,14 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn find(open: Open<'a>) -> Result<Self, String> {
+    pub fn find(open: Open<'a>, has_points: bool) -> Result<Self, String> {
         let mut input = open()?;
         input.detect_encoding()?;
         let is_json = match reader::first_object(&mut input)? {
             Some((_, next)) => reader::objects_go_on(&mut input, next)?,
             None => false,
         };
-        let layout = (!is_json).then(|| layout::find(&mut input)).transpose()?;
+        let layout = (!is_json).then(|| layout::find(&mut input, has_points)).transpose()?;
         let headings = layout.as_ref().map_or_else(Vec::new, |layout| layout.headings.clone());
         let (paths, mixed, is_cut_off, affixes, multiline, stray_quote) = Default::default();
         Ok(Self { open, layout, headings, paths, mixed, is_cut_off, affixes, multiline, stray_quote })

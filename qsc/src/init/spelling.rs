@@ -2,6 +2,7 @@
 
 use super::Hints;
 use super::draft::{Draft, string};
+use super::layout::Layout;
 use super::rows::Rows;
 use super::tally::{Dates, MARKS, Survey};
 use crate::plan::table::name_of;
@@ -9,7 +10,13 @@ use crate::read::local::Pass;
 use crate::read::{DateOrder, dates, labview};
 
 /// The decimal mark under which most columns are numbers, as an index of `MARKS`.
-pub fn decimal_mark(rows: &Rows, survey: &Survey, hints: &Hints, draft: &mut Draft) -> Result<usize, String> {
+pub fn decimal_mark(
+    rows: &Rows,
+    has_clock: bool,
+    survey: &Survey,
+    hints: &Hints,
+    draft: &mut Draft,
+) -> Result<usize, String> {
     let mut preamble = labview::Preamble::default();
     let labview = rows.layout.iter().filter(|layout| layout.is_labview);
     labview.flat_map(|layout| &layout.preamble).for_each(|line| preamble.note(line.as_bytes()));
@@ -41,6 +48,19 @@ pub fn decimal_mark(rows: &Rows, survey: &Survey, hints: &Hints, draft: &mut Dra
         }
         (None, _, None) => 0,
     };
+    let is_bare = |layout: &Layout| {
+        layout.headings.is_empty() && layout.width == 2 && layout.separator.is_ascii_whitespace()
+    };
+    if mark == 1 && hints.decimal.is_none() && has_clock && rows.layout.as_ref().is_some_and(is_bare) {
+        let example = survey
+            .tallies
+            .last()
+            .and_then(|tally| tally.readings[0].odd.as_deref())
+            .unwrap_or("its rows have commas");
+        return Err(format!(
+            "{example}, which may be one number with a decimal comma, or two numbers; pass --decimal , for one, or --decimal . for two"
+        ));
+    }
     if mark == 1
         || numeric().any(|tally| {
             tally.readings[0].has_groups || tally.readings[1].numbers > tally.readings[0].numbers

@@ -158,7 +158,10 @@ pub fn parse(table: &Table, unit: Option<TimeUnit>) -> Result<Dialect> {
         time_format: time.optional("format", |value| time_format(value, unit))?,
         wrap: time.optional("wrap", |value| wrap(value, unit))?,
         affixes: affixes(table, &time)?,
-        first_separator: table.optional("first_separator", filled)?,
+        first_separator: table.optional("first_separator", |value| match value.text()? {
+            blank @ (" " | "\t") => Ok(blank.into()),
+            _ => filled(value),
+        })?,
         multiline: table.optional("multiline", Value::flag)?,
         missing: table.optional("missing", |value| value.list("texts", word))?.unwrap_or_default(),
         skip_lines: table.optional("skip_lines", |value| value.count(0..=1_000_000_000))?.unwrap_or(0),

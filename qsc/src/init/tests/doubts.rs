@@ -136,6 +136,15 @@ fn a_packed_date_with_two_orders_is_refused() {
 }
 
 #[test]
+fn two_numbers_do_not_become_one() {
+    gives("# Exported: 2017-01-17\nms,n\n0,7\n500,16\n", &[], &["0: 7", "0.5: 16"]);
+    let file = "00:00:01.5 500,7\n00:00:02.5 501,16\n";
+    refusal(file, &["`500,7`", "--decimal , for one", "--decimal . for two"]);
+    let with = |mark| under(file, Hints { decimal: Some(mark), ..Hints::default() });
+    assert_eq!([with(b','), with(b'.')], [["1.5: 500.7", "2.5: 501.16"], ["1.5: 500 7", "2.5: 501 16"]]);
+}
+
+#[test]
 fn codes_and_lists_stay_as_they_are_written() {
     let file = "t,id\n0,1E5\n1,2E1\n2,123\n";
     gives(file, &["type = \"i64\", base = 16", "\"f64\""], &["0: '1E5'", "1: '2E1'", "2: '123'"]);

@@ -54,6 +54,8 @@ fn a_time_in_several_columns_or_packed_into_digits() {
         let plan = says(&file, &["!disorder", "!on_bad_row"]);
         assert!(replay(&plan, file.as_bytes()) == rows, "{header} {format}\n{plan}");
     }
+    gives("Datum;x\n1.970.010.101;1\n1.970.010.102;2\n", &[], &["3600: 1", "7200: 2"]);
+    gives("When,,,What\nHour,Minute,Second,x\n0,0,59,1\n0,1,0,2\n", &[], &["59: 1", "60: 2"]);
     gives("secs,nsecs,x\n5,500000000,1\n6,0,2\n6,500000000,3\n", &[], &["5.5: 1", "6: 2", "6.5: 3"]);
     gives("{\"year\":1970,\"month\":1,\"day\":2,\"x\":1}\n", &["columns = ["], &["86400: 1"]);
 }
@@ -132,6 +134,7 @@ fn labels_and_units_around_numbers() {
         &["1036800: 20.0 30.0", "1036802: 20.25 30.25"],
     );
     gives("t,u\n0,900mV\n1,1.1V\n", &["line 3 has `1.1V`"], &["0: '900mV'", "1: '1.1V'"]);
+    gives("t,r\n0,1.2k\n1,900\n", &[], &["0: '1.2k'", "1: '900'"]);
     gives("a:1,b:2\nb:3,a:4\n", &["line 2 has `b:3`"], &["'a:1' 'b:2'", "'b:3' 'a:4'"]);
 }
 
@@ -142,6 +145,16 @@ fn the_lines_of_a_serial_monitor() {
             "00:00:00.5 -> Ready\n00:00:01.5 -> {values}\n00:00:02.5 -> {values}\n00:00:03.5 -> {values}\n"
         );
         gives(&file, &[], &["1.5: 500 7", "2.5: 500 7", "3.5: 500 7"]);
+    }
+    for stamp in
+        ["[00:00:0N.5] ", "00:00:0N.5 > ", "1970-01-01 00:00:0N.5 -> ", "00:00:0N.5\t", "00:00:0N.5 "]
+    {
+        for values in ["500,7,1", "a:500, b:7, c:1", "500 7 1"] {
+            let file = ["1", "2"].map(|second| format!("{}{values}\n", stamp.replace('N', second))).concat();
+            if !(stamp.ends_with('\t') && values == "500 7 1") {
+                gives(&file, &[], &["1.5: 500 7 1", "2.5: 500 7 1"]);
+            }
+        }
     }
     gives("00:00:01.5 -> 0.5\n00:00:02.5 -> 1.5\n", &[], &["1.5: 0.5", "2.5: 1.5"]);
 }

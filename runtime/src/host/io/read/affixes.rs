@@ -33,6 +33,9 @@ pub fn around_number(cell: &str) -> Option<[&str; 3]> {
     let mut ends = (1..=rest.len().min(40)).filter(|&end| rest.as_bytes()[end - 1].is_ascii_digit());
     let is_number = |text| Number::of(text).is_some_and(|number| number.fits(b'.') || number.fits(b','));
     let (number, suffix) = rest.split_at(ends.rfind(|&end| is_number(&rest[..end]))?);
-    let is_word = suffix.len() <= 16 && !suffix.trim_end_matches(['2', '3']).contains(char::is_numeric);
+    // A sign after a number is part of its value.
+    let is_word = suffix.len() <= 16
+        && !suffix.trim_start().starts_with(['-', '−', '+'])
+        && !suffix.trim_end_matches(['2', '3']).contains(char::is_numeric);
     (is_word && prefix.len() + suffix.len() > 0).then_some([prefix, number, suffix.trim_start()])
 }

@@ -1,6 +1,9 @@
 //! Times that are packed into digits or spread over cells, by a format as `strptime` has it.
 
+use std::borrow::Cow;
+
 use super::iso::days_in_month;
+use super::numbers::Number;
 
 /// Each with its digits. One without a number of them takes all that there are.
 const FIELDS: [(&str, usize); 15] = [
@@ -105,8 +108,18 @@ impl Fields {
     }
 }
 
+/// Without the marks that a spreadsheet has put between its millions and thousands.
+pub fn ungrouped(text: &str) -> Cow<'_, str> {
+    let is_grouped = text.chars().filter(|c| !c.is_ascii_digit()).count() > 1;
+    let number = is_grouped.then(|| Number::of(text)).flatten();
+    number.and_then(|number| number.plain(b'.').or(number.plain(b','))).map_or(text.into(), Into::into)
+}
+
 /// `text` in a usual spelling of a date-time, a time of day or seconds, if it has the form of `format`.
-pub fn respell(mut format: &str, mut text: &str) -> Option<String> {
+pub fn respell(mut format: &str, text: &str) -> Option<String> {
+    let is_packed = format.bytes().all(|byte| byte == b'%' || byte.is_ascii_alphanumeric());
+    let text = if is_packed { ungrouped(text) } else { text.into() };
+    let mut text = &*text;
     let mut fields = Fields::default();
     while let Some(next) = format.chars().next() {
         (format, text) = match next {

@@ -98,11 +98,15 @@ impl Quotes {
     }
 }
 
-/// Makes two cells of the first, if it has `separator`.
+/// Makes two cells of the first, if it has `separator`. With `]`, the bracket that opens goes too.
 pub fn part_first(cells: &mut Vec<Cow<str>>, separator: Option<&str>) {
     if let Some((first, second)) = cells.first().zip(separator).and_then(|(cell, end)| cell.split_once(end)) {
-        let parts = [first, second].map(|part| part.trim().to_owned().into());
-        cells.splice(..1, parts);
+        let first = first.strip_prefix('[').filter(|_| separator == Some("]")).unwrap_or(first);
+        let parts = [first, second]
+            .into_iter()
+            .take(if second.is_empty() && separator == Some("]") { 1 } else { 2 })
+            .map(|part| part.trim().to_owned().into());
+        cells.splice(..1, parts.collect::<Vec<_>>());
     }
 }
 

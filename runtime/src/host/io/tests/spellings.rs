@@ -45,6 +45,7 @@ fn marks_in_numbers() {
         numbers(PLAIN, ";", &["1", "1,23,4", "12 34", "(5)", "5-"]),
         &["1.0", "bad: …", "bad: …", "bad: …", "bad: …"],
     );
+    assert!(!numbers(PLAIN, ";", &["1", "5-"])[1].contains("suffix"));
     let with = |mark| Dialect { decimal: Some(mark), ..PLAIN };
     expect(
         numbers(with(b'.'), "\t", &["1,234", "1.234", "1,5"]),
