@@ -84,7 +84,7 @@ struct Search<'a, 'b> {
     rows: &'a mut Rows<'b>,
     sample: &'a [Vec<String>],
     hints: &'a Hints,
-    /// Each heading in small letters alone, without what leads to it in a path.
+
     names: Vec<String>,
 }
 
@@ -133,7 +133,7 @@ impl Search<'_, '_> {
     fn is_timely(&self, cell: usize) -> bool {
         let name = &self.names[cell];
         timeliness(self.rows.heading(cell)) > 0
-            || ["yymmdd", "ddmmyy", "mmddyy", "hhmm"].iter().any(|part| name.contains(part))
+            || ["yymmdd", "ddmmyy", "mmddyy", "hhmm", "hrmn"].iter().any(|part| name.contains(part))
     }
 
     /// The column with one of `names`. A short name, such as `min`, counts only beside another part.
@@ -145,7 +145,7 @@ impl Search<'_, '_> {
         let fits = |&cell: &usize| is_in(names, &self.names[cell]) && is_near(cell) && !is_least(cell);
         (0..self.names.len())
             .filter(fits)
-            .filter(|&cell| self.digits(cell) > 0)
+            .filter(|&cell| self.digits(cell) > 0 || names == MONTHS)
             .min_by_key(|&cell| distance(cell))
     }
 
@@ -207,7 +207,7 @@ impl Search<'_, '_> {
             let day = self.named(DAYS, &parts).map(|day| (day, "%d"));
             match self.named(MONTHS, &parts.iter().copied().chain(day).collect()) {
                 Some(month) => {
-                    parts.push((month, "%m"));
+                    parts.push((month, if self.digits(month) > 0 { "%m" } else { "%b" }));
                     parts.extend(self.named(DAYS, &parts).map(|day| (day, "%d")));
                 }
                 None => parts.extend(self.named(ORDINALS, &parts).map(|day| (day, "%j"))),
@@ -244,7 +244,9 @@ impl Search<'_, '_> {
         });
         let is_dated =
             parts.len() > 1 && (self.digits(cell) > 4 || is_padded || packed.falls < counted.falls);
-        let is_even = packed.unevenness() < 1.2 && packed.unevenness() * 1.5 < counted.unevenness();
+        let is_even = packed.unevenness() < 1.2
+            && (packed.unevenness() * 1.5 < counted.unevenness()
+                || is_padded && packed.falls < counted.falls);
         Ok(packed.unread <= counted.unread && (is_dated || is_even || self.names[cell].contains("hhmm")))
     }
 
@@ -260,12 +262,25 @@ impl Search<'_, '_> {
                 let Some(cell) = self.named(names, parts) else { break };
                 parts.push((cell, format));
             }
+            // Without a date, days are counted.
+            if parts[0].1 == "%H"
+                && let Some(day) = self.named(ORDINALS, parts)
+            {
+                parts.insert(0, (day, "%j"));
+            }
         } else if let Some(cell) = self.named(SECONDS, parts).filter(|_| parts.is_empty()) {
-            parts.push((cell, "%s"));
+            match self
+                .named(MINUTES, &vec![(cell, "%S")])
+                .filter(|&minutes| minutes < cell && self.names[minutes].len() > 2)
+            {
+                Some(minutes) => parts.extend([(minutes, "%M"), (cell, "%S")]),
+                None => parts.push((cell, "%s")),
+            }
         } else {
             for cell in free {
                 let is_named = self.is_timely(cell) || self.names[cell].starts_with("hour");
                 let format = match self.digits(cell) {
+                    1 | 2 if is_named && !parts.is_empty() => "%H",
                     3 | 4 if is_named => "%H%M",
                     5 | 6 if is_named => "%H%M%S",
                     _ => continue,
@@ -325,11 +340,30 @@ impl Search<'_, '_> {
     }
 }
 
+/// Each heading in small letters alone, without a word that several share, as `gps_hour` and `gps_min` do.
+fn names(rows: &Rows, width: usize) -> Vec<String> {
+    let name = |cell| words(split_unit(rows.heading(cell)).0.rsplit('.').next().unwrap_or_default());
+    let all: Vec<Vec<String>> = (0..width).map(name).collect();
+    let is_part = |word: &String| {
+        word.len() > 2
+            && [YEARS, MONTHS, DAYS, HOURS, MINUTES, SECONDS].iter().any(|names| is_in(names, word))
+    };
+    let split = |words: &[String]| match words {
+        [part, shared] | [shared, part] if is_part(part) && !is_part(shared) => {
+            Some((part.clone(), shared.clone()))
+        }
+        _ => None,
+    };
+    let pairs: Vec<_> = all.iter().filter_map(|words| split(words)).collect();
+    let is_shared =
+        |(part, shared): &(String, String)| pairs.iter().any(|other| other.1 == *shared && other.0 != *part);
+    all.iter().map(|words| split(words).filter(is_shared).map_or(words.concat(), |(part, _)| part)).collect()
+}
+
 /// The time, if the file has it in such a form.
 pub fn find(rows: &mut Rows, sample: &[Vec<String>], hints: &Hints) -> Result<Option<Stamp>, String> {
     let width = sample.iter().map(Vec::len).max().unwrap_or(0);
-    let name = |cell| words(split_unit(rows.heading(cell)).0.rsplit('.').next().unwrap_or_default()).concat();
-    let names = (0..width).map(name).collect();
+    let names = names(rows, width);
     let mut search = Search { rows, sample, hints, names };
     let parts = search.parts()?;
     // These need no format.

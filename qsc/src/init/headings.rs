@@ -15,7 +15,7 @@ const TIME_UNITS: [(TimeUnit, &str); 7] = [
 ];
 /// With those that Campbell's loggers write.
 const UNITS: &str = "- % v mv kv uv volt volts a ma amp amps ampere w kw wh kwh n kn nm newtons pa hpa kpa mpa bar mbar psi \
-                     c degc deg f degf k hz khz rpm m mm cm km um g kg l ml rad ohm db lux ppm rh ts rn avg smp tot max std";
+                     c degc deg f degf k hz khz rpm m mm cm km um g kg l ml rad ohm db lux ppm rh yr mo dy mn ts rn avg smp tot max std";
 const TIMES: &str = "time timestamp datetime date elapsed epoch uptime runtime stamp unixtime zeit zeitstempel datum uhrzeit \
                      temps heure tiempo fecha hora tempo tijd tid czas время 时间 時間 時刻";
 /// These mean the time only where they are the whole name.

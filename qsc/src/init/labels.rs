@@ -20,11 +20,14 @@ pub fn name_of(prefix: &str) -> &str {
     prefix.trim_matches([':', '=', '>', ' '])
 }
 
-/// The label, the number and the suffix of a cell. Without a label, only a known unit counts.
+/// The label, the number and the suffix of a cell. Without a label, a single letter has to be a known unit.
 pub fn parts(cell: &str) -> Option<[&str; 3]> {
     around_number(cell).filter(|[prefix, _, suffix]| {
         let unit = unit_of(suffix);
-        (unit.is_empty() || is_unit(unit) || !prefix.is_empty() && unit.chars().all(char::is_alphabetic))
+        (unit.is_empty()
+            || is_unit(unit)
+            || unit.chars().all(char::is_alphabetic)
+                && (!prefix.is_empty() || unit.len() > 1 && hexadecimal(cell).is_none()))
             && !is_value(cell)
     })
 }

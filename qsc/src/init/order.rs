@@ -174,13 +174,14 @@ pub fn check(
             ));
         }
     }
-    match (order.restart, order.is_newest_first()) {
+    let mostly_falls = order.first_fall.filter(|_| 2 * order.falls > 3 * order.rises);
+    match (mostly_falls.or(order.restart.filter(|_| !is_jitter)), order.is_newest_first()) {
         (_, true) if order.ties == 0 && order.falls > 1 => Ok(()),
         (_, true) => Err(format!(
             "its times never rise. If it has the newest row first, pass --sort, under which rows of one time keep \
              the order of the file; if its time counts down, {KEEP}"
         )),
-        (Some(Step { line, from, to }), _) if !is_jitter => Err(format!(
+        (Some(Step { line, from, to }), _) => Err(format!(
             "its time steps back by {} at line {line}, and goes on from there. If its rows are only out of order, \
              pass --sort; if its clock restarted or was set back, split the file there, or {KEEP}{}",
             spell_span(from - to),

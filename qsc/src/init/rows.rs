@@ -55,7 +55,7 @@ impl<'a> Rows<'a> {
     /// Or else the label of its numbers.
     pub fn heading(&self, cell: usize) -> &str {
         let label = || self.affixes.get(&cell).map_or("", |affixes| labels::name_of(affixes.prefix));
-        self.headings.get(cell).map_or_else(label, |heading| heading)
+        self.headings.get(cell).map_or_else(label, String::as_str)
     }
 
     /// The line of the first quote that never closes, or that would hide rows.

@@ -79,7 +79,14 @@ impl Line {
                 Sort::Word
             }
         };
-        let sorts: Vec<Sort> = cells.iter().map(|cell| sort(cell)).collect();
+        let mut sorts: Vec<Sort> = cells.iter().map(|cell| sort(cell)).collect();
+        // Before words alone, it heads the numbers of the rows.
+        if cells.len() > 1
+            && cells[0].eq_ignore_ascii_case("no")
+            && sorts[1..].iter().all(|&sort| sort == Sort::Word)
+        {
+            sorts[0] = Sort::Word;
+        }
         let values = cells.iter().zip(&sorts).filter(|(_, sort)| **sort == Sort::Value);
         let weight = values.map(|(cell, _)| cell.bytes().filter(u8::is_ascii_alphanumeric).count()).sum();
         let is_comment = ["# ", "% ", "//"].iter().any(|start| text.starts_with(start));

@@ -250,10 +250,11 @@ pub fn choose(rows: &mut Rows, hints: &Hints) -> Result<Option<Stamp>, String> {
         }
     }
     let is_among = |form| candidates.iter().any(|other| other.form == form);
-    let dated = candidates
-        .iter()
-        .filter(|own| own.varies())
-        .find(|own| own.form == Form::DateTime || own.form == Form::Clock && is_among(Form::Date));
+    let dated = candidates.iter().filter(|own| own.varies()).find(|own| {
+        own.form == Form::DateTime
+            || own.form == Form::Clock && is_among(Form::Date)
+            || own.form == Form::Date && own.texts.windows(2).all(|pair| pair[0] != pair[1])
+    });
     let chosen = match hints.time.as_deref() {
         Some("none") => None,
         Some(name) => {
@@ -315,6 +316,17 @@ pub fn choose(rows: &mut Rows, hints: &Hints) -> Result<Option<Stamp>, String> {
         if is_better {
             return Ok(Some(spread));
         }
+    }
+    let is_in_picoseconds = |own: &Candidate| {
+        rows.unit(own.cell).or(headings::split_unit(rows.heading(own.cell)).1) == Some("ps")
+    };
+    if let Some((own, _)) = chosen.as_ref().filter(|(own, _)| hints.unit.is_none() && is_in_picoseconds(own))
+    {
+        return Err(match own.usual_step(TimeUnit::Nanos).map(|step| step / 1e3) {
+            Some(step) if step < 0.999 => too_fine(step),
+            _ => "its time is in ps, and the limit of a timestamp is 1 ns; pass --time none and its --rate"
+                .into(),
+        });
     }
     match chosen.as_ref().and_then(|(own, stamp)| own.usual_step(stamp.unit)) {
         Some(step) if step < 0.999 => Err(too_fine(step)),

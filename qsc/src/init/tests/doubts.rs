@@ -78,6 +78,7 @@ fn rows_that_are_surely_late_are_put_in_order() {
         );
     }
     says(&seconds("9 8 7 6"), &["newest row first", "disorder = \"3 s\""]);
+    refusal(&log("time", &["00:00:01", "00:00:00", "23:59:59", "23:59:58"]), &["--sort"]);
     refusal(&seconds("9 8 8 7"), &["newest row first", "--sort", "counts down"]);
 }
 
@@ -113,6 +114,7 @@ fn a_repeated_hour_asks_for_its_zone() {
 fn steps_below_a_nanosecond_get_a_way_on() {
     for (file, rate) in [
         ("Time (s),v\n-0.0000000004,1\n-0.0000000002,2\n0.0000000000,3\n", "5 MHz"),
+        ("Time (ps),v\n0,1\n200,2\n400,3\n", "5 MHz"),
         ("t (ns),v\n0,1\n0.4,2\n0.8,3\n", "2.5 MHz"),
         ("X,CH1,Start,Increment,\nSequence,Volt,-2.0e-09,5.0e-10\n0,1.0,\n1,2.0,\n2,3.0,\n", "2 MHz"),
         ("Sample rate: 10 GSa/s\na,b\n3,1\n1,2\n2,3\n", "10 MHz"),

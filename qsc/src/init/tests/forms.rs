@@ -47,6 +47,10 @@ fn a_time_in_several_columns_or_packed_into_digits() {
         ("timestamp", "%Y%m%d%H%M%S%3f", 250, true),
         ("", "%Y,%m,%d,%H,%M,%S", 125_000, true),
         ("", "%Y%m%d%H%M", MINUTE, true),
+        ("UTC Year,UTC Month,UTC Day,UTC Hour,UTC Minute", "%Y,%m,%d,%H,%M", 7 * MINUTE, true),
+        ("Year,Month,Day,Hour", "%Y,%b,%d,%H", 60 * MINUTE, true),
+        ("Date,HrMn", "%Y%m%d,%H%M", 30 * MINUTE, true),
+        ("Date,Time", "%Y%m%d,%-H", 60 * MINUTE, true),
         ("Hour,Minute,Second", "%-H,%-M,%-S", 7000, false),
         ("utc", "%H%M%S%.2f", 500, false),
     ] {
@@ -56,6 +60,14 @@ fn a_time_in_several_columns_or_packed_into_digits() {
     }
     gives("Datum;x\n1.970.010.101;1\n1.970.010.102;2\n", &[], &["3600: 1", "7200: 2"]);
     gives("When,,,What\nHour,Minute,Second,x\n0,0,59,1\n0,1,0,2\n", &[], &["59: 1", "60: 2"]);
+    gives("min,sec,x\n0,58,1\n0,59,2\n120,0,3\n", &[], &["58: 1", "59: 2", "7200: 3"]);
+    gives("Day,Hour,Minute,x\n0,23,59,1\n1,0,0,2\n5,0,1,3\n", &[], &["86340: 1", "86400: 2", "432060: 3"]);
+    gives("time,x\n235959,1\n000000,2\n000001,3\n", &[], &["86399: 1", "86400: 2", "86401: 3"]);
+    gives("No,year,month,day,x\n1,1970,1,2,5\n2,1970,1,3,6\n", &["No = "], &["86400: 1 5", "172800: 2 6"]);
+    says(
+        "#YY MM DD hh mm WSPD\n#yr mo dy hr mn m/s\n2024 03 01 02 00 5.0\n2024 03 01 02 10 5.0\n",
+        &["WSPD = ", "%M"],
+    );
     gives("secs,nsecs,x\n5,500000000,1\n6,0,2\n6,500000000,3\n", &[], &["5.5: 1", "6: 2", "6.5: 3"]);
     gives("{\"year\":1970,\"month\":1,\"day\":2,\"x\":1}\n", &["columns = ["], &["86400: 1"]);
 }
@@ -82,6 +94,7 @@ fn a_date_time_goes_before_a_number_of_unknown_unit() {
         &[],
         &["10: 5000 1", "20: 15000 2"],
     );
+    gives("Time,Date,x\n1,1970-01-02,5\n2,1970-01-03,6\n", &[], &["86400: 1 5", "172800: 2 6"]);
     // Here the date-times bear the guess out, and are too coarse themselves.
     let rows: String =
         (0..12).map(|row| format!("{}.{},1970-01-01 00:00:0{}\n", row / 2, row % 2 * 5, row / 2)).collect();
@@ -122,6 +135,7 @@ fn labels_and_units_around_numbers() {
         "temp:20,5;hum:40\ntemp:-1,5;hum:41\n",
         "temp: 20.5 C\thum: 40\ntemp: -1.5 C\thum: 41\n",
         "temp: 20.5 C hum: 40 %\ntemp: -1.5 C hum: 41 %\n",
+        "temp,hum\n20.5 dBm,40lbs\n-1.5 dBm,41lbs\n",
         "temp,hum\n20.5C,40%\n-1.5C,41%\n",
         "{\"temp\":\"20.5 C\",\"hum\":40}\n{\"temp\":\"-1.5 C\",\"hum\":41}\n",
     ] {

@@ -6,10 +6,11 @@ use super::iso::days_in_month;
 use super::numbers::Number;
 
 /// Each with its digits. One without a number of them takes all that there are.
-const FIELDS: [(&str, usize); 15] = [
+const FIELDS: [(&str, usize); 16] = [
     ("Y", 4),
     ("y", 2),
     ("m", 2),
+    ("b", 0),
     ("d", 2),
     ("j", 3),
     ("H", 2),
@@ -36,20 +37,20 @@ pub fn has_date(format: &str) -> Result<bool, &'static str> {
     let names = format.match_indices('%').map(|(at, _)| Some(FIELDS[field(&format[at..])?.0].0));
     let names: Vec<&str> = names
         .collect::<Option<_>>()
-        .ok_or("its fields are %Y, %y, %m, %d, %j, %H, %M, %S, %f, %3f, %6f, %9f, %s, %x and %X")?;
+        .ok_or("its fields are %Y, %y, %m, %b, %d, %j, %H, %M, %S, %f, %3f, %6f, %9f, %s, %x and %X")?;
     let among = |all: &[&str]| {
         let mut own: Vec<&str> = names.iter().copied().filter(|name| all.contains(name)).collect();
         own.sort_by_key(|name| all.iter().position(|other| other == name));
         own.concat()
     };
-    let (date, time) = (among(&["Y", "y", "m", "d", "j", "x"]), among(&["H", "M", "S", "X", "s"]));
+    let (date, time) = (among(&["Y", "y", "m", "b", "d", "j", "x"]), among(&["H", "M", "S", "X", "s"]));
     let fractions = names.iter().filter(|name| name.ends_with('f')).count();
-    match (&*date.replace('y', "Y"), &*time) {
+    match (&*date.replace('y', "Y").replace('b', "m"), &*time) {
         (_, "" | "H" | "HM") if fractions > 0 => Err("a fraction needs the seconds, %S"),
         _ if fractions > 1 => Err("give it one fraction of a second"),
         ("Ym", "") | ("Ymd" | "Yj" | "x", "" | "H" | "HM" | "HMS" | "X") => Ok(true),
-        ("", "HM" | "HMS" | "X" | "s") => Ok(false),
-        _ => Err("give it each part once, from the year or the hour down, as in \"%Y%m%d %H%M\""),
+        ("", "HM" | "HMS" | "MS" | "X" | "s") | ("d" | "j", "H" | "HM" | "HMS") => Ok(false),
+        _ => Err("give it each part once, none left out between them, as in \"%Y%m%d %H%M\""),
     }
 }
 
@@ -66,8 +67,12 @@ impl Fields {
     fn read<'a, 'b>(&mut self, mut format: &'a str, text: &'b str) -> Option<(&'a str, &'b str)> {
         let (first, rest) = field(format)?;
         let (name, width) = FIELDS[first];
-        let is_word = name.eq_ignore_ascii_case("x");
-        let ends = |c: char| if is_word { c.is_whitespace() } else { !c.is_ascii_digit() };
+
+        let ends = |c: char| match name {
+            "x" | "X" => c.is_whitespace(),
+            "b" => !c.is_alphabetic(),
+            _ => !c.is_ascii_digit(),
+        };
         let (run, mut text) = text.split_at(text.find(ends).unwrap_or(text.len()));
         (!run.is_empty()).then_some(())?;
         if width == 0 {
@@ -79,11 +84,17 @@ impl Fields {
             group.push(index);
             format = rest;
         }
+        // The largest part of an elapsed time can have any number of digits.
+        let excess = if group.len() == 1 && ["d", "j", "H", "M"].contains(&name) {
+            run.len().saturating_sub(width)
+        } else {
+            0
+        };
         // What was saved as a number has lost its leading zeros.
         let width: usize = group.iter().map(|&index| FIELDS[index].1).sum();
-        let mut digits = "0".repeat(width.checked_sub(run.len())?) + run;
+        let mut digits = "0".repeat((width + excess).checked_sub(run.len())?) + run;
         for &index in group.iter().rev() {
-            self.0[index] = Some(digits.split_off(digits.len() - FIELDS[index].1));
+            self.0[index] = Some(digits.split_off(digits.len() - FIELDS[index].1 - excess));
         }
         if let Some(after) = text.strip_prefix(['.', ',']).filter(|_| !format.starts_with(['.', ','])) {
             let (fraction, rest) = after.split_at(after.bytes().take_while(u8::is_ascii_digit).count());
@@ -100,11 +111,13 @@ impl Fields {
         let number = |name| self.get(name)?.parse::<i64>().ok();
         let year = number("Y").or(number("y").map(|year| year + if year < 69 { 2000 } else { 1900 }));
         let Some(year) = year else { return self.get("x").map(Into::into) };
-        let (mut month, mut day) = (number("m").unwrap_or(1), number("d").or(number("j")).unwrap_or(1));
-        while self.get("j").is_some() && day > days_in_month(year, month) {
+        let day = self.get("d").or(self.get("j")).map_or(1, |day| day.parse().unwrap_or(0));
+        let (mut month, mut day) = (number("m").unwrap_or(1), day);
+        while self.get("j").is_some() && month <= 12 && day > days_in_month(year, month) {
             (month, day) = (month + 1, day - days_in_month(year, month));
         }
-        Some(format!("{year:04}-{month:02}-{day:02}"))
+        let month = self.get("b").map_or(format!("{month:02}"), Into::into);
+        Some(format!("{year:04}-{month}-{day:02}"))
     }
 }
 
@@ -129,12 +142,20 @@ pub fn respell(mut format: &str, text: &str) -> Option<String> {
         };
     }
     let part = |name| fields.get(name).unwrap_or("00");
-    let whole = fields.get("X").or(fields.get("s"));
-    let mut time = whole.map_or_else(|| [part("H"), part("M"), part("S")].join(":"), Into::into);
+    let (date, whole) = (fields.date(), fields.get("X").or(fields.get("s")));
+    let mut time = match (whole, fields.get("d").or(fields.get("j")).filter(|_| date.is_none())) {
+        (Some(whole), _) => whole.into(),
+        (_, Some(days)) => {
+            let hours = 24 * u64::from(days.parse::<u32>().ok()?) + u64::from(part("H").parse::<u8>().ok()?);
+            format!("{hours}:{}:{}", part("M"), part("S"))
+        }
+        _ if date.is_none() && fields.get("H").is_none() => [part("M"), part("S")].join(":"),
+        _ => [part("H"), part("M"), part("S")].join(":"),
+    };
     if let Some(fraction) = ["f", "3f", "6f", "9f"].into_iter().find_map(|name| fields.get(name)) {
         time.extend([".", fraction]);
     }
-    text.is_empty().then(|| fields.date().map_or(time.clone(), |date| format!("{date} {time}")))
+    text.is_empty().then(|| date.map_or(time.clone(), |date| format!("{date} {time}")))
 }
 
 /// The cells of a time as one text. An empty one must not pass for midnight.

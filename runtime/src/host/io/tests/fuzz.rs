@@ -164,3 +164,26 @@ fn a_damaged_state_causes_no_panic() {
     }
     assert!(accepted > 500);
 }
+
+#[test]
+fn what_a_time_needs_survives_a_hand_over() {
+    let parts = Dialect {
+        time_parts: &[Place::Header("h"), Place::Header("m")],
+        time_format: Some("%H %M %S"),
+        ..Dialect::DETECTED
+    };
+    let wraps = Dialect { wrap: Some(100_000_000_000), first_separator: Some("->"), ..Dialect::DETECTED };
+    for (dialect, text, wanted) in [
+        (parts, "m,x,h,t\n59,1,23,59\n0,2,0,1\n", ["86399|1.0", "86401|2.0"]),
+        (
+            parts,
+            "{\"m\":59,\"x\":1,\"h\":23,\"t\":59}\n{\"t\":1,\"m\":0,\"x\":2,\"h\":0}\n",
+            ["86399|1.0", "86401|2.0"],
+        ),
+        (wraps, "t -> x,n\n99 -> 1,0\n1 -> 2,0\n", ["99|1.0", "101|2.0"]),
+    ] {
+        let (plan, pieces) = (plan(SECONDS, 1, dialect), Pieces::new(text.as_bytes(), Some(1)));
+        let mut hand_over = |file: &mut TextFile| *file = loaded(plan, &pieces, saved(file)).unwrap();
+        assert_eq!(rows_of(plan, pieces.input(), &mut hand_over), wanted);
+    }
+}

@@ -215,3 +215,23 @@ fn a_row_of_csv_has_exactly_the_plans_cells() {
     ];
     gives(reader::<CsvMessages>(None, None), cases);
 }
+
+#[test]
+fn rows_of_a_message_are_not_lost_between_stray_quotes_or_in_a_repeated_hour() {
+    let berlin =
+        crate::Zone { name: "Europe/Berlin", first_offset: 7200, transitions: &[(1_729_990_800, 3600)] };
+    let read = |multiline, message: &str| {
+        let mut plan = source(&NAMES[..2], Stamps::Column(Place::Header("time"), TimeUnit::DateTime));
+        (plan.dialect.zone, plan.dialect.multiline) = (Some(berlin), multiline);
+        let (mut unpack, mut rows) = (CsvMessages::new::<All>(Box::leak(plan.into()), None), Vec::new());
+        unpack.unpack::<All>(message.as_bytes(), &mut |row| {
+            rows.push(row.map(|(time, row)| (time.unwrap().0 / 1_000_000_000 - 1_729_990_800, row.1)))
+        });
+        rows
+    };
+    let message = "2024-10-27 02:30,\"a,1\n2024-10-27 02:45,b,2\n2024-10-27 02:00,c\",3\n";
+    assert_eq!(read(Some(false), message), [Ok((-1800, 1.0)), Ok((-900, 2.0)), Ok((0, 3.0))]);
+    let rows = read(None, message);
+    assert!(rows[0].as_ref().is_err_and(|why| why.contains("multiline = false")), "{rows:?}");
+    assert_eq!(rows[1..], [Ok((-900, 2.0)), Ok((0, 3.0))]);
+}
