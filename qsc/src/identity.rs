@@ -15,13 +15,13 @@ pub use encoding::Encode;
 
 use crate::analysis::Analysis;
 use crate::comedi::{Reference, Trigger};
-use crate::expr::{Accumulator, Band, Expr, Kind, Measure, Memory, Operator};
+use crate::expr::{Accumulator, Band, Expr, Filter, Kind, Measure, Memory, Operator};
 use crate::hash;
 use crate::lower::{Circuit, Part, Probe, Step, StepId, Work};
 use crate::plan::socket::Socket;
 use crate::plan::table::name_of;
 use crate::plan::{Cell, Dialect, JoinMode, Origin, Source, TimeUnit};
-use crate::query::{Clock, Epoch, Job, NodeId, Op, Query, Scan, Select};
+use crate::query::{Aggregate, Clock, Epoch, Job, NodeId, Op, Query, Scan, Select};
 use crate::read::affixes::Affixes;
 use crate::read::local::Pass;
 use crate::units::Span;
@@ -90,6 +90,9 @@ fn measure(measure: &Measure) -> String {
 fn memories(select: &Select) -> String {
     list(select.memories().map(|(entry, memory, arguments)| match memory {
         Memory::Recurrence { name, .. } => format!("{}:{name} {}", name.len(), select.entries[entry].ty),
+        Memory::Filter(filter @ Filter { timing: Some(timing), .. }) => {
+            format!("timed {} {} {} {}", timing.holds, band(filter.band), filter.order, expr(&arguments[0]))
+        }
         Memory::Filter(filter) => format!("{} {} {}", band(filter.band), filter.order, expr(&arguments[0])),
         Memory::Travel { .. } => list(arguments[..2].iter().map(expr)),
         _ => format!("{} {}", memory.name(), list(arguments.first().map(expr))),
@@ -233,6 +236,11 @@ fn scan(scan: &Scan) -> String {
     list([scan.device.path.clone(), list(channels), list(periods)])
 }
 
+/// Nothing for windows in UTC.
+fn local(aggregate: &Aggregate) -> String {
+    aggregate.zone.map(|zone| format!(" in {}", zone.name)).unwrap_or_default()
+}
+
 fn key(columns: &[usize]) -> String {
     list(columns.iter().map(usize::to_string))
 }
@@ -246,6 +254,7 @@ fn work(step: &Step, op: &Op) -> String {
         (Work::Select(_), _) => "select".into(),
         (Work::Track(select), _) => format!("track {}", memories(select)),
         (Work::Timeout(_), _) => "timeout".into(),
+        (Work::Watch { until_first_row, .. }, _) => format!("watch {until_first_row}"),
         (Work::Alarm(_), _) => "alarm".into(),
         (Work::Capture(_), _) => "capture".into(),
         (Work::Cycles(own), _) => {
@@ -256,15 +265,16 @@ fn work(step: &Step, op: &Op) -> String {
         }
         (Work::Sample { keep, of, seed }, _) => format!("sample {keep} {of} {seed}"),
         (Work::Aggregate(own), _) => {
-            format!("aggregate {} {}", own.window.0, list(own.measures.iter().map(measure)))
+            format!("aggregate {} {}{}", own.window.0, list(own.measures.iter().map(measure)), local(own))
         }
         (Work::Groups(own), _) => {
             let (aggregate, key) = (&own.aggregate, key(&own.keying.columns));
             format!(
-                "groups {key} {} {} {}",
+                "groups {key} {} {} {}{}",
                 aggregate.window.0,
                 aggregate.every.0,
-                list(aggregate.measures.iter().map(measure))
+                list(aggregate.measures.iter().map(measure)),
+                local(aggregate)
             )
         }
         (Work::PerKey(own), _) => {
@@ -323,6 +333,12 @@ pub fn written_keys(query: &Query, circuit: &Circuit) -> Vec<String> {
         keys.push(format!("{:016x}", hash::of(parts).wrapping_add(twins as u64)));
     }
     keys
+}
+
+/// The oldest revision of the runtime from whose state `step` can go on. In the first, a window of windows
+/// had the row at its start in place of the one at its end.
+pub fn oldest_revision(step: &Step) -> u8 {
+    if step.is_behind_windows() { 2 } else { 1 }
 }
 
 /// A source, stream or sink that a step runs for.

@@ -142,7 +142,9 @@ fn inconsistency(node: &Node, inputs: &[(&Node, Quality)], response: Span) -> f6
         }
         Op::Aggregate(aggregate)
         | Op::Cycles(Cycles { aggregate, .. })
-        | Op::Groups(Groups { aggregate, .. }) => 2.0 * inherited + aggregate.window.seconds(),
+        | Op::Groups(Groups { aggregate, .. }) => {
+            2.0 * inherited + (aggregate.window + aggregate.stretch()).seconds()
+        }
         Op::Resample { .. } => resampled(node, inputs[0].0, inherited),
         Op::Join(join) => {
             // ΔT′ of 7.2.2. Beyond the dissertation, a held sample can be its own period old.

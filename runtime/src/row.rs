@@ -43,11 +43,14 @@ pub struct Tuple<T> {
 
 impl<T: Row> Default for Tuple<T> {
     fn default() -> Self {
-        Self::gap(Time::DAWN)
+        Self::NONE
     }
 }
 
 impl<T: Row> Tuple<T> {
+    /// What comes before the first.
+    pub const NONE: Self = Self { time: Time::DAWN, kind: Kind::Gap, row: T::NULL };
+
     #[inline]
     pub fn new(time: Time, row: T) -> Self {
         Self { time, kind: Kind::Data, row }

@@ -2,9 +2,13 @@
 //!
 //! One method both saves and loads, so the two cannot disagree. Values are little-endian and have no
 //! padding, so the bytes do not depend on how a compiler lays out a struct. Whoever changes what a
-//! `pass` writes has to raise the snapshot's format, and keep reading the older one.
+//! step's `pass` writes has to raise `REVISION`, and keep reading the older ones.
 
 use crate::{Kind, Row, Span, Time, Tuple};
+
+/// Of the states of steps. The first is that of version 0.1.0. The second adds the warm-up of an alarm,
+/// the windows that an aggregate has counted, and the target of a `slew`.
+pub const REVISION: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -18,6 +22,8 @@ pub struct Tape<'a> {
     pub direction: Direction,
     /// The instant of the hand-over, among the step's timestamps. `Time::DAWN` in a replay.
     pub now: Time,
+    /// That of the executable which wrote the state.
+    pub(crate) revision: u8,
     /// Set if the step now carries a column that its state lacks: how long a tuple goes on counting
     /// toward its results.
     pub(crate) widening: Option<Span>,
@@ -40,6 +46,7 @@ impl<'a> Tape<'a> {
         Self {
             direction,
             now,
+            revision: REVISION,
             widening,
             latest,
             reach,

@@ -93,7 +93,10 @@ pub(super) fn objections(query: &Query, node: &Node, terms: &Terms) -> Vec<Diagn
         (max_groups.is_none() && !terms.chosen.is_empty()).then(|| without_max_groups(node, keys))
     };
     match &node.op {
-        Op::Groups(own) => Vec::from_iter(of_keying(node, &own.keying, &key(&own.keying), "in one window")),
+        Op::Groups(own) => {
+            let scope = if own.holding.is_some() { "at once" } else { "in one window" };
+            Vec::from_iter(of_keying(node, &own.keying, &key(&own.keying), scope))
+        }
         Op::PerKey(PerKey { keying, job }) => {
             let blocks = matches!(job, Job::Totals(_)) && !is_closed && keying.idle.is_none();
             let blocking = blocks.then(|| {

@@ -2,10 +2,10 @@
 
 use super::{Linear, keyed};
 use crate::envelope::Envelope;
-use crate::expr::{Accumulator, Column, Expr, Kind, Measure, Memory, Operator, Type};
+use crate::expr::{Accumulator, Column, Expr, Filter, Kind, Measure, Memory, Operator, Type};
 use crate::lower::{Circuit, Probe, Row, StepId, Work, conjuncts};
 use crate::plan::{SinkKind, Source};
-use crate::query::{Node, Op, Query, Scan, Spectrum};
+use crate::query::{Aggregate, Alarm, Node, Op, Query, Scan, Spectrum};
 use crate::size;
 use crate::units::Span;
 
@@ -26,6 +26,8 @@ pub const USER_FUNCTION: u64 = 1000;
 
 fn of_memory(memory: &Memory) -> u64 {
     match memory {
+        // An exponential and a sine for each.
+        Memory::Filter(Filter { timing: Some(timing), .. }) => 16 + 100 * timing.modes.len() as u64,
         Memory::Filter(filter) => 4 + 8 * filter.sections.len() as u64,
         // A binary search, whose branches cannot be predicted.
         Memory::Delay { .. } | Memory::Travel { .. } => 250,
@@ -104,6 +106,7 @@ pub fn of_moving(row: &Row) -> f64 {
 /// Adding a value, and merging two accumulators.
 fn of_measure(measure: &Measure) -> (f64, f64) {
     let (add, merge) = match measure.accumulator {
+        Accumulator::Moments(order) if measure.holds => (20.0 * order as f64, 20.0 * order as f64),
         Accumulator::Moments(order) => (4.0 * order as f64, 20.0 * order as f64),
         _ => (4.0, 4.0 + measure.bytes() as f64 / 4.0),
     };
@@ -113,6 +116,16 @@ fn of_measure(measure: &Measure) -> (f64, f64) {
 /// The same for all accumulators of a summary.
 pub fn of_measures(measures: &[Measure]) -> (f64, f64) {
     measures.iter().map(of_measure).fold((8.0, 20.0), |a, b| (a.0 + b.0, a.1 + b.1))
+}
+
+/// Its conditions, and what it does during a warm-up.
+pub fn of_alarm(alarm: &Alarm) -> f64 {
+    of_exprs(alarm.exprs()) + if alarm.warming.is_some() { 12.0 } else { 0.0 }
+}
+
+/// Finding where a window begins and ends on the clocks of a zone, and where an inner one did.
+pub fn of_zones(aggregate: &Aggregate) -> [f64; 2] {
+    [aggregate.zone, aggregate.behind.and_then(|inner| inner.zone)].map(|zone| zone.map_or(0.0, |_| 600.0))
 }
 
 /// Taking a sample in, and giving a value out.
@@ -143,8 +156,8 @@ pub fn of_step(query: &Query, circuit: &Circuit, envelopes: &[Envelope], id: Ste
         }
         Work::Filter(condition) => (writing + of_exprs(condition), 0.0),
         Work::Select(select) | Work::Track(select) => (writing + of_exprs(&select.entries), 0.0),
-        Work::Timeout(_) => (8.0 + 2.0 * writing, 0.0),
-        Work::Alarm(alarm) => (12.0 + writing + of_exprs(&alarm.conditions), 0.0),
+        Work::Timeout(_) | Work::Watch { .. } => (8.0 + 2.0 * writing, 0.0),
+        Work::Alarm(alarm) => (12.0 + writing + of_alarm(alarm), 0.0),
         Work::Capture(_) => (12.0 + writing, 0.0),
         Work::Cycles(cycles) => {
             let (add, merge) = of_measures(&cycles.aggregate.measures);
@@ -168,6 +181,7 @@ pub fn of_step(query: &Query, circuit: &Circuit, envelopes: &[Envelope], id: Ste
         | Work::Both(_) => {
             let tables = size::tables(circuit, envelopes, id);
             let costs = keyed::of_step(circuit, step, &tables);
+            fixed += keyed::of_expiry(step);
             fixed += tables.iter().filter(|table| table.is_sampled).count() as f64 * of_sampling(costs.0).0;
             costs
         }
@@ -175,9 +189,9 @@ pub fn of_step(query: &Query, circuit: &Circuit, envelopes: &[Envelope], id: Ste
         Work::Sample { .. } => (writing + 8.0, 0.0),
         Work::Sink => (writing, 0.0),
         Work::Aggregate(aggregate) => {
-            let (add, merge) = of_measures(&aggregate.measures);
+            let ((add, merge), [own, inner]) = (of_measures(&aggregate.measures), of_zones(aggregate));
             // Up to two panes end in each window, with four merges each.
-            (add, 2.0 * (add + 4.0 * merge) + writing + of_exprs(&aggregate.entries))
+            (add + inner, 2.0 * (add + 4.0 * merge) + own + writing + of_exprs(&aggregate.entries))
         }
         Work::Fir(fir) => {
             let channels = row.channels().len() as f64;

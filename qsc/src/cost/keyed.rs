@@ -1,9 +1,10 @@
 //! The built-in costs of the steps with keys, in nanoseconds. They are those of keys that all collide.
 
-use super::estimate::{of_exprs, of_measures, of_moving, of_sampling};
+use super::estimate::{of_alarm, of_exprs, of_measures, of_moving, of_sampling, of_zones};
 use crate::lower::{Circuit, Step, Work};
 use crate::query::Job;
 use crate::size::Table;
+use crate::units::Span;
 
 /// Comparing the key of one slot, which is likely in no cache once the table is large.
 fn of_a_level(table: &Table) -> f64 {
@@ -25,6 +26,14 @@ const WITNESS: f64 = 150.0;
 const CELL: f64 = 30.0;
 const GAUGES: f64 = 4.0;
 
+/// Ending what all keys hold, as a gap marker and the end of the input do.
+pub fn of_expiry(step: &Step) -> f64 {
+    match &step.work {
+        Work::Groups(own) if own.holding.is_some() => 14.0 * own.keying.groups() as f64,
+        _ => 0.0,
+    }
+}
+
 /// For each tuple that it takes, and for each row that it gives or key that it frees.
 pub fn of_step(circuit: &Circuit, step: &Step, tables: &[Table]) -> (f64, f64) {
     let writing = of_moving(&circuit.rows[step.row]);
@@ -38,14 +47,35 @@ pub fn of_step(circuit: &Circuit, step: &Step, tables: &[Table]) -> (f64, f64) {
             let ((add, merge), ordering) =
                 (of_measures(&own.aggregate.measures), most(|table| 1.4 * table.depth() * of_a_level(table)));
             let sliding = if own.aggregate.window > own.aggregate.every { 8.0 * merge } else { merge };
+            // Gap markers lie a timeout apart.
+            let timeout = own.holding.and_then(|holding| holding.timeout);
+            let share =
+                |timeout: Span| (circuit.input(step, 0).rate.period().seconds() / timeout.seconds()).min(1.0);
+            let expiring = of_expiry(step) * timeout.map_or(0.0, share);
+            let (holding, local) = (own.holding.map_or(0.0, |_| add + merge), of_zones(&own.aggregate)[0]);
             (
-                add + merge + finding + changing + watching + ordering / 2.0,
-                sliding + ordering + finding + changing + writing + of_exprs(&own.aggregate.entries),
+                add + merge + finding + changing + watching + ordering / 2.0 + holding + expiring + local,
+                holding
+                    + local
+                    + sliding
+                    + ordering
+                    + finding
+                    + changing
+                    + writing
+                    + of_exprs(&own.aggregate.entries),
             )
         }
         Work::PerKey(own) => {
             let (taking, giving) = match &own.job {
                 Job::Totals(own) => (of_measures(&own.measures).0, of_exprs(&own.entries)),
+                Job::Alarm(alarm) => {
+                    // Each level of the heap of timers compares three.
+                    let timing = alarm
+                        .timers()
+                        .next()
+                        .map_or(0.0, |_| most(|table| 3.0 * table.depth() * of_a_level(table)));
+                    (20.0 + of_alarm(alarm) + timing, timing)
+                }
                 job => (20.0 + of_exprs(job.exprs()), 0.0),
             };
             (taking + finding + changing + watching + writing, giving + finding + changing + writing)

@@ -194,18 +194,22 @@ fn completed(measured: Measurement, estimated: Linear, step: &Step) -> Linear {
             let (sample, share) = estimate::of_sampling(per_tuple + branches);
             (branches + share, sample)
         }
+        Work::Watch { .. } => (estimated.per_input, 0.0),
+        // Made-up events come evenly, which spares such a filter its work.
+        Work::Track(select) if select.has_timed_filter() => (estimated.per_input, 0.0),
         Work::Filter(condition) => (estimate::of_branches(condition), 0.0),
         Work::Select(select) | Work::Track(select) => (estimate::of_branches(&select.entries), 0.0),
         Work::Alarm(_) | Work::Cycles(_) | Work::Spectrum(_) => (estimated.per_input, estimated.fixed),
         Work::Aggregate(aggregate) => (
-            estimate::of_branches(aggregate.measures.iter().map(|measure| &measure.argument)),
+            estimate::of_branches(aggregate.measures.iter().map(|measure| &measure.argument))
+                + estimate::of_zones(aggregate)[1],
             estimated.per_output,
         ),
         // No calibration has the most keys, or ones that collide.
         Work::Groups(_) | Work::PerKey(_) | Work::Match(_) | Work::Punctuate(..) | Work::Both(_) => {
             let [per_input, per_output] =
                 [estimated.per_input, estimated.per_output].map(|own| own.max(per_tuple));
-            return Linear { fixed, per_input, per_output, slower, backlog };
+            return Linear { fixed: fixed + keyed::of_expiry(step), per_input, per_output, slower, backlog };
         }
         // Nor has it the tuple with the most candidates.
         Work::Rules(_) => {

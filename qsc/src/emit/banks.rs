@@ -38,7 +38,10 @@ pub fn banks(select: &Select) -> Vec<Bank<'_>> {
     let calls: Vec<(usize, &Memory, &[Expr])> = select.memories().collect();
     let mut banks = Vec::new();
     for (index, &(first, memory, _)) in calls.iter().enumerate() {
-        let (Memory::Filter(filter), None) = (memory, place(&banks, first)) else { continue };
+        let (Memory::Filter(filter @ Filter { timing: None, .. }), None) = (memory, place(&banks, first))
+        else {
+            continue;
+        };
         let fits = |&&(entry, other, arguments): &&(usize, &Memory, &[Expr])| {
             other == memory && place(&banks, entry).is_none() && latest(&arguments[0], &banks) < Some(first)
         };

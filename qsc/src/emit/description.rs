@@ -128,6 +128,7 @@ impl Emitter<'_> {
                     && circuit.input_row(step, port).schema.has(Class::Continuous);
                 let own = match &step.work {
                     Work::Aggregate(aggregate) if !has_gaps => aggregate.every * MOST_EMPTY_WINDOWS,
+                    Work::Groups(own) if own.holding.is_some() => own.aggregate.every * MOST_EMPTY_WINDOWS,
                     _ => Span::UNBOUNDED,
                 };
                 leaps[input.from] = leaps[input.from].min(leaps[id]).min(own);
@@ -267,8 +268,8 @@ impl Emitter<'_> {
         let (step, carried) = (&circuit.steps[id], &circuit.rows[circuit.steps[id].row].carried);
         let states = circuit.trims[id].states.iter().map(|place| carried.len() + place);
         let pruned = (0..carried.len()).filter(|&column| !carried[column]).chain(states).map(number);
-        let hindsight = span(step.hindsight(query));
-        quote!(owners: &[#(#owners),*], pruned: &[#(#pruned),*], hindsight: #hindsight)
+        let (hindsight, revision) = (span(step.hindsight(query)), number(identity::oldest_revision(step)));
+        quote!(owners: &[#(#owners),*], pruned: &[#(#pruned),*], hindsight: #hindsight, oldest_revision: #revision)
     }
 
     pub(super) fn steps_of(&self, task: usize) -> impl Iterator<Item = StepId> {

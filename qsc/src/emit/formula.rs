@@ -7,11 +7,12 @@ use super::banks::{self, Bank};
 use super::expr::{Scope, rust_type};
 use super::queries::parameters;
 use super::{Emitter, doc, float, ident, number, span};
-use crate::expr::{Expr, Filter, Memory};
+use crate::expr::{Expr, Filter, Memory, Timing};
 use crate::lower::{Step, StepId};
+use crate::plan::Class;
 use crate::query::{Keying, Select};
 
-pub const TYPES: [&str; 15] = [
+pub const TYPES: [&str; 20] = [
     "Bank",
     "Biquads",
     "Changed",
@@ -21,11 +22,16 @@ pub const TYPES: [&str; 15] = [
     "Held",
     "Integral",
     "Interval",
+    "Mode",
     "Past",
     "Previous",
     "Recurrence",
+    "Response",
     "Section",
     "Slew",
+    "StepIntegral",
+    "StepSlew",
+    "TimedFilter",
     "Travel",
 ];
 
@@ -36,14 +42,46 @@ fn field(memory: &Memory, entry: usize) -> Ident {
     }
 }
 
-fn sections(index: usize) -> Ident {
-    ident(&format!("SECTIONS_{index}"))
+/// The name of the constant that has the filter at `index`.
+fn constant_name(index: usize, filter: &Filter) -> Ident {
+    ident(&format!("{}_{index}", if filter.timing.is_some() { "RESPONSE" } else { "SECTIONS" }))
+}
+
+fn floats(values: &[f64]) -> TokenStream {
+    let values = values.iter().map(|value| float(value, ""));
+    quote!([#(#values),*])
+}
+
+fn constant(index: usize, filter: &Filter) -> TokenStream {
+    let about = doc(format!("Butterworth of order {}, for what lies {}.", filter.order, filter.band));
+    let name = constant_name(index, filter);
+    let Some(Timing { gain, period, modes, .. }) = &filter.timing else {
+        let (count, rows) = (number(filter.sections.len()), filter.sections.iter().map(|row| floats(row)));
+        return quote!(#about const #name: [Section; #count] = [#(#rows),*];);
+    };
+    let (count, gain, period) = (number(modes.len()), float(gain, ""), span(*period));
+    let modes = modes.iter().map(|mode| {
+        let (pole, weight, even) =
+            (floats(&mode.pole), floats(&mode.weight), mode.even.map(|own| floats(&own)));
+        quote!(Mode { pole: #pole, weight: #weight, even: [#(#even),*] })
+    });
+    quote!(#about const #name: Response<#count> = Response { gain: #gain, period: #period, modes: [#(#modes),*] };)
+}
+
+fn is_step(arguments: &[Expr]) -> bool {
+    arguments[0].class == Some(Class::Step)
 }
 
 impl Memory {
     fn takes_time(&self) -> bool {
-        matches!(self, Self::Interval | Self::Derivative | Self::Integral | Self::Slew)
-            || self.history().is_some()
+        matches!(
+            self,
+            Self::Interval
+                | Self::Derivative
+                | Self::Integral
+                | Self::Slew
+                | Self::Filter(Filter { timing: Some(_), .. })
+        ) || self.history().is_some()
     }
 
     /// Its type's name and generic arguments.
@@ -56,6 +94,12 @@ impl Memory {
             Self::Edge { to } => ("Edge", Some(quote!(#to))),
             Self::Interval => ("Interval", None),
             Self::Derivative => ("Derivative", None),
+            Self::Integral if is_step(arguments) => ("StepIntegral", None),
+            Self::Slew if is_step(arguments) => ("StepSlew", None),
+            Self::Filter(Filter { timing: Some(Timing { modes, holds, bridges, .. }), .. }) => {
+                let modes = number(modes.len());
+                ("TimedFilter", Some(quote!(#modes, #holds, #bridges)))
+            }
             Self::Integral => ("Integral", None),
             Self::Slew => ("Slew", None),
             Self::Filter(filter) => ("Biquads", Some(number(filter.sections.len()))),
@@ -70,7 +114,11 @@ impl Memory {
 
 impl Scope<'_> {
     fn sections(&self, filter: &Filter) -> Option<TokenStream> {
-        self.filters.iter().position(|&known| known == filter).map(sections).map(|name| quote!(&Self::#name))
+        self.filters
+            .iter()
+            .position(|&known| known == filter)
+            .map(|index| constant_name(index, filter))
+            .map(|name| quote!(&Self::#name))
     }
 
     /// Computes all the entries of `bank`.
@@ -85,11 +133,9 @@ impl Scope<'_> {
     pub(super) fn remembered(&self, memory: &Memory, arguments: &[Expr]) -> TokenStream {
         let field = field(memory, self.entry);
         let method = ident(if matches!(memory, Memory::Recall(_)) { "recall" } else { "next" });
-        let first = match memory {
-            Memory::Filter(filter) => self.sections(filter),
-            _ => memory.takes_time().then(|| quote!(time)),
-        };
-        let arguments = first.into_iter().chain(arguments.iter().map(|argument| self.value(argument)));
+        let constant = if let Memory::Filter(filter) = memory { self.sections(filter) } else { None };
+        let first = constant.into_iter().chain(memory.takes_time().then(|| quote!(time)));
+        let arguments = first.chain(arguments.iter().map(|argument| self.value(argument)));
         let reading = match memory {
             Memory::Delay { interpolates, .. } | Memory::Travel { interpolates, .. } => {
                 Some(if *interpolates { quote!(.linear()) } else { quote!(.held()) })
@@ -115,6 +161,8 @@ impl Emitter<'_> {
         let (mut fields, mut types, mut values, mut filters) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::<&Filter>::new());
         let (mut shares, mut restarts, mut parts) = (Vec::new(), Vec::new(), Vec::new());
+        // Those that need to know when a gap begins.
+        let mut ending = Vec::new();
         // A bank's alignment would waste room in the state of each key.
         let banks = if keying.is_none() { banks::banks(select) } else { Vec::new() };
         for Bank { field, filter, entries, .. } in &banks {
@@ -150,18 +198,10 @@ impl Emitter<'_> {
                 quote!(#ty::new(#slots, #longest))
             }));
             parts.push(quote!(self.#own));
+            ending.extend((*memory == Memory::Integral && is_step(arguments)).then(|| own.clone()));
             fields.push(own);
         }
-        let constants = filters.iter().enumerate().map(|(index, filter)| {
-            let about = doc(format!("Butterworth of order {}, for what lies {}.", filter.order, filter.band));
-            let (name, count) = (sections(index), number(filter.sections.len()));
-            let rows = filter
-                .sections
-                .iter()
-                .map(|section| section.map(|value| float(value, "")))
-                .map(|row| quote!([#(#row),*]));
-            quote!(#about const #name: [Section; #count] = [#(#rows),*];)
-        });
+        let constants = filters.iter().enumerate().map(|(index, filter)| constant(index, filter));
         let (time, row) = parameters(&select.entries);
         let time =
             if select.memories().any(|(_, memory, _)| memory.takes_time()) { ident("time") } else { time };
@@ -178,6 +218,10 @@ impl Emitter<'_> {
             }
             None => quote!(pub fn new() -> Self { #value }),
         };
+        let (gap, times) = (
+            ident(if ending.is_empty() { "_time" } else { "time" }),
+            fields.iter().map(|field| ending.contains(field).then(|| quote!(time))),
+        );
         let inline = banks::inline(!banks.is_empty());
         let restart = keying.map(|_| quote!(fn restart(&mut self) { #(#restarts)* }));
         vec![
@@ -189,7 +233,7 @@ impl Emitter<'_> {
                     type Output = #output;
                     #inline
                     fn next(&mut self, #time: Time, #row: &#input) -> #output { #body }
-                    fn interrupt(&mut self) { #(self.#fields.interrupt();)* }
+                    fn interrupt(&mut self, #gap: Time) { #(self.#fields.interrupt(#times);)* }
                     #restart
                     #lost
                 }

@@ -5,20 +5,21 @@ use quote::quote;
 
 use super::expr::Scope;
 use super::queries::parameters;
-use super::wiring::{debounce, nested};
+use super::wiring::{nested, policy, windows};
 use super::{Emitter, doc, ident, number, span};
 use crate::lower::{RowId, Shape, Step, StepId, Work, words};
 use crate::query::{Job, Keying, Match, PerKey};
 use crate::size::{self, Table};
 use crate::units::Span;
 
-pub const OPERATORS: [&str; 19] = [
+pub const OPERATORS: [&str; 21] = [
     "Alarms",
     "Band",
     "Both",
     "Cache",
     "Closed",
     "Evidence",
+    "Expiry",
     "Group",
     "Groups",
     "Limits",
@@ -30,6 +31,7 @@ pub const OPERATORS: [&str; 19] = [
     "Punctuate",
     "Stamp",
     "Tally",
+    "Timer",
     "Totals",
     "Tracking",
 ];
@@ -176,7 +178,14 @@ impl Emitter<'_> {
         };
         match &step.work {
             Work::Groups(own) => vec![
-                table(0, quote!(Group<#summary>), "The open pane of each of `max_groups` keys."),
+                table(
+                    0,
+                    {
+                        let held = number(u8::from(own.holding.is_some()));
+                        quote!(Group<#summary, #held>)
+                    },
+                    "The open pane of each of `max_groups` keys.",
+                ),
                 slab(
                     "order",
                     quote!(u32),
@@ -196,8 +205,15 @@ impl Emitter<'_> {
                         let keying = Keying { max_groups: Some(tables[0].keys), ..own.keying.clone() };
                         (quote!(#formula), self.histories(id, step, select, Some(&keying)))
                     }
+                    Job::Alarm(alarm) if alarm.timers().next().is_some() => {
+                        let why = "The keys whose change is due without a tuple.";
+                        (quote!(Latch), vec![slab("timers", quote!(Timer), tables[0].keys, why)])
+                    }
                     Job::Where(_) | Job::Alarm(_) => (quote!(Latch), Vec::new()),
-                    Job::Totals(_) => (quote!(Tally<#summary>), Vec::new()),
+                    Job::Totals(aggregate) => {
+                        let held = number(u8::from(aggregate.holds()));
+                        (quote!(Tally<#summary, #held>), Vec::new())
+                    }
                 };
                 [vec![table(0, quote!(Aged<#value>), "The state of each of `max_groups` keys.")], histories]
                     .concat()
@@ -276,17 +292,20 @@ impl Emitter<'_> {
             self.analysis.circuit.closings(step).map_or(quote!(()), |_| readers[readers.len() - 1].clone());
         match &step.work {
             Work::Groups(own) => {
-                let ([length, every], stamp) = (
-                    [own.aggregate.window, own.aggregate.every].map(span),
-                    ident(if own.is_instant { "Start" } else { "End" }),
-                );
+                let ((windows, behind), stamp) =
+                    (windows(&own.aggregate), ident(if own.is_instant { "Start" } else { "End" }));
+                let expiry = own.holding.map(|holding| {
+                    let (idle, at_gaps) =
+                        (span(own.keying.idle.unwrap_or(Span::UNBOUNDED)), holding.timeout.is_some());
+                    quote!(.with(Expiry { idle: #idle, at_gaps: #at_gaps }))
+                });
                 let operator = quote!(Groups::new(
                     (#key, queries::#summary::row),
-                    (Windows { length: #length, every: #every }, Stamp::#stamp),
+                    (#windows, Stamp::#stamp),
                     (memory::#keys.table(|| Group::EMPTY), #gauges),
                     memory::#order.take(0),
                     memory::#state.take(Summary::EMPTY)
-                ));
+                ) #behind #expiry);
                 (operator, first)
             }
             Work::PerKey(PerKey { keying, job }) => {
@@ -296,15 +315,18 @@ impl Emitter<'_> {
                         (quote!(Tracking::NEW), quote!(queries::#formula::maker()))
                     }
                     Job::Alarm(alarm) => {
-                        let ([conditions, row], debounce) =
-                            (["conditions", "result"].map(function), debounce(alarm.debounce));
-                        (quote!(Alarms::new(#conditions, #row, #debounce)), quote!(|| Latch::NEW))
+                        let ([conditions, row], policy) =
+                            (["conditions", "result"].map(function), policy(alarm));
+                        (quote!(Alarms::new(#conditions, #row, #policy)), quote!(|| Latch::NEW))
                     }
                     Job::Totals(_) => (quote!(Totals::new(queries::#summary::row)), quote!(|| Tally::EMPTY)),
                 };
+                let timers = self.names.global(id, "timers");
+                let timed = matches!(job, Job::Alarm(alarm) if alarm.timers().next().is_some())
+                    .then(|| quote!(.timed(memory::#timers.take(Timer::FREE))));
                 let (idle, witnessed) = (span(keying.idle.unwrap_or(Span::UNBOUNDED)), self.witnessed(id, 0));
                 (
-                    quote!(PerKey::new(#behaviour, #key, #idle, (memory::#keys.aged(#memory), #gauges)) #witnessed),
+                    quote!(PerKey::new(#behaviour, #key, #idle, (memory::#keys.aged(#memory), #gauges)) #witnessed #timed),
                     quote!((#first, #closings)),
                 )
             }

@@ -62,7 +62,7 @@ impl Emitter<'_> {
             .importing(quote!(qsc_runtime::window), summary::TYPES)
             .importing(quote!(qsc_runtime::memory), formula::TYPES)
             .importing(quote!(qsc_runtime::ops::spectrum), ["Spectra"])
-            .importing(quote!(qsc_runtime::ops), ["Formula"])
+            .importing(quote!(qsc_runtime::ops), ["Conditions", "Formula"])
             .importing(quote!(qsc_runtime::keys), ["Key"])
             .importing(quote!(qsc_runtime), ["Row", "Span", "State", "Tape", "Text", "Time", "random", "sql"])
             .importing(quote!(crate::rows), self.names.all_rows())
@@ -172,10 +172,14 @@ impl Emitter<'_> {
     pub(super) fn conditions(&self, id: StepId, step: &Step, alarm: &Alarm, scope: Scope) -> TokenStream {
         let about =
             doc(format!("What sets and what clears `{}`.", self.analysis.query.nodes[step.node].name));
-        let (name, (time, row)) = (self.names.local(id, "conditions"), parameters(&alarm.conditions));
+        let (name, (time, row)) = (self.names.local(id, "conditions"), parameters(alarm.exprs()));
         let input = self.names.row(self.analysis.circuit.input(step, 0).row);
         let [set, clear] = alarm.conditions.each_ref().map(|condition| scope.value(condition));
-        quote!(#about #[inline] pub fn #name(#time: Time, #row: &#input) -> [Option<bool>; 2] { [#set, #clear] })
+        let warming = alarm.warming.as_ref().map(|own| {
+            let [is_cold, settled] = own.conditions.each_ref().map(|condition| scope.value(condition));
+            quote!(.warming(#is_cold, #settled))
+        });
+        quote!(#about #[inline] pub fn #name(#time: Time, #row: &#input) -> Conditions { Conditions::new(#set, #clear) #warming })
     }
 
     fn readings(&self, id: StepId, step: &Step, spectrum: &Spectrum, scope: Scope) -> TokenStream {

@@ -90,9 +90,9 @@ impl Emitter<'_> {
             quote!(self.sums.add([#(#values),*]);)
         });
         let added = || {
-            singles.iter().filter(|(measure, _)| {
-                !matches!(measure.accumulator, Accumulator::TimeAverage | Accumulator::Cycle)
-            })
+            singles
+                .iter()
+                .filter(|(measure, _)| !measure.is_weighted() && measure.accumulator != Accumulator::Cycle)
         };
         let held = || singles.iter().filter(|(measure, _)| measure.holds);
         let update = |(measure, field): &(&Measure, Ident)| {
@@ -100,9 +100,10 @@ impl Emitter<'_> {
                 Accumulator::Count => scope.truth(&measure.argument),
                 _ => scope.value(&measure.argument),
             };
-            match measure.accumulator {
-                Accumulator::TimeAverage => quote!(self.#field.hold(#value, span);),
-                _ => quote!(self.#field.add(#value);),
+            if measure.is_weighted() {
+                quote!(self.#field.hold(#value, span);)
+            } else {
+                quote!(self.#field.add(#value);)
             }
         };
         let ((time, row), adds) =
@@ -113,7 +114,7 @@ impl Emitter<'_> {
         let hold = measures.iter().chain(&trim.measures).find(|measure| measure.holds).map(|_| {
             let ((time, row), holds) =
                 (parameters(held().map(|(measure, _)| &measure.argument)), held().map(update));
-            let is_weighted = held().any(|(measure, _)| measure.accumulator == Accumulator::TimeAverage);
+            let is_weighted = held().any(|(measure, _)| measure.is_weighted());
             let span = ident(if is_weighted { "span" } else { "_span" });
             quote! {
                 const HOLDS: bool = true;

@@ -3,12 +3,15 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Emitter, Module, banks, doc, filing, float, grid, ident, keyed, number, optional, span};
+use super::{
+    Emitter, Module, banks, dialect, doc, filing, float, grid, ident, keyed, number, optional, span,
+};
 use crate::lower::{Merge, Part, Probe, Step, StepId, Work};
 use crate::plan::{Debounce, JoinMode, Shot, SinkKind, SourceKind};
-use crate::query::{Clock, Op};
+use crate::query::{Aggregate, Alarm, Clock, Op, Warming};
 use crate::schedule::Take;
 use crate::units::Span;
+use crate::zone::Zone;
 
 /// Pairs within pairs, as evenly as they divide.
 pub fn nested(items: &[TokenStream]) -> TokenStream {
@@ -24,9 +27,27 @@ fn clock(step: &Step) -> TokenStream {
     grid(step.rate, if let Clock::Grid(origin) = step.clock { origin } else { Span::ZERO })
 }
 
-pub fn debounce(Debounce { set_after, clear_after, on_null }: Debounce) -> TokenStream {
+pub fn policy(alarm: &Alarm) -> TokenStream {
+    let Debounce { set_after, clear_after, on_null } = alarm.debounce;
     let ([set, clear], on_null) = ([set_after, clear_after].map(span), ident(&format!("{on_null:?}")));
-    quote!(Debounce { set_after: #set, clear_after: #clear, on_null: OnNull::#on_null })
+    let [sets, clears] = alarm.is_timed;
+    let timed = (sets || clears).then(|| quote!(.on_steps([#sets, #clears])));
+    let warm_up = alarm.warming.as_ref().map(|Warming { limits, .. }| {
+        let (instants, [own, settling, filling]) =
+            (number(limits.instants), [limits.span, limits.settling, limits.filling].map(span));
+        quote!(.with(WarmUp { instants: #instants, span: #own, settling: #settling, filling: #filling }))
+    });
+    quote!(Policy::new(Debounce { set_after: #set, clear_after: #clear, on_null: OnNull::#on_null }) #timed #warm_up)
+}
+
+/// The windows of `aggregate`, and what follows its operator's constructor if it reads the rows of others.
+pub fn windows(aggregate: &Aggregate) -> (TokenStream, Option<TokenStream>) {
+    let of = |length: Span, every: Span, zone: Option<Zone>| {
+        let ([length, every], zone) = ([length, every].map(span), zone.map(dialect::zone).into_iter());
+        quote!(Windows::new(#length, #every) #(.local(const { &#zone }))*)
+    };
+    let inner = aggregate.behind.map(|inner| of(inner.every, inner.every, inner.zone));
+    (of(aggregate.window, aggregate.every, aggregate.zone), inner.map(|inner| quote!(.behind(#inner))))
 }
 
 fn gaps(step: &Step) -> TokenStream {
@@ -112,7 +133,11 @@ impl Emitter<'_> {
             "Timeout",
             "Track",
             "Latch",
+            "Policy",
             "Union",
+            "WarmUp",
+            "Watch",
+            "Watching",
             "keyed",
         ];
         let sides = ["AfterEnd", "Events", "Hold", "Interpolate", "Join", "Lead", "Mode", "Partner", "Reach"];
@@ -287,9 +312,14 @@ impl Emitter<'_> {
                 quote!(Timeout::new(#after) #patient)
             }
             Work::Alarm(alarm) => {
-                let ([conditions, row], debounce) =
-                    (["conditions", "result"].map(function), debounce(alarm.debounce));
-                quote!(Alarm::new(#conditions, #row, #debounce))
+                let ([conditions, row], policy) = (["conditions", "result"].map(function), policy(alarm));
+                quote!(Alarm::new(#conditions, #row, #policy))
+            }
+            &Work::Watch { timeout, until_first_row } => {
+                let (timeout, sensor) = (span(timeout), self.reader(id, 1));
+                let watching = ident(if until_first_row { "UntilFirstRow" } else { "Always" });
+                input = quote!((#input, #sensor));
+                quote!(Watch::new(#timeout, Watching::#watching))
             }
             &Work::Capture(Shot { before, after, holdoff }) => {
                 let ([before, after, holdoff], triggers, edges) =
@@ -308,7 +338,8 @@ impl Emitter<'_> {
                     spectrum.bins.map(number).map_or(quote!(Rows::One), |bins| quote!(Rows::Bins(#bins)));
                 let (taper, hertz) =
                     (ident(&format!("{:?}", spectrum.taper)), float(upstream.rate.hertz(), ""));
-                quote!(Spectrum::new((#samples, #row), (#every, #rows), (Taper::#taper, #hertz), memory::#state.take(0.0)))
+                let behind = spectrum.is_behind_windows.then(|| quote!(.behind_windows()));
+                quote!(Spectrum::new((#samples, #row), (#every, #rows), (Taper::#taper, #hertz), memory::#state.take(0.0)) #behind)
             }
             &Work::Sample { keep, of, seed } => {
                 let salt = if let Op::Sample { salt, .. } = self.analysis.query.nodes[step.node].op {
@@ -320,9 +351,10 @@ impl Emitter<'_> {
                 quote!(Sampler::new(#keep, #of, #seed))
             }
             Work::Aggregate(aggregate) => {
-                let (length, every, gaps) = (span(aggregate.window), span(aggregate.every), gaps(upstream));
+                let ((windows, behind), gaps) =
+                    (windows(aggregate), marking(aggregate.heeds_gaps(upstream.marks_gaps)));
                 let simd = banks::simd(!banks::sums(step).is_empty());
-                quote!(Aggregate::new(Windows { length: #length, every: #every }, #gaps, memory::#state.take(Summary::EMPTY)) #simd)
+                quote!(Aggregate::new(#windows, #gaps, memory::#state.take(Summary::EMPTY)) #behind #simd)
             }
             Work::Fir(fir) => {
                 let (up, down, taps) = (number(fir.up), number(fir.down), self.names.global(id, "taps"));

@@ -7,14 +7,18 @@ use crate::units::Span;
 
 /// The keys that one window can have.
 pub fn groups_in_a_window(own: &Groups, input: Envelope) -> f64 {
-    input.within(own.aggregate.window).floor().min(own.keying.groups() as f64)
+    let reach = own.aggregate.window + own.aggregate.stretch();
+    let by_tuples = if own.holding.is_some() { f64::INFINITY } else { input.within(reach).floor() };
+    by_tuples.min(own.keying.groups() as f64)
 }
 
 /// A row stands for a key of one window, and for a tuple that is in at most ⌈window / every⌉ of them.
 pub fn of_groups(own: &Groups, input: Envelope) -> Envelope {
     let (window, every, groups) = (own.aggregate.window, own.aggregate.every, groups_in_a_window(own, input));
-    let by_tuples = input.widened(window).times((window.0 as u64).div_ceil(every.0 as u64) as f64);
-    by_tuples.or(Envelope { burst: groups, rate: groups / every.seconds() })
+    let stretch = own.aggregate.stretch();
+    let by_tuples = input.widened(window + stretch).times((window.0 as u64).div_ceil(every.0 as u64) as f64);
+    let by_keys = Envelope { burst: groups, rate: groups / every.seconds() }.widened(stretch);
+    if own.holding.is_some() { by_keys } else { by_tuples.or(by_keys) }
 }
 
 /// The same for `GROUP BY time` of rows that come at the multiples of `every`: each of those has a row for a key.
@@ -39,8 +43,13 @@ fn partings(own: &PerKey, inputs: &[Envelope]) -> Envelope {
 /// Its rows, and those with the keys that leave without one.
 pub fn of_per_key(own: &PerKey, inputs: &[Envelope]) -> [Envelope; 2] {
     let (tuples, partings) = (inputs[0], partings(own, inputs));
-    match own.job {
+    match &own.job {
         Job::Totals(_) => [partings; 2],
+        // Each change that is due comes a fixed time after a tuple.
+        Job::Alarm(alarm) if alarm.timers().next().is_some() => {
+            let changes = tuples.times(1.0 + alarm.timers().count() as f64);
+            [if own.keying.idle.is_some() { changes.plus(tuples) } else { changes }, changes.plus(partings)]
+        }
         Job::Alarm(_) if own.keying.idle.is_some() => [tuples.times(2.0), tuples.plus(partings)],
         Job::Where(_) | Job::Select(_) | Job::Alarm(_) => [tuples, tuples.plus(partings)],
     }

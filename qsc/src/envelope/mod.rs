@@ -85,7 +85,9 @@ fn grid(circuit: &Circuit, step: &Step) -> Option<Span> {
     let mut input = &circuit.steps[step.inputs[0].from];
     loop {
         match &input.work {
-            Work::Groups(own) if !own.is_instant => return Some(own.aggregate.every),
+            Work::Groups(own) if !own.is_instant => {
+                return Some(own.aggregate.every).filter(|_| own.aggregate.stretch() == Span::ZERO);
+            }
             Work::Groups(_) | Work::Filter(_) | Work::Select(_) | Work::Track(_) => {
                 input = &circuit.steps[input.inputs[0].from];
             }
@@ -136,12 +138,16 @@ pub fn propagate(query: &Query, circuit: &Circuit) -> Vec<Envelope> {
             Work::Timeout(after) => {
                 input(0).plus(Envelope { burst: 1.0, rate: input(0).rate.min(1.0 / after.seconds()) })
             }
+            Work::Watch { timeout, .. } => {
+                input(0).plus(Envelope { burst: 1.0, rate: input(1).rate.min(1.0 / timeout.seconds()) })
+            }
             // A tuple causes one change at most, before the next comes. The first gives the first state too.
             Work::Alarm(_) => input(0).plus(Envelope { burst: 2.0, rate: 0.0 }),
             // Between two rows, one tuple ends a cycle or follows a cut, and another begins the next.
             Work::Cycles(_) => Envelope { burst: input(0).burst / 2.0 + 1.5, rate: input(0).rate / 2.0 },
             Work::Spectrum(spectrum) => Envelope { burst: spectrum.rows() as f64, ..on_its_clock },
-            Work::Aggregate(_) | Work::Fir(_) | Work::Regrid(_) => on_its_clock,
+            Work::Aggregate(own) => on_its_clock.widened(own.stretch()),
+            Work::Fir(_) | Work::Regrid(_) => on_its_clock,
             &Work::Sample { keep, of, .. } => {
                 // An interval can begin and end within strata whose kept tuples all lie inside it.
                 let (share, Envelope { burst, rate }) = (f64::from(keep) / f64::from(of), input(0));

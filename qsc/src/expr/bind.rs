@@ -41,6 +41,9 @@ pub struct Binder<'a> {
     pub input: Input<'a>,
     pub(super) globals: &'a Globals,
     pub context: Context,
+    pub spacing: super::Spacing,
+    /// Whether the tuples of a step have different shares of a window.
+    pub weighs_steps: bool,
     /// The operator's earlier entries.
     pub entries: Schema,
     /// What the aggregates so far need of each window, and what a spectrum transforms.
@@ -68,6 +71,8 @@ impl<'a> Binder<'a> {
             input,
             globals,
             context: Context::Row,
+            spacing: super::Spacing::of(&input),
+            weighs_steps: false,
             number: None,
             is_in_entry: false,
             entries,

@@ -3,6 +3,9 @@
 use std::f64::consts::PI;
 use std::fmt::{self, Display};
 
+use super::modes::{self, Mode};
+use crate::units::{Rate, Span};
+
 /// What passes, with its edges in hertz.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Band {
@@ -31,11 +34,45 @@ pub struct Filter {
     pub sections: Vec<[f64; 5]>,
     /// The group delay in seconds, in the middle of the band or at the end that is far from an edge.
     pub delay: f64,
+    /// For how long its first value can mislead it. Only that of an envelope is no guess of its input's level.
+    pub settling: Span,
+    /// Set if it follows the timestamps, in place of its sections.
+    pub timing: Option<Timing>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Timing {
+    /// For a constant.
+    pub gain: f64,
+    pub period: Span,
+    pub modes: Vec<Mode>,
+    /// Whether its input is a step.
+    pub holds: bool,
+    /// Whether it goes on after a gap.
+    pub bridges: bool,
+}
+
+impl Filter {
+    /// The same by the timestamps of tuples that have `rate` if they come evenly.
+    pub fn timed(self, rate: Rate, holds: bool, bridges: bool) -> Self {
+        let (hertz, is_band) = (rate.hertz(), matches!(self.band, Band::Between(..) | Band::Outside(..)));
+        let warps: [fn(f64) -> f64; 2] = [std::convert::identity, libm::tan];
+        let [exact, warped] =
+            warps.map(|warp| analog(self.band, self.order, |edge| warp(PI * edge / hertz)).0);
+        let modes = modes::of([&exact, &warped], is_band && self.order % 2 == 1, hertz);
+        let gain = f64::from(matches!(self.band, Band::Below(_) | Band::Outside(..)));
+        Self { timing: Some(Timing { gain, period: rate.period(), modes, holds, bridges }), ..self }
+    }
+}
+
+/// The time in which the slowest pole of a low-pass decays to less than a hundredth.
+pub fn settling(edge: f64, order: usize) -> Span {
+    Span::of_seconds(5.0 / (2.0 * PI * edge * libm::sin(PI / (2 * order) as f64)))
 }
 
 /// Its numerator and denominator, as coefficients of 1, s and s².
 #[derive(Clone, Copy)]
-struct Analog([f64; 3], [f64; 3]);
+pub(super) struct Analog(pub [f64; 3], pub [f64; 3]);
 
 impl Analog {
     /// With s = (z − 1) / (z + 1).
@@ -69,12 +106,11 @@ fn around(sin: f64, cos: f64, width: f64, centre_squared: f64) -> [[f64; 3]; 2] 
     [[size, -2.0 * re, 1.0], [centre_squared * shrink, -2.0 * re * shrink, 1.0]]
 }
 
-/// `hertz` is the rate of the samples, and the edges lie below half of it.
-pub fn design(band: Band, order: usize, hertz: f64) -> Filter {
-    let warp = |edge: f64| libm::tan(PI * edge / hertz);
+/// The sections for edges as `warp` moves them, and the frequency at which their delay counts.
+fn analog(band: Band, order: usize, warp: impl Fn(f64) -> f64) -> (Vec<Analog>, Option<f64>) {
     let pairs = (0..order / 2).rev().map(|k| PI * (2 * k + 1) as f64 / (2 * order) as f64);
     let (pairs, is_odd) = (pairs.map(|angle| (libm::sin(angle), libm::cos(angle))), order % 2 == 1);
-    let (analog, middle): (Vec<Analog>, _) = match band {
+    match band {
         Band::Below(edge) | Band::Above(edge) => {
             let (w, is_low) = (warp(edge), matches!(band, Band::Below(_)));
             let single = Analog(if is_low { [w, 0.0, 0.0] } else { [0.0, 1.0, 0.0] }, [w, 1.0, 0.0]);
@@ -93,9 +129,21 @@ pub fn design(band: Band, order: usize, hertz: f64) -> Filter {
                 Some(if passes { square.sqrt() } else { 0.0 }),
             )
         }
-    };
+    }
+}
+
+/// `hertz` is the rate of the samples, and the edges lie below half of it.
+pub fn design(band: Band, order: usize, hertz: f64) -> Filter {
+    let (analog, middle) = analog(band, order, |edge| libm::tan(PI * edge / hertz));
     let delay = middle.map_or(0.0, |w| analog.iter().map(|section| section.delay(w)).sum::<f64>() / hertz);
-    Filter { band, order, sections: analog.into_iter().map(Analog::digital).collect(), delay }
+    Filter {
+        band,
+        order,
+        sections: analog.into_iter().map(Analog::digital).collect(),
+        delay,
+        settling: Span::ZERO,
+        timing: None,
+    }
 }
 
 #[cfg(test)]

@@ -51,6 +51,11 @@ pub struct Measure {
 }
 
 impl Measure {
+    /// Whether it weighs each value by how long it held, and so takes no tuple as such.
+    pub fn is_weighted(&self) -> bool {
+        self.holds && matches!(self.accumulator, Accumulator::TimeAverage | Accumulator::Moments(_))
+    }
+
     /// An upper bound of its size.
     pub fn bytes(&self) -> u64 {
         match self.accumulator {
@@ -123,6 +128,10 @@ impl Binder<'_> {
         let double = value.clone().cast(Type::F64);
         let of = |accumulator, argument| Measure { accumulator, argument, holds: false };
         let held = |accumulator, argument| Measure { accumulator, argument, holds: is_step };
+        let weighs = is_step && self.weighs_steps;
+        let weighed = |accumulator, argument| Measure { accumulator, argument, holds: weighs };
+        // A cycle begins with a tuple, and ends with what its last has held.
+        let spans = weighs && self.context == Context::Window;
         let magnitude = Expr::call("abs", 2, vec![double.clone()], Type::F64);
         Ok(match name {
             "count" if call.arguments.is_empty() && call.filter.is_none() => {
@@ -142,29 +151,29 @@ impl Binder<'_> {
             "avg" | "mean" => self.reading(of(Sum, double), "mean", Type::F64),
             "min" => self.reading(held(Min, value), "value", ty),
             "max" => self.reading(held(Max, value), "value", ty),
-            "first" => self.reading(of(First, value), "value", ty),
-            "last" => self.reading(of(Last, value), "value", ty),
+            "first" => self.reading(Measure { holds: spans, ..of(First, value) }, "value", ty),
+            "last" => self.reading(Measure { holds: spans, ..of(Last, value) }, "value", ty),
             "peak" if ty == Type::F32 => {
                 self.reading(held(Max, Expr::call("abs", 2, vec![value], ty)), "value", ty)
             }
             "peak" => self.reading(held(Max, magnitude), "value", Type::F64),
-            "rms" => self.rms(double),
+            "rms" => self.rms(double, weighs),
             "crest" => {
-                let sides = vec![self.reading(of(Max, magnitude), "value", Type::F64), self.rms(double)];
+                let sides =
+                    vec![self.reading(weighed(Max, magnitude), "value", Type::F64), self.rms(double, weighs)];
                 Expr::call("div", 6, sides, Type::F64)
             }
-            "kurtosis" => self.reading(of(Moments(4), double), "kurtosis", Type::F64),
+            "kurtosis" => self.reading(weighed(Moments(4), double), "kurtosis", Type::F64),
+            _ if weighs => self.reading(weighed(Moments(2), double), "held_stddev", Type::F64),
             _ => self.reading(of(Moments(2), double), "stddev", Type::F64),
         })
     }
 
-    fn rms(&mut self, value: Expr) -> Expr {
+    fn rms(&mut self, value: Expr, holds: bool) -> Expr {
         let argument = Expr::binary(Operator::Multiply, [value.clone(), value], Type::F64);
-        let mean = self.reading(
-            Measure { accumulator: Accumulator::Sum, argument, holds: false },
-            "mean",
-            Type::F64,
-        );
+        let (accumulator, method) =
+            if holds { (Accumulator::TimeAverage, "value") } else { (Accumulator::Sum, "mean") };
+        let mean = self.reading(Measure { accumulator, argument, holds }, method, Type::F64);
         Expr::call("sqrt", 10, vec![mean], Type::F64)
     }
 }

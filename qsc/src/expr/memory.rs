@@ -4,7 +4,7 @@ use std::f64::consts::FRAC_PI_2;
 
 use sqlparser::ast;
 
-use super::bind::{Binder, Context};
+use super::bind::{Binder, Context, Input};
 use super::butterworth::{self, Band, Filter};
 use super::functions::Call;
 use super::{Expr, Kind, Operator, Type, sets};
@@ -35,6 +35,45 @@ const DEFAULT_ORDER: usize = 2;
 const HIGHEST_ORDER: i128 = 16;
 /// A lower edge, as a share of the rate, would be lost in the rounding of the coefficients.
 const LOWEST_EDGE: f64 = 1e-6;
+
+/// What a filter knows of how its tuples come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spacing {
+    /// All come at the input's rate.
+    Even,
+    /// The samples of continuous columns do, and there may be other tuples between them.
+    Sampled,
+    /// The plan says that those of each key do.
+    Declared,
+    Uneven,
+    /// They are those of one key, and the gaps stand for those of the others.
+    Interleaved,
+}
+
+impl Spacing {
+    pub(super) fn of(input: &Input) -> Self {
+        match (input.is_regular, input.schema.has(Class::Continuous), input.schema.has(Class::Event)) {
+            (true, ..) | (_, true, false) => Self::Even,
+            (_, true, true) => Self::Sampled,
+            (_, false, _) => Self::Uneven,
+        }
+    }
+
+    /// Whether `value` has one at each period, but for a stray NULL.
+    fn suits(self, value: &Expr) -> bool {
+        let is_sparse = value.contains(|kind| match kind {
+            Kind::Call(function, _) => function.name == "null_if",
+            kind => *kind == Kind::Null,
+        });
+        let is_even = match self {
+            Self::Even => value.class != Some(Class::Event),
+            Self::Sampled => value.class == Some(Class::Continuous),
+            Self::Declared => value.class != Some(Class::Step),
+            Self::Uneven | Self::Interleaved => false,
+        };
+        is_even && !is_sparse
+    }
+}
 
 /// One of the runtime's `memory` types.
 #[derive(Clone, Debug, PartialEq)]
@@ -173,16 +212,6 @@ impl Binder<'_> {
                 order.ok_or_else(fix)?.to_integer() as usize
             }
         };
-        if !self.input.is_regular && value.class != Some(Class::Continuous) {
-            let message = format!(
-                "`{name}` takes the tuples of `{}` to come evenly, at {}",
-                self.input_name(),
-                self.input.rate
-            );
-            let warning = Diagnostic::warning(&self.place_of(call.ident), message);
-            self.warnings
-                .push(warning.fix("if they do, make the column continuous; if not, `resample` it first"));
-        }
         let (band, value) = match name {
             "lowpass" => (Band::Below(low), value),
             "highpass" => (Band::Above(low), value),
@@ -197,8 +226,15 @@ impl Binder<'_> {
                 (Band::Below(low), Expr::binary(Operator::Multiply, sides, Type::F64))
             }
         };
-        Ok(Memory::Filter(butterworth::design(band, order, self.input.rate.hertz()))
-            .of(vec![value], Type::F64))
+        let mut filter = butterworth::design(band, order, self.input.rate.hertz());
+        if name == "envelope" {
+            filter.settling = butterworth::settling(low, order);
+        }
+        if !self.spacing.suits(&value) {
+            let holds = value.class == Some(Class::Step);
+            filter = filter.timed(self.input.rate, holds, self.spacing == Spacing::Interleaved);
+        }
+        Ok(Memory::Filter(filter).of(vec![value], Type::F64))
     }
 
     /// The result has the class of the value, whatever that of its delay.

@@ -109,7 +109,7 @@ words!(Operator:
     Less => "Less", AtMost => "AtMost", Greater => "Greater", AtLeast => "AtLeast", And => "And", Or => "Or"
 );
 
-/// For a struct. The fields after `but` follow from the rest of the plan, and are left out.
+/// For a struct. The fields after `but` are left out: they change no cost that a calibration measures.
 macro_rules! fields {
     ($ty:ty => $name:literal, $($field:ident => $key:literal),* $(; but $($other:ident),*)?) => {
         impl Encode for $ty {
@@ -122,24 +122,23 @@ macro_rules! fields {
 }
 fields!(Expr => "Expr", kind => "kind", ty => "ty", class => "class");
 fields!(Function => "Function", name => "name", nanos => "nanos");
-fields!(Filter => "Filter", band => "band", order => "order", sections => "sections", delay => "delay");
 fields!(Measure => "Measure", accumulator => "accumulator", argument => "argument", holds => "holds");
 fields!(Select => "Select", entries => "entries", columns => "columns");
 fields!(Aggregate => "Aggregate",
-    measures => "measures", entries => "entries", window => "window", every => "every"
+    measures => "measures", entries => "entries", window => "window", every => "every"; but zone, behind
 );
 fields!(Cycles => "Cycles", aggregate => "aggregate", condition => "condition");
 fields!(Spectrum => "Spectrum",
     signals => "signals", entries => "entries", size => "size", window => "window", every => "every",
-    taper => "taper", bins => "bins"
+    taper => "taper", bins => "bins"; but is_behind_windows
 );
-fields!(Alarm => "Alarm", conditions => "conditions", debounce => "debounce");
+fields!(Alarm => "Alarm", conditions => "conditions", debounce => "debounce"; but is_timed, warming);
 fields!(Debounce => "Debounce", set_after => "set_after", clear_after => "clear_after", on_null => "on_null");
 fields!(Shot => "Shot", before => "before", after => "after", holdoff => "holdoff");
 fields!(Lowpass => "Lowpass", taps => "taps", is_capped => "is_capped", cutoff => "cutoff", width => "width");
 fields!(Fir => "Fir", up => "up", down => "down", lowpass => "lowpass");
 fields!(Keying => "Keying", columns => "columns", max_groups => "max_groups", idle => "idle", rate => "rate");
-fields!(Groups => "Groups", keying => "keying", aggregate => "aggregate", is_instant => "is_instant");
+fields!(Groups => "Groups", keying => "keying", aggregate => "aggregate", is_instant => "is_instant"; but holding);
 fields!(PerKey => "PerKey", keying => "keying", job => "job");
 fields!(Match => "Match",
     windows => "windows", columns => "columns", max_groups => "max_groups", bands => "bands", on => "on"
@@ -151,6 +150,14 @@ fields!(Punctuation => "Punctuation", template => "template", when => "when", re
 fields!(Shape => "Shape", points => "points", words => "words");
 fields!(rules::Subject => "Subject", expr => "expr", constants => "constants");
 fields!(rules::Shape => "Shape", expr => "expr", types => "types", members => "members");
+
+impl Encode for Filter {
+    fn encode(&self) -> String {
+        let Self { band, order, sections, delay, settling: _, timing } = self;
+        let name = if timing.is_some() { "TimedFilter" } else { "Filter" };
+        record(name, &[("band", band), ("order", order), ("sections", sections), ("delay", delay)])
+    }
+}
 
 impl Encode for Type {
     fn encode(&self) -> String {
@@ -308,6 +315,7 @@ impl Encode for Work {
             Self::Select(select) => tuple("Select", &[select]),
             Self::Track(select) => tuple("Track", &[select]),
             Self::Timeout(after) => tuple("Timeout", &[after]),
+            Self::Watch { timeout: _, until_first_row: _ } => "Watch".into(),
             Self::Alarm(alarm) => tuple("Alarm", &[alarm]),
             Self::Capture(shot) => tuple("Capture", &[shot]),
             Self::Cycles(cycles) => tuple("Cycles", &[cycles]),

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::keyed::Closings;
+use super::keyed::{Closings, INSTANT};
 use super::{Circuit, Port, Row, RowId, Step, StepId, Work, track};
 use crate::contract::{Accordance, Terms};
 use crate::diagnostic::Result;
 use crate::expr::{Column, Expr, Schema, Type};
 use crate::plan::Class;
-use crate::query::{Capture, Clock, Node, NodeId, Op, Query, Select};
+use crate::query::{Capture, Clock, Node, NodeId, Op, Query, Select, Shows};
 use crate::units::Span;
 
 /// Adds the steps of one node.
@@ -19,6 +19,8 @@ pub(super) struct Builder<'a> {
     pub terms: &'a Terms,
     /// For each node and each of its contracts that has been chosen.
     pub closings: &'a mut HashMap<(NodeId, usize), Closings>,
+    /// The sources whose silence its first input does not always show: the step of each, and its timeout.
+    pub sensors: Vec<(StepId, Span, Shows)>,
 }
 
 impl Builder<'_> {
@@ -92,6 +94,17 @@ impl Builder<'_> {
         step
     }
 
+    /// `from`, with a gap marker for each silence of the node's sensors.
+    fn watched(&mut self, mut from: StepId) -> StepId {
+        for (sensor, timeout, shows) in std::mem::take(&mut self.sensors) {
+            let work = Work::Watch { timeout, until_first_row: shows == Shows::AfterFirstRow };
+            let mut step = Step { marks_gaps: true, ..self.after(from, "watched", work) };
+            step.inputs.push(Port { from: sensor, wait: Span::ZERO });
+            from = self.add(step);
+        }
+        from
+    }
+
     /// Returns the step that gives the node's result, with gap markers if it `marks_gaps`.
     fn lower(&mut self, inputs: &[(StepId, &Node)], marks_gaps: bool) -> Result<StepId> {
         let node = self.node;
@@ -106,7 +119,7 @@ impl Builder<'_> {
         if node.beat().is_some() && node.clock == Clock::Grid(Span::ZERO) {
             self.rely_on_clock(from);
         }
-        let step = match &node.op {
+        let mut step = match &node.op {
             Op::Scan(_) | Op::Source(..) | Op::Sink(..) => self.after(from, "", Work::Sink),
             Op::Where(condition) => self.filtered(from, Some(condition.clone()), marks_gaps),
             Op::Select(select) => {
@@ -140,7 +153,8 @@ impl Builder<'_> {
             }
             Op::Alarm(alarm) => {
                 let mut own = alarm.clone();
-                let from = self.tracked(from, &mut own.conditions);
+                let from = self.tracked(from, own.exprs_mut());
+                let from = self.watched(from);
                 self.summarising(from, Work::Alarm(own))
             }
             Op::Rules(book) => {
@@ -155,6 +169,9 @@ impl Builder<'_> {
             Op::Union(own) => self.union(inputs, own),
             Op::Match(own) => self.matching(inputs, own),
         };
+        if step.is_behind_windows() {
+            step.inputs[0].wait = INSTANT;
+        }
         let on = match &node.op {
             Op::Join(join) => join.on.clone(),
             Op::Match(own) => own.on.clone(),
@@ -175,11 +192,18 @@ pub fn lower(query: &Query, accordance: &Accordance) -> Result<Circuit> {
     let mut circuit = Circuit::default();
     // For each node, the step that most readers get, and the one for those that take marks.
     let (mut results, marks) = (vec![[0; 2]; query.nodes.len()], query.marks());
-    let mut closings = HashMap::new();
+    let (mut closings, silences) = (HashMap::new(), query.silences());
     for (id, node) in query.used() {
         let input = |&input: &NodeId| (results[input][usize::from(marks.takes[id])], &query.nodes[input]);
         let (inputs, terms) = (node.inputs.iter().map(input).collect::<Vec<_>>(), &accordance.terms[id]);
-        let mut builder = Builder { circuit: &mut circuit, id, node, terms, closings: &mut closings };
+        let sensor = |(&source, &shows): (&NodeId, &Shows)| {
+            let timeout = query.nodes[source].as_source()?.timeout.as_ref()?.value;
+            (shows != Shows::Always).then_some((results[source][0], timeout, shows))
+        };
+        let watched = matches!(node.op, Op::Alarm(_)).then(|| &silences[node.inputs[0]]);
+        let sensors = watched.into_iter().flatten().filter_map(sensor).collect();
+        let mut builder =
+            Builder { circuit: &mut circuit, id, node, terms, closings: &mut closings, sensors };
         results[id] = [builder.lower(&inputs, node.schema.marks_gaps() || marks.gives[id])?; 2];
         if marks.gives[id]
             && query.used().any(|(reader, other)| !marks.takes[reader] && other.inputs.contains(&id))

@@ -7,7 +7,7 @@ use crate::query::{Groups, Job, Keying, Match, Node, Op, PerKey, Punctuation, Se
 use crate::units::Span;
 
 /// A step that merges inputs has to know that an instant is over in one, before it goes on with another.
-const INSTANT: Span = Span(1);
+pub(super) const INSTANT: Span = Span(1);
 
 /// The words of a punctuation's key: those of its points, and all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +75,7 @@ impl Builder<'_> {
                 *select = track::hoisted(select);
                 from
             }
-            Job::Alarm(alarm) => self.tracked(from, &mut alarm.conditions),
+            Job::Alarm(alarm) => self.tracked(from, alarm.exprs_mut()),
             Job::Totals(own) => {
                 self.tracked(from, own.measures.iter_mut().map(|measure| &mut measure.argument))
             }

@@ -85,6 +85,11 @@ pub enum Work {
     Track(Select),
     /// Marks a silence of this length as a gap.
     Timeout(Span),
+    /// Passes on its first input, with a gap marker where the source at its second is silent for `timeout`.
+    Watch {
+        timeout: Span,
+        until_first_row: bool,
+    },
     Alarm(Alarm),
     /// Its second input has one column, which is true at an edge.
     Capture(Shot),
@@ -219,8 +224,10 @@ impl Step {
         let look_ahead = |port: usize| self.inputs[port].wait;
         match &self.work {
             Work::Source | Work::Tap => self.source(query).map_or(Span::ZERO, |source| source.max_gap),
-            Work::Aggregate(aggregate) | Work::Cycles(Cycles { aggregate, .. }) => aggregate.window,
-            Work::Groups(own) => own.aggregate.window,
+            Work::Aggregate(aggregate) | Work::Cycles(Cycles { aggregate, .. }) => {
+                aggregate.window + aggregate.stretch()
+            }
+            Work::Groups(own) => own.aggregate.window + own.aggregate.stretch(),
             Work::Match(own) => {
                 own.windows.iter().filter_map(|window| window.within).max().unwrap_or_default()
             }
@@ -232,6 +239,7 @@ impl Step {
             | Work::Select(_)
             | Work::Track(_)
             | Work::Timeout(_)
+            | Work::Watch { .. }
             | Work::Alarm(_)
             | Work::Capture(_)
             | Work::Sample { .. }
@@ -241,6 +249,15 @@ impl Step {
             | Work::Punctuate(..)
             | Work::Both(_)
             | Work::Sink => Span::ZERO,
+        }
+    }
+
+    /// Whether it reads the rows of windows into windows of its own.
+    pub fn is_behind_windows(&self) -> bool {
+        match &self.work {
+            Work::Aggregate(aggregate) | Work::Groups(Groups { aggregate, .. }) => aggregate.behind.is_some(),
+            Work::Spectrum(spectrum) => spectrum.is_behind_windows,
+            _ => false,
         }
     }
 

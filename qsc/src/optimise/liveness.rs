@@ -149,7 +149,12 @@ pub(super) fn trim(work: &mut Work, needed: &mut [bool], inputs: &mut [Vec<bool>
     match work {
         Work::Source => {}
         Work::Sink => [needed, &mut inputs[0]].into_iter().for_each(|columns| columns.fill(true)),
-        Work::Tap | Work::Timeout(_) | Work::Sample { .. } | Work::Fir(_) | Work::Regrid(_) => {
+        Work::Tap
+        | Work::Timeout(_)
+        | Work::Watch { .. }
+        | Work::Sample { .. }
+        | Work::Fir(_)
+        | Work::Regrid(_) => {
             include(&mut inputs[0], needed);
         }
         Work::Filter(condition) => {
@@ -163,7 +168,7 @@ pub(super) fn trim(work: &mut Work, needed: &mut [bool], inputs: &mut [Vec<bool>
         Work::Select(own) | Work::Track(own) => select(own, needed, &mut inputs[0], &mut trim),
         Work::Alarm(alarm) => {
             needed.fill(true);
-            read(&alarm.conditions, &mut inputs[0]);
+            read(alarm.exprs(), &mut inputs[0]);
         }
         Work::Aggregate(own) => aggregate(own, needed, &mut inputs[0], &mut trim),
         Work::Cycles(cycles) => {

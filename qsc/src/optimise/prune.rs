@@ -72,7 +72,9 @@ pub fn prune(query: &Query, mut circuit: Circuit) -> Circuit {
         let name = |part: &str| format!("{} {part}", query.nodes[step.node].name);
         step.row = match step.work {
             // These pass their input's tuples on as they are.
-            Work::Tap | Work::Timeout(_) | Work::Sink => earlier[step.inputs[0].from].row,
+            Work::Tap | Work::Timeout(_) | Work::Watch { .. } | Work::Sink => {
+                earlier[step.inputs[0].from].row
+            }
             _ => types.get(rows, declared[id], &needs[id], name(step.part)),
         };
         let mut given = |port: usize| match (step.inputs[port].from, step.probe(port)) {

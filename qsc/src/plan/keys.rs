@@ -15,6 +15,8 @@ pub struct Keys {
     pub by: Vec<Name>,
     pub max_groups: Option<At<u64>>,
     pub idle: Option<At<Span>>,
+    /// The `idle` of a query, for one of its windows that has use for it only if it holds steps.
+    pub idle_if_held: Option<Span>,
     pub key_rate: Option<At<Rate>>,
 }
 
@@ -55,6 +57,7 @@ pub fn parse(table: &Table) -> Result<Keys> {
         by: by.unwrap_or_default(),
         max_groups: table.optional("max_groups", count)?,
         idle: table.located("idle", Value::positive_span)?,
+        idle_if_held: None,
         key_rate: table.located("key_rate", Value::rate)?,
     })
 }

@@ -12,6 +12,8 @@ pub struct Statement {
     /// For each of its operators that has keys. It has no `by`.
     pub keys: Keys,
     pub max_per_key: PerInput,
+    /// For each of its windows.
+    pub zone: Option<At<crate::zone::Zone>>,
     pub as_events: bool,
     pub cost: Cost,
 }
@@ -29,9 +31,11 @@ pub struct Derivation {
     pub statement: Name,
     /// What the query calls it, as a subquery or as an input of a join or a union.
     pub label: Option<String>,
+    /// For the union of an ASOF JOIN: the input that is its left side.
+    pub leading: Option<usize>,
 }
 
-const KEYS: [&str; 7] = ["sql", "max_groups", "max_per_key", "idle", "key_rate", "class", "cost"];
+const KEYS: [&str; 8] = ["sql", "max_groups", "max_per_key", "idle", "key_rate", "zone", "class", "cost"];
 
 pub fn parse(name: Name, value: &Value, table: &Table) -> Result<Statement> {
     stream::check_keys(table)?;
@@ -51,6 +55,7 @@ pub fn parse(name: Name, value: &Value, table: &Table) -> Result<Statement> {
         key_at: value.key_at.clone(),
         keys: keys::parse(table)?,
         max_per_key,
+        zone: table.located("zone", super::zone::parse)?,
         as_events: stream::is_reclassified(table)?,
         cost: cost::parse(table, false)?,
     })

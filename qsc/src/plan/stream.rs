@@ -6,6 +6,7 @@ use super::{
 };
 use crate::diagnostic::{At, Diagnostic, Place, Result, list};
 use crate::units::{Rate, Span};
+use crate::zone::Zone;
 
 #[derive(Clone, Debug)]
 pub struct Stream {
@@ -17,6 +18,8 @@ pub struct Stream {
     /// `class = "event"`.
     pub as_events: bool,
     pub keys: Keys,
+    /// The clocks that its windows follow.
+    pub zone: Option<At<Zone>>,
     pub cost: Cost,
     /// Set for those of a query but the last.
     pub derivation: Option<super::Derivation>,
@@ -114,7 +117,11 @@ const OPERATORS: [(&str, &[&str], Reader); 11] = [
         Ok(Operator::Where(value.sql()?))
     }),
     ("select", &["from", "keep", "by", "max_groups", "idle", "key_rate"], select),
-    ("aggregate", &["from", "window", "every", "by", "max_groups", "idle", "key_rate"], windows::aggregate),
+    (
+        "aggregate",
+        &["from", "window", "every", "zone", "by", "max_groups", "idle", "key_rate"],
+        windows::aggregate,
+    ),
     ("spectrum", &["from", "window", "every", "taper", "up_to"], windows::spectrum),
     ("alarm", &["from", "on_null", "by", "max_groups", "idle", "key_rate"], triggers::alarm),
     ("capture", &["from", "trigger"], triggers::capture),
@@ -197,6 +204,7 @@ pub fn parse(name: Name, table: &Table, files: &super::Companions) -> Result<Str
         operator_at: value.key_at.clone(),
         as_events,
         keys,
+        zone: table.located("zone", super::zone::parse)?,
         cost,
     })
 }

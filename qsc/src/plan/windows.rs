@@ -41,12 +41,12 @@ fn length(value: &Value) -> Result<Span> {
 pub fn aggregate(value: &Value, table: &Table) -> Result<Operator> {
     let entries = entries::parse(value, "top = \"max(force)\"");
     if table.get("by").is_some() && table.get("window").is_none() {
-        table.refuse(&["every"], "an `aggregate` without a `window`")?;
+        table.refuse(&["every", "zone"], "an `aggregate` without a `window`")?;
         return Ok(Operator::Totals { entries: entries? });
     }
     let window = table.require("window", "\"1 s\"")?;
     if window.as_text() == Some("instant") {
-        table.refuse(&["every"], "a window of one instant")?;
+        table.refuse(&["every", "zone"], "a window of one instant")?;
         return Ok(Operator::Instants { entries: entries? });
     }
     if !window.is_table() {
@@ -54,7 +54,7 @@ pub fn aggregate(value: &Value, table: &Table) -> Result<Operator> {
         let every = table.optional("every", length)?.unwrap_or(window);
         return Ok(Operator::Aggregate { entries: entries?, window, every });
     }
-    table.refuse(&["every"], "a window that follows cycles")?;
+    table.refuse(&["every", "zone"], "a window that follows cycles")?;
     table.refuse(&["by"], "a window that follows cycles").map_err(|error| {
         error.fix(
             "or remove `window`, and end each key's cycle with a `punctuation` of its source or with `idle`",

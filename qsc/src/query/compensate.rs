@@ -43,5 +43,5 @@ fn averages(schema: &Schema, window: Span) -> Aggregate {
         (measure, Expr::leaf(Kind::Reading(index, "value"), Type::F64).cast(column.ty))
     };
     let (measures, entries) = schema.0.iter().enumerate().map(average).unzip();
-    Aggregate { measures, entries, window, every: window }
+    Aggregate { measures, entries, ..Aggregate::new(window, window) }
 }

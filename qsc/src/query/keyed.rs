@@ -1,9 +1,9 @@
-//! The operators that have `by`. They read their input as events, and give events.
+//! The operators that have `by`. They give events.
 
 use super::operators::pick;
-use super::{Aggregate, Alarm, Node, Op, Select, Typed};
-use crate::diagnostic::{Diagnostic, Place, Result};
-use crate::expr::{Accumulator, Binder, Context, Expr, Kind, Memory, Schema};
+use super::{Aggregate, Alarm, Node, NodeId, Op, Query, Select, Typed, windows};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::expr::{Accumulator, Binder, Context, Expr, Kind, Schema};
 use crate::plan::table::twice;
 use crate::plan::{Class, Entry, Operator, Stream};
 use crate::units::{Rate, Span};
@@ -27,6 +27,14 @@ pub struct Groups {
     pub aggregate: Aggregate,
     /// Whether its windows are single instants, and stamped as those.
     pub is_instant: bool,
+    /// Set if a key holds its steps, and so has rows without tuples.
+    pub holding: Option<Holding>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Holding {
+    /// Set if each gap marker is a silence of the whole input: the least `timeout` that can cause one.
+    pub timeout: Option<Span>,
 }
 
 #[derive(Clone, Debug)]
@@ -57,7 +65,7 @@ impl Job {
         match self {
             Self::Where(condition) => vec![condition],
             Self::Select(select) => select.entries.iter().collect(),
-            Self::Alarm(alarm) => alarm.conditions.iter().collect(),
+            Self::Alarm(alarm) => alarm.exprs().collect(),
             Self::Totals(aggregate) => aggregate.exprs().collect(),
         }
     }
@@ -94,9 +102,9 @@ fn keying(stream: &Stream, input: &Node, binder: &Binder) -> Result<(Keying, Vec
 
 /// `entries` after the key columns, which they can read.
 fn summary(
-    (entries, at): (&[Entry], &Place),
+    entries: &[Entry],
     (keys, schema): (Vec<Expr>, Schema),
-    [window, every]: [Span; 2],
+    windows: Aggregate,
     binder: &mut Binder,
 ) -> Result<(Aggregate, Schema)> {
     if let Some(Entry { name, .. }) =
@@ -109,16 +117,24 @@ fn summary(
     let mut measures = std::mem::take(&mut binder.measures);
     let mut entries: Vec<Expr> = keys.into_iter().chain(entries).collect();
     for (index, measure) in measures.iter_mut().enumerate() {
-        measure.holds = false;
-        if measure.accumulator == Accumulator::TimeAverage {
+        // A group without a window begins with a tuple, so only weights need what it holds.
+        measure.holds &= binder.weighs_steps && (binder.context == Context::Window || measure.is_weighted());
+        if measure.accumulator == Accumulator::TimeAverage && !measure.holds {
             measure.accumulator = Accumulator::Sum;
             entries.iter_mut().for_each(|entry| read_as_mean(entry, index));
-            let warning = Diagnostic::warning(at, "`avg` of a step column does not weight by time here")
-                .note("among groups, each tuple counts once");
-            binder.warnings.push(warning.fix("write mean(), or aggregate a stream of one key without `by`"));
         }
     }
-    Ok((Aggregate { measures, entries, window, every }, schema))
+    Ok((Aggregate { measures, entries, ..windows }, schema))
+}
+
+/// The least `timeout` before `input`, if nothing else can leave a gap there.
+fn timeout(input: NodeId, query: &Query) -> Option<Span> {
+    let nodes = query.upstream(input).into_iter().map(|id| &query.nodes[id]);
+    let drops = |node: &Node| {
+        matches!(node.op, Op::Where(_) | Op::Capture(_) | Op::Join(super::Join { on: Some(_), .. }))
+    };
+    let silences = nodes.clone().filter_map(|node| node.as_source()?.longest_silence(node.rate));
+    silences.min().filter(|_| !nodes.clone().any(drops))
 }
 
 fn read_as_mean(expr: &mut Expr, measure: usize) {
@@ -132,22 +148,32 @@ fn read_as_mean(expr: &mut Expr, measure: usize) {
 pub(super) fn aggregate(
     stream: &Stream,
     entries: &[Entry],
-    input: &Node,
+    (id, query): (NodeId, &Query),
     binder: &mut Binder,
 ) -> Result<Typed> {
+    let input = &query.nodes[id];
     let (keying, keys, schema) = keying(stream, input, binder)?;
     let (windows, context) = match stream.operator {
-        Operator::Aggregate { window, every, .. } => ([window, every], Context::Window),
-        Operator::Instants { .. } => ([Span(1); 2], Context::Window),
-        _ => ([Span::ZERO; 2], Context::Cycle),
+        Operator::Aggregate { window, every, .. } => {
+            (windows::empty(stream, [window, every], id, query)?, Context::Window)
+        }
+        Operator::Instants { .. } => (Aggregate::new(Span(1), Span(1)), Context::Window),
+        _ => (Aggregate::new(Span::ZERO, Span::ZERO), Context::Cycle),
     };
-    binder.context = context;
-    let (aggregate, schema) = summary((entries, &stream.operator_at), (keys, schema), windows, binder)?;
+    // The samples of a signal and the rows of windows each stand for the same time, whatever their key.
+    let is_even = input.schema.has(Class::Continuous) || input.ends.is_some();
+    let is_instant = matches!(stream.operator, Operator::Instants { .. });
+    (binder.context, binder.weighs_steps) = (context, !is_even && !is_instant);
+    let (aggregate, schema) = summary(entries, (keys, schema), windows, binder)?;
     let (rate, op) = match stream.operator {
         Operator::Aggregate { every, .. } => {
-            (Rate::per(every), Op::Groups(Groups { keying, aggregate, is_instant: false }))
+            let holding = aggregate.holds().then(|| Holding { timeout: timeout(id, query) });
+            let keying = Keying { idle: keying.idle.or(holding.and(stream.keys.idle_if_held)), ..keying };
+            (Rate::per(every), Op::Groups(Groups { keying, aggregate, is_instant, holding }))
         }
-        Operator::Instants { .. } => (input.rate, Op::Groups(Groups { keying, aggregate, is_instant: true })),
+        Operator::Instants { .. } => {
+            (input.rate, Op::Groups(Groups { keying, aggregate, is_instant, holding: None }))
+        }
         _ => (input.rate, Op::PerKey(PerKey { keying, job: Job::Totals(aggregate) })),
     };
     checked(stream, Typed { op, schema, rate, clock: None })
@@ -181,20 +207,10 @@ pub(super) fn per_key(stream: &Stream, plain: Typed, input: &Node, binder: &Bind
     )
 }
 
-/// Refuses `idle` and `key_rate` where they would do nothing, and filters without a rate.
+/// Refuses `idle` where it would do nothing.
 fn checked(stream: &Stream, typed: Typed) -> Result<Typed> {
-    let (keys, exprs) = (&stream.keys, typed.op.exprs());
-    let is_filter =
-        |kind: &Kind| matches!(kind, Kind::Memory(memory, _) if matches!(**memory, Memory::Filter(_)));
-    if !keys.by.is_empty() && keys.key_rate.is_none() && exprs.iter().any(|expr| expr.contains(is_filter)) {
-        return Err(Diagnostic::error(
-            &keys.by[0].at,
-            "a filter that runs for each key needs the rate of one key",
-        )
-        .fix("add it, such as key_rate = \"100 Hz\""));
-    }
-    let remembers = exprs.into_iter().any(Expr::remembers);
-    if let Some(idle) = keys.idle.as_ref().filter(|_| matches!(typed.op, Op::Groups(_)) && !remembers) {
+    let forgets = matches!(&typed.op, Op::Groups(own) if own.holding.is_none() && !own.aggregate.remembers());
+    if let Some(idle) = stream.keys.idle.as_ref().filter(|_| forgets) {
         return Err(Diagnostic::error(
             &idle.at,
             "`idle` does not apply to windows, which forget a key with its last tuple",

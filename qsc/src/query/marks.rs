@@ -43,9 +43,11 @@ impl Query {
 
     /// Of a `timeout` whose markers nobody gets, and of a sink that waits for markers in vain.
     pub(super) fn idle_marks(&self) -> Vec<Diagnostic> {
-        let marks = self.marks();
+        let (marks, silences) = (self.marks(), self.silences());
+        let alarms = || self.used().filter(|(_, node)| matches!(node.op, Op::Alarm(_)));
+        let watched: Vec<_> = alarms().flat_map(|(_, alarm)| silences[alarm.inputs[0]].keys()).collect();
         let idle = self.used().filter(|&(id, node)| !marks.gives[id] && !node.schema.marks_gaps());
-        let warn = |(_, node): (_, &Node)| {
+        let warn = |(id, node): (_, &Node)| {
             if let Some(sink) = node.as_sink().filter(|_| node.heeds_marks() && !marks.gives[node.inputs[0]])
             {
                 let message = format!(
@@ -57,37 +59,11 @@ impl Query {
                         .fix("let it read a `capture`, directly or through a `select`"),
                 );
             }
-            let timeout = node.as_source()?.timeout.as_ref()?;
+            let timeout = node.as_source()?.timeout.as_ref().filter(|_| !watched.contains(&&id))?;
             let message = format!("no reader sees the silence of `{}`, since it has only events", node.name);
-            let warning = Diagnostic::warning(&timeout.at, message).note("silence among events reaches only an alarm or a cycle that reads them, directly or through a `select`");
+            let warning = Diagnostic::warning(&timeout.at, message).note("silence among events reaches only an alarm, and a cycle that reads them directly or through a `select`");
             Some(warning.fix("make its class \"step\", so that silence is a gap for every reader"))
         };
-        idle.filter_map(warn).chain(self.blind_watchdogs()).collect()
-    }
-
-    /// An alarm behind a join or a window gets no gap marker before its first row. That matters
-    /// where no other alarm watches the source itself.
-    fn blind_watchdogs(&self) -> impl Iterator<Item = Diagnostic> {
-        let alarms = || self.used().filter(|(_, node)| matches!(node.op, Op::Alarm(_)));
-        let origin = |mut id: usize| {
-            while matches!(self.nodes[id].op, Op::Select(_) | Op::Where(_)) {
-                id = self.nodes[id].inputs[0];
-            }
-            id
-        };
-        let watched: Vec<usize> = alarms().map(|(_, alarm)| origin(alarm.inputs[0])).collect();
-        let is_unwatched = move |id: &usize| {
-            self.nodes[*id].as_source().is_some_and(|source| source.timeout.is_some())
-                && !watched.contains(id)
-        };
-        alarms().filter_map(move |(id, alarm)| {
-            let source = &self.nodes[self.upstream(id).into_iter().find(&is_unwatched)?].name;
-            let warning = Diagnostic::warning(
-                &alarm.at,
-                format!("`{}` stays quiet if `{source}` is silent from the start", alarm.name),
-            )
-            .note("its input marks a gap only after it has had a row");
-            Some(warning.fix(format!("add an alarm with from = \"{source}\"")))
-        })
+        idle.filter_map(warn).collect()
     }
 }

@@ -8,6 +8,8 @@ use crate::units::{Rate, Span};
 
 #[derive(Clone, Debug)]
 pub struct Union {
+    /// In an ASOF JOIN, the input whose tuples give the rows in the end.
+    pub leading: Option<usize>,
     /// What makes a row of the result from one of each input.
     pub conversions: Vec<Select>,
     /// Keys that one input has closed and another has not yet.
@@ -70,7 +72,11 @@ pub(super) fn union(stream: &Stream, inputs: &[&Node]) -> Result<Typed> {
     };
     let rate = inputs[1..].iter().map(|input| input.rate).fold(inputs[0].rate, Rate::plus);
     let max_groups = stream.keys.max_groups.as_ref().map(|most| most.value);
-    let op = Op::Union(Union { conversions: inputs.iter().map(conversion).collect(), max_groups });
+    let op = Op::Union(Union {
+        leading: stream.derivation.as_ref().and_then(|own| own.leading),
+        conversions: inputs.iter().map(conversion).collect(),
+        max_groups,
+    });
     Ok(Typed { op, schema, rate, clock: None })
 }
 

@@ -3,6 +3,7 @@
 mod compensate;
 mod demand;
 mod device;
+mod ends;
 mod epochs;
 mod join;
 mod keyed;
@@ -13,22 +14,28 @@ mod operators;
 mod outline;
 mod rules;
 mod scheme;
+mod silence;
 mod spectrum;
 mod store;
 mod triggers;
 mod volumes;
+mod warm_up;
 mod wav;
+mod windows;
 mod zones;
 
 pub use device::{Channel, Line, Refusal, Scan};
+pub use ends::Ends;
 pub use epochs::Epoch;
 pub use join::{Join, Reading, Role};
 pub use keyed::{Groups, Job, Keying, PerKey};
 pub use merging::{Match, Union, Window};
 pub use op::{Aggregate, Cycles, Op, Select, Tap};
 pub use scheme::{Punctuation, Template};
+pub use silence::Shows;
 pub use spectrum::Spectrum;
 pub use triggers::{Alarm, Capture};
+pub use warm_up::{WarmUp, Warming};
 
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::expr::Schema;
@@ -65,6 +72,12 @@ pub struct Node {
     /// The same, but under the average rate with every declared `output`.
     pub planned_rate: Rate,
     pub clock: Clock,
+    /// Set if its tuples are the rows of windows.
+    pub ends: Option<Ends>,
+    /// The longest time from when its sources begin to its first tuple.
+    pub start_up: Span,
+    /// For each column.
+    pub warm_ups: Vec<WarmUp>,
     /// The scan whose board keeps its time, if the host does not.
     pub keeper: Option<NodeId>,
     pub epoch: Epoch,
@@ -100,9 +113,12 @@ impl Node {
         if let Op::Source(source, _) = &self.op { Some(source) } else { None }
     }
 
-    /// Whether it gives a row at the end of each window.
+    /// Whether it gives a row at each multiple of its period.
     pub fn has_windows(&self) -> bool {
-        matches!(self.op, Op::Aggregate(_) | Op::Spectrum(Spectrum { bins: None, .. }))
+        matches!(
+            self.op,
+            Op::Aggregate(Aggregate { zone: None, .. }) | Op::Spectrum(Spectrum { bins: None, .. })
+        )
     }
 
     pub fn socket(&self) -> Option<&crate::plan::socket::Socket> {
@@ -233,7 +249,9 @@ pub fn build(plan: &Plan) -> Result<Query> {
                     &mut warnings,
                 )?,
             },
-            Item::Stream(stream) => operators::stream(stream, &read, (&query, &plan.globals), &mut warnings)?,
+            Item::Stream(stream) => {
+                operators::stream(stream, &inputs, (&query, &plan.globals), &mut warnings)?
+            }
             Item::Sink(sink) => {
                 wav::check(sink, read[0], &query, &mut warnings)?;
                 store::check(sink, inputs[0], &query, &mut warnings)?;
@@ -261,6 +279,9 @@ pub fn build(plan: &Plan) -> Result<Query> {
             rate: typed.rate,
             planned_rate: typed.rate,
             clock: typed.clock.unwrap_or(Clock::Own(id)),
+            ends: None,
+            start_up: Span::ZERO,
+            warm_ups: Vec::new(),
             keeper: None,
             op: typed.op,
             epoch: epochs[index],

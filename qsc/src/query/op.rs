@@ -1,10 +1,11 @@
 //! What a node computes, with its expressions bound.
 
-use super::{Alarm, Capture, Groups, Join, Line, Match, PerKey, Scan, Spectrum, Union};
+use super::{Alarm, Capture, Ends, Groups, Join, Line, Match, PerKey, Scan, Spectrum, Union};
 use crate::diagnostic::At;
 use crate::expr::{Expr, Kind, Measure, Memory};
 use crate::plan;
 use crate::units::Span;
+use crate::zone::Zone;
 
 #[derive(Clone, Debug)]
 pub enum Op {
@@ -57,7 +58,7 @@ impl Op {
             Self::Aggregate(aggregate) => aggregate.exprs().collect(),
             Self::Cycles(cycles) => cycles.aggregate.exprs().chain([&cycles.condition]).collect(),
             Self::Spectrum(spectrum) => spectrum.signals.iter().chain(&spectrum.entries).collect(),
-            Self::Alarm(alarm) => alarm.conditions.iter().collect(),
+            Self::Alarm(alarm) => alarm.exprs().collect(),
             Self::Join(join) => join.on.iter().collect(),
             Self::Groups(own) => own.aggregate.exprs().collect(),
             Self::PerKey(own) => own.job.exprs(),
@@ -95,6 +96,10 @@ impl Select {
         Self { columns: (0..entries.len()).collect(), entries }
     }
 
+    pub fn has_timed_filter(&self) -> bool {
+        self.memories().any(|(_, memory, _)| matches!(memory, Memory::Filter(own) if own.timing.is_some()))
+    }
+
     /// The entries that have a state of their own, once they are lowered, with their arguments.
     pub fn memories(&self) -> impl Iterator<Item = (usize, &Memory, &[Expr])> {
         self.entries.iter().enumerate().filter_map(|(entry, expr)| match &expr.kind {
@@ -112,9 +117,32 @@ pub struct Aggregate {
     pub entries: Vec<Expr>,
     pub window: Span,
     pub every: Span,
+    /// The clocks that its windows follow, if those are not UTC's.
+    pub zone: Option<Zone>,
+    /// Set if it reads the rows of windows.
+    pub behind: Option<Ends>,
 }
 
 impl Aggregate {
+    pub fn new(window: Span, every: Span) -> Self {
+        Self { measures: Vec::new(), entries: Vec::new(), window, every, zone: None, behind: None }
+    }
+
+    /// Whether a window gives a row only if the input is defined throughout.
+    pub fn heeds_gaps(&self, input_marks_gaps: bool) -> bool {
+        input_marks_gaps && !self.behind.is_some_and(|inner| inner.is_unbroken)
+    }
+
+    /// By how much its windows can be longer or shorter, as the clocks change.
+    pub fn stretch(&self) -> Span {
+        if self.zone.is_some_and(|zone| !zone.is_fixed()) { Span::millis(2 * 3_600_000) } else { Span::ZERO }
+    }
+
+    /// Whether a step counts between its tuples.
+    pub fn holds(&self) -> bool {
+        self.measures.iter().any(|measure| measure.holds)
+    }
+
     pub fn remembers(&self) -> bool {
         self.exprs().any(Expr::remembers)
     }

@@ -1,11 +1,11 @@
 //! The columns, classes and rate that each operator gives.
 
 use super::{
-    Aggregate, Clock, Cycles, Node, Op, Query, Refusal, Select, Tap, Typed, device, dominant_class, join,
-    keyed, merging, out_of_range, spectrum, triggers,
+    Aggregate, Clock, Cycles, Node, NodeId, Op, Query, Refusal, Select, Tap, Typed, device, dominant_class,
+    join, keyed, merging, out_of_range, spectrum, triggers, windows,
 };
 use crate::diagnostic::{Diagnostic, Result};
-use crate::expr::{Binder, Column, Context, Expr, Input, Schema, Type};
+use crate::expr::{Binder, Column, Context, Expr, Input, Kind, Schema, Spacing, Type};
 use crate::hash;
 use crate::plan::{Class, Globals, Name, Operator, Origin, Scaling, Selection, Sink, Source, Stream};
 use crate::units::{Fraction, Rate, Span};
@@ -110,13 +110,14 @@ pub fn resampled_clock(input: &Node) -> Clock {
     if let Clock::Grid(_) = input.clock { input.clock } else { Clock::Grid(Span::ZERO) }
 }
 
-/// `query` has all nodes so far, which include `inputs`.
+/// `query` has all nodes so far, which include those of `ids`.
 pub fn stream(
     stream: &Stream,
-    inputs: &[&Node],
+    ids: &[NodeId],
     (query, globals): (&Query, &Globals),
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Typed> {
+    let inputs = &ids.iter().map(|&id| &query.nodes[id]).collect::<Vec<_>>()[..];
     let input = inputs[0];
     // Only a capture has expressions on a further input.
     let (read, name) = (inputs[inputs.len() - 1], &stream.inputs[inputs.len() - 1].value);
@@ -125,6 +126,12 @@ pub fn stream(
         stream.keys.key_rate.as_ref().map_or((read.rate, is_regular), |own| (own.value, true));
     let mut binder = Binder::new(Input { name, schema: &read.schema, rate, is_regular }, globals);
     let is_keyed = !stream.keys.by.is_empty();
+    binder.spacing = match (is_keyed, &stream.keys.key_rate) {
+        (_, Some(_)) => Spacing::Declared,
+        (true, None) => Spacing::Uneven,
+        (false, None) if is_of_one_key(read, &query.nodes) => Spacing::Interleaved,
+        (false, None) => binder.spacing,
+    };
     let mut typed = match &stream.operator {
         Operator::Where(sql) => like(input, Op::Where(binder.condition(sql)?)),
         Operator::Select { selection, keep } => {
@@ -141,32 +148,26 @@ pub fn stream(
             Typed { schema, ..like(input, Op::Select(select)) }
         }
         Operator::Instants { entries } | Operator::Totals { entries } => {
-            keyed::aggregate(stream, entries, input, &mut binder)?
+            keyed::aggregate(stream, entries, (ids[0], query), &mut binder)?
         }
         Operator::Aggregate { entries, .. } if is_keyed => {
-            keyed::aggregate(stream, entries, input, &mut binder)?
+            keyed::aggregate(stream, entries, (ids[0], query), &mut binder)?
         }
         Operator::Rules(own) => super::rules::typed(stream, own, input, &mut binder)?,
         Operator::Union => merging::union(stream, inputs)?,
         Operator::Match(own) => merging::matching(stream, own, inputs, globals, warnings)?,
         Operator::Aggregate { entries, window, every } => {
             warnings.extend(after_where(stream, input, &query.nodes));
-            binder.context = Context::Window;
-            let (entries, schema) = binder.entries(entries, Class::Step)?;
-            let measures = std::mem::take(&mut binder.measures);
-            let op = Op::Aggregate(Aggregate { measures, entries, window: *window, every: *every });
+            let own = windows::empty(stream, [*window, *every], ids[0], query)?;
+            let (op, schema) = windows::typed(own, entries, (input, query), &mut binder)?;
             Typed { op, schema, rate: Rate::per(*every), clock: None }
         }
         &Operator::Cycles { ref entries, ref condition, longest } => {
             let condition = binder.condition(condition)?;
-            binder.context = Context::Cycle;
+            (binder.context, binder.weighs_steps) = (Context::Cycle, !query.is_clocked(input));
             let (entries, schema) = binder.entries(entries, Class::Step)?;
-            let aggregate = Aggregate {
-                measures: std::mem::take(&mut binder.measures),
-                entries,
-                window: longest,
-                every: longest,
-            };
+            let measures = std::mem::take(&mut binder.measures);
+            let aggregate = Aggregate { measures, entries, ..Aggregate::new(longest, longest) };
             // Each cycle has a tuple within it, and one after.
             let rate = input.rate.times(Fraction::new(1, 2)).unwrap_or(input.rate);
             Typed { op: Op::Cycles(Cycles { aggregate, condition }), schema, rate, clock: None }
@@ -180,7 +181,7 @@ pub fn stream(
             spectrum::typed(stream, own, input, &mut binder)?
         }
         Operator::Alarm { set, clear, debounce } => {
-            triggers::alarm(&mut binder, input, (set, clear.as_ref()), *debounce)?
+            triggers::alarm(&mut binder, (input, query), (set, clear.as_ref()), *debounce, is_keyed)?
         }
         Operator::Capture { when, shot, .. } => {
             triggers::capture(&mut binder, inputs, when.as_ref(), *shot, &stream.operator_at)?
@@ -258,6 +259,27 @@ fn beside(mut entries: Vec<Expr>, named: Schema, input: &Schema) -> (Select, Sch
         }
     }
     (Select { entries, columns }, schema)
+}
+
+/// Whether `node` is what a `where` has picked of a stream with gap markers by a test such as `id = 3`.
+fn is_of_one_key<'a>(mut node: &'a Node, nodes: &'a [Node]) -> bool {
+    let is_column = |expr: &Expr| {
+        let plain = if let Kind::Cast(inner) = &expr.kind { inner } else { expr };
+        matches!(plain.kind, Kind::Column(_)) && plain.ty != Type::Bool
+    };
+    let picks = |test: &Expr| {
+        let (columns, others): (Vec<&Expr>, _) = test.parts().into_iter().partition(|part| is_column(part));
+        matches!(test.kind, Kind::Binary(crate::expr::Operator::Equal, _) | Kind::In(_))
+            && columns.len() == 1
+            && others.iter().all(|other| other.class.is_none())
+    };
+    while node.schema.marks_gaps() && matches!(node.op, Op::Select(_) | Op::Where(_)) {
+        if matches!(&node.op, Op::Where(condition) if condition.total(&|test| picks(test).into()) > 0) {
+            return true;
+        }
+        node = &nodes[node.inputs[0]];
+    }
+    false
 }
 
 /// A window over a signal has no row where a `where` dropped anything, which is rarely meant.

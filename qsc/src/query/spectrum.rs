@@ -20,6 +20,8 @@ pub struct Spectrum {
     pub taper: Taper,
     /// Set if it gives a row for each of so many bins, and not one for the window.
     pub bins: Option<u64>,
+    /// Whether its samples are the rows of windows.
+    pub is_behind_windows: bool,
 }
 
 impl Spectrum {
@@ -96,7 +98,9 @@ pub(super) fn typed(
     };
     let (signals, window, every) =
         (std::mem::take(&mut binder.signals), spectrum.window.value, spectrum.every);
-    let own = Spectrum { signals, entries, size, window, every, taper: spectrum.taper, bins };
+    let is_behind_windows = input.ends.is_some();
+    let own =
+        Spectrum { signals, entries, size, window, every, taper: spectrum.taper, bins, is_behind_windows };
     let rate = Rate::per(every)
         .times(i128::from(own.rows()).into())
         .ok_or_else(|| out_of_range(&stream.operator_at, &stream.name.value))?;

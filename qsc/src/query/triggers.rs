@@ -1,9 +1,9 @@
 //! The columns and conditions of `alarm` and `capture`.
 
-use super::{Node, Op, Typed};
+use super::{Node, Op, Query, Typed, Warming, dominant_class};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::expr::{Binder, Column, Expr, Kind, Memory, Operator, Schema, Type};
-use crate::plan::{Class, Debounce, OnNull, Shot, Sql};
+use crate::plan::{Class, Debounce, Shot, Sql};
 use crate::units::Span;
 
 #[derive(Clone, Debug)]
@@ -11,6 +11,25 @@ pub struct Alarm {
     /// `set` and `clear`.
     pub conditions: [Expr; 2],
     pub debounce: Debounce,
+    /// For each, whether it holds between tuples and has a time to wait, so that its change comes when it is due.
+    pub is_timed: [bool; 2],
+    pub warming: Option<Warming>,
+}
+
+impl Alarm {
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> + Clone {
+        self.conditions.iter().chain(self.warming.iter().flat_map(|own| &own.conditions))
+    }
+
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        self.conditions.iter_mut().chain(self.warming.iter_mut().flat_map(|own| &mut own.conditions))
+    }
+
+    /// The times after a tuple at which it can change without another.
+    pub fn timers(&self) -> impl Iterator<Item = Span> {
+        let times = [self.debounce.set_after, self.debounce.clear_after];
+        times.into_iter().zip(self.is_timed).filter_map(|(after, is_timed)| is_timed.then_some(after))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -20,47 +39,30 @@ pub struct Capture {
     pub shot: Shot,
 }
 
-/// A function that is NULL at the first tuple, and makes `expr` so too.
-fn null_at_first(expr: &Expr) -> Option<&'static str> {
-    match &expr.kind {
-        Kind::Memory(memory, _)
-            if memory.history().is_some() || matches!(**memory, Memory::Previous | Memory::Derivative) =>
-        {
-            Some(memory.name())
-        }
-        Kind::Call(function, _)
-            if ["coalesce", "is_null", "is_distinct", "least", "greatest"].contains(&function.name) =>
-        {
-            None
-        }
-        Kind::Memory(..) | Kind::Case(..) | Kind::Binary(Operator::And, _) => None,
-        _ => expr.parts().into_iter().find_map(null_at_first),
-    }
+/// Whether `condition` reads steps alone. A comparison of a signal is known only at its samples.
+fn holds(condition: &Expr, input: &Schema) -> bool {
+    let varies = |kind: &Kind| matches!(kind, &Kind::Column(column) if input.0[column].class != Class::Step);
+    !condition.contains(varies) && (condition.class.is_some() || dominant_class(input) == Class::Step)
 }
 
 pub(super) fn alarm(
     binder: &mut Binder,
-    input: &Node,
+    (input, query): (&Node, &Query),
     (set, clear): (&Sql, Option<&Sql>),
     debounce: Debounce,
+    is_keyed: bool,
 ) -> Result<Typed> {
-    let (at, set) = (&set.at, binder.condition(set)?);
-    if let Some(name) =
-        null_at_first(&set).filter(|_| debounce.on_null == OnNull::Set && debounce.set_after == Span::ZERO)
-    {
-        let warning = Diagnostic::warning(
-            at,
-            format!("`{name}` is NULL at the first tuple, which sets this alarm at every start"),
-        );
-        binder.warnings.push(
-            warning.fix("add on_null = \"hold\" or a `set_after`, or give it a value with coalesce(…, 0)"),
-        );
-    }
+    let set = binder.condition(set)?;
     let clear =
         clear.map_or(Ok(Expr::call("not", 1, vec![set.clone()], Type::Bool)), |sql| binder.condition(sql))?;
     let schema = Schema(vec![Column::new("active", Type::Bool, Class::Step)]);
+    let (sets, clears) = (holds(&set, &input.schema), holds(&clear, &input.schema));
+    let is_timed =
+        [sets && debounce.set_after > Span::ZERO, sets && clears && debounce.clear_after > Span::ZERO];
+    let conditions = [set, clear];
+    let warming = Warming::of(&conditions, (input, query), is_keyed);
     Ok(Typed {
-        op: Op::Alarm(Alarm { conditions: [set, clear], debounce }),
+        op: Op::Alarm(Alarm { conditions, debounce, is_timed, warming }),
         schema,
         rate: input.rate,
         clock: None,

@@ -8,6 +8,8 @@ use crate::units::{Fraction, Rate};
 impl Query {
     pub(super) fn push(&mut self, mut node: Node, data_rate: DataRate) -> Result<()> {
         limits::check_columns(&node.at, node.schema.0.len())?;
+        (node.ends, node.start_up) = (self.ends_of(&node), self.start_up_of(&node));
+        node.warm_ups = self.warm_ups_of(&node);
         if data_rate == DataRate::Average {
             node.planned_rate = self.mean_rate(&node).ok_or_else(|| out_of_range(&node.at, &node.name))?;
             self.warnings.extend(undeclared_volume(&node));
@@ -38,7 +40,7 @@ impl Query {
                 let by_keys = node.rate.times(i128::from(own.keying.groups()).into());
                 let by_tuples = input
                     .times(Fraction::new(own.aggregate.window.0.into(), own.aggregate.every.0.into()).ceil());
-                by_keys.into_iter().chain(by_tuples).min()
+                by_keys.into_iter().chain(by_tuples.filter(|_| own.holding.is_none())).min()
             }
             (Op::Union(_) | Op::Match(_), None) => {
                 node.inputs.iter().map(|&id| self.nodes[id].planned_rate).reduce(Rate::plus)

@@ -162,6 +162,9 @@ fn release(analysis: &Analysis, id: NodeId, node: &Node) -> Option<String> {
     let is_closed = analysis.accordance.terms[id].frees_by().is_some();
     let mut ways = Vec::from_iter(is_closed.then(|| "a punctuation".to_owned()));
     match &node.op {
+        Op::Groups(own) if own.holding.is_some() => {
+            ways.extend(own.keying.idle.map(|idle| format!("{idle} of silence")));
+        }
         Op::Groups(_) => ways.push("the end of a key's last window".into()),
         Op::Match(own) => {
             ways.extend(own.windows.iter().find_map(|window| window.within).map(|_| "`within`".into()))
@@ -169,7 +172,8 @@ fn release(analysis: &Analysis, id: NodeId, node: &Node) -> Option<String> {
         Op::PerKey(own) => ways.extend(own.keying.idle.map(|idle| format!("{idle} of silence"))),
         _ => return None,
     }
-    let is_fixed = matches!(&node.op, Op::PerKey(own) if own.keying.max_groups.is_some() && !matches!(own.job, Job::Totals(_)));
+    let is_fixed = matches!(&node.op, Op::PerKey(own) if own.keying.max_groups.is_some() && !matches!(own.job, Job::Totals(_)))
+        || matches!(&node.op, Op::Groups(own) if own.keying.max_groups.is_some());
     Some(match &ways[..] {
         [] if is_fixed => "nothing, since its keys are a fixed set".into(),
         [] => "nothing".into(),

@@ -65,6 +65,7 @@ impl Lag {
             (
                 Work::Join(_)
                 | Work::Capture(_)
+                | Work::Watch { .. }
                 | Work::Match(_)
                 | Work::Union
                 | Work::Both(_)

@@ -11,6 +11,9 @@ const SPARSE: u64 = 2;
 /// What a slot has beside its key and its value: the links of its tree, and those of its age.
 const LINKS: Bytes = Bytes(16);
 const AGE: Bytes = Bytes(16);
+/// The state of a key's alarm, and its place among those whose change is due.
+const LATCH: Bytes = Bytes(48);
+const TIMER: Bytes = Bytes(24);
 /// What a window knows of a tuple, and of the tuples of a key.
 const LINK: Bytes = Bytes(24);
 const LIST: Bytes = Bytes(16);
@@ -90,7 +93,7 @@ fn window(own: &Match, window: &Window, input: Envelope) -> (u64, u64) {
     (groups.unwrap_or(tuples).min(tuples), tuples)
 }
 
-fn memory(PerKey { keying, job }: &PerKey, input: Envelope) -> Bytes {
+fn memory(PerKey { keying, job }: &PerKey, input: Envelope, tuple: Bytes) -> Bytes {
     match job {
         Job::Select(select) => {
             let history = |longest: Span| history_of_a_key(keying, input, longest);
@@ -99,8 +102,11 @@ fn memory(PerKey { keying, job }: &PerKey, input: Envelope) -> Bytes {
                 .map(|(_, function, arguments)| function_bytes(function, arguments, history))
                 .sum()
         }
-        Job::Where(_) | Job::Alarm(_) => Bytes(16),
-        Job::Totals(aggregate) => summary_bytes(aggregate) + Bytes(16),
+        Job::Where(_) => Bytes(0),
+        Job::Alarm(alarm) => LATCH + alarm.timers().next().map_or(Bytes(0), |_| TIMER),
+        Job::Totals(aggregate) => {
+            summary_bytes(aggregate) + Bytes(16) + tuple.times(aggregate.holds().into())
+        }
     }
 }
 
@@ -141,7 +147,9 @@ pub fn tables(circuit: &Circuit, envelopes: &[Envelope], id: StepId) -> Vec<Tabl
     };
     match &step.work {
         Work::Groups(own) => {
-            let value = summary_bytes(&own.aggregate).times(1 + earlier_summaries(own)) + Bytes(16 + 8);
+            let held = own.holding.map_or(Bytes(0), |_| circuit.input_row(step, 0).bytes() + Bytes(16 + 8));
+            let value =
+                summary_bytes(&own.aggregate).times(1 + earlier_summaries(own)) + Bytes(16 + 8) + held;
             vec![table(width(0, &own.keying.columns), own.keying.groups(), value)]
         }
         Work::PerKey(own) => {
@@ -150,7 +158,11 @@ pub fn tables(circuit: &Circuit, envelopes: &[Envelope], id: StepId) -> Vec<Tabl
             vec![Table {
                 is_ordered: closes_ranges(words),
                 witnesses: reach.map_or(0, |_| watched(input(0), own.keying.idle)),
-                ..table(words, keys.min(own.keying.groups()), AGE + memory(own, input(0)))
+                ..table(
+                    words,
+                    keys.min(own.keying.groups()),
+                    AGE + memory(own, input(0), circuit.input_row(step, 0).bytes()),
+                )
             }]
         }
         Work::Match(own) => {

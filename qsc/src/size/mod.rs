@@ -7,7 +7,7 @@ pub use disk::{Disk, check_disks};
 pub use keyed::{Table, cache_bytes, earlier_summaries, history_of_a_key, least_lag, tables};
 
 use crate::envelope::{self, Envelope};
-use crate::expr::{Expr, Memory as Function, Type};
+use crate::expr::{Expr, Filter, Memory as Function, Type};
 use crate::lower::fir::Fir;
 use crate::lower::{Probe, Row, Step, StepId, Work, conjuncts};
 use crate::query::{Aggregate, Cycles, Groups, Job, Op, PerKey, Scan};
@@ -137,6 +137,9 @@ pub fn history(input: Envelope, longest: Span) -> u64 {
 fn function_bytes(function: &Function, arguments: &[Expr], history: impl Fn(Span) -> u64) -> Bytes {
     let value = Bytes(arguments.first().map_or(0, |value| value.ty.layout().0.next_multiple_of(8)));
     match (function, function.history()) {
+        (Function::Filter(Filter { timing: Some(timing), .. }), _) => {
+            Bytes(16).times(1 + timing.modes.len() as u64)
+        }
         (Function::Filter(filter), _) => Bytes(16).times(filter.sections.len() as u64),
         (_, longest) => Bytes(48) + (Bytes(16) + value).times(longest.map_or(1, history)),
     }

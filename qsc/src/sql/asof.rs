@@ -110,6 +110,7 @@ impl Graph<'_> {
         let mut all = inputs[0].columns.clone();
         all.extend(inputs[1].columns.iter().filter(|own| inputs[0].column(&own.name).is_none()).cloned());
         let both = self.add(("union", at), &inputs, Operator::Union, all)?;
+        self.latest().derivation.iter_mut().for_each(|own| own.leading = Some(usize::from(!is_strict)));
         let kept = columns.iter().map(|own| &own.name).chain([&is_offer.spelled]);
         let entries: Vec<_> = kept.map(|name| (name.clone(), Term::column(name, at))).chain(held).collect();
         let holding = self.map(("hold", at), &both, &entries, false)?;

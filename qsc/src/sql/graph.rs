@@ -82,8 +82,8 @@ impl Relation {
 }
 
 pub fn stream(name: Name, inputs: Vec<Name>, operator: Operator, at: &Place) -> Stream {
-    let (keys, cost, as_events, derivation) = Default::default();
-    Stream { name, inputs, operator, operator_at: at.clone(), keys, as_events, cost, derivation }
+    let (keys, zone, cost, as_events, derivation) = Default::default();
+    Stream { name, inputs, operator, operator_at: at.clone(), keys, zone, as_events, cost, derivation }
 }
 
 pub struct Graph<'a> {
@@ -135,7 +135,9 @@ impl<'a> Graph<'a> {
         let label = if let [only] = inputs { &only.label } else { &self.statement.name.value }.clone();
         let references = inputs.iter().map(|input| input.stream.clone()).collect();
         let mut stream = stream(name.clone(), references, operator, at);
-        stream.derivation = Some(Derivation { statement: self.statement.name.clone(), label: None });
+        stream.derivation =
+            Some(Derivation { statement: self.statement.name.clone(), label: None, leading: None });
+        stream.zone = self.statement.zone.clone();
         if let Operator::Union | Operator::Match(_) = stream.operator {
             stream.keys.max_groups = self.statement.keys.max_groups.clone();
             inputs.iter().for_each(|input| self.label(input));

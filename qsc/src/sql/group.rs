@@ -101,7 +101,10 @@ impl Graph<'_> {
         self.key_latest(by, at);
         match window {
             Some(Window::Session(gap)) => self.latest().keys.idle = Some(At { value: gap, at: at.clone() }),
-            Some(_) if !remembers => self.latest().keys.idle = None,
+            Some(_) if !remembers => {
+                let keys = &mut self.latest().keys;
+                keys.idle_if_held = keys.idle.take().map(|idle| idle.value);
+            }
             _ => {}
         }
         Ok(result)

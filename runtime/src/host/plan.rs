@@ -185,6 +185,8 @@ pub struct StepPlan {
     pub pruned: &'static [usize],
     /// How long a tuple goes on counting toward its results.
     pub hindsight: Span,
+    /// The oldest revision of its state that means what it does now.
+    pub oldest_revision: u8,
     pub epoch: Epoch,
     /// The slots of its ring.
     pub capacity: usize,

@@ -38,6 +38,13 @@ impl<const N: usize, V> Recent<N, V> {
         (self.oldest != NONE).then_some(self.oldest)
     }
 
+    /// From the oldest on.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = u32> {
+        core::iter::successors(self.oldest(), |&slot| {
+            Some(self.table[slot].newer).filter(|&next| next != NONE)
+        })
+    }
+
     /// As [`Table::insert`].
     #[inline]
     pub(crate) fn insert(&mut self, key: Key<N>, time: Time) -> Option<u32> {

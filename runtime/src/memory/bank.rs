@@ -2,20 +2,24 @@
 //!
 //! Each channel gives the bits of a [`Biquads`](super::Biquads), and hands over the same state.
 
-use super::biquads::{Section, advance};
+use super::biquads::{Section, advance, settled};
 use super::flushed;
 use crate::{State, Tape};
 
 /// `N` sections for each of `C` channels.
-#[repr(align(64))]
-pub struct Bank<const N: usize, const C: usize>([[[f64; C]; 2]; N]);
+#[repr(C, align(64))]
+pub struct Bank<const N: usize, const C: usize> {
+    states: [[[f64; C]; 2]; N],
+    /// Whether a channel may still wait for the value to settle on.
+    is_waiting: bool,
+}
 
 /// No vector of it straddles two cache lines.
 #[repr(align(64))]
 struct Aligned<T>(T);
 
 impl<const N: usize, const C: usize> Bank<N, C> {
-    pub const NEW: Self = Self([[[0.0; C]; 2]; N]);
+    pub const NEW: Self = Self { states: [[[f64::NAN; C]; 2]; N], is_waiting: true };
 
     /// A NULL takes no branch, so it costs what a calibration has seen.
     #[inline(always)]
@@ -25,8 +29,11 @@ impl<const N: usize, const C: usize> Bank<N, C> {
         for channel in 0..C {
             xs[channel] = flushed(values[channel]);
         }
+        if self.is_waiting {
+            self.settle(sections, xs);
+        }
         // Section by section, so that the processor has many short chains to overlap.
-        for (section, [first, second]) in sections.iter().zip(&mut self.0) {
+        for (section, [first, second]) in sections.iter().zip(&mut self.states) {
             for channel in 0..C {
                 let before = [first[channel], second[channel]];
                 let (mut after, is_taken) = (before, is_finite(values[channel]));
@@ -51,8 +58,21 @@ impl<const N: usize, const C: usize> Bank<N, C> {
     #[cold]
     fn recover(&mut self, values: &[f64; C], results: &[f64; C]) {
         for channel in (0..C).filter(|&channel| values[channel].is_finite() && results[channel].is_nan()) {
-            self.0.as_flattened_mut().iter_mut().for_each(|state| state[channel] = 0.0);
+            self.states.as_flattened_mut().iter_mut().for_each(|state| state[channel] = f64::NAN);
+            self.is_waiting = true;
         }
+    }
+
+    #[cold]
+    fn settle(&mut self, sections: &[Section; N], values: &[f64; C]) {
+        for (channel, &value) in values.iter().enumerate() {
+            if value.is_finite() && self.states[0][0][channel].is_nan() {
+                for ([first, second], own) in self.states.iter_mut().zip(settled(sections, value)) {
+                    [first[channel], second[channel]] = own;
+                }
+            }
+        }
+        self.is_waiting = self.states[0][0].iter().any(|state| state.is_nan());
     }
 
     pub fn interrupt(&mut self) {
@@ -74,7 +94,7 @@ struct Channel<'a, const N: usize, const C: usize>(&'a mut Bank<N, C>, usize);
 
 impl<const N: usize, const C: usize> State for Channel<'_, N, C> {
     fn pass(&mut self, tape: &mut Tape) {
-        self.0.0.as_flattened_mut().iter_mut().for_each(|state| state[self.1].pass(tape));
+        self.0.states.as_flattened_mut().iter_mut().for_each(|state| state[self.1].pass(tape));
     }
 }
 

@@ -14,10 +14,22 @@ pub(super) fn advance(&[b0, b1, b2, a1, a2]: &Section, state: &mut [f64; 2], x: 
     y
 }
 
+/// The states after `x` has been given for ever. The last digits of the sections decide their gains.
+#[cold]
+pub(super) fn settled<const N: usize>(sections: &[Section; N], mut x: f64) -> [[f64; 2]; N] {
+    sections.map(|[b0, b1, b2, a1, a2]| {
+        let y = flushed(x * ((b0 + b1 + b2) / (1.0 + a1 + a2)));
+        let state = [y - b0 * x, b2 * x - a2 * y];
+        x = y;
+        state
+    })
+}
+
+/// Its state is NULL until it settles on its first value.
 pub struct Biquads<const N: usize>([[f64; 2]; N]);
 
 impl<const N: usize> Biquads<N> {
-    pub const NEW: Self = Self([[0.0; 2]; N]);
+    pub const NEW: Self = Self([[f64::NAN; 2]; N]);
 
     /// A value that is NULL or infinite gives NULL, and is passed over.
     #[inline]
@@ -26,6 +38,9 @@ impl<const N: usize> Biquads<N> {
             return f64::NAN;
         }
         let mut x = flushed(value);
+        if self.0[0][0].is_nan() {
+            self.0 = settled(sections, x);
+        }
         for (section, state) in sections.iter().zip(&mut self.0) {
             x = advance(section, state, x);
         }
@@ -70,6 +85,6 @@ mod tests {
     fn it_recovers_from_an_overflow() {
         let (mut filter, gain) = (Biquads::NEW, [[4.0, 0.0, 0.0, -0.5, 0.0]]);
         assert!(filter.next(&gain, f64::MAX).is_nan());
-        assert_eq!(filter.next(&gain, 1.0), 4.0);
+        assert_eq!(filter.next(&gain, 1.0), 8.0);
     }
 }

@@ -71,7 +71,13 @@ impl Integral {
             return f64::NAN;
         }
         let (seconds, before) = self.latest.replace(time, value);
-        let area = if before.is_nan() { 0.0 } else { (0.5 * before + 0.5 * value) * seconds };
+        self.add((0.5 * before + 0.5 * value) * seconds)
+    }
+
+    /// Returns the total. An area that is NULL adds nothing.
+    #[inline]
+    fn add(&mut self, area: f64) -> f64 {
+        let area = if area.is_nan() { 0.0 } else { area };
         let sum = self.sum + area;
         let added = sum - self.sum;
         self.error += (self.sum - (sum - added)) + (area - added);
@@ -82,6 +88,25 @@ impl Integral {
     /// The total stays, and the gap adds nothing to it.
     pub fn interrupt(&mut self) {
         self.latest = Point::NONE;
+    }
+}
+
+/// The same in rectangles, since a step holds until its next tuple, even one that is NULL, or a gap.
+pub struct StepIntegral(Integral);
+
+impl StepIntegral {
+    pub const NEW: Self = Self(Integral::NEW);
+
+    #[inline]
+    pub fn next(&mut self, time: Time, value: f64) -> f64 {
+        let value = if value.is_finite() { value } else { f64::NAN };
+        let (seconds, before) = self.0.latest.replace(time, value);
+        let total = self.0.add(before * seconds);
+        if value.is_nan() { value } else { total }
+    }
+
+    pub fn interrupt(&mut self, time: Time) {
+        self.next(time, f64::NAN);
     }
 }
 
@@ -99,6 +124,28 @@ impl Slew {
         // Both ignore NaN, so the first value passes, and so does any under an infinite limit.
         self.0.value = value.max(before - per_second * seconds).min(before + per_second * seconds);
         self.0.value
+    }
+
+    /// The limit holds across a gap.
+    pub fn interrupt(&mut self) {}
+}
+
+/// Between two tuples of a step, the result moves toward the value that held there.
+pub struct StepSlew {
+    slew: Slew,
+    target: f64,
+}
+
+impl StepSlew {
+    pub const NEW: Self = Self { slew: Slew::NEW, target: f64::NAN };
+
+    #[inline]
+    pub fn next(&mut self, time: Time, value: f64, per_second: f64) -> f64 {
+        if !(value.is_finite() && per_second >= 0.0) {
+            return f64::NAN;
+        }
+        let held = core::mem::replace(&mut self.target, value);
+        self.slew.next(time, if held.is_nan() || per_second.is_infinite() { value } else { held }, per_second)
     }
 
     /// The limit holds across a gap.
@@ -132,6 +179,21 @@ impl State for Integral {
 impl State for Slew {
     fn pass(&mut self, tape: &mut Tape) {
         self.0.pass(tape);
+    }
+}
+
+impl State for StepIntegral {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.0.pass(tape);
+    }
+}
+
+impl State for StepSlew {
+    fn pass(&mut self, tape: &mut Tape) {
+        self.slew.pass(tape);
+        if tape.revision >= 2 {
+            self.target.pass(tape);
+        }
     }
 }
 

@@ -9,13 +9,15 @@ mod calculus;
 mod changes;
 mod history;
 mod recurrence;
+mod timed;
 
 pub use bank::Bank;
 pub use biquads::{Biquads, Section};
-pub use calculus::{Derivative, Integral, Interval, Slew};
+pub use calculus::{Derivative, Integral, Interval, Slew, StepIntegral, StepSlew};
 pub use changes::{Changed, Edge, Held, Previous};
 pub use history::{Delay, Past, Travel};
 pub use recurrence::Recurrence;
+pub use timed::{Mode, Response, TimedFilter};
 
 /// Anything smaller counts as 0, so that even its fourth power is no denormal, which is slow.
 pub(crate) const TINY: f64 = 1e-70;

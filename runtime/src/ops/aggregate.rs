@@ -1,39 +1,18 @@
 //! `aggregate`: cuts time into panes, and gives a row at the end of each window.
 
-use super::{Gaps, Operator};
+use super::{Gaps, Operator, Stamps, Windows};
 use crate::dsp::Simd;
 use crate::ring::{End, Reader, Writer};
 use crate::state::pass;
 use crate::window::{Finish, Sliding, Summary};
-use crate::{Span, State, Tape, Time, Tuple};
-
-/// Windows of `length` that end at the multiples of `every`.
-#[derive(Clone, Copy, Debug)]
-pub struct Windows {
-    pub length: Span,
-    pub every: Span,
-}
-
-impl Windows {
-    /// Panes are cut wherever a window starts or ends, so there are at most two in `every`,
-    /// however awkward the ratio.
-    pub(super) const fn panes(&self) -> usize {
-        let whole = (self.length.0 / self.every.0) as usize;
-        if self.length.0 % self.every.0 == 0 { whole } else { 2 * whole + 1 }
-    }
-
-    /// The first cut after `time`, given the first end after it.
-    fn next_cut(&self, time: Time, end: Time) -> Time {
-        let start = end - Span(self.length.0 % self.every.0);
-        if start > time { start } else { end }
-    }
-}
+use crate::{Omission, Span, State, Tape, Time, Tuple};
 
 /// The pane comes first, so that no vector of its sums straddles two cache lines.
 #[repr(C, align(64))]
 pub struct Aggregate<S: Summary> {
     pane: S,
     windows: Windows,
+    stamps: Stamps,
     gaps: Gaps,
     earlier: Sliding<S>,
     /// Whether panes are being cut. They are not before the first tuple, nor during a long gap.
@@ -53,6 +32,8 @@ pub struct Aggregate<S: Summary> {
     /// The end that follows the latest row.
     row_until: Time,
     latest: Time,
+    /// The windows that end up to here have given a row or been counted, or begin before the input.
+    judged: Time,
     simd: Simd,
 }
 
@@ -61,6 +42,7 @@ impl<S: Finish> Aggregate<S> {
     pub fn new(windows: Windows, gaps: Gaps, storage: &'static mut [S]) -> Self {
         Self {
             windows,
+            stamps: Stamps::Instants,
             gaps,
             earlier: Sliding::new(windows.panes(), storage),
             pane: S::EMPTY,
@@ -74,6 +56,7 @@ impl<S: Finish> Aggregate<S> {
             had_row: false,
             row_until: Time::DAWN,
             latest: Time::DAWN,
+            judged: Time::DAWN,
             simd: Simd::PORTABLE,
         }
     }
@@ -83,11 +66,31 @@ impl<S: Finish> Aggregate<S> {
         Self { simd, ..self }
     }
 
+    /// For an input that has the rows of `inner`.
+    pub fn behind(self, inner: Windows) -> Self {
+        Self { stamps: Stamps::Ends(inner), ..self }
+    }
+
     fn open_at(&mut self, time: Time) {
         self.open = true;
         self.earlier.clear();
-        self.window_end = time.next_multiple(self.windows.every);
-        self.pane_end = self.windows.next_cut(time, self.window_end);
+        self.window_end = self.windows.next_end(time);
+        self.pane_end = self.next_cut(time);
+    }
+
+    /// The first cut after `time`, which lies in the open window.
+    #[inline]
+    fn next_cut(&self, time: Time) -> Time {
+        Some(self.windows.cut(self.window_end)).filter(|&cut| cut > time).unwrap_or(self.window_end)
+    }
+
+    /// Counts the windows that gaps have cost, up to those that end at `time`.
+    fn count_missing(&mut self, time: Time) {
+        if !self.had_row && self.judged != Time::DAWN && time > self.judged {
+            let first = self.windows.next_end(self.judged);
+            Omission::IncompleteWindow.count(self.windows.count(self.judged, time), first);
+            self.judged = time;
+        }
     }
 
     #[inline]
@@ -106,7 +109,7 @@ impl<S: Finish> Aggregate<S> {
             let cut = self.pane_end;
             let ends_window = cut == self.window_end;
             let defined = self.gaps == Gaps::Unmarked
-                || (self.gap_since.is_none() && self.defined_since <= cut - self.windows.length);
+                || (self.gap_since.is_none() && self.defined_since <= self.windows.start(cut));
             if ends_window && !(if defined || self.had_row { output.has_room() } else { output.spend() }) {
                 return false;
             }
@@ -120,13 +123,14 @@ impl<S: Finish> Aggregate<S> {
                     let written = output.push(tuple);
                     debug_assert!(written);
                 }
-                self.had_row = defined;
-                self.window_end = cut + self.windows.every;
+                self.window_end = self.windows.after(cut);
                 if defined {
-                    self.row_until = self.window_end;
+                    self.count_missing(cut - Span(1));
+                    (self.row_until, self.judged) = (self.window_end, cut);
                 }
+                self.had_row = defined;
             }
-            self.pane_end = self.windows.next_cut(cut, self.window_end);
+            self.pane_end = self.next_cut(cut);
             self.open = self.gaps == Gaps::Unmarked || self.gap_since.is_none() || self.had_row;
         }
         true
@@ -134,7 +138,10 @@ impl<S: Finish> Aggregate<S> {
 
     /// Takes the leading tuples that belong to the open pane, or one gap marker.
     fn take(&mut self, tuples: &[Tuple<S::Input>]) -> usize {
-        let first = &tuples[0];
+        let (first, shift) = (&tuples[0], self.stamps.shift());
+        if self.judged == Time::DAWN && self.gaps == Gaps::Marked {
+            self.judged = self.stamps.onset(first.time) + self.windows.length - Span(1);
+        }
         if first.is_gap() {
             self.hold_until(first.time);
             self.held = None;
@@ -142,11 +149,11 @@ impl<S: Finish> Aggregate<S> {
             return 1;
         }
         if !self.open {
-            self.open_at(first.time);
+            self.open_at(first.time - shift);
         }
         // A gap that a tuple ends at the same instant never was one.
         if self.gap_since.take().is_some_and(|since| since < first.time) {
-            self.defined_since = first.time;
+            self.defined_since = self.stamps.onset(first.time);
         }
         let count = if S::HAS_BANK {
             self.simd.run_widest(
@@ -156,14 +163,14 @@ impl<S: Finish> Aggregate<S> {
         } else {
             self.add(tuples)
         };
-        self.latest = tuples[count - 1].time;
+        self.latest = tuples[count - 1].time - shift;
         count
     }
 
     /// Adds the leading data that belong to the open pane, and returns how many those are.
     #[inline(always)]
     fn add(&mut self, tuples: &[Tuple<S::Input>]) -> usize {
-        let (mut count, pane_end) = (0, self.pane_end);
+        let (mut count, pane_end) = (0, self.pane_end + self.stamps.shift());
         let belongs = |tuple: &&Tuple<S::Input>| tuple.time < pane_end && !tuple.is_gap();
         if !S::HOLDS && size_of::<S>() <= 128 {
             // A small copy stays in registers.
@@ -176,9 +183,15 @@ impl<S: Finish> Aggregate<S> {
             return count;
         }
         for tuple in tuples.iter().take_while(belongs) {
-            if S::HOLDS {
-                self.hold_until(tuple.time);
-                self.held = Some(*tuple);
+            match self.stamps {
+                _ if !S::HOLDS => {}
+                Stamps::Instants => {
+                    self.hold_until(tuple.time);
+                    self.held = Some(*tuple);
+                }
+                Stamps::Ends(_) => {
+                    self.pane.hold(tuple.time, &tuple.row, tuple.time - self.stamps.onset(tuple.time));
+                }
             }
             self.pane.add(tuple.time, &tuple.row);
             count += 1;
@@ -189,9 +202,9 @@ impl<S: Finish> Aggregate<S> {
     /// The time up to which the input's last windows are given.
     fn last_end(&self, end: End) -> Time {
         match (self.gaps, end.last.max(self.latest)) {
-            (Gaps::Marked, _) => end.until,
+            (Gaps::Marked, _) => end.until - self.stamps.shift(),
             (Gaps::Unmarked, Time::DAWN) => Time::DAWN,
-            (Gaps::Unmarked, last) => last.next_multiple(self.windows.every),
+            (Gaps::Unmarked, last) => self.windows.next_end(last),
         }
     }
 }
@@ -206,7 +219,8 @@ impl<S: Finish> Operator for Aggregate<S> {
         if !self.open && self.gaps == Gaps::Unmarked && input.start() != Time::NEVER {
             self.open_at(input.start());
         }
-        while self.advance(input.progress(), output) {
+        let shift = self.stamps.shift();
+        while self.advance(input.progress() - shift, output) {
             if let tuples @ [_, ..] = input.tuples() {
                 let count = self.take(tuples);
                 input.consume(count);
@@ -215,11 +229,13 @@ impl<S: Finish> Operator for Aggregate<S> {
             // No window ends at the input's progress any more. Saying so lets a join of the input
             // with this stream pass tuples of that instant, however many there are.
             if input.progress() > Time::DAWN {
-                output.advance(input.progress().next());
+                output.advance(input.progress().next() - shift);
+                self.count_missing(input.progress() - shift);
             }
             if let Some(end) = input.end()
                 && self.advance(self.last_end(end), output)
             {
+                self.count_missing(self.last_end(end));
                 let until = if self.had_row { self.row_until } else { end.until };
                 output.close(End { until, ..end });
             }
@@ -241,5 +257,8 @@ impl<S: Summary> State for Aggregate<S> {
             self.row_until,
             self.latest
         );
+        if tape.revision >= 2 {
+            self.judged.pass(tape);
+        }
     }
 }

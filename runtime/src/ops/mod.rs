@@ -20,9 +20,12 @@ pub mod spectrum;
 mod timeout;
 mod track;
 mod union;
+mod warm_up;
+mod watch;
+mod windows;
 
-pub use aggregate::{Aggregate, Windows};
-pub use alarm::{Alarm, Debounce, Latch, OnNull};
+pub use aggregate::Aggregate;
+pub use alarm::{Alarm, Debounce, Latch, OnNull, Policy};
 pub use capture::{Capture, Shot};
 pub use conjuncts::Conjuncts;
 pub use cycles::Cycles;
@@ -33,6 +36,9 @@ pub use rowwise::{Filter, Gaps, Sampler, Select};
 pub use timeout::Timeout;
 pub use track::{Formula, Track};
 pub use union::Union;
+pub use warm_up::{Conditions, WarmUp};
+pub use watch::{Watch, Watching};
+pub use windows::{Stamps, Windows};
 
 use crate::ring::{Pace, Reader, Writer};
 use crate::state::pass;

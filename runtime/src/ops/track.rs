@@ -15,7 +15,7 @@ pub trait Formula: State {
 
     fn next(&mut self, time: Time, row: &Self::Input) -> Self::Output;
     /// A gap begins.
-    fn interrupt(&mut self);
+    fn interrupt(&mut self, time: Time);
     /// Forgets everything, for a new key. Only a formula that runs per key has to.
     fn restart(&mut self) {}
     /// How many values its histories have lacked the room to know, since it was last asked.
@@ -51,7 +51,7 @@ impl<F: Formula> Track<F> {
             |tuple, slot| {
                 if tuple.is_gap() {
                     if self.gaps[0] == Gaps::Marked {
-                        self.formula.interrupt();
+                        self.formula.interrupt(tuple.time);
                     }
                     *slot = Tuple::gap(tuple.time);
                     return self.gaps[1] == Gaps::Marked;

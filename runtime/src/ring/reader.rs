@@ -186,6 +186,12 @@ impl<T: Row> Reader<T> {
         self.peek().map_or(self.cursor.progress, |tuple| tuple.time)
     }
 
+    /// The same, but once the stream has ended in order: how long its last value holds.
+    #[inline]
+    pub fn held_until(&self) -> Time {
+        self.end().filter(|end| !end.broken).map_or(self.progress(), |end| end.until)
+    }
+
     /// How far the stream reaches with all its unread tuples, and whether it ends there.
     #[inline]
     pub fn outlook(&self) -> (Time, bool) {

@@ -1,7 +1,7 @@
 //! Central moments that merge, for `stddev` and `kurtosis`.
 
 use crate::state::pass;
-use crate::{State, Tape};
+use crate::{Span, State, Tape};
 
 /// Sums of the first `ORDER` powers of the values' distances from a pivot, with `ORDER` 2 or 4.
 ///
@@ -37,6 +37,14 @@ impl<const ORDER: usize> Moments<ORDER> {
         }
     }
 
+    /// In place of `add` for a step, each of whose nanoseconds counts as a value.
+    #[inline]
+    pub fn hold(&mut self, value: f64, span: Span) {
+        if !value.is_nan() {
+            self.merge(&Self { count: span.0 as u64, pivot: value, powers: [0.0; ORDER] });
+        }
+    }
+
     pub fn merge(&mut self, later: &Self) {
         if self.count == 0 {
             *self = *later;
@@ -51,11 +59,17 @@ impl<const ORDER: usize> Moments<ORDER> {
 
     /// The sample standard deviation, which divides by n − 1.
     pub fn stddev(&self) -> f64 {
-        if self.count < 2 {
-            return f64::NAN;
-        }
+        if self.count < 2 { f64::NAN } else { self.spread(self.count - 1) }
+    }
+
+    /// That of a step, which is known at every instant and so is no sample.
+    pub fn held_stddev(&self) -> f64 {
+        self.spread(self.count)
+    }
+
+    fn spread(&self, divisor: u64) -> f64 {
         let squares = self.central()[1];
-        libm::sqrt(if squares < 0.0 { 0.0 } else { squares } / (self.count - 1) as f64)
+        libm::sqrt(if squares < 0.0 { 0.0 } else { squares } / divisor as f64)
     }
 
     fn centred(&self) -> Self {

@@ -59,7 +59,7 @@ pub fn evaluate(stream: &Stream, plan: &[Stream], tables: &[Table], actual: &[Ro
         Operator::Sample { from, keep, of } => like(from, sample(&tables[*from].rows, *keep, *of, actual)),
         Operator::Resample { from } => hold(&tables[*from], clock(stream, plan).unwrap(), stream.period),
         Operator::Aggregate { from, window, measures } => {
-            aggregate::evaluate(&plan[*from], &tables[*from], *window, stream.period, measures)
+            aggregate::evaluate((&plan[*from], plan), &tables[*from], *window, stream.period, measures)
         }
         Operator::Join(join) => {
             let joined = join::evaluate(join, plan, tables);

@@ -2,9 +2,13 @@
 
 mod globals;
 mod jobs;
+mod nested;
 mod reference;
 mod scipy;
 mod stateful;
+mod steps;
+mod uneven;
+mod watchdogs;
 
 /// The cells of each row after the header. NULL is NaN, and booleans are 0 and 1.
 pub fn numbers(text: &str) -> Vec<Vec<f64>> {

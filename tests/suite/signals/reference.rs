@@ -42,7 +42,7 @@ pub fn rises(items: &[Item], at: usize, limit: f64) -> bool {
     above(&items[at], limit) == Some(true) && before.is_some_and(|(_, cells)| cells[0] <= limit)
 }
 
-/// The columns of the stream `memory`.
+/// The columns of the stream `memory`, which reads steps.
 pub fn memory(items: &[Item]) -> Rows {
     let known = |at: usize| {
         back(items, at).filter(|(_, cells)| !cells[0].is_nan()).map(|(time, cells)| (time, cells[0]))
@@ -54,18 +54,21 @@ pub fn memory(items: &[Item]) -> Rows {
             .zip(latest.next())
             .map(|((now, x), (then, before))| ((now - then) as f64 / 1e3, x, before))
     };
-    let (mut area, mut slewed, mut rows) = (0.0, None::<(i64, f64)>, Vec::new());
+    let (mut area, mut slewed, mut rows) = (0.0, None::<(i64, f64, f64)>, Vec::new());
     for (at, &(now, cells)) in items.iter().enumerate() {
+        let held = at.checked_sub(1).and_then(|before| back(items, before).next());
+        area += held
+            .filter(|(_, cells)| !cells[0].is_nan())
+            .map_or(0.0, |(then, cells)| cells[0] * (now - then) as f64 / 1e3);
         let Some([x, ..]) = cells else {
             rows.push(row(now, [NULL; 11]));
             continue;
         };
         let before = back(items, at).nth(1);
-        area += step(at).map_or(0.0, |(seconds, x, before)| seconds * (x + before) / 2.0);
-        let reach = |(then, from): (i64, f64)| {
-            x.clamp(from - 0.1 * (now - then) as f64, from + 0.1 * (now - then) as f64)
+        let reach = |(then, from, target): (i64, f64, f64)| {
+            target.clamp(from - 0.1 * (now - then) as f64, from + 0.1 * (now - then) as f64)
         };
-        slewed = if x.is_nan() { slewed } else { Some((now, slewed.map_or(x, reach))) };
+        slewed = if x.is_nan() { slewed } else { Some((now, slewed.map_or(x, reach), x)) };
         // In millimetres, since the speeds are whole.
         let mut steps = back(items, at).scan((now, 0.0), |(later, way), (time, [x, v, _])| {
             (*later, *way) = (time, *way + v.abs() * (*later - time) as f64);
@@ -96,8 +99,14 @@ pub fn memory(items: &[Item]) -> Rows {
     rows
 }
 
-/// Set above 6 and cleared below 3. `on_null` is the state that NULL and gaps call for.
-pub fn alarm(items: &[Item], [set_after, clear_after]: [i64; 2], on_null: Option<bool>) -> Rows {
+/// Set above 6 and cleared below 3. `on_null` is the state that NULL and gaps call for. Steps have the
+/// time for which their last tuple `holds`.
+pub fn alarm(
+    items: &[Item],
+    [set_after, clear_after]: [i64; 2],
+    on_null: Option<bool>,
+    holds: Option<i64>,
+) -> Rows {
     let wanted = |item: &Item| match (above(item, 6.0), above(item, 2.5)) {
         (Some(true), _) => Some(true),
         (_, Some(stays)) => (!stays).then_some(false),
@@ -108,12 +117,14 @@ pub fn alarm(items: &[Item], [set_after, clear_after]: [i64; 2], on_null: Option
         let run = items[..=at].iter().rev().take_while(|item| wanted(item) == Some(!active));
         let due = run.last().map(|first| first.0 + if active { clear_after } else { set_after });
         let is_in_time = |due: &i64| {
-            *due <= items[at].0
-                || items[at].1.is_none() && items.get(at + 1).is_some_and(|next| next.0 > *due)
+            let next =
+                items.get(at + 1).map(|next| next.0).or(items[at].1.and(holds).map(|own| items[at].0 + own));
+            *due <= items[at].0 || (items[at].1.is_none() || holds.is_some()) && next > Some(*due)
         };
         let change = due.filter(is_in_time).map(|due| due.max(items[at].0));
         active ^= change.is_some();
-        rows.extend(change.or((at == 0).then_some(items[0].0)).map(|time| row(time, [active.into()])));
+        rows.extend((at == 0 && change != Some(items[0].0)).then(|| row(items[0].0, [0.0])));
+        rows.extend(change.map(|time| row(time, [active.into()])));
     }
     rows
 }

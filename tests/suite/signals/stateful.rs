@@ -70,7 +70,7 @@ fn data(seed: u64) -> Vec<Item> {
 fn answers(events: &[Item]) -> [(&'static str, Rows); 14] {
     let watched = reference::timed_out(events, 20);
     let gated = reference::kept(&watched, true, |at| watched[at].1.unwrap()[2] == 1.0);
-    let slow = reference::alarm(&gated, [9, 4], Some(true));
+    let slow = reference::alarm(&gated, [9, 4], Some(true), Some(2));
     let peaks = (0..gated.len()).filter(|&at| reference::rises(&gated, at, 7.0)).map(|at| gated[at].0);
     let alarms = slow.iter().filter(|row| row[1] == 1.0).map(|row| (row[0] * 1e3).round() as i64);
     let mut triggered = reference::capture(events, alarms, [40, 0, 0]);
@@ -82,9 +82,9 @@ fn answers(events: &[Item]) -> [(&'static str, Rows); 14] {
         ("events", reference::rows(events)),
         ("watched", reference::rows(&watched)),
         ("memory", reference::memory(&gated)),
-        ("at_once", reference::alarm(&gated, [0, 0], Some(true))),
-        ("holding", reference::alarm(&gated, [3, 0], None)),
-        ("clearing", reference::alarm(&gated, [0, 6], Some(false))),
+        ("at_once", reference::alarm(&gated, [0, 0], Some(true), Some(2))),
+        ("holding", reference::alarm(&gated, [3, 0], None, Some(2))),
+        ("clearing", reference::alarm(&gated, [0, 6], Some(false), Some(2))),
         (
             "copied",
             reference::rows(events)
@@ -93,7 +93,7 @@ fn answers(events: &[Item]) -> [(&'static str, Rows); 14] {
                 .map(|(row, n)| vec![row[0], row[1], n.into(), (9 - n).into()])
                 .collect(),
         ),
-        ("silent", reference::alarm(&watched, [9, 0], Some(true))),
+        ("silent", reference::alarm(&watched, [9, 0], Some(true), None)),
         ("shots", reference::rows(&reference::capture(&gated, peaks, [11, 5, 30]))),
         ("triggered", reference::rows(&triggered)),
         ("edges", reference::rows(&edges)),

@@ -201,6 +201,9 @@ impl Scans {
             rate,
             planned_rate: rate,
             clock: Clock::Grid(Span::ZERO),
+            ends: None,
+            start_up: Span::ZERO,
+            warm_ups: Vec::new(),
             keeper: None,
             epoch: Epoch::Unix,
             // The reads are what such a source costs.

@@ -52,8 +52,10 @@ fn start(circuit: &Circuit, step: &Step, inputs: &[Flow]) -> Option<Start> {
     };
     let (first, ready) = (inputs[0].start().0, (0..inputs.len()).map(ready).fold(0.0, f64::max));
     let (earliest, latest) = match &step.work {
-        Work::Aggregate(aggregate) if circuit.input(step, 0).marks_gaps => {
-            (first + aggregate.window.seconds(), ready + aggregate.window.seconds())
+        Work::Aggregate(aggregate) if aggregate.heeds_gaps(circuit.input(step, 0).marks_gaps) => {
+            // The first row of inner windows comes at the end of the time that it covers.
+            let covered = aggregate.behind.map_or(0.0, |inner| inner.every.seconds());
+            (first - covered + aggregate.window.seconds(), ready + aggregate.window.seconds())
         }
         // Windows over events begin with the source, whenever the first event comes.
         Work::Aggregate(_) => (0.0, inputs[0].source_start),
@@ -68,6 +70,7 @@ fn start(circuit: &Circuit, step: &Step, inputs: &[Flow]) -> Option<Start> {
         }
         Work::Track(_)
         | Work::Timeout(_)
+        | Work::Watch { .. }
         | Work::Alarm(_)
         | Work::Capture(_)
         | Work::Cycles(_)

@@ -15,6 +15,8 @@ pub struct Windows {
     /// Set if a window gives so many events instead.
     bins: Option<u64>,
     has_gaps: bool,
+    /// Set if it reads the rows of windows that end so far apart.
+    inner: Option<Span>,
     /// `None` before the first tuple, and during a long gap.
     next_end: Option<Time>,
     defined_since: Time,
@@ -23,12 +25,13 @@ pub struct Windows {
 }
 
 impl Windows {
-    pub fn new([window, every]: [Span; 2], bins: Option<u64>, input: &Step) -> Self {
+    pub fn new([window, every]: [Span; 2], bins: Option<u64>, has_gaps: bool, inner: Option<Span>) -> Self {
         Self {
             window,
             every,
             bins,
-            has_gaps: input.marks_gaps,
+            has_gaps,
+            inner,
             next_end: None,
             defined_since: Time::NEVER,
             gap_since: Some(Time::DAWN),
@@ -55,13 +58,13 @@ impl Windows {
 
 impl Model for Windows {
     fn run(&mut self, _: Time, inputs: &mut [Reader], output: &mut Writer) {
-        let input = &mut inputs[0];
+        let (input, shift) = (&mut inputs[0], Span(self.inner.is_some().into()));
         output.start = input.start;
         if !self.has_gaps && input.start != Time::NEVER {
             self.next_end.get_or_insert(input.start.next_multiple(self.every));
         }
         loop {
-            if let Some(end) = self.close(input.progress(), output) {
+            if let Some(end) = self.close(input.progress() - shift, output) {
                 return output.advance(end);
             }
             let Some(tuple) = input.pop() else { break };
@@ -69,13 +72,13 @@ impl Model for Windows {
                 self.gap_since.get_or_insert(tuple.time);
                 continue;
             }
-            self.next_end.get_or_insert_with(|| tuple.time.next_multiple(self.every));
+            self.next_end.get_or_insert_with(|| (tuple.time - shift).next_multiple(self.every));
             if self.gap_since.take().is_some_and(|since| since < tuple.time) {
-                self.defined_since = tuple.time;
+                self.defined_since = tuple.time - self.inner.unwrap_or_default();
             }
         }
         if input.progress() > Time::DAWN {
-            output.advance(input.progress().next());
+            output.advance(input.progress().next() - shift);
         }
     }
 }

@@ -76,6 +76,7 @@ fn counted_port(setting: &Setting) -> usize {
             let has_it = |&port: &usize| setting.input(port).planned_rate == step.planned_rate;
             merge.lead().or((0..step.inputs.len()).find(has_it))
         }
+        Work::Watch { .. } => Some(0),
         Work::Capture(_) if statistics(setting).is_none_or(|volume| volume.output.is_none()) => Some(0),
         _ => None,
     };

@@ -40,6 +40,8 @@ struct Effect {
     rows: u64,
     /// How long after it one leaves, and whether that gives a row.
     leaves: Option<(Span, bool)>,
+    /// How long after it a change is due, which gives a row.
+    changes: Option<Span>,
     /// Whether it can open a key, or can close all that are open and whether each gives a row.
     opens: bool,
     closes: Option<bool>,
@@ -65,7 +67,9 @@ impl Merging {
             Work::PerKey(own) => {
                 let (is_total, gives) = (matches!(own.job, Job::Totals(_)), own.job.gives_at_parting());
                 let leaves = own.keying.idle.filter(|_| !is_closed).map(|idle| (idle, gives));
-                effects[0] = Effect { rows: u64::from(!is_total), leaves, opens: true, closes: None };
+                let changes = if let Job::Alarm(alarm) = &own.job { alarm.timers().next() } else { None };
+                effects[0] =
+                    Effect { rows: u64::from(!is_total), leaves, changes, opens: true, closes: None };
                 (closing.closes, most_open) = (Some(is_total), own.keying.groups());
             }
             Work::Match(own) => {
@@ -80,7 +84,8 @@ impl Merging {
                         (0..own.windows.len()).filter(|&other| other != port).map(held).product::<f64>()
                             as u64;
                     let leaves = window.within.map(|within| (within, false));
-                    effects[port] = Effect { rows, leaves, opens: leaves.is_none(), closes: None };
+                    effects[port] =
+                        Effect { rows, leaves, changes: None, opens: leaves.is_none(), closes: None };
                     most_open += if leaves.is_none() { own.max_groups.unwrap_or(1) } else { 0 };
                 }
             }
@@ -88,7 +93,7 @@ impl Merging {
         }
         effects.last_mut().into_iter().filter(|_| is_closed).for_each(|last| *last = closing);
         let habit = if matches!(step.work, Work::Union) { Habit::Most } else { setting.scenario.passing };
-        let (timers, volume) = (vec![VecDeque::new(); effects.len()], setting.dial(habit, most_open));
+        let (timers, volume) = (vec![VecDeque::new(); effects.len() + 1], setting.dial(habit, most_open));
         Self { effects, current: None, timers, open: 0, most_open, volume }
     }
 
@@ -100,6 +105,7 @@ impl Merging {
             freed: count * u64::from(!gives),
         };
         self.timers[port].extend(effect.leaves.map(|(after, gives)| leaving(time + after, 1, gives)));
+        self.timers[self.effects.len()].extend(effect.changes.map(|after| leaving(time + after, 1, true)));
         self.open = self.most_open.min(self.open + u64::from(effect.opens));
         match effect.closes {
             // Keys pile up, and are then closed all at once.
@@ -132,6 +138,10 @@ pub struct Groups {
     window: Span,
     every: Span,
     is_instant: bool,
+    /// Whether its keys hold, and so stay.
+    holds: bool,
+    /// How far before its stamp a tuple is placed.
+    shift: Span,
     most: u64,
     /// The latest tuples of the next window, and its end.
     tuples: VecDeque<Time>,
@@ -148,6 +158,8 @@ impl Groups {
             window,
             every,
             is_instant,
+            holds: own.holding.is_some(),
+            shift: Span(own.aggregate.behind.is_some().into()),
             most,
             tuples: VecDeque::new(),
             end: Time::DAWN,
@@ -166,23 +178,23 @@ impl Model for Groups {
         let input = &mut inputs[0];
         output.start = input.start;
         while self.current.as_mut().is_none_or(|due| due.work_off(due.time, output)) {
-            while self.tuples.front().is_some_and(|&time| time < self.end - self.window)
+            while self.tuples.front().is_some_and(|&time| !self.holds && time < self.end - self.window)
                 || self.tuples.len() as u64 > self.most
             {
                 self.tuples.pop_front();
             }
             self.current = None;
-            if !self.tuples.is_empty() && self.end <= input.progress() {
+            if !self.tuples.is_empty() && self.end <= input.progress() - self.shift {
                 let rows = (self.tuples.len() as f64 * self.volume.share()).ceil() as u64;
                 self.current = Some(Due { time: self.stamped(self.end), rows, freed: 0 });
                 self.end = self.end + self.every;
             } else if let Some(tuple) = input.pop() {
-                self.end = tuple.time.next_multiple(self.every);
-                self.tuples.extend((!tuple.is_gap).then_some(tuple.time));
+                self.end = (tuple.time - self.shift).next_multiple(self.every);
+                self.tuples.extend((!tuple.is_gap).then_some(tuple.time - self.shift));
             } else {
                 let progress = input.progress();
                 return output.advance(if progress > Time::DAWN {
-                    self.stamped(progress + Span(1))
+                    self.stamped(progress + Span(1) - self.shift)
                 } else {
                     progress
                 });

@@ -78,14 +78,20 @@ fn operator(setting: &mut Setting) -> Box<dyn Model> {
         Work::Rules(book) => Box::new(rowwise::Rules::new(setting, book.planned_hits())),
         &Work::Sample { keep, of, .. } => Box::new(rowwise::Sampler::new(setting, keep, of)),
         &Work::Timeout(after) => Box::new(triggers::Timeout::new(setting, after)),
-        Work::Alarm(alarm) => Box::new(triggers::Alarm::new(setting, alarm.debounce.set_after)),
+        &Work::Watch { timeout, until_first_row } => {
+            Box::new(triggers::Watch::new(setting, timeout, until_first_row))
+        }
+        Work::Alarm(alarm) => Box::new(triggers::Alarm::new(setting, alarm)),
         Work::Cycles(cycles) => Box::new(triggers::Cycles::new(setting, cycles.aggregate.window)),
         &Work::Capture(shot) => Box::new(triggers::Capture::new(setting, shot)),
         Work::Aggregate(own) => {
-            Box::new(clocked::Windows::new([own.window, own.every], None, setting.input(0)))
+            let (has_gaps, inner) =
+                (own.heeds_gaps(setting.input(0).marks_gaps), own.behind.map(|own| own.every));
+            Box::new(clocked::Windows::new([own.window, own.every], None, has_gaps, inner))
         }
         Work::Spectrum(own) => {
-            Box::new(clocked::Windows::new([own.window, own.every], own.bins, setting.input(0)))
+            let inner = own.is_behind_windows.then(|| setting.input(0).rate.period());
+            Box::new(clocked::Windows::new([own.window, own.every], own.bins, true, inner))
         }
         Work::Groups(own) => Box::new(keyed::Groups::new(setting, own)),
         Work::PerKey(_) | Work::Match(_) | Work::Union | Work::Punctuate(..) | Work::Both(_) => {

@@ -53,29 +53,68 @@ impl Model for Timeout {
     }
 }
 
-/// It changes at any tuple, or some time into a gap.
+pub struct Watch {
+    /// `None` under the average rate, as for a timeout.
+    timeout: Option<Span>,
+    until_first_row: bool,
+    deadline: Option<Time>,
+}
+
+impl Watch {
+    pub fn new(setting: &Setting, timeout: Span, until_first_row: bool) -> Self {
+        Self { timeout: is_free(setting).then_some(timeout), until_first_row, deadline: None }
+    }
+}
+
+impl Model for Watch {
+    fn run(&mut self, _: Time, inputs: &mut [Reader], output: &mut Writer) {
+        let [input, sensor] = inputs else { unreachable!("it watches a sensor") };
+        output.start = input.start;
+        loop {
+            while let Some(tuple) = sensor.pop_until(self.deadline.unwrap_or(Time::NEVER)) {
+                self.deadline =
+                    self.timeout.filter(|_| !tuple.is_gap).map(|own| tuple.time + own).or(self.deadline);
+            }
+            let unbroken = self.timeout.map_or(Time::NEVER, |timeout| sensor.progress() + timeout);
+            let horizon = self.deadline.unwrap_or(unbroken);
+            if input.progress() > horizon {
+                if self.deadline.take_if(|_| sensor.progress() > horizon).is_none() {
+                    return output.advance(horizon);
+                }
+                output.push(Tuple::gap(horizon));
+                continue;
+            }
+            let Some(tuple) = input.pop() else { return output.advance(input.progress()) };
+            output.push(tuple);
+            if self.until_first_row {
+                (self.timeout, self.deadline) = (None, None);
+            }
+        }
+    }
+}
+
+/// It changes at any tuple, or some time into a gap or after a step.
 pub struct Alarm {
     changing: Dial,
-    into_a_gap: Span,
+    after: Span,
+    is_timed: bool,
     due: Option<Tuple>,
 }
 
 impl Alarm {
-    pub fn new(setting: &mut Setting, after: Span) -> Self {
-        Self {
-            changing: condition(setting),
-            into_a_gap: if is_free(setting) { after } else { Span::ZERO },
-            due: None,
-        }
+    pub fn new(setting: &mut Setting, alarm: &crate::query::Alarm) -> Self {
+        let after = if is_free(setting) { alarm.debounce.set_after } else { Span::ZERO };
+        Self { changing: condition(setting), after, is_timed: alarm.is_timed[0], due: None }
     }
 }
 
 impl Model for Alarm {
     fn run(&mut self, _: Time, inputs: &mut [Reader], output: &mut Writer) {
         timed(&mut inputs[0], output, &mut self.due, |tuple, due| {
-            let waits = tuple.is_gap && self.into_a_gap > Span::ZERO;
-            *due = waits.then(|| Tuple::row(tuple.time + self.into_a_gap));
-            (!waits && self.changing.is_high()).then_some(Tuple::row(tuple.time))
+            let changes = (self.after == Span::ZERO || !tuple.is_gap) && self.changing.is_high();
+            let waits = self.after > Span::ZERO && (tuple.is_gap || self.is_timed && !changes);
+            *due = waits.then(|| Tuple::row(tuple.time + self.after));
+            changes.then_some(Tuple::row(tuple.time))
         });
     }
 }

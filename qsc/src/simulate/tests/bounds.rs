@@ -15,7 +15,7 @@ fn count(usual: usize) -> usize {
 }
 
 /// What the plans of a test have between them, so that the generator cannot quietly lose a kind.
-fn traits(analysis: &Analysis) -> [(&'static str, bool); 21] {
+fn traits(analysis: &Analysis) -> [(&'static str, bool); 23] {
     let (settings, schedule, steps) = (&analysis.plan.schedule, &analysis.schedule, &analysis.circuit.steps);
     let (wakeup, configuration) = (analysis.costs.wakeup, (settings.run_time, settings.data_rate));
     let sinks = || analysis.circuit.sinks().map(|(id, _)| schedule.delay(id));
@@ -35,6 +35,8 @@ fn traits(analysis: &Analysis) -> [(&'static str, bool); 21] {
             "an alarm or cycles",
             steps.iter().any(|step| matches!(step.work, Work::Alarm(_) | Work::Cycles(_))),
         ),
+        ("a watched sensor", steps.iter().any(|step| matches!(step.work, Work::Watch { .. }))),
+        ("windows of windows", steps.iter().any(|step| step.is_behind_windows())),
         ("groups", steps.iter().any(|step| matches!(step.work, Work::Groups(_)))),
         ("a match", steps.iter().any(|step| matches!(step.work, Work::Match(_)))),
         ("rules", steps.iter().any(|step| matches!(step.work, Work::Rules(_)))),

@@ -14,6 +14,7 @@ use crate::host::io::display;
 use crate::host::options::Options;
 use crate::host::sys::{self, Readiness};
 use crate::host::{Plan, SinkPlan, net};
+use crate::state::REVISION;
 
 const GREETING: &str = "qstream takes over";
 /// How long the replacement may take to answer.
@@ -56,6 +57,7 @@ pub fn answer(plan: &Plan, options: &Options) -> String {
     [GREETING.into()]
         .into_iter()
         .chain(formats)
+        .chain((1..=REVISION).map(|revision| format!("revision {revision}")))
         .chain(plan.backfill.map(|_| super::backfill::ROLE.into()))
         .chain(sources)
         .chain(files)
@@ -103,6 +105,11 @@ impl Replacement {
         let replacement = Self { image, items: lines.map(Into::into).collect() };
         if !replacement.has(&format!("format {FORMAT}")) {
             return Err(format!("it cannot read a snapshot of format {FORMAT}"));
+        }
+        if !replacement.has(&format!("revision {REVISION}")) {
+            return Err(
+                "an older qsc built it, whose operators cannot go on from these; that takes a restart".into(),
+            );
         }
         if let Some(source) =
             plan.sources.iter().find(|source| !replacement.has(&format!("source {}", source.key)))

@@ -7,6 +7,7 @@
 use super::Snapshot;
 use crate::host::turn::{Step, Visitor};
 use crate::host::{Owner, StepPlan};
+use crate::state::REVISION;
 use crate::{State, Tape, Time};
 
 /// What became of the steps so far.
@@ -23,6 +24,7 @@ pub struct Fates {
 fn save(snapshot: &mut Snapshot, step: &StepPlan, now: Time, state: &mut dyn FnMut(&mut Tape)) {
     let (key, mut pruned) = (step.key(), step.pruned.to_vec());
     snapshot.pass((&format!("step {key}"), step.name), now, state);
+    snapshot.pass((&format!("revision {key}"), step.name), now, &mut |tape| { REVISION }.pass(tape));
     if !pruned.is_empty() {
         snapshot.pass((&format!("pruned {key}"), step.name), now, &mut |tape| pruned.pass(tape));
     }
@@ -56,6 +58,11 @@ fn saved_as(snapshot: &mut Snapshot, owner: &Owner) -> Option<String> {
     snapshot.content(&format!("step {key}")).is_some().then_some(key)
 }
 
+/// That of the state which was saved under `key`. The first has no record.
+fn revision(snapshot: &Snapshot, key: &str) -> u8 {
+    snapshot.content(&format!("revision {key}")).and_then(<[u8]>::first).copied().unwrap_or(1)
+}
+
 /// What the step that was saved under `key` had left out.
 pub fn pruned(snapshot: &mut Snapshot, key: &str) -> Vec<usize> {
     let mut pruned = Vec::new();
@@ -71,6 +78,7 @@ impl Fates {
             let Some(key) = saved_as(snapshot, owner) else { continue };
             let content = |key: &str| snapshot.content(&format!("step {key}"));
             if owner.inputs.iter().any(|input| self.dropped.contains(input))
+                || revision(snapshot, &key) < step.oldest_revision
                 || chosen.as_ref().is_some_and(|chosen| *chosen != key && content(chosen) != content(&key))
             {
                 self.dropped.push(owner.key);
@@ -95,9 +103,11 @@ impl Visitor for (Snapshot, Fates) {
             pass_backlog(snapshot, step, state);
         }
         let is_backfilled = snapshot.content(&format!("backfilled {key}")).is_some();
+        let revision = revision(snapshot, &key);
         let widens = pruned(snapshot, &key).iter().any(|part| step.pruned.binary_search(part).is_err());
         let was_there = snapshot.pass((&format!("step {key}"), step.name), now, &mut |tape| {
             (tape.widening, tape.is_backfilled) = (widens.then_some(step.hindsight), is_backfilled);
+            tape.revision = revision;
             state.pass(tape);
             // All inputs of a new step begin together, and the first pass has found when.
             if tape.begins > Time::DAWN {

@@ -4,8 +4,7 @@ use core::marker::PhantomData;
 
 use super::per_key::{Behaviour, Parting};
 use crate::keys::{Aged, Key};
-use crate::ops::{Bound, Debounce, Formula, Latch, Losses};
-use crate::sql::Bool;
+use crate::ops::{Bound, Conditions, Formula, Latch, Losses, Policy};
 use crate::state::pass;
 use crate::window::{Cycle, Summary};
 use crate::{Row, State, Tape, Time, Tuple};
@@ -49,13 +48,14 @@ impl<F: Formula + 'static, const N: usize> Behaviour<N> for Tracking<F> {
 pub struct Alarms<I, C, R> {
     conditions: C,
     row: R,
-    debounce: Debounce,
+    policy: Policy,
+    start: Time,
     input: PhantomData<I>,
 }
 
-impl<I, C: FnMut(Time, &I) -> [Bool; 2], R> Alarms<I, C, R> {
-    pub fn new(conditions: C, row: R, debounce: Debounce) -> Self {
-        Self { conditions, row, debounce, input: PhantomData }
+impl<I, C: FnMut(Time, &I) -> Conditions, R> Alarms<I, C, R> {
+    pub fn new(conditions: C, row: R, policy: Policy) -> Self {
+        Self { conditions, row, policy, start: Time::NEVER, input: PhantomData }
     }
 }
 
@@ -63,7 +63,7 @@ impl<I, O, C, R, const N: usize> Behaviour<N> for Alarms<I, C, R>
 where
     I: Row,
     O: Row,
-    C: FnMut(Time, &I) -> [Bool; 2],
+    C: FnMut(Time, &I) -> Conditions,
     R: Fn(&Key<N>, bool) -> O,
 {
     type Input = I;
@@ -79,70 +79,101 @@ where
     #[inline]
     fn take(&mut self, latch: &mut Latch, key: &Key<N>, tuple: &Tuple<I>, _: &mut Losses) -> Option<O> {
         let before = latch.active;
-        *latch = latch.after(tuple.time, (self.conditions)(tuple.time, &tuple.row), self.debounce);
+        *latch =
+            latch.after([self.start, tuple.time], (self.conditions)(tuple.time, &tuple.row), &self.policy);
         latch.active.filter(|&active| Some(active) != before).map(|active| (self.row)(key, active))
     }
 
     fn leave(&self, own: &Aged<Latch>, key: &Key<N>, _: Time, why: Parting) -> Option<O> {
-        let wanted = self.debounce.wanted([None; 2]).filter(|_| why == Parting::Idle);
+        let wanted = self.policy.debounce.on_null.wanted().filter(|_| why == Parting::Idle);
         wanted.filter(|&active| Some(active) != own.value.active).map(|active| (self.row)(key, active))
     }
-}
 
-/// All tuples of a key so far.
-#[derive(Clone, Copy)]
-pub struct Tally<S> {
-    summary: S,
-    first: Time,
-}
+    fn set_start(&mut self, start: Time) {
+        self.start = start;
+    }
 
-impl<S: Summary> Tally<S> {
-    pub const EMPTY: Self = Self { summary: S::EMPTY, first: Time(0) };
-}
+    #[inline]
+    fn due(&self, latch: &Latch) -> Time {
+        if self.policy.is_timed(latch) { latch.due } else { Time::NEVER }
+    }
 
-impl<S: State> State for Tally<S> {
-    fn pass(&mut self, tape: &mut Tape) {
-        pass!(tape, self.summary, self.first);
+    fn change(&self, latch: &mut Latch, key: &Key<N>) -> Option<O> {
+        *latch = latch.changed();
+        latch.active.map(|active| (self.row)(key, active))
     }
 }
 
-pub struct Totals<S, R> {
+/// All tuples of a key so far. `HELD` is 1 if its steps hold from each to the next, and else 0.
+#[derive(Clone, Copy)]
+pub struct Tally<S: Summary, const HELD: usize> {
+    summary: S,
+    first: Time,
+    latest: [Tuple<S::Input>; HELD],
+}
+
+impl<S: Summary, const HELD: usize> Tally<S, HELD> {
+    pub const EMPTY: Self = Self { summary: S::EMPTY, first: Time(0), latest: [Tuple::NONE; HELD] };
+
+    #[inline]
+    fn hold_until(&mut self, time: Time) {
+        for held in self.latest.iter().filter(|held| !held.is_gap() && time > held.time) {
+            self.summary.hold(held.time, &held.row, time - held.time);
+        }
+    }
+}
+
+impl<S: Summary, const HELD: usize> State for Tally<S, HELD> {
+    fn pass(&mut self, tape: &mut Tape) {
+        pass!(tape, self.summary, self.first, self.latest);
+    }
+}
+
+pub struct Totals<S, R, const HELD: usize> {
     row: R,
     summary: PhantomData<S>,
 }
 
-impl<S, R> Totals<S, R> {
+impl<S, R, const HELD: usize> Totals<S, R, HELD> {
     pub fn new(row: R) -> Self {
         Self { row, summary: PhantomData }
     }
 }
 
-impl<S: Summary, O: Row, R: Fn(&S, Time, &Key<N>) -> O, const N: usize> Behaviour<N> for Totals<S, R> {
+impl<S: Summary, O: Row, R: Fn(&S, Time, &Key<N>) -> O, const N: usize, const HELD: usize> Behaviour<N>
+    for Totals<S, R, HELD>
+{
     type Input = S::Input;
     type Output = O;
-    type Memory = Tally<S>;
+    type Memory = Tally<S, HELD>;
     const TAKING_GIVES: bool = false;
     const LEAVING_GIVES: bool = true;
 
-    fn restart(tally: &mut Tally<S>, time: Time) {
+    fn restart(tally: &mut Tally<S, HELD>, time: Time) {
         *tally = Tally { first: time, ..Tally::EMPTY };
     }
 
     #[inline]
     fn take(
         &mut self,
-        tally: &mut Tally<S>,
+        tally: &mut Tally<S, HELD>,
         _: &Key<N>,
         tuple: &Tuple<S::Input>,
         _: &mut Losses,
     ) -> Option<O> {
+        tally.hold_until(tuple.time);
+        tally.latest.fill(*tuple);
         tally.summary.add(tuple.time, &tuple.row);
         None
     }
 
-    fn leave(&self, own: &Aged<Tally<S>>, key: &Key<N>, time: Time, why: Parting) -> Option<O> {
-        let Tally { mut summary, first } = own.value;
-        summary.close(Cycle::new(own.time - first, true, why != Parting::Ended));
-        Some((self.row)(&summary, time, key))
+    fn leave(&self, own: &Aged<Tally<S, HELD>>, key: &Key<N>, time: Time, why: Parting) -> Option<O> {
+        let mut tally = own.value;
+        // A group lasts from its first tuple to its last. If that is no time, the last has all of it.
+        if own.time == tally.first {
+            tally.hold_until(own.time.next());
+        }
+        tally.summary.close(Cycle::new(own.time - tally.first, true, why != Parting::Ended));
+        Some((self.row)(&tally.summary, time, key))
     }
 }

@@ -13,16 +13,18 @@ mod probes;
 mod punctuation;
 #[cfg(test)]
 mod tests;
+mod timers;
 #[cfg(test)]
 mod tuned;
 mod window;
 
 pub use behaviours::{Alarms, Tally, Totals, Tracking};
 pub use cache::Cache;
-pub use groups::{Group, Groups, Stamp};
+pub use groups::{Expiry, Group, Groups, Stamp};
 pub use index::{Limits, Link, List};
 pub use matching::{Band, Match};
 pub use per_key::PerKey;
 pub use probes::Probes;
 pub use punctuation::{Both, Closed, Evidence, Punctuate};
+pub use timers::Timer;
 pub use window::Window;

@@ -1,8 +1,10 @@
 //! A state for each key, from its first tuple until it falls idle, a punctuation closes it, or the
-//! input ends. At one instant, idle keys leave first, then tuples come, and then keys are closed.
+//! input ends. At one instant, idle keys leave first, then tuples come, then keys are closed, and then
+//! the changes follow that are due.
 
 use core::marker::PhantomData;
 
+use super::timers::{Timer, Timers};
 use crate::keys::{Aged, Closings, Key, Recent, Table, Witnesses};
 use crate::ops::{Bound, Losses, Operator};
 use crate::ring::{End, Reader, Writer};
@@ -36,6 +38,17 @@ pub trait Behaviour<const N: usize> {
     ) -> Option<Self::Output>;
     fn leave(&self, own: &Aged<Self::Memory>, key: &Key<N>, time: Time, why: Parting)
     -> Option<Self::Output>;
+
+    /// The source began at this time.
+    fn set_start(&mut self, _start: Time) {}
+    /// When the memory changes without a further tuple.
+    fn due(&self, _memory: &Self::Memory) -> Time {
+        Time::NEVER
+    }
+    /// That time has come.
+    fn change(&self, _memory: &mut Self::Memory, _key: &Key<N>) -> Option<Self::Output> {
+        None
+    }
 }
 
 pub struct PerKey<B: Behaviour<N>, K, C, const N: usize> {
@@ -44,6 +57,7 @@ pub struct PerKey<B: Behaviour<N>, K, C, const N: usize> {
     /// `Span::FOREVER` if no key is ever idle.
     idle: Span,
     keys: Recent<N, B::Memory>,
+    timers: Timers,
     gauges: &'static Gauges,
     losses: Losses,
     closings: PhantomData<C>,
@@ -61,6 +75,7 @@ impl<B: Behaviour<N>, K: Fn(&B::Input) -> Key<N>, C: Closings, const N: usize> P
             key,
             idle,
             keys: Recent::new(table),
+            timers: Timers::default(),
             gauges: gauges.touched(),
             losses: Losses::default(),
             closings: PhantomData,
@@ -73,6 +88,12 @@ impl<B: Behaviour<N>, K: Fn(&B::Input) -> Key<N>, C: Closings, const N: usize> P
         assert!(!B::LEAVING_GIVES, "a key that is dropped early would lose its row");
         self.keys.witnesses = Some(Witnesses::new(places, self.idle));
         self
+    }
+
+    /// For memories that change between tuples. `storage` has a timer for each slot of the table.
+    pub fn timed(self, storage: &'static mut [Timer]) -> Self {
+        assert!(storage.len() == self.keys.table.capacity(), "the storage does not fit");
+        Self { timers: Timers::new(storage), ..self }
     }
 
     #[inline]
@@ -102,9 +123,21 @@ impl<B: Behaviour<N>, K: Fn(&B::Input) -> Key<N>, C: Closings, const N: usize> P
             None => output.spend(),
         };
         if has_left {
+            self.timers.set(slot, Time::NEVER, &self.keys.table);
             self.keys.remove(slot);
         }
         has_left
+    }
+
+    /// The same. A key that is idle by then does not change.
+    fn change(&mut self, (due, slot): (Time, u32), output: &mut Writer<B::Output>) -> bool {
+        if !output.has_room() {
+            return false;
+        }
+        self.timers.set(slot, Time::NEVER, &self.keys.table);
+        let (key, own) = (*self.keys.table.key(slot), &mut self.keys.table[slot]);
+        let row = (due < own.time + self.idle).then(|| self.behaviour.change(&mut own.value, &key)).flatten();
+        row.is_none_or(|row| output.push(Tuple::new(due, row)))
     }
 
     /// The same.
@@ -131,6 +164,7 @@ impl<B: Behaviour<N>, K: Fn(&B::Input) -> Key<N>, C: Closings, const N: usize> P
             B::restart(memory, tuple.time);
         }
         let row = self.behaviour.take(memory, &key, tuple, &mut self.losses);
+        self.timers.set(slot, self.behaviour.due(memory), &self.keys.table);
         row.is_none_or(|row| output.push(Tuple::new(tuple.time, row)))
     }
 
@@ -154,11 +188,20 @@ impl<B: Behaviour<N>, K: Fn(&B::Input) -> Key<N>, C: Closings, const N: usize> O
 
     fn run(&mut self, (input, closings): &mut Self::Input, output: &mut Writer<B::Output>) {
         output.set_start(input.start());
+        self.behaviour.set_start(input.start());
         self.keys.witnesses.iter_mut().for_each(|witnesses| _ = witnesses.advance(input.progress()));
         loop {
             let closing = closings.upcoming();
             let now = input.progress().min(closing);
-            if let Some((slot, time)) = self.idlest().filter(|&(_, time)| time <= now) {
+            let idlest = self.idlest().filter(|&(_, time)| time <= now);
+            let horizon = idlest.map_or(input.held_until().min(closing), |(_, time)| time);
+            if let Some(timer) = self.timers.earliest().filter(|&(due, _)| due < horizon) {
+                if !self.change(timer, output) {
+                    return output.advance(timer.0);
+                }
+                continue;
+            }
+            if let Some((slot, time)) = idlest {
                 if !self.leave(slot, time, Parting::Idle, output) {
                     return output.advance(time);
                 }
@@ -193,6 +236,9 @@ impl<B: Behaviour<N>, K: Fn(&B::Input) -> Key<N>, C: Closings, const N: usize> O
 impl<B: Behaviour<N>, K, C, const N: usize> State for PerKey<B, K, C, N> {
     fn pass(&mut self, tape: &mut Tape) {
         self.keys.pass(tape);
+        for slot in self.keys.slots().filter(|_| tape.is_loading()) {
+            self.timers.set(slot, self.behaviour.due(&self.keys.table[slot].value), &self.keys.table);
+        }
         self.gauges.keys.raise(self.keys.table.len() as i64);
     }
 }

@@ -3,7 +3,7 @@
 
 use super::*;
 use crate::keys::{Aged, Closing, Key, Table};
-use crate::ops::{Debounce, Latch, OnNull, Operator, Stage, Union, Windows};
+use crate::ops::{Conditions, Debounce, Latch, OnNull, Operator, Policy, Stage, Union, Windows};
 use crate::ring::{End, Pace, Reader, Ring, Writer};
 use crate::state::Direction;
 use crate::statistics::Gauges;
@@ -28,6 +28,10 @@ impl Summary for Summed {
     fn add(&mut self, _: Time, row: &Triple) {
         self.0.add(row[2]);
     }
+    fn hold(&mut self, _: Time, row: &Triple, span: Span) {
+        self.0.add(row[2] * span.0 as f64);
+    }
+
     fn merge(&mut self, later: &Self) {
         self.0.merge(&later.0);
     }
@@ -99,34 +103,39 @@ impl Net {
         Window::new((input, key as _), limits, (Table::leaked(self.room, 1, List::EMPTY), gauges()), storage)
     }
 
-    fn new(room: usize, quota: usize) -> Self {
-        let ((first, a), (second, b)) = (ring::<_, 512, 11>(), ring::<_, 512, 4>());
-        let mut readers = [Vec::from(a), Vec::from(b)];
-        let mut read = |input: usize| readers[input].pop().unwrap().quota(quota);
-        let mut net = Self { inputs: [first, second], parts: Vec::new(), outputs: Vec::new(), room, quota };
+    fn groups<const HELD: usize>(&mut self, mut read: impl FnMut() -> Reader<Triple>) {
         for (length, every, earlier, stamp) in
             [(9, 9, 0, Stamp::End), (23, 5, 15, Stamp::End), (3, 7, 0, Stamp::End), (1, 1, 0, Stamp::Start)]
         {
-            let (windows, table) =
-                (Windows { length: Span(length), every: Span(every) }, Table::leaked(room, 8, Group::EMPTY));
+            let (windows, room) = (Windows::new(Span(length), Span(every)), self.room);
+            let table = Table::leaked(room, 8, Group::<_, HELD>::EMPTY);
             let (order, earlier) = (vec![0; 2 * room].leak(), vec![Summed::EMPTY; earlier * room].leak());
-            net.give(
-                Groups::new((key, summed), (windows, stamp), (table, gauges()), order, earlier),
-                read(0),
-            );
+            let groups = Groups::new((key, summed), (windows, stamp), (table, gauges()), order, earlier);
+            self.give(groups.with(Expiry { idle: Span(12), at_gaps: true }), read());
         }
+    }
+
+    fn new(room: usize, quota: usize) -> Self {
+        let ((first, a), (second, b)) = (ring::<_, 512, 15>(), ring::<_, 512, 4>());
+        let mut readers = [Vec::from(a), Vec::from(b)];
+        let mut read = |input: usize| readers[input].pop().unwrap().quota(quota);
+        let mut net = Self { inputs: [first, second], parts: Vec::new(), outputs: Vec::new(), room, quota };
+        net.groups::<0>(|| read(0));
+        net.groups::<1>(|| read(0));
         let debounce = Debounce { set_after: Span(4), clear_after: Span(2), on_null: OnNull::Set };
-        let conditions = |_, row: &Triple| [Some(row[2] > 0.4), Some(row[2] < 0.3)];
+        let conditions = |_, row: &Triple| Conditions::new(Some(row[2] > 0.4), Some(row[2] < 0.3));
         let alarms = Alarms::new(
             conditions,
             |key: &Key<2>, active| [key.get(0), key.get(1), f64::from(active)],
-            debounce,
+            Policy::new(debounce).on_steps([true; 2]),
         );
         net.give(
-            PerKey::new(alarms, key, Span(11), (Table::leaked(room, 8, Aged::new(Latch::NEW)), gauges())),
+            PerKey::new(alarms, key, Span(11), (Table::leaked(room, 8, Aged::new(Latch::NEW)), gauges()))
+                .timed(vec![Timer::FREE; room].leak()),
             (read(0), ()),
         );
-        let (closings, table) = (net.closings(read(0)), Table::leaked(room, 1, Aged::new(Tally::EMPTY)));
+        let (closings, table) =
+            (net.closings(read(0)), Table::leaked(room, 1, Aged::new(Tally::<_, 1>::EMPTY)));
         net.give(PerKey::new(Totals::new(summed), key, Span(15), (table, gauges())), (read(0), closings));
         net.give(Union::NEW, [read(0), read(1)]);
         let combine = |(a, b): (Triple, Triple)| [a[0], a[2], b[2]];

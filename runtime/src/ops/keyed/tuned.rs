@@ -192,7 +192,7 @@ impl Formula for Counting {
     type Input = Pair;
     type Output = Pair;
 
-    fn interrupt(&mut self) {}
+    fn interrupt(&mut self, _: Time) {}
 
     fn restart(&mut self) {
         self.0 = 0;

@@ -27,6 +27,8 @@ pub struct Spectrum<I, S, R, const C: usize> {
     row: R,
     window: Span,
     every: Span,
+    /// How far before its stamp a sample is placed.
+    shift: Span,
     rows: Rows,
     spectra: Spectra,
     /// For each signal, a ring of the samples of one window.
@@ -67,6 +69,7 @@ where
             row,
             window: Span(libm::round((history.len() / C) as f64 * 1e9 / hertz) as i64),
             every,
+            shift: Span::ZERO,
             rows,
             spectra: Spectra::new(C, history.len() / C, taper, hertz),
             history,
@@ -80,6 +83,11 @@ where
             uncounted: Time::NEVER,
             input: PhantomData,
         }
+    }
+
+    /// For samples that are the rows of windows. One that is stamped with an end belongs before that.
+    pub fn behind_windows(self) -> Self {
+        Self { shift: Span(1), ..self }
     }
 
     #[inline]
@@ -155,10 +163,10 @@ where
             self.filled = 0;
         }
         if self.end == Time::NEVER {
-            self.end = first.time.next_multiple(self.every);
+            self.end = (first.time - self.shift).next_multiple(self.every);
         }
-        let mut count = 0;
-        for tuple in tuples.iter().take_while(|tuple| tuple.time < self.end && !tuple.is_gap()) {
+        let (mut count, end) = (0, self.end + self.shift);
+        for tuple in tuples.iter().take_while(|tuple| tuple.time < end && !tuple.is_gap()) {
             for (signal, sample) in (self.samples)(tuple.time, &tuple.row).into_iter().enumerate() {
                 self.history[signal * size + self.head] = flushed(sample);
             }
@@ -182,23 +190,23 @@ where
 
     fn run(&mut self, input: &mut Reader<I>, output: &mut Writer<O>) {
         output.set_start(input.start());
-        while self.advance(input.progress(), output) {
-            self.count_losses(input.end().map_or(input.progress(), |end| end.until.min(input.progress())));
+        while self.advance(input.progress() - self.shift, output) {
+            self.count_losses(input.progress() - self.shift);
             if let tuples @ [first, ..] = input.tuples() {
                 if first.is_gap() {
-                    self.expect_losses(first.time, input.start());
+                    self.expect_losses(first.time - self.shift, input.start());
                 }
                 let count = self.take(tuples);
                 input.consume(count);
                 continue;
             }
             if input.progress() > Time::DAWN {
-                output.advance(input.progress().next());
+                output.advance(input.progress().next() - self.shift);
             }
             if let Some(end) = input.end()
-                && self.advance(end.until, output)
+                && self.advance(end.until - self.shift, output)
             {
-                self.count_losses(end.until);
+                self.count_losses(end.until - self.shift);
                 output.close(End { until: if self.had_row { self.end } else { end.until }, ..end });
             }
             return;
@@ -208,7 +216,7 @@ where
 
     fn resume(&mut self, input: &mut Reader<I>) {
         if self.gap_since != Time::NEVER || (1..self.size()).contains(&self.filled) {
-            self.expect_losses(input.progress().min(self.end - Span(1)), input.start());
+            self.expect_losses((input.progress() - self.shift).min(self.end - Span(1)), input.start());
         }
     }
 }

@@ -55,6 +55,7 @@ pub fn source(rng: &mut Rng, name: &str) -> Source {
         ties: Ties::Ordered,
         extent: [times[0], times[ROWS - 1]],
         is_step: false,
+        has_ends: false,
     };
     Source { csv, declaration: Sql { ours, duck }, table }
 }

@@ -78,8 +78,9 @@ impl Maker {
             window = Sql { ours: format!("{kind}{arguments}"), duck: "stop".into() };
             extent = extent.map(|ms| (ms.div_euclid(slide) + 1) * slide);
             let ([first, last], join) = (extent, if keys.is_empty() { "LEFT JOIN" } else { "JOIN" });
+            let placed = if input.has_ends { "t.ms - 0.5" } else { "t.ms" };
             rows.duck = format!(
-                "generate_series({first}, {last}, {slide}) ends(stop) {join} {} ON t.ms >= stop - {size} AND t.ms < stop",
+                "generate_series({first}, {last}, {slide}) ends(stop) {join} {} ON {placed} >= stop - {size} AND {placed} < stop",
                 rows.duck
             );
             if self.one_in(4) {
@@ -96,6 +97,13 @@ impl Maker {
             "SELECT $4 AS ms, row_number() OVER (ORDER BY $2) AS seq, $0\nFROM $1 GROUP BY $2$3",
             &[&list, &rows, &groups, &having, &window],
         );
-        Relation { sql, columns, ties: Ties::Ordered, extent, is_step }
+        Relation {
+            sql,
+            columns,
+            ties: Ties::Ordered,
+            extent,
+            is_step,
+            has_ends: !is_instant || input.has_ends,
+        }
     }
 }

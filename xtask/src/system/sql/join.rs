@@ -61,7 +61,14 @@ impl Maker {
             &[&inputs[0].sql, &latest, &Sql::list(on, " AND "), &self.clause("WHERE", &scope, is_filtered)],
         );
         let sql = Sql::differing("SELECT $0\nFROM $1", "SELECT p.ms, p.seq, $0\nFROM $1", &[&list, &from]);
-        Relation { sql, columns, ties: inputs[0].ties, extent: extent_of(&inputs), is_step: false }
+        Relation {
+            sql,
+            columns,
+            ties: inputs[0].ties,
+            extent: extent_of(&inputs),
+            is_step: false,
+            has_ends: inputs[0].has_ends,
+        }
     }
 
     /// With a column of each input, so that a wrong partner shows.
@@ -124,6 +131,13 @@ impl Maker {
             "SELECT greatest($2) AS ms, 0 AS seq, $0\nFROM $1",
             &[&list, &from, &times],
         );
-        Relation { sql, columns, ties: Ties::Unordered, extent: extent_of(&inputs), is_step: false }
+        Relation {
+            sql,
+            columns,
+            ties: Ties::Unordered,
+            extent: extent_of(&inputs),
+            is_step: false,
+            has_ends: inputs.iter().all(|own| own.has_ends),
+        }
     }
 }

@@ -14,6 +14,8 @@ pub struct Relation {
     pub extent: [i64; 2],
     /// Whether it comes from a window without keys, so that its values hold between rows.
     pub is_step: bool,
+    /// Whether its rows are stamped with the ends of windows, and so belong before them.
+    pub has_ends: bool,
 }
 
 impl Relation {
@@ -147,7 +149,14 @@ impl Maker {
         );
         let ties =
             if inputs.iter().all(|own| own.ties == Ties::Ordered) { Ties::Ordered } else { Ties::Unordered };
-        Relation { sql, columns, ties, extent: extent_of(&inputs), is_step: false }
+        Relation {
+            sql,
+            columns,
+            ties,
+            extent: extent_of(&inputs),
+            is_step: false,
+            has_ends: inputs.iter().all(|own| own.has_ends),
+        }
     }
 
     fn query(&mut self, depth: u32) -> Relation {

@@ -12,11 +12,12 @@ impl Draft<'_> {
         let window = every * self.pick(&[0.5, 1.0, 2.5]);
         self.line(match kind {
             0 | 1 => {
-                format!("aggregate.n = 'count(*)'\nwindow = {}\nevery = {}", nanos(window), nanos(every))
+                let entry = if kind == 0 { "count(*)" } else { "max(x)" };
+                format!("aggregate.n = '{entry}'\nwindow = {}\nevery = {}", nanos(window), nanos(every))
             }
             2 => "aggregate.n = 'count(*)'\nwindow = 'instant'".into(),
             3 => "aggregate.n = 'count(*)'".into(),
-            4 => "alarm.set = 'x > 0'".into(),
+            4 => format!("alarm = {{ set = 'x > 0', set_after = {} }}", nanos(window)),
             _ => "select = { x = 'x', y = 'prev(x)' }".into(),
         });
         if kind > 2 && self.rng.bool() {
