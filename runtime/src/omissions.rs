@@ -17,11 +17,13 @@ pub enum Omission {
     Overflow,
     /// An infinite value that reaches a sink.
     InfiniteValue,
+    /// A value of a source that is infinite, since its column cannot hold it.
+    OutOfRange,
 }
 
 impl Omission {
-    pub const ALL: [Self; 4] =
-        [Self::UnpairedEvent, Self::IncompleteWindow, Self::Overflow, Self::InfiniteValue];
+    pub const ALL: [Self; 5] =
+        [Self::UnpairedEvent, Self::IncompleteWindow, Self::Overflow, Self::InfiniteValue, Self::OutOfRange];
 
     /// Counts so many at the timestamp `time`, for the step that has its turn.
     #[inline]

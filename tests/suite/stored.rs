@@ -54,8 +54,8 @@ fn a_plan_and_a_report_of_format_1_are_read_and_a_later_report_is_refused() {
 
 /// Hands a replay to an executable that waits for a pipe, and takes the snapshot from that. It follows
 /// a line with the descriptors that go with it, as Bash would open them.
-fn capture(folder: &Folder, executable: &Path) -> Vec<u8> {
-    let waiting = format!("{PLAN}\n[sink.waits]\nfrom = 'rig'\nkind = 'csv'\npath = 'pipe'");
+fn capture(folder: &Folder, plan: &str, executable: &Path) -> Vec<u8> {
+    let waiting = format!("{plan}\n[sink.waits]\nfrom = 'rig'\nkind = 'csv'\npath = 'pipe'");
     let waiting = folder.build("waiting", &waiting, &[]);
     folder.run("sh", &["-c", "mkfifo pipe; rm -f levels.csv"]).exits(0);
     let mut running = Running::start(folder, executable, &REPLAY);
@@ -81,19 +81,21 @@ fn capture(folder: &Folder, executable: &Path) -> Vec<u8> {
     [format!("{snapshot}<snapshot{others}\n").into_bytes(), bytes].concat()
 }
 
-/// `executable` is of `PLAN`.
-pub fn a_snapshot_of_format_1_is_taken_over(executable: &Path) {
+/// Has `executable` of `plan` go on from the snapshot `name`. Returns for each of `streams` the rows of an
+/// unbroken run, and those that follow the snapshot.
+fn take_over(name: &str, plan: &str, executable: &Path, streams: &[&str]) -> Vec<[String; 2]> {
     let folder = Folder::new();
-    let stored = sample("snapshot-1.bin", || capture(&folder, executable));
+    let stored = sample(name, || capture(&folder, plan, executable));
     let (line, snapshot) = stored.split_at(stored.iter().position(|&byte| byte == b'\n').unwrap() + 1);
     let descriptors = str::from_utf8(line).unwrap().trim();
     let run = |rows: String, script: &str| {
-        STREAMS.iter().for_each(|name| folder.write(&format!("{name}.csv"), ""));
+        streams.iter().for_each(|name| folder.write(&format!("{name}.csv"), ""));
         folder.write("log.csv", rows);
         let shell = ["-c", script, "bash", executable.to_str().unwrap(), "--report", "report.json"];
         folder.run("bash", &[&shell[..], &REPLAY].concat())
     };
-    let results = || (STREAMS.map(|name| folder.read(&format!("{name}.csv"))), folder.json("report.json"));
+    let rows = |name| folder.read(&format!("{name}.csv"));
+    let results = || (Vec::from_iter(streams.iter().map(rows)), folder.json("report.json"));
     let resume = |snapshot: &[u8]| {
         folder.write("snapshot", snapshot);
         let number = descriptors.split('<').next().unwrap();
@@ -106,11 +108,33 @@ pub fn a_snapshot_of_format_1_is_taken_over(executable: &Path) {
     let (whole, unbroken) = results();
     resume(snapshot).exits(0).says(&["has taken over\n"]);
     let (rest, report) = results();
-    for ((name, whole), rest) in STREAMS.iter().zip(whole).zip(rest) {
-        assert!(!rest.is_empty() && whole.ends_with(&rest), "{name}");
+    for name in streams {
         assert_eq!(report["sinks"][name]["written"], unbroken["sinks"][name]["written"], "{name}");
     }
     resume(&[&snapshot[..8], &[2], &snapshot[9..]].concat()).exits(1).says(&["snapshot of format 2"]);
+    whole.into_iter().zip(rest).map(Into::into).collect()
+}
+
+/// `executable` is of `PLAN`.
+pub fn a_snapshot_of_format_1_is_taken_over(executable: &Path) {
+    for (name, [whole, rest]) in
+        STREAMS.into_iter().zip(take_over("snapshot-1.bin", PLAN, executable, &STREAMS))
+    {
+        // Its filter began from rest, and an integral never forgets that. So this is the last row of version 0.1.0.
+        let last = "\n29.953333333,-0.16623153718902212,2.259605746305661,1.3159414019042481\n";
+        let goes_on = if name == "tracked" { rest.ends_with(last) } else { whole.ends_with(&rest) };
+        assert!(!rest.is_empty() && goes_on, "{name}");
+    }
+}
+
+#[test]
+fn states_of_revision_2_are_taken_over() {
+    let (folder, plan) = (Folder::new(), include_str!("../stored/plan-2.toml"));
+    let streams = ["levels", "nested", "held", "sessions", "doors", "followed", "warming"];
+    let results = take_over("snapshot-2.bin", plan, &folder.build("crate", plan, &[]), &streams);
+    for (name, [whole, rest]) in streams.into_iter().zip(results) {
+        assert!(!rest.is_empty() && whole.ends_with(&rest), "{name}");
+    }
 }
 
 /// A folder with a copy of the histories and stores.

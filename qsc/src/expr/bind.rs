@@ -26,6 +26,8 @@ pub enum Context {
     Signal { key: u64, offset: f64 },
 }
 
+pub(super) const HEXADECIMAL: &str = ", and base = 16 if its cells are hexadecimal";
+
 /// The stream whose columns an expression reads.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
@@ -352,9 +354,10 @@ impl<'a> Binder<'a> {
         })?;
         let operand = self.bind(inner)?;
         if matches!(operand.expr.ty, Type::Text(_)) {
-            return Err(self
-                .error(whole, "text cannot be cast")
-                .fix(format!("read the column as {ty} instead")));
+            return Err(self.error(whole, "text cannot be cast").fix(format!(
+                "give the column type = \"{ty}\" in its source{}",
+                if ty.is_integer() { HEXADECIMAL } else { "" }
+            )));
         }
         Ok(operand.to(ty))
     }

@@ -22,7 +22,10 @@ impl Binder<'_> {
             return Ok(operand);
         }
         let fix = match operand.expr.ty {
-            Type::Text(_) => "read the column as a number instead".into(),
+            Type::Text(_) => format!(
+                "give the column the type of a number in its source, such as \"i64\"{}",
+                super::bind::HEXADECIMAL
+            ),
             _ => format!("convert it: CAST({part} AS INTEGER)"),
         };
         Err(self.error(part, format!("`{user}` needs {what}, but this is {}", operand.expr.ty)).fix(fix))

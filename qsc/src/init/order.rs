@@ -46,6 +46,8 @@ pub struct Order {
     /// Where rows first step back in a way that late rows do not.
     restart: Option<Step>,
     lags: u64,
+    /// The rows that have been behind the newest.
+    late_rows: u64,
 }
 
 impl Order {
@@ -71,7 +73,7 @@ impl Order {
         }
         if time < self.newest {
             let lag = self.lag.get_or_insert(Lag { entry: step, last: time, rows: 0 });
-            (lag.last, lag.rows) = (time, lag.rows + 1);
+            (lag.last, lag.rows, self.late_rows) = (time, lag.rows + 1, self.late_rows + 1);
             return;
         }
         self.end_lag(Some(time));
@@ -175,7 +177,11 @@ pub fn check(
         }
     }
     let mostly_falls = order.first_fall.filter(|_| 2 * order.falls > 3 * order.rises);
-    match (mostly_falls.or(order.restart.filter(|_| !is_jitter)), order.is_newest_first()) {
+    // Date-times neither wrap nor restart, and no zone explains these. A few among thousands are taken at their word.
+    let is_stray = draft.time.is_some_and(|(_, unit)| unit == TimeUnit::DateTime)
+        && order.latest == Some(order.newest)
+        && 1000 * order.late_rows <= order.rises;
+    match (mostly_falls.or(order.restart.filter(|_| !is_jitter && !is_stray)), order.is_newest_first()) {
         (_, true) if order.ties == 0 && order.falls > 1 => Ok(()),
         (_, true) => Err(format!(
             "its times never rise. If it has the newest row first, pass --sort, under which rows of one time keep \

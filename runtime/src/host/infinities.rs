@@ -57,6 +57,6 @@ pub fn count<T: Encode>(tuples: &[Tuple<T>], scalings: &'static [Scaling]) {
         return;
     }
     for tuple in tuples.iter().filter(|tuple| !tuple.is_gap()) {
-        Omission::InfiniteValue.count(infinite(tuple, scalings), tuple.time);
+        Omission::OutOfRange.count(infinite(tuple, scalings), tuple.time);
     }
 }

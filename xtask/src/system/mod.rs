@@ -14,6 +14,7 @@ mod portable;
 mod process;
 mod service;
 mod sql;
+mod upgrade;
 mod vm;
 mod waveform;
 
@@ -36,7 +37,10 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("pages", pages::are_drawn),
     ("install", install::works_anywhere),
     ("sql", sql::agrees_with_duckdb),
+    ("upgrade", upgrade::is_taken_over),
 ];
+/// It runs only by its name, since it needs the repository's history and builds a second compiler.
+const ON_REQUEST: &str = "upgrade";
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     SCENARIOS.iter().map(|&(name, _)| name)
@@ -81,7 +85,7 @@ fn renew(folder: &Path) -> Result<()> {
     Ok(fs::create_dir_all(folder)?)
 }
 
-/// Runs the scenarios that are `chosen`, or else all. One that fails does not stop the others.
+/// Runs the scenarios that are `chosen`, or else the usual ones. One that fails does not stop the others.
 pub fn run(checkout: &Checkout, chosen: &[String]) -> Result<ExitCode> {
     ensure(cfg!(target_arch = "x86_64"), "the system tests need Debian on x86-64")?;
     let (qsc, home) = (checkout.qsc("dev")?, checkout.target.join("system"));
@@ -90,7 +94,8 @@ pub fn run(checkout: &Checkout, chosen: &[String]) -> Result<ExitCode> {
     lock.lock()?;
     let mut code = ExitCode::SUCCESS;
     for (name, scenario) in SCENARIOS {
-        if !chosen.is_empty() && !chosen.iter().any(|other| other == name) {
+        let is_chosen = chosen.iter().any(|other| other == name) || chosen.is_empty() && *name != ON_REQUEST;
+        if !is_chosen {
             continue;
         }
         let system = System { checkout, qsc: &qsc, tools: home.join("tools"), folder: home.join(name) };

@@ -212,3 +212,16 @@ fn a_log_of_a_bus_is_named() {
     refusal("  can0  1A0   [2]  00 FF\n", &["candump"]);
     refusal("date Sam Sep 30 15:06:13.191 2017\nbase hex  timestamps absolute\n", &["ASC"]);
 }
+
+#[test]
+fn date_times_that_step_back_are_put_in_order_only_if_they_are_few_among_thousands() {
+    let file = |minutes: u32| {
+        let all = (0..600).chain(597..minutes);
+        let times: Vec<String> = all
+            .map(|n| format!("2024-01-{:02} {:02}:{:02}:00", 10 + n / 1440, n / 60 % 24, n % 60))
+            .collect();
+        log("time", &times.iter().map(String::as_str).collect::<Vec<_>>())
+    };
+    refusal(&file(700), &["steps back", "set back", "--sort"]);
+    assert!(hinted(&file(3000), &Hints::default()).unwrap().plan.contains("disorder = \"2 min\""));
+}

@@ -12,6 +12,7 @@ fn name(omission: Omission) -> &'static str {
         Omission::IncompleteWindow => "incomplete_windows",
         Omission::Overflow => "overflows",
         Omission::InfiniteValue => "infinite_values",
+        Omission::OutOfRange => "values_out_of_range",
     }
 }
 
@@ -41,6 +42,12 @@ pub fn message(counted: &Breach) -> Option<String> {
             "came out infinite",
             "a float overflowed or the input was infinite; to keep them finite, compute with \
              CAST(… AS DOUBLE), or in a larger unit",
+        ),
+        Omission::OutOfRange => (
+            "value",
+            "came in infinite",
+            "the column cannot hold that much; to keep them, give it type = \"f64\" or a smaller `scale`, or \
+             list them in `missing` if they stand for no value",
         ),
     };
     let (count, at, first) = (Count(counted.count, noun), &counted.at, counted.beginning());
