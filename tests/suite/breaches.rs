@@ -68,6 +68,26 @@ fn under_the_maximum_rate_only_denser_input_is_one() {
     );
 }
 
+/// The periods of a stall are made up for far faster than a file's queue is sized for.
+#[test]
+fn catching_up_after_a_stall_loses_no_row() {
+    let folder = Folder::new();
+    let plan = simulated("a", "200 kHz", "event")
+        + "[sink.out]\nfrom = 'a'\nkind = 'csv'\npath = 'out.csv'\n[target]\nmemory = '1 GiB'";
+    let executable = folder.build("crate", &plan, &[]);
+    let flags = ["--duration", "5s", "--record", ".", "--report", "report.json"];
+    let running = folder.command(&executable, &flags).stderr(Stdio::piped()).spawn().unwrap();
+    while std::fs::metadata(folder.path("out.csv")).map_or(0, |file| file.len()) < 100 {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    folder.run("sh", &["-c", &format!("kill -STOP {0}; sleep 4; kill -CONT {0}", running.id())]).exits(0);
+    Finished::of(running.wait_with_output().unwrap()).exits(0);
+    assert!(breaches(&folder.json("report.json")).contains(&"deadline_missed at out".into()));
+    let rows =
+        |file| folder.read(file).lines().filter(|line| line.starts_with(['0', '1', '2', '3', '4'])).count();
+    assert_eq!(["out.csv", "a.csv"].map(rows), [1_000_000; 2]);
+}
+
 #[test]
 fn a_stalled_file_loses_counted_rows_and_holds_up_no_other() {
     let folder = Folder::new();

@@ -42,9 +42,9 @@ impl<T: Row> Recorder<T> {
         self.queue.set_start(start);
         self.lost_since.take_if(|&mut time| self.queue.push(Tuple::gap(time)));
         match moment.pace() {
+            _ if moment.is_catching_up() => self.queue.room_to_half(),
             Pace::Periodic => usize::MAX,
-            Pace::Extra => self.queue.room_to_half(),
-            Pace::Free | Pace::Exhaustive => self.queue.vacant().len(),
+            _ => self.queue.vacant().len(),
         }
     }
 

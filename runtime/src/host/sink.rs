@@ -47,8 +47,7 @@ impl<T: Encode> Sink<T> {
             return false;
         };
         queue.begin(Pace::Free);
-        // Catching up must leave room for the periodic turns, which cannot wait.
-        let mut allowed = if moment.pace() == Pace::Extra { queue.room_to_half() } else { usize::MAX };
+        let mut allowed = if moment.is_catching_up() { queue.room_to_half() } else { usize::MAX };
         while allowed > 0 && !self.input.tuples().is_empty() && queue.has_room() {
             let (tuples, slots) = (self.input.tuples(), queue.vacant());
             let count = tuples.len().min(slots.len()).min(allowed);
@@ -100,6 +99,7 @@ impl<T: Encode> Step for Sink<T> {
             self.stats.trace.take(self.input.tuples());
         }
         let waiting = self.hand_over(moment);
+        let is_behind = matches!(moment, Moment::Extra(_)) && !self.input.tuples().is_empty();
         let handled = self.input.finish();
         let moved = handled > 0;
         if moved && moment != Moment::Replay {
@@ -109,6 +109,7 @@ impl<T: Encode> Step for Sink<T> {
             moved,
             waiting,
             starved,
+            blocked: is_behind,
             done: self.input.end().is_some(),
             handled,
             taken: handled,

@@ -276,9 +276,9 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
         self.history.iter_mut().for_each(|history| history.finish(self.output.progress(), end));
         let (Outcome { waiting, starved, done, taken, .. }, written) =
             (outcome, Outcome::of(&mut self.output));
-        // Catching up goes on when the thread of the file has read more.
+        // Catching up goes on when the thread of a file has read or written more.
         let origin = self.shared.origin(self.plan.epoch);
-        let is_behind = matches!((moment, &self.supply), (Moment::Extra(release), Supply::Feed(_)) if !done && self.output.progress() < origin + release);
+        let is_behind = matches!((moment, &self.supply), (Moment::Extra(release), Supply::Feed(_) | Supply::Signal { .. }) if !done && self.output.progress() < origin + release);
         Outcome {
             moved: written.moved || taken > 0,
             blocked: written.blocked || is_behind,

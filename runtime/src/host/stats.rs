@@ -225,6 +225,8 @@ pub struct TaskStats {
     pub cost_exceeded: Counter,
     /// When its next turn is due, on the monotonic clock.
     pub due: AtomicI64,
+    /// It may have a backlog, which other tasks are yet to get or to make room for.
+    pub is_behind: AtomicBool,
     pub steps: Vec<StepStats>,
     pub deadline_missed: Counter,
     pub max_response: AtomicI64,
@@ -282,6 +284,7 @@ impl TaskStats {
             response_near,
             cost_exceeded,
             due: AtomicI64::new(i64::MAX),
+            is_behind: AtomicBool::new(false),
             steps: plan.steps.iter().map(|_| StepStats::default()).collect(),
             deadline_missed,
             max_response: AtomicI64::new(0),

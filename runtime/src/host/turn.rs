@@ -15,6 +15,8 @@ use crate::{Span, State, Time, omissions};
 pub enum Moment {
     /// A periodic release, this long into the run.
     Release(Span),
+    /// The same, when the next one is due already.
+    Overdue(Span),
     /// A further turn in the slack after this release, to catch up.
     Extra(Span),
     /// After the sources have stopped, this long into the run.
@@ -29,17 +31,31 @@ impl Moment {
     #[inline]
     pub fn elapsed(self) -> Option<Span> {
         match self {
-            Self::Release(elapsed) | Self::Extra(elapsed) | Self::Drain(elapsed) | Self::Trial(elapsed) => {
-                Some(elapsed)
-            }
-            Self::Replay => None,
+            Self::Extra(elapsed) | Self::Drain(elapsed) | Self::Trial(elapsed) => Some(elapsed),
+            _ => self.release(),
         }
+    }
+
+    /// Of a periodic turn, in time or not.
+    #[inline]
+    pub fn release(self) -> Option<Span> {
+        match self {
+            Self::Release(release) | Self::Overdue(release) => Some(release),
+            _ => None,
+        }
+    }
+
+    /// Such turns come faster than a queue is sized for. So they wait for it, and leave half of it
+    /// to the turns that cannot.
+    #[inline]
+    pub fn is_catching_up(self) -> bool {
+        matches!(self, Self::Overdue(_) | Self::Extra(_))
     }
 
     #[inline]
     pub fn pace(self) -> Pace {
         match self {
-            Self::Release(_) => Pace::Periodic,
+            Self::Release(_) | Self::Overdue(_) => Pace::Periodic,
             Self::Extra(_) => Pace::Extra,
             Self::Drain(_) | Self::Replay => Pace::Free,
             Self::Trial(_) => Pace::Exhaustive,
@@ -152,7 +168,7 @@ impl Turn {
         let stats = &self.stats.steps[self.timings.len()];
         self.timings.push(Timing { time, outcome });
         stats.blocked.store(outcome.blocked, Relaxed);
-        if let Moment::Release(release) = self.moment {
+        if let Some(release) = self.moment.release() {
             if outcome.blocked {
                 stats.ring_full.add(1, release.0);
                 self.shared.troubles.fetch_add(1, Relaxed);

@@ -17,6 +17,9 @@ pub const DRAINING: u32 = 2;
 /// The run has ended, or is being handed over.
 pub const OVER: u32 = 3;
 
+/// The first wait of a task that depends on another to catch up.
+const NAP: Span = Span(100_000);
+
 struct Worker<'a> {
     shared: &'static Shared,
     plan: &'static TaskPlan,
@@ -24,16 +27,19 @@ struct Worker<'a> {
     task: &'a mut Task,
     /// The run's troubles when it last had caught up.
     settled: u64,
+    /// The same when it last looked.
+    seen: u64,
 }
 
 /// A task's life.
 pub fn work(shared: &'static Shared, task: &mut Task) {
     let (plan, stats) = (&shared.plan.tasks[task.index], &shared.tasks[task.index]);
     let (allocations, page_faults) = (allocator::calls(), sys::page_faults());
-    let is_done = Worker { shared, plan, stats, task, settled: 0 }.run();
+    let is_done = Worker { shared, plan, stats, task, settled: 0, seen: 0 }.run();
     stats.allocations.store(allocator::calls() - allocations, Relaxed);
     stats.page_faults.store(sys::page_faults() - page_faults, Relaxed);
     stats.due.store(i64::MAX, Relaxed);
+    stats.is_behind.store(false, Relaxed);
     stats.done.store(is_done, Release);
     // Ending the thread takes the allocator's lock, which has to wait until no task runs any more.
     while let phase @ (RUNNING | DRAINING) = PHASE.load(Acquire) {
@@ -56,13 +62,15 @@ impl Worker<'_> {
             stats.due.store(due.0, Relaxed);
             latest.into_iter().for_each(|latest| self.catch_up(latest, took, due));
             let is_periodic = sys::sleep_while(&PHASE, RUNNING, due);
+            let start = sys::now();
             let moment = match PHASE.load(Acquire) {
                 OVER => return false,
                 _ if !is_periodic => Moment::Drain(shared.elapsed_on(plan.clock)),
                 _ if release < first => Moment::Extra(release),
+                _ if start - due > Span(plan.releases.period().0) => Moment::Overdue(release),
                 _ => Moment::Release(release),
             };
-            let (start, outcome) = (sys::now(), self.task.turn(moment, Some(due.max(judged_from))));
+            let outcome = self.task.turn(moment, Some(due.max(judged_from)));
             stats.busy_turns.fetch_add(u64::from(outcome.moved || outcome.waiting), Relaxed);
             stats.turns.fetch_add(1, Release);
             let end = sys::now();
@@ -86,10 +94,14 @@ impl Worker<'_> {
 
     /// After a breach, works off a backlog in further turns like the one that `took` so long. Those
     /// fit before the next release of every task that they could delay, and leave the last quarter
-    /// of the period to ordinary threads.
+    /// of the period to ordinary threads. A backlog passes from task to task one ring at a time, so
+    /// none goes back to sleeping through its period while another is behind.
     fn catch_up(&mut self, release: Span, mut took: Span, due: Time) {
         let (shared, plan, troubles) = (self.shared, self.plan, self.shared.troubles.load(Relaxed));
-        let period = plan.releases.period().0;
+        let (period, mut nap) = (plan.releases.period().0, NAP);
+        if std::mem::replace(&mut self.seen, troubles) != troubles {
+            self.stats.is_behind.store(true, Relaxed);
+        }
         while self.settled != troubles && PHASE.load(Acquire) == RUNNING {
             let start = sys::now();
             if start + took > due - Span(period / 4) {
@@ -101,12 +113,23 @@ impl Worker<'_> {
                     && other.priority <= plan.priority
                     && Time(stats.due.load(Relaxed)) < start + took
             });
-            let outcome = (!is_in_the_way).then(|| self.task.turn(Moment::Extra(release), Some(start)));
-            match outcome {
-                Some(outcome) if outcome.taken > 0 => took = sys::now() - start,
-                Some(outcome) if !outcome.blocked => self.settled = troubles,
-                _ => _ = sys::sleep_while(&PHASE, RUNNING, start + Span(period / 8)),
+            if !is_in_the_way {
+                let outcome = self.task.turn(Moment::Extra(release), Some(start));
+                self.stats.is_behind.store(outcome.taken > 0 || outcome.blocked, Relaxed);
+                if outcome.taken > 0 {
+                    (took, nap) = (sys::now() - start, NAP);
+                    continue;
+                }
+                let is_behind =
+                    |task: &TaskStats| task.is_behind.load(Relaxed) || Time(task.due.load(Relaxed)) < start;
+                if !shared.tasks.iter().any(is_behind) {
+                    self.settled = troubles;
+                    return;
+                }
             }
+            nap = nap.min(Span(period / 8));
+            sys::sleep_while(&PHASE, RUNNING, start + nap);
+            nap = Span(2 * nap.0);
         }
     }
 }

@@ -72,11 +72,11 @@ impl<T: Row> Deposit<T> {
         self.queue.set_start(start.max(*self.floor.get_or_insert(untouched)));
         self.elapsed = moment.elapsed().unwrap_or_default().0;
         self.loss.take_if(|&mut loss| self.queue.room_to_half() > 0 && self.losses.push(loss));
-        match moment.pace() {
-            Pace::Periodic => usize::MAX,
+        match moment {
+            Moment::Release(_) => usize::MAX,
             _ if self.loss.is_some() => 0,
-            Pace::Extra => self.queue.room_to_half(),
-            Pace::Free | Pace::Exhaustive => self.queue.vacant().len(),
+            _ if moment.is_catching_up() => self.queue.room_to_half(),
+            _ => self.queue.vacant().len(),
         }
     }
 

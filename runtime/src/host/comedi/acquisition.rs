@@ -217,11 +217,8 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
             Method::Commanded(driver, scanner) => {
                 let (before, mut fetch) = (scans.next.time(), Fetch::Ready);
                 // A turn beside the periodic ones has to come to an end, though scans keep coming.
-                let limit = if matches!(moment, Moment::Release(_)) {
-                    stop
-                } else {
-                    stop.min((origin + elapsed).next())
-                };
+                let limit =
+                    if moment.release().is_some() { stop } else { stop.min((origin + elapsed).next()) };
                 while scans.is_clear() && scans.next.time() < limit {
                     fetch = scanner.fetch(driver);
                     let is_early = scans.next.time() < origin;
