@@ -36,10 +36,12 @@ fn layouts_and_numbers_are_those_of_the_header() {
         Cmd "cmd": subdev flags start_src start_arg scan_begin_src scan_begin_arg convert_src convert_arg
             scan_end_src scan_end_arg stop_src stop_arg chanlist chanlist_len data data_len;
         Insn "insn": insn n data subdev chanspec unused;
+        InsnList "insnlist": n_insns insns;
         BufConfig "bufconfig": subdevice flags maximum_size size unused;
     }
-    numbers!("COMEDI_": DEVINFO SUBDINFO CHANINFO CANCEL RANGEINFO CMD CMDTEST INSN BUFCONFIG SETRSUBD);
+    numbers!("COMEDI_": DEVINFO SUBDINFO CHANINFO CANCEL RANGEINFO CMD CMDTEST INSNLIST INSN BUFCONFIG SETRSUBD);
     numbers!("": INSN_READ INSN_WRITE INSN_BITS INSN_CONFIG INSN_CONFIG_DIO_INPUT INSN_CONFIG_DIO_OUTPUT);
+    numbers!("": INSN_WAIT INSN_CONFIG_DIO_QUERY SDF_SOFT_CALIBRATED);
     numbers!("": CMDF_WAKE_EOS TRIG_NONE TRIG_NOW TRIG_FOLLOW TRIG_TIMER TRIG_COUNT RF_EXTERNAL);
     numbers!("": SDF_MAXDATA SDF_RANGETYPE SDF_CMD_READ SDF_INTERNAL SDF_LSAMPL);
     let units = [("volt", abi::UNIT_VOLT), ("mA", abi::UNIT_MA), ("none", abi::UNIT_NONE)];

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Finished, Folder, assert_near, check, discarded, example};
+use crate::harness::{Finished, Folder, assert_near, check, discarded, example, simulated};
 use crate::negotiation::{offers, only};
 
 /// A source on a 6024E with a column `NAME0`, … for each channel. Further keys may follow.
@@ -272,10 +272,11 @@ fn no_figure_in_a_board_causes_a_panic() {
 }
 
 #[test]
-fn a_constant_delay_puts_its_task_on_the_beat() {
+fn an_output_puts_its_task_on_the_beat_by_default() {
     let plan =
         |keys: &str| source("a", "1 kHz", &[0]) + &valve("a", "a0") + "qos.max_delay = '20 ms'\n" + keys;
-    let (batched, steady) = (admitted(check(&plan(""))), admitted(check(&plan("constant_delay = true"))));
+    let (batched, steady) = (admitted(check(&plan("constant_delay = false"))), admitted(check(&plan(""))));
+    assert_eq!(steady["tasks"], check(&plan("constant_delay = true"))["tasks"]);
     assert!(batched["tasks"][0]["period_s"].as_f64() > Some(10e-3));
     assert_is(&steady["tasks"][0]["period_s"], 1e-3);
     // A scan can be read after 205 µs, so the release one period after it writes its value.
@@ -283,11 +284,141 @@ fn a_constant_delay_puts_its_task_on_the_beat() {
         &steady["sinks"]["valve"]["delay_s"],
         1e-3 + steady["tasks"][0]["response_s"].as_f64().unwrap(),
     );
-    let average = plan("constant_delay = true\n[schedule]\ndata_rate = 'average'");
+    let average = plan("[schedule]\ndata_rate = 'average'");
     refused(&check(&average), "fixed instants");
     assert_eq!(only(&offers(&average), "data_rate")["value"], "max");
-    let simulated = Folder::new().qsc("simulate", &example("closed-loop.toml"), &["--json"]).exits(0).json();
-    assert_eq!(["overflows", "deadline_misses"].map(|key| &simulated[key]), [0, 0]);
+    let simulation = Folder::new().qsc("simulate", &example("closed-loop.toml"), &["--json"]).exits(0).json();
+    assert_eq!(["overflows", "deadline_misses"].map(|key| &simulation[key]), [0, 0]);
+}
+
+#[test]
+fn pacing_asks_no_more_than_it_needs() {
+    let period = |report: &Value, name: &str| {
+        let mut tasks = report["tasks"].as_array().unwrap().iter();
+        tasks.find(|task| task["name"] == name).unwrap()["period_s"].clone()
+    };
+    let alarm = "[stream.high]\nfrom = 'a'\nalarm.set = 'a0 > 5'\n".to_owned()
+        + &valve("high", "active").replace("safe = 0", "safe = true");
+    assert_is(&period(&admitted(check(&(source("a", "50 kHz", &[0]) + &alarm))), "valve"), 1e-3);
+
+    // A transform that takes several of the output's periods moves to another task.
+    let spectrum =
+        "[stream.tones]\nfrom = 'a'\nwindow = '64 s'\nspectrum.peak = 'peak_frequency(a0, 1, 400)'\n";
+    let both = source("a", "1 kHz", &[0]) + &valve("a", "a0") + spectrum + &discarded("log", "tones");
+    let report = admitted(check(&both));
+    assert_is(&period(&report, "valve"), 1e-3);
+    assert!(period(&report, "log").as_f64() > Some(4e-3));
+
+    let fast = source("a", "20 kHz", &[0]) + &valve("a", "a0");
+    Folder::new().qsc("check", &fast, &[]).exits(1).says(&["at its instant", "constant_delay = false"]);
+    admitted(check(&(fast + "constant_delay = false")));
+}
+
+#[test]
+fn only_a_signal_expires_without_a_timeout() {
+    let folder = Folder::new();
+    let sink = |name: &str, class: &str, rate: &str, keys: &str| {
+        let valve = valve(name, &format!("{name}_x"))
+            .replace("[sink.valve]", &format!("[sink.{name}]"))
+            .replace("comedi0", name);
+        simulated(name, rate, class) + &valve + keys
+    };
+    let plan = sink("fast", "continuous", "1 kHz", "")
+        + &sink("slow", "continuous", "1 Hz", "")
+        + &sink("level", "step", "1 kHz", "")
+        + &sink("brief", "step", "1 kHz", "timeout = '5 ms'\n");
+    folder.qsc("generate", &plan, &["--out", "crate"]).exits(0);
+    let (code, report) = (std::fs::read_to_string(folder.path("crate/src/comedi.rs")).unwrap(), check(&plan));
+    for (name, timeout) in [("fast", Some(0.1)), ("slow", Some(2.0)), ("level", None), ("brief", Some(0.005))]
+    {
+        let own = code.split_once(&format!("What `{name}` drives")).unwrap().1;
+        let after =
+            |key: &str| own.split_once(key).unwrap().1.split([',', ')']).next().unwrap().replace('_', "");
+        assert_eq!(after("holds: "), timeout.is_none().to_string());
+        if let Some(timeout) = timeout {
+            let expiry = after("expiry: Span(").parse::<f64>().unwrap() / 1e9;
+            assert_is(&report["sinks"][name]["delay_s"], expiry - timeout);
+        }
+    }
+}
+
+#[test]
+fn tasks_stay_below_the_interrupts_of_a_board_and_wait_for_its_mutex() {
+    let priority = |plan: &str| admitted(check(plan))["tasks"][0]["priority"].clone();
+    assert_eq!(priority(&read("a", "1 kHz", &[0])), 49);
+    assert_eq!(priority(&(simulated("a", "1 kHz", "step") + &valve("a", "a_x"))), 49);
+    assert_eq!(priority(&(read("a", "1 kHz", &[0]) + "[target]\nmax_priority = 70")), 70);
+    assert_eq!(priority(&(simulated("a", "1 kHz", "step") + &discarded("a", "a"))), 80);
+
+    // The slow source reads in one call: 10 µs, two conversions of 20 µs, and 300 µs to settle between them.
+    let plan = |device: &str| {
+        simulated("demand", "1 kHz", "step")
+            + &valve("demand", "demand_x")
+            + &source("a", "10 Hz", &[0, 1]).replace("comedi0", device)
+            + "acquisition = 'polled'\nconvert = '300 us'\n"
+            + &discarded("a", "a")
+            + "[target]\ncpus = 2\n"
+    };
+    let [shared, apart] = ["comedi0", "comedi1"].map(|device| admitted(check(&plan(device))));
+    let delay = |report: &Value| report["sinks"]["valve"]["delay_s"].as_f64().unwrap();
+    assert_is(&(delay(&shared) - delay(&apart)).into(), 350e-6);
+    let has_one_cpu = |report: &Value| report["tasks"][0]["cpu"] == report["tasks"][1]["cpu"];
+    assert!(has_one_cpu(&shared) && !has_one_cpu(&apart));
+}
+
+const OUTPUTS: &str = "[[subdevice]]
+index = 4
+kind = 'analog-output'
+channels = 2
+maxdata = 4095
+ranges = ['-10..10 V', '0..10 V']
+references = ['ground']
+[[subdevice]]
+index = 5
+kind = 'digital-io'
+channels = 24
+";
+
+fn of_driver(driver: &str) -> String {
+    BOARD.replace("driver = 'das'", &format!("driver = '{driver}'")) + OUTPUTS
+}
+
+#[test]
+fn a_call_on_usb_takes_its_frames() {
+    let plan = |rate: &str| {
+        simulated("a", rate, "continuous")
+            + &valve("a", "a_x").replace("safe = 0", "safe = 0, range = '±10 V'")
+    };
+    for (driver, rate, fits) in
+        [("das", "1 kHz", true), ("dt9812", "1 kHz", false), ("dt9812", "50 Hz", true)]
+    {
+        assert_eq!(check_on(&of_driver(driver), &plan(rate))["admitted"], fits, "{driver} at {rate}");
+    }
+}
+
+#[test]
+fn channels_that_share_a_range_or_a_direction_have_to_agree() {
+    let sink = |name: &str, from: &str, keys: &str| {
+        valve(from, &format!("{from}_x")).replace("valve", name).replace("channel = 0, safe = 0", keys)
+    };
+    let ranges = |second: &str| {
+        simulated("a", "10 Hz", "step")
+            + &sink("one", "a", "channel = 0, safe = 0, range = '±10 V'")
+            + &sink("two", "a", &format!("channel = 1, safe = 0, range = '{second}'"))
+    };
+    let lines = |output: u32| {
+        source("door", "10 Hz", &[]).replace("continuous", "step")
+            + "columns.door_x = { type = 'bool', channel = 17 }\n"
+            + &sink("lamp", "door", &format!("channel = {output}, safe = false"))
+    };
+    for (good, bad, words) in [
+        (ranges("±10 V"), ranges("0..10 V"), "these outputs share one"),
+        (lines(20), lines(19), "lines 16 to 19 are all inputs or all outputs"),
+    ] {
+        admitted(check_on(&of_driver("amplc_pci230"), &good));
+        admitted(check_on(&of_driver("das"), &bad));
+        on_board(&of_driver("amplc_pci230"), &bad, &[]).exits(2).says(&[words]);
+    }
 }
 
 #[test]

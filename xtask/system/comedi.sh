@@ -45,15 +45,17 @@ echo 2048 >/sys/class/comedi/comedi0/read_buffer_kb
 
 # A meter that wakes too late has no row, and is asked again.
 millivolts() { until meter --duration 100ms | sed -n '2s/^[^,]*,//p' | grep .; do :; done 2>/dev/null; }
+demand() { printf 'plain,limited,missing,level\n2.5,999,1,7\n2.5,999,,7\n'; }
 for ending in end TERM ABRT SEGV KILL; do
     enter $ending
     mkfifo /tmp/$ending
     outputs --report report.json </tmp/$ending 2>stderr &
     exec 3>/tmp/$ending
-    printf 'plain,limited,missing\n2.5,999,1\n2.5,999,\n' >&3
-    await 'millivolts | tee driven | grep -qx 2500,3000,-3000,2500,-5000'
+    demand >&3
+    await 'millivolts | tee driven | grep -qx 2500,3000,-3000,2500,-5000,-6000'
     # The next executable leaves the lines as they are, and guards them in its turn.
     if [ $ending = ABRT ]; then hand_over 1 && millivolts >driven; fi
+    if [ $ending = ABRT ]; then (enter second && noted outputs </dev/null 2>stderr && millivolts >left); fi
     if [ $ending = end ]; then exec 3>&-; else kill -$ending $!; fi
     noted wait $!
     exec 3>&-
@@ -65,11 +67,41 @@ enter start
 mkfifo /tmp/start
 outputs </tmp/start &
 exec 3>/tmp/start
-await 'millivolts | tee left | grep -qx -- -1000,-2000,-3000,-4000,-5000'
-echo plain,limited,missing >&3
+await 'millivolts | tee left | grep -qx -- -1000,-2000,-3000,-4000,-5000,-6000'
+echo plain,limited,missing,level >&3
 exec 3>&-
 noted wait $!
 
 enter closed-loop
 noted closed-loop --duration 4s --report report.json >log.csv
 millivolts >left
+
+# Instead of a reset, this watchdog leaves a line in the kernel's log.
+enter no-watchdog
+noted guarded </dev/null 2>stderr
+modprobe softdog soft_noboot=1
+watchdog() { echo "$(cat /sys/class/watchdog/watchdog0/state) $(dmesg | grep -c 'softdog: Triggered')" >>states; }
+for ending in TERM SEGV dropped KILL; do
+    enter watchdog-$ending
+    mkfifo /tmp/watchdog-$ending
+    cp /usr/bin/guarded /tmp/rig
+    /tmp/rig </tmp/watchdog-$ending 2>stderr &
+    exec 3>/tmp/watchdog-$ending
+    demand >&3
+    await 'millivolts | grep -q ^2500,'
+    # It outlasts its timeout of 5 s, also in the hands of the next executable.
+    if [ $ending = TERM ]; then sleep 7 && hand_over 1 && sleep 7; fi
+    watchdog
+    if [ $ending = dropped ]; then
+        # The next executable has no watchdog, and drives the same lines by another sink. Then it comes back.
+        rm /tmp/rig && cp /usr/bin/outputs /tmp/rig && hand_over 1 && watchdog
+        rm /tmp/rig && cp /usr/bin/guarded /tmp/rig && hand_over 2 && watchdog
+        kill -TERM $!
+    else
+        kill -$ending $!
+    fi
+    noted wait $!
+    exec 3>&-
+    if [ $ending = KILL ]; then await 'dmesg | grep -q "softdog: Triggered"'; fi
+    watchdog
+done

@@ -16,7 +16,8 @@ use crate::units::{Bytes, Span, hertz, significant};
 
 /// Statics beyond this cannot be linked in the usual code model.
 const MOST_MEMORY: Bytes = Bytes(1536 << 20);
-/// The share of each second that Linux gives real-time threads, unless it is told otherwise.
+/// The share of each second that Linux gives real-time threads, unless it is told otherwise: by
+/// throttling, or since 6.12 by its fair server.
 const THROTTLE: f64 = 0.95;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -254,7 +255,28 @@ fn overload(problem: &Problem, schedule: &Schedule) -> Option<Reason> {
     let message =
         format!("CPU {cpu} would be loaded to {}, but `max_utilization` is {}", percent(load), percent(most));
     let diagnostic = Diagnostic::error(&problem.query.nodes[nodes[0].0].at, message).note(shares.join(", "));
+    let diagnostic = with_pacing(diagnostic, problem, schedule, |task| schedule.tasks[task].cpu == cpu);
     Some(reason(Constraint::MaxUtilization, nodes[0].0, (most, Some(load)), diagnostic))
+}
+
+/// Says so if an output sets the period of one of the tasks that are `concerned`.
+fn with_pacing(
+    diagnostic: Diagnostic,
+    problem: &Problem,
+    schedule: &Schedule,
+    concerned: impl Fn(usize) -> bool,
+) -> Diagnostic {
+    let paced = problem.circuit.sinks().filter_map(|(id, step)| {
+        let (node, releases) = (&problem.query.nodes[step.node], schedule.task(id).releases);
+        (node.beat() == Some(releases) && concerned(schedule.grouping.task_of[id]))
+            .then_some((releases, node))
+    });
+    let Some((rate, node)) = paced.max_by_key(|&(rate, _)| rate) else { return diagnostic };
+    diagnostic.note(format!(
+        "`{}` writes each value at its instant, which wakes its task at {rate}; a lower rate needs less, and \
+         so does constant_delay = false, with which values leave in bursts",
+        node.name
+    ))
 }
 
 fn missed_deadline(problem: &Problem, schedule: &Schedule) -> Option<Reason> {
@@ -271,10 +293,14 @@ fn missed_deadline(problem: &Problem, schedule: &Schedule) -> Option<Reason> {
         problem.plan.schedule.microperiods.as_ref().map_or(&problem.query.nodes[node].at, |count| &count.at);
     let mut diagnostic = Diagnostic::error(at, message);
     if let Some(response) = task.response.finite() {
-        let preempted = response - wakeup - task.cost;
-        diagnostic = diagnostic
-            .note(format!("{wakeup} `wakeup_latency` + {} running + {preempted} preempted", task.cost));
+        let preempted = response - wakeup - task.cost - task.blocking;
+        let mut parts = format!("{wakeup} `wakeup_latency` + {} running + {preempted} preempted", task.cost);
+        if task.blocking > Span::ZERO {
+            parts += &format!(" + {} waiting for a board", task.blocking);
+        }
+        diagnostic = diagnostic.note(parts);
     }
+    let diagnostic = with_pacing(diagnostic, problem, schedule, |task| task == index);
     let figures = (task.period().seconds(), task.response.finite().map(Span::seconds));
     Some(reason(Constraint::Deadline, node, figures, diagnostic))
 }
@@ -328,5 +354,8 @@ pub fn throttling(analysis: &Analysis) -> Option<Diagnostic> {
         percent(THROTTLE)
     );
     let warning = Diagnostic::warning(&analysis.query.nodes[node].at, message);
-    Some(warning.fix("on the target, turn that off with `sysctl kernel.sched_rt_runtime_us=-1`"))
+    Some(warning.fix(
+        "on the target, turn that off with `sysctl kernel.sched_rt_runtime_us=-1`, and since Linux 6.12 also \
+         by writing 0 to /sys/kernel/debug/sched/fair_server/cpu*/runtime",
+    ))
 }

@@ -109,11 +109,13 @@ impl Search<'_> {
         self.fit(grouping, Knobs { floor: Span::millis(100), ..Knobs::PLAIN })
     }
 
-    /// What `attempt` finds with the plain tasks, or else with tasks that the CPUs can share.
+    /// What `attempt` finds with the plain tasks, or else with the paced outputs apart, or with tasks that
+    /// the CPUs can share.
     fn in_any_tasks(&mut self, attempt: fn(&mut Self, &Grouping) -> Option<Schedule>) -> Option<Schedule> {
         let (problem, allowances) = (self.problem, self.problem.allowances());
         let plain = problem.group(&allowances, None);
-        attempt(self, &plain).or_else(|| {
+        let apart = Some(problem.with_outputs_apart(&plain)).filter(|apart| apart.tasks != plain.tasks);
+        attempt(self, &plain).or_else(|| attempt(self, &apart?)).or_else(|| {
             let loads = (problem.plan.target.cpus > 1).then(|| self.relaxed(&plain).node_loads(problem))?;
             let shared = problem.group(&allowances, Some(&loads));
             (shared.tasks != plain.tasks).then(|| attempt(self, &shared))?

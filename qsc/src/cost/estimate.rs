@@ -5,7 +5,7 @@ use crate::envelope::Envelope;
 use crate::expr::{Accumulator, Column, Expr, Filter, Kind, Measure, Memory, Operator, Type};
 use crate::lower::{Circuit, Probe, Row, StepId, Work, conjuncts};
 use crate::plan::{SinkKind, Source};
-use crate::query::{Aggregate, Alarm, Node, Op, Query, Scan, Spectrum};
+use crate::query::{Aggregate, Alarm, Node, Op, Query, Spectrum};
 use crate::size;
 use crate::units::Span;
 
@@ -14,9 +14,6 @@ pub const TURN: Span = Span::micros(70);
 pub const WAKEUP: Span = Span::micros(200);
 /// A step's code and state have left the caches by the time its task wakes again.
 const COLD_START: f64 = 1500.0;
-/// Assumed for a board on PCI: a call on its driver, and a synchronous conversion.
-const CALL: f64 = 10_000.0;
-const CONVERSION: f64 = 20_000.0;
 /// Sending a datagram, and spelling one of its fields.
 const SEND: f64 = 15_000.0;
 const SPELLING: f64 = 100.0;
@@ -239,14 +236,6 @@ pub fn with_history(cost: Linear, source: Option<&Source>, row: &Row) -> Linear 
 /// `cost` with the calls on a device or a socket, which a calibration does not make.
 pub fn with_device(cost: Linear, node: &Node) -> Linear {
     match &node.op {
-        Op::Scan(Scan { stream: Some(stream), channels, .. }) => {
-            let bytes = stream.sample_bytes as f64 * channels.len() as f64;
-            Linear { fixed: cost.fixed + 2.0 * CALL, per_output: cost.per_output + bytes, ..cost }
-        }
-        Op::Scan(scan) => {
-            let each = if scan.channels[0].kind.is_analog() { CALL + CONVERSION } else { CALL / 4.0 };
-            Linear { per_output: cost.per_output + CALL + each * scan.channels.len() as f64, ..cost }
-        }
         Op::Source(source, _) if source.socket.is_some() => {
             // Its tuples pass through one more ring, where they are stamped and their holes marked.
             Linear { fixed: cost.fixed + COLD_START, per_output: 2.0 * cost.per_output, ..cost }
@@ -257,11 +246,6 @@ pub fn with_device(cost: Linear, node: &Node) -> Linear {
             let row = SEND + node.schema.0.iter().map(of_column).sum::<f64>();
             Linear { fixed: cost.fixed + 4.0 * SEND, per_input: cost.per_input + row, ..cost }
         }
-        Op::Sink(_, lines) => {
-            // A turn may also have to write the safe values.
-            let row = CALL * lines.len() as f64;
-            Linear { fixed: cost.fixed + row, per_input: cost.per_input + row, ..cost }
-        }
-        _ => cost,
+        _ => super::board::with_calls(cost, node),
     }
 }

@@ -1,6 +1,7 @@
 //! What each step costs: estimated, measured, or declared in the plan. The later wins, until
 //! a run proves it false and `adapt` overrides it.
 
+pub mod board;
 mod estimate;
 mod keyed;
 mod rules;

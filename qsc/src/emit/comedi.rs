@@ -10,6 +10,9 @@ use crate::plan::{Device, Outputs};
 use crate::query::{Channel, Line, Node, Op, Scan};
 use crate::units::Span;
 
+/// The least silence after which a signal gives way to the safe value, unless the plan says.
+const SILENCE: Span = Span::millis(100);
+
 fn board(device: &Device) -> TokenStream {
     let (device, driver, name) = (&device.path, &device.board.value.driver, &device.board.value.name);
     quote!(Board { device: #device, driver: #driver, name: #name })
@@ -91,13 +94,20 @@ impl Emitter<'_> {
         self.scans().position(|id| self.analysis.circuit.steps[id].node == node).map(number)
     }
 
-    /// The statements that set all outputs to their safe values.
+    /// The statements that set all outputs to their safe values, and arm the watchdog.
     pub(super) fn secured(&self) -> impl Iterator<Item = TokenStream> {
-        self.analysis.circuit.sinks().enumerate().filter_map(|(index, (_, step))| {
-            self.analysis.query.nodes[step.node].as_sink()?.outputs.as_ref()?;
-            let index = number(index);
-            Some(quote!(run.secure(#index)?;))
-        })
+        let mut sinks = self.analysis.query.used().filter_map(|(_, node)| node.as_sink());
+        let outputs = sinks.any(|sink| sink.outputs.is_some()).then(|| quote!(run.secure()?;));
+        outputs
+            .into_iter()
+            .chain(self.analysis.plan.target.watchdog.as_ref().map(|_| quote!(run.arm_watchdog()?;)))
+    }
+
+    pub(super) fn watchdog(&self) -> TokenStream {
+        optional(self.analysis.plan.target.watchdog.as_ref().map(|watchdog| {
+            let (device, seconds) = (&watchdog.device, number(watchdog.seconds));
+            quote!(qsc_runtime::host::Watchdog { device: #device, seconds: #seconds })
+        }))
     }
 
     /// The scan whose board keeps the time of `node`.
@@ -122,15 +132,27 @@ impl Emitter<'_> {
                 #about
                 pub const #name: Command = Command { subdevice: #subdevice, scan: #begin, convert: #convert, wakes_each_scan: #wakes };
             });
-            stream = quote!(Some(Stream { command: #name, sample_bytes: #sample, buffer_bytes: #buffer, skew: #skew, wait: #wait }));
+            let (overwrites, slips) = (own.overwrites, own.slips);
+            stream = quote! {
+                Some(Stream {
+                    command: #name,
+                    sample_bytes: #sample,
+                    buffer_bytes: #buffer,
+                    skew: #skew,
+                    wait: #wait,
+                    overwrites: #overwrites,
+                    slips: #slips,
+                })
+            };
         }
         let (name, board, channels) =
             (self.names.global(id, "entries"), board(&scan.device), scan.channels.iter().map(channel));
         let (about, grid, clock) =
             (doc("The channels that are read together."), grid(node.rate, Span::ZERO), self.keeper(node));
+        let settling = span(scan.settling);
         items.push(quote! {
             #about
-            pub const #name: Scan = Scan { board: #board, channels: &[#(#channels),*], grid: #grid, clock: #clock, stream: #stream };
+            pub const #name: Scan = Scan { board: #board, channels: &[#(#channels),*], grid: #grid, clock: #clock, settling: #settling, stream: #stream };
         });
         items
     }
@@ -140,13 +162,16 @@ impl Emitter<'_> {
             let [scale, offset, low, high, safe] =
                 [line.scaling.scale, line.scaling.offset, line.limits[0], line.limits[1], line.safe]
                     .map(|value| float(value, ""));
-            let (column, channel) = (number(line.column), channel(&line.channel));
-            quote!(Line { column: #column, channel: #channel, scale: #scale, offset: #offset, limits: [#low, #high], safe: #safe })
+            let (column, channel, holds) = (number(line.column), channel(&line.channel), line.holds);
+            quote!(Line { column: #column, channel: #channel, scale: #scale, offset: #offset, limits: [#low, #high], safe: #safe, holds: #holds })
         };
-        let (analysis, lines) = (self.analysis, lines.iter().map(line));
+        let (analysis, circuit) = (self.analysis, &self.analysis.circuit);
+        let silence = (circuit.input(&circuit.steps[id], 0).longest_step() * 2).max(SILENCE);
+        let timeout = outputs.timeout.or(lines.iter().any(|line| !line.holds).then_some(silence));
+        let lines = lines.iter().map(line);
         let (name, board) = (self.names.global(id, "outputs"), board(&outputs.device));
         // A value is missed only once the next has had its time to come through.
-        let expiry = span(outputs.timeout.unwrap_or(Span::UNBOUNDED) + analysis.schedule.delay(id).total());
+        let expiry = span(timeout.unwrap_or(Span::UNBOUNDED) + analysis.schedule.delay(id).total());
         let hold = span(analysis.schedule.hold(&analysis.query, &analysis.circuit, id));
         let about =
             doc(format!("What `{}` drives.", analysis.query.nodes[analysis.circuit.steps[id].node].name));

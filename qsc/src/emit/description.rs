@@ -57,7 +57,7 @@ impl Emitter<'_> {
         let (query, history) = (identity::of_query(analysis), number(analysis.sizes.history));
         let (states, params) = (number(analysis.sizes.memory.states.0), self.defaults());
         let processor = optional(analysis.costs.processor.as_deref());
-        let backfill = self.backfill();
+        let (backfill, watchdog) = (self.backfill(), self.watchdog());
         let peak_load = float((peak_load(&analysis.schedule) * 1e3).ceil() / 1e3, "");
         let (tuning, idle_exit) = (self.tuning(), number(idle_exit(analysis).0));
         let plan = quote! {
@@ -76,6 +76,7 @@ impl Emitter<'_> {
                 tasks: &[#(#tasks),*],
                 replay_only: #replay_only,
                 stop_on_breach: #stop_on_breach,
+                watchdog: #watchdog,
                 stack_bytes: #stack,
                 state_bytes: #states,
                 assumptions: Assumptions { costs: #costs, processor: #processor, peak_load: #peak_load, idle_exit: Span(#idle_exit) },

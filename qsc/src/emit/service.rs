@@ -6,6 +6,7 @@ use super::MARKER;
 use super::package::{package_name, render};
 use crate::analysis::Analysis;
 use crate::plan::socket::Credentials;
+use crate::query::Epoch;
 
 const TEMPLATE: &str = include_str!("../../templates/service.hbs");
 
@@ -71,7 +72,12 @@ pub fn unit(plan: &str, analysis: &Analysis, devices: &[&str]) -> String {
         let port = socket.address.value.rsplit(':').next().and_then(|port| port.parse::<u16>().ok());
         node.as_source().is_some() && socket.broker.is_none() && port.is_some_and(|port| port < 1024)
     });
+    // A peer's timestamps and certificates are held against the clock, which a run reads only once.
+    let needs_clock =
+        sockets().next().is_some() || analysis.query.used().any(|(_, node)| node.epoch == Epoch::Unix);
     let values = json!({
+        "needs_clock": needs_clock,
+        "watchdog": analysis.plan.target.watchdog.as_ref().map(|watchdog| &watchdog.device),
         "has_sockets": sockets().next().is_some(),
         "reads_environment": reads_environment,
         "has_low_port": has_low_port,
@@ -95,6 +101,8 @@ mod tests {
 
     const SIMULATED: &str = "kind = 'simulate', columns.x = { type = 'f64', signal = 't' }";
 
+    const LATENCY: &str = "/dev/cpu_dma_latency w";
+
     fn unit_of(name: &str, source: &str, rest: &str, devices: &[&str]) -> String {
         let plan = format!(
             "source.a = {{ rate = '1 kHz', class = 'event', {source} }}
@@ -112,7 +120,7 @@ mod tests {
     #[test]
     fn each_device_is_allowed_once_and_brings_its_group() {
         let unit = unit_of("rig", SIMULATED, "", &["/dev/comedi1", "/dev/comedi0", "/dev/comedi1"]);
-        assert_eq!(values(&unit, "DeviceAllow"), [r#""/dev/comedi0" rw"#, r#""/dev/comedi1" rw"#]);
+        assert_eq!(values(&unit, "DeviceAllow"), [LATENCY, r#""/dev/comedi0" rw"#, r#""/dev/comedi1" rw"#]);
         assert_eq!(values(&unit, "SupplementaryGroups"), ["iocard"]);
         // A group that does not exist would keep the service from starting.
         assert!(!unit_of("rig", SIMULATED, "", &[]).contains("iocard"));
@@ -128,7 +136,7 @@ mod tests {
         assert_eq!(values(&high, "CapabilityBoundingSet"), [""]);
         assert_eq!(
             (values(&high, "After"), values(&high, "EnvironmentFile")),
-            (vec!["network-online.target"], vec![])
+            (vec!["network-online.target", "time-sync.target"], vec![])
         );
         let broker = on("kind = 'mqtt', address = 'localhost:883', topic = 'a', credentials.env = 'LOGIN'");
         assert_eq!(values(&broker, "EnvironmentFile"), ["-/etc/qstream/rig.env"]);
@@ -145,11 +153,42 @@ mod tests {
     }
 
     #[test]
+    fn the_watchdog_and_the_latency_device_are_allowed_and_given_to_the_user() {
+        let unit = unit_of("rig", SIMULATED, "target.watchdog = '/dev/watchdog1'", &[]);
+        assert_eq!(values(&unit, "DeviceAllow"), [LATENCY, "/dev/watchdog1 w"]);
+        assert_eq!(
+            values(&unit, "ExecStartPre"),
+            ["-+/bin/chown qstream /dev/cpu_dma_latency", "-+/bin/chown qstream /dev/watchdog1"]
+        );
+    }
+
+    #[test]
+    fn only_a_plan_with_unix_time_waits_for_the_clock() {
+        let board = "kind = 'comedi', device = '/dev/comedi0', board = 'comedi-test', \
+                     columns.x = { type = 'f64', channel = 0, range = '±5 V' }";
+        let socket = "kind = 'udp', address = '[::1]:5140', format = 'json', columns.x = 'f64'";
+        for (source, waits) in [(SIMULATED, false), (board, true), (socket, true)] {
+            let unit = unit_of("rig", source, "", &[]);
+            assert_eq!(values(&unit, "After").contains(&"time-sync.target"), waits);
+            assert_eq!(unit.contains("systemd-time-wait-sync"), waits);
+        }
+    }
+
+    #[test]
+    fn restarts_have_a_limit() {
+        let unit = unit_of("rig", SIMULATED, "", &[]);
+        assert_eq!(
+            ["StartLimitIntervalSec", "StartLimitBurst"].map(|key| values(&unit, key)),
+            [["1h"], ["20"]]
+        );
+    }
+
+    #[test]
     fn the_users_text_stays_text() {
         let devices = [r#"/dev/a "b" %h\"#, "/dev/x\nUser=root", "board", "/dev/../board"];
         let unit = unit_of("Prüfung 5%n\nUser=root\\", SIMULATED, "", &devices);
         assert_eq!(values(&unit, "Description"), [r"Prüfung 5%%n\nUser=root\ (QStream)"]);
-        assert_eq!(values(&unit, "DeviceAllow"), [r#""/dev/a \"b\" %%h\\" rw"#, "char-comedi rw"]);
+        assert_eq!(values(&unit, "DeviceAllow"), [LATENCY, r#""/dev/a \"b\" %%h\\" rw"#, "char-comedi rw"]);
         assert_eq!(values(&unit, "User"), ["qstream"]);
     }
 

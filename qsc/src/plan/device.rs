@@ -8,10 +8,11 @@ use super::table::{Table, Value};
 use super::{Companions, Name};
 use crate::comedi::abi::Range;
 use crate::comedi::{Reference, probe};
-use crate::diagnostic::{At, Place, Result};
+use crate::diagnostic::{At, Result};
 use crate::units::Span;
 
-pub const INPUT_KEYS: [&str; 6] = ["device", "board", "subdevice", "acquisition", "convert", "buffer"];
+pub const INPUT_KEYS: [&str; 7] =
+    ["device", "board", "subdevice", "acquisition", "convert", "buffer", "clock"];
 pub const OUTPUT_KEYS: [&str; 5] = ["device", "board", "columns", "timeout", "constant_delay"];
 
 #[derive(Clone, Debug)]
@@ -34,10 +35,12 @@ pub struct Inputs {
     pub subdevice: Option<At<u32>>,
     /// Whether it is read synchronously, if the plan says.
     pub is_polled: Option<At<bool>>,
-    /// The time between conversions.
+    /// The time between conversions, in which an input settles.
     pub convert: Option<At<Span>>,
     /// How long a stall the kernel's buffer has to outlast.
     pub buffer: Option<At<Span>>,
+    /// Whether its timestamps may drift with the board's oscillator, if the plan says.
+    pub drifts: Option<At<bool>>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,8 +48,8 @@ pub struct Outputs {
     pub device: Device,
     pub lines: Vec<Line>,
     pub timeout: Option<Span>,
-    /// Where the plan asks for it.
-    pub constant_delay: Option<Place>,
+    /// Whether each value is kept back until its instant, if the plan says.
+    pub constant_delay: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +98,7 @@ pub fn inputs(table: &Table, companions: &Companions) -> Result<Inputs> {
             .located("acquisition", |value| value.choice(&[("scan", false), ("polled", true)]))?,
         convert: table.located("convert", Value::positive_span)?,
         buffer: table.located("buffer", Value::positive_span)?,
+        drifts: table.located("clock", |value| value.choice(&[("host", false), ("board", true)]))?,
     })
 }
 
@@ -110,10 +114,7 @@ pub fn outputs(table: &Table, companions: &Companions) -> Result<Outputs> {
         device: device(table, companions)?,
         lines,
         timeout: table.optional("timeout", Value::positive_span)?,
-        constant_delay: table
-            .located("constant_delay", Value::flag)?
-            .filter(|flag| flag.value)
-            .map(|flag| flag.at),
+        constant_delay: table.optional("constant_delay", Value::flag)?,
     })
 }
 

@@ -52,6 +52,15 @@ pub struct Target {
     pub max_utilization: f64,
     pub memory: Option<At<Bytes>>,
     pub wakeup_latency: Option<Span>,
+    pub max_priority: Option<u8>,
+    pub watchdog: Option<Watchdog>,
+}
+
+/// One of the kernel's watchdog devices.
+#[derive(Clone, Debug)]
+pub struct Watchdog {
+    pub device: String,
+    pub seconds: u32,
 }
 
 impl Target {
@@ -60,6 +69,8 @@ impl Target {
     }
 }
 
+/// Long enough for systemd to start a killed run again, which makes its outputs safe without a reset.
+const WATCHDOG_SECONDS: u32 = 10;
 const MICROPERIODS: std::ops::RangeInclusive<u64> = 1..=100_000_000;
 
 pub fn schedule(root: &Table) -> Result<Schedule> {
@@ -107,11 +118,37 @@ pub fn schedule(root: &Table) -> Result<Schedule> {
 
 pub fn target(root: &Table) -> Result<Target> {
     let table = root.table("target")?;
-    table.only(&["cpus", "max_utilization", "memory", "wakeup_latency"])?;
+    table.only(&["cpus", "max_utilization", "memory", "wakeup_latency", "max_priority", "watchdog"])?;
     Ok(Target {
         cpus: table.optional("cpus", |value| value.count(1..=1024))?.unwrap_or(1) as usize,
         max_utilization: table.optional("max_utilization", |value| value.number(1))?.map_or(0.9, to_f64),
         memory: table.located("memory", Value::bytes)?,
         wakeup_latency: table.optional("wakeup_latency", Value::span)?,
+        max_priority: table.optional("max_priority", |value| Ok(value.count(1..=80)? as u8))?,
+        watchdog: table.optional("watchdog", watchdog)?,
+    })
+}
+
+fn watchdog(value: &Value) -> Result<Watchdog> {
+    // The unit gives this device to the plan's user, so it must be no other.
+    let device = |value: &Value| {
+        let path = value.text()?;
+        match path.strip_prefix("/dev/watchdog") {
+            Some(number) if number.bytes().all(|byte| byte.is_ascii_digit()) => Ok(path.to_owned()),
+            _ => Err(value.expected("a watchdog device").fix("write one such as \"/dev/watchdog0\"")),
+        }
+    };
+    let seconds = |value: &Value| match value.positive_span()?.0 {
+        nanos @ ..=3_600_000_000_000 if nanos % 1_000_000_000 == 0 => Ok((nanos / 1_000_000_000) as u32),
+        _ => Err(value.expected("whole seconds, up to an hour").fix("write one such as \"10 s\"")),
+    };
+    if !value.is_table() {
+        return Ok(Watchdog { device: device(value)?, seconds: WATCHDOG_SECONDS });
+    }
+    let table = value.table()?;
+    table.only(&["device", "timeout"])?;
+    Ok(Watchdog {
+        device: device(table.require("device", "\"/dev/watchdog0\"")?)?,
+        seconds: table.optional("timeout", seconds)?.unwrap_or(WATCHDOG_SECONDS),
     })
 }

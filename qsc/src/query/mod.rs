@@ -137,14 +137,11 @@ impl Node {
 
     /// The rate at whose instants it has to act: synchronous reads, and writes at a constant delay.
     pub fn beat(&self) -> Option<Rate> {
-        let is_bound = match &self.op {
-            Op::Scan(scan) => scan.stream.is_none(),
-            Op::Sink(sink, _) => {
-                sink.outputs.as_ref().is_some_and(|outputs| outputs.constant_delay.is_some())
-            }
-            _ => false,
-        };
-        is_bound.then_some(self.rate)
+        match &self.op {
+            Op::Scan(scan) => scan.stream.is_none().then_some(self.rate),
+            Op::Sink(sink, lines) => device::beat(self, sink.outputs.as_ref()?, lines),
+            _ => None,
+        }
     }
 
     /// The heading of its table, without the name.

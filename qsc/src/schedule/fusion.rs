@@ -31,6 +31,23 @@ impl Problem<'_> {
         if self.plan.schedule.data_rate == DataRate::Average {
             tasks = tasks.into_iter().flat_map(|nodes| self.with_sources_apart(nodes)).collect();
         }
+        self.grouping(tasks)
+    }
+
+    /// The same with tasks of their own for the sinks on a beat, so that work which does not fit
+    /// between their instants can have longer periods.
+    pub fn with_outputs_apart(&self, grouping: &Grouping) -> Grouping {
+        let is_paced = |&node: &NodeId| {
+            self.query.nodes[node].as_sink().is_some() && self.query.nodes[node].beat().is_some()
+        };
+        let split = |nodes: &Vec<NodeId>| {
+            let (outputs, others): (Vec<NodeId>, _) = nodes.iter().copied().partition(is_paced);
+            [others].into_iter().chain(self.with_one_beat(outputs)).filter(|nodes| !nodes.is_empty())
+        };
+        self.grouping(grouping.tasks.iter().flat_map(split).collect())
+    }
+
+    fn grouping(&self, tasks: Vec<Vec<NodeId>>) -> Grouping {
         let mut task_of_node = vec![0; self.query.nodes.len()];
         for (task, nodes) in tasks.iter().enumerate() {
             nodes.iter().for_each(|&node| task_of_node[node] = task);

@@ -4,7 +4,7 @@
 //! quotas that take a burst at once. Equations 8.17 and 8.19 leave out the producer's own batch,
 //! preemption and every wait.
 
-use super::{Allotment, Bounds, Grouping, Lag, Problem, Take, Task, whole};
+use super::{Allotment, Bounds, Grouping, Lag, Problem, Take, Task, meets_its_timestamps, whole};
 use crate::cost::{Batch, Tariff};
 use crate::envelope::{self, Envelope};
 use crate::lower::{StepId, Work};
@@ -131,7 +131,7 @@ pub(super) fn bounds(
         charged.push(if is_in_chain { own.max(before) } else { Span::ZERO });
         let mut lag = arrival + Lag { bursts: own.max(before) - before, ..Lag::default() };
         let node = &problem.query.nodes[step.node];
-        if matches!(step.work, Work::Sink) && node.beat().is_some() && problem.query.is_on_beat(node) {
+        if matches!(step.work, Work::Sink) && meets_its_timestamps(problem.query, node) {
             // Its releases are whole periods after each timestamp.
             let whole = lag
                 .total()
@@ -140,7 +140,9 @@ pub(super) fn bounds(
             lag.batching = lag.batching - whole.map_or(Span::ZERO, |whole| lag.total() - whole);
         }
         // No tuple is written before its timestamp, and this step has released it by the end of that turn.
-        let held = |from: StepId| problem.envelopes[from].within(lag.total() + task.response);
+        // The estimate of a board's time can be two periods behind the scans that have been written.
+        let early = node.keeper.map_or(Span::ZERO, |scan| problem.query.nodes[scan].rate.period() * 2);
+        let held = |from: StepId| problem.envelopes[from].within(early + lag.total() + task.response);
         holdings.push(step.inputs.iter().map(|port| held(port.from)).collect());
         lags.push(lag);
     }

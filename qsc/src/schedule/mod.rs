@@ -2,6 +2,7 @@
 //! the tuples that each ring has to hold. docs/guarantee/bounds.md has the arguments.
 
 mod average;
+pub mod boards;
 pub mod fusion;
 mod lag;
 mod maximum;
@@ -14,7 +15,7 @@ use crate::cost::{Batch, Costs, Tariff};
 use crate::envelope::Envelope;
 use crate::lower::{Circuit, StepId};
 use crate::plan::{DataRate, PeriodCost, Plan, RunTime};
-use crate::query::{NodeId, Query};
+use crate::query::{Node, NodeId, Query};
 use crate::units::{Fraction, Rate, Span};
 
 /// What is known before anything is chosen.
@@ -27,6 +28,7 @@ pub struct Problem<'a> {
     pub costs: &'a Costs,
     /// For each step, what it has to wait for under any schedule.
     pub waits: Vec<Lag>,
+    pub boards: boards::Boards,
     /// The sinks' steps that are to be as fast as can be, whatever they ask for.
     pub hurried: Vec<StepId>,
 }
@@ -52,6 +54,8 @@ pub struct Task {
     pub cost: Span,
     /// τ⊕: by how much consecutive periods may exceed that together.
     pub backlog: Span,
+    /// B: how long lower tasks can hold it up with the mutex of a device.
+    pub blocking: Span,
     /// A higher one runs first.
     pub priority: u8,
     pub cpu: usize,
@@ -127,7 +131,7 @@ impl Schedule {
         let (node, period) =
             (&query.nodes[circuit.steps[sink].node], self.task(sink).releases.least_period());
         // Where releases and timestamps coincide, half a period keeps rounding from choosing another turn.
-        let early = if query.is_on_beat(node) { Span(period.0 / 2) } else { period - Span(1) };
+        let early = if meets_its_timestamps(query, node) { Span(period.0 / 2) } else { period - Span(1) };
         node.beat().map_or(Span::ZERO, |_| (self.lags[sink].total() - early).max(Span(1)))
     }
 
@@ -169,6 +173,7 @@ impl<'a> Problem<'a> {
             envelopes,
             costs,
             waits: lag::inherent(query, circuit),
+            boards: boards::Boards::of(query, circuit),
             hurried: Vec::new(),
         }
     }
@@ -182,7 +187,8 @@ impl<'a> Problem<'a> {
             None => maximum::allot(self, grouping, releases, spread),
         };
         let mut tasks = self.tasks(grouping, releases, &allotments);
-        response::assign(&mut tasks, self.plan.target.cpus, self.costs.wakeup);
+        self.boards.charge_sleeps(&mut tasks, grouping, &allotments);
+        response::assign(&mut tasks, &self.platform(grouping));
         let bounds = |tasks: &[Task]| match &flows {
             Some(flows) => average::bounds(self, grouping, tasks, flows),
             None => maximum::bounds(self, grouping, tasks, &allotments),
@@ -198,6 +204,18 @@ impl<'a> Problem<'a> {
         Schedule { grouping: grouping.clone(), tasks, allotments, lags, holdings }
     }
 
+    fn platform(&self, grouping: &Grouping) -> response::Platform<'_> {
+        let usual =
+            if self.boards.is_empty() { response::HIGHEST_PRIORITY } else { response::BELOW_INTERRUPTS };
+        response::Platform {
+            cpus: self.plan.target.cpus,
+            wakeup: self.costs.wakeup,
+            highest_priority: self.plan.target.max_priority.unwrap_or(usual),
+            locks: self.boards.locks(grouping),
+            interrupts: &self.boards.interrupts,
+        }
+    }
+
     /// For an executable that only replays: one task without quotas, whose rings hold only what
     /// joins wait for.
     pub fn untimed(&self) -> Schedule {
@@ -205,13 +223,14 @@ impl<'a> Problem<'a> {
         let nodes = self.query.used().map(|(id, _)| id).collect();
         let grouping = Grouping { tasks: vec![nodes], task_of: vec![0; steps.len()] };
         let (releases, zero) = (Rate::per(Span::millis(1000)), Span::ZERO);
-        let priority = response::HIGHEST_PRIORITY as u8;
+        let priority = response::HIGHEST_PRIORITY;
         let task = Task {
             releases,
             offset: zero,
             is_on_beat: false,
             cost: zero,
             backlog: zero,
+            blocking: zero,
             priority,
             cpu: 0,
             response: zero,
@@ -283,6 +302,7 @@ impl<'a> Problem<'a> {
                 is_on_beat,
                 cost,
                 backlog,
+                blocking: Span::ZERO,
                 priority: 0,
                 cpu: 0,
                 response: Span::ZERO,
@@ -306,6 +326,11 @@ impl<'a> Problem<'a> {
         let step = &self.circuit.steps[step];
         (0..step.inputs.len()).rev().max_by_key(|&port| self.circuit.input(step, port).planned_rate)
     }
+}
+
+/// Whether the task of a node is released at each of its timestamps.
+fn meets_its_timestamps(query: &Query, node: &Node) -> bool {
+    node.beat() == Some(node.rate) && query.is_on_beat(node)
 }
 
 /// Rounds a count up, but not for an error in the last digits of a float.

@@ -3,51 +3,71 @@
 use std::cmp::Reverse;
 
 use super::Task;
+use super::boards::Locks;
 use crate::units::Span;
 
 /// Of SCHED_FIFO's 99, those above are left to the kernel and to watchdogs.
-pub const HIGHEST_PRIORITY: usize = 80;
+pub const HIGHEST_PRIORITY: u8 = 80;
+/// The threads of interrupts have 50, and a task must not keep a board from delivering.
+pub const BELOW_INTERRUPTS: u8 = 49;
 /// Steps of the fixed-point search after which a response counts as unbounded.
 const PATIENCE: u32 = 20_000;
 
-/// Sets each task's CPU, priority and response time.
-pub fn assign(tasks: &mut [Task], cpus: usize, wakeup: Span) {
-    partition(tasks, cpus);
+/// What the tasks run on.
+pub struct Platform<'a> {
+    pub cpus: usize,
+    pub wakeup: Span,
+    pub highest_priority: u8,
+    pub locks: Locks,
+    /// Each with its period and its cost.
+    pub interrupts: &'a [(Span, Span)],
+}
+
+/// Sets each task's CPU, priority, blocking and response time.
+pub fn assign(tasks: &mut [Task], platform: &Platform) {
+    partition(tasks, platform.cpus, &platform.locks.leaders(tasks.len()));
     let mut order: Vec<usize> = (0..tasks.len()).collect();
     // Of equal periods, the producer goes first.
     order.sort_by_key(|&task| Reverse(tasks[task].releases));
-    let levels = tasks.len().max(HIGHEST_PRIORITY);
+    let highest = usize::from(platform.highest_priority);
+    let levels = tasks.len().max(highest);
     for (rank, &task) in order.iter().enumerate() {
-        tasks[task].priority = (HIGHEST_PRIORITY - rank * HIGHEST_PRIORITY / levels) as u8;
+        tasks[task].priority = (highest - rank * highest / levels) as u8;
+    }
+    for task in 0..tasks.len() {
+        tasks[task].blocking = platform.locks.blocking(tasks, &tasks[task]);
     }
     order.sort_by_key(|&task| tasks[task].cpu);
     let place = |task: usize| (tasks[task].cpu, tasks[task].priority);
     let mut responses = Vec::new();
     for cpu in order.chunk_by(|&a, &b| place(a).0 == place(b).0) {
-        let mut demand = Demand::default();
+        let mut demand = Demand::of_interrupts(platform.interrupts);
         for level in cpu.chunk_by(|&a, &b| place(a) == place(b)) {
             // Tasks that share a priority can each be last in its queue.
             level.iter().for_each(|&task| demand.add(&tasks[task]));
-            responses.extend(level.iter().map(|&task| (task, demand.response(&tasks[task], wakeup))));
+            responses
+                .extend(level.iter().map(|&task| (task, demand.response(&tasks[task], platform.wakeup))));
         }
     }
     responses.into_iter().for_each(|(task, response)| tasks[task].response = response);
 }
 
-/// The heaviest task first, each to the CPU with the least load so far.
-fn partition(tasks: &mut [Task], cpus: usize) {
-    let mut order: Vec<usize> = (0..tasks.len()).collect();
-    order.sort_by(|&a, &b| tasks[b].load().total_cmp(&tasks[a].load()));
+/// The heaviest task first, each to the CPU with the least load so far. Those with one leader count as one.
+fn partition(tasks: &mut [Task], cpus: usize, leaders: &[usize]) {
+    let mut weights = vec![0.0; tasks.len()];
+    tasks.iter().zip(leaders).for_each(|(task, &leader)| weights[leader] += task.load());
+    let mut order: Vec<usize> = (0..tasks.len()).filter(|&task| leaders[task] == task).collect();
+    order.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
     let mut loads = vec![0.0_f64; cpus.min(tasks.len())];
     for task in order {
         let cpu = (0..loads.len()).min_by(|&a, &b| loads[a].total_cmp(&loads[b])).unwrap_or(0);
         tasks[task].cpu = cpu;
-        loads[cpu] += tasks[task].load();
+        loads[cpu] += weights[task];
     }
+    (0..tasks.len()).for_each(|task| tasks[task].cpu = tasks[leaders[task]].cpu);
 }
 
 /// What the tasks of one priority and above ask of their CPU.
-#[derive(Default)]
 struct Demand {
     /// Each period, with the cost of all tasks that have it.
     periodic: Vec<(Span, Span)>,
@@ -61,6 +81,11 @@ fn releases(window: Span, period: Span) -> i64 {
 }
 
 impl Demand {
+    fn of_interrupts(interrupts: &[(Span, Span)]) -> Self {
+        let load = interrupts.iter().map(|(period, cost)| cost.seconds() / period.seconds()).sum();
+        Self { periodic: interrupts.to_vec(), backlog: Span::ZERO, load }
+    }
+
     fn add(&mut self, task: &Task) {
         match self.periodic.last_mut() {
             Some((period, cost)) if *period == task.releases.least_period() => *cost = *cost + task.cost,
@@ -70,7 +95,7 @@ impl Demand {
         self.load += task.load();
     }
 
-    /// R = J + w, with w = C + Σ ⌈(w + J) / Pⱼ⌉ · Cⱼ over the others. Where a turn outlasts its
+    /// R = J + w, with w = B + C + Σ ⌈(w + J) / Pⱼ⌉ · Cⱼ over the others. Where a turn outlasts its
     /// period, the busy window goes on over the next, and it takes every τ⊕ once. That makes B* and
     /// d* of section 8.3.2 unnecessary. `task` has been added.
     fn response(&self, task: &Task, wakeup: Span) -> Span {
@@ -82,8 +107,10 @@ impl Demand {
         for _ in 0..PATIENCE {
             let all: Span =
                 self.periodic.iter().map(|&(period, cost)| cost * releases(window + wakeup, period)).sum();
-            let needed =
-                all - task.cost * releases(window + wakeup, period) + task.cost * turns + self.backlog;
+            let needed = all - task.cost * releases(window + wakeup, period)
+                + task.cost * turns
+                + self.backlog
+                + task.blocking;
             if needed.finite().is_none() {
                 break;
             }
@@ -117,26 +144,52 @@ mod tests {
     use super::*;
     use crate::units::Rate;
 
-    fn responses(timings: &[(i64, i64)], wakeup: i64) -> Vec<Task> {
+    fn platform(wakeup: i64) -> Platform<'static> {
+        let (wakeup, locks) = (Span(wakeup), Locks::default());
+        Platform { cpus: 1, wakeup, highest_priority: HIGHEST_PRIORITY, locks, interrupts: &[] }
+    }
+
+    fn responses(timings: &[(i64, i64)], platform: &Platform) -> Vec<Task> {
         let task = |&(period, cost): &(i64, i64)| Task {
             is_on_beat: false,
             releases: Rate::per(Span(period)),
             offset: Span::ZERO,
             cost: Span(cost),
             backlog: Span::ZERO,
+            blocking: Span::ZERO,
             priority: 0,
             cpu: 0,
             response: Span::ZERO,
         };
         let mut tasks: Vec<Task> = timings.iter().map(task).collect();
-        assign(&mut tasks, 1, Span(wakeup));
+        assign(&mut tasks, platform);
         tasks
     }
 
     #[test]
     fn the_textbook_example() {
-        let tasks = responses(&[(20, 5), (7, 3), (12, 3)], 0);
+        let tasks = responses(&[(20, 5), (7, 3), (12, 3)], &platform(0));
         assert_eq!(tasks.iter().map(|task| task.response.0).collect::<Vec<_>>(), [20, 3, 6]);
+    }
+
+    #[test]
+    fn a_lower_task_blocks_once_for_each_device_that_it_shares_with_one_above() {
+        let timings = [(100, 10), (200, 10), (400, 20), (800, 20)];
+        let calls = |users: &[(usize, i64)]| users.iter().map(|&(task, call)| (task, Span(call))).collect();
+        let locks = || Locks(vec![calls(&[(0, 1), (2, 5), (3, 3)]), calls(&[(2, 2), (3, 7)])]);
+        let tasks = responses(&timings, &Platform { locks: locks(), ..platform(0) });
+        // The second uses no device, and waits while a lower one has the priority of the first.
+        let figures = tasks.iter().map(|task| (task.blocking.0, task.response.0));
+        assert_eq!(figures.collect::<Vec<_>>(), [(5, 15), (5, 25), (10, 50), (0, 60)]);
+        let tasks = responses(&timings, &Platform { locks: locks(), cpus: 4, ..platform(0) });
+        assert_eq!(tasks.iter().map(|task| task.cpu).collect::<Vec<_>>(), [0, 1, 0, 0]);
+    }
+
+    #[test]
+    fn an_interrupt_preempts_every_task() {
+        let interrupts = &[(Span(7), Span(3))];
+        let tasks = responses(&[(20, 5), (12, 3)], &Platform { interrupts, ..platform(0) });
+        assert_eq!(tasks.iter().map(|task| task.response.0).collect::<Vec<_>>(), [20, 6]);
     }
 
     /// The crate counts from the moment at which a task is woken, so its answer lacks J. Where a
@@ -152,7 +205,7 @@ mod tests {
                 (period, rng.i64(1..=(period * 2 / count).min(period)))
             };
             let timings: Vec<(i64, i64)> = (0..count).map(|_| timing()).collect();
-            let tasks = responses(&timings, wakeup);
+            let tasks = responses(&timings, &platform(wakeup));
             if tasks.iter().map(Task::load).sum::<f64>() > 0.98 {
                 continue;
             }

@@ -1,4 +1,5 @@
 //! The CPUs: preemptive fixed priorities, first come first served among equals, as SCHED_FIFO.
+//! A thread that waits for the mutex of a device lends its priority to the one that holds it.
 
 use std::cmp::Reverse;
 
@@ -10,6 +11,7 @@ use crate::analysis::Analysis;
 use crate::cost::Tariff;
 use crate::lower::StepId;
 use crate::plan::RunTime;
+use crate::schedule::boards::{Boards, Caller};
 use crate::units::Span;
 
 /// What a thread does once it has had the CPU for long enough.
@@ -17,6 +19,8 @@ use crate::units::Span;
 enum Action {
     /// Each with the step's place in the task.
     Begin(usize),
+    /// These two also have the rest of its run time.
+    Unlock(usize, Span),
     Publish(usize, Span),
     Finish(usize),
     Sleep,
@@ -54,6 +58,9 @@ pub struct Machine<'a> {
     analysis: &'a Analysis,
     network: Network<'a>,
     threads: Vec<Thread>,
+    /// For each step that calls on a device, and for each device the thread that holds its mutex.
+    callers: Vec<Option<Caller>>,
+    holders: Vec<Option<usize>>,
     now: Time,
 }
 
@@ -87,7 +94,12 @@ impl<'a> Machine<'a> {
             thread
         };
         let threads = steps.into_iter().enumerate().map(thread).collect();
-        Self { analysis, network: Network::new(analysis, scenario, zero, fuel, dice), threads, now: zero }
+        let (boards, mut callers) =
+            (Boards::of(&analysis.query, &analysis.circuit), vec![None; analysis.circuit.steps.len()]);
+        boards.callers.iter().for_each(|&caller| callers[caller.step] = Some(caller));
+        let (network, holders) =
+            (Network::new(analysis, scenario, zero, fuel, dice), vec![None; boards.callers.len()]);
+        Self { analysis, network, threads, callers, holders, now: zero }
     }
 
     /// Runs until `end`, or until the fuel is spent. Returns how far it came, and the fuel left.
@@ -122,19 +134,42 @@ impl<'a> Machine<'a> {
                 *cpu = Some(index);
             }
         }
+        running.iter_mut().flatten().for_each(|index| *index = self.blocker(*index).unwrap_or(*index));
         next_waking
     }
 
-    /// Returns whether the thread's turn goes on.
+    /// The thread that holds the mutex which this one needs next.
+    fn blocker(&self, index: usize) -> Option<usize> {
+        let thread = &self.threads[index];
+        let Action::Begin(place) = thread.action else { return None };
+        self.holders[self.callers[thread.steps[place]]?.device]
+    }
+
+    /// Returns whether the thread keeps its CPU.
     fn act(&mut self, index: usize, findings: &mut Findings) -> bool {
+        if self.blocker(index).is_some() {
+            return false;
+        }
         let thread = &mut self.threads[index];
         (thread.action, thread.remaining) = match thread.action {
             // A run that the fuel cut short says nothing about the plan.
             _ if self.network.fuel == 0 => return false,
             Action::Begin(place) => {
                 let time = self.network.begin(thread.steps[place], thread.release, findings);
-                let before = thread.publishing.between(Span::ZERO, time);
-                (Action::Publish(place, time - before), before)
+                if let Some(caller) = self.callers[thread.steps[place]] {
+                    self.holders[caller.device] = Some(index);
+                    (Action::Unlock(place, time - caller.longest.min(time)), caller.longest.min(time))
+                } else {
+                    let before = thread.publishing.between(Span::ZERO, time);
+                    (Action::Publish(place, time - before), before)
+                }
+            }
+            Action::Unlock(place, rest) => {
+                self.holders.iter_mut().for_each(|holder| _ = holder.take_if(|holder| *holder == index));
+                let before = thread.publishing.between(Span::ZERO, rest);
+                (thread.action, thread.remaining) = (Action::Publish(place, rest - before), before);
+                // One that has waited goes first.
+                return false;
             }
             Action::Publish(place, rest) => {
                 self.network.publish(thread.steps[place]);

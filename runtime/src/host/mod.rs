@@ -12,6 +12,7 @@ mod density;
 mod feed;
 mod filing;
 mod handover;
+mod heartbeat;
 mod holes;
 mod infinities;
 mod io;
@@ -40,6 +41,7 @@ mod stats;
 mod sys;
 mod threads;
 mod turn;
+mod watchdog;
 mod worker;
 
 use std::io::Write;
@@ -56,6 +58,7 @@ pub use report::tuning::{Tightened, Tuned, Tuning, Watched};
 pub use run::{Files, Run};
 pub use sys::now;
 pub use turn::Turn;
+pub use watchdog::Watchdog;
 
 use options::Command;
 

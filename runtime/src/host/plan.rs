@@ -8,7 +8,7 @@ pub use super::io::read::affixes::Affixes;
 pub use super::io::read::local::Pass;
 pub use super::io::read::{DateOrder, Dialect, Place, TimeUnit};
 use super::net::{Destination, Inlet};
-use super::{Backfill, Param, Retain, Tuned};
+use super::{Backfill, Param, Retain, Tuned, Watchdog};
 use crate::{Grid, Span};
 
 pub struct Plan {
@@ -33,6 +33,7 @@ pub struct Plan {
     /// Built without the timing tests, so that it may only replay.
     pub replay_only: bool,
     pub stop_on_breach: bool,
+    pub watchdog: Option<Watchdog>,
     pub stack_bytes: usize,
     /// About the size of its operators' states.
     pub state_bytes: usize,

@@ -39,11 +39,12 @@ pub fn catch_signals() {
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
 
-static LAST_ACT: OnceLock<fn()> = OnceLock::new();
+/// For the outputs, and for the watchdog.
+static LAST_ACTS: [OnceLock<fn()>; 2] = [const { OnceLock::new() }; 2];
 
 /// Does what has to be done before the process ends.
 pub fn leave() {
-    LAST_ACT.get().inspect(|act| act());
+    LAST_ACTS.iter().filter_map(OnceLock::get).for_each(|act| act());
 }
 
 extern "C" fn on_fatal_signal(signal: libc::c_int) {
@@ -56,15 +57,16 @@ extern "C" fn on_fatal_signal(signal: libc::c_int) {
 }
 
 /// Has `act` called on a panic, on every signal that would end the process and can be caught, and
-/// by `leave`. It may do only what a signal handler may. The terminal can no longer suspend the process.
+/// by `leave`, after the acts that were given before it. It may do only what a signal handler may.
+/// The terminal can no longer suspend the process.
 pub fn before_any_exit(act: fn()) {
     use libc::*;
-    if LAST_ACT.set(act).is_err() {
+    if LAST_ACTS.iter().position(|place| place.set(act).is_ok()).expect("there is a place for each act") > 0 {
         return;
     }
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        act();
+        leave();
         report(panic);
     }));
     let faults = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGSTKFLT];

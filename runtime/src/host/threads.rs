@@ -12,7 +12,7 @@ use super::outlet::{Drain, Flush};
 use super::run::PATIENCE;
 use super::shared::Shared;
 use super::source::FREE_BATCH;
-use super::{Failure, Run, sys};
+use super::{Failure, Run, sys, watchdog};
 use crate::Span;
 
 /// How often ordinary threads look for work. Waking them would cost real-time threads a system call.
@@ -55,6 +55,7 @@ fn lock<T>(part: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
 
 impl Ordinary {
     pub fn start(run: &mut Run) -> Result<Self, Failure> {
+        watchdog::confirm();
         let feeds: &[_] = run.feeds.drain(..).map(Mutex::new).collect::<Vec<_>>().leak();
         let outlets: &[_] = run.outlets.drain(..).map(Mutex::new).collect::<Vec<_>>().leak();
         for feed in feeds {

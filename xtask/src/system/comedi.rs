@@ -17,21 +17,26 @@ const FAST: i64 = 1000;
 const SLOW: i64 = 25_000;
 const CONVERT: i64 = 50;
 /// The outputs of `outputs.toml`, in millivolts.
-const DRIVEN: &str = "2500,3000,-3000,2500,-5000";
-const SAFE: &str = "-1000,-2000,-3000,-4000,-5000";
+const DRIVEN: &str = "2500,3000,-3000,2500,-5000,-6000";
+const SAFE: &str = "-1000,-2000,-3000,-4000,-5000,-6000";
+pub const WATCHDOG: &str = "\n[target.watchdog]\ndevice = '/dev/watchdog0'\ntimeout = '5 s'\n";
 
 pub fn scans_and_drives(system: &System) -> Result<()> {
     let root = &system.checkout.root;
     let build = |name: &str| system.build(&root.join(format!("xtask/system/{name}.toml")));
     let (scan, closed_loop) = (build("scan")?, system.build(&root.join("plans/closed-loop.toml"))?);
+    let outputs = fs::read_to_string(root.join("xtask/system/outputs.toml"))?;
+    let guarded = system.folder.join("guarded.toml");
+    fs::write(&guarded, outputs.replace("columns.missing", "# ") + WATCHDOG)?;
     let guest = Vm::new(system)
         .modules("", &format!("amplitude={AMPLITUDE} period={PERIOD}"))
         .program("qsc", system.qsc)
         .program("scan", &scan)
         .program("outputs", &build("outputs")?)
+        .program("guarded", &system.build(&guarded)?)
         .program("meter", &build("meter")?)
         .program("closed-loop", &closed_loop)
-        .timeout(Duration::from_secs(300))
+        .timeout(Duration::from_secs(480))
         .run(SCRIPT)?;
 
     let checks = [
@@ -44,6 +49,7 @@ pub fn scans_and_drives(system: &System) -> Result<()> {
         ("replay of the hand-over", replays(system, &guest, &scan, "handed")),
         ("refusals", refusals_say_why(&guest)),
         ("outputs", outputs_end_safe(&guest)),
+        ("watchdog", watchdog_fires_only_after_a_kill(&guest)),
         ("closed loop", loop_runs(&guest)),
     ];
     let failures: Vec<String> =
@@ -218,6 +224,8 @@ fn refusals_say_why(guest: &Results) -> Result<()> {
         ("busy-scan", "1", ["/dev/comedi0 is busy", "fuser"]),
         ("busy-meter", "1", ["/dev/comedi0 is busy", "fuser"]),
         ("busy-probe", "2", ["/dev/comedi0 is busy", "fuser"]),
+        ("second", "1", ["/dev/comedi0 has channel 0 of subdevice 1 in use by another run", "fuser"]),
+        ("no-watchdog", "1", ["/dev/watchdog0 does not exist", "modprobe softdog"]),
         ("forbidden", "1", ["/dev/comedi0 is forbidden", "iocard"]),
         ("absent", "2", ["/dev/comedi99 does not exist", "modprobe"]),
         ("foreign", "2", ["/dev/null is no Comedi device", "/dev/comedi0"]),
@@ -243,20 +251,37 @@ fn outputs_end_safe(guest: &Results) -> Result<()> {
         has(guest, &format!("{run}/status"), status)?;
         has(guest, &format!("{run}/left"), left)?;
     }
+    has(guest, "second/left", DRIVEN)?;
     has(guest, "start/left", SAFE)?;
     has(guest, "start/status", "0")?;
     let report = guest.json("end/report.json")?;
     let counts = ["written", "clamped", "timeouts"].map(|key| &report["sinks"]["valves"][key]);
     equal("written, clamped and timeouts", &json!(counts), json!([2, 2, 0]))?;
     // In a guest that stalls, the values expire before they are written.
-    let expired = ["timeouts", "stale"].map(|key| report["sinks"]["brief"][key].as_u64().unwrap_or(0));
-    ensure(expired != [0, 0], "no timeout is counted")?;
+    for sink in ["brief", "signal"] {
+        let expired = ["timeouts", "stale"].map(|key| report["sinks"][sink][key].as_u64().unwrap_or(0));
+        ensure(expired != [0, 0], format!("no timeout is counted for `{sink}`"))?;
+    }
     never_allocates(&report)
+}
+
+fn watchdog_fires_only_after_a_kill(guest: &Results) -> Result<()> {
+    // Whether it is armed and how often it has fired, in the run and after it.
+    let endings = [
+        ("TERM", "0", "active 0\ninactive 0"),
+        ("SEGV", "139", "active 0\ninactive 0"),
+        ("dropped", "0", "active 0\ninactive 0\nactive 0\ninactive 0"),
+        ("KILL", "137", "active 0\nactive 1"),
+    ];
+    endings.into_iter().try_for_each(|(run, status, states)| {
+        has(guest, &format!("watchdog-{run}/status"), status)?;
+        has(guest, &format!("watchdog-{run}/states"), states)
+    })
 }
 
 fn loop_runs(guest: &Results) -> Result<()> {
     has(guest, "closed-loop/status", "0")?;
-    has(guest, "closed-loop/left", "0,-2000,-3000,-4000,-5000")?;
+    has(guest, "closed-loop/left", "0,-2000,-3000,-4000,-5000,-6000")?;
     let (log, report) = (rows(guest, "closed-loop/log.csv")?, guest.json("closed-loop/report.json")?);
     // The square wave swings by 60 °C around 50 °C, and a second has 14 of its periods.
     let is_mean = |row: &Row| row.values.first().is_some_and(|oil| (oil - 50.0).abs() < 3.0);

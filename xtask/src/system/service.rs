@@ -1,7 +1,10 @@
 //! The generated unit under a real systemd: it starts in real time, feeds the watchdog, reloads and stops.
 
+use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
+use super::comedi::WATCHDOG;
 use super::vm::Vm;
 use super::{System, ensure};
 use crate::checkout::{Result, output};
@@ -14,6 +17,25 @@ show() { systemctl show --value -p "$1" pantograph; }
 /usr/bin/install -D -m 755 /in/pantograph /opt/qstream/pantograph
 /usr/bin/install -m 644 /in/pantograph.service /etc/systemd/system/
 systemctl daemon-reload
+
+# A plan with a board waits for the clock in the first minute after the boot, and opens three devices.
+mkdir -p /lib/systemd
+printf '#!/bin/sh\necho yes >/out/waited\n' >/lib/systemd/systemd-time-wait-sync
+chmod +x /lib/systemd/systemd-time-wait-sync
+echo iocard:x:101: >>/etc/group
+chgrp iocard /dev/comedi0 && chmod 660 /dev/comedi0
+modprobe softdog soft_noboot=1
+/usr/bin/install -D -m 755 /in/press /opt/qstream/press
+/usr/bin/install -m 644 /in/press.service /etc/systemd/system/
+systemctl daemon-reload
+systemctl start press || { cat press.err; exit 1; }
+[ "$(cut -d . -f 1 /proc/uptime)" -lt 60 ] || echo yes >waited
+systemctl reload press
+until grep -q 'has taken over' press.err; do sleep 0.5; done
+for file in /proc/$(pidof press)/fd/*; do readlink $file || :; done | grep '^/dev/[cw]' | sort -u | xargs >devices
+systemctl stop press
+cat /sys/class/watchdog/watchdog0/state >watchdog
+
 systemctl start pantograph || { cat pantograph.err; exit 1; }
 systemctl enable pantograph
 ls /etc/systemd/system/multi-user.target.wants >enabled
@@ -41,7 +63,14 @@ pub fn with_systemd<'a>(system: &'a System) -> Result<Vm<'a>> {
 
 pub fn lives_and_stops(system: &System) -> Result<()> {
     let executable = system.build(&system.checkout.root.join("plans/pantograph.toml"))?;
+    let (plan, press) =
+        (system.checkout.root.join("plans/closed-loop.toml"), system.folder.join("press.toml"));
+    fs::write(&press, fs::read_to_string(plan)? + WATCHDOG)?;
+    let press = system.build(&press)?;
     let guest = with_systemd(system)?
+        .timeout(Duration::from_secs(240))
+        .file("press", &press)
+        .file("press.service", &press.with_extension("service"))
         .program("install", Path::new("/usr/bin/install"))
         .file("pantograph", &executable)
         .file("pantograph.service", &executable.with_extension("service"))
@@ -49,6 +78,9 @@ pub fn lives_and_stops(system: &System) -> Result<()> {
 
     for (name, wanted) in [
         ("enabled", "pantograph.service"),
+        ("waited", "yes"),
+        ("devices", "/dev/comedi0 /dev/cpu_dma_latency /dev/watchdog0"),
+        ("watchdog", "inactive"),
         ("restarts", "0"),
         ("identity", "qstream /var/lib/qstream/pantograph"),
         ("result", "success"),

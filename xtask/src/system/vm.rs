@@ -17,8 +17,15 @@ use super::{System, ensure, renew};
 use crate::checkout::{Result, output};
 
 const INIT: &str = include_str!("../../system/init.sh");
-const KERNEL_FILES: [&str; 5] =
-    ["*/vmlinuz*", "*/comedi/comedi.ko*", "*/comedi_test.ko*", "*/drivers/virtio/*", "*/virtio_blk.ko*"];
+const KERNEL_FILES: [&str; 7] = [
+    "*/vmlinuz*",
+    "*/comedi/comedi.ko*",
+    "*/comedi_test.ko*",
+    "*/drivers/virtio/*",
+    "*/virtio_blk.ko*",
+    "*/watchdog.ko*",
+    "*/softdog.ko*",
+];
 const MEMORY_MEBIBYTES: u64 = 1024;
 /// How much of the console a failure shows.
 const CONSOLE_LINES: usize = 60;

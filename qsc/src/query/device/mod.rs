@@ -3,9 +3,11 @@
 
 mod outputs;
 mod scan;
+#[cfg(test)]
+mod tests;
 mod timing;
 
-pub use outputs::{Line, lines};
+pub use outputs::{Line, beat, lines};
 pub use scan::{Scan, Scans};
 
 use super::{Node, NodeId, Op};
@@ -129,7 +131,11 @@ pub fn fit_together(nodes: &mut [Node], data_rate: DataRate) -> Result<Vec<(Node
             let what = if node.as_sink().is_some() { "writes" } else { "reads" };
             let message =
                 format!("`{}` {what} at fixed instants, which the average rate does not keep", node.name);
-            refusals.push((id, Diagnostic::error(&node.at, message).into()));
+            let mut error = Diagnostic::error(&node.at, message);
+            if node.as_sink().is_some() {
+                error = error.note("with constant_delay = false, it needs none, and values leave in bursts");
+            }
+            refusals.push((id, error.into()));
         }
         let Op::Scan(Scan { stream: Some(_), .. }) = &node.op else { continue };
         if let Some(other) = keepers[component[id]].replace(id) {

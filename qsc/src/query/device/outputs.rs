@@ -4,9 +4,12 @@ use super::{Channel, Refusal, channel, subdevice};
 use crate::comedi::abi::Kind;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::expr::Type;
-use crate::plan::{self, Outputs, Scaling};
-use crate::query::{Node, Op};
-use crate::units::significant;
+use crate::plan::{self, Class, Device, Outputs, Scaling};
+use crate::query::{Clock, Node, Op};
+use crate::units::{Fraction, Rate, Span, significant};
+
+/// How closely a flag that changes at instants of its own, such as an alarm, is paced by default.
+const FLAGS: Span = Span::millis(1);
 
 /// Its figures are in the column's unit.
 #[derive(Clone, Debug)]
@@ -17,6 +20,22 @@ pub struct Line {
     pub scaling: Scaling,
     pub limits: [f64; 2],
     pub safe: f64,
+    /// Whether it keeps its value through any silence.
+    pub holds: bool,
+}
+
+/// The rate at whose instants the sink `node` writes, unless it writes batches.
+pub fn beat(node: &Node, outputs: &Outputs, lines: &[Line]) -> Option<Rate> {
+    let is_flag =
+        |line: &Line| !line.channel.kind.is_analog() && node.schema.0[line.column].class == Class::Step;
+    match outputs.constant_delay {
+        Some(false) => None,
+        // An alarm has the rate of its input, and seldom a row.
+        None if matches!(node.clock, Clock::Own(_)) && lines.iter().all(is_flag) => {
+            node.rate.times(Fraction::recip(&node.rate.over(Rate::per(FLAGS)).ceil())).or(Some(node.rate))
+        }
+        Some(true) | None => Some(node.rate),
+    }
 }
 
 /// In the order of the columns of `input`.
@@ -88,12 +107,46 @@ fn line(outputs: &Outputs, line: &plan::Line, input: &Node, refusals: &mut Vec<R
         }
     }
     let limits = line.limits.as_ref().map_or(ends, |limits| limits.value);
-    Ok(Line { column, at: at.clone(), channel, scaling: line.scaling, limits, safe: line.safe.value })
+    let holds = outputs.timeout.is_none() && columns[column].class != Class::Continuous;
+    Ok(Line { column, at: at.clone(), channel, scaling: line.scaling, limits, safe: line.safe.value, holds })
 }
+
+/// What the channels of one subdevice have in common: a range, or the direction of a port.
+fn check_neighbours(device: &Device, (node, channel, at): Use, earlier: &[Use]) -> Result<()> {
+    let mut subdevices = device.board.value.subdevices.iter();
+    let Some(subdevice) = subdevices.find(|own| (own.index, own.kind) == (channel.subdevice, channel.kind))
+    else {
+        return Ok(());
+    };
+    let port = subdevice.ports.iter().find(|port| port.contains(&channel.number));
+    for (other, neighbour, _) in earlier {
+        let (name, number) = (&other.name, neighbour.number);
+        if subdevice.one_range && neighbour.range != channel.range {
+            let message =
+                format!("`{name}` gives channel {number} another range, but these outputs share one");
+            return Err(Diagnostic::error(at, message).fix("give all of them the same `range`"));
+        }
+        if let Some(port) = port.filter(|port| port.contains(&number))
+            && node.as_sink().is_some() != other.as_sink().is_some()
+        {
+            let does = if other.as_sink().is_some() { "drives" } else { "reads" };
+            let message = format!(
+                "lines {} to {} are all inputs or all outputs, and `{name}` {does} line {number}",
+                port.start,
+                port.end - 1
+            );
+            return Err(Diagnostic::error(at, message).fix("wire inputs and outputs to different ports"));
+        }
+    }
+    Ok(())
+}
+
+type Use<'a> = (&'a Node, &'a Channel, &'a Place);
 
 /// A device is one board, and a line that is driven has no other use.
 pub fn check_sharing(nodes: &[Node]) -> Result<()> {
     let (mut devices, mut taken) = (std::collections::HashMap::new(), std::collections::HashMap::new());
+    let mut neighbours = std::collections::HashMap::<_, Vec<Use>>::new();
     for node in nodes.iter().filter(|node| node.is_used) {
         let (device, uses): (_, Vec<(&Channel, &Place)>) = match &node.op {
             Op::Scan(scan) => {
@@ -126,6 +179,9 @@ pub fn check_sharing(nodes: &[Node]) -> Result<()> {
                 );
                 return Err(Diagnostic::error(at, message).fix("an output needs a channel of its own"));
             }
+            let earlier = neighbours.entry((key.0, key.1, key.2)).or_default();
+            check_neighbours(device, (node, channel, at), earlier)?;
+            earlier.push((node, channel, at));
         }
     }
     Ok(())

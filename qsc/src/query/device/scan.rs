@@ -3,14 +3,18 @@
 use super::timing::{Request, Stream};
 use super::{Channel, Refusal, channel, subdevice};
 use crate::comedi::abi::Kind;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::comedi::{LONGEST_SETTLING, Reference};
+use crate::diagnostic::{At, Diagnostic, Result};
 use crate::expr::{Column, Schema, Type};
-use crate::plan::board::{Scanning, Subdevice};
+use crate::plan::board::{Scanning, Subdevice, Timers};
 use crate::plan::{Class, Cost, Device, Inputs, Origin, Source};
 use crate::query::demand::Demand;
 use crate::query::outline::{Item, Outline};
 use crate::query::{Clock, Epoch, Node, NodeId, Op, Query, Tap, operators};
 use crate::units::{Rate, Span, significant};
+
+/// What a multiplexer gets to settle, unless its board or the plan gives it more.
+const SETTLING: Span = Span::micros(10);
 
 #[derive(Clone, Debug)]
 pub struct Scan {
@@ -19,6 +23,8 @@ pub struct Scan {
     pub channels: Vec<Channel>,
     /// `None` if it is read synchronously.
     pub stream: Option<Stream>,
+    /// How long a synchronous read lets an analog input settle.
+    pub settling: Span,
 }
 
 /// A source on a board.
@@ -69,17 +75,32 @@ impl<'a> Member<'a> {
             refusals.push(error.fix("remove it, and the source is read synchronously").into());
         }
         let scanning = scanning.filter(|_| !inputs.is_polled.as_ref().is_some_and(|polled| polled.value));
-        if let Some(key) =
-            inputs.convert.iter().chain(&inputs.buffer).find(|_| scanning.is_none() && subdevice.is_some())
-        {
-            return Err(Diagnostic::error(
-                &key.at,
-                "this does not apply to a source that is read synchronously",
-            )
-            .fix("remove it"));
+        let spans = inputs.convert.iter().filter(|_| is_digital).chain(&inputs.buffer);
+        let mut keys = spans.map(|key| &key.at).chain(inputs.drifts.as_ref().map(|key| &key.at));
+        if let Some(at) = keys.find(|_| scanning.is_none() && subdevice.is_some()) {
+            return Err(Diagnostic::error(at, "this does not apply to a source that is read synchronously")
+                .fix("remove it"));
         }
         let rate = operators::rate_of(source, needed)?;
         Ok(Self { entry, source, inputs, is_used, subdevice, scanning, channels, rate, needed })
+    }
+
+    /// A board that samples all channels at once has no multiplexer.
+    fn settling(&self, refusals: &mut Vec<Refusal>) -> Span {
+        let analog = self.subdevice.filter(|subdevice| subdevice.kind.is_analog() && self.scanning.is_none());
+        let (Some(subdevice), longest) = (analog, Span(LONGEST_SETTLING.into())) else { return Span::ZERO };
+        match (&self.inputs.convert, &subdevice.scan) {
+            (Some(At { value, at }), _) if *value > longest => {
+                let message =
+                    format!("`convert` is {value}, but a synchronous read can wait {longest} at most");
+                let diagnostic = Diagnostic::error(at, message).fix("ask for less");
+                refusals.push(Refusal { diagnostic, figures: (value.seconds(), Some(longest.seconds())) });
+                longest
+            }
+            (Some(asked), _) => asked.value,
+            (None, Some(scan)) if scan.timers == Timers::Scan => Span::ZERO,
+            (None, scan) => scan.as_ref().map_or(SETTLING, |scan| scan.conversion.clamp(SETTLING, longest)),
+        }
     }
 
     fn is_beside(&self, other: &Self) -> bool {
@@ -144,7 +165,7 @@ impl Scans {
         channels.dedup();
         let fastest = members.iter().rev().max_by_key(|member| member.rate).expect("a scan has a source");
         let name = &fastest.source.name;
-        let longest = |key: fn(&Inputs) -> &Option<crate::diagnostic::At<Span>>| {
+        let longest = |key: fn(&Inputs) -> &Option<At<Span>>| {
             members.iter().filter_map(|member| key(member.inputs).as_ref()).max_by_key(|key| key.value)
         };
         let request = fastest.scanning.map(|board| {
@@ -162,7 +183,9 @@ impl Scans {
             let at = fastest.source.rate.as_ref().map_or(&name.at, |rate| &rate.at);
             let buffer = longest(|inputs| &inputs.buffer).cloned();
             refusals.extend(buffer.as_ref().and_then(|buffer| request.check_buffer(period, buffer)));
-            Stream { buffer, ..request.stream(period, (fastest.rate, at), &mut refusals) }
+            let slips =
+                !members.iter().any(|member| member.inputs.drifts.as_ref().is_some_and(|key| key.value));
+            Stream { buffer, slips, ..request.stream(period, (fastest.rate, at), &mut refusals) }
         });
         let rate = period.map_or(fastest.rate, Rate::per);
         for member in members {
@@ -191,6 +214,7 @@ impl Scans {
         let column = |channel: &Channel| {
             Column::new(&format!("channel {}", channel.number), Type::F64, Class::Continuous)
         };
+        let settling = fastest.settling(&mut refusals);
         let node = Node {
             operator_at: 0..0,
             scheme: Vec::new(),
@@ -209,7 +233,7 @@ impl Scans {
             // The reads are what such a source costs.
             cost: if stream.is_none() { fastest.source.cost.clone() } else { Cost::default() },
             is_used: fastest.is_used,
-            op: Op::Scan(Scan { device: fastest.inputs.device.clone(), channels, stream }),
+            op: Op::Scan(Scan { device: fastest.inputs.device.clone(), channels, stream, settling }),
         };
         self.nodes.push((Some((node, refusals)), 0));
     }
@@ -232,11 +256,33 @@ impl Scans {
 /// What is wrong with a list of channels, and the fix.
 fn check_list(board: &Scanning, channels: &[Channel]) -> Option<(String, &'static str)> {
     let pairs = || channels.iter().zip(&channels[1..]);
+    let is_pair =
+        |channel: &Channel| board.differential_pairs && channel.reference == Reference::Differential;
     if channels.len() > board.entries {
         let why =
             format!("the scan has {} entries, but the board takes {} at most", channels.len(), board.entries);
         Some((why, "a channel takes an entry for each range and reference that it is read with; use fewer"))
-    } else if let Some((a, b)) = pairs().find(|(a, b)| board.consecutive && b.number != a.number + 1) {
+    } else if let Some(lengths) = board.lengths.as_ref().filter(|lengths| !lengths.contains(&channels.len()))
+    {
+        let lengths = lengths.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+        let why = format!(
+            "the scan has {} entries, but the board takes only these numbers: {lengths}",
+            channels.len()
+        );
+        Some((why, "add columns for further channels, or use fewer"))
+    } else if board.from_zero && channels[0].number > 0 {
+        let why =
+            format!("the scan begins at channel {}, but the board always begins at 0", channels[0].number);
+        Some((why, "rewire them, or add columns for the channels before"))
+    } else if let Some(odd) = channels.iter().find(|channel| is_pair(channel) && channel.number % 2 == 1) {
+        let why = format!(
+            "channel {} is differential, but the board pairs each even channel with the next",
+            odd.number
+        );
+        Some((why, "name the even channel of the pair"))
+    } else if let Some((a, b)) =
+        pairs().find(|(a, b)| board.consecutive && b.number != a.number + 1 + u32::from(is_pair(a)))
+    {
         let why = format!(
             "the scan goes from channel {} to {}, but the board scans only consecutive ones",
             a.number, b.number

@@ -15,7 +15,7 @@ fn count(usual: usize) -> usize {
 }
 
 /// What the plans of a test have between them, so that the generator cannot quietly lose a kind.
-fn traits(analysis: &Analysis) -> [(&'static str, bool); 23] {
+fn traits(analysis: &Analysis) -> [(&'static str, bool); 24] {
     let (settings, schedule, steps) = (&analysis.plan.schedule, &analysis.schedule, &analysis.circuit.steps);
     let (wakeup, configuration) = (analysis.costs.wakeup, (settings.run_time, settings.data_rate));
     let sinks = || analysis.circuit.sinks().map(|(id, _)| schedule.delay(id));
@@ -29,6 +29,7 @@ fn traits(analysis: &Analysis) -> [(&'static str, bool); 23] {
         ("two CPUs", schedule.loads().len() > 1),
         ("a scan", sinks().any(|delay| delay.device.0 > 0)),
         ("a beat", schedule.tasks.iter().any(|task| task.is_on_beat)),
+        ("blocking", schedule.tasks.iter().any(|task| task.blocking.0 > 0)),
         ("a join", steps.iter().any(|step| matches!(step.work, Work::Join(_)))),
         ("a capture", steps.iter().any(|step| matches!(step.work, Work::Capture(_)))),
         (

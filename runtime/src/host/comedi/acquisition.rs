@@ -3,11 +3,13 @@
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::clock::BoardClock;
+use super::calibration::{self, Polynomial};
+use super::clock::{BoardClock, LEEWAY};
 use super::inspection::{self, Objection};
-use super::interface::{Driver, abi};
+use super::interface::{Driver, WRONG_RATE, abi};
+use super::rate::Pace;
 use super::scanner::{Fetch, SILENCE, Scanner};
-use super::{Channel, Kind, Scan, Stream};
+use super::{Channel, Scan, Stream, direction};
 use crate::host::io::Field;
 use crate::host::shared::{ScanStats, Shared};
 use crate::host::turn::{Moment, Step};
@@ -21,7 +23,7 @@ use crate::{Span, State, Tape, Ticks, Time, Tuple, random};
 const RESTARTS: u32 = 3;
 
 enum Method<D> {
-    Commanded(D, Scanner),
+    Commanded(D, Box<Scanner>),
     Polled(D),
     /// Made-up samples, for a calibration.
     Noise,
@@ -46,6 +48,8 @@ struct Scans<T: 'static> {
     samples: Vec<u32>,
     /// For each channel, the low end of its range and its span.
     ranges: Vec<[f64; 2]>,
+    /// Empty unless the board is calibrated in software.
+    calibrations: Vec<Polynomial>,
     /// Set if it begins later than the run.
     joined: Time,
     next: Ticks,
@@ -84,11 +88,22 @@ impl<T: Decode> Scans<T> {
             if (sample == 0 || sample >= channel.maxdata) && channel.kind.is_analog() {
                 clipped.add(1, 0);
             }
-            row.decode(column, &mut Volts(low + span * f64::from(sample) / f64::from(channel.maxdata)));
+            let volts = match self.calibrations.get(column) {
+                Some(calibration) => calibration.at(sample.into()),
+                None => low + span * f64::from(sample) / f64::from(channel.maxdata),
+            };
+            row.decode(column, &mut Volts(volts));
         }
         (self.last, self.is_defined) = (self.next.take(), true);
         let written = self.output.push(Tuple::new(self.last, row));
         debug_assert!(written);
+    }
+
+    /// Checks the board, and finds out what its samples mean.
+    fn inspect(&mut self, driver: &impl Driver) -> Result<(), Objection> {
+        inspection::board(driver, &self.plan.board, self.plan.channels)?;
+        self.calibrations = calibration::load(driver, self.plan.channels)?.into_iter().flatten().collect();
+        Ok(())
     }
 
     /// Goes on at instant number `index`. Those before it that belong to the run are lost.
@@ -130,6 +145,7 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
                 stats,
                 samples,
                 ranges,
+                calibrations: Vec::new(),
                 joined: Time::DAWN,
                 next,
                 last,
@@ -149,27 +165,23 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
     }
 
     /// Goes on with a command that is running, once its state has been loaded.
-    pub(super) fn resuming(self, driver: D, stream: &'static Stream) -> Self {
-        Self { method: Method::Commanded(driver, Scanner::new(self.scans.plan, stream)), ..self }
+    pub(super) fn resuming(mut self, driver: D, stream: &'static Stream) -> Result<Self, Objection> {
+        let mut scanner = Box::new(Scanner::new(self.scans.plan, stream));
+        self.scans.inspect(&driver)?;
+        scanner.prepare(&driver, self.scans.plan.grid.period(), 0)?;
+        Ok(Self { method: Method::Commanded(driver, scanner), ..self })
     }
 
     /// Checks the board, and starts the command if there is one. Scans from before the run are dropped.
     pub(super) fn on(mut self, driver: D) -> Result<Self, Objection> {
         let plan = self.scans.plan;
-        inspection::board(&driver, &plan.board, plan.channels)?;
+        self.scans.inspect(&driver)?;
         let Some(stream) = &plan.stream else {
-            for channel in plan.channels.iter().filter(|channel| channel.kind == Kind::DigitalIo) {
-                driver.instruct(
-                    abi::INSN_CONFIG,
-                    channel.subdevice,
-                    channel.number,
-                    &mut [abi::INSN_CONFIG_DIO_INPUT],
-                )?;
-            }
-            sample(&driver, plan.channels, &mut self.scans.samples)?;
+            direction::make_inputs(&driver, plan.channels)?;
+            sample(&driver, plan, &mut self.scans.samples)?;
             return Ok(Self { method: Method::Polled(driver), ..self });
         };
-        let mut scanner = Scanner::new(plan, stream);
+        let mut scanner = Box::new(Scanner::new(plan, stream));
         let first = scanner.start(&driver, plan)?;
         self.scans.next = plan.grid.ticks(plan.grid.index_from(first.next()) - 1);
         self.clock.set(first, self.scans.next.time());
@@ -209,34 +221,52 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
                     scans.skip_to(grid.index_from(now.next()) - 1);
                 }
                 if scans.is_clear() && scans.next.time() < stop.min(now.next()) && scans.output.has_room() {
-                    sample(driver, scans.plan.channels, &mut scans.samples)?;
+                    sample(driver, scans.plan, &mut scans.samples)?;
                     scans.write();
                 }
                 Ok(now)
             }
             Method::Commanded(driver, scanner) => {
-                let (before, mut fetch) = (scans.next.time(), Fetch::Ready);
+                let (before, period, mut fetch) = (scans.next.time(), scans.plan.grid.period(), Fetch::Ready);
                 // A turn beside the periodic ones has to come to an end, though scans keep coming.
                 let limit =
                     if moment.release().is_some() { stop } else { stop.min((origin + elapsed).next()) };
                 while scans.is_clear() && scans.next.time() < limit {
-                    fetch = scanner.fetch(driver);
+                    fetch = scanner.fetch(driver, scans.next.time() + clock.offset() + scanner.lifetime);
                     let is_early = scans.next.time() < origin;
                     if fetch != Fetch::Ready || !(is_early || scans.output.has_room()) {
                         break;
                     }
                     scanner.take(&mut scans.samples);
-                    if is_early { _ = scans.next.take() } else { scans.write() }
+                    if is_early {
+                        scans.next.take();
+                    } else if clock.drops(period) {
+                        scans.stats.slipped.add(1, 0);
+                    } else {
+                        scans.write();
+                        if scans.next.time() < limit && scans.output.has_room() && clock.repeats(period) {
+                            scans.stats.slipped.add(1, 0);
+                            scans.write();
+                        }
+                    }
                 }
                 let (now, grid, stream) = (Time(driver.now()), &scans.plan.grid, scanner.stream);
                 if scans.next.time() > before {
                     self.fruitless_restarts = 0;
                     clock.observe(
                         now,
-                        scans.next.time() - grid.period() + stream.skew,
+                        scans.next.time() - period + stream.skew,
                         fetch == Fetch::Empty,
+                        period,
                     );
+                    match scanner.rate.judge(Time(driver.raw_time()), fetch == Fetch::Empty) {
+                        Pace::Right => {}
+                        Pace::Behind => fetch = Fetch::Ended,
+                        Pace::Wrong => return Err(io::Error::from_raw_os_error(WRONG_RATE)),
+                    }
                 }
+                let leeway = Span(LEEWAY.0 + period.0 + stream.wait.0);
+                clock.steer(now, if stream.slips { leeway } else { Span::FOREVER });
                 let is_overdue = fetch == Fetch::Empty && clock.at(now) > scans.next.time() + stream.wait;
                 self.overdue_since = self.overdue_since.filter(|_| scans.next.time() == before);
                 self.overdue_since = is_overdue.then(|| self.overdue_since.unwrap_or(now));
@@ -259,10 +289,13 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
 }
 
 /// Reads each channel once. Digital lines that lie together are read together.
-fn sample(driver: &impl Driver, channels: &[Channel], samples: &mut [u32]) -> io::Result<()> {
+fn sample(driver: &impl Driver, scan: &Scan, samples: &mut [u32]) -> io::Result<()> {
     let (mut base, mut mask_and_bits) = (None, [0; 2]);
-    for (channel, sample) in channels.iter().zip(samples) {
-        if channel.kind.is_analog() {
+    for (channel, sample) in scan.channels.iter().zip(samples) {
+        if scan.settling > Span::ZERO {
+            *sample = driver.read_settled(channel.subdevice, channel.packed(), scan.settling.0 as u32)?;
+            continue;
+        } else if channel.kind.is_analog() {
             driver.instruct(
                 abi::INSN_READ,
                 channel.subdevice,

@@ -3,9 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
-use super::inspection::{self, Objection};
-use super::interface::{Driver, abi};
-use super::{Kind, Line, Outputs, safety};
+use super::interface::Driver;
+use super::safety;
+use super::terminals::Terminals;
 use crate::host::io::Field;
 use crate::host::shared::{Shared, SinkStats};
 use crate::host::turn::{Moment, Step};
@@ -15,51 +15,13 @@ use crate::ring::Reader;
 use crate::state::{Direction, pass};
 use crate::{Span, State, Tape, Time};
 
-impl Line {
-    fn write(&self, driver: &impl Driver, value: f64) -> io::Result<()> {
-        let channel = &self.channel;
-        if !channel.kind.is_analog() {
-            let (first, bit) = channel.bit();
-            let level = if value == 0.0 { 0 } else { bit };
-            return driver.instruct(abi::INSN_BITS, channel.subdevice, first, &mut [bit, level]);
-        }
-        let [low, high] = channel.ends();
-        let share = ((value - self.offset) / self.scale - low) / (high - low);
-        let sample = ((share * f64::from(channel.maxdata)).round() as u32).min(channel.maxdata);
-        driver.instruct(abi::INSN_WRITE, channel.subdevice, channel.packed(), &mut [sample])
-    }
-}
-
-impl Outputs {
-    /// Checks the board, and sets every line to its safe value.
-    pub(super) fn secure(&self, driver: &impl Driver) -> Result<(), Objection> {
-        let channels = || self.lines.iter().map(|line| &line.channel);
-        inspection::board(driver, &self.board, channels())?;
-        // Before a line becomes an output, so that it never shows a stale level; and after, for
-        // the drivers that ignore a write to an input.
-        self.make_safe(driver)?;
-        for channel in channels().filter(|channel| channel.kind == Kind::DigitalIo) {
-            driver.instruct(
-                abi::INSN_CONFIG,
-                channel.subdevice,
-                channel.number,
-                &mut [abi::INSN_CONFIG_DIO_OUTPUT],
-            )?;
-        }
-        Ok(self.make_safe(driver)?)
-    }
-
-    /// Tries every line, even if one fails.
-    pub(super) fn make_safe(&self, driver: &impl Driver) -> io::Result<()> {
-        self.lines.iter().map(|line| line.write(driver, line.safe)).fold(Ok(()), Result::and)
-    }
-}
-
 /// Writes the columns of one row that have a line.
 struct Row<'a, D> {
-    driver: &'a D,
+    terminals: &'a Terminals<D>,
     stats: &'a SinkStats,
-    lines: &'a [Line],
+    /// Then only the lines that hold are written.
+    has_expired: bool,
+    line: usize,
     column: usize,
     result: io::Result<()>,
 }
@@ -67,14 +29,18 @@ struct Row<'a, D> {
 impl<D: Driver> FieldWriter for Row<'_, D> {
     #[inline]
     fn write<F: Field>(&mut self, field: F) {
-        if let [line, rest @ ..] = self.lines
+        if let Some(line) = self.terminals.outputs.lines.get(self.line)
             && line.column == self.column
         {
-            let asked = field.to_sample();
-            let value = if asked.is_nan() { line.safe } else { asked.clamp(line.limits[0], line.limits[1]) };
-            self.stats.clamped.add(u64::from(!asked.is_nan() && value != asked), 0);
-            self.result = std::mem::replace(&mut self.result, Ok(())).and(line.write(self.driver, value));
-            self.lines = rest;
+            if line.holds || !self.has_expired {
+                let asked = field.to_sample();
+                let value =
+                    if asked.is_nan() { line.safe } else { asked.clamp(line.limits[0], line.limits[1]) };
+                self.stats.clamped.add(u64::from(!asked.is_nan() && value != asked), 0);
+                let written = self.terminals.write(self.line, value);
+                self.result = std::mem::replace(&mut self.result, Ok(())).and(written);
+            }
+            self.line += 1;
         }
         self.column += 1;
     }
@@ -82,52 +48,54 @@ impl<D: Driver> FieldWriter for Row<'_, D> {
 
 pub struct Actuator<T, D> {
     plan: &'static SinkPlan,
-    outputs: &'static Outputs,
     shared: &'static Shared,
     stats: &'static SinkStats,
-    driver: Arc<D>,
+    terminals: Arc<Terminals<D>>,
     input: Reader<T>,
-    /// The timestamp of the values that the lines have, unless they are safe.
+    /// The timestamp of the values that the lines have, unless they are all safe.
     current: Option<Time>,
+    /// Whether the lines that do not hold are safe all the same.
+    has_expired: bool,
 }
 
 impl<T: Encode, D: Driver> Actuator<T, D> {
-    /// The `outputs` have been secured.
+    /// The `terminals` have been secured.
     pub(super) fn new(
         shared: &'static Shared,
         index: usize,
-        outputs: &'static Outputs,
-        driver: Arc<D>,
+        terminals: Arc<Terminals<D>>,
         input: Reader<T>,
     ) -> Self {
         let (plan, stats) = (&shared.plan.sinks[index], &shared.sinks[index]);
-        Self { plan, outputs, shared, stats, driver, input, current: None }
+        Self { plan, shared, stats, terminals, input, current: None, has_expired: true }
     }
 
     /// Writes the tuples up to `due`. A gap marker is a row of NULLs, which are safe.
     fn work(&mut self, due: Time, now: Time) -> io::Result<()> {
-        let (driver, outputs) = (&*self.driver, self.outputs);
+        let (terminals, stats, expiry) = (&*self.terminals, self.stats, self.terminals.outputs.expiry);
         while let Some(tuple) = self.input.pop_until(due) {
             // After a stall, the values that have piled up must not move a line that should be safe.
-            if !tuple.is_gap() && now >= tuple.time + outputs.expiry {
-                self.stats.stale.add(1, 0);
-                continue;
-            }
-            let mut row = Row { driver, stats: self.stats, lines: outputs.lines, column: 0, result: Ok(()) };
+            let has_expired = !tuple.is_gap() && now >= tuple.time + expiry;
+            let mut row = Row { terminals, stats, has_expired, line: 0, column: 0, result: Ok(()) };
             safety::unless_leaving(|| tuple.row.encode(&mut row));
             if row.result.is_err() {
-                self.stats.unwritten.add(1, 0);
+                stats.unwritten.add(1, 0);
                 return row.result;
+            } else if has_expired {
+                stats.stale.add(1, 0);
+            } else {
+                stats.written.add(1, 0);
+                stats.nulls.count(&[tuple]);
+                self.has_expired = false;
             }
-            self.stats.written.add(1, 0);
-            self.stats.nulls.count(&[tuple]);
             self.current = (!tuple.is_gap()).then_some(tuple.time);
         }
-        let has_expired = self.current.is_some_and(|time| now >= time + outputs.expiry);
-        let has_ended = self.input.end().is_some();
-        if (has_expired || has_ended) && self.current.take().is_some() {
-            self.stats.timeouts.add(u64::from(!has_ended), 0);
-            outputs.make_safe(driver)?;
+        if self.input.end().is_some() && self.current.take().is_some() {
+            terminals.make_safe(|_| true)?;
+        } else if !self.has_expired && self.current.is_some_and(|time| now >= time + expiry) {
+            self.has_expired = true;
+            stats.timeouts.add(1, 0);
+            terminals.make_safe(|line| !line.holds)?;
         }
         Ok(())
     }
@@ -136,9 +104,17 @@ impl<T: Encode, D: Driver> Actuator<T, D> {
 impl<T: Encode, D: Driver> State for Actuator<T, D> {
     fn pass(&mut self, tape: &mut Tape) {
         pass!(tape, self.input, self.current);
-        if tape.direction != Direction::Save && self.current.is_none() {
-            tape.require(self.outputs.make_safe(&*self.driver).is_ok(), "its outputs cannot be written");
+        if tape.direction == Direction::Save {
+            return;
         }
+        let expiry = self.terminals.outputs.expiry;
+        self.has_expired = self.current.is_none_or(|time| tape.now >= time + expiry);
+        let secured = match self.current {
+            None => self.terminals.make_safe(|_| true),
+            Some(_) if self.has_expired => self.terminals.make_safe(|line| !line.holds),
+            Some(_) => Ok(()),
+        };
+        tape.require(secured.is_ok(), "its outputs cannot be written");
     }
 }
 
@@ -147,7 +123,8 @@ impl<T: Encode, D: Driver + Sync> Step for Actuator<T, D> {
         let starved = Port::begin(&mut self.input, moment.pace());
         let (oldest, origin) = (self.input.progress(), self.shared.origin(self.plan.epoch));
         let release = origin + moment.elapsed().unwrap_or(Span::ZERO);
-        let due = if self.outputs.hold == Span::ZERO { Time::NEVER } else { release - self.outputs.hold };
+        let hold = self.terminals.outputs.hold;
+        let due = if hold == Span::ZERO { Time::NEVER } else { release - hold };
         if self.shared.is_watched() {
             self.stats.trace.take(self.input.tuples());
         }
@@ -155,7 +132,7 @@ impl<T: Encode, D: Driver + Sync> Step for Actuator<T, D> {
             self.stats.unwritten.add(self.input.discard() as u64, 0);
         } else if let Err(error) = self.work(due, origin + self.shared.elapsed_on(self.plan.clock)) {
             self.stats.fault.set(&error);
-            let _ = self.outputs.make_safe(&*self.driver);
+            let _ = self.terminals.make_safe(|_| true);
         }
         let handled = self.input.finish();
         if handled > 0 {

@@ -2,13 +2,15 @@
 
 mod acquisition;
 mod actuator;
+mod calibration;
 mod clock;
+mod direction;
 mod inspection;
 mod interface;
-#[cfg(test)]
-mod model;
+mod rate;
 mod safety;
 mod scanner;
+mod terminals;
 #[cfg(test)]
 mod tests;
 mod wiring;
@@ -67,6 +69,8 @@ pub struct Scan {
     pub grid: Grid,
     /// The scan whose board keeps its time, if one does.
     pub clock: Option<usize>,
+    /// How long a synchronous read lets an analog input settle.
+    pub settling: Span,
     /// `None` reads them synchronously, at each release of their task.
     pub stream: Option<Stream>,
 }
@@ -81,6 +85,10 @@ pub struct Stream {
     pub skew: Span,
     /// The longest from the first conversion until the scan can be read.
     pub wait: Span,
+    /// Whether the board goes on writing when the kernel's buffer is full, over what has not been read.
+    pub overwrites: bool,
+    /// Whether a scan is dropped or repeated where the timestamps would drift away from the host's clock.
+    pub slips: bool,
 }
 
 /// What a sink writes to.
@@ -112,4 +120,6 @@ pub struct Line {
     /// They lie within the channel's range.
     pub limits: [f64; 2],
     pub safe: f64,
+    /// Whether its value never expires.
+    pub holds: bool,
 }

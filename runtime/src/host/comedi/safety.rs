@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::terminals::Terminals;
 use super::{Kernel, Outputs};
 use crate::host::sys;
 
 /// A list that a signal handler can walk while it grows.
 struct Entry {
-    outputs: &'static Outputs,
-    device: Arc<Kernel>,
+    sink: usize,
+    terminals: Arc<Terminals<Kernel>>,
     next: OnceLock<&'static Entry>,
 }
 
@@ -25,17 +26,22 @@ fn entries() -> impl Iterator<Item = &'static Entry> {
 }
 
 /// For the main thread, before the run.
-pub fn guard(outputs: &'static Outputs, device: Arc<Kernel>) {
-    let entry: &Entry = Box::leak(Box::new(Entry { outputs, device, next: OnceLock::new() }));
-    entries().last().map_or(&FIRST, |last| &last.next).get_or_init(|| entry);
-    sys::before_any_exit(leave);
+pub fn guard(sink: usize, terminals: Terminals<Kernel>) {
+    let entry = Entry { sink, terminals: Arc::new(terminals), next: OnceLock::new() };
+    if FIRST.get().is_none() {
+        sys::before_any_exit(leave);
+    }
+    entries().last().map_or(&FIRST, |last| &last.next).get_or_init(|| Box::leak(Box::new(entry)));
 }
 
-/// Makes the outputs safe that the next executable `drops`.
+/// `None` for a sink that drives no device in this run.
+pub fn guarded(sink: usize) -> Option<Arc<Terminals<Kernel>>> {
+    entries().find(|entry| entry.sink == sink).map(|entry| entry.terminals.clone())
+}
+
+/// Makes the outputs safe that the next executable `drops`, and lets it claim their lines anew.
 pub fn release(drops: impl Fn(&Outputs) -> bool) {
-    entries()
-        .filter(|entry| drops(entry.outputs))
-        .for_each(|entry| drop(entry.outputs.make_safe(&*entry.device)));
+    entries().filter(|entry| drops(entry.terminals.outputs)).for_each(|entry| entry.terminals.release());
 }
 
 /// Runs `write`, unless the outputs have been given their last values.
@@ -49,7 +55,7 @@ pub fn unless_leaving(write: impl FnOnce()) {
 }
 
 fn leave() {
-    let make_safe = || entries().for_each(|entry| drop(entry.outputs.make_safe(&*entry.device)));
+    let make_safe = || entries().for_each(|entry| drop(entry.terminals.make_safe(|_| true)));
     IS_LEAVING.store(true, SeqCst);
     let is_being_written = WRITERS.load(SeqCst) > 0;
     make_safe();

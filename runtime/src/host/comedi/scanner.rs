@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::inspection::{self, Objection};
 use super::interface::Driver;
+use super::rate::RateCheck;
 use super::{Channel, Scan, Stream};
 use crate::{Span, State, Tape, Time};
 
@@ -23,6 +24,9 @@ pub enum Fetch {
 
 pub struct Scanner {
     pub stream: &'static Stream,
+    pub rate: RateCheck,
+    /// How long after its timestamp a scan is sure to be whole in the kernel's buffer.
+    pub lifetime: Span,
     list: Vec<u32>,
     scan_bytes: usize,
     /// The unread bytes are `buffer[start..end]`.
@@ -46,7 +50,29 @@ impl Scanner {
         let scan_bytes = scan.channels.len() * stream.sample_bytes;
         let list = scan.channels.iter().map(Channel::packed).collect();
         let buffer = vec![1; BUFFER.max(2 * scan_bytes)].into();
-        Self { stream, list, scan_bytes, buffer, start: 0, end: 0, lead_in: Span::ZERO }
+        let (rate, lifetime) = (RateCheck::new(stream, scan.grid.period()), Span::FOREVER);
+        Self { stream, rate, lifetime, list, scan_bytes, buffer, start: 0, end: 0, lead_in: Span::ZERO }
+    }
+
+    /// Gives the kernel's buffer at least `bytes` that can be relied on. With 0, it only finds their number.
+    pub fn prepare(&mut self, driver: &impl Driver, period: Span, bytes: u32) -> Result<(), Objection> {
+        let (stream, scan_bytes) = (self.stream, self.scan_bytes as i64);
+        // The scans by which the board can be ahead of its estimated time, also after drifting in a stall.
+        let doubtful = |bytes: u32| stream.wait.0 / period.0 + 4 + i64::from(bytes) / scan_bytes / 256;
+        let spare = if stream.overwrites && bytes > 0 { 2 * doubtful(bytes) * scan_bytes } else { 0 };
+        let bytes = bytes.saturating_add(spare.try_into().unwrap_or(u32::MAX));
+        let size = driver.prepare(stream.command.subdevice, bytes).map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => Objection::Refuses(format!(
+                "may not have a buffer of {} KiB; raise max_read_buffer_kb under /sys/class/comedi, or lower \
+                 the source's `buffer`",
+                bytes.div_ceil(1024)
+            )),
+            _ => error.into(),
+        })?;
+        if stream.overwrites {
+            self.lifetime = Span((i64::from(size) / scan_bytes - doubtful(size)) * period.0);
+        }
+        Ok(())
     }
 
     /// Starts the command at an instant of the scan's grid, and waits for it to deliver. Returns
@@ -54,20 +80,14 @@ impl Scanner {
     pub fn start(&mut self, driver: &impl Driver, scan: &Scan) -> Result<Time, Objection> {
         let (stream, period, now) = (self.stream, scan.grid.period(), || Time(driver.now()));
         inspection::command(driver, stream, &self.list)?;
-        driver.prepare(stream.command.subdevice, stream.buffer_bytes).map_err(|error| match error.kind() {
-            ErrorKind::PermissionDenied => Objection::Refuses(format!(
-                "may not have a buffer of {} KiB; raise max_read_buffer_kb under /sys/class/comedi, or lower \
-                 the source's `buffer`",
-                stream.buffer_bytes.div_ceil(1024)
-            )),
-            _ => error.into(),
-        })?;
+        self.prepare(driver, period, stream.buffer_bytes)?;
         let before = now();
         driver.pause(Duration::from_nanos((before.next_multiple(period) - before).0 as u64));
         let started = now();
+        self.rate.begin(Time(driver.raw_time()));
         driver.start(&stream.command, &self.list)?;
         let patience = started + period + period + stream.wait + SILENCE;
-        while let fetch @ (Fetch::Empty | Fetch::Ended) = self.fetch(driver) {
+        while let fetch @ (Fetch::Empty | Fetch::Ended) = self.fetch(driver, started + self.lifetime) {
             if fetch == Fetch::Ended || now() > patience {
                 return Err(Objection::Refuses(
                     "takes the command, but gives no scans; `dmesg` may say why".into(),
@@ -86,16 +106,19 @@ impl Scanner {
         driver.cancel(self.stream.command.subdevice)?;
         (self.start, self.end) = (0, 0);
         let started = Time(driver.now());
+        self.rate.begin(Time(driver.raw_time()));
         driver.start(&self.stream.command, &self.list).map(|()| started + self.lead_in)
     }
 
-    /// Reads until a whole scan is there, or nothing more is.
+    /// Reads until a whole scan is there, or nothing more is. From the host's time `spoils` on, the board
+    /// may have written over the next scan. Its driver finds that out too late, and passes the samples on.
     #[inline]
-    pub fn fetch(&mut self, driver: &impl Driver) -> Fetch {
+    pub fn fetch(&mut self, driver: &impl Driver, spoils: Time) -> Fetch {
         while self.end - self.start < self.scan_bytes {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);
             match driver.read(&mut self.buffer[self.end..]).map_err(|error| error.kind()) {
+                Ok(1..) if self.stream.overwrites && Time(driver.now()) >= spoils => return Fetch::Ended,
                 Ok(count @ 1..) => self.end += count,
                 Err(ErrorKind::WouldBlock | ErrorKind::Interrupted) => return Fetch::Empty,
                 Ok(0) | Err(_) => return Fetch::Ended,
@@ -109,6 +132,7 @@ impl Scanner {
     pub fn take(&mut self, samples: &mut [u32]) {
         let bytes = &self.buffer[self.start..self.start + self.scan_bytes];
         self.start += self.scan_bytes;
+        self.rate.count();
         if self.stream.sample_bytes == 2 {
             samples
                 .iter_mut()

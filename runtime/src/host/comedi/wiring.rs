@@ -2,12 +2,12 @@
 
 use std::os::fd::AsRawFd;
 use std::path::Path;
-use std::sync::Arc;
 
 use super::acquisition::Acquisition;
 use super::actuator::Actuator;
-use super::inspection::Objection;
-use super::{Board, Kernel, Outputs, safety};
+use super::inspection::{self, Objection};
+use super::terminals::Terminals;
+use super::{Board, Kernel, Outputs, Scan, direction, safety};
 use crate::host::options::Mode;
 use crate::host::sink::Sink;
 use crate::host::turn::{Moment, Step};
@@ -69,7 +69,7 @@ impl Run {
         let item =
             format!("scan {:?} {} {}", plan.board.device, plan.channels[0].subdevice, plan.stream.is_some());
         self.device_for(&plan.board, item, |device, goes_on| match &plan.stream {
-            Some(stream) if goes_on => Ok(unused.resuming(device, stream)),
+            Some(stream) if goes_on => unused.resuming(device, stream),
             _ => unused.on(device),
         })
     }
@@ -80,17 +80,35 @@ impl Run {
             .filter(|_| self.options.mode == Mode::Live && self.options.outputs[sink].is_none())
     }
 
-    /// Makes the outputs of a sink safe: now, unless they are being handed over, and on the way out.
-    /// It comes before any source is opened, since that can wait or fail.
-    pub fn secure(&mut self, index: usize) -> Result<(), Failure> {
-        let Some(outputs) = self.outputs(index) else { return Ok(()) };
-        self.device_for(&outputs.board, outputs.item(), |device, goes_on| {
-            if !goes_on {
-                outputs.secure(&device)?;
-            }
-            safety::guard(outputs, Arc::new(device));
-            Ok(())
-        })
+    /// Makes all outputs safe: now, unless they are being handed over, and on the way out. It comes
+    /// before any source is opened, since that can wait or fail, and writes nothing until it has
+    /// claimed every line.
+    pub fn secure(&mut self) -> Result<(), Failure> {
+        let (plan, mut claimed) = (self.shared.plan, Vec::new());
+        for sink in 0..plan.sinks.len() {
+            let Some(outputs) = self.outputs(sink) else { continue };
+            claimed.push(self.device_for(&outputs.board, outputs.item(), |device, goes_on| {
+                Ok((sink, Terminals::claim(device, outputs)?, goes_on))
+            })?);
+        }
+        // Digital inputs come first, so that no output can take one with it. What fails here fails
+        // again, with its message, when the source is opened.
+        let hold_inputs = |scan: &Scan| {
+            let device = Kernel::open(Path::new(scan.board.device)).ok()?;
+            inspection::board(&device, &scan.board, scan.channels).ok()?;
+            direction::make_inputs(&device, scan.channels).ok().map(|()| device)
+        };
+        let turns_lines = self.shared.reads_devices && claimed.iter().any(|&(.., goes_on)| !goes_on);
+        let digital = plan.scans.iter().filter(|scan| turns_lines && !scan.channels[0].kind.is_analog());
+        let _inputs: Vec<Kernel> = digital.filter_map(hold_inputs).collect();
+        let mut result = Ok(());
+        for (sink, terminals, goes_on) in claimed {
+            let secured = if goes_on { Ok(()) } else { terminals.secure() };
+            let device = terminals.outputs.board.device;
+            result = result.and(secured.map_err(|objection| Failure::Io(objection.explain(device))));
+            safety::guard(sink, terminals);
+        }
+        result
     }
 
     /// A sink that drives a board. It uses `queue` if the command line puts a file in its place.
@@ -100,13 +118,10 @@ impl Run {
         input: Reader<T>,
         queue: &'static Ring<T, N, 1>,
     ) -> Result<Output<T>, Failure> {
-        let Some(outputs) = self.outputs(index) else {
+        let Some(terminals) = safety::guarded(index) else {
             return Ok(Output::Other(self.sink::<Csv, T, N>(index, input, queue)));
         };
-        let shared = self.shared;
-        shared.sinks[index].file.set(outputs.board.device.into());
-        self.device_for(&outputs.board, outputs.item(), |device, _| {
-            Ok(Output::Device(Actuator::new(shared, index, outputs, Arc::new(device), input)))
-        })
+        self.shared.sinks[index].file.set(terminals.outputs.board.device.into());
+        Ok(Output::Device(Actuator::new(self.shared, index, terminals, input)))
     }
 }

@@ -292,8 +292,9 @@ impl Draft<'_> {
         if self.is_average || !self.one_in(8) {
             self.line("kind = 'discard'");
         } else {
-            self.channel(&format!("output{from}"), 0, "safe = 0");
-            self.line("constant_delay = true");
+            // It shares a mutex with other outputs, and with the sources that are polled.
+            let device = if from < 8 { "polled".into() } else { format!("output{}", from / 8) };
+            self.channel(&device, from % 8, "safe = 0");
         }
         if self.microperiods.is_none() && self.rng.bool() {
             let delay = self.pick(&[5, 20, 50, 200, 1000]);

@@ -16,6 +16,7 @@ pub const CANCEL: u32 = request::<()>(PLAIN, 7);
 pub const RANGEINFO: u32 = request::<RangeInfo>(READS, 8);
 pub const CMD: u32 = request::<Cmd>(READS, 9);
 pub const CMDTEST: u32 = request::<Cmd>(READS, 10);
+pub const INSNLIST: u32 = request::<InsnList>(READS, 11);
 pub const INSN: u32 = request::<Insn>(READS, 12);
 pub const BUFCONFIG: u32 = request::<BufConfig>(READS, 13);
 pub const SETRSUBD: u32 = request::<()>(PLAIN, 16);
@@ -24,8 +25,10 @@ pub const INSN_READ: u32 = 0x400_0000;
 pub const INSN_WRITE: u32 = 0x800_0001;
 pub const INSN_BITS: u32 = 0xc00_0002;
 pub const INSN_CONFIG: u32 = 0xc00_0003;
+pub const INSN_WAIT: u32 = 0xa00_0005;
 pub const INSN_CONFIG_DIO_INPUT: u32 = 0;
 pub const INSN_CONFIG_DIO_OUTPUT: u32 = 1;
+pub const INSN_CONFIG_DIO_QUERY: u32 = 28;
 
 pub const CMDF_WAKE_EOS: u32 = 0x20;
 pub const TRIG_NONE: u32 = 0x01;
@@ -36,6 +39,7 @@ pub const TRIG_COUNT: u32 = 0x20;
 
 pub const SDF_MAXDATA: u32 = 0x10;
 pub const SDF_RANGETYPE: u32 = 0x40;
+pub const SDF_SOFT_CALIBRATED: u32 = 0x2000;
 pub const SDF_CMD_READ: u32 = 0x8000;
 pub const SDF_INTERNAL: u32 = 0x4_0000;
 /// The flags of the other references follow it, in their order.
@@ -190,6 +194,12 @@ pub struct Insn {
     pub subdev: u32,
     pub chanspec: u32,
     pub unused: [u32; 3],
+}
+
+#[repr(C)]
+pub struct InsnList {
+    pub n_insns: u32,
+    pub insns: *mut Insn,
 }
 
 #[repr(C)]

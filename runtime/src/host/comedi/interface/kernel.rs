@@ -4,13 +4,17 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::{Command, Driver, Trigger, abi};
+use super::{Claim, Command, Driver, LONGEST_SETTLING, Trigger, abi};
+
+/// The kernel takes waits of less than 100 µs, and rounds each down to microseconds.
+const LONGEST_WAIT: u32 = 99_000;
+const WAITS: usize = LONGEST_SETTLING.div_ceil(LONGEST_WAIT) as usize;
 
 pub struct Kernel(pub File);
 
@@ -47,6 +51,21 @@ impl Kernel {
         // SAFETY: the caller vouches for the argument.
         let result = unsafe { libc::ioctl(self.0.as_raw_fd(), request as _, argument) };
         u32::try_from(result).map_err(|_| io::Error::last_os_error())
+    }
+
+    /// A claim is a lock on one byte of the device's file. Comedi's own lock takes a whole subdevice.
+    /// Returns the kind of lock that the kernel answers with.
+    fn lock(&self, request: libc::c_int, subdevice: u32, line: u32, claim: Claim) -> io::Result<libc::c_int> {
+        let kind = match claim {
+            Claim::None => libc::F_UNLCK,
+            Claim::Read => libc::F_RDLCK,
+            Claim::Drive => libc::F_WRLCK,
+        };
+        let (l_start, l_whence) = (i64::from(subdevice) << 16 | i64::from(line), libc::SEEK_SET as _);
+        let mut lock = libc::flock { l_type: kind as _, l_whence, l_start, l_len: 1, l_pid: 0 };
+        // SAFETY: it reads and writes one `flock`.
+        let result = unsafe { libc::fcntl(self.0.as_raw_fd(), request, &mut lock) };
+        if result == 0 { Ok(lock.l_type.into()) } else { Err(io::Error::last_os_error()) }
     }
 
     /// For the requests that take a subdevice by value.
@@ -110,7 +129,7 @@ impl Driver for Kernel {
         Ok(stage)
     }
 
-    fn prepare(&self, subdevice: u32, bytes: u32) -> io::Result<()> {
+    fn prepare(&self, subdevice: u32, bytes: u32) -> io::Result<u32> {
         if self.identity()?.read_subdevice != subdevice as i32 {
             self.tell(abi::SETRSUBD, subdevice)?;
         }
@@ -119,7 +138,7 @@ impl Driver for Kernel {
             // SAFETY: it reads and writes one `BufConfig`. A size of 0 only asks.
             unsafe { self.call(abi::BUFCONFIG, &mut config) }.map(|_| config.size)
         };
-        if resize(0)? < bytes { resize(bytes).map(drop) } else { Ok(()) }
+        resize(0).and_then(|size| if size < bytes { resize(bytes) } else { Ok(size) })
     }
 
     fn start(&self, command: &Command, list: &[u32]) -> io::Result<()> {
@@ -142,8 +161,55 @@ impl Driver for Kernel {
             .map(drop)
     }
 
+    fn read_settled(&self, subdev: u32, chanspec: u32, settling: u32) -> io::Result<u32> {
+        // A first conversion switches the multiplexer. A read of no samples would leave some boards'
+        // answer waiting for the next read.
+        let (mut data, mut left) = ([0; WAITS + 2], settling.min(LONGEST_SETTLING).next_multiple_of(1000));
+        let last = 1 + left.div_ceil(LONGEST_WAIT) as usize;
+        for wait in &mut data[1..last] {
+            *wait = left.min(LONGEST_WAIT);
+            left -= *wait;
+        }
+        let words = data.as_mut_ptr();
+        let mut all: [_; WAITS + 2] = std::array::from_fn(|index| {
+            let insn = if index == 0 || index == last { abi::INSN_READ } else { abi::INSN_WAIT };
+            abi::Insn { insn, n: 1, data: words.wrapping_add(index), subdev, chanspec, unused: [0; 3] }
+        });
+        let mut list = abi::InsnList { n_insns: last as u32 + 1, insns: all.as_mut_ptr() };
+        // SAFETY: it reads that many of `all`, and reads or writes the one number of `data` that each points to.
+        unsafe { self.call(abi::INSNLIST, &mut list) }.map(|_| data[last])
+    }
+
+    fn claim(&self, subdevice: u32, line: u32, claim: Claim) -> io::Result<bool> {
+        match self.lock(libc::F_OFD_SETLK, subdevice, line, claim) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
+            result => result.map(|_| true),
+        }
+    }
+
+    fn is_claimed(&self, subdevice: u32, line: u32) -> io::Result<bool> {
+        self.lock(libc::F_OFD_GETLK, subdevice, line, Claim::Drive).map(|kind| kind != libc::F_UNLCK)
+    }
+
+    fn calibration_file(&self) -> io::Result<PathBuf> {
+        let [driver, board] = self.identity()?.names().map(|name| name.replace('/', "-"));
+        let number = libc::minor(self.0.metadata()?.rdev());
+        // A comedilib that was built from its source has another prefix.
+        let [packaged, built] = ["", "/usr/local"].map(|prefix| {
+            PathBuf::from(format!("{prefix}/var/lib/comedi/calibrations/{driver}_{board}_comedi{number}"))
+        });
+        Ok(if built.exists() && !packaged.exists() { built } else { packaged })
+    }
+
     fn now(&self) -> i64 {
         Self::unix_time()
+    }
+
+    fn raw_time(&self) -> i64 {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `time` is valid for the write.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time) };
+        time.tv_sec * 1_000_000_000 + time.tv_nsec
     }
 
     fn pause(&self, time: Duration) {

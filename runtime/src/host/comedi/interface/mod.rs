@@ -1,15 +1,24 @@
 //! The kernel's Comedi interface, and the probe that describes a board through it.
 //!
-//! `qsc` compiles this folder too, so it uses nothing but `std` and `libc`.
+//! `qsc` compiles this folder too, so outside its tests it uses nothing but `std` and `libc`.
 
 pub mod abi;
 mod kernel;
+#[cfg(test)]
+#[allow(dead_code, reason = "the tests of the runtime and of the compiler each use a part")]
+pub mod model;
 pub mod probe;
 
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use kernel::Kernel;
+
+/// The most nanoseconds that an input can be given to settle.
+pub const LONGEST_SETTLING: u32 = 1_000_000;
+/// The error of a board that does not keep to its rate. No driver gives it.
+pub const WRONG_RATE: i32 = libc::EL2NSYNC;
 
 /// What paces the scans, or the conversions within one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +63,15 @@ pub enum Verdict {
     BadList,
 }
 
+/// What an open device asks of a line. The claim ends when the device is closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    None,
+    /// Others may read it too.
+    Read,
+    Drive,
+}
+
 /// One open device, call by call, and the clock beside it. Tests put a model of a board here.
 pub trait Driver: Send + 'static {
     fn identity(&self) -> io::Result<abi::DevInfo>;
@@ -62,23 +80,40 @@ pub trait Driver: Send + 'static {
     fn channel(&self, subdevice: u32, channel: u32) -> io::Result<(u32, Vec<abi::Range>)>;
     /// Returns the stage at which the command failed, or 0, and adjusts it.
     fn test(&self, command: &mut Command, list: &[u32]) -> io::Result<u32>;
-    /// Makes `subdevice` the one that `read` reads, with a buffer of at least `bytes`.
-    fn prepare(&self, subdevice: u32, bytes: u32) -> io::Result<()>;
+    /// Makes `subdevice` the one that `read` reads, with a buffer of at least `bytes`. Returns its size.
+    fn prepare(&self, subdevice: u32, bytes: u32) -> io::Result<u32>;
     fn start(&self, command: &Command, list: &[u32]) -> io::Result<()>;
     fn cancel(&self, subdevice: u32) -> io::Result<()>;
     /// Never blocks.
     fn read(&self, buffer: &mut [u8]) -> io::Result<usize>;
     /// A synchronous instruction. It may be called from a signal handler.
     fn instruct(&self, instruction: u32, subdevice: u32, channel: u32, data: &mut [u32]) -> io::Result<()>;
+    /// Switches the multiplexer to `channel`, waits for `settling` nanoseconds, and converts. No other
+    /// call comes between those.
+    fn read_settled(&self, subdevice: u32, channel: u32, settling: u32) -> io::Result<u32>;
+    /// Returns false if the claim of another open device stands against it.
+    fn claim(&self, subdevice: u32, line: u32, claim: Claim) -> io::Result<bool>;
+    /// Whether another open device has any claim on the line.
+    fn is_claimed(&self, subdevice: u32, line: u32) -> io::Result<bool>;
+    /// Where comedilib keeps the calibration of this very board.
+    fn calibration_file(&self) -> io::Result<PathBuf>;
     /// Nanoseconds since 1970, by a clock that never steps.
     fn now(&self) -> i64;
+    /// Nanoseconds by the host's oscillator, which no time service slews.
+    fn raw_time(&self) -> i64;
     fn pause(&self, time: Duration);
 
     /// Tests a command until the driver adjusts it no further.
     fn negotiate(&self, mut command: Command, list: &[u32]) -> io::Result<Verdict> {
         for _ in 0..8 {
+            let asked = command;
             match self.test(&mut command, list)? {
                 0 => return Ok(Verdict::Granted(command)),
+                // usbduxfast rounds its shortest period down to one that it refuses again.
+                3 if command == asked => match &mut command.convert {
+                    Trigger::Timer(period) => *period = period.saturating_add(1),
+                    Trigger::Follow | Trigger::Now => break,
+                },
                 3 | 4 => {}
                 5 => return Ok(Verdict::BadList),
                 _ => break,
@@ -103,6 +138,10 @@ pub fn explain(device: &str, error: &io::Error) -> String {
         ),
         Some(libc::EBUSY) => ("is busy with another scan", "stop the program that runs it; `fuser` names it"),
         Some(libc::ENOTTY | libc::EISDIR) => ("is no Comedi device", "give one such as /dev/comedi0"),
+        Some(WRONG_RATE) => (
+            "does not scan at the rate that its driver granted, so its times and frequencies would be wrong",
+            "find a `rate` that it keeps to within 0.1 %, and correct `tick` in the board's file",
+        ),
         _ => return format!("{device} failed: {error}; `dmesg` may say why"),
     };
     format!("{device} {what}; {fix}")

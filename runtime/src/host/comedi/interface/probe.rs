@@ -75,6 +75,9 @@ pub fn describe(driver: &impl Driver) -> io::Result<String> {
             let _ =
                 writeln!(text, "# The other {} have other ranges, and are left out.", info.n_chan - channels);
         }
+        if info.subd_flags & abi::SDF_SOFT_CALIBRATED != 0 {
+            text += "# It is calibrated in software. Run `comedi_soft_calibrate` on each target.\n";
+        }
         let references = references(&info);
         let ranges: Vec<String> = first.1.iter().copied().map(spell).collect();
         let names: Vec<&str> = references.iter().map(|(name, _)| *name).collect();
@@ -95,6 +98,17 @@ struct Scans<'a, D> {
     driver: &'a D,
     subdevice: u32,
     reference: Reference,
+}
+
+/// The triggers of scans and of conversions, for a period of the timer that paces them.
+type Timers = fn(u32) -> [Trigger; 2];
+
+fn first_channels(count: u32) -> Vec<[u32; 2]> {
+    (0..count).map(|channel| [channel, 0]).collect()
+}
+
+fn prime_from(least: u32) -> u32 {
+    (least..u32::MAX).find(|&number| (2..=number.isqrt()).all(|factor| number % factor != 0)).unwrap_or(least)
 }
 
 fn period(trigger: Trigger) -> Option<u32> {
@@ -119,45 +133,94 @@ impl<D: Driver> Scans<'_, D> {
 
     /// `None` if no timer of the board can pace a scan.
     fn describe(&self, info: &abi::SubdInfo, channels: u32, ranges: usize) -> io::Result<Option<String>> {
-        type Timers = fn(u32) -> [Trigger; 2];
         let ways: [(&str, Timers); 3] = [
             ("both", |period| [Trigger::Timer(period), Trigger::Timer(1)]),
             ("scan", |period| [Trigger::Timer(period), Trigger::Now]),
             ("conversion", |period| [Trigger::Follow, Trigger::Timer(period)]),
         ];
-        for (name, timers) in ways {
+        // A board that samples all channels at once may take a timer for conversions, and set it to 0.
+        let spaced = self.ask([MILLISECOND, MILLISECOND / 10].map(Trigger::Timer), &[[0, 0]])?;
+        let lacks_second_timer = spaced.is_some_and(|command| command.convert == Trigger::Timer(0));
+        for (mut name, timers) in ways.into_iter().skip(lacks_second_timer.into()) {
             let Some(usual) = self.ask(timers(MILLISECOND), &[[0, 0]])? else { continue };
-            let granted = |asked: u32| {
-                let command = self.ask(timers(asked), &[[0, 0]])?.ok_or(ErrorKind::InvalidData)?;
+            let granted_for = |asked: u32, entries: u32| {
+                let command =
+                    self.ask(timers(asked), &first_channels(entries))?.ok_or(ErrorKind::InvalidData)?;
                 io::Result::Ok(period(command.scan).or(period(command.convert)).unwrap_or(asked))
             };
+            let granted = |asked: u32| granted_for(asked, 1);
             let (shortest, longest) = (granted(1)?, granted(4000 * MILLISECOND)?);
-            let mut tick = 0;
+            let (mut tick, breadth) = (0, longest.saturating_sub(shortest).max(1));
             // Periods that share no factor, so that only the board's rounding gives them one.
             for step in 0..48 {
-                tick =
-                    greatest_divisor(granted(shortest.saturating_add(100_003 + 7919 * step * step))?, tick);
+                let beyond = (100_003 + 7919 * step * step) % breadth;
+                tick = greatest_divisor(granted(shortest.saturating_add(beyond))?, tick);
             }
-            // A driver may round the shortest conversion down to 0, which no plan asks for.
-            let timed = period(usual.convert).map_or(0, |convert| convert.max(tick));
-            let conversion = if name == "conversion" { shortest } else { timed };
-            let refuses = |entries| self.ask(timers(MILLISECOND), entries).map(|command| command.is_none());
-            let consecutive = channels > 2 && refuses(&[[0, 0], [2, 0]])?;
-            let one_range = channels > 1 && ranges > 1 && refuses(&[[0, 0], [1, 1]])?;
+            let (rules, widest) = self.list_rules(timers, info, channels, ranges)?;
+            let conversion = match (name, granted_for(1, widest)?) {
+                // A driver may round the shortest conversion down to 0, which no plan asks for.
+                ("both", _) => period(usual.convert).map_or(0, |convert| convert.max(tick)),
+                ("conversion", each) => each,
+                (_, all) if all > shortest => {
+                    name = "burst";
+                    all.div_ceil(widest)
+                }
+                _ => 0,
+            };
+            // Two counters in a row cannot count to a prime. One alone may do up to 16 bits.
+            let mut is_cascaded = false;
+            for count in [shortest / tick.max(1) + 4, 1 << 16].map(prime_from) {
+                if let Some(prime) =
+                    count.checked_mul(tick).filter(|prime| (shortest..longest).contains(prime))
+                {
+                    is_cascaded |= granted(prime)? != prime;
+                }
+            }
             let bytes = if info.subd_flags & abi::SDF_LSAMPL == 0 { 2 } else { 4 };
             return Ok(Some(format!(
-                "\n[subdevice.scan]\ntimers = \"{name}\"\ntick = \"{tick} ns\"\nconversion = \"{conversion} ns\"\n\
-                 shortest = \"{shortest} ns\"\nlongest = \"{longest} ns\"\nentries = {}\nconsecutive = {consecutive}\n\
-                 one_range = {one_range}\nsample_bytes = {bytes}\n\
+                "\n[subdevice.scan]\ntimers = \"{name}\"\ntick = \"{tick} ns\"\n{}conversion = \"{conversion} ns\"\n\
+                 shortest = \"{shortest} ns\"\nlongest = \"{longest} ns\"\n{rules}sample_bytes = {bytes}\n\
                  # Twice the longest wait for a scan in a trial of one second. A loaded machine may need more.\n\
                  delivery = \"{} us\"\n\
                  # Assumed, not measured: scans closer together than this come in blocks of so many bytes.\n\
                  shortest_wake = \"50 us\"\nblock_bytes = 4096\n",
-                info.len_chanlist,
+                if is_cascaded { "cascaded = true\n" } else { "" },
                 2 * self.longest_wait(&usual, bytes)? / 1000 + 1,
             )));
         }
         Ok(None)
+    }
+
+    /// The keys that say which lists the driver takes, and the most channels that it took.
+    fn list_rules(
+        &self,
+        timers: Timers,
+        info: &abi::SubdInfo,
+        channels: u32,
+        ranges: usize,
+    ) -> io::Result<(String, u32)> {
+        let takes = |scans: &Self, entries: &[[u32; 2]]| {
+            scans.ask(timers(MILLISECOND), entries).map(|command| command.is_some())
+        };
+        let (most, mut lengths) = (channels.min(info.len_chanlist), vec![1]);
+        for length in 2..=most {
+            lengths.extend(takes(self, &first_channels(length))?.then_some(length));
+        }
+        let consecutive = most > 1 && channels > 2 && !takes(self, &[[0, 0], [2, 0]])?;
+        let one_range = most > 1 && ranges > 1 && !takes(self, &[[0, 0], [1, 1]])?;
+        let mut rules = format!("entries = {}\n", info.len_chanlist);
+        if (lengths.len() as u32) < most {
+            let _ = writeln!(rules, "lengths = {lengths:?}");
+        }
+        let _ = writeln!(rules, "consecutive = {consecutive}\none_range = {one_range}");
+        if channels > 1 && !takes(self, &[[1, 0]])? {
+            rules += "from_zero = true\n";
+        }
+        let paired = Self { reference: Reference::Differential, ..*self };
+        if consecutive && !takes(&paired, &first_channels(2))? && takes(&paired, &[[0, 0], [2, 0]])? {
+            rules += "differential_pairs = true\n";
+        }
+        Ok((rules, lengths[lengths.len() - 1]))
     }
 
     /// Runs a scan of one channel. Returns the nanoseconds by which the oldest scan of a delivery

@@ -1,17 +1,20 @@
 //! What the kernel's test driver cannot show, against the model of a board.
 
-use std::sync::Arc;
+mod calibration;
+mod clock;
+mod lines;
+mod outputs;
 
 use super::acquisition::Acquisition;
-use super::actuator::Actuator;
+use super::interface::model::{self, Model};
 use super::interface::probe;
-use super::model::{self, Model};
+use super::terminals::Terminals;
 use super::*;
 use crate::host::shared::Shared;
 use crate::host::turn::{Moment, Step};
 use crate::host::{Assumptions, Decode, Encode, Epoch, FieldReader, FieldWriter, Plan, SinkPlan};
-use crate::ring::{End, Pace, Reader, Ring, Writer};
-use crate::{Row, Time, Tuple};
+use crate::ring::{Pace, Reader, Ring, Writer};
+use crate::{Time, Tuple};
 
 const MS: i64 = 1_000_000;
 const ORIGIN: Time = Time(100 * MS + 300_000);
@@ -49,11 +52,32 @@ fn analog(subdevice: u32, number: u32, maxdata: u32) -> Channel {
     }
 }
 
+fn line(channel: Channel, safe: f64) -> Line {
+    Line { column: 0, channel, scale: 1.0, offset: 0.0, limits: [-10.0, 10.0], safe, holds: false }
+}
+
+fn outputs(lines: Vec<Line>) -> Outputs {
+    Outputs { board: BOARD, lines: lines.leak(), hold: Span::ZERO, expiry: Span(20 * MS) }
+}
+
+/// Claims `lines`, and makes them safe.
+fn secure(model: &Model, lines: Vec<Line>) -> Result<Terminals<Model>, String> {
+    let claimed = Terminals::claim(model.clone(), Box::leak(Box::new(outputs(lines))));
+    claimed.and_then(|own| own.secure().map(|()| own)).map_err(|objection| objection.explain(BOARD.device))
+}
+
 /// A run of one scan at 1 kHz, and of one sink.
 fn run(channels: [Channel; 2], stream: Option<Stream>) -> &'static Shared {
-    let clock = stream.as_ref().map(|_| 0);
-    let scan =
-        Scan { board: BOARD, channels: channels.to_vec().leak(), grid: Grid::new(1000, 1), clock, stream };
+    run_of(plan_of(channels, stream))
+}
+
+fn plan_of(channels: [Channel; 2], stream: Option<Stream>) -> Scan {
+    let (clock, channels) = (stream.as_ref().map(|_| 0), channels.to_vec().leak());
+    Scan { board: BOARD, channels, grid: Grid::new(1000, 1), clock, settling: Span::ZERO, stream }
+}
+
+fn run_of(scan: Scan) -> &'static Shared {
+    let clock = scan.clock;
     let (epoch, delay_bound) = (Epoch::Unix, Span(10 * MS));
     let sink = SinkPlan {
         name: "",
@@ -82,6 +106,7 @@ fn run(channels: [Channel; 2], stream: Option<Stream>) -> &'static Shared {
         tasks: &[],
         replay_only: false,
         stop_on_breach: false,
+        watchdog: None,
         stack_bytes: 0,
         backfill: None,
         state_bytes: 0,
@@ -101,7 +126,15 @@ fn ring() -> (Writer<Pair>, Reader<Pair>) {
 
 fn stream(model: &Model) -> Stream {
     let sample_bytes = if model.state().is_wide { 4 } else { 2 };
-    Stream { command: COMMAND, sample_bytes, buffer_bytes: 0, skew: Span(2000), wait: Span(MS) }
+    Stream {
+        command: COMMAND,
+        sample_bytes,
+        buffer_bytes: 0,
+        skew: Span(2000),
+        wait: Span(MS),
+        overwrites: false,
+        slips: true,
+    }
 }
 
 /// An acquisition, with the task that releases it.
@@ -134,7 +167,7 @@ impl Rig {
     fn turns(&mut self, count: usize) -> Vec<(Tuple<Pair>, i64)> {
         let mut tuples = Vec::new();
         for _ in 0..count {
-            let release = self.shared.plan.scans[0].grid.ticks(101).time() - ORIGIN;
+            let release = Time(101 * MS) - ORIGIN;
             let release = Span(release.0 + self.turns * self.period);
             let now =
                 self.model.state().now.max((ORIGIN + release + self.shared.offset(Some(0))).0 + self.latency);
@@ -178,7 +211,7 @@ fn a_drifting_board_builds_no_backlog() {
     for drift in [-300e-6, -100e-6, 100e-6, 300e-6] {
         let model = Model::new();
         model.state().drift = drift;
-        let mut rig = Rig::scanning(&model, stream(&model)).unwrap();
+        let mut rig = Rig::scanning(&model, Stream { slips: false, ..stream(&model) }).unwrap();
         let tuples = rig.turns(60_000);
         let first = (100..104).find(|&number| tuples[0].0.row == scan(number, 0xffff)).unwrap();
         for (index, (tuple, read_at)) in (0..).zip(&tuples) {
@@ -233,6 +266,43 @@ fn an_overrun_is_a_gap_of_just_the_scans_that_were_lost() {
     let (stats, all) = (&rig.shared.scans[0], (rows[rows.len() - 1].time - rows[0].time).0 / MS + 1);
     assert_eq!((stats.overruns.count(), stats.lost.count()), (1, all as u64 - rows.len() as u64));
     assert!(stats.lost.count() >= 800 && all > 2000);
+}
+
+#[test]
+fn what_dma_has_overwritten_never_passes_as_data() {
+    // The buffer holds 200 ms. `overwrites` is what the plan knows of the board.
+    let run = |stall: i64, overwrites: bool| {
+        let model = Model::new();
+        model.state().capacity = 200;
+        model.state().overwrites = true;
+        let mut rig = Rig::scanning(&model, Stream { overwrites, ..stream(&model) }).unwrap();
+        let mut tuples = rig.turns(10);
+        model.state().now += stall * MS;
+        tuples.extend(rig.turns(200));
+        let rows = || tuples.iter().map(|(tuple, _)| tuple).filter(|tuple| !tuple.is_gap());
+        let wrong = rows().filter(|tuple| tuple.row != scan(tuple.time.0 / MS, 0xffff)).count();
+        let all = (tuples[tuples.len() - 1].0.time - tuples[0].0.time).0 / MS + 1;
+        assert_eq!(rig.shared.scans[0].lost.count(), all as u64 - rows().count() as u64);
+        (wrong, tuples.len() - rows().count())
+    };
+    assert_eq!(run(1000, false), (30, 1));
+    for stall in (150..260).chain([1000]) {
+        let (wrong, gaps) = run(stall, true);
+        assert!(wrong == 0 && (stall >= 190 || gaps == 0) && (stall <= 200 || gaps == 1), "{stall} ms");
+    }
+}
+
+#[test]
+fn a_polled_input_settles_before_it_is_converted() {
+    for (settling, is_right) in [(0, false), (10_000, true)] {
+        let model = Model::new();
+        model.state().settling = 5000;
+        let channels = [0, 1].map(|number| analog(0, number, 0xffff));
+        let shared = run_of(Scan { settling: Span(settling), ..plan_of(channels, None) });
+        let tuples = Rig::new(&model, shared, MS).unwrap().turns(20);
+        assert_eq!(tuples.len(), 20);
+        assert!(tuples.iter().all(|(tuple, _)| (tuple.row == scan(tuple.time.0 / MS, 0xffff)) == is_right));
+    }
 }
 
 #[test]
@@ -314,102 +384,6 @@ fn digital_lines_are_made_inputs_and_read_beyond_the_first_32() {
         assert_eq!(rig.turns(1)[0].0.row, row);
     }
     assert_eq!(rig.shared.scans[0].clipped[0].count(), 0);
-}
-
-/// A sink with an analog line in tenths of a volt, safe at −5 V, and a digital one that is safe when high.
-struct Valve {
-    model: Model,
-    shared: &'static Shared,
-    step: Actuator<Pair, Model>,
-    writer: Writer<Pair>,
-}
-
-impl Valve {
-    fn new(hold: i64) -> Self {
-        let (model, channel, (writer, reader)) = (Model::new(), analog(1, 1, 0xffff), ring());
-        let opening =
-            Line { column: 0, channel, scale: 10.0, offset: 100.0, limits: [100.0, 150.0], safe: 50.0 };
-        let channel = Channel::digital(2, Kind::DigitalIo, 33);
-        let brake = Line { column: 1, channel, scale: 1.0, offset: 0.0, limits: [0.0, 1.0], safe: 1.0 };
-        let lines = vec![opening, brake].leak();
-        let outputs =
-            Box::leak(Box::new(Outputs { board: BOARD, lines, hold: Span(hold), expiry: Span(20 * MS) }));
-        let shared = run([channel; 2], None);
-        assert!(outputs.secure(&model).is_ok());
-        let step = Actuator::new(shared, 0, outputs, Arc::new(model.clone()), reader);
-        Self { model, shared, step, writer }
-    }
-
-    fn give(&mut self, tuple: Tuple<Pair>) {
-        assert!(self.writer.push(Tuple { time: ORIGIN + Span(tuple.time.0 * MS), ..tuple }));
-    }
-
-    /// The volts and the digital level after a turn at `millis`.
-    fn at(&mut self, millis: i64) -> (f64, bool) {
-        self.writer.finish();
-        self.shared.set_elapsed(Span(millis * MS));
-        self.step.step(Moment::Release(Span(millis * MS)));
-        let state = self.model.state();
-        ((1000.0 * volts(state.writes.last().unwrap().2, 0xffff)).round() / 1000.0, state.lines == 1 << 33)
-    }
-}
-
-#[test]
-fn outputs_are_safe_whenever_there_is_no_value() {
-    const SAFE: (f64, bool) = (-5.0, true);
-    let mut valve = Valve::new(0);
-    assert_eq!(valve.at(0), SAFE);
-    let steps = [
-        (Tuple::new(Time(1), [125.0, 0.0]), (2.5, false)),
-        (Tuple::new(Time(2), [f64::NAN, 0.0]), (-5.0, false)),
-        (Tuple::new(Time(3), [f64::INFINITY, f64::NAN]), (5.0, true)),
-        (Tuple::new(Time(4), [-3.0, 0.0]), (0.0, false)),
-        (Tuple::gap(Time(5)), SAFE),
-        (Tuple::new(Time(6), [110.0, 0.0]), (1.0, false)),
-    ];
-    for (tuple, wanted) in steps {
-        valve.give(tuple);
-        assert_eq!(valve.at(tuple.time.0), wanted);
-    }
-    assert_eq!([25, 26, 27].map(|millis| valve.at(millis)), [(1.0, false), SAFE, SAFE]);
-    valve.give(Tuple::new(Time(30), [120.0, 0.0]));
-    assert_eq!(valve.at(30), (2.0, false));
-    valve.writer.close(End { last: ORIGIN, until: ORIGIN, broken: false });
-    assert_eq!(valve.at(31), SAFE);
-    let stats = &valve.shared.sinks[0];
-    assert_eq!([&stats.written, &stats.clamped, &stats.timeouts].map(|counter| counter.count()), [7, 2, 1]);
-}
-
-#[test]
-fn values_that_expired_in_a_stall_never_reach_a_line() {
-    let mut valve = Valve::new(0);
-    let before = valve.model.state().writes.len();
-    (1..=3).for_each(|n| valve.give(Tuple::new(Time(n), [150.0, 0.0])));
-    valve.give(Tuple::new(Time(40), [120.0, 0.0]));
-    assert_eq!(valve.at(50), (2.0, false));
-    let stats = &valve.shared.sinks[0];
-    assert_eq!(
-        (valve.model.state().writes.len() - before, stats.written.count(), stats.stale.count()),
-        (1, 1, 3)
-    );
-}
-
-#[test]
-fn a_constant_delay_spreads_values_that_came_together() {
-    let mut valve = Valve::new(5 * MS);
-    (1..=3).for_each(|n| valve.give(Tuple::new(Time(n), [100.0 + 10.0 * n as f64, 1.0])));
-    assert_eq!([3, 5, 6, 7, 8].map(|millis| valve.at(millis).0), [-5.0, -5.0, 1.0, 2.0, 3.0]);
-    assert_eq!(valve.shared.sinks[0].max_delay.load(std::sync::atomic::Ordering::Relaxed), 5 * MS);
-}
-
-#[test]
-fn a_failed_write_stops_the_run_and_counts_its_rows() {
-    let mut valve = Valve::new(0);
-    valve.model.state().fault = Some(libc::ENODEV);
-    (1..=3).for_each(|n| valve.give(Tuple::new(Time(n), Pair::NULL)));
-    [3, 4].into_iter().for_each(|millis| _ = valve.at(millis));
-    assert!(valve.shared.is_asked_to_stop());
-    assert_eq!(valve.shared.sinks[0].unwritten.count(), 3);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What a board can do: a built-in description, or a file that a probe wrote.
 
+mod drivers;
+
 use num_traits::CheckedMul;
 
 use super::Companions;
@@ -10,8 +12,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::units::{self, Span};
 
 const BUILT_IN: [(&str, &str); 2] = [
-    ("comedi-test", include_str!("../../boards/comedi-test.toml")),
-    ("ni-pci-6024e", include_str!("../../boards/ni-pci-6024e.toml")),
+    ("comedi-test", include_str!("../../../boards/comedi-test.toml")),
+    ("ni-pci-6024e", include_str!("../../../boards/ni-pci-6024e.toml")),
 ];
 
 #[derive(Debug, PartialEq)]
@@ -19,6 +21,8 @@ pub struct Board {
     pub driver: String,
     pub name: String,
     pub subdevices: Vec<Subdevice>,
+    /// How long a call on its driver waits for the bus, if that is USB.
+    pub usb_call: Option<Span>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -30,6 +34,10 @@ pub struct Subdevice {
     pub maxdata: u32,
     pub ranges: Vec<Range>,
     pub references: Vec<Reference>,
+    /// Whether its analog outputs have one range between them.
+    pub one_range: bool,
+    /// The digital lines that have one direction together, where that is known.
+    pub ports: &'static [std::ops::Range<u32>],
     /// `None` if it can only be read synchronously.
     pub scan: Option<Scanning>,
 }
@@ -40,6 +48,8 @@ pub enum Timers {
     Both,
     /// It samples all channels at once.
     Scan,
+    /// It converts the channels of a scan one after another, at a pace of its own.
+    Burst,
     /// Conversions follow each other evenly, from scan to scan.
     Conversion,
 }
@@ -49,13 +59,22 @@ pub struct Scanning {
     pub timers: Timers,
     /// Periods are multiples of it.
     pub tick: Span,
+    /// Whether two counters in a row count the ticks, so that their number has to be a product.
+    pub cascaded: bool,
+    /// Where scans are tied to USB's frames: for lists up to each length, what their period is a multiple of.
+    pub frames: &'static [(usize, Span)],
     /// The shortest time between conversions.
     pub conversion: Span,
     /// The range of the timer that paces scans.
     pub shortest: Span,
     pub longest: Span,
     pub entries: usize,
+    /// The lengths that a list can have, unless it can have any.
+    pub lengths: Option<Vec<usize>>,
     pub consecutive: bool,
+    pub from_zero: bool,
+    /// Whether a differential input is an even channel together with the next.
+    pub differential_pairs: bool,
     pub one_range: bool,
     pub sample_bytes: u64,
     /// The longest from the end of a scan, or of a block, until it can be read.
@@ -63,6 +82,8 @@ pub struct Scanning {
     /// Scans that are closer together come in blocks.
     pub shortest_wake: Span,
     pub block_bytes: u64,
+    /// Whether it goes on writing to a full buffer.
+    pub overwrites: bool,
 }
 
 pub fn is_built_in(name: &str) -> bool {
@@ -108,11 +129,12 @@ fn parse(text: &str) -> Result<Board> {
         }
         subdevices.push(next);
     }
-    Ok(Board {
+    Ok(drivers::complete(Board {
         driver: root.require("driver", "\"ni_pcimio\"")?.text()?.into(),
         name: root.require("board", "\"pci-6024e\"")?.text()?.into(),
         subdevices,
-    })
+        usb_call: None,
+    }))
 }
 
 fn subdevice(table: &Table) -> Result<Subdevice> {
@@ -125,6 +147,8 @@ fn subdevice(table: &Table) -> Result<Subdevice> {
         maxdata: 1,
         ranges: Vec::new(),
         references: Vec::new(),
+        one_range: false,
+        ports: &[],
         scan: None,
     };
     if !kind.is_analog() {
@@ -153,11 +177,17 @@ fn subdevice(table: &Table) -> Result<Subdevice> {
 }
 
 fn scanning(table: &Table, maxdata: u32) -> Result<Scanning> {
-    const TIMERS: [(&str, Timers); 3] =
-        [("both", Timers::Both), ("scan", Timers::Scan), ("conversion", Timers::Conversion)];
-    let limits =
-        ["timers", "tick", "conversion", "shortest", "longest", "entries", "consecutive", "one_range"];
-    table.only(&[&limits[..], &["sample_bytes", "delivery", "shortest_wake", "block_bytes"]].concat())?;
+    const TIMERS: [(&str, Timers); 4] = [
+        ("both", Timers::Both),
+        ("scan", Timers::Scan),
+        ("burst", Timers::Burst),
+        ("conversion", Timers::Conversion),
+    ];
+    let periods = ["timers", "tick", "cascaded", "conversion", "shortest", "longest"];
+    let lists = ["entries", "lengths", "consecutive", "from_zero", "differential_pairs", "one_range"];
+    table.only(
+        &[&periods[..], &lists, &["sample_bytes", "delivery", "shortest_wake", "block_bytes"]].concat(),
+    )?;
     // A command has 32 bits for a period.
     let period = |key: &str, read: fn(&Value) -> Result<Span>| {
         Ok(read(table.require(key, "\"5 us\"")?)?.min(Span(u32::MAX.into())))
@@ -167,11 +197,18 @@ fn scanning(table: &Table, maxdata: u32) -> Result<Scanning> {
     let scanning = Scanning {
         timers: table.require("timers", "\"both\"")?.choice(&TIMERS)?,
         tick: period("tick", |value| value.positive_span())?,
+        cascaded: flag("cascaded")?,
+        frames: &[],
         conversion: period("conversion", |value| value.span())?,
         shortest: period("shortest", |value| value.positive_span())?,
         longest: period("longest", |value| value.positive_span())?,
         entries: table.require("entries", "16")?.count(1..=u32::MAX.into())? as usize,
+        lengths: table.optional("lengths", |all| {
+            all.list("counts", |one| Ok(one.count(1..=u32::MAX.into())? as usize))
+        })?,
         consecutive: flag("consecutive")?,
+        from_zero: flag("from_zero")?,
+        differential_pairs: flag("differential_pairs")?,
         one_range: flag("one_range")?,
         sample_bytes: Some(bytes.count(2..=4)?)
             .filter(|&count| count == 4 || count == 2 && maxdata <= u16::MAX.into())
@@ -179,6 +216,7 @@ fn scanning(table: &Table, maxdata: u32) -> Result<Scanning> {
         delivery: table.require("delivery", "\"1 ms\"")?.span()?,
         shortest_wake: table.optional("shortest_wake", Value::span)?.unwrap_or_default(),
         block_bytes: table.optional("block_bytes", |value| value.count(1..=1 << 30))?.unwrap_or(4096),
+        overwrites: false,
     };
     if scanning.longest < scanning.shortest.max(scanning.tick) {
         let longest = table.require("longest", "\"1 s\"")?;
