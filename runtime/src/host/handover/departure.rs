@@ -13,7 +13,7 @@ use crate::host::feed::Pump;
 use crate::host::outlet::{Drain, Flush};
 use crate::host::report::{breaches, omissions};
 use crate::host::turn::{Moment, Task};
-use crate::host::{Epoch, Failure, Plan, Run, comedi, sys};
+use crate::host::{Epoch, Failure, Plan, Run, comedi, sys, watchdog};
 use crate::{Span, State, Time};
 
 /// Sources that are further behind than they can make up for in this time keep their backlog.
@@ -105,6 +105,7 @@ impl Departure {
     /// Lets go of what the replacement does not go on with.
     fn release(&self, run: &Run, parts: &mut Parts) {
         comedi::release(|outputs| !self.replacement.has(&outputs.item()));
+        watchdog::release(|item| self.replacement.has(item));
         let outlets = parts.outlets.iter_mut().zip(&run.targets);
         outlets
             .filter(|(_, target)| !self.replacement.has(&target.item))

@@ -62,6 +62,7 @@ pub fn answer(plan: &Plan, options: &Options) -> String {
         .chain(sources)
         .chain(files)
         .chain(outputs)
+        .chain(plan.watchdog.map(|watchdog| watchdog.item()))
         .chain(net::source_items(plan, options).into_iter().map(|(_, item)| item))
         .chain(plan.sinks.iter().filter_map(|sink| net::sink_item(plan, sink)))
         .map(|line| line + "\n")

@@ -30,6 +30,7 @@ const EMPTY: Plan = Plan {
     tasks: &[],
     replay_only: false,
     stop_on_breach: false,
+    watchdog: None,
     stack_bytes: 0,
     backfill: None,
     state_bytes: 0,
