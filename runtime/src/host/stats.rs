@@ -113,6 +113,8 @@ pub struct ScanStats {
     pub overruns: Counter,
     /// The instants without a scan.
     pub lost: Counter,
+    /// The scans that were dropped or repeated to keep to the host's clock.
+    pub slipped: Counter,
     /// For each entry, its samples at an end of the range.
     pub clipped: Vec<Counter>,
     pub fault: Fault,

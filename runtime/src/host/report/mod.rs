@@ -68,7 +68,7 @@ fn rows_read(stats: &SourceStats) -> u64 {
 }
 
 /// What a source counts beside the tuples that it read.
-fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static str, u64); 6] {
+fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static str, u64); 7] {
     let clipped = plan.scan.map_or(0, |(scan, entries)| {
         entries.iter().map(|&entry| shared.scans[scan].clipped[entry].count()).sum()
     });
@@ -79,6 +79,7 @@ fn counts(shared: &Shared, plan: &SourcePlan, stats: &SourceStats) -> [(&'static
         ("bridged", stats.bridged.count()),
         ("gaps", stats.gaps.count()),
         ("clipped", clipped),
+        ("slipped", plan.scan.map_or(0, |(scan, _)| shared.scans[scan].slipped.count())),
     ]
 }
 
@@ -176,6 +177,9 @@ impl Report {
         for (plan, stats) in plan.sources.iter().zip(&shared.sources) {
             let _ = write!(text, "  source {}: {} read", plan.name, rows_read(stats));
             list(&mut text, counts(shared, plan, stats));
+            if plan.scan.is_some_and(|(scan, _)| shared.scans[scan].slipped.count() > 0) {
+                text += " to keep to the host's clock (clock = \"board\" keeps every scan)";
+            }
             list(&mut text, stats.socket.counts(true));
             text += &stats.nulls.summary();
             if let Some(file) = stats.recording.file.get() {
