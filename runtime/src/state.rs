@@ -7,7 +7,7 @@
 use crate::{Kind, Row, Span, Time, Tuple};
 
 /// Of the states of steps. The first is that of version 0.1.0. The second adds the warm-up of an alarm,
-/// the windows that an aggregate has counted, and the target of a `slew`.
+/// the windows that an aggregate has counted, the target of a `slew`, and the slips of a scan.
 pub const REVISION: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

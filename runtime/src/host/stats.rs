@@ -244,6 +244,9 @@ impl ScanStats {
     pub fn pass(&self, tape: &mut Tape) {
         atomics!(tape, self.offset);
         [&self.overruns, &self.lost].into_iter().chain(&self.clipped).for_each(|counter| counter.pass(tape));
+        if tape.revision >= 2 {
+            self.slipped.pass(tape);
+        }
     }
 }
 
