@@ -162,3 +162,35 @@ fn rates_far_apart_end_with_the_fuel_and_say_so() {
     assert!(report::json(&analysis, &findings, 0)["sinks"]["out"]["max_delay_s"].is_null());
     assert!(report::text(&analysis, &findings).contains("limit of work"));
 }
+
+/// A slow read of 0.5 ms holds the mutex when the output's task is released.
+#[test]
+fn a_response_time_without_blocking_is_missed() {
+    let mut analysis = analysed(
+        r#"
+        source.demand = { kind = "simulate", rate = "1 kHz", class = "step", columns.x = { type = "f64", signal = "t" } }
+        sink.log = { from = "probe", kind = "discard" }
+        [source.probe]
+        kind = "comedi"
+        device = "/dev/comedi0"
+        board = "ni-pci-6024e"
+        acquisition = "polled"
+        convert = "450 us"
+        rate = "97 Hz"
+        class = "continuous"
+        columns.x = { type = "f64", channel = 0, range = "±10 V" }
+        [sink.valve]
+        from = "demand"
+        kind = "comedi"
+        device = "/dev/comedi0"
+        board = "ni-pci-6024e"
+        columns.x = { channel = 0, safe = 0 }
+        "#,
+    );
+    faultless(&analysis);
+    let index = analysis.schedule.grouping.task_of[step(&analysis, "valve")];
+    let task = &mut analysis.schedule.tasks[index];
+    assert_eq!(task.blocking, Span::micros(500));
+    task.response = task.response - task.blocking;
+    assert!(simulate(&analysis, 0, EFFORT).tasks[index].misses > 0);
+}
