@@ -210,12 +210,18 @@ fn source(source: &Source) -> String {
         Origin::Terminal(terminal) => format!("terminal {}", terminal.channel.value),
     });
     let time = source.time.iter().map(|time| format!("{} {}", cell(&time.cell), unit(time.unit)));
+    let time = time.chain(source.is_pipe.then(|| "arrival".into()));
+    // What a socket does about a malformed row is no part of its state.
+    let own = Dialect {
+        skips_bad_rows: source.dialect.skips_bad_rows && source.socket.is_none(),
+        ..source.dialect.clone()
+    };
     // Any `disorder` can go on from any other, so its place is empty.
     let spans = [Span::ZERO, source.max_gap, source.offset.map(|offset| offset.span).unwrap_or_default()];
     list([
         source.path.clone().or(source.socket.as_ref().map(socket)).unwrap_or_default(),
         list(places),
-        list(time.chain((source.dialect != Dialect::default()).then(|| dialect(&source.dialect)))),
+        list(time.chain((own != Dialect::default()).then(|| dialect(&own)))),
         list(spans.map(|span| span.0.to_string())),
     ])
 }

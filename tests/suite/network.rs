@@ -1,5 +1,8 @@
 //! UDP, through one executable. The system test has MQTT, since that needs a broker.
 
+mod pipes;
+mod tags;
+
 use std::fs;
 use std::net::{SocketAddr, UdpSocket};
 use std::path::PathBuf;
@@ -46,6 +49,7 @@ time = { unit = "us" }
 link_delay = "2 s"
 rate = "100 Hz"
 class = "continuous"
+on_bad_row = "stop"
 columns = { volts = { type = "i16", scale = 0.5 } }
 
 [source.level]
@@ -53,6 +57,7 @@ kind = "udp"
 address = "{level}"
 format = "influx"
 measurement = "tank"
+on_bad_row = "skip"
 timeout = "200 ms"
 rate = "10 Hz"
 class = "step"
@@ -194,7 +199,6 @@ fn every_format_passes_and_its_recording_replays() {
         [&(1000 * (now + 10 * step)).to_be_bytes()[..], &(step as i16 - 1).to_be_bytes()].concat()
     };
     live.send("wave", [0, 1, 2, 7].map(record).concat());
-    live.send("wave", [0; 11]);
     live.send("level", "pump litres=1\ntank,site=a litres=12i,other=\"x\"\ntank litres=full");
     live.send("events", r#"[{"n": 1, "note": "é\n"}, {"n": 2.5}, {"n": 3}]"#);
 
@@ -225,8 +229,11 @@ fn every_format_passes_and_its_recording_replays() {
         live.rows("wave").len() == 6
             && live.rows("level").iter().skip_while(|row| row.1.is_empty()).count() == 2
     });
+    until(|| live.folder.read("said").matches("skipped a malformed row").count() == 6);
     let (finished, report) = live.stop();
-    finished.exits(0).says(&["4 malformed", "`2.5`", "11 bytes", "`full`"]);
+    let finished =
+        finished.exits(3).says(&["4 malformed", "`2.5`", "`full`", "`timed` on_bad_row = \"skip\""]);
+    assert!(!finished.stderr.contains("`level` on_bad_row"), "{}", finished.stderr);
     let wave = [(0, "-0.5"), (10, "0.0"), (20, "0.5"), (30, ""), (70, "3.0"), (80, "")];
     assert_eq!(
         live.rows("wave"),
@@ -241,7 +248,7 @@ fn every_format_passes_and_its_recording_replays() {
     assert!((now as f64 / 1e3 - 0.05..unix_millis() as f64 / 1e3).contains(filled));
     let counts =
         SOURCES.map(|name| ["read", "malformed"].map(|key| report["sources"][name][key].as_u64().unwrap()));
-    assert_eq!(counts, [[2, 1], [2, 4], [4, 1], [1, 1]]);
+    assert_eq!(counts, [[2, 1], [2, 4], [4, 0], [1, 1]]);
     assert!(report["tasks"].as_array().unwrap().iter().all(|task| task["allocations"] == 0), "{report}");
 
     let files = ["events", "counts", "wave", "level"].map(|sink| format!("{sink}.csv"));
@@ -297,6 +304,33 @@ fn what_the_kernel_drops_and_what_comes_late_is_counted() {
         "{read} and {lost}"
     );
     assert!(breaches(&report).contains(&"socket_overrun at events".into()));
+}
+
+#[test]
+fn what_comes_during_a_stall_keeps_its_time_and_a_bad_row_can_end_the_run() {
+    let mut live = Live::start(&["--no-monitor", "--duration=1h", "--record=run"]);
+    live.signal("-STOP");
+    until(|| fs::read_to_string(format!("/proc/{}/stat", live.child.id())).unwrap().contains(") T "));
+    let send = |litres| {
+        sleep(Duration::from_millis(100));
+        let before = unix_millis();
+        live.send("level", format!("tank litres={litres}"));
+        before..=unix_millis() + 1
+    };
+    let sent: Vec<_> = (0..6).map(send).collect();
+    live.send("level", "tank litres=full\n".repeat(500));
+    live.signal("-CONT");
+    until(|| live.rows("level").iter().any(|row| row.1 == "5.0"));
+    live.send("wave", [0; 11]);
+    let (code, said) = (live.child.wait().unwrap().code(), live.folder.read("said"));
+    assert!(code == Some(1) && said.contains("11 bytes") && said.contains("500 malformed"), "{said}");
+    assert_eq!(said.matches("skipped a malformed row").count(), 5, "{said}");
+    let rows = Vec::from_iter(live.rows("level").into_iter().filter(|row| !row.1.is_empty()));
+    let is_kept = |((time, _), sent): (&(f64, _), &std::ops::RangeInclusive<i64>)| {
+        sent.contains(&((time * 1e3).round() as i64))
+    };
+    assert!(rows.len() == 6 && rows.iter().zip(&sent).all(is_kept), "{rows:?} against {sent:?}");
+    assert_eq!(live.folder.json("report.json")["sources"]["level"]["restamped"], 0);
 }
 
 #[test]

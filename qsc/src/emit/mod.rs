@@ -21,6 +21,7 @@ mod rows;
 mod rules;
 mod service;
 mod summary;
+mod tags;
 mod taps;
 mod tuning;
 mod wiring;

@@ -3,10 +3,11 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Emitter, Module, doc, number, optional, span};
+use super::{Emitter, Module, doc, number, optional, span, tags};
 use crate::envelope;
 use crate::lower::{StepId, Work};
-use crate::plan::socket::{Broker, Credentials, Format, Socket};
+use crate::plan::socket::{Broker, Credentials, Format, Socket, Spool, Will};
+use crate::plan::{Source, SourceKind};
 use crate::query::Node;
 
 /// What the kernel takes to keep a small datagram.
@@ -45,7 +46,15 @@ fn broker(broker: &Broker) -> TokenStream {
         }));
         quote!(Tls { ca: #ca, identity: #identity })
     }));
-    quote!(Broker { topic: #topic, is_exactly_once: #is_exactly_once, is_retained: #is_retained, client_id: #client_id, credentials: #credentials, tls: #tls })
+    let will = optional(broker.will.as_ref().map(
+        |Will { topic, message, online }| quote!(Will { topic: #topic, message: #message, online: #online }),
+    ));
+    let spool = optional(broker.spool.as_ref().map(|spool| {
+        let (folder, bytes, is_default) =
+            (&spool.folder, number(spool.max_size.0), *spool == Spool::default());
+        quote!(Spool { folder: #folder, max_bytes: #bytes, is_default: #is_default })
+    }));
+    quote!(Broker { topic: #topic, is_exactly_once: #is_exactly_once, is_retained: #is_retained, client_id: #client_id, credentials: #credentials, tls: #tls, will: #will, spool: #spool })
 }
 
 fn endpoint(socket: &Socket) -> TokenStream {
@@ -75,29 +84,35 @@ impl Emitter<'_> {
     }
 
     pub(super) fn network(&self) -> Module {
+        let (query, keys) =
+            (&self.analysis.query, std::cell::LazyCell::new(|| tags::of(&self.analysis.query)));
         let items = self.sockets().map(|(id, node, socket)| {
             let (name, endpoint) = (self.names.global(id, "socket"), endpoint(socket));
             let Some(source) = node.as_source() else {
-                let columns = node.schema.0.iter().enumerate();
-                let tags = columns.filter(|(_, column)| socket.tags.iter().any(|tag| tag.value == column.name));
-                let tags = tags.map(|(index, _)| number(index));
-                return quote!(pub static #name: Destination = Destination { endpoint: #endpoint, tags: &[#(#tags),*] };);
+                let own = self.analysis.circuit.steps[id].node;
+                let is_tag = |&column: &usize| match &socket.tags {
+                    Some(tags) => tags.iter().any(|tag| tag.value == node.schema.0[column].name),
+                    None => socket.format == Format::Line && keys[own][column],
+                };
+                let tags: Vec<_> = (0..node.schema.0.len()).filter(is_tag).map(number).collect();
+                let series = number(if tags.is_empty() { 1 } else { tags::series(query, own) });
+                return quote!(pub static #name: Destination = Destination { endpoint: #endpoint, tags: &[#(#tags),*], series: #series };);
             };
             let tuples = envelope::of_rows(source, &self.analysis.circuit.steps[id]).within(source.queue);
             let buffer = number((tuples * DATAGRAM_BYTES).clamp(1e6, 64e6) as u64);
             let about = doc(format!("The kernel's buffer lets reading stall for {}.", source.queue));
             let about = socket.broker.is_none().then_some(about);
             let (link_delay, clock) = (span(socket.link_delay), self.keeper(node));
-            let has_events = node.schema.has(crate::plan::Class::Event);
+            let (has_events, stops) = (node.schema.has(crate::plan::Class::Event), socket.stops_at_bad_row);
             quote! {
                 #about
-                pub static #name: Inlet = Inlet { endpoint: #endpoint, link_delay: #link_delay, has_events: #has_events, buffer_bytes: #buffer, clock: #clock };
+                pub static #name: Inlet = Inlet { endpoint: #endpoint, link_delay: #link_delay, has_events: #has_events, stops_at_bad_row: #stops, buffer_bytes: #buffer, clock: #clock };
             }
         });
         let head = quote! {
             //! The sockets and brokers. Credentials are read when the executable connects.
         };
-        let types = ["Broker", "Credentials", "Destination", "Endpoint", "Inlet", "Tls"];
+        let types = ["Broker", "Credentials", "Destination", "Endpoint", "Inlet", "Spool", "Tls", "Will"];
         Module::new(head, items.collect())
             .importing(quote!(qsc_runtime::host::net), types)
             .importing(quote!(qsc_runtime), ["Span"])
@@ -108,6 +123,13 @@ impl Emitter<'_> {
         let (format, inbox) = (format(socket), self.names.global(id, "inbox"));
         let method = if socket.broker.is_some() { quote!(subscribe) } else { quote!(listen) };
         quote!(run.#method::<#format, _, _, _, _>(#arguments, &memory::#inbox)?)
+    }
+
+    /// The same for a source that stamps the rows of a pipe on arrival.
+    pub(super) fn pipe(&self, id: StepId, source: &Source, arguments: TokenStream) -> TokenStream {
+        let format = if source.kind == SourceKind::Wav { quote!(Wav) } else { quote!(TextFile) };
+        let inbox = self.names.global(id, "inbox");
+        quote!(run.pipe::<#format, _, _, _, _>(#arguments, &memory::#inbox)?)
     }
 
     pub(super) fn send(&self, socket: &Socket, arguments: TokenStream) -> TokenStream {

@@ -133,8 +133,8 @@ fn time_parts(time: &Table, is_dated: bool) -> Result<Vec<Cell>> {
 }
 
 /// `unit` is that of the source's `time`.
-pub fn parse(table: &Table, unit: Option<TimeUnit>) -> Result<Dialect> {
-    let (time, is_dated) = (table.table("time")?, unit == Some(TimeUnit::DateTime));
+pub fn parse(table: &Table, time: &Table, unit: Option<TimeUnit>) -> Result<Dialect> {
+    let is_dated = unit == Some(TimeUnit::DateTime);
     if !is_dated {
         const UNDATED: &str = "a source whose `time` does not have the unit \"datetime\"";
         table.refuse(&["dates", "zone"], UNDATED)?;
@@ -154,10 +154,10 @@ pub fn parse(table: &Table, unit: Option<TimeUnit>) -> Result<Dialect> {
         dates: table.optional("dates", |value| value.choice(&orders))?,
         zone,
         repeated_hour: table.optional("repeated_hour", |value| value.choice(&Pass::NAMES))?,
-        time_parts: time_parts(&time, is_dated)?,
+        time_parts: time_parts(time, is_dated)?,
         time_format: time.optional("format", |value| time_format(value, unit))?,
         wrap: time.optional("wrap", |value| wrap(value, unit))?,
-        affixes: affixes(table, &time)?,
+        affixes: affixes(table, time)?,
         first_separator: table.optional("first_separator", |value| match value.text()? {
             blank @ (" " | "\t") => Ok(blank.into()),
             _ => filled(value),

@@ -79,7 +79,7 @@ pub struct Globals {
 impl Globals {
     fn parse(root: &Table, companions: &Companions) -> Result<Self> {
         let params = params::parse(root)?;
-        for key in ["path", "address", "topic", "client_id", "measurement"] {
+        for key in ["path", "address", "topic", "client_id", "measurement", "message", "online"] {
             params::check_references(root, &params, key)?;
         }
         Ok(Self {

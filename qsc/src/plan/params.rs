@@ -87,10 +87,13 @@ pub fn parse(root: &Table) -> Result<Vec<Param>> {
 }
 
 /// Checks each `{NAME}` in the text under `key` in every source and sink.
-pub fn check_references(root: &Table, params: &[Param], key: &str) -> Result<()> {
+pub fn check_references<'a>(root: &Table<'a>, params: &[Param], key: &str) -> Result<()> {
     let sections = ["source", "sink"].map(|section| root.table(section).ok());
     let tables = sections.iter().flatten().flat_map(Table::values).filter_map(|value| value.table().ok());
-    for table in tables.flat_map(|table| [table.table("retain").ok(), Some(table)]).flatten() {
+    let with_parts = |table: Table<'a>| {
+        ["retain", "spool", "will"].map(|part| table.table(part).ok()).into_iter().flatten().chain([table])
+    };
+    for table in tables.flat_map(with_parts) {
         let Some((value, text)) = table.get(key).and_then(|value| Some((value, value.as_text()?))) else {
             continue;
         };

@@ -3,13 +3,14 @@
 use super::table::{Table, Value};
 use super::{Name, dialect};
 use crate::diagnostic::{At, Diagnostic, Result};
-use crate::units::Span;
+use crate::units::{Bytes, Span};
 
 /// The `link_delay` of a source with timestamps of its own, unless the plan gives one.
 const LINK_DELAY: Span = Span::millis(1000);
 
-const BROKER_KEYS: [&str; 6] = ["topic", "delivery", "client_id", "credentials", "tls", "retained"];
-pub const SOURCE_KEYS: [&str; 10] = [
+const BROKER_KEYS: [&str; 8] =
+    ["topic", "delivery", "client_id", "credentials", "tls", "retained", "will", "spool"];
+pub const SOURCE_KEYS: [&str; 11] = [
     "address",
     "format",
     "byte_order",
@@ -20,8 +21,9 @@ pub const SOURCE_KEYS: [&str; 10] = [
     "client_id",
     "credentials",
     "tls",
+    "will",
 ];
-pub const SINK_KEYS: [&str; 11] = [
+pub const SINK_KEYS: [&str; 13] = [
     "address",
     "format",
     "byte_order",
@@ -33,6 +35,8 @@ pub const SINK_KEYS: [&str; 11] = [
     "credentials",
     "tls",
     "retained",
+    "will",
+    "spool",
 ];
 
 #[derive(Clone, Debug)]
@@ -40,9 +44,11 @@ pub struct Socket {
     /// `HOST:PORT`. That of a broker may lack the port.
     pub address: At<String>,
     pub format: Format,
-    /// In line protocol: the measurement, and the columns that a sink writes as tags.
+    /// In line protocol: the measurement, and the columns that a sink writes as tags, unless its keys are.
     pub measurement: Option<At<String>>,
-    pub tags: Vec<Name>,
+    pub tags: Option<Vec<Name>>,
+    /// Whether a malformed row ends the run.
+    pub stops_at_bad_row: bool,
     /// How long after its own timestamp a tuple may arrive. Zero where it is stamped on arrival.
     pub link_delay: Span,
     /// `None` for UDP.
@@ -65,6 +71,30 @@ pub struct Broker {
     pub client_id: Option<At<String>>,
     pub credentials: Option<Credentials>,
     pub tls: Option<Tls>,
+    pub will: Option<Will>,
+    /// `None` for a source, and for a sink whose queue is in memory alone.
+    pub spool: Option<Spool>,
+}
+
+/// What the broker keeps on `topic` while the connection is gone, and while it is there.
+#[derive(Clone, Debug)]
+pub struct Will {
+    pub topic: String,
+    pub message: String,
+    pub online: String,
+}
+
+/// Where a sink's messages wait on disk until the broker has confirmed them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spool {
+    pub folder: String,
+    pub max_size: Bytes,
+}
+
+impl Default for Spool {
+    fn default() -> Self {
+        Self { folder: "spool".into(), max_size: Bytes(64 << 20) }
+    }
 }
 
 /// Where the executable finds the user's name and password.
@@ -122,6 +152,11 @@ pub fn refuse_secrets(table: &Table) -> Result<()> {
     found.map_or(Ok(()), |value| Err(secret(&value.key_at)))
 }
 
+/// Whether a source says `time = "arrival"`.
+pub fn is_on_arrival(table: &Table) -> bool {
+    table.get("time").and_then(Value::as_text) == Some("arrival")
+}
+
 pub fn parse(table: &Table, role: Role, is_mqtt: bool) -> Result<Socket> {
     let mut format = table.require("format", "\"json\", \"csv\" or \"influx\"")?.choice(&FORMATS)?;
     match (&mut format, table.get("format")) {
@@ -141,14 +176,14 @@ pub fn parse(table: &Table, role: Role, is_mqtt: bool) -> Result<Socket> {
     if !is_mqtt {
         table.refuse(&BROKER_KEYS, "UDP")?;
     }
-    table
-        .refuse(&["on_bad_row", "skip_lines"], "messages, of which the malformed are skipped and counted")?;
+    table.refuse(&["skip_lines"], "messages")?;
+    let spellings: Vec<&str> = dialect::KEYS.into_iter().filter(|&key| key != "on_bad_row").collect();
     match format {
         Format::Csv => {}
         Format::Json => table.refuse(&dialect::TABLE_KEYS, "JSON")?,
-        Format::Line | Format::Binary { .. } => table.refuse(&dialect::KEYS, "this format")?,
+        Format::Line | Format::Binary { .. } => table.refuse(&spellings, "this format")?,
     }
-    let has_times = table.get("time").is_some();
+    let has_times = table.get("time").is_some() && !is_on_arrival(table);
     if role == Role::Source && !has_times {
         table.refuse(
             &["link_delay", "disorder", "offset"],
@@ -161,7 +196,8 @@ pub fn parse(table: &Table, role: Role, is_mqtt: bool) -> Result<Socket> {
         address,
         format,
         measurement: table.located("measurement", words)?,
-        tags: table.optional("tags", Value::references)?.unwrap_or_default(),
+        tags: table.optional("tags", Value::references)?,
+        stops_at_bad_row: table.get("on_bad_row").and_then(Value::as_text) == Some("stop"),
         link_delay: (table.optional("link_delay", Value::positive_span)?).unwrap_or(if has_times {
             LINK_DELAY
         } else {
@@ -237,7 +273,31 @@ fn broker(table: &Table, role: Role, is_secure: Option<bool>) -> Result<Broker> 
         client_id: table.located("client_id", words)?,
         credentials: table.optional("credentials", credentials)?,
         tls,
+        will: table.optional("will", will)?,
+        spool: table.optional("spool", spool)?.unwrap_or((role == Role::Sink).then(Spool::default)),
     })
+}
+
+fn will(value: &Value) -> Result<Will> {
+    let table = value.table()?;
+    table.only(&["topic", "message", "online"])?;
+    Ok(Will {
+        topic: topic(table.require("topic", "\"plant/rig7/status\"")?, Role::Sink)?.value,
+        message: table.optional("message", words)?.unwrap_or("offline".into()),
+        online: table.optional("online", words)?.unwrap_or("online".into()),
+    })
+}
+
+fn spool(value: &Value) -> Result<Option<Spool>> {
+    if !value.is_table() {
+        return Ok(value.flag()?.then(Spool::default));
+    }
+    let (table, usual) = (value.table()?, Spool::default());
+    table.only(&["path", "max_size"])?;
+    Ok(Some(Spool {
+        folder: table.optional("path", Value::path)?.unwrap_or(usual.folder),
+        max_size: table.optional("max_size", Value::bytes)?.unwrap_or(usual.max_size),
+    }))
 }
 
 fn credentials(value: &Value) -> Result<Credentials> {

@@ -23,6 +23,8 @@ pub struct Source {
     /// `None` leaves it to the sinks' `min_rate`.
     pub rate: Option<At<Rate>>,
     pub time: Option<TimeColumn>,
+    /// Whether it stamps the rows of its `path` as they arrive.
+    pub is_pipe: bool,
     pub columns: Vec<SourceColumn>,
     pub dialect: Dialect,
     pub inconsistency: Span,
@@ -56,15 +58,20 @@ impl Source {
         !self.prune || self.retain.is_some()
     }
 
+    /// Whether a socket or a pipe gives it the present.
+    pub fn is_live(&self) -> bool {
+        self.socket.is_some() || self.is_pipe
+    }
+
     /// Whether its timestamps come with its tuples, or with their arrival, and not from its rate.
     pub fn is_irregular(&self) -> bool {
-        self.time.is_some() || self.socket.is_some()
+        self.time.is_some() || self.is_live()
     }
 
     /// Whether it has a signal in which a step of more than 1.5 periods is a hole. Times of arrival
     /// jitter too much for that, unless the plan asks for it with `max_gap`.
     pub fn has_holes(&self) -> bool {
-        self.is_continuous() && (self.socket.is_none() || self.time.is_some() || self.max_gap > Span::ZERO)
+        self.is_continuous() && (!self.is_live() || self.time.is_some() || self.max_gap > Span::ZERO)
     }
 
     fn is_continuous(&self) -> bool {
@@ -86,7 +93,7 @@ impl Source {
     /// How long it then keeps a tuple to put it in order, or waits to know a hole. A socket cannot
     /// read ahead, so it knows a gap only half a period after the marker's time.
     pub fn wait(&self, rate: Rate) -> Span {
-        let doubt = (self.has_holes() && self.socket.is_some()).then(|| Span(rate.period().0 / 2 + 2));
+        let doubt = (self.has_holes() && self.is_live()).then(|| Span(rate.period().0 / 2 + 2));
         self.disorder + self.max_gap.max(doubt.unwrap_or_default())
     }
 }
@@ -230,15 +237,24 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         table.require("path", "\"rig.csv\"")?;
         table.require("rate", "\"10 kHz\"")?;
     }
-    if kind == SourceKind::Wav {
+    let is_on_arrival = socket::is_on_arrival(table);
+    let time_table = || if is_on_arrival { Ok(Table::empty(&name.at)) } else { table.table("time") };
+    if is_on_arrival {
+        table.refuse(&["disorder", "offset"], "a source that stamps on arrival")?;
+    } else if kind == SourceKind::Wav {
         table.refuse(&["time"], "a WAV file")?;
     }
     if kind == SourceKind::JsonLines {
         table.refuse(&dialect::TABLE_KEYS, "JSON Lines")?;
-        table.table("time").map_or(Ok(()), |time| time.refuse(&["index"], "JSON Lines"))?;
+        time_table().map_or(Ok(()), |time| time.refuse(&["index"], "JSON Lines"))?;
     }
     let class = table.require("class", "\"continuous\", \"step\" or \"event\"")?.choice(&Class::NAMES)?;
-    let time = table.optional("time", |value| time_column(value, socket.as_ref()))?;
+    let time = table
+        .get("time")
+        .filter(|_| !is_on_arrival)
+        .map(|value| time_column(value, socket.as_ref()))
+        .transpose()?;
+    let dialect = dialect::parse(table, &time_table()?, time.as_ref().map(|time| time.unit));
     let columns = columns(table, kind, class)?;
     if socket.as_ref().is_some_and(|socket| socket.format != Format::Csv) {
         let tables = table.table("columns")?;
@@ -251,7 +267,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         });
     if !has_cells {
         const REASON: &str = "a source that reads neither CSV nor JSON";
-        table.table("time")?.refuse(&dialect::TIME_KEYS, REASON)?;
+        time_table()?.refuse(&dialect::TIME_KEYS, REASON)?;
         let tables = table.table("columns")?;
         let mut tables = tables.values().iter().filter_map(|value| value.table().ok());
         tables.try_for_each(|table| table.refuse(&dialect::CELL_KEYS, REASON))?;
@@ -267,11 +283,12 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         kind,
         path: table.optional("path", Value::path)?,
         inputs: (kind == SourceKind::Comedi).then(|| device::inputs(table, companions)).transpose()?,
+        is_pipe: is_on_arrival && socket.is_none(),
         socket,
         prune: table.optional("prune", Value::flag)?.unwrap_or(true),
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
         rate: table.located("rate", Value::rate)?,
-        dialect: dialect::parse(table, time.as_ref().map(|time| time.unit))?,
+        dialect: dialect?,
         time,
         columns,
         inconsistency: span("inconsistency")?,
@@ -309,9 +326,12 @@ fn cell(table: &Table, key: &str) -> Result<Option<Cell>> {
 }
 
 fn time_column(value: &Value, socket: Option<&Socket>) -> Result<TimeColumn> {
-    let table = value
-        .table()
-        .map_err(|_| value.expected("a table").fix("write time = { column = \"t\", unit = \"s\" }"))?;
+    let table = value.table().map_err(|_| {
+        value
+            .expected("a table")
+            .fix("write time = { column = \"t\", unit = \"s\" }")
+            .note("to stamp the rows of a live pipe as they come, it is \"arrival\"")
+    })?;
     table.only(&[&["column", "index", "unit"][..], &dialect::TIME_KEYS].concat())?;
     let last = table.optional("columns", |value| {
         table.refuse(&["column", "index", "date"], "a time that has `columns`")?;

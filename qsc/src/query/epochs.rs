@@ -10,7 +10,7 @@ use crate::plan::{Source, TimeUnit};
 pub enum Epoch {
     Relative,
     Calendar,
-    /// Unix time in seconds, as devices and sockets stamp it.
+    /// Unix time in seconds, as devices, sockets and pipes stamp it.
     Unix,
 }
 
@@ -22,8 +22,8 @@ fn is_dated(source: &Source) -> bool {
 /// Sources that joins connect share an epoch. Where they differ, those of one kind need offsets,
 /// which are taken to move them to the other.
 fn shared_epoch(sources: &[&Source]) -> Result<Epoch> {
-    let is_unix = |source: &Source| source.inputs.is_some() || (source.socket.is_some() && !is_dated(source));
-    let is_live = |source: &&&Source| is_unix(source) || source.socket.is_some();
+    let is_unix = |source: &Source| source.inputs.is_some() || (source.is_live() && !is_dated(source));
+    let is_live = |source: &&&Source| is_unix(source) || source.is_live();
     if let Some(device) = sources.iter().find(is_live) {
         let is_placed = |source: &&&Source| is_unix(source) || source.offset.is_some() || is_dated(source);
         let Some(Source { name, .. }) = sources.iter().find(|source| !is_placed(source)) else {
@@ -44,7 +44,13 @@ fn shared_epoch(sources: &[&Source]) -> Result<Epoch> {
             ))
             .fix(format!(
                 "compute a signal that has to follow the {} from `time`, in a `select`",
-                if device.inputs.is_some() { "board" } else { "socket" }
+                if device.inputs.is_some() {
+                    "board"
+                } else if device.is_pipe {
+                    "pipe"
+                } else {
+                    "socket"
+                }
             )));
     }
     let (dated, relative): (Vec<&Source>, Vec<&Source>) = sources.iter().partition(|source| is_dated(source));

@@ -44,6 +44,29 @@ pub fn begin_pumping<T: Decode>(output: &mut Writer<T>, stats: &SourceStats) -> 
     ControlFlow::Continue(())
 }
 
+/// How long to wait for a pipe. Rows show only when a turn ends, so one that has read any does not wait.
+pub fn patience_after(has_read: bool, patience: Span, shared: &Shared) -> Span {
+    if has_read && !shared.is_stopping() { Span::ZERO } else { patience }
+}
+
+/// Counts the bad row of `line`, if the plan lets its source skip it.
+#[cold]
+pub fn skip(plan: &SourcePlan, stats: &SourceStats, line: u64, why: String) -> Result<(), String> {
+    if !plan.dialect.skips_bad_rows {
+        return Err(format!(
+            "{why}. With on_bad_row = \"skip\" in the source, such rows are skipped and counted"
+        ));
+    }
+    stats.skipped.add(1, line as i64);
+    let file = stats.file.get().unwrap_or_default();
+    match stats.skipped.count() {
+        ..NAMED_SKIPS => say(&format!("warning: {file}: skipped {why}")),
+        NAMED_SKIPS => say(&format!("warning: {file}: skipped {why}. Further bad rows are only counted")),
+        _ => {}
+    }
+    Ok(())
+}
+
 pub struct Feed<T: 'static, F> {
     plan: &'static SourcePlan,
     shared: &'static Shared,
@@ -88,7 +111,7 @@ impl<T: Decode, F: Format> Feed<T, F> {
         let Some(given) = given else { return Ok(self.clock.take()) };
         let time = match self.plan.stamps {
             Stamps::Column(..) => given + Span(self.plan.grid.origin().0),
-            Stamps::Clock => given,
+            Stamps::Clock | Stamps::Arrival => given,
             Stamps::StrictClock => self.snap(given)?,
         };
         let newest = self.reorder.newest();
@@ -124,20 +147,7 @@ impl<T: Decode, F: Format> Feed<T, F> {
     /// Passes a bad row, if the plan says so. Where rows are counted, it keeps its instant.
     #[cold]
     fn skip(&mut self, why: String) -> Result<(), String> {
-        if !self.plan.dialect.skips_bad_rows {
-            return Err(format!(
-                "{why}. With on_bad_row = \"skip\" in the source, such rows are skipped and counted"
-            ));
-        }
-        self.clock.take();
-        self.stats.skipped.add(1, self.format.line() as i64);
-        let file = self.stats.file.get().unwrap_or_default();
-        match self.stats.skipped.count() {
-            ..NAMED_SKIPS => say(&format!("warning: {file}: skipped {why}")),
-            NAMED_SKIPS => say(&format!("warning: {file}: skipped {why}. Further bad rows are only counted")),
-            _ => {}
-        }
-        Ok(())
+        skip(self.plan, self.stats, self.format.line(), why).map(|()| _ = self.clock.take())
     }
 
     /// Returns false if there was no room.
@@ -190,7 +200,7 @@ impl<T: Decode, F: Format> Feed<T, F> {
     /// Returns whether it stopped to wait for a pipe.
     fn work(&mut self, mut rows: usize, patience: Span) -> Result<bool, String> {
         let stop = self.shared.stop(self.plan.epoch);
-        let (mut row, mut is_ordinary) = (T::NULL, false);
+        let (mut row, mut is_ordinary, all) = (T::NULL, false, rows);
         while rows > 0 {
             if std::mem::take(&mut is_ordinary) {
                 rows -= self.batch(rows - 1, stop);
@@ -211,6 +221,7 @@ impl<T: Decode, F: Format> Feed<T, F> {
                 self.close(broken);
                 break;
             }
+            let patience = patience_after(rows + 1 < all, patience, self.shared);
             let tuple = match self.format.next(&mut row, patience) {
                 Ok(Next::Row(given)) => match self.stamp(given, stop) {
                     Ok(time) => Tuple::new(time, row),

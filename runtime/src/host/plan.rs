@@ -123,6 +123,8 @@ pub enum Stamps {
     Clock,
     /// The same, but operators rely on the clock, so a `time` column has to agree with it.
     StrictClock,
+    /// The instant at which a row of its pipe is read. A file in its place has its rows counted.
+    Arrival,
     Column(Place, TimeUnit),
 }
 

@@ -81,7 +81,7 @@ impl<T: Copy> Reorder<T> {
 
     /// A tuple that is earlier is late.
     #[inline]
-    fn admissible(&self) -> Time {
+    pub fn admissible(&self) -> Time {
         (self.newest - self.disorder).max(self.promised)
     }
 

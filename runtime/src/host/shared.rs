@@ -43,10 +43,12 @@ pub struct Shared {
     pub troubles: AtomicU64,
     /// Whether the run scans boards, rather than files in their place.
     pub reads_devices: bool,
-    /// The epochs in which a board or a socket gives the present.
+    /// The epochs in which a board, a socket or a pipe gives the present.
     is_present: [bool; 3],
     /// The first tuple of each epoch. For those, the start of the run.
     origins: [AtomicI64; 3],
+    /// How each of those stands to the system's clock.
+    pub followers: [Mutex<net::Follower>; 3],
     /// The monotonic clock at the start of a live run.
     zero: AtomicI64,
     /// In a rehearsal, how long the run has been going; otherwise negative.
@@ -89,6 +91,7 @@ impl Shared {
             reads_devices: options.reads_devices(plan),
             is_present,
             origins: [Time::NEVER.0; 3].map(AtomicI64::new),
+            followers: Default::default(),
             zero: AtomicI64::new(0),
             virtual_elapsed: AtomicI64::new(-1),
             stop_after: AtomicI64::new(duration.unwrap_or(Span::FOREVER).0),
@@ -165,6 +168,11 @@ impl Shared {
     #[inline]
     pub fn origin(&self, epoch: Epoch) -> Time {
         Time(self.origins[epoch as usize].load(Relaxed))
+    }
+
+    /// Moves the present among the timestamps of an epoch, as the system's clock has moved.
+    pub fn shift_origin(&self, epoch: Epoch, by: Span) {
+        self.origins[epoch as usize].fetch_add(by.0, Relaxed);
     }
 
     pub fn set_zero(&self, zero: Time) {

@@ -148,11 +148,13 @@ impl Fleet<'_> {
         sleep(Duration::from_millis(300));
         central.signal("INT")?;
         self.strangers_are_refused()?;
+        self.version_1_is_explained()?;
+        self.spool_outlasts_runs()?;
         ensure(central.exit_code()? == Some(0), self.read("central.err")?)?;
         Ok((broker, readings.map_err(|_| "the meters have panicked")??))
     }
 
-    /// With a wrong password or a broker that it cannot trust, a station counts what it could not
+    /// With a wrong password or a broker that it cannot trust, a station spools what it could not
     /// publish, and keeps its own log all the same.
     fn strangers_are_refused(&self) -> Result<()> {
         let cases = [
@@ -174,13 +176,82 @@ impl Fleet<'_> {
             let (said, sinks) = (self.read(&format!("{name}.err"))?, &self.report(name)["sinks"]);
             let logged = table(&self.read(&format!("{name}/{name}.csv"))?)?.len();
             let is_counted =
-                logged >= 10 && sinks["uplink"]["lost"] == logged && sinks["uplink"]["written"] == 0;
+                logged >= 10 && sinks["uplink"]["spooled"] == logged && sinks["uplink"]["written"] == 0;
             ensure(
                 code == Some(3) && is_counted && said.contains(why) && !said.contains("guess-1234"),
                 said,
             )?;
         }
         Ok(())
+    }
+
+    fn version_1_is_explained(&self) -> Result<()> {
+        let folder = self.system.folder.join("dated");
+        fs::create_dir(&folder)?;
+        ["ca.pem", "broker.secret"]
+            .iter()
+            .try_for_each(|name| fs::copy(self.system.folder.join(name), folder.join(name)).map(drop))?;
+        let flags = [
+            format!("--param=meter={}", UdpSocket::bind("127.0.0.1:0")?.local_addr()?),
+            format!("--param=broker=localhost:{}", self.broker.dated_port),
+        ];
+        let _station = Process::start(
+            self.system,
+            "dated",
+            self.system.command(&self.edge).current_dir(folder).args(flags),
+        )?;
+        until("the station says why", || {
+            self.read("dated.err").is_ok_and(|said| said.contains("X.509 version 1"))
+        })
+    }
+
+    /// The station with the wrong password is killed in a second run, replayed, and then given the right one.
+    fn spool_outlasts_runs(&self) -> Result<()> {
+        let (name, folder) = ("guessing", self.system.folder.join("guessing"));
+        let set_aside = |run: u32| fs::rename(folder.join("guessing.csv"), folder.join(format!("{run}.csv")));
+        set_aside(1)?;
+        let (mut station, _) = self.station(name, &folder, &[])?;
+        until("it has logged more", || {
+            self.read("guessing/guessing.csv").is_ok_and(|log| log.lines().count() > 6)
+        })?;
+        station.signal("KILL")?;
+        station.exit_code()?;
+        let spool = fs::read_dir(folder.join("spool"))?.next().ok_or("there is no spool")??.path();
+        until("its relay has ended", || fs::File::open(&spool).is_ok_and(|file| file.try_lock().is_ok()))?;
+        set_aside(2)?;
+        fs::write(folder.join("broker.secret"), self.read("broker.secret")?)?;
+        let before = fs::read(&spool)?;
+        fs::write(folder.join("meter.csv"), "time,flow,pressure\n")?;
+        self.station(name, &folder, &["--replay", "--input=meter=meter.csv", "--output=log=replayed.csv"])?
+            .0
+            .exit_code()?;
+        ensure(fs::read(&spool)? == before, "a replay has touched the spool")?;
+        let code = self.station(name, &folder, &["--duration=1s"])?.0.exit_code()?;
+        ensure(code == Some(0), self.read("guessing.err")?)?;
+        until("the spool is gone", || !spool.exists())?;
+        Ok(set_aside(3)?)
+    }
+
+    /// Each row that those three runs have logged is published once. The kill may have come between a row
+    /// and its log, in either order.
+    fn check_spooled(&self, heard: &str) -> Result<()> {
+        let time =
+            |message: &str| Some(nanos(message.strip_prefix("{\"time\":")?.split(',').next()?.parse().ok()?));
+        let mut published: Vec<i64> =
+            Self::messages(heard, "pipeline/guessing/summary").filter_map(time).collect();
+        published.sort_unstable();
+        let mut logs = Vec::new();
+        for run in 1..=3 {
+            logs.push(Vec::from_iter(table(&self.read(&format!("guessing/{run}.csv"))?)?.into_keys()));
+        }
+        let last = logs[1].pop().unwrap_or_default();
+        published.retain(|time| !(last..=last + WINDOW).contains(time) || logs[2].contains(time));
+        ensure(published == logs.concat(), format!("{published:?} is published of {logs:?}"))?;
+        let status = ["-t", "pipeline/guessing/status", "-C", "1", "-W", "5"];
+        ensure(
+            output(self.broker.client("sub")?.args(status))?.trim() == "offline",
+            "the station is not said to be offline",
+        )
     }
 
     /// The messages of `topic` among what `mosquitto_sub` has printed.
@@ -227,6 +298,7 @@ impl Fleet<'_> {
         let heard = self.broker.client("sub")?.args(READER.split(' ')).args(["-W", "2"]).output()?.stdout;
         fs::write(self.system.folder.join("heard"), &heard)?;
         let heard = String::from_utf8(heard)?;
+        self.check_spooled(&heard)?;
         let (inlet, outlet) =
             (self.summaries("inlet", readings, &heard)?, self.summaries("outlet", readings, &heard)?);
         let join = |(time, entering): (&i64, &Vec<Option<f64>>)| {

@@ -16,6 +16,8 @@ pub struct Mosquitto<'a> {
     system: &'a System<'a>,
     programs: Unpacked,
     pub port: u16,
+    /// Here its certificate is of X.509 version 1.
+    pub dated_port: u16,
 }
 
 impl<'a> Mosquitto<'a> {
@@ -23,7 +25,13 @@ impl<'a> Mosquitto<'a> {
     pub fn install(system: &'a System) -> Result<Self> {
         let packages = ["mosquitto", "mosquitto-clients", "openssl"];
         let programs = Unpacked::programs(system.tools.join("mosquitto"), &packages, &[])?;
-        let broker = Self { system, programs, port: TcpListener::bind("127.0.0.1:0")?.local_addr()?.port() };
+        let free = [TcpListener::bind("127.0.0.1:0")?, TcpListener::bind("127.0.0.1:0")?];
+        let broker = Self {
+            system,
+            programs,
+            port: free[0].local_addr()?.port(),
+            dated_port: free[1].local_addr()?.port(),
+        };
         let signed =
             "-CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
         for (name, how) in [("ca", ""), ("other", ""), ("server", signed)] {
@@ -33,13 +41,20 @@ impl<'a> Mosquitto<'a> {
             );
             output(broker.command("bin/openssl")?.args(request.split_whitespace()))?;
         }
+        for request in [
+            "req -new -key server.key -subj /CN=localhost -out dated.csr",
+            "x509 -req -in dated.csr -CA ca.pem -CAkey ca.key -set_serial 2 -days 2 -out dated.pem",
+        ] {
+            output(broker.command("bin/openssl")?.args(request.split(' ')))?;
+        }
         output(broker.command("bin/mosquitto_passwd")?.args(["-b", "-c", "passwords", USER, PASSWORD]))?;
         fs::write(system.folder.join("broker.secret"), format!("{USER}:{PASSWORD}\n"))?;
         // `user` only keeps root from becoming a user that cannot read this folder.
         let configuration = format!(
             "user root\nlistener {} localhost\ncafile ca.pem\ncertfile server.pem\nkeyfile server.key\n\
-             password_file passwords\npersistence true\nmax_queued_messages 0\nset_tcp_nodelay true\n",
-            broker.port
+             password_file passwords\npersistence true\nmax_queued_messages 0\nset_tcp_nodelay true\n\
+             listener {} localhost\ncertfile dated.pem\nkeyfile server.key\n",
+            broker.port, broker.dated_port
         );
         fs::write(system.folder.join("mosquitto.conf"), configuration)?;
         Ok(broker)

@@ -3,7 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
 
@@ -29,12 +29,12 @@ pub struct InputFile {
 }
 
 impl InputFile {
-    /// `-` is stdin.
+    /// `-` is stdin. A FIFO is open before it has a writer, and a terminal does not become the run's own.
     pub fn open(path: &Path) -> io::Result<File> {
         if path.as_os_str() == "-" {
             Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
         } else {
-            File::open(path)
+            File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
         }
     }
 

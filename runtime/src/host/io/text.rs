@@ -89,6 +89,7 @@ impl State for Order {
 impl State for TextFile {
     fn pass(&mut self, tape: &mut Tape) {
         let Reader { records, table, objects, .. } = &mut self.reader;
+        records.next_line -= u64::from(records.input.take_back_line_feed());
         pass!(tape, self.name, records.input, records.line, records.next_line, records.notes.made, *table);
         tape.choice(&mut records.labview, &[None, Some(Part::Rows), Some(Part::Header), Some(Part::Special)]);
         objects.seen.as_mut_slice().pass(tape);

@@ -52,7 +52,7 @@ fn pass_sound(
     use Encoding::*;
     tape.choice(
         &mut shape.encoding,
-        &[Unsigned8, Signed16, Signed24, Signed32, Float32, Float64, Signed24In32],
+        &[Unsigned8, Signed16, Signed24, Signed32, Float32, Float64, Signed24In32, Unaligned24],
     );
     pass!(tape, *input, shape.frame_bytes, *offsets, *announced, *read);
 }

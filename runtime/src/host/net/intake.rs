@@ -1,11 +1,12 @@
-//! The real-time end of a source on a socket.
+//! The real-time end of a source on a socket, or on a pipe that is stamped on arrival.
 //!
 //! Where tuples are stamped on arrival, it is this end that keeps time: it promises progress by its
 //! own clock, and a tuple that the listener brings after such a promise takes the promised time. So
-//! windows close within their bound whatever the listener's thread does, and no tuple is late.
+//! windows close within their bound, and no tuple is late. It promises nothing while the listener is
+//! behind, as after a stall: what has not been read yet would pass for a silence.
 
 use crate::host::holes::Holes;
-use crate::host::shared::Shared;
+use crate::host::shared::{Shared, SourceStats};
 use crate::host::source::Source;
 use crate::host::turn::{Moment, Step};
 use crate::host::{Decode, Encode, SourcePlan, Stamps};
@@ -14,9 +15,15 @@ use crate::ring::{Reader, Writer};
 use crate::state::pass;
 use crate::{Span, State, Tape, Time, Tuple};
 
+/// The listener tells the time every 5 ms, and the bounds assume that it runs within the rest.
+pub const READING: Span = Span(20_000_000);
+
 pub struct Intake<T: 'static> {
     plan: &'static SourcePlan,
     shared: &'static Shared,
+    stats: &'static SourceStats,
+    /// How far the listener can be behind without a stall, since the tasks may keep it from its CPU.
+    grace: Span,
     inbox: Reader<T>,
     holes: Holes<T>,
     /// Where the source began. `Time::DAWN` until the run has.
@@ -28,8 +35,30 @@ pub struct Intake<T: 'static> {
 
 impl<T: Decode> Intake<T> {
     pub fn new(shared: &'static Shared, index: usize, inbox: Reader<T>, output: Writer<T>) -> Self {
-        let plan = &shared.plan.sources[index];
-        Self { plan, shared, inbox, holes: Holes::new(plan), start: Time::DAWN, floor: Time::DAWN, output }
+        let (plan, stats) = (&shared.plan.sources[index], &shared.sources[index]);
+        let grace = Span(
+            READING.0.saturating_add(shared.plan.tasks.iter().map(|task| task.response.0).max().unwrap_or(0)),
+        );
+        Self {
+            plan,
+            shared,
+            stats,
+            grace,
+            inbox,
+            holes: Holes::new(plan),
+            start: Time::DAWN,
+            floor: Time::DAWN,
+            output,
+        }
+    }
+
+    /// The present of a turn, if the listener has read all that came until shortly before.
+    fn promise(&self, moment: Moment) -> Option<Time> {
+        let (Moment::Release(elapsed) | Moment::Extra(elapsed)) = moment else { return None };
+        let (shared, epoch, heard) = (self.shared, self.plan.epoch, self.inbox.progress());
+        let is_current =
+            heard >= shared.joined_at(epoch) && heard + self.grace >= shared.origin(epoch) + shared.elapsed();
+        is_current.then(|| (shared.origin(epoch) + elapsed).next())
     }
 
     pub fn run(&mut self, moment: Moment) {
@@ -50,13 +79,13 @@ impl<T: Decode> Intake<T> {
             if !self.holes.write(&Tuple { time: self.floor, ..tuple }, &mut self.output) {
                 break;
             }
+            self.stats.socket.restamped_in_turn.note(self.floor - (tuple.time - offset));
             self.inbox.consume(1);
         }
         if self.inbox.peek().is_none() {
             self.floor = self.floor.max(self.inbox.progress() - offset);
-            if let Some(elapsed) = moment.elapsed().filter(|_| is_on_arrival) {
+            if let Some(now) = self.promise(moment).filter(|_| is_on_arrival) {
                 // Only the listener can tell that all has been read that came before the stop.
-                let now = (shared.origin(plan.epoch) + elapsed).next();
                 self.floor = self.floor.max(now.min(stop - Span(1)));
             }
             self.holes.wait(self.floor, stop, &mut self.output);
@@ -70,7 +99,7 @@ impl<T: Decode> Intake<T> {
     }
 }
 
-/// A source on a socket, or what stands in for it.
+/// A source on a socket or a pipe, or what stands in for it.
 pub struct SocketSource<T: 'static> {
     pub(super) intake: Option<Intake<T>>,
     pub(super) source: Source<T, fn(f64, u64) -> T>,

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::clock::{Clock, Reading};
 use super::formats::Unpack;
 use super::{LONGEST, SocketStats, sys};
 use crate::host::density::Density;
@@ -22,7 +23,7 @@ use crate::state::pass;
 use crate::{Span, State, Tape, Time, Tuple};
 
 /// How often it tells the time in silence.
-const TICK: Span = Span(5_000_000);
+pub const TICK: Span = Span(5_000_000);
 /// How long a run that is asked to stop waits for what is still on the link.
 const LAST_CALL: Span = Span(10_000_000_000);
 
@@ -34,6 +35,7 @@ pub struct Listener<T: 'static, F> {
     shared: &'static Shared,
     stats: &'static SourceStats,
     link_delay: Span,
+    pub(super) clock: Clock,
     socket: OwnedFd,
     unwrap: Unwrap,
     format: F,
@@ -68,6 +70,7 @@ impl<T: Decode, F: Unpack> Listener<T, F> {
             shared,
             stats: &shared.sources[index],
             link_delay: plan.socket.map_or(Span::ZERO, |inlet| inlet.link_delay),
+            clock: Clock::new(shared, plan.epoch),
             socket,
             unwrap,
             format,
@@ -82,10 +85,6 @@ impl<T: Decode, F: Unpack> Listener<T, F> {
             is_ending: false,
             output,
         }
-    }
-
-    fn now(&self) -> Time {
-        self.shared.origin(self.plan.epoch) + self.shared.elapsed()
     }
 
     fn see(&mut self, time: Time) {
@@ -126,45 +125,60 @@ impl<T: Decode, F: Unpack> Listener<T, F> {
         }
     }
 
-    fn decode(&mut self, length: usize) -> Result<(), String> {
-        let Self { rows, seen, link_delay, plan, stats, .. } = self;
+    /// Takes the rows of a message that has arrived at `arrival`.
+    fn decode(&mut self, length: usize, arrival: Time, clock: Reading) -> Result<(), String> {
+        let Self { rows, seen, link_delay, plan, stats, reorder, .. } = self;
         let Some(message) = (self.unwrap)(&self.buffer[..length], &stats.socket)? else { return Ok(()) };
         stats.socket.messages.add(1, 0);
-        self.format.unpack(message, &mut |row| match row {
-            Ok((None, row)) => rows.push_back(Tuple::new(*seen, row)),
-            Ok((Some(given), row)) => match given + Span(plan.grid.origin().0) {
-                // It would make every right timestamp after it late.
-                time if time > *seen + *link_delay => stats.socket.skip(|| {
+        let (stops, mut flaw) = (plan.socket.is_some_and(|inlet| inlet.stops_at_bad_row), None);
+        let (mut earliest, reach) =
+            (reorder.admissible(), [Span(link_delay.0.saturating_add(plan.disorder.0)), *link_delay]);
+        self.format.unpack(message, &mut |row| {
+            let stamped = row.and_then(|(given, row)| {
+                let Some(given) = given else { return Ok((arrival, Tuple::new(*seen, row))) };
+                let own = given + Span(plan.grid.origin().0);
+                // One from the future would make every right timestamp after it late.
+                let time = clock.place(own, *seen, reach, earliest).map_err(|ahead| {
                     format!(
                         "its time is {} s ahead of this machine's clock, which is more than `link_delay`; check the \
                          sender's clock, and the `unit` of `time`",
-                        seconds(time - *seen)
+                        seconds(ahead)
                     )
-                }),
-                time => rows.push_back(Tuple::new(time, row)),
-            },
-            Err(why) => stats.socket.skip(|| why),
+                })?;
+                earliest = earliest.max(time - plan.disorder);
+                Ok((own, Tuple::new(time, row)))
+            });
+            match stamped {
+                _ if flaw.is_some() => {}
+                Ok((own, tuple)) => {
+                    stats.socket.restamped.note(tuple.time - own);
+                    rows.push_back(tuple);
+                }
+                Err(why) if stops => flaw = Some(why),
+                Err(why) => stats.socket.skip(|| why),
+            }
         });
-        Ok(())
+        flaw.map_or(Ok(()), |why| Err(format!("message {}: {why}", stats.socket.messages.count())))
     }
 
     /// Returns whether the socket is empty.
     fn work(&mut self, messages: usize) -> Result<bool, String> {
-        let stop = self.shared.stop(self.plan.epoch);
         for _ in 0..messages {
             if !self.pass_on() || self.is_ending {
                 return Ok(false);
             }
-            let now = self.now();
+            let before = self.clock.now();
             let received = sys::receive(&self.socket, &mut self.buffer);
-            let Some((length, age)) = received.map_err(|error| format!("cannot be read: {error}"))? else {
-                self.see(now);
+            let received = received.map_err(|error| format!("cannot be read: {error}"))?;
+            let clock = self.clock.read()?;
+            let Some((length, stamp)) = received else {
+                self.see(before);
                 return Ok(true);
             };
-            // The age is by the wall clock. If that has stepped, `see` keeps the order all the same.
-            self.see(self.now() - age);
-            if self.reorder.progress() < stop {
-                self.decode(length)?;
+            let arrival = stamp.map_or(clock.now, |stamp| clock.of(stamp));
+            self.see(arrival);
+            if self.reorder.progress() < self.shared.stop(self.plan.epoch) {
+                self.decode(length, arrival, clock)?;
             }
         }
         Ok(false)
@@ -209,8 +223,7 @@ impl<T: Decode, F: Unpack> Pump for Listener<T, F> {
         if self.output.is_spilling() || self.output.is_closed() {
             return Outcome { blocked: true, ..Outcome::of(&mut self.output) };
         }
-        let stop = self.shared.stop(self.plan.epoch);
-        if self.output.progress() < stop {
+        if self.output.progress() < self.shared.stop(self.plan.epoch) {
             self.count_drops();
         }
         let is_empty = self.work(messages).unwrap_or_else(|why| {
@@ -218,6 +231,8 @@ impl<T: Decode, F: Unpack> Pump for Listener<T, F> {
             self.is_ending = true;
             false
         });
+        self.stats.socket.remind();
+        let stop = self.shared.stop(self.plan.epoch);
         self.is_ending |=
             self.shared.is_stopping() && self.seen > stop + LAST_CALL && self.reorder.progress() < stop;
         let blocked = !self.pass_on();

@@ -1,24 +1,30 @@
-//! Sources and sinks on UDP and MQTT.
+//! Sources and sinks on UDP and MQTT, and pipes that are stamped on arrival.
 //!
 //! An ordinary thread decodes what a socket has ([`listener`]), and the source's real-time step lets
 //! it into the plan ([`intake`]). A UDP sink sends from its own step ([`sender`]). A broker is
-//! behind a socket too, at whose other end a process keeps the connection (`mqtt`).
+//! behind a socket too, at whose other end a process keeps the connection (`mqtt`). A [`pipe`] has
+//! the same real-time end as a socket.
 
 mod address;
+mod clock;
 mod formats;
 mod intake;
 mod listener;
 #[cfg(any(feature = "mqtt", test))]
 pub(super) mod mqtt;
+mod pipe;
 mod report;
 mod sender;
+mod stats;
 mod sys;
 #[cfg(test)]
 mod tests;
 mod wiring;
 
+pub(super) use clock::Follower;
 pub use formats::{BigEndian, CsvMessages, JsonMessages, LineProtocol, LittleEndian, Packed};
-pub(super) use report::{SocketStats, remarks, sink_losses, source_losses};
+pub(super) use report::{remarks, sink_losses, source_losses, unreadable};
+pub(super) use stats::SocketStats;
 
 use super::options::{Mode, Options};
 use super::params::spell;
@@ -47,6 +53,27 @@ pub struct Broker {
     pub client_id: Option<&'static str>,
     pub credentials: Option<Credentials>,
     pub tls: Option<Tls>,
+    pub will: Option<Will>,
+    /// Of a sink.
+    pub spool: Option<Spool>,
+}
+
+/// What subscribers of `topic` are told of the connection.
+#[derive(Clone, Copy, Debug)]
+pub struct Will {
+    pub topic: &'static str,
+    /// When it has gone, and when it is there.
+    pub message: &'static str,
+    pub online: &'static str,
+}
+
+/// Where a sink's messages wait on disk until the broker has confirmed them.
+#[derive(Clone, Copy, Debug)]
+pub struct Spool {
+    pub folder: &'static str,
+    pub max_bytes: u64,
+    /// Whether the plan has left both to the defaults.
+    pub is_default: bool,
 }
 
 /// Where the user's name and password are.
@@ -71,6 +98,8 @@ pub struct Inlet {
     /// How long after its own timestamp a tuple may arrive.
     pub link_delay: Span,
     pub has_events: bool,
+    /// Whether a malformed row ends the run.
+    pub stops_at_bad_row: bool,
     /// What the kernel is asked to keep of datagrams.
     pub buffer_bytes: usize,
     /// The scan whose board keeps its time, if one does.
@@ -82,6 +111,8 @@ pub struct Destination {
     pub endpoint: Endpoint,
     /// The columns that are tags in line protocol.
     pub tags: &'static [usize],
+    /// How many of its series are expected to have a row at one instant.
+    pub series: usize,
 }
 
 impl Endpoint {
@@ -99,6 +130,12 @@ impl Endpoint {
                 ca: tls.ca.map(spell),
                 identity: tls.identity.map(|paths| paths.map(spell)),
             }),
+            will: broker.will.map(|Will { topic, message, online }| Will {
+                topic: spell(topic),
+                message: spell(message),
+                online: spell(online),
+            }),
+            spool: broker.spool.map(|spool| Spool { folder: spell(spool.folder), ..spool }),
             ..broker
         });
         Self { address: spell(self.address), measurement: self.measurement.map(spell), broker }
@@ -125,7 +162,12 @@ impl Endpoint {
             let tls = broker.tls.map(|tls| (tls.ca, tls.identity));
             (1, broker.is_exactly_once, broker.is_retained, broker.client_id, credentials, tls)
         });
-        format!("socket {section} {name:?} {:?} {broker:?}", self.name())
+        let will = self.broker.and_then(|broker| broker.will);
+        let spool = self.broker.and_then(|broker| broker.spool).filter(|spool| !spool.is_default);
+        let will =
+            will.map(|own| format!(" will {:?}", [own.topic, own.message, own.online])).unwrap_or_default();
+        let spool = spool.map(|own| format!(" spool {:?} {}", own.folder, own.max_bytes)).unwrap_or_default();
+        format!("socket {section} {name:?} {:?} {broker:?}{will}{spool}", self.name())
     }
 }
 
@@ -145,8 +187,13 @@ pub(super) fn sink_item(plan: &Plan, sink: &SinkPlan) -> Option<String> {
     Some(sink.socket?.endpoint.spelled(plan).item("sink", sink.name))
 }
 
-/// For each epoch, whether a socket ties it to the present.
+/// For each epoch, whether a socket or a pipe ties it to the present.
 pub(super) fn present_epochs(plan: &Plan, options: &Options) -> [bool; 3] {
-    let is_present = |epoch| listening(plan, options).any(|(source, _)| source.epoch as usize == epoch);
-    std::array::from_fn(|epoch| options.mode == Mode::Live && is_present(epoch))
+    let pipes = (0..plan.sources.len()).filter(|&index| pipe::path(plan, options, index).is_some());
+    let sockets = listening(plan, options).map(|(source, _)| source);
+    let mut is_present = [false; 3];
+    for source in sockets.chain(pipes.map(|index| &plan.sources[index])) {
+        is_present[source.epoch as usize] = options.mode == Mode::Live;
+    }
+    is_present
 }

@@ -1,118 +1,54 @@
-//! What is counted of a socket, and what a report says of it.
+//! What the summary of a run says of its sockets.
 
 use std::io::ErrorKind;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64};
 
-use crate::host::io::json::Json;
+use super::intake::READING;
+use crate::Span;
 use crate::host::io::timestamp::seconds;
 use crate::host::report::Count;
-use crate::host::shared::{Counter, Note, Shared, SinkStats, SourceStats};
-use crate::host::stats::Fault;
+use crate::host::shared::{Shared, SinkStats, SourceStats};
 use crate::host::{SinkPlan, SourcePlan};
-use crate::state::pass;
-use crate::{Span, Tape};
 
-#[derive(Default)]
-pub struct SocketStats {
-    /// Whether it leads to a broker. Unset where there is no socket, or a file is in its place.
-    has_broker: OnceLock<bool>,
-    pub messages: Counter,
-    /// By message: the rows that could not be read, and why the first could not.
-    pub malformed: Counter,
-    flaw: Note,
-    /// Tuples that were under way when the source began.
-    pub before_start: Counter,
-    /// Datagrams that found the kernel's buffer full.
-    pub dropped: Counter,
-    /// The longest that a late tuple was on the link.
-    pub slowest: AtomicI64,
-    /// Datagrams that the network has sent back.
-    pub refused: Counter,
-    /// Rows that did not leave, with the error of the socket or the reason.
-    pub unsent: Counter,
-    pub fault: Fault,
-    pub excuse: Note,
-    /// Of the broker: whether it is there and ever was, how often it went, and the last error.
-    pub is_connected: AtomicBool,
-    pub has_connected: AtomicBool,
-    pub outages: Counter,
-    pub trouble: Note,
-    /// The times that it had forgotten the subscription, and so what was published meanwhile.
-    pub lapses: Counter,
+/// For a source of any kind that has skipped all its rows, whatever its `on_bad_row`.
+pub fn unreadable(stats: &SourceStats) -> Option<String> {
+    let sound = [&stats.accepted, &stats.late, &stats.lost, &stats.socket.before_start];
+    let (count, place) = (stats.skipped.count() + stats.socket.malformed.count(), stats.file.get()?);
+    (count > 0 && sound.iter().all(|counter| counter.count() == 0)).then(|| {
+        format!("{place}: no row could be read, of {count}; check the source's format and columns against what it gets")
+    })
 }
 
-impl SocketStats {
-    pub fn open(&self, has_broker: bool) {
-        self.has_broker.get_or_init(|| has_broker);
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.has_broker.get().is_some()
-    }
-
-    /// Counts a row of the latest message as malformed.
-    pub fn skip(&self, why: impl FnOnce() -> String) {
-        if self.malformed.count() == 0 {
-            self.flaw.set(why());
-        }
-        self.malformed.add(1, self.messages.count() as i64);
-    }
-
-    pub fn pass(&self, tape: &mut Tape) {
-        let Self { messages, malformed, before_start, dropped, refused, unsent, outages, lapses, .. } = self;
-        for counter in [messages, malformed, before_start, dropped, refused, unsent, outages, lapses] {
-            counter.pass(tape);
-        }
-        [&self.flaw, &self.excuse, &self.trouble].into_iter().for_each(|note| note.pass(tape));
-        let flags = [&self.is_connected, &self.has_connected];
-        let (mut values, mut slowest) = (flags.map(|flag| flag.load(Relaxed)), self.slowest.load(Relaxed));
-        let mut fault = self.fault.get().and_then(|error| error.raw_os_error());
-        pass!(tape, values, slowest, fault);
-        flags.into_iter().zip(values).for_each(|(flag, value)| flag.store(value, Relaxed));
-        self.slowest.store(slowest, Relaxed);
-        fault.into_iter().for_each(|code| self.fault.set(&std::io::Error::from_raw_os_error(code)));
-    }
-
-    /// What a source or a sink on a socket counts beside what all do.
-    pub fn counts(&self, is_source: bool) -> Vec<(&'static str, u64)> {
-        let Some(&has_broker) = self.has_broker.get() else { return Vec::new() };
-        let counts = [
-            ("messages", &self.messages, is_source),
-            ("malformed", &self.malformed, is_source),
-            ("before_start", &self.before_start, is_source),
-            ("refused", &self.refused, !is_source && !has_broker),
-            ("outages", &self.outages, has_broker),
-            ("lapses", &self.lapses, is_source && has_broker),
-        ];
-        counts.into_iter().filter(|count| count.2).map(|(key, counter, _)| (key, counter.count())).collect()
-    }
-
-    /// The same as keys of an object.
-    pub fn write(&self, json: &mut Json, is_source: bool) {
-        self.counts(is_source).into_iter().for_each(|(key, count)| json.key(key).count(count));
-        self.is_connected().into_iter().for_each(|is_connected| json.key("connected").truth(is_connected));
-    }
-
-    /// `None` unless it has a broker.
-    pub fn is_connected(&self) -> Option<bool> {
-        self.has_broker.get().filter(|&&has_broker| has_broker).map(|_| self.is_connected.load(Relaxed))
-    }
-
-    /// Why the broker was never reached, if it was not.
-    pub fn never_connected(&self) -> Option<String> {
-        self.is_connected().filter(|_| !self.has_connected.load(Relaxed))?;
-        Some(format!(
-            "the broker was never reached: {}",
-            self.trouble.get().unwrap_or("it did not answer".into())
-        ))
-    }
+/// How many rows were malformed, and why the first was.
+fn malformed(SourceStats { socket, file, .. }: &SourceStats) -> Option<String> {
+    let (place, count, first) = (file.get()?, socket.malformed.count(), socket.malformed.first());
+    Some(format!(
+        "{place}: {count} malformed and skipped, the first in message {first}: {}",
+        socket.flaw.get()?
+    ))
 }
 
 /// Why a source lacks tuples, each with the key that would keep them.
 pub fn source_losses(plan: &SourcePlan, stats: &SourceStats) -> Vec<String> {
     let (name, place, mut losses) = (plan.name, stats.file.get().unwrap_or_default(), Vec::new());
+    if let Some(what) = malformed(stats).filter(|_| !plan.dialect.skips_bad_rows) {
+        losses.push(format!(
+            "{what}. If such rows are expected, give the source `{name}` on_bad_row = \"skip\""
+        ));
+    }
+    if stats.socket.is_downgraded.load(Relaxed) {
+        if plan.socket.and_then(|inlet| inlet.endpoint.broker).is_some_and(|broker| broker.is_exactly_once) {
+            losses.push(format!(
+                "{place}: the broker has not granted QoS 2, so a message may be missing or repeated; allow that QoS \
+                 on the broker, or give the source `{name}` delivery = \"at-least-once\""
+            ));
+        } else if stats.socket.outages.count() > 0 {
+            losses.push(format!(
+                "{place}: the broker has granted only QoS 0, so what was published during an outage is missing; \
+                 allow QoS 1 on the broker"
+            ));
+        }
+    }
     if let count @ 1.. = stats.late.count() {
         let [slowest, behind] = [&stats.socket.slowest, &stats.worst_lateness].map(|most| most.load(Relaxed));
         let rounded =
@@ -153,8 +89,8 @@ pub fn sink_losses(plan: &SinkPlan, stats: &SinkStats) -> Vec<String> {
     if let count @ 1.. = stats.lost.count() {
         let rows = Count(count, "row");
         losses.push(format!(
-            "{place}: {rows} lost while the broker was down or slow; to outlast that, raise `queue` of the \
-             sink `{name}`"
+            "{place}: {rows} lost while the broker was down or slow; to outlast that, raise `spool.max_size` \
+             or `queue` of the sink `{name}`"
         ));
     }
     if let count @ 1.. = stats.socket.unsent.count() {
@@ -168,18 +104,29 @@ pub fn sink_losses(plan: &SinkPlan, stats: &SinkStats) -> Vec<String> {
         let rows = Count(count, "row");
         losses.push(format!("{place}: {rows} of the sink `{name}` lost, since {why}"));
     }
+    if let (count @ 1.., true) = (stats.socket.spooled.load(Relaxed), stats.socket.has_given_up.load(Relaxed))
+    {
+        let trouble = stats.socket.trouble.get().filter(|_| stats.socket.is_connected() == Some(false));
+        let trouble = trouble.unwrap_or("it does not confirm them".into());
+        let (rows, file) = (Count(count, "row"), stats.socket.spool.get().unwrap_or_default());
+        losses.push(format!(
+            "{place}: the broker has not taken {rows} of the sink `{name}`: {trouble}. {file} keeps them for the next \
+             live run"
+        ));
+    }
     losses
 }
 
 /// What is worth a warning, but does not make a run fail.
 pub fn remarks(shared: &Shared) -> Vec<String> {
     let mut remarks = Vec::new();
-    for SourceStats { socket, file, .. } in &shared.sources {
-        let place = file.get().unwrap_or_default();
-        if let (count @ 1.., Some(flaw)) = (socket.malformed.count(), socket.flaw.get()) {
-            let first = socket.malformed.first();
+    for (plan, stats @ SourceStats { socket, file, .. }) in shared.plan.sources.iter().zip(&shared.sources) {
+        let (place, (count, furthest)) = (file.get().unwrap_or_default(), socket.restamps());
+        remarks.extend(malformed(stats).filter(|_| plan.dialect.skips_bad_rows));
+        if furthest > READING {
+            let (tuples, furthest) = (Count(count, "tuple"), seconds(furthest));
             remarks.push(format!(
-                "{place}: {count} malformed and skipped, the first in message {first}: {flaw}"
+                "{place}: {tuples} restamped by up to {furthest} s, after a stall or a step of the system's clock"
             ));
         }
         if let count @ 1.. = socket.lapses.count() {

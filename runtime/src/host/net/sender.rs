@@ -22,6 +22,8 @@ pub struct Sender<T: 'static, F> {
     peer: Option<SocketAddr>,
     /// It has room for any row.
     datagram: Vec<u8>,
+    /// Whether that holds the next row, which has found no room in the socket.
+    is_packed: bool,
     is_live: bool,
     input: Reader<T>,
     format: PhantomData<fn() -> F>,
@@ -35,7 +37,18 @@ impl<T: Encode, F: Pack> Sender<T, F> {
         input: Reader<T>,
     ) -> Self {
         let (stats, datagram) = (&shared.sinks[index], vec![1; packing.most_bytes::<T>()]);
-        Self { shared, stats, packing, socket, peer, datagram, is_live, input, format: PhantomData }
+        Self {
+            shared,
+            stats,
+            packing,
+            socket,
+            peer,
+            datagram,
+            is_packed: false,
+            is_live,
+            input,
+            format: PhantomData,
+        }
     }
 
     fn send(&mut self) -> io::Result<usize> {
@@ -60,9 +73,11 @@ impl<T: Encode, F: Pack> Sender<T, F> {
     /// Returns whether it waits for room in the socket, as only a run in virtual time does.
     fn send_all(&mut self) -> bool {
         while let [tuple, ..] = self.input.tuples() {
-            self.stats.nulls.count_results(std::slice::from_ref(tuple));
-            self.datagram.clear();
-            F::pack(&self.packing, tuple, &mut self.datagram);
+            if !std::mem::replace(&mut self.is_packed, true) {
+                self.stats.nulls.count_results(std::slice::from_ref(tuple));
+                self.datagram.clear();
+                F::pack(&mut self.packing, tuple, &mut self.datagram);
+            }
             match self.send() {
                 Ok(_) => self.stats.written.add(1, 0),
                 Err(error) if error.kind() == ErrorKind::WouldBlock && !self.is_live => return true,
@@ -71,6 +86,7 @@ impl<T: Encode, F: Pack> Sender<T, F> {
                     self.stats.socket.fault.set(&error);
                 }
             }
+            self.is_packed = false;
             self.input.consume(1);
         }
         false

@@ -5,11 +5,10 @@ use std::io;
 use std::mem::zeroed;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
-use std::time::SystemTime;
 
 use libc::{SOL_SOCKET, c_int, socklen_t};
 
-use crate::Span;
+use crate::Time;
 
 fn checked<N: PartialOrd + Default>(result: N) -> io::Result<N> {
     if result < N::default() { Err(io::Error::last_os_error()) } else { Ok(result) }
@@ -71,7 +70,7 @@ pub fn bind(socket: &OwnedFd, address: SocketAddr) -> io::Result<()> {
 }
 
 /// Two connected sockets that keep the bounds of messages, and tell when the other has closed.
-#[cfg(feature = "mqtt")]
+#[cfg(any(feature = "mqtt", test))]
 pub fn pair() -> io::Result<[OwnedFd; 2]> {
     let (mut ends, kind) = ([0; 2], libc::SOCK_SEQPACKET | libc::SOCK_CLOEXEC);
     // SAFETY: `ends` is valid for the write.
@@ -105,8 +104,8 @@ pub fn drops(socket: &impl AsFd) -> io::Result<u32> {
     Ok(counts[libc::SK_MEMINFO_DROPS as usize])
 }
 
-/// Takes a message if one is there. Returns its length, and how long it has waited by the wall clock.
-pub fn receive(socket: &impl AsFd, buffer: &mut [u8]) -> io::Result<Option<(usize, Span)>> {
+/// Takes a message if one is there. Returns its length, and when it arrived by the system's clock.
+pub fn receive(socket: &impl AsFd, buffer: &mut [u8]) -> io::Result<Option<(usize, Option<Time>)>> {
     /// All that is asked for beside a message.
     #[repr(C)]
     struct Control(libc::cmsghdr, libc::timespec);
@@ -127,13 +126,8 @@ pub fn receive(socket: &impl AsFd, buffer: &mut [u8]) -> io::Result<Option<(usiz
         }
     };
     let Control(head, stamp) = control;
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
-    let age = if head.cmsg_type == libc::SCM_TIMESTAMPNS {
-        now - (stamp.tv_sec * 1_000_000_000 + stamp.tv_nsec)
-    } else {
-        0
-    };
-    Ok(Some((length, Span(age.max(0)))))
+    let is_stamped = head.cmsg_type == libc::SCM_TIMESTAMPNS;
+    Ok(Some((length, is_stamped.then(|| Time(stamp.tv_sec * 1_000_000_000 + stamp.tv_nsec)))))
 }
 
 /// Keeps a static C library to /etc/hosts and DNS. For anything else that nsswitch.conf names, it

@@ -4,16 +4,20 @@ use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, UdpSocket};
 use std::os::fd::{AsRawFd, OwnedFd};
 
-use super::formats::{Pack, Packing, Unpack};
+use super::formats::{Pack, Packing, Points, Unpack};
 use super::intake::{Intake, SocketSource};
 use super::listener::{Listener, Unwrap};
+use super::pipe::{self, Pipe};
 use super::sender::{Sender, UdpSink};
+use super::stats::Link;
 use super::{Endpoint, Inlet, address, sys};
+use crate::Time;
+use crate::host::feed::Pump;
+use crate::host::io::{Format, InputFile, display};
 use crate::host::options::Mode;
 use crate::host::source::Supply;
-use crate::host::{Csv, Decode, Encode, Failure, Files, Run, TextFile};
+use crate::host::{Csv, Decode, Encode, Failure, Files, Run, Stamps, TextFile};
 use crate::ring::{Reader, Ring, Writer};
-use crate::{State, Time};
 
 /// What the kernel is asked to keep of datagrams that the network has not taken yet.
 const SEND_BUFFER: usize = 4 << 20;
@@ -86,18 +90,76 @@ impl Run {
         let item = endpoint.item("source", plan.name);
         let (socket, goes_on) = self.socket(&item, || open(&endpoint, inlet))?;
         shared.sources[index].file.set(endpoint.name());
-        shared.sources[index].socket.open(endpoint.broker.is_some());
+        shared.sources[index].socket.open(Link::of(&endpoint), endpoint.name());
+        let ((heard, [inbox]), format) = (inbox.split(), F::new::<T>(plan, endpoint.measurement));
+        let listener = Listener::new(shared, index, (socket, unwrap), format, heard);
+        Ok(self.take_in(index, (Box::new(listener), item, goes_on), (files, output, inbox)))
+    }
 
-        let ((heard, [inbox]), (staged, [feed])) = (inbox.split(), files.feed.split());
-        let format = F::new::<T>(plan, endpoint.measurement);
-        let mut listener = Listener::new(shared, index, (socket, unwrap), format, heard);
+    /// A source whose `listener` writes `inbox`, and goes on from the record `item` of a hand-over.
+    fn take_in<T: Decode + Encode, const IN: usize, const OUT: usize>(
+        &mut self,
+        index: usize,
+        (mut listener, item, goes_on): (Box<dyn Pump>, String, bool),
+        (files, output, inbox): (&'static Files<T, IN, OUT>, Writer<T>, Reader<T>),
+    ) -> SocketSource<T> {
+        let (shared, plan, (staged, [feed])) =
+            (self.shared, &self.shared.plan.sources[index], files.feed.split());
         if let Some(arrival) = self.arrival.as_mut().filter(|_| goes_on) {
             arrival.snapshot.pass((&item, plan.name), Time::DAWN, &mut |tape| listener.pass(tape));
         }
-        self.feeds.push(Box::new(listener));
+        self.feeds.push(listener);
         self.readers.push(item);
         let intake = Some(Intake::new(shared, index, inbox, staged.quota(output.most_in_a_turn())));
-        Ok(SocketSource { intake, source: self.source(index, Supply::Feed(feed), &files.recording, output) })
+        SocketSource { intake, source: self.source(index, Supply::Feed(feed), &files.recording, output) }
+    }
+
+    /// Pipes, sockets and boards give the present, and files in their place the past.
+    fn refuse_past_beside_present(&self) -> Result<(), Failure> {
+        let (plan, options) = (self.shared.plan, &self.options);
+        let sources = plan.sources.iter().enumerate().filter_map(|(index, source)| match source.stamps {
+            Stamps::Arrival => Some((source, pipe::path(plan, options, index).is_some())),
+            _ => (source.scan.is_some() || source.socket.is_some())
+                .then(|| (source, options.inputs[index].is_none())),
+        });
+        let mut present = sources.clone().filter(|&(_, is_present)| is_present);
+        match present.next().filter(|_| options.mode == Mode::Live && sources.clone().any(|own| !own.1)) {
+            Some((source, _)) => Err(Failure::Usage(format!(
+                "files stand in for all pipes, sockets and boards or none; add --input {}=PATH, with a file such as \
+                 --record writes",
+                source.name
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// A source that stamps the rows of a pipe in the format `F` as they arrive.
+    pub fn pipe<F: Format, T: Decode + Encode, const IN: usize, const OUT: usize, const N: usize>(
+        &mut self,
+        index: usize,
+        files: &'static Files<T, IN, OUT>,
+        output: Writer<T>,
+        inbox: &'static Ring<T, N, 1>,
+    ) -> Result<SocketSource<T>, Failure> {
+        self.refuse_past_beside_present()?;
+        let (shared, source) = (self.shared, self.shared.plan.sources[index].name);
+        let Some(path) = pipe::path(shared.plan, &self.options, index) else {
+            return Ok(SocketSource {
+                intake: None,
+                source: self.file::<F, T, IN, OUT>(index, files, output)?,
+            });
+        };
+        let (name, item) = (display(&path, "stdin"), format!("pipe {source}"));
+        let unreadable =
+            |error| Failure::Io(format!("cannot read {name} for the source `{source}`: {error}"));
+        let (file, goes_on) =
+            self.socket(&item, || InputFile::open(&path).map(Into::into).map_err(unreadable))?;
+        shared.sources[index].file.set(name.clone());
+        shared.sources[index].socket.open(Link::Pipe, name.clone());
+        let (file, (heard, [inbox])) = (InputFile::of(file.into()).map_err(unreadable)?, inbox.split());
+        self.taken.extend(file.id);
+        let pipe = Pipe::<T, F>::new(shared, index, file, heard);
+        Ok(self.take_in(index, (Box::new(pipe), item, goes_on), (files, output, inbox)))
     }
 
     /// A source of datagrams in the format `F`.
@@ -122,9 +184,12 @@ impl Run {
         let destination = plan.socket.filter(|_| is_sent)?;
         let endpoint = destination.endpoint.spelled(self.shared.plan);
         self.shared.sinks[index].file.set(endpoint.name());
-        self.shared.sinks[index].socket.open(endpoint.broker.is_some());
+        let stats = &self.shared.sinks[index].socket;
+        stats.open(Link::of(&endpoint), endpoint.name());
         let measurement = endpoint.measurement.unwrap_or(plan.name);
-        Some((endpoint, Packing { plan, measurement, tags: destination.tags }))
+        let points =
+            Points::new(plan.columns, measurement, (destination.tags, destination.series), &stats.instant);
+        Some((endpoint, Packing { plan, points }))
     }
 
     /// A sink of datagrams in the format `F`. It uses `queue` if a file is in its place.

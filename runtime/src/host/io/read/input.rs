@@ -49,11 +49,14 @@ pub struct Input {
     /// Nothing follows them.
     pub exhausted: bool,
     pub utf16: Option<Utf16>,
+    /// Whether a line feed has been supplied in advance, so that one that comes next is that one.
+    has_early_line_feed: bool,
 }
 
 impl Input {
     pub fn new(supply: impl Supply + 'static) -> Self {
-        Self { supply: Box::new(supply), buffer: Vec::new(), start: 0, end: 0, exhausted: false, utf16: None }
+        let (buffer, start, end, exhausted, utf16, has_early_line_feed) = Default::default();
+        Self { supply: Box::new(supply), buffer, start, end, exhausted, utf16, has_early_line_feed }
     }
 
     #[inline]
@@ -78,7 +81,15 @@ impl Input {
             Ok(count) => {
                 self.exhausted = count == 0;
                 self.end += count;
-                self.transcode(self.end - count);
+                let new = self.end - count;
+                self.transcode(new);
+                if new < self.end
+                    && std::mem::take(&mut self.has_early_line_feed)
+                    && self.buffer[new] == b'\n'
+                {
+                    self.buffer.copy_within(new + 1..self.end, new);
+                    self.end -= 1;
+                }
                 Ok(true)
             }
             Err(error) if matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock) => {
@@ -88,9 +99,40 @@ impl Input {
         }
     }
 
+    /// The same for lines. A carriage return outside quotes ends one, without a wait for what follows it.
+    pub fn fill_text(&mut self, patience: Duration) -> Result<bool, String> {
+        let quotes = || self.bytes().iter().filter(|&&byte| byte == b'"').count();
+        if !self.bytes().ends_with(b"\r") || quotes() % 2 == 1 {
+            return self.fill(patience);
+        }
+        if !self.fill(Duration::ZERO)? {
+            self.buffer[self.end] = b'\n';
+            (self.end, self.has_early_line_feed) = (self.end + 1, true);
+        }
+        Ok(true)
+    }
+
+    /// Takes back a line feed that was supplied in advance. If its line has been read, a carriage return
+    /// stands for that line once more, as an empty one, and it returns true.
+    #[allow(dead_code, reason = "`qsc` saves no reader")]
+    pub fn take_back_line_feed(&mut self) -> bool {
+        if !std::mem::take(&mut self.has_early_line_feed) {
+            return false;
+        } else if self.start < self.end {
+            self.end -= 1;
+            return false;
+        }
+        (self.buffer[0], self.start, self.end) = (b'\r', 0, 1);
+        true
+    }
+
     /// Reads more, however long that takes: for the start of a file, before the run begins.
     pub fn await_more(&mut self) -> Result<(), String> {
-        while !self.fill(PATIENCE)? {
+        self.await_with(Self::fill)
+    }
+
+    fn await_with(&mut self, fill: fn(&mut Self, Duration) -> Result<bool, String>) -> Result<(), String> {
+        while !fill(self, PATIENCE)? {
             if self.supply.is_interrupted() {
                 return Err("interrupted while waiting for its first rows".into());
             }
@@ -114,7 +156,7 @@ impl Input {
                 Some((length, whole)) if whole <= record::LONGEST => {
                     return Ok(Some((&self.bytes()[offset..][..length], offset + whole)));
                 }
-                None if self.bytes().len() - offset <= record::LONGEST => self.await_more()?,
+                None if self.bytes().len() - offset <= record::LONGEST => self.await_with(Self::fill_text)?,
                 _ => return Err(record::TOO_LONG.into()),
             }
         }

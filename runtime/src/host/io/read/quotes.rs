@@ -48,3 +48,15 @@ pub fn doubt(table: &Table, record: &Record, bytes: &[u8]) -> Option<String> {
         )
     })
 }
+
+/// Whether `bytes`, in which a quote is still open, begin with a whole row and go on with two like it.
+pub fn holds_up_rows(table: &Table, bytes: &[u8]) -> bool {
+    let mut lines = bytes.split(|&byte| byte == b'\n' || byte == b'\r');
+    lines.next_back();
+    let mut rows = lines.filter(|line| !line.is_empty()).map(|line| {
+        let mut cells = record::lenient_cells(line, table.delimiter);
+        (table.align(&mut cells).is_ok() && cells.len() >= table.width).then_some(cells)
+    });
+    let Some(own) = rows.next().flatten().filter(|_| table.marks.is_none()) else { return false };
+    rows.flatten().filter(|cells| is_alike(table, &own, cells)).nth(1).is_some()
+}

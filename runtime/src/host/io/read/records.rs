@@ -83,11 +83,18 @@ impl Records {
     }
 
     /// What to answer where there is no record, or `None` if more has been read.
-    fn go_on(&mut self, lack: Lack, patience: Duration) -> Result<Option<Item>, Fault> {
+    fn go_on(&mut self, lack: Lack, table: &Table, patience: Duration) -> Result<Option<Item>, Fault> {
         let too_long = || Fault::File(record::TOO_LONG.into());
         match lack {
             Lack::Incomplete if self.input.exhausted => Ok(Some(Item::End)),
-            Lack::Incomplete => Ok((!self.input.fill(patience).map_err(Fault::File)?).then_some(Item::Wait)),
+            Lack::Incomplete if self.input.fill_text(patience).map_err(Fault::File)? => Ok(None),
+            // A live pipe could take hours to show that the quote never closes.
+            Lack::Incomplete
+                if self.multiline.is_none() && quotes::holds_up_rows(table, self.input.bytes()) =>
+            {
+                self.go_on(Lack::StrayQuote, table, patience)
+            }
+            Lack::Incomplete => Ok(Some(Item::Wait)),
             Lack::TooLong => Err(too_long()),
             Lack::StrayQuote => {
                 let line = record::line(self.input.bytes(), true).filter(|line| line.1 <= record::LONGEST);
@@ -108,7 +115,7 @@ impl Records {
                 Ok(record) => record,
                 Err(lack) => {
                     drop(split);
-                    match self.go_on(lack, patience)? {
+                    match self.go_on(lack, table, patience)? {
                         Some(item) => return Ok(item),
                         None => continue,
                     }
@@ -175,7 +182,7 @@ impl Records {
                 Some((_, 0)) => return Ok(Item::End),
                 Some((line, length)) if length <= record::LONGEST => (&bytes[..line], length),
                 None if bytes.len() <= record::LONGEST => {
-                    match self.input.fill(patience).map_err(Fault::File)? {
+                    match self.input.fill_text(patience).map_err(Fault::File)? {
                         true => continue,
                         false => return Ok(Item::Wait),
                     }

@@ -20,6 +20,8 @@ pub enum Encoding {
     Float64,
     /// In the lower three of four bytes, as ALSA has it.
     Signed24In32,
+    /// In either three of four bytes: a pipe has given only silence so far.
+    Unaligned24,
 }
 
 impl Encoding {
@@ -30,6 +32,7 @@ impl Encoding {
             (Self::Unsigned8, &[a, ..]) => whole([0, 0, 0, a ^ 0x80]),
             (Self::Signed16, &[a, b, ..]) => whole([0, 0, a, b]),
             (Self::Signed24 | Self::Signed24In32, &[a, b, c, ..]) => whole([0, a, b, c]),
+            (Self::Unaligned24, _) => 0.0,
             (Self::Signed32, &[a, b, c, d, ..]) => whole([a, b, c, d]),
             (Self::Float32, &[a, b, c, d, ..]) => f32::from_le_bytes([a, b, c, d]).into(),
             (_, bytes) => bytes.first_chunk().map_or(f64::NAN, |&bytes| f64::from_le_bytes(bytes)),
@@ -110,17 +113,24 @@ fn is_padding(byte: u8) -> bool {
     byte == 0 || byte == 0xff
 }
 
-/// Which three of their four bytes samples of 24 bits fill, by the first that are not silent.
+/// Which three of their four bytes samples of 24 bits fill, by the first that are not silent. It does not
+/// wait for a pipe.
 fn alignment(input: &mut Input, size: Option<u64>) -> Result<Encoding, String> {
     let most = size.unwrap_or(u64::MAX).min(1 << 20) as usize;
-    let (mut at, mut heard, mut is_low, mut is_high) = (0, 0, false, false);
-    while at + 4 <= most && heard < 256 && input.await_bytes(at + 4)? {
-        let sample = &input.bytes()[at..at + 4];
-        (is_low, is_high) = (is_low || sample[0] != 0, is_high || !is_padding(sample[3]));
-        (at, heard) = (at + 4, heard + usize::from(sample != [0; 4]));
+    let (mut at, mut heard, mut is_low, mut is_high, mut has_paused) = (0, 0, false, false, false);
+    while at + 4 <= most && heard < 256 && !has_paused {
+        match input.bytes().get(at..at + 4) {
+            Some(sample) => {
+                (is_low, is_high) = (is_low || sample[0] != 0, is_high || !is_padding(sample[3]));
+                (at, heard) = (at + 4, heard + usize::from(sample != [0; 4]));
+            }
+            None if input.exhausted => break,
+            None => has_paused = !input.fill(Duration::ZERO)?,
+        }
     }
     match (is_low, is_high) {
         (true, true) => Err(OVERFULL.into()),
+        (false, false) if has_paused => Ok(Encoding::Unaligned24),
         (false, _) if heard > 0 => Ok(Encoding::Signed32),
         _ => Ok(Encoding::Signed24In32),
     }
@@ -236,6 +246,14 @@ impl Frames {
             }
         }
         let frame = &self.input.bytes()[..self.shape.frame_bytes];
+        if self.shape.encoding == Encoding::Unaligned24 && frame.iter().any(|&byte| byte != 0) {
+            let left = self.announced.map(|all| (all - self.read) * frame.len() as u64);
+            self.shape.encoding = alignment(&mut self.input, left)?;
+            if self.shape.encoding == Encoding::Unaligned24 {
+                self.input.fill(patience)?;
+            }
+            return Ok(Item::Wait);
+        }
         if self.shape.encoding == Encoding::Signed24In32
             && !frame.iter().skip(3).step_by(4).copied().all(is_padding)
         {

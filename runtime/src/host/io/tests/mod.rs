@@ -3,6 +3,7 @@
 mod fuzz;
 mod local;
 mod objects;
+mod pipes;
 mod plain;
 mod sounds;
 mod spellings;

@@ -149,7 +149,7 @@ impl<const BIG: bool> FieldWriter for Fields<'_, BIG> {
 }
 
 impl<const BIG: bool> Pack for Binary<BIG> {
-    fn pack<T: Encode>(_packing: &Packing, tuple: &Tuple<T>, message: &mut Vec<u8>) {
+    fn pack<T: Encode>(_packing: &mut Packing, tuple: &Tuple<T>, message: &mut Vec<u8>) {
         Some(tuple.time.0).pack::<BIG>(message);
         tuple.row.encode(&mut Fields::<BIG>(message));
     }

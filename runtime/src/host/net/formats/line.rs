@@ -2,24 +2,24 @@
 
 use std::borrow::Cow;
 
-use super::{Pack, Packing, Unpack, Unpacked};
+use super::points::{self, NO_VALUES};
+use super::{Unpack, Unpacked};
+use crate::Time;
 use crate::host::io::Field;
 use crate::host::io::read::quoted;
 use crate::host::io::read::spelling::number_as_time;
-use crate::host::io::read::value::Kind;
-use crate::host::{Decode, Encode, FieldReader, FieldWriter, Place, SourcePlan, Stamps};
-use crate::{Time, Tuple};
+use crate::host::{Decode, FieldReader, Place, SourcePlan, Stamps};
 
-/// A line needs a field, so a row that has no value gets this one.
-const EMPTY: &str = "_empty";
 /// What ends each part, and so is escaped within it.
-const MEASUREMENT: &[u8] = b", ";
-const WORD: &[u8] = b",= ";
+pub const MEASUREMENT: &[u8] = b", ";
+pub const WORD: &[u8] = b",= ";
 
 pub struct LineProtocol {
     plan: &'static SourcePlan,
     /// Lines of any other are not meant for this source.
-    measurement: Option<&'static str>,
+    measurement: Option<[String; 2]>,
+    /// The name of each column as a sink would write it.
+    unreserved: Vec<String>,
 }
 
 #[derive(Default)]
@@ -28,6 +28,11 @@ struct Line<'a> {
     /// The tags and then the fields: each key, its value, and whether that is a field without quotes.
     values: Vec<(Cow<'a, str>, Cow<'a, str>, bool)>,
     timestamp: &'a str,
+}
+
+/// Spaces aside. A sink writes such a word with one more space.
+pub fn ends_in_backslash(word: &str) -> bool {
+    word.trim_end_matches(' ').ends_with('\\')
 }
 
 /// Takes text off `rest`, up to one of `ends` that has no backslash.
@@ -49,7 +54,10 @@ fn take<'a>(rest: &mut &'a [u8], ends: &[u8]) -> Result<Cow<'a, str>, String> {
     }
     *rest = &bytes[at..];
     let text = match unescaped {
-        Some(text) => String::from_utf8(text).ok().map(Cow::Owned),
+        Some(text) => String::from_utf8(text).ok().map(|mut text| {
+            (!is_quoted && text.ends_with(' ') && ends_in_backslash(&text)).then(|| text.pop());
+            Cow::Owned(text)
+        }),
         None => str::from_utf8(&bytes[..at]).ok().map(Cow::Borrowed),
     };
     text.ok_or_else(|| "it is not UTF-8".into())
@@ -125,9 +133,12 @@ impl LineProtocol {
         let find = |place: Place| {
             line.values.iter().rfind(|(key, ..)| matches!(place, Place::Header(own) if own == key))
         };
-        let (mut row, mut is_meant) = (T::NULL, find(Place::Header(EMPTY)).is_some());
-        for (index, column) in self.plan.columns.iter().enumerate() {
-            let Some((_, text, is_bare)) = find(column.place) else { continue };
+        let is_null = |key: &str| key == "_empty" || key.trim_end_matches('_') == NO_VALUES;
+        let (mut row, mut is_meant) = (T::NULL, line.values.iter().any(|(key, ..)| is_null(key)));
+        for (index, (column, unreserved)) in self.plan.columns.iter().zip(&self.unreserved).enumerate() {
+            let found =
+                find(column.place).or_else(|| line.values.iter().rfind(|(key, ..)| key == unreserved));
+            let Some((_, text, is_bare)) = found else { continue };
             let mut value = Value { text, is_bare: *is_bare, wanted: None };
             row.decode(index, &mut value);
             if let Some(wanted) = value.wanted {
@@ -153,7 +164,10 @@ impl LineProtocol {
 
 impl Unpack for LineProtocol {
     fn new<T: Decode>(plan: &'static SourcePlan, measurement: Option<&'static str>) -> Self {
-        Self { plan, measurement }
+        let header = |place| if let Place::Header(header) = place { header } else { "" };
+        let headers: Vec<&str> = plan.columns.iter().map(|column| header(column.place)).collect();
+        let measurement = measurement.map(|own| [own.into(), points::measurement(own)]);
+        Self { plan, measurement, unreserved: points::keys(&headers) }
     }
 
     fn unpack<T: Decode>(&mut self, message: &[u8], each: &mut impl FnMut(Unpacked<T>)) {
@@ -164,7 +178,12 @@ impl Unpack for LineProtocol {
         while let [first, ..] = rest {
             let start = rest;
             match (*first != b'#').then(|| line(&mut rest)) {
-                Some(Ok(line)) if self.measurement.is_none_or(|own| own == line.measurement) => {
+                Some(Ok(line))
+                    if self
+                        .measurement
+                        .as_ref()
+                        .is_none_or(|own| own.iter().any(|own| *own == line.measurement)) =>
+                {
                     each(self.row(&line))
                 }
                 Some(Err(why)) => {
@@ -177,66 +196,5 @@ impl Unpack for LineProtocol {
             rest =
                 rest[rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len())..].trim_ascii_start();
         }
-    }
-}
-
-fn push_escaped(message: &mut Vec<u8>, text: &str, ends: &[u8]) {
-    for byte in text.bytes() {
-        match byte {
-            b'\n' if ends != b"\"" => message.extend_from_slice(b"\\n"),
-            _ if byte == b'\\' || ends.contains(&byte) => message.extend_from_slice(&[b'\\', byte]),
-            _ => message.push(byte),
-        }
-    }
-}
-
-/// Writes the tags of a row, or its fields.
-struct Values<'a> {
-    packing: &'a Packing,
-    message: &'a mut Vec<u8>,
-    are_tags: bool,
-    column: usize,
-    separator: u8,
-}
-
-impl FieldWriter for Values<'_> {
-    fn write<F: Field>(&mut self, field: F) {
-        let (column, message) = (self.column, &mut *self.message);
-        self.column += 1;
-        // The protocol has neither NULL nor infinity.
-        if field.is_null()
-            || field.to_sample().is_infinite()
-            || self.packing.tags.contains(&column) != self.are_tags
-        {
-            return;
-        }
-        message.push(std::mem::replace(&mut self.separator, b','));
-        push_escaped(message, self.packing.plan.columns[column], WORD);
-        message.push(b'=');
-        match field.text() {
-            Some(text) if self.are_tags => push_escaped(message, text, WORD),
-            Some(text) => {
-                message.push(b'"');
-                push_escaped(message, text, b"\"");
-                message.push(b'"');
-            }
-            None => field.spell(message),
-        }
-        message.extend((matches!(F::KIND, Kind::Integer(_)) && !self.are_tags).then_some(b'i'));
-    }
-}
-
-impl Pack for LineProtocol {
-    fn pack<T: Encode>(packing: &Packing, tuple: &Tuple<T>, message: &mut Vec<u8>) {
-        push_escaped(message, packing.measurement, MEASUREMENT);
-        tuple.row.encode(&mut Values { packing, message, are_tags: true, column: 0, separator: b',' });
-        let mut fields = Values { packing, message, are_tags: false, column: 0, separator: b' ' };
-        tuple.row.encode(&mut fields);
-        if fields.separator == b' ' {
-            [" ", EMPTY, "=true"].iter().for_each(|part| message.extend_from_slice(part.as_bytes()));
-        }
-        message.push(b' ');
-        Some(tuple.time.0).spell(message);
-        message.push(b'\n');
     }
 }

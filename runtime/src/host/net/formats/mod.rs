@@ -2,12 +2,14 @@
 
 mod binary;
 mod line;
+mod points;
 #[cfg(test)]
 mod tests;
 mod text;
 
 pub use binary::{BigEndian, LittleEndian, Packed};
 pub use line::LineProtocol;
+pub use points::{Instant, Points};
 pub use text::{CsvMessages, JsonMessages};
 
 use crate::host::{Decode, Encode, SinkPlan, SourcePlan};
@@ -24,20 +26,20 @@ pub trait Unpack: Send + 'static {
 
 pub trait Pack: 'static {
     /// Appends a row, with a line end if it is text. With room for `most_bytes`, it does not allocate.
-    fn pack<T: Encode>(packing: &Packing, tuple: &Tuple<T>, message: &mut Vec<u8>);
+    fn pack<T: Encode>(packing: &mut Packing, tuple: &Tuple<T>, message: &mut Vec<u8>);
 }
 
 /// What a sink's messages have beside its rows.
 pub struct Packing {
     pub plan: &'static SinkPlan,
-    pub measurement: &'static str,
-    pub tags: &'static [usize],
+    /// For line protocol.
+    pub points: Points,
 }
 
 impl Packing {
     /// No byte is spelled with more than six, and no number or time with more than 40.
     pub fn most_bytes<T>(&self) -> usize {
-        let names = self.plan.columns.iter().chain([&self.measurement]);
+        let names = self.points.names();
         64 + 6 * size_of::<T>() + names.map(|name| 6 * name.len() + 48).sum::<usize>()
     }
 }

@@ -1,5 +1,7 @@
 //! Every format against its own writer, against examples, and against damage.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 
 use super::super::tests::source;
@@ -96,9 +98,8 @@ fn tuple(rng: &mut Rng) -> Tuple<All> {
     Tuple::new(Time(rng.i64(1 - Time::LIMIT..Time::LIMIT)), if rng.u8(..10) > 0 { row } else { All::NULL })
 }
 
-/// What it writes it reads back, and whatever is done to that makes it neither panic nor fall silent.
-fn holds<F: Pack + Unpack>(unit: TimeUnit) {
-    let plan = Box::leak(Box::new(SinkPlan {
+fn sink() -> &'static SinkPlan {
+    Box::leak(Box::new(SinkPlan {
         name: "",
         path: None,
         overwrite: false,
@@ -110,16 +111,20 @@ fn holds<F: Pack + Unpack>(unit: TimeUnit) {
         delay_bound: Span::ZERO,
         delay_warning: Span::ZERO,
         clock: None,
-    }));
-    let (packing, mut read) =
-        (Packing { plan, measurement: "a rig,7", tags: &[0, 3] }, reader::<F>(Some(unit), None));
+    }))
+}
+
+/// What it writes it reads back, and whatever is done to that makes it neither panic nor fall silent.
+fn holds<F: Pack + Unpack>(unit: TimeUnit) {
+    let points = Points::new(&NAMES, "a rig,7", (&[0, 3], 1), Box::leak(Box::default()));
+    let (mut packing, mut read) = (Packing { plan: sink(), points }, reader::<F>(Some(unit), None));
     for seed in 0..2000 {
         let (mut rng, mut message) = (Rng::with_seed(seed), Vec::new());
         let tuples: Vec<_> = (0..rng.usize(1..4)).map(|_| tuple(&mut rng)).collect();
         for tuple in &tuples {
             let mut own = Vec::with_capacity(packing.most_bytes::<All>());
             let calls = allocator::calls();
-            F::pack(&packing, tuple, &mut own);
+            F::pack(&mut packing, tuple, &mut own);
             assert!(allocator::calls() == calls && own.len() <= packing.most_bytes::<All>(), "seed {seed}");
             message.extend(own);
         }
@@ -189,6 +194,64 @@ fn line_protocol_is_read_as_others_write_it() {
         reader::<LineProtocol>(None, None),
         &[("a y=1\nb y=2 77", &["|||1.0||||", "|||2.0||||"]), (" ", &["!"])],
     );
+}
+
+fn line(packing: &mut Packing, time: i64, row: All) -> String {
+    let mut message = Vec::new();
+    LineProtocol::pack(packing, &Tuple::new(Time(time), row), &mut message);
+    String::from_utf8(message).unwrap()
+}
+
+#[test]
+fn no_two_lines_share_a_series_and_a_time() {
+    for seed in 0..200 {
+        let (mut rng, instant, mut points) =
+            (Rng::with_seed(seed), &*Box::leak(Box::default()), BTreeSet::new());
+        // Half of them have too small a table, and hand over at any row.
+        let (series, is_roomy) = if seed % 2 == 0 { (20, true) } else { (1, false) };
+        let new = || Packing { plan: sink(), points: Points::new(&NAMES, "m", (&[3], series), instant) };
+        let (mut packing, mut time, mut firsts) = (new(), 0, BTreeSet::new());
+        for _ in 0..200 {
+            packing = if !is_roomy && rng.u8(..20) == 0 { new() } else { packing };
+            time += i64::from(rng.u8(..30) == 0);
+            let key = rng.i32(0..20);
+            let line =
+                line(&mut packing, time, All(Text::NULL, 1.0, f32::NAN, Some(key), None, None, Text::NULL));
+            assert!(
+                line.ends_with(&format!(" {time}\n")) && points.insert(line.clone()),
+                "seed {seed}: {line}"
+            );
+            assert!(!is_roomy || firsts.insert((time, key)) != line.contains(",seq="), "seed {seed}: {line}");
+        }
+    }
+}
+
+#[test]
+fn no_tag_ends_in_a_backslash() {
+    let mut packing =
+        Packing { plan: sink(), points: Points::new(&NAMES, "m", (&[0], 9), Box::leak(Box::default())) };
+    for (tag, written) in [(r"a\b", r"a\b"), (r"a\", r"a\\\ "), (r"a\ ", r"a\\\ \ "), (r"\n\,", r"\\n\\\,")] {
+        let line =
+            line(&mut packing, 5, All(Text::new(tag).unwrap(), f64::NAN, 1.0, None, None, None, Text::NULL));
+        assert_eq!(line, format!("m,site={written} y=1.0 5\n"));
+        assert_eq!(reader::<LineProtocol>(None, None)(line.as_bytes()), [Ok(format!("|{tag}||1.0||||"))]);
+    }
+}
+
+#[test]
+fn no_reserved_name_is_written_and_a_source_finds_them_all_the_same() {
+    const RESERVED: [&str; 7] = ["_measurement", "_x", "x_", "seq", "__", "no_values", "time"];
+    let points = Points::new(&RESERVED, "_#m", (&[0], 1), Box::leak(Box::default()));
+    let (mut packing, word) = (Packing { plan: sink(), points }, "a");
+    let row = All(Text::new(word).unwrap(), 1.0, 2.0, Some(3), Some(4), Some(true), Text::new(word).unwrap());
+    let lines = [row, All::NULL, All::NULL].map(|row| line(&mut packing, 5, row)).concat();
+    let first = "m__,measurement_=a x__=1.0,x_=2.0,seq=3i,x___=4i,no_values=true,time_=\"a\" 5";
+    assert_eq!(lines, format!("{first}\nm__ no_values_=true 5\nm__,seq_=1 no_values_=true 5\n"));
+    let mut format =
+        LineProtocol::new::<All>(Box::leak(Box::new(source(&RESERVED, Stamps::Clock))), Some("_#m"));
+    let mut rows = Vec::new();
+    format.unpack(format!("{lines}_#m _empty=true").as_bytes(), &mut |row| rows.push(shown(row.unwrap())));
+    assert_eq!(rows, ["|a|1.0|2.0|3|4|true|a", "|||||||", "|||||||", "|||||||"]);
 }
 
 #[test]

@@ -89,13 +89,13 @@ impl Unpack for CsvMessages {
 }
 
 impl Pack for JsonMessages {
-    fn pack<T: Encode>(packing: &Packing, tuple: &Tuple<T>, message: &mut Vec<u8>) {
+    fn pack<T: Encode>(packing: &mut Packing, tuple: &Tuple<T>, message: &mut Vec<u8>) {
         JsonLines::row(packing.plan, tuple, message);
     }
 }
 
 impl Pack for CsvMessages {
-    fn pack<T: Encode>(packing: &Packing, tuple: &Tuple<T>, message: &mut Vec<u8>) {
+    fn pack<T: Encode>(packing: &mut Packing, tuple: &Tuple<T>, message: &mut Vec<u8>) {
         Csv::row(packing.plan, tuple, message);
     }
 }

@@ -1,99 +1,88 @@
-//! One connection to a broker, as the library makes it.
+//! The packets of one connection to a broker. The library spells them.
 
-use std::time::Duration;
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 
-use rumqttc::{
-    AsyncClient, ConnectReturnCode, ConnectionError, Event, EventLoop, MqttOptions, Outgoing, Packet, PubRel,
-    Publish, QoS, Request, StateError,
-};
+use bytes::{Buf, BytesMut};
+use rumqttc::Packet;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::session::{Session, Stage};
-use super::settings::Settings;
-
-/// A connection that has died without a word is noticed within twice this.
-const KEEP_ALIVE: Duration = Duration::from_secs(5);
 /// The most that MQTT allows. A lower limit would end the connection, and the broker would send
 /// the same message again on the next.
 const LARGEST_PACKET: usize = 256 << 20;
-/// How many numbers packets go through. Far fewer are under way at once.
-const NUMBERS: u16 = 1024;
+const CLOSED: &str = "the broker has closed the connection";
 
-pub fn quality(settings: &Settings) -> QoS {
-    if settings.is_exactly_once { QoS::ExactlyOnce } else { QoS::AtLeastOnce }
+pub trait Stream: AsyncRead + AsyncWrite + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Stream for S {}
+
+pub struct Connection {
+    stream: Box<dyn Stream>,
+    incoming: BytesMut,
+    outgoing: BytesMut,
 }
 
-/// Reads the credentials and certificates anew, so that they can be renewed during a run.
-pub fn options(settings: &Settings) -> Result<MqttOptions, String> {
-    // The library would look for a certificate that has the brackets in its name.
-    let host = if settings.has_tls { settings.host.trim_matches(['[', ']']) } else { &settings.host };
-    let mut options = MqttOptions::new(&settings.client_id, host, settings.port as u16);
-    options.set_keep_alive(KEEP_ALIVE).set_clean_session(!settings.needs_session()).set_inflight(NUMBERS);
-    options.set_max_packet_size(LARGEST_PACKET, LARGEST_PACKET);
-    if let Some((user, password)) = settings.credentials()? {
-        options.set_credentials(user, password);
+fn explain(error: io::Error) -> String {
+    if error.kind() == ErrorKind::UnexpectedEof { CLOSED.into() } else { error.to_string() }
+}
+
+impl Connection {
+    pub fn new(stream: Box<dyn Stream>) -> Self {
+        Self { stream, incoming: BytesMut::new(), outgoing: BytesMut::new() }
     }
-    #[cfg(feature = "tls")]
-    if settings.has_tls {
-        options.set_transport(super::tls::transport(settings)?);
+
+    /// It leaves while the connection is waited on.
+    pub fn send(&mut self, packet: Packet) {
+        let written = packet.write(&mut self.outgoing, LARGEST_PACKET);
+        debug_assert!(written.is_ok(), "every packet is short, and numbered if it has to be");
     }
-    Ok(options)
-}
 
-pub fn client(options: MqttOptions) -> (AsyncClient, EventLoop) {
-    let (client, mut events) = AsyncClient::new(options, NUMBERS.into());
-    events.network_options.set_tcp_nodelay(true);
-    (client, events)
-}
-
-/// Has the broker drop the session that it keeps under this client's name.
-pub async fn forget(settings: &Settings) -> Result<(), String> {
-    let mut options = options(settings)?;
-    options.set_clean_session(true);
-    let (client, mut events) = client(options);
-    let _ = client.try_disconnect();
-    while events.poll().await.map_err(explain)? != Event::Outgoing(Outgoing::Disconnect) {}
-    Ok(())
-}
-
-/// Gives a connection that the broker has just accepted what the session has left over.
-pub fn resume(events: &mut EventLoop, session: &mut Session, settings: &Settings, is_remembered: bool) {
-    events.pending.extend(session.resume(is_remembered).filter_map(|(message, stage)| match *stage {
-        Stage::Published(pkid) => {
-            let publish = Publish::new(&settings.topic, quality(settings), message.clone());
-            Some(Request::Publish(Publish { pkid, dup: true, retain: settings.is_retained, ..publish }))
+    fn poll_flush(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
+        while !self.outgoing.is_empty() {
+            match ready!(Pin::new(&mut self.stream).poll_write(context, &self.outgoing))? {
+                0 => return Poll::Ready(Err(ErrorKind::UnexpectedEof.into())),
+                count => self.outgoing.advance(count),
+            }
         }
-        Stage::Released(pkid) => Some(Request::PubRel(PubRel::new(pkid))),
-        Stage::Queued | Stage::Submitted | Stage::Delivered => None,
-    }));
-    // The broker may now release any packet of an earlier connection. The library would take that
-    // for an error, unless it believes that it has received them.
-    if is_remembered && settings.is_source && settings.is_exactly_once {
-        let publish = Publish::new("", QoS::ExactlyOnce, []);
-        for pkid in 1..=u16::MAX {
-            let _ = events.state.handle_incoming_packet(Packet::Publish(Publish { pkid, ..publish.clone() }));
-            events.state.events.clear();
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_next(&mut self, context: &mut Context) -> Poll<Result<Packet, String>> {
+        let mut block = [0; 4096];
+        loop {
+            match Packet::read(&mut self.incoming, LARGEST_PACKET) {
+                Err(rumqttc::Error::InsufficientBytes(_)) => {}
+                read => {
+                    return Poll::Ready(
+                        read.map_err(|_| "what answers there does not speak MQTT 3.1.1".into()),
+                    );
+                }
+            }
+            // What the broker has said before it closed still counts.
+            let (flushed, mut read) = (self.poll_flush(context), ReadBuf::new(&mut block));
+            match (Pin::new(&mut self.stream).poll_read(context, &mut read).map_err(explain)?, flushed) {
+                (Poll::Ready(()), _) if read.filled().is_empty() => return Poll::Ready(Err(CLOSED.into())),
+                (Poll::Ready(()), _) => self.incoming.extend_from_slice(read.filled()),
+                (_, Poll::Ready(Err(error))) => return Poll::Ready(Err(explain(error))),
+                _ => return Poll::Pending,
+            }
         }
     }
-}
 
-pub fn explain(error: ConnectionError) -> String {
-    match error {
-        ConnectionError::ConnectionRefused(
-            ConnectReturnCode::NotAuthorized | ConnectReturnCode::BadUserNamePassword,
-        ) => "the broker refuses the login; check `credentials`".into(),
-        ConnectionError::ConnectionRefused(code) => format!("the broker refuses the connection ({code:?})"),
-        ConnectionError::NetworkTimeout
-        | ConnectionError::FlushTimeout
-        | ConnectionError::MqttState(StateError::AwaitPingResp) => "the broker does not answer".into(),
-        ConnectionError::MqttState(StateError::ConnectionAborted) => {
-            "the broker has closed the connection".into()
+    /// The next packet. Giving up the wait loses nothing.
+    pub async fn next(&mut self) -> Result<Packet, String> {
+        poll_fn(|context| self.poll_next(context)).await
+    }
+
+    /// Leaves in order, so that the broker does not publish the will.
+    pub async fn close(mut self) {
+        self.send(Packet::Disconnect);
+        if poll_fn(|context| self.poll_flush(context)).await.is_ok() {
+            let _ = poll_fn(|context| Pin::new(&mut self.stream).poll_shutdown(context)).await;
+            // To close with anything unread would reset the connection, and might lose its last packets.
+            while self.next().await.is_ok() {}
         }
-        ConnectionError::Io(error) => error.to_string(),
-        // Its words would quote the packet, which may be this client's own, with the password.
-        ConnectionError::NotConnAck(_) => "what answers there is no broker".into(),
-        ConnectionError::MqttState(StateError::Deserialization(rumqttc::Error::Io(error))) => {
-            error.to_string()
-        }
-        other => other.to_string(),
     }
 }

@@ -1,6 +1,7 @@
 //! What passes between an executable and its relay: frames of a letter and its content.
 //!
-//! A relay outlives hand-overs, so a change here needs another number in `Endpoint::item`.
+//! A relay outlives hand-overs, so a frame that changes its meaning needs another number in
+//! `Endpoint::item`. An executable passes over a letter that it does not know.
 
 use std::fs::File;
 use std::io::Write;
@@ -32,8 +33,41 @@ pub const DOWN: u8 = b'D';
 pub const LAPSED: u8 = b'L';
 /// A message that is too long to pass.
 pub const OVERSIZED: u8 = b'O';
-/// How many messages the broker has confirmed so far, in 64 bits.
+/// The last message has waited for the relay, for up to so many nanoseconds, in 64 bits.
+pub const DELAYED: u8 = b'W';
+/// The broker has granted the subscription a lower quality of service.
+pub const DOWNGRADED: u8 = b'G';
+/// How many messages the relay has seen to so far, in 64 bits. Those that no `TALLY` has told of are confirmed.
 pub const DELIVERED: u8 = b'C';
+pub const TALLY: u8 = b'T';
+
+/// What has become of a sink's messages since the last tally.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Tally {
+    /// Those that have left the publisher's window.
+    pub released: u64,
+    pub confirmed: u64,
+    pub resent: u64,
+    /// Those that are lost: to a broker that never confirms them, or in the spool.
+    pub abandoned: u64,
+    pub damaged: u64,
+    /// Those of an earlier run, and all that are in the spool now.
+    pub inherited: u64,
+    pub spooled: u64,
+}
+
+impl Tally {
+    pub fn bytes(self) -> Vec<u8> {
+        let Self { released, confirmed, resent, abandoned, damaged, inherited, spooled } = self;
+        [released, confirmed, resent, abandoned, damaged, inherited, spooled].map(u64::to_le_bytes).concat()
+    }
+
+    pub fn of(bytes: &[u8]) -> Option<Self> {
+        let [released, confirmed, resent, abandoned, damaged, inherited, spooled] =
+            bytes.as_chunks().0.first_chunk()?.map(u64::from_le_bytes);
+        Some(Self { released, confirmed, resent, abandoned, damaged, inherited, spooled })
+    }
+}
 
 const GONE: &str = "the process that keeps its connection has ended";
 
@@ -86,6 +120,8 @@ pub fn unwrap<'a>(frame: &'a [u8], stats: &SocketStats) -> Result<Option<&'a [u8
             stats.trouble.set(String::from_utf8_lossy(content).into_owned());
         }
         LAPSED => stats.lapses.add(1, 0),
+        DELAYED => stats.restamped.note(Span(content.try_into().map_or(0, i64::from_le_bytes))),
+        DOWNGRADED => stats.is_downgraded.store(true, Relaxed),
         _ => {}
     }
     Ok(None)

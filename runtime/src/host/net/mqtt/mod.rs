@@ -2,21 +2,21 @@
 //!
 //! The relay is this executable, started again, at the other end of a pair of sockets. A hand-over
 //! passes that socket on like any other, so the connection, its TLS session and the messages under
-//! way never notice. The client's allocations, and waits for a name or a handshake, stay out of the
-//! process that has the real-time threads.
+//! way never notice. The client's allocations, and waits for a name, a handshake or a disk, stay out
+//! of the process that has the real-time threads.
 
-#[cfg(feature = "mqtt")]
+mod client;
 mod connection;
-#[cfg(feature = "mqtt")]
+mod dial;
 mod link;
-#[cfg(feature = "mqtt")]
+mod outbox;
 mod publisher;
-#[cfg(feature = "mqtt")]
 pub mod relay;
 mod session;
-#[cfg(feature = "mqtt")]
 mod settings;
+mod spool;
+#[cfg(test)]
+mod tests;
 #[cfg(feature = "tls")]
 mod tls;
-#[cfg(feature = "mqtt")]
 mod wiring;

@@ -1,16 +1,17 @@
 //! The ordinary end of a sink on a broker: it gives the relay messages, and counts what is confirmed.
 //!
-//! Only a few are with the relay at once. The rest wait in the sink's queue, whose size is the bound.
+//! The relay holds only a few that are not in its spool. The rest wait in the sink's queue.
 
 use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::marker::PhantomData;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixDatagram;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::super::formats::{Pack, Packing};
 use super::super::{LONGEST, sys};
-use super::link::{self, DELIVERED, MESSAGE, QUIT};
+use super::link::{self, DELIVERED, MESSAGE, QUIT, TALLY, Tally};
 use crate::host::Encode;
 use crate::host::io::Output;
 use crate::host::outlet::{Drain, Flush};
@@ -22,7 +23,7 @@ use crate::ring::{Pace, Reader};
 use crate::state::pass;
 use crate::{Span, State, Tape};
 
-/// The messages that the relay may hold.
+/// The messages that the relay may hold in memory.
 const WINDOW: u64 = 256;
 /// How long the end of a live run waits for a broker that confirms nothing, and how long a replay does.
 const PATIENCE: [Span; 2] = [Span(3_000_000_000), Span(10_000_000_000)];
@@ -41,6 +42,7 @@ pub struct Publisher<T, F> {
     /// Frames that have left the queue: the next one, or all that waited at a hand-over.
     frames: VecDeque<Vec<u8>>,
     sent: u64,
+    /// Those that have left the window.
     delivered: u64,
     /// From then on, rows are only counted.
     has_given_up: bool,
@@ -63,7 +65,7 @@ impl<T: Encode, F: Pack> Publisher<T, F> {
     fn pack(&mut self) -> bool {
         let Some(tuple) = self.queue.peek() else { return false };
         let mut frame = vec![MESSAGE];
-        F::pack(&self.packing, tuple, &mut frame);
+        F::pack(&mut self.packing, tuple, &mut frame);
         frame.pop_if(|last| *last == b'\n');
         self.queue.consume(1);
         if frame.len() <= 1 + LONGEST {
@@ -73,6 +75,36 @@ impl<T: Encode, F: Pack> Publisher<T, F> {
             self.stats.socket.excuse.set(format!("a message has {LONGEST} bytes at most"));
         }
         true
+    }
+
+    fn count(&mut self, tally: Tally) {
+        let socket = &self.stats.socket;
+        self.delivered += tally.released;
+        self.stats.written.add(tally.confirmed, 0);
+        socket.resent.add(tally.resent, 0);
+        socket.inherited.add(tally.inherited, 0);
+        socket.spooled.store(tally.spooled, Relaxed);
+        let losses = [
+            (
+                tally.abandoned,
+                "the broker has confirmed later ones, and never these; check its limits and its log",
+            ),
+            (tally.damaged, "the spool was damaged, as by a loss of power"),
+        ];
+        for (count, why) in losses.into_iter().filter(|loss| loss.0 > 0) {
+            socket.unsent.add(count, 0);
+            socket.excuse.set(why.into());
+        }
+    }
+
+    /// It changes whenever a message gets further.
+    fn headway(&self) -> [u64; 3] {
+        [self.sent, self.delivered, self.stats.written.count()]
+    }
+
+    /// Whether the relay has messages that the broker has not confirmed.
+    fn is_owed(&self) -> bool {
+        !self.has_given_up && (self.sent > self.delivered || self.stats.socket.spooled.load(Relaxed) > 0)
     }
 
     /// Reads what the relay says, and sends it what it may hold.
@@ -86,6 +118,8 @@ impl<T: Encode, F: Pack> Publisher<T, F> {
                 let delivered = count.try_into().map_or(self.delivered, u64::from_le_bytes);
                 self.stats.written.add(delivered - self.delivered, 0);
                 self.delivered = delivered;
+            } else if let [TALLY, tally @ ..] = &frame[..length] {
+                self.count(Tally::of(tally).unwrap_or_default());
             }
         }
         while self.sent - self.delivered < window && (!self.frames.is_empty() || self.pack()) {
@@ -117,7 +151,10 @@ impl<T: Encode, F: Pack> Publisher<T, F> {
     fn give_up(&mut self, why: String) {
         let _ = self.relay.send(&[QUIT]);
         self.stats.socket.unsent.add(self.sent - self.delivered, 0);
-        self.stats.socket.excuse.set(why);
+        if self.sent > self.delivered || self.has_rows() || self.stats.socket.excuse.get().is_none() {
+            self.stats.socket.excuse.set(why);
+        }
+        self.stats.socket.has_given_up.store(true, Relaxed);
         (self.sent, self.has_given_up) = (self.delivered, true);
     }
 
@@ -129,14 +166,13 @@ impl<T: Encode, F: Pack> Publisher<T, F> {
     fn work(&mut self) {
         let (began, mut since) = (now(), now());
         while !self.has_given_up {
-            let before = (self.sent, self.delivered);
+            let before = self.headway();
             if let Err(why) = self.exchange(WINDOW) {
                 self.stats.failure.set(why);
                 return self.give_up("the connection is gone".into());
             }
-            let (moved, waits) =
-                (before != (self.sent, self.delivered), !self.is_live || self.shared.is_draining());
-            let is_behind = self.has_rows() || (self.queue.end().is_some() && self.sent > self.delivered);
+            let (moved, waits) = (before != self.headway(), !self.is_live || self.shared.is_draining());
+            let is_behind = self.has_rows() || (self.queue.end().is_some() && self.is_owed());
             if !is_behind || (!waits && (!moved || now() - began > SPELL)) {
                 return;
             } else if moved {
@@ -170,7 +206,7 @@ impl<T: Encode, F: Pack> Drain for Publisher<T, F> {
     fn start(&mut self, _output: Output) {}
 
     fn drain(&mut self, flush: Flush) -> Outcome {
-        let before = (self.sent, self.delivered);
+        let before = self.headway();
         self.queue.begin(Pace::Free);
         if flush == Flush::Never {
             while self.pack() {}
@@ -181,8 +217,8 @@ impl<T: Encode, F: Pack> Drain for Publisher<T, F> {
             let why = self.stats.socket.excuse.get().unwrap_or_default();
             self.drop_the_rest(|| why);
         }
-        let moved = self.queue.finish() > 0 || before != (self.sent, self.delivered);
-        let done = self.queue.end().is_some() && !self.has_rows() && self.sent == self.delivered;
+        let moved = self.queue.finish() > 0 || before != self.headway();
+        let done = self.queue.end().is_some() && !self.has_rows() && !self.is_owed();
         Outcome { moved, done, ..Outcome::default() }
     }
 

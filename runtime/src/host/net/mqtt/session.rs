@@ -1,96 +1,113 @@
 //! What a client has to remember from one connection to the next, so that no message is lost, and
 //! under "exactly once" none is repeated.
-//!
-//! The library forgets the messages under way when a broker has lost the session, and the numbers of
-//! those received whenever a connection ends. So each connection starts from this record instead.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 
+/// A message is given up when so many connections have not confirmed it, though they have later ones.
+const ATTEMPTS: u32 = 3;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+enum Stage {
     Queued,
-    /// The client has it, and has not numbered it yet.
-    Submitted,
-    /// Each with the packet's number.
-    Published(u16),
+    Published,
     /// The broker has it, and is told to pass it on.
-    Released(u16),
+    Released,
     Delivered,
+    Abandoned,
+}
+
+/// What is to be sent, with the packet's number.
+pub enum Send<'a> {
+    Publish { number: u16, message: &'a [u8], is_repeated: bool },
+    Release(u16),
 }
 
 #[derive(Default)]
 pub struct Session {
-    /// In order, from the first that is not delivered.
-    outbox: VecDeque<(Vec<u8>, Stage)>,
-    /// How many at its front are from an earlier connection. The others wait for them, since a new
-    /// connection numbers its packets anew.
-    resumed: usize,
-    pub delivered: u64,
+    /// In order, from the first that is not settled.
+    messages: VecDeque<(Vec<u8>, Stage)>,
+    settled: u64,
+    /// The connections that have passed over the first.
+    failures: u32,
     /// The packets that have been passed on, and that the broker may still send again. Each has the
     /// hash of its message, since a broker that has crashed may give its number to another.
     received: BTreeMap<u16, u64>,
     hasher: RandomState,
 }
 
+/// The number of the packet of a message. None is 0.
+fn number(message: u64) -> u16 {
+    (message % u64::from(u16::MAX)) as u16 + 1
+}
+
 impl Session {
     pub fn queue(&mut self, message: Vec<u8>) {
-        self.outbox.push_back((message, Stage::Queued));
+        self.messages.push_back((message, Stage::Queued));
     }
 
-    pub fn undelivered(&self) -> usize {
-        self.outbox.len()
+    pub fn unsettled(&self) -> usize {
+        self.messages.len()
     }
 
-    /// Begins a connection. Returns what has to be sent again under its old number.
-    pub fn resume(&mut self, is_remembered: bool) -> impl Iterator<Item = &(Vec<u8>, Stage)> {
-        for (_, stage) in &mut self.outbox {
-            if *stage == Stage::Submitted || (!is_remembered && *stage != Stage::Delivered) {
-                *stage = Stage::Queued;
+    /// Begins a connection, and gives `send` what is under way in a session that the broker remembers.
+    /// Returns how many messages go out again, now or later.
+    pub fn resume(&mut self, is_remembered: bool, mut send: impl FnMut(Send)) -> u64 {
+        let mut count = 0;
+        self.failures += u32::from(self.messages.iter().any(|(_, stage)| *stage == Stage::Delivered));
+        if let Some((_, stage)) = self.messages.front_mut().filter(|_| self.failures >= ATTEMPTS) {
+            *stage = Stage::Abandoned;
+        }
+        for ((message, stage), number) in self.messages.iter_mut().zip((self.settled..).map(number)) {
+            match *stage {
+                Stage::Published | Stage::Released if !is_remembered => *stage = Stage::Queued,
+                Stage::Published => send(Send::Publish { number, message, is_repeated: true }),
+                Stage::Released => send(Send::Release(number)),
+                _ => continue,
             }
+            count += u64::from(*stage != Stage::Released);
         }
         self.received.retain(|_, _| is_remembered);
-        self.resumed = self.outbox.iter().take_while(|(_, stage)| *stage != Stage::Queued).count();
-        self.outbox.iter().take(self.resumed)
+        count
     }
 
-    /// Gives `publish` the messages that may be under way now, of `window` at most.
-    pub fn submit(&mut self, window: usize, mut publish: impl FnMut(&[u8]) -> bool) {
-        for (message, stage) in self.outbox.iter_mut().take(if self.resumed > 0 { 0 } else { window }) {
-            match *stage {
-                Stage::Queued if publish(message) => *stage = Stage::Submitted,
-                Stage::Queued => break,
-                _ => {}
+    /// Gives `send` the messages that have not gone out.
+    pub fn submit(&mut self, mut send: impl FnMut(Send)) {
+        for ((message, stage), number) in self.messages.iter_mut().zip((self.settled..).map(number)) {
+            if *stage == Stage::Queued {
+                send(Send::Publish { number, message, is_repeated: false });
+                *stage = Stage::Published;
             }
         }
     }
 
-    fn advance(&mut self, from: Stage, to: Stage) {
-        if let Some((_, stage)) = self.outbox.iter_mut().find(|(_, stage)| *stage == from) {
+    fn advance(&mut self, packet: u16, to: Stage) {
+        let mut numbered = self.messages.iter_mut().zip((self.settled..).map(number));
+        if let Some(((_, stage @ (Stage::Published | Stage::Released)), _)) =
+            numbered.find(|own| own.1 == packet)
+        {
             *stage = to;
-        }
-    }
-
-    /// The client has sent the packet `number`.
-    pub fn published(&mut self, number: u16) {
-        if self.resumed == 0 {
-            self.advance(Stage::Submitted, Stage::Published(number));
         }
     }
 
     /// PUBREC.
     pub fn accepted(&mut self, number: u16) {
-        self.advance(Stage::Published(number), Stage::Released(number));
+        self.advance(number, Stage::Released);
     }
 
     /// PUBACK or PUBCOMP.
     pub fn completed(&mut self, number: u16) {
-        self.accepted(number);
-        self.advance(Stage::Released(number), Stage::Delivered);
-        while self.outbox.front().is_some_and(|(_, stage)| *stage == Stage::Delivered) {
-            self.outbox.pop_front();
-            (self.resumed, self.delivered) = (self.resumed.saturating_sub(1), self.delivered + 1);
-        }
+        self.advance(number, Stage::Delivered);
+    }
+
+    /// Forgets the first message if that is settled, and says whether it was delivered.
+    pub fn settle(&mut self) -> Option<bool> {
+        let stage = self.messages.front()?.1;
+        matches!(stage, Stage::Delivered | Stage::Abandoned).then(|| {
+            self.messages.pop_front();
+            (self.settled, self.failures) = (self.settled + 1, 0);
+            stage == Stage::Delivered
+        })
     }
 
     /// Whether a packet that comes "exactly once" is new.
@@ -117,36 +134,35 @@ mod tests {
         Completed(u16),
     }
 
-    /// One session sends to another over a connection that breaks at any point.
+    fn packet(send: Send) -> Packet {
+        match send {
+            Send::Publish { number, message, .. } => Packet::Publish(number, message.into()),
+            Send::Release(number) => Packet::Release(number),
+        }
+    }
+
+    /// One session sends to another over a connection that breaks at any point. The numbers of its packets wrap.
     fn exchange(seed: u64, forgets: bool) -> Vec<u8> {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (mut sender, mut receiver, mut taken) = (Session::default(), Session::default(), Vec::new());
-        (0..100).for_each(|message| sender.queue(vec![message]));
-        while sender.undelivered() > 0 {
-            let is_remembered = !forgets || rng.bool();
-            receiver.resume(is_remembered).count();
-            let again = sender.resume(is_remembered).filter_map(|(message, stage)| match *stage {
-                Stage::Published(number) => Some(Packet::Publish(number, message.clone())),
-                Stage::Released(number) => Some(Packet::Release(number)),
-                _ => None,
-            });
-            let (mut there, mut back): (VecDeque<_>, VecDeque<_>) = (again.collect(), VecDeque::new());
-            let (mut submitted, mut numbers) = (VecDeque::new(), 1..);
+        let (mut sender, mut receiver) =
+            (Session { settled: 65_500, ..Session::default() }, Session::default());
+        let (mut messages, mut delivered, mut taken) = (0..100, 0, Vec::new());
+        while delivered < 100 {
+            let (is_remembered, mut there, mut back) =
+                (!forgets || rng.bool(), VecDeque::new(), VecDeque::new());
+            receiver.resume(is_remembered, |_| {});
+            sender.resume(is_remembered, |send| there.push_back(packet(send)));
             while rng.u32(..60) > 0 {
-                sender.submit(8, |message| {
-                    (submitted.len() < 5).then(|| submitted.push_back(message.to_vec())).is_some()
-                });
-                let packet = match rng.u32(..3) {
-                    0 => there.pop_front(),
-                    1 => back.pop_front(),
-                    _ => {
-                        if let Some((message, number)) = submitted.pop_front().zip(numbers.next()) {
-                            sender.published(number);
-                            there.push_back(Packet::Publish(number, message));
-                        }
-                        None
-                    }
-                };
+                messages
+                    .by_ref()
+                    .take(8 - sender.unsettled())
+                    .for_each(|message| sender.queue(vec![message]));
+                sender.submit(|send| there.push_back(packet(send)));
+                while let Some(is_delivered) = sender.settle() {
+                    assert!(is_delivered, "seed {seed}");
+                    delivered += 1;
+                }
+                let packet = if rng.bool() { there.pop_front() } else { back.pop_front() };
                 match packet {
                     Some(Packet::Publish(number, message)) => {
                         taken.extend(receiver.receive(number, &message).then_some(message[0]));
@@ -165,13 +181,28 @@ mod tests {
                 }
             }
         }
-        assert_eq!(sender.delivered, 100);
         taken
     }
 
     #[test]
     fn a_connection_that_breaks_neither_loses_nor_repeats() {
         (0..300).for_each(|seed| assert_eq!(exchange(seed, false), Vec::from_iter(0..100), "seed {seed}"));
+    }
+
+    #[test]
+    fn a_message_that_alone_is_never_confirmed_does_not_hold_up_the_rest() {
+        for confirms_others in [false, true] {
+            let mut session = Session::default();
+            (0..2).for_each(|message| session.queue(vec![message]));
+            for _ in 0..3 {
+                session.submit(|_| {});
+                confirms_others.then(|| session.completed(2));
+                assert_eq!(session.settle(), None);
+                session.resume(false, |_| {});
+            }
+            let settled: Vec<bool> = std::iter::from_fn(|| session.settle()).collect();
+            assert_eq!(settled, if confirms_others { &[false, true][..] } else { &[] });
+        }
     }
 
     #[test]

@@ -2,7 +2,9 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use super::super::{Broker, Credentials, Endpoint, address};
+use rumqttc::QoS;
+
+use super::super::{Broker, Credentials, Endpoint, Spool, address};
 use crate::host::Failure;
 use crate::state::{Direction, pass};
 use crate::{State, Tape, Time};
@@ -15,6 +17,7 @@ pub struct Settings {
     pub port: u32,
     pub topic: String,
     pub is_source: bool,
+    pub stamps_arrivals: bool,
     pub is_exactly_once: bool,
     /// For a sink, whether the broker is to keep its last message. For a source, whether it takes such a one.
     pub is_retained: bool,
@@ -26,19 +29,24 @@ pub struct Settings {
     pub has_tls: bool,
     pub ca: Option<String>,
     pub identity: Option<(String, String)>,
+    /// Its topic, and the messages that say that the client has gone and that it is there.
+    pub will: Option<[String; 3]>,
+    /// The path of a sink's spool, and its most bytes.
+    pub spool: Option<(String, u64)>,
 }
 
 impl State for Settings {
     fn pass(&mut self, tape: &mut Tape) {
         pass!(tape, self.name, self.host, self.port, self.topic, self.is_source, self.is_exactly_once);
         pass!(tape, self.is_retained, self.client_id, self.is_named, self.credentials_file);
-        pass!(tape, self.credentials_variable, self.has_tls, self.ca, self.identity);
+        pass!(tape, self.credentials_variable, self.has_tls, self.ca, self.identity, self.will, self.spool);
+        self.stamps_arrivals.pass(tape);
     }
 }
 
 impl Settings {
     pub fn new(endpoint: &Endpoint, is_source: bool) -> Result<Self, Failure> {
-        let Broker { topic, is_exactly_once, is_retained, client_id, credentials, tls } =
+        let Broker { topic, is_exactly_once, is_retained, client_id, credentials, tls, will, .. } =
             endpoint.broker.ok_or(Failure::Usage("the plan names no broker".into()))?;
         let (host, port) = address::split(endpoint.address, Some(if tls.is_some() { 8883 } else { 1883 }))
             .map_err(Failure::Usage)?;
@@ -48,6 +56,13 @@ impl Settings {
             return Err(Failure::Usage(format!("{topic:?} is no valid topic: {fix}")));
         } else if client_id.is_some_and(|id| !(1..=1024).contains(&id.len())) {
             return Err(Failure::Usage("a `client_id` has 1 to 1,024 bytes".into()));
+        }
+        let is_topic = |topic: &str| rumqttc::valid_topic(topic) && (1..=1024).contains(&topic.len());
+        if let Some(will) =
+            will.filter(|will| !is_topic(will.topic) || will.message.len().max(will.online.len()) > 4096)
+        {
+            let fix = "its topic has 1 to 1,024 bytes and no `+` or `#`, and its messages 4,096 at most";
+            return Err(Failure::Usage(format!("the will on {:?} is not valid: {fix}", will.topic)));
         }
         let (credentials_file, credentials_variable) = match credentials {
             Some(Credentials::File(path)) => (Some(path.into()), None),
@@ -62,6 +77,7 @@ impl Settings {
             port: port.into(),
             topic: topic.into(),
             is_source,
+            stamps_arrivals: false,
             is_exactly_once,
             is_retained,
             client_id: client_id.map_or_else(unique, Into::into),
@@ -73,7 +89,28 @@ impl Settings {
             identity: tls
                 .and_then(|tls| tls.identity)
                 .map(|[certificate, key]| (certificate.into(), key.into())),
+            will: will.map(|will| [will.topic, will.message, will.online].map(Into::into)),
+            spool: None,
         })
+    }
+
+    /// Gives a sink its spool. Its file is named after the sink, the broker and the topic, so that no run
+    /// sends what was meant for another.
+    pub fn spool_in(&mut self, spool: Spool, sink: &str) {
+        let plain = |c: char| if c.is_alphanumeric() || "-_".contains(c) { c } else { '_' };
+        let hash =
+            crc32fast::hash(format!("{sink}\0{}\0{}\0{}", self.host, self.port, self.topic).as_bytes());
+        let name: String = sink.chars().take(50).map(plain).collect();
+        self.spool =
+            Some((format!("{}/{name}-{hash:08x}.qsq", spool.folder.trim_end_matches('/')), spool.max_bytes));
+    }
+
+    pub fn quality(&self) -> QoS {
+        if self.is_exactly_once { QoS::ExactlyOnce } else { QoS::AtLeastOnce }
+    }
+
+    pub fn address(&self) -> String {
+        format!("{}:{}", self.host, self.port)
     }
 
     pub fn bytes(&mut self) -> Vec<u8> {

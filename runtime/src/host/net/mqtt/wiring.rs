@@ -29,7 +29,11 @@ impl Run {
         let open = |endpoint: &Endpoint, inlet: &Inlet| {
             // A retained message is the value that holds now. As an event or with its own time, it is the past.
             let is_retained = !has_times && !inlet.has_events;
-            link::spawn(&mut Settings { is_retained, ..Settings::new(endpoint, true)? })
+            link::spawn(&mut Settings {
+                is_retained,
+                stamps_arrivals: !has_times,
+                ..Settings::new(endpoint, true)?
+            })
         };
         self.on_socket::<F, T, IN, OUT, N>(index, (files, output, inbox), open, link::unwrap)
     }
@@ -46,7 +50,13 @@ impl Run {
         };
         let (name, (writer, [reader])) = (packing.plan.name, queue.split());
         let item = endpoint.item("sink", name);
-        let (socket, goes_on) = self.socket(&item, || link::spawn(&mut Settings::new(&endpoint, false)?))?;
+        let mut settings = Settings::new(&endpoint, false)?;
+        // What a live run has left is for the next live run alone.
+        let spool =
+            endpoint.broker.and_then(|broker| broker.spool).filter(|_| self.options.mode == Mode::Live);
+        spool.into_iter().for_each(|spool| settings.spool_in(spool, name));
+        settings.spool.iter().for_each(|(path, _)| self.shared.sinks[index].socket.spool.set(path.clone()));
+        let (socket, goes_on) = self.socket(&item, || link::spawn(&mut settings))?;
         let relay = UnixDatagram::from(socket);
         relay.set_nonblocking(true).map_err(|error| Failure::Io(error.to_string()))?;
         let run = (self.shared, index, self.options.mode == Mode::Live);
