@@ -236,7 +236,7 @@ pub fn with_history(cost: Linear, source: Option<&Source>, row: &Row) -> Linear 
 /// `cost` with the calls on a device or a socket, which a calibration does not make.
 pub fn with_device(cost: Linear, node: &Node) -> Linear {
     match &node.op {
-        Op::Source(source, _) if source.socket.is_some() => {
+        Op::Source(source, _) if source.is_live() => {
             // Its tuples pass through one more ring, where they are stamped and their holes marked.
             Linear { fixed: cost.fixed + COLD_START, per_output: 2.0 * cost.per_output, ..cost }
         }

@@ -144,6 +144,7 @@ impl Emitter<'_> {
                 let (place, unit) = (place(&time.cell), ident(&format!("{:?}", time.unit)));
                 quote!(Stamps::Column(#place, TimeUnit::#unit))
             }
+            None if source.is_pipe => quote!(Stamps::Arrival),
             None if self.analysis.circuit.strict_clocks.contains(&self.analysis.circuit.steps[id].node) => {
                 quote!(Stamps::StrictClock)
             }

@@ -86,7 +86,9 @@ impl Emitter<'_> {
 
     fn inbox(&self, id: StepId) -> Option<TokenStream> {
         let slots = self.analysis.sizes.steps[id].inbox;
-        (slots > 0).then(|| self.ring(id, "inbox", [slots, 1], "Rows from the thread of the socket."))
+        (slots > 0).then(|| {
+            self.ring(id, "inbox", [slots, 1], "Rows from the thread that reads them as they arrive.")
+        })
     }
 
     pub(super) fn slab(

@@ -184,6 +184,9 @@ impl Emitter<'_> {
         if let Some(socket) = node.socket() {
             return self.listen(id, socket, quote!(#index, &memory::#file, #writer));
         }
+        if let Some(source) = node.as_source().filter(|source| source.is_pipe) {
+            return self.pipe(id, source, quote!(#index, &memory::#file, #writer));
+        }
         match node.as_source().map(|source| source.kind) {
             Some(SourceKind::Csv | SourceKind::JsonLines) => {
                 quote!(run.file::<TextFile, _, _, _>(#index, &memory::#file, #writer)?)

@@ -92,7 +92,7 @@ pub fn source(
 
 pub fn sink(sink: &Sink, input: &Node, refusals: &mut Vec<Refusal>) -> Result<Typed> {
     let columns = || input.schema.0.iter().map(|column| column.name.as_str());
-    let mut tags = sink.socket.iter().flat_map(|socket| &socket.tags);
+    let mut tags = sink.socket.iter().flat_map(|socket| socket.tags.iter().flatten());
     if let Some(tag) = tags.find(|tag| columns().all(|name| name != tag.value)) {
         let message = format!("`{}` has no column `{}`", input.name, tag.value);
         return Err(Diagnostic::error(&tag.at, message).suggest(&tag.value, "its columns", columns()));

@@ -248,7 +248,8 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
             (sizes.file_ring, sizes.record_ring) = (buffered(READ_AHEAD), buffered(source.queue));
             sizes.history_ring = source.retain.as_ref().map_or(0, |_| sizes.record_ring);
             // A sender's clock may be ahead by as much as its link may take.
-            sizes.inbox = source.socket.as_ref().map_or(0, |socket| buffered(READ_AHEAD + socket.link_delay));
+            let link = source.socket.as_ref().map_or(Span::ZERO, |socket| socket.link_delay);
+            sizes.inbox = if source.is_live() { buffered(READ_AHEAD + link) } else { 0 };
             if source.disorder > Span::ZERO {
                 sizes.reorder = slots(envelope::of_rows(source, step).within(source.disorder)) + AT_A_JOIN;
             }

@@ -73,7 +73,7 @@ pub enum Failure {
 
 /// Runs the executable, from its command line to its exit code.
 pub fn launch(plan: &'static Plan, wire: fn(&mut Run) -> Result<(), Failure>) -> ExitCode {
-    #[cfg(feature = "mqtt")]
+    #[cfg(any(feature = "mqtt", test))]
     if net::mqtt::relay::is_asked() {
         return net::mqtt::relay::run();
     }

@@ -148,7 +148,8 @@ impl<T: Decode, F: Format> Playback<T, F> {
     /// Returns whether it stopped to wait for a pipe.
     fn work(&mut self, rows: usize, patience: Span) -> Result<bool, String> {
         let (stop, mut row) = (self.shared.stop(self.plan.epoch), T::NULL);
-        for _ in 0..rows {
+        for read in 0..rows {
+            let patience = super::feed::patience_after(read > 0, patience, self.shared);
             if self.pending.take_if(|&mut tuple| self.output.push(tuple)).is_none() && self.pending.is_some()
             {
                 break;

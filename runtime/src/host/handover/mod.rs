@@ -114,6 +114,8 @@ fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
         .map(|(plan, stats)| ("destination", plan.name, &stats.socket));
     for (role, name, stats) in sources.chain(sinks) {
         snapshot.pass((&format!("{role} {name}"), name), Time::DAWN, &mut |tape| stats.pass(tape));
+        snapshot
+            .pass((&format!("link of {role} {name}"), name), Time::DAWN, &mut |tape| stats.pass_link(tape));
     }
     (0..shared.sinks.len()).for_each(|index| pass_sink(shared, index, snapshot));
 }

@@ -51,6 +51,7 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
     let mut losses = Vec::new();
     for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
         let (name, file) = (plan.name, stats.file.get().unwrap_or_default());
+        losses.extend(net::unreadable(stats));
         if stats.socket.is_open() {
             losses.extend(net::source_losses(plan, stats));
         } else if let count @ 1.. = stats.late.count() {
