@@ -9,8 +9,8 @@ use crate::query::{Aggregate, Alarm, Node, Op, Query, Spectrum};
 use crate::size;
 use crate::units::Span;
 
-/// To sleep and wake. A virtual machine has taken from 33 to 69 µs, as its host was busy or not.
-pub const TURN: Span = Span::micros(70);
+/// To sleep and wake. A virtual machine has taken from 15 to 73 µs, as its host was busy or not.
+pub const TURN: Span = Span::micros(100);
 pub const WAKEUP: Span = Span::micros(200);
 /// A step's code and state have left the caches by the time its task wakes again.
 const COLD_START: f64 = 1500.0;
@@ -132,6 +132,12 @@ fn of_probe(probe: &Probe, row: &Row) -> (f64, f64) {
     (20.0 + kernel.taps() as f64 * (2.0 + terms * 0.6), 25.0 + 3.0 * terms)
 }
 
+/// Whether its worst case is one that no calibration can force. Its estimate then has two equal halves: one
+/// that a measurement replaces, and one that is added to it.
+pub fn has_rare_worst_case(work: &Work) -> bool {
+    matches!(work, Work::Alarm(_) | Work::Cycles(_) | Work::Spectrum(_))
+}
+
 pub fn of_step(query: &Query, circuit: &Circuit, envelopes: &[Envelope], id: StepId) -> Linear {
     let step = &circuit.steps[id];
     let row = &circuit.rows[step.row];
@@ -184,6 +190,10 @@ pub fn of_step(query: &Query, circuit: &Circuit, envelopes: &[Envelope], id: Ste
         }
         Work::Rules(book) => (super::rules::of_tuple(book, writing), 0.0),
         Work::Sample { .. } => (writing + 8.0, 0.0),
+        // Tuples that come one by one share no call and no line of the cache.
+        Work::Sink if matches!(circuit.input(step, 0).work, Work::Alarm(_) | Work::Cycles(_)) => {
+            (writing + 32.0, 0.0)
+        }
         Work::Sink => (writing, 0.0),
         Work::Aggregate(aggregate) => {
             let ((add, merge), [own, inner]) = (of_measures(&aggregate.measures), of_zones(aggregate));
@@ -218,7 +228,8 @@ pub fn of_step(query: &Query, circuit: &Circuit, envelopes: &[Envelope], id: Ste
             (deciding + taking, 0.0)
         }
     };
-    Linear { fixed, per_input, per_output, slower: 0.0, backlog: 0.0 }
+    let halves = if has_rare_worst_case(&step.work) { 2.0 } else { 1.0 };
+    Linear { fixed: halves * fixed, per_input: halves * per_input, per_output, slower: 0.0, backlog: 0.0 }
 }
 
 /// `cost` with the copy to the queue of a history, which a calibration does not make.

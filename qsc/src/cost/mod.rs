@@ -200,7 +200,7 @@ fn completed(measured: Measurement, estimated: Linear, step: &Step) -> Linear {
         Work::Track(select) if select.has_timed_filter() => (estimated.per_input, 0.0),
         Work::Filter(condition) => (estimate::of_branches(condition), 0.0),
         Work::Select(select) | Work::Track(select) => (estimate::of_branches(&select.entries), 0.0),
-        Work::Alarm(_) | Work::Cycles(_) | Work::Spectrum(_) => (estimated.per_input, estimated.fixed),
+        work if estimate::has_rare_worst_case(work) => (estimated.per_input / 2.0, estimated.fixed / 2.0),
         Work::Aggregate(aggregate) => (
             estimate::of_branches(aggregate.measures.iter().map(|measure| &measure.argument))
                 + estimate::of_zones(aggregate)[1],
@@ -225,5 +225,29 @@ fn completed(measured: Measurement, estimated: Linear, step: &Step) -> Linear {
         per_output: per_tuple,
         slower,
         backlog,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::{Options, analyse};
+
+    /// What is added to a measurement must not put it above the estimate on any machine whatever.
+    #[test]
+    fn a_quick_machine_is_within_the_estimate_of_every_step() {
+        let text = include_str!("../../../xtask/bench/operators.toml");
+        let plan = crate::plan::parse(text, &crate::plan::Companions(Vec::new())).unwrap();
+        let analysis = analyse(plan, None, Options::default()).unwrap();
+        let (query, circuit) = (&analysis.query, &analysis.circuit);
+        assert!(circuit.steps.iter().filter(|step| estimate::has_rare_worst_case(&step.work)).count() >= 3);
+        for (id, step) in circuit.steps.iter().enumerate() {
+            let estimated = estimate::of_step(query, circuit, &analysis.envelopes, id);
+            let per_tuple = Some(estimated.per_input / 4.0);
+            let measured = Measurement { fixed: estimated.fixed / 4.0, per_tuple, slower: 0.0, backlog: 0.0 };
+            let of_turn = |cost: Linear| cost.fixed + 1000.0 * cost.per_input;
+            let name = &query.nodes[step.node].name;
+            assert!(of_turn(completed(measured, estimated, step)) <= of_turn(estimated), "{name}");
+        }
     }
 }
