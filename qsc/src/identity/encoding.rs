@@ -270,7 +270,7 @@ impl Encode for Job {
         match self {
             Self::Where(condition) => tuple("Where", &[condition]),
             Self::Select(select) => tuple("Select", &[select]),
-            Self::Alarm(alarm) => tuple("Alarm", &[alarm]),
+            Self::Alarm(alarm) => tuple("Alarm", &[&**alarm]),
             Self::Totals(aggregate) => tuple("Totals", &[aggregate]),
         }
     }

@@ -48,7 +48,7 @@ pub enum Job {
     Where(Expr),
     Select(Select),
     /// Its row has the key columns, and then its state.
-    Alarm(Alarm),
+    Alarm(Box<Alarm>),
     /// It has no window. Its first entries are the key columns.
     Totals(Aggregate),
 }
@@ -190,7 +190,7 @@ pub(super) fn per_key(stream: &Stream, plain: Typed, input: &Node, binder: &Bind
                 return Err(twice(&name.value, &name.at).note("an alarm gives a column of this name"));
             }
             schema.0.splice(..0, keys.0);
-            Job::Alarm(alarm)
+            Job::Alarm(Box::new(alarm))
         }
         _ => unreachable!("no other operator is parsed with `by`"),
     };

@@ -223,5 +223,5 @@ fn date_times_that_step_back_are_put_in_order_only_if_they_are_few_among_thousan
         log("time", &times.iter().map(String::as_str).collect::<Vec<_>>())
     };
     refusal(&file(700), &["steps back", "set back", "--sort"]);
-    assert!(hinted(&file(3000), &Hints::default()).unwrap().plan.contains("disorder = \"2 min\""));
+    assert!(hinted(file(3000), &Hints::default()).unwrap().plan.contains("disorder = \"2 min\""));
 }
