@@ -66,7 +66,7 @@ pub fn source(
                 &column.name.at,
                 "`time` is the timestamp, and cannot name a column",
             )
-            .fix("to stamp rows with it, write time = { column = \"time\", unit = \"s\" } in the source")
+            .fix("to stamp rows with it, remove it here and write time = { column = \"time\", unit = \"s\" } in the source")
             .fix("to read it as a value, name the column otherwise and give it header = \"time\""));
         }
         if let Origin::Signal(sql) = &column.origin {
