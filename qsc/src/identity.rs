@@ -383,7 +383,7 @@ pub fn fingerprint(query: &Query, circuit: &Circuit, id: StepId) -> String {
         (0..step.inputs.len()).map(|port| circuit.input_row(step, port)).chain([&circuit.rows[step.row]]);
     let types: Vec<Vec<_>> = rows
         .map(|row| {
-            row.columns().map(|index| (index, row.schema.0[index].ty, row.schema.0[index].class)).collect()
+            row.needed().map(|index| (index, row.schema.0[index].ty, row.schema.0[index].class)).collect()
         })
         .collect();
     let declared = circuit.tunings.get(id).and_then(|tuning| tuning.declared.as_ref());

@@ -139,7 +139,12 @@ fn backfill_and_live_equal_a_whole_run(folder: &Folder, [first, second]: &[PathB
 
     let inputs =
         ["rig", "log", "brief", "fleeting"].map(|name| format!("--input={name}=recorded/{name}.csv"));
-    folder.run(second, &[&["--replay"], &inputs.each_ref().map(String::as_str)[..]].concat()).exits(0);
+    folder
+        .run(
+            second,
+            &[&["--replay", "--overwrite-live"], &inputs.each_ref().map(String::as_str)[..]].concat(),
+        )
+        .exits(0);
     assert_same(&live, &outputs(folder));
     // An edited query goes on in its file, with whole windows from its first row on.
     assert!(edited.windows(2).all(|pair| (pair[1][0] - pair[0][0] - 0.01).abs() < 1e-9));

@@ -175,31 +175,43 @@ fn outputs(folder: &Folder, sinks: &[&str]) -> Vec<String> {
     sinks.iter().map(|name| folder.read(&format!("{name}.csv"))).collect()
 }
 
-fn pruning_changes_no_bit(folder: &Folder, [narrow, wide]: [&Path; 2]) {
+fn pruning_changes_no_bit(folder: &Folder, [narrow, wide, apart]: [&Path; 3]) {
     folder.write("log.csv", log(2000, "1"));
     folder.run(wide, &["--replay", "--duration", "2s"]).exits(0);
-    let wanted = outputs(folder, &KEPT);
+    let (wanted, new) = (outputs(folder, &KEPT), outputs(folder, &NEW));
     assert!(wanted.iter().all(|rows| rows.lines().count() > 40));
     assert_eq!(wanted[3].replace("time,n", "time,m"), wanted[4]);
 
-    folder.write("log.csv", log(2000, "oops").replace(",n3,", ",far too long,").replace("7.25,", "#N/V?,"));
+    let record =
+        |executable, to: &str| folder.run(executable, &["--replay", "--duration", "2s", "--record", to]);
+    let play = |executable, from: &str| {
+        let inputs = ["rig", "log", "bus"].map(|source| format!("--input={source}={from}/{source}.csv"));
+        folder.run(executable, &["--replay", &inputs[0], &inputs[1], &inputs[2]])
+    };
+    // A recording answers the questions that its own run did not ask.
+    record(narrow, "whole").exits(0);
+    NEW.iter().for_each(|name| fs::remove_file(folder.path(&format!("{name}.csv"))).unwrap());
+    play(wide, "whole").exits(0);
+    assert_eq!(outputs(folder, &NEW), new);
+    let objects = "{\"t\":0,\"u\":1,\"v\":2.5,\"note\":\"a\",\"spare\":[]}\n";
+    folder.write("log.csv", objects);
+    record(narrow, "objects").exits(0).says(&["NULL for 1 unreadable cell "]);
+    assert!(folder.read("objects/log.csv").contains("\n0,1.0,2.5,a,,\n"));
+
+    let bad = log(2000, "oops").replace(",n3,", ",far too long,").replace("7.25,", "#N/V?,");
+    let cells: usize = ["oops", "far too long", "#N/V?"].iter().map(|cell| bad.matches(cell).count()).sum();
+    folder.write("log.csv", bad);
     folder.run(wide, &["--replay", "--duration", "2s"]).exits(1).says(&["in the column"]);
-    let recording = folder.run(narrow, &["--replay", "--duration", "2s", "--record", "recorded"]).exits(0);
-    assert_eq!(recording.stderr.matches("the recording of `log` leaves out `v`, `note`, `spare`").count(), 1);
+    folder.run(narrow, &["--replay", "--duration", "2s"]).exits(0);
+    assert_eq!(outputs(folder, &KEPT), wanted);
+    record(narrow, "bad").exits(0).says(&[&format!("`log` has NULL for {cells} unreadable cells")]);
     assert_eq!(outputs(folder, &KEPT), wanted);
 
-    let played = [
-        "--replay",
-        "--input",
-        "rig=recorded/rig.csv",
-        "--input",
-        "log=recorded/log.csv",
-        "--input",
-        "bus=recorded/bus.csv",
-    ];
-    folder.run(narrow, &played).exits(0);
+    let recording = record(apart, "pruned").exits(0);
+    assert_eq!(recording.stderr.matches("the recording of `log` leaves out `v`, `note`, `spare`").count(), 1);
+    play(narrow, "pruned").exits(0);
     assert_eq!(outputs(folder, &KEPT), wanted);
-    folder.run(wide, &played).exits(1).says(&["lacks the values of the column `v`", "prune = false"]);
+    play(wide, "pruned").exits(1).says(&["lacks the values of the column `v`", "prune = true"]);
 
     folder.write("log.csv", "t,u,v,note\n0,1,2,a\n");
     folder.run(narrow, &["--replay"]).exits(1).says(&["no column is headed `spare`"]);
@@ -208,7 +220,7 @@ fn pruning_changes_no_bit(folder: &Folder, [narrow, wide]: [&Path; 2]) {
     // A cell that is not read still shows what the comma in `1,250` is.
     folder.write("log.csv", "t\tu\tv\tnote\tspare\n0\t1\t2\ta\t3\n1\t1\t2,5\ta\t3\n2\t1,250\t2\ta\t3\n");
     folder.run(narrow, &["--replay", "--duration", "2s", "--record", "commas"]).exits(0);
-    assert!(folder.read("commas/log.csv").contains("\n0.002,1.25,?,?,?,\n"));
+    assert!(folder.read("commas/log.csv").contains("\n0.002,1.25,2.0,a,3,\n"));
 }
 
 fn queries_come_and_go(folder: &Folder, [narrow, wide, apart]: [&Path; 3]) {
@@ -250,7 +262,7 @@ fn queries_come_and_go(folder: &Folder, [narrow, wide, apart]: [&Path; 3]) {
 
     let (kept, new) = (outputs(folder, &KEPT), outputs(folder, &NEW));
     let duration = format!("{}s", report["elapsed_s"].as_f64().unwrap() as u64 + 2);
-    folder.run(wide, &["--replay", "--duration", &duration]).exits(0);
+    folder.run(wide, &["--replay", "--overwrite-live", "--duration", &duration]).exits(0);
     for (live, unbroken) in kept.iter().zip(outputs(folder, &KEPT)) {
         // The stop has cut the last windows short.
         let whole = live.lines().count() - 15;
@@ -286,10 +298,10 @@ fn neither_shows_in_a_result_or_a_hand_over() {
         (&json!([]), vertex(&report, "both"))
     );
 
-    let apart = plan(PLAN, &KEPT, "[schedule]\nfuse = false");
+    let apart = plan(PLAN, &KEPT, "[schedule]\nfuse = false").replace("'log.csv'", "'log.csv'\nprune = true");
     let [narrow, wide, apart] = [("narrow", narrow), ("wide", wide), ("apart", apart)]
         .map(|(name, plan)| folder.build(name, &plan, &[]));
     folder.lint("narrow");
-    pruning_changes_no_bit(&folder, [&narrow, &wide]);
+    pruning_changes_no_bit(&folder, [&narrow, &wide, &apart]);
     queries_come_and_go(&folder, [&narrow, &wide, &apart]);
 }

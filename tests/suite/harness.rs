@@ -110,8 +110,12 @@ impl Folder {
         command
     }
 
+    #[track_caller]
     pub fn run(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Finished {
-        Finished::of(self.command(program, arguments).output().unwrap())
+        let finished = Finished::of(self.command(program, arguments).output().unwrap());
+        // The test would go on to compare the live run's files with themselves.
+        assert!(!finished.stderr.contains("may be of a live run"), "{}", finished.stderr);
+        finished
     }
 
     /// `qsc VERB plan.toml FLAGS`, with `plan` in that file.

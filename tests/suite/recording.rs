@@ -91,7 +91,8 @@ impl Rig {
         let (before, again) = (counts(), format!("{folder}-again"));
         let inputs =
             [format!("--input=log={folder}/log.csv"), format!("--input=wave/1={folder}/wave%2F1.csv")];
-        let replayed = self.run(&["--replay", &inputs[0], &inputs[1], "--record", &again]).exits(0);
+        let replayed =
+            self.run(&["--replay", "--overwrite-live", &inputs[0], &inputs[1], "--record", &again]).exits(0);
         assert!(!replayed.stderr.contains("note:"), "{}", replayed.stderr);
         assert_eq!((&self.results(replayed.stdout), counts()), (live, before));
         for file in ["log.csv", "wave%2F1.csv"] {

@@ -1,5 +1,7 @@
 //! WAV, files that split, and the counts of NULLs.
 
+mod safety;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;

@@ -150,9 +150,9 @@ impl Emitter<'_> {
             }
             None => quote!(Stamps::Clock),
         };
-        let carried = &self.analysis.circuit.rows[self.analysis.circuit.steps[id].row].carried;
-        let columns = source.columns.iter().zip(carried).map(|(column, is_read)| {
-            let name = &column.name.value;
+        let row = &self.analysis.circuit.rows[self.analysis.circuit.steps[id].row];
+        let columns = source.columns.iter().enumerate().map(|(index, column)| {
+            let (name, is_read) = (&column.name.value, row.is_needed(index));
             let place = match &column.origin {
                 Origin::Signal(_) | Origin::Terminal(_) => quote!(Place::Header(#name)),
                 Origin::Cell(cell) => place(cell),
@@ -267,9 +267,10 @@ impl Emitter<'_> {
             let name = &query.nodes[*node].name;
             quote!(Owner { name: #name, key: #key, inputs: &[#(#inputs),*] })
         });
-        let (step, carried) = (&circuit.steps[id], &circuit.rows[circuit.steps[id].row].carried);
-        let states = circuit.trims[id].states.iter().map(|place| carried.len() + place);
-        let pruned = (0..carried.len()).filter(|&column| !carried[column]).chain(states).map(number);
+        let (step, row) = (&circuit.steps[id], &circuit.rows[circuit.steps[id].row]);
+        let states = circuit.trims[id].states.iter().map(|place| row.carried.len() + place);
+        let pruned =
+            (0..row.carried.len()).filter(|&column| !row.is_needed(column)).chain(states).map(number);
         let (hindsight, revision) = (span(step.hindsight(query)), number(identity::oldest_revision(step)));
         quote!(owners: &[#(#owners),*], pruned: &[#(#pruned),*], hindsight: #hindsight, oldest_revision: #revision)
     }

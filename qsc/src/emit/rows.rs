@@ -91,7 +91,10 @@ impl Emitter<'_> {
         Module::new(head, items)
             .importing(quote!(qsc_runtime::host), ["Decode", "Encode", "FieldReader", "FieldWriter"])
             .importing(quote!(qsc_runtime::keys), ["Closing"])
-            .importing(quote!(qsc_runtime), ["Row", "Signal", "State", "Tape", "Text", "Tuple", "sql"])
+            .importing(
+                quote!(qsc_runtime),
+                ["Row", "Signal", "State", "Tape", "Text", "Tuple", "host", "sql"],
+            )
     }
 
     /// `Self { … }` with the `class` columns from `value`, and the others from `rest`.
@@ -129,6 +132,10 @@ impl Emitter<'_> {
             )
         });
         let (bytes, budget) = (number(row.bytes().0), doc("The size that the memory budget counts."));
+        let passes = row.columns().zip(&fields).map(|(column, field)| match row.is_needed(column) {
+            true => quote!(self.#field.pass(tape)),
+            false => quote!(host::pass_spare(&mut self.#field, tape)),
+        });
         let blanks = (0..row.carried.len()).filter(|&column| !row.carried[column]).map(|column| {
             let ty = rust_type(row.schema.0[column].ty);
             (column, quote!(tape.blank(<#ty as sql::Value>::NULL)))
@@ -137,7 +144,7 @@ impl Emitter<'_> {
             quote!(#about #[derive(Clone, Copy)] pub struct #name { #(#docs pub #fields: #types),* }),
             quote!(#budget const _: () = assert!(size_of::<Tuple<#name>>() <= #bytes);),
             quote!(impl Row for #name { const NULL: Self = Self { #(#fields: #nulls),* }; #single #steps }),
-            super::state(name, fields.iter().map(|field| quote!(self.#field.pass(tape))), blanks),
+            super::state(name, passes, blanks),
         ]
     }
 
@@ -175,8 +182,10 @@ impl Emitter<'_> {
         let row = &self.analysis.circuit.rows[id];
         let read = |(column, field): (usize, &Ident)| {
             let ty = rust_type(row.schema.0[column].ty);
-            if row.carried[column] {
+            if row.is_needed(column) {
                 quote!(reader.read(&mut self.#field))
+            } else if row.carried[column] {
+                quote!(reader.spare(&mut self.#field))
             } else {
                 quote!(reader.skip::<#ty>())
             }
@@ -226,12 +235,21 @@ impl Emitter<'_> {
 
     fn encode(&self, id: RowId) -> TokenStream {
         let (name, fields) = (self.names.row(id), self.names.fields(id));
-        let write = |(field, &is_carried): (&Ident, &bool)| {
-            if is_carried { quote!(writer.write(self.#field)) } else { quote!(writer.skip()) }
+        let row = &self.analysis.circuit.rows[id];
+        let write = |(column, field): (usize, &Ident)| match (row.is_needed(column), row.carried[column]) {
+            (true, _) => quote!(writer.write(self.#field)),
+            (false, true) => quote!(writer.spare(self.#field)),
+            (false, false) => quote!(writer.skip()),
         };
-        let writes = fields.iter().zip(&self.analysis.circuit.rows[id].carried).map(write);
+        let writes = fields.iter().enumerate().map(write);
+        let events = (!row.schema.marks_gaps()).then(|| {
+            quote!(
+                const HAS_GAPS: bool = false;
+            )
+        });
         quote! {
             impl Encode for #name {
+                #events
                 #[inline]
                 fn encode(&self, writer: &mut impl FieldWriter) { #(#writes;)* }
             }

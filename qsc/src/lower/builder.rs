@@ -36,6 +36,7 @@ impl Builder<'_> {
         self.circuit.rows.push(Row {
             name: format!("{} {part}", self.node.name),
             carried: vec![true; schema.0.len()],
+            spare: Vec::new(),
             schema,
         });
         self.circuit.rows.len() - 1

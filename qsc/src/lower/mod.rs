@@ -47,6 +47,8 @@ pub struct Row {
     pub schema: Schema,
     /// For each of those, whether its struct has it.
     pub carried: Vec<bool>,
+    /// Those of a source that it has only for the sake of a recording.
+    pub spare: Vec<usize>,
 }
 
 #[derive(Debug)]
@@ -165,6 +167,16 @@ impl Row {
     /// Those that it carries.
     pub fn columns(&self) -> impl Iterator<Item = usize> {
         (0..self.carried.len()).filter(|&column| self.carried[column])
+    }
+
+    /// Whether a result depends on a column.
+    pub fn is_needed(&self, column: usize) -> bool {
+        self.carried[column] && self.spare.binary_search(&column).is_err()
+    }
+
+    /// The columns on which a result depends.
+    pub fn needed(&self) -> impl Iterator<Item = usize> {
+        (0..self.carried.len()).filter(|&column| self.is_needed(column))
     }
 
     /// The size of a tuple: a timestamp, a byte for its kind, and the struct of its columns.

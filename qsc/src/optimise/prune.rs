@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::liveness;
 use crate::expr::{Expr, Measure};
-use crate::lower::{Circuit, Probe, Row, RowId, Work};
+use crate::lower::{Circuit, Probe, Row, RowId, Step, Work};
 use crate::query::{Op, Query, Tap};
 
 /// What a step has left out beside columns.
@@ -21,21 +21,30 @@ pub struct Trim {
     pub signals: Vec<Expr>,
 }
 
-/// The types of rows that steps have got, by the declared type and what they carry of it.
+/// The types of rows that steps have got, by the declared type, what they need of it, and whether they
+/// carry more.
 #[derive(Default)]
-struct Types(HashMap<RowId, HashMap<Vec<bool>, RowId>>);
+struct Types(HashMap<RowId, HashMap<(Vec<bool>, bool), RowId>>);
 
 impl Types {
-    /// The first of each declared type takes its place.
-    fn get(&mut self, rows: &mut Vec<Row>, declared: RowId, carried: &[bool], name: String) -> RowId {
+    /// The first of each declared type takes its place. One that `is_recorded` carries every column.
+    fn get(
+        &mut self,
+        rows: &mut Vec<Row>,
+        declared: RowId,
+        (needed, is_recorded): (&[bool], bool),
+        name: String,
+    ) -> RowId {
+        let spare: Vec<usize> = (0..needed.len()).filter(|&column| is_recorded && !needed[column]).collect();
+        let carried = needed.iter().map(|&is_needed| is_needed || is_recorded).collect();
         let known = self.0.entry(declared).or_default();
         let is_first = known.is_empty();
-        *known.entry(carried.to_vec()).or_insert_with(|| {
+        *known.entry((needed.to_vec(), !spare.is_empty())).or_insert_with(|| {
             if is_first {
-                rows[declared].carried = carried.to_vec();
+                (rows[declared].carried, rows[declared].spare) = (carried, spare);
                 return declared;
             }
-            rows.push(Row { name, schema: rows[declared].schema.clone(), carried: carried.to_vec() });
+            rows.push(Row { name, schema: rows[declared].schema.clone(), carried, spare });
             rows.len() - 1
         })
     }
@@ -44,6 +53,8 @@ impl Types {
 pub fn prune(query: &Query, mut circuit: Circuit) -> Circuit {
     let Circuit { steps, rows, trims, .. } = &mut circuit;
     let is_retained = query.retained();
+    // Any run may be asked to record.
+    let is_recorded = |step: &Step| step.source(query).is_some_and(|source| source.prune.is_none());
     let declared: Vec<RowId> = steps.iter().map(|step| step.row).collect();
     let none = |step: usize| vec![false; rows[declared[step]].schema.0.len()];
     let mut needs: Vec<Vec<bool>> = (0..steps.len()).map(none).collect();
@@ -58,7 +69,9 @@ pub fn prune(query: &Query, mut circuit: Circuit) -> Circuit {
         if let (Work::Source, Op::Source(_, Tap::Signals(signals))) = (&step.work, &query.nodes[step.node].op)
         {
             trim.signals = signals.clone();
-            liveness::cut_entries(&mut trim.signals, &needs[id]);
+            if !is_recorded(step) {
+                liveness::cut_entries(&mut trim.signals, &needs[id]);
+            }
         }
         trims.push(trim);
         for (port, read) in step.inputs.iter().zip(&reads[id]) {
@@ -75,11 +88,11 @@ pub fn prune(query: &Query, mut circuit: Circuit) -> Circuit {
             Work::Tap | Work::Timeout(_) | Work::Watch { .. } | Work::Sink => {
                 earlier[step.inputs[0].from].row
             }
-            _ => types.get(rows, declared[id], &needs[id], name(step.part)),
+            _ => types.get(rows, declared[id], (&needs[id], is_recorded(step)), name(step.part)),
         };
         let mut given = |port: usize| match (step.inputs[port].from, step.probe(port)) {
             (from, Some(Probe::Interpolate { .. })) => {
-                types.get(rows, declared[from], &reads[id][port], name("window"))
+                types.get(rows, declared[from], (&reads[id][port], false), name("window"))
             }
             (from, _) => earlier[from].row,
         };

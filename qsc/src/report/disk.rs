@@ -19,7 +19,7 @@ pub fn total(analysis: &Analysis) -> Bytes {
 pub fn rows(analysis: &Analysis) -> impl Iterator<Item = Vec<String>> {
     analysis.archives().enumerate().map(|(index, (step, archive, disk))| {
         let (name, path) = (&node(analysis, step).name, printable(&archive.path.value));
-        let least = if disk.needed == Some(disk.bound) { "" } else { "at least " };
+        let least = if disk.needed.is_some_and(|needed| needed <= disk.bound) { "" } else { "at least " };
         let text = format!(
             "≤ {} in {path}, for {least}{} of {name} at ≤ {} a row",
             disk.bound, disk.span, disk.record

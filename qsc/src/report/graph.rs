@@ -49,7 +49,7 @@ fn vertices(analysis: &Analysis) -> Vec<Vertex<'_>> {
     let mut is_carried: Vec<Vec<bool>> = nodes.iter().map(|node| vec![false; node.schema.0.len()]).collect();
     // The steps that others read, and the one at which a source's cells are parsed.
     for step in circuit.steps.iter().filter(|step| matches!(step.part, "" | "marked" | "scan" | "raw")) {
-        circuit.rows[step.row].columns().for_each(|column| is_carried[step.node][column] = true);
+        circuit.rows[step.row].needed().for_each(|column| is_carried[step.node][column] = true);
     }
     let names = |ids: &[NodeId]| ids.iter().map(|&id| nodes[id].name.as_str()).collect();
     let vertices = analysis.query.used().map(|(id, node)| {

@@ -1,7 +1,9 @@
 //! The room that a history or a store takes on disk.
 
 use super::Sizes;
-use crate::archive::{Block, FULL_BLOCK, INTERVAL, LARGEST_SEGMENT, PAGE, SHARES, longest_record};
+use crate::archive::{
+    Block, FULL_BLOCK, INNER_HEADS, INTERVAL, LARGEST_SEGMENT, PAGE, SHARED_FILE, SHARES, longest_record,
+};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::envelope::Envelope;
 use crate::expr::Type;
@@ -11,8 +13,10 @@ use crate::query::{Node, Query};
 use crate::read::value::Kind;
 use crate::units::{Bytes, Span};
 
-/// What the writer remembers of a segment.
+/// What the writer remembers of a file.
 const KEPT: Bytes = Bytes(64);
+/// The restarts and hand-overs within `keep` that the bound has room for.
+const RESTARTS: u64 = 10_000;
 
 #[derive(Clone, Debug)]
 pub struct Disk {
@@ -62,19 +66,31 @@ impl Disk {
             )
         };
         let needed = archive.keep.as_ref().map(|keep| takes(keep.value).max(least));
-        let bound = archive.max_size.iter().map(|most| most.value).chain(needed).min().unwrap_or(least);
+        let with_restarts = needed.map(|needed| {
+            // A run that is killed has two heads, three blocks that are not full, and a record ahead of its rate.
+            let runs = RESTARTS * (2 * INNER_HEADS + 3 * Block::HEADER as u64 + record);
+            let files = SHARES + (needed.0.saturating_add(runs) / SHARED_FILE).min(RESTARTS);
+            let room = runs + files * empty;
+            needed + Bytes(room + room / (SHARES - 2))
+        });
+        let bound =
+            archive.max_size.iter().map(|most| most.value).chain(with_restarts).min().unwrap_or(least);
         let longest = archive.keep.as_ref().map_or(Span::UNBOUNDED, |keep| keep.value);
         let grow = |span: Span, bit: u32| {
             Some(Span(span.0 | 1 << bit)).filter(|&more| takes(more) <= bound).unwrap_or(span)
         };
-        let span =
-            if needed == Some(bound) { longest } else { (0..62).rev().fold(Span::ZERO, grow).round_down(2) };
+        let span = if needed.is_some_and(|needed| needed <= bound) {
+            longest
+        } else {
+            (0..62).rev().fold(Span::ZERO, grow).round_down(2)
+        };
         Self { bound, needed, span, record: Bytes(record), least }
     }
 
-    /// The writer's block, and its list of segments.
+    /// The writer's block, and its list of files.
     pub(super) fn memory(&self) -> Bytes {
-        Bytes(2 * FULL_BLOCK) + self.record + KEPT.times(4 * SHARES + self.bound.0 / LARGEST_SEGMENT)
+        let files = 4 * SHARES + self.bound.0 / LARGEST_SEGMENT + (self.bound.0 / SHARED_FILE).min(RESTARTS);
+        Bytes(2 * FULL_BLOCK) + self.record + KEPT.times(files)
     }
 
     /// For a history whose size is too small for its time. A store's rows are often far rarer than planned for.

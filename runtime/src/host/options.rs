@@ -29,10 +29,16 @@ pub enum Mode {
 #[derive(Clone)]
 pub struct Options {
     pub mode: Mode,
+    /// Whether the run is in virtual time. A backfiller replays, whichever time its run is in.
+    pub is_virtual: bool,
     /// For each source, the file in its place.
     pub inputs: Vec<Option<PathBuf>>,
     /// For each sink, the file in its place.
     pub outputs: Vec<Option<PathBuf>>,
+    /// For each sink, whether it may send in virtual time.
+    pub sends: Vec<bool>,
+    /// Whether a run in virtual time may write over what a live run has stored.
+    pub overwrites_live: bool,
     pub params: Vec<Param>,
     pub duration: Option<Span>,
     pub report: Option<PathBuf>,
@@ -48,8 +54,11 @@ impl Options {
     pub fn new(plan: &Plan) -> Self {
         Self {
             mode: Mode::Live,
+            is_virtual: false,
             inputs: vec![None; plan.sources.len()],
             outputs: vec![None; plan.sinks.len()],
+            sends: vec![false; plan.sinks.len()],
+            overwrites_live: false,
             params: plan.params.to_vec(),
             duration: None,
             report: None,
@@ -65,6 +74,12 @@ impl Options {
         if self.backfills.is_some() { Reading::Follow } else { Reading::Replay }
     }
 
+    /// Whether a sink's rows stay away from its peer or its board, and go nowhere else.
+    pub fn holds_back(&self, plan: &Plan, index: usize) -> bool {
+        let is_outward = plan.sinks[index].socket.is_some() || plan.sinks[index].outputs.is_some();
+        is_outward && self.is_virtual && self.outputs[index].is_none() && !self.sends[index]
+    }
+
     /// Whether the run scans the plan's boards.
     pub fn reads_devices(&self, plan: &Plan) -> bool {
         let mut sources = plan.sources.iter().zip(&self.inputs);
@@ -77,6 +92,8 @@ const FLAGS: &str = "
   --rehearse           The same with the plan's periods and quotas, to find breaches and delays
   --input SOURCE=PATH  Read this file, or the folder of a history, in place of a source; - is stdin
   --output SINK=PATH   Write this file in place of a sink, overwriting it; - is stdout. A store also takes FOLDER/
+  --send SINK          Let this sink send to its peer or broker, which it otherwise does only in a live run
+  --overwrite-live     In virtual time, write where the plan says even over a live run's data, not in replay/
   --param NAME=VALUE   Override a parameter of the plan
   --params FILE        The same for each NAME = VALUE in a TOML file; --param goes before it
   --duration 10s       Stop the sources this long after the first tuple
@@ -112,6 +129,8 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
             Long("calibrate") => choose(&mut options.mode, Mode::Calibrate)?,
             Long("input") => assign(&parser.value()?, "--input", "source", &sources, &mut options.inputs)?,
             Long("output") => assign(&parser.value()?, "--output", "sink", &sinks, &mut options.outputs)?,
+            Long("send") => options.sends[sender(plan, &parser.value()?)?] = true,
+            Long("overwrite-live") => options.overwrites_live = true,
             Long("param") => param_flags.push(parser.value()?.string()?),
             Long("params") => param_files.push(parser.value()?),
             Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
@@ -135,6 +154,7 @@ pub fn parse(plan: &Plan, arguments: impl Iterator<Item = OsString>) -> Result<C
             _ => return Err(argument.unexpected().into()),
         }
     }
+    options.is_virtual = options.mode != Mode::Live;
     options.params = params::resolve(plan, &param_files, &param_flags)?;
     check(plan, &options).map_err(|message| Failure::Usage(message.into()))?;
     check_devices(plan, &options).map_err(Failure::Usage)?;
@@ -204,7 +224,7 @@ fn check(plan: &Plan, options: &Options) -> Result<(), &'static str> {
             .chain(&options.outputs)
             .chain([&options.report, &options.record])
             .any(Option::is_some);
-        if names_files || options.duration.is_some() {
+        if names_files || options.duration.is_some() || options.sends.contains(&true) {
             Err("--calibrate makes up its own input, and writes only to stdout")
         } else {
             Ok(())
@@ -219,6 +239,19 @@ fn check(plan: &Plan, options: &Options) -> Result<(), &'static str> {
     } else {
         Ok(())
     }
+}
+
+/// The sink on the network that has this name.
+fn sender(plan: &Plan, name: &OsStr) -> Result<usize, Failure> {
+    plan.sinks.iter().position(|sink| sink.socket.is_some() && name == sink.name).ok_or_else(|| {
+        let names: Vec<_> =
+            plan.sinks.iter().filter(|sink| sink.socket.is_some()).map(|sink| sink.name).collect();
+        let names = if names.is_empty() { "this plan has none".into() } else { names.join(", ") };
+        Failure::Usage(format!(
+            "--send takes the name of a sink on the network ({names}), not `{}`",
+            name.display()
+        ))
+    })
 }
 
 /// Reads `NAME=PATH`. A name may itself hold `=`, so the longest that fits is taken.

@@ -62,6 +62,8 @@ pub fn finish(run: &mut Run, mut stop: Stop) -> Result<Stop, Failure> {
             return Ok(stop);
         }
         if idle && !round.waiting {
+            let files = run.outlets.iter_mut().filter(|outlet| outlet.current().is_some());
+            files.for_each(|outlet| outlet.leave());
             return Ok(Stop::Stuck);
         }
     }

@@ -7,7 +7,7 @@ use super::turn::{Moment, Step};
 use super::{Encode, SinkPlan};
 use crate::ops::{Outcome, Port};
 use crate::ring::{Pace, Reader, Writer};
-use crate::{Row, State, Tape, Time};
+use crate::{Row, State, Tape, Time, Tuple};
 
 pub struct Sink<T: 'static> {
     plan: &'static SinkPlan,
@@ -16,6 +16,9 @@ pub struct Sink<T: 'static> {
     input: Reader<T>,
     /// `None` if the results are discarded.
     queue: Option<Writer<T>>,
+    /// Whether a gap marker stands for the rows that find the queue full, and the first that has none yet.
+    marks_losses: bool,
+    lost_since: Option<Time>,
 }
 
 impl<T: Row> State for Sink<T> {
@@ -33,7 +36,13 @@ impl<T: Encode> Sink<T> {
         input: Reader<T>,
         queue: Option<Writer<T>>,
     ) -> Self {
-        Self { plan: &shared.plan.sinks[index], shared, stats: &shared.sinks[index], input, queue }
+        let (plan, stats) = (&shared.plan.sinks[index], &shared.sinks[index]);
+        Self { plan, shared, stats, input, queue, marks_losses: false, lost_since: None }
+    }
+
+    /// For a sink whose rows go to a file.
+    pub(super) fn marking_losses(self) -> Self {
+        Self { marks_losses: T::HAS_GAPS, ..self }
     }
 
     /// Returns whether the queue was too full to take everything.
@@ -47,8 +56,12 @@ impl<T: Encode> Sink<T> {
             return false;
         };
         queue.begin(Pace::Free);
+        if self.lost_since.take_if(|&mut time| queue.push(Tuple::gap(time))).is_some() {
+            self.stats.markers.add(1, 0);
+        }
         let mut allowed = if moment.is_catching_up() { queue.room_to_half() } else { usize::MAX };
-        while allowed > 0 && !self.input.tuples().is_empty() && queue.has_room() {
+        while allowed > 0 && self.lost_since.is_none() && !self.input.tuples().is_empty() && queue.has_room()
+        {
             let (tuples, slots) = (self.input.tuples(), queue.vacant());
             let count = tuples.len().min(slots.len()).min(allowed);
             allowed -= count;
@@ -65,9 +78,11 @@ impl<T: Encode> Sink<T> {
             && queue.was_blocked()
             && (moment == Moment::Release(release) || is_ending())
         {
+            let first = self.input.tuples().first().filter(|_| self.marks_losses).map(|tuple| tuple.time);
+            self.lost_since = self.lost_since.or(first);
             self.stats.lost.add(self.input.discard() as u64, release.0);
         }
-        if let Some(end) = self.input.end() {
+        if let Some(end) = self.input.end().filter(|_| self.lost_since.is_none()) {
             queue.close(end);
         }
         queue.finish();
@@ -110,7 +125,7 @@ impl<T: Encode> Step for Sink<T> {
             waiting,
             starved,
             blocked: is_behind,
-            done: self.input.end().is_some(),
+            done: self.input.end().is_some() && self.lost_since.is_none(),
             handled,
             taken: handled,
             ..Outcome::default()

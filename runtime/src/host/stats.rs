@@ -49,6 +49,11 @@ impl Counter {
         self.add(count - 1, last.0);
     }
 
+    /// For what was counted ahead, and has not come about.
+    pub fn take_back(&self, count: u64) {
+        self.count.store(self.count().saturating_sub(count), Relaxed);
+    }
+
     pub fn pass(&self, tape: &mut Tape) {
         atomics!(tape, self.count, self.first, self.last);
         if tape.is_loading() {
@@ -158,6 +163,8 @@ pub struct SourceStats {
     pub socket: SocketStats,
     /// For the file of `--record`.
     pub recording: SinkStats,
+    /// Cells that are NULL there, since they could not be read and no sink needs them.
+    pub unreadable: Counter,
     /// For `retain`.
     pub history: SinkStats,
     /// Those of a history that it plays.
@@ -171,6 +178,8 @@ pub struct SinkStats {
     pub written: Counter,
     /// Rows that found the queue full.
     pub lost: Counter,
+    /// The gap markers that have been queued for those.
+    pub markers: Counter,
     /// Rows that were queued for a file that had failed.
     pub unwritten: Counter,
     pub max_delay: AtomicI64,
@@ -188,7 +197,7 @@ pub struct SinkStats {
     pub filed: FilingStats,
     pub file: Note,
     pub failure: Note,
-    /// Why an archive could not be written for a while, which does not end the run.
+    /// Why a file or an archive could not be written for a while, which does not end the run.
     pub trouble: Note,
     pub fault: Fault,
     pub socket: SocketStats,

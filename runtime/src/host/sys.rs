@@ -179,6 +179,19 @@ pub fn appends(file: &File) -> bool {
     unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETFL) & libc::O_APPEND != 0 }
 }
 
+/// Takes a shared lock on one byte of `file`, which may be a folder. Returns whether no other has one there.
+pub fn share_byte(file: &File, byte: i64) -> io::Result<bool> {
+    let call = |command: libc::c_int, kind: libc::c_int| {
+        // SAFETY: zeros are a valid `flock`.
+        let mut lock: libc::flock = unsafe { zeroed() };
+        (lock.l_type, lock.l_start, lock.l_len) = (kind as _, byte, 1);
+        // SAFETY: `lock` is valid for the read and the write.
+        check(unsafe { libc::fcntl(file.as_raw_fd(), command, &mut lock) }).map(|()| lock.l_type.into())
+    };
+    call(libc::F_OFD_SETLK, libc::F_RDLCK)?;
+    call(libc::F_OFD_GETLK, libc::F_WRLCK).map(|other: libc::c_int| other == libc::F_UNLCK)
+}
+
 /// For a descriptor that was inherited, and so has no owner.
 pub fn close(descriptor: RawFd) {
     // SAFETY: nothing else in this process uses it.

@@ -152,9 +152,9 @@ fn a_history_needs_no_sink_and_is_counted() {
     let [plain, kept] = ["[sink.a]\nfrom = 'a'\nkind = 'discard'", "retain = '10 min'"]
         .map(|rest| check(&format!("{source}{rest}")));
     assert!(kept["admitted"] == true && kept["warnings"].as_array().unwrap().is_empty(), "{kept}");
-    // Six million records of 17 bytes, and a queue for a second.
+    // Six million records of 17 bytes, room for restarts, and a queue for a second.
     assert!(
-        (102e6..115e6).contains(&kept["disk_bytes"].as_f64().unwrap()) && plain["disk_bytes"] == 0,
+        (102e6..118e6).contains(&kept["disk_bytes"].as_f64().unwrap()) && plain["disk_bytes"] == 0,
         "{kept}"
     );
     assert_eq!(

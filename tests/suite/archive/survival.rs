@@ -45,8 +45,8 @@ fn after_each_kill_every_whole_record_is_there_and_a_cursor_gets_each_once() {
     let mut marked = String::new();
     for round in 0..8 {
         let before = archives.map(|(path, _)| segments(&folder, path).len());
-        let flags = ["--duration", "60s", "--replay"];
-        let mut run = Running::start(&folder, &executable, &flags[..2 + round % 2]);
+        let flags = ["--overwrite-live", "--duration", "60s", "--replay"];
+        let mut run = Running::start(&folder, &executable, &flags[..3 + round % 2]);
         let has_records = |folder: &Folder, index: usize| {
             segments(folder, archives[index].0).iter().skip(before[index]).any(|path| whole_records(path) > 0)
         };
@@ -59,7 +59,7 @@ fn after_each_kill_every_whole_record_is_there_and_a_cursor_gets_each_once() {
             sleep(Duration::from_micros(200));
         }
         if round % 2 == 0 {
-            folder.run(&executable, &["--replay"]).exits(1).says(&["history/rig: another run"]);
+            folder.run(&executable, &[]).exits(1).says(&["history/rig: another run"]);
             poll();
         }
         sleep(Duration::from_micros(rng.u64(..[200_000, 10_000][round % 2])));
@@ -89,7 +89,8 @@ fn after_each_kill_every_whole_record_is_there_and_a_cursor_gets_each_once() {
 
     // A killed run's history answers a query as far as it goes.
     let kept = fetch(&folder, &["history/rig", "--run", "1"]).exits(0).stdout;
-    let flags = ["--replay", "--duration", "60s", "--input", "rig=history/rig/000000000001.qsa"];
+    let flags =
+        ["--replay", "--overwrite-live", "--duration", "60s", "--input", "rig=history/rig/000000000001.qsa"];
     folder.run(&executable, &flags).exits(0).says(&["has no end"]);
     assert_same(&twin(&folder, "rig"), &kept);
 }
@@ -112,8 +113,9 @@ fn hand_overs_add_change_and_remove_histories_and_leave_no_hole() {
     let poll = || fetch(&folder, &["store/late", "--cursor", "cursor"]);
     let refused = poll();
     fs::create_dir(folder.path("further")).unwrap();
-    for replacement in [&second, &second, &first] {
-        folder.run(&first, &["--replay"]).exits(1).says(&["history/rig: another run"]);
+    // That removes `late` and adds it again.
+    for replacement in [&second, &second, &first, &second, &first] {
+        folder.run(&first, &[]).exits(1).says(&["history/rig: another run"]);
         go_on(&mut run);
         assert!(run.offer(replacement).contains("has taken over"), "{}", folder.read("said"));
     }
@@ -139,7 +141,7 @@ fn hand_overs_add_change_and_remove_histories_and_leave_no_hole() {
     refused.exits(2).says(&["store/late has only a backfill"]);
     let (added, idle) = (fetch(&folder, &["history/idle"]).exits(0).stdout, twin(&folder, "idle"));
     assert!(body(&added).len() > 100 && idle.contains(body(&added)) && !idle.starts_with(&added));
-    assert_eq!(fetch(&folder, &["history/brief", "--list"]).exits(0).stdout.lines().count(), 1 + 2);
+    assert_eq!(fetch(&folder, &["history/brief", "--list"]).exits(0).stdout.lines().count(), 1 + 3);
 
     // The histories replay the run, and the next goes on in a folder that has had other columns.
     let (live, edited) = (
@@ -148,6 +150,7 @@ fn hand_overs_add_change_and_remove_histories_and_leave_no_hole() {
     );
     let flags = [
         "--replay",
+        "--overwrite-live",
         "--duration",
         "50s",
         "--input",

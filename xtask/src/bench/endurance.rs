@@ -41,11 +41,14 @@ impl Bench<'_> {
     fn year(&self, plan: &str) -> Result<()> {
         let (executable, mut sizes) = (self.build_text("year", plan)?, Vec::new());
         let mut run = self.command(executable);
-        let seconds =
-            watched(run.args(["--replay", "--duration", "365d"]), Duration::from_secs(LOOK), |run| {
+        let seconds = watched(
+            run.args(["--replay", "--overwrite-live", "--duration", "365d"]),
+            Duration::from_secs(LOOK),
+            |run| {
                 sizes.extend(memory(run, "VmRSS"));
                 Ok(())
-            })?;
+            },
+        )?;
         if self.tallied(REPLAYED, 3600)? != REPLAYED * YEAR {
             return Err("the year is not whole".into());
         }

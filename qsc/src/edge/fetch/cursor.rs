@@ -115,9 +115,23 @@ mod tests {
     fn entry((run, number): (u64, u64)) -> Entry {
         let (role, epoch) = (Role::Store, Epoch::Relative);
         let (began, sequence, lost, from, age, name, history, marked, columns) = Default::default();
-        let head =
-            Head { role, epoch, run, began, sequence, lost, from, age, name, history, marked, columns };
-        Entry { number, head, has_begun: true }
+        let (is_replayed, place) = Default::default();
+        let head = Head {
+            role,
+            epoch,
+            run,
+            began,
+            sequence,
+            lost,
+            from,
+            age,
+            name,
+            history,
+            marked,
+            columns,
+            is_replayed,
+        };
+        Entry { number, place, head, has_begun: true }
     }
 
     #[test]

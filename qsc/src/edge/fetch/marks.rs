@@ -13,6 +13,8 @@ use crate::archive::{DAWN, Entry, Event, Flavour, NEVER, Reader, Records, Segmen
 
 /// It reads so many blocks in vain before it seeks.
 const NEAR: usize = 4;
+/// So many runs keep a file open at most.
+const OPEN: usize = 16;
 
 pub enum Resolved<'a> {
     /// Its values, as a record has them.
@@ -97,10 +99,18 @@ impl Seeker {
     }
 }
 
+/// Makes a run the first that is searched.
+fn promote(runs: &mut [Seeker], index: usize) {
+    runs.swap(0, index);
+    runs[index].reader.take_if(|_| index >= OPEN);
+}
+
 struct History {
     folder: PathBuf,
     /// The one that has had the latest tuple comes first.
     runs: Vec<Seeker>,
+    /// The run of the store that had the latest mark.
+    marked: u64,
     /// Of its latest run, before any mark was looked for; and when that run began.
     tip: Option<(Tip, i64)>,
 }
@@ -121,7 +131,7 @@ impl History {
             end: NEVER,
         };
         let runs = all.chunk_by(|a, b| a.head.run == b.head.run).rev().map(seeker).collect();
-        Ok(Self { folder, runs, tip: tip.flatten() })
+        Ok(Self { folder, runs, marked: 0, tip: tip.flatten() })
     }
 }
 
@@ -142,14 +152,21 @@ impl Histories {
         if !self.0.contains_key(path) {
             self.0.insert(path.clone(), History::open(folder.join(path))?);
         }
-        let History { folder, runs, tip } = self.0.get_mut(path).expect("it has been opened");
+        let History { folder, runs, marked, tip } = self.0.get_mut(path).expect("it has been opened");
+        if std::mem::replace(marked, segment.head.run) != segment.head.run {
+            // A store and its history mostly begin their runs together.
+            let distance = |&index: &usize| runs[index].entries[0].head.began.abs_diff(segment.head.began);
+            (0..runs.len()).min_by_key(distance).into_iter().for_each(|index| promote(runs, index));
+        }
         for index in 0..runs.len() {
             if runs[index].time != time {
                 runs[index].gather(folder, time)?;
             }
             if runs[index].tuples.contains_key(&digest) {
-                runs.swap(0, index);
+                promote(runs, index);
                 return Ok(Resolved::Tuple(&runs[0].tuples[&digest]));
+            } else if index >= OPEN {
+                runs[index].reader = None;
             }
         }
         // A run that began after the mark was written will not bring its tuple.

@@ -88,7 +88,7 @@ fn all_entries(folder: &Path) -> Result<Vec<Entry>, Failure> {
 
 /// The reader of the first of `entries` that is still there.
 fn open(folder: &Path, entries: &[Entry]) -> Result<Option<Reader>, Failure> {
-    entries.iter().find_map(|entry| Reader::open(folder, entry.number).transpose()).transpose()
+    entries.iter().find_map(|entry| Reader::open(folder, entry.place).transpose()).transpose()
 }
 
 impl Fetch<'_> {

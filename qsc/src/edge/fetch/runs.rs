@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Failure, all_entries};
-use crate::archive::{Content, DAWN, Entry, Epoch, Event, Reader, path_of};
+use crate::archive::{Content, DAWN, Entry, Epoch, Event, Place, Reader, path_of};
 
 pub struct Tip {
     pub progress: i64,
@@ -14,7 +14,7 @@ pub struct Tip {
 
 /// How far the run of `entry` has come, unless that segment is gone.
 pub fn tip(folder: &Path, entry: &Entry) -> Result<Option<Tip>, Failure> {
-    let Some(mut reader) = Reader::open(folder, entry.number)? else { return Ok(None) };
+    let Some(mut reader) = Reader::open(folder, entry.place)? else { return Ok(None) };
     let mut last = reader.skip(|_| true);
     loop {
         let has_ended = last.is_some_and(|block| matches!(block.content, Content::End | Content::Broken));
@@ -28,9 +28,9 @@ pub fn tip(folder: &Path, entry: &Entry) -> Result<Option<Tip>, Failure> {
     }
 }
 
-/// The time from which the segment `number` and those after it are whole. `DAWN` if that is unknown.
-pub fn start(folder: &Path, number: u64) -> Result<i64, Failure> {
-    let Some(mut reader) = Reader::open(folder, number)? else { return Ok(DAWN) };
+/// The time from which the segment at `place` and those after it are whole. `DAWN` if that is unknown.
+pub fn start(folder: &Path, place: Place) -> Result<i64, Failure> {
+    let Some(mut reader) = Reader::open(folder, place)? else { return Ok(DAWN) };
     Ok(match (reader.segment.head.from, reader.next()?) {
         (DAWN, Event::Block(block)) if block.content == Content::Start => block.progress,
         (from, _) => from,
@@ -42,14 +42,15 @@ pub fn list(folder: &Path) -> Result<Vec<Vec<String>>, Failure> {
     let mut rows =
         vec![["run", "started", "from", "to", "records", "ended", "first segment"].map(String::from).into()];
     for run in all_entries(folder)?.chunk_by(|a, b| a.head.run == b.head.run) {
-        let (Entry { head, number, .. }, Some(tip)) = (&run[0], tip(folder, &run[run.len() - 1])?) else {
+        let (Entry { head, number, place, .. }, Some(tip)) = (&run[0], tip(folder, &run[run.len() - 1])?)
+        else {
             continue;
         };
         let spell = |time| if time == DAWN { String::new() } else { head.epoch.spell(time) };
         rows.push(vec![
             head.run.to_string(),
             Epoch::Calendar.spell(head.began - head.began % 1_000_000_000),
-            spell(start(folder, *number)?),
+            spell(start(folder, *place)?),
             spell(tip.progress),
             tip.sequence.saturating_sub(head.sequence).to_string(),
             if tip.has_ended { "yes" } else { "no" }.into(),

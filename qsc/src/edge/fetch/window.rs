@@ -86,7 +86,7 @@ impl Fetch<'_> {
                     .push(format!("run {} was overwritten while it was read", run[0].head.run));
                 continue;
             };
-            let (head, start) = (&reader.segment.head, runs::start(&self.folder, reader.segment.number)?);
+            let (head, start) = (&reader.segment.head, runs::start(&self.folder, reader.segment.place)?);
             let is_oldest = head.run == self.entries[0].head.run;
             let is_overwritten =
                 head.sequence > 0 && (head.from != DAWN || is_oldest && head.epoch != Epoch::Relative);

@@ -33,7 +33,7 @@ pub fn is_archive(path: &Path) -> bool {
 }
 
 /// The folder of such an input, and the segment that it names.
-pub(super) fn split(path: &Path) -> (PathBuf, Option<u64>) {
+pub fn split(path: &Path) -> (PathBuf, Option<u64>) {
     let named = number_of(path).filter(|_| !path.is_dir());
     (named.map_or(path.into(), |_| Path::new(".").join(path.with_file_name(""))), named)
 }
@@ -118,7 +118,7 @@ impl History {
     fn enter(&mut self, entry: Option<&Entry>) -> Result<bool, String> {
         let entry = entry.ok_or("it has no history; name a folder such as `retain` writes, or a file")?;
         (self.run, self.columns) = (entry.head.run, self.places(&entry.head)?);
-        self.reader = Reader::open(&self.folder, entry.number)?;
+        self.reader = Reader::open(&self.folder, entry.place)?;
         Ok(self.reader.is_some())
     }
 

@@ -183,7 +183,7 @@ impl<T: Encode> Drain for Keeper<T> {
         let (start, first) = (self.queues.tuples.start(), self.queues.tuples.progress());
         if !self.has_begun && (start <= first || self.queues.tuples.peek().is_some()) && start != Time::NEVER
         {
-            self.writer.mark(Content::Start, start.min(first));
+            self.writer.start(start.min(first));
             self.has_begun = true;
         }
         let moved = self.take();

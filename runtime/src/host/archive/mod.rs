@@ -18,7 +18,7 @@ mod wiring;
 mod writer;
 
 pub use deposit::Deposit;
-pub use history::{History, Reading, is_archive};
+pub use history::{History, Reading, is_archive, split};
 pub use lease::Lease;
 pub use sync::hold_off;
 

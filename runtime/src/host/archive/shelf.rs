@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::Keep;
-use super::format::{BEACON, Beacon, PAGE, PENDING, Segment, all_segments, is_ours, path_of};
+use super::format::{BEACON, Beacon, PAGE, PENDING, SHARES, Segment, all_segments, is_ours, path_of};
 use crate::host::say;
 
 struct Kept {
@@ -85,11 +85,36 @@ impl Shelf {
     }
 
     /// The newest segment that has a head.
-    pub fn newest(&self) -> Option<u64> {
-        self.kept.iter().rfind(|kept| kept.age.is_some()).map(|kept| kept.number)
+    pub fn newest(&self) -> Result<Option<Segment>, String> {
+        let Some(kept) = self.kept.iter().rfind(|kept| kept.age.is_some()) else { return Ok(None) };
+        Ok(Segment::open(&self.folder, kept.number)?.map(Segment::last))
     }
 
-    /// Makes an empty segment, with a number above `floor` too.
+    /// The newest segment, if the next should follow it in its file. A file of its own is plainer, but
+    /// takes a page at least, so there are only a few such.
+    pub fn shareable(&self, keep: Keep) -> Option<Segment> {
+        let is_crowded = self.kept.len() as u64 >= SHARES.min(keep.bytes / SHARES / PAGE);
+        let newest = is_crowded.then(|| self.newest().ok().flatten()).flatten()?;
+        let is_whole = newest.last_that(|_| true).map_or(newest.start, |(end, _)| end) == newest.length();
+        (is_whole && self.kept.back()?.number == newest.place.file).then_some(newest)
+    }
+
+    /// Takes back the newest segment, which begins at `offset` of the newest file and has no block.
+    pub fn retract(&mut self, file: u64, offset: u64) {
+        if offset == 0 {
+            self.delete(file);
+        } else if File::options()
+            .write(true)
+            .open(path_of(&self.folder, file))
+            .and_then(|own| own.set_len(offset))
+            .is_ok()
+            && self.kept.back().is_some_and(|kept| kept.number == file)
+        {
+            self.resize(offset);
+        }
+    }
+
+    /// Makes an empty file, with a number above `floor` too.
     pub fn create(&mut self, floor: u64, age: i64) -> io::Result<(File, u64)> {
         self.number = self.number.max(floor);
         loop {
@@ -105,7 +130,7 @@ impl Shelf {
         }
     }
 
-    /// Notes the length of the newest segment.
+    /// Notes the length of the newest file.
     pub fn resize(&mut self, length: u64) {
         if let Some(newest) = self.kept.back_mut() {
             let bytes = length.max(1).next_multiple_of(PAGE);
@@ -125,7 +150,7 @@ impl Shelf {
         }
     }
 
-    /// Deletes the oldest segments, until `coming` bytes more are within bounds at `age`. The newest
+    /// Deletes the oldest files, until `coming` bytes more are within bounds at `age`. The newest
     /// stays. Returns how many those were.
     pub fn trim(&mut self, keep: Keep, age: i64, coming: u64) -> u64 {
         let before = self.kept.len();

@@ -36,7 +36,7 @@ pub fn hold_off() {
 pub struct Dirt {
     pub folder: PathBuf,
     stats: &'static SinkStats,
-    /// The first and the last segment, and whether one of them is new.
+    /// The first and the last file, and whether one of them is new.
     segments: Mutex<Option<(u64, u64, bool)>>,
     pub is_over: AtomicBool,
 }
@@ -48,8 +48,8 @@ impl Dirt {
 
     pub fn add(&self, number: u64, is_new: bool) {
         let mut segments = locked(&self.segments);
-        let (first, _, had_new) = segments.unwrap_or((number, number, false));
-        *segments = Some((first, number, had_new || is_new));
+        let (first, last, had_new) = segments.unwrap_or((number, number, false));
+        *segments = Some((first.min(number), last.max(number), had_new || is_new));
     }
 
     pub fn sync(&self) {

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 use tempfile::TempDir;
 
-use super::format::{BEACON, Block, Content, Head, Role, Segment, all_segments, entries, path_of, segments};
+use super::format::{
+    BEACON, Block, Content, Head, INNER_HEADS, Role, Segment, all_segments, entries, path_of, segments,
+};
 use super::keeper::{Keeper, columns};
 use super::wiring::head;
 use super::writer::Writer;
@@ -471,4 +473,150 @@ fn writer_and_reader_go_on_through_hand_overs() {
     );
     [&mut seen, &mut rig.given].into_iter().for_each(|all| all.retain(|tuple| tuple.contains("Data")));
     assert_eq!(seen, rig.given);
+}
+
+fn pages(folder: &Path) -> u64 {
+    let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().metadata().unwrap().len());
+    files.map(|length| length.next_multiple_of(4096)).sum()
+}
+
+/// The tuples of each run, as one reader finds them that walks through all, and what it misses.
+fn walk(folder: &Path) -> (Vec<(u64, u32)>, usize) {
+    let mut reader = format::Reader::open(folder, entries(folder).unwrap()[0].place).unwrap().unwrap();
+    let (mut runs, mut missed): (Vec<(u64, u32)>, _) = (Vec::new(), 0);
+    loop {
+        match (reader.next().unwrap(), reader.segment.head.run) {
+            (format::Event::Block(block), run) if block.count > 0 => match runs.last_mut() {
+                Some(last) if last.0 == run => last.1 += block.count,
+                _ => runs.push((run, block.count)),
+            },
+            (format::Event::Missing(missing), _) => missed += missing.records.count(),
+            (format::Event::Tail, _) => return (runs, missed),
+            _ => {}
+        }
+    }
+}
+
+#[test]
+fn ten_thousand_short_runs_push_nothing_out() {
+    let (folder, mut rng) = (TempDir::new().unwrap(), Rng::with_seed(9));
+    // What `qsc` allows for them, and a tenth of the pages that they would take by themselves.
+    let (folder, keep) =
+        (folder.path(), Keep { span: Span(1 << 40), bytes: 10_000 * (2 * INNER_HEADS + 3 * 36 + 35) });
+    let mut long = Rig::new(folder, keep);
+    long.write(&mut rng, 50, 20);
+    let (given, mut counts) = (long.given.clone(), vec![long.given.len() as u32]);
+    drop(long);
+    for run in 0..10_000 {
+        let mut rig = Rig::new(folder, keep);
+        // One fails to start, and one is killed in a silence.
+        if run % 10 != 0 {
+            rig.give(&mut rng, 1);
+            rig.keeper.drain(Flush::Never);
+            counts.push(1);
+        }
+        if run % 10 == 1 {
+            rig.deposit.finish(Time(100), None);
+            rig.keeper.drain(Flush::Always);
+        } else if run % 10 != 0 {
+            rig.end();
+        }
+        if run % 1110 == 9 {
+            assert_eq!(replay(folder).tuples, rig.given);
+        }
+    }
+    let (runs, missed) = walk(folder);
+    assert_eq!((Vec::from_iter(runs.iter().map(|run| run.1)), missed), (counts, 0));
+    assert_eq!(replay(&path_of(folder, 1)).tuples, given);
+    assert_eq!(replay(&path_of(folder, runs[5000].0)).tuples.len(), 1);
+    assert!(pages(folder) <= keep.bytes);
+}
+
+#[test]
+fn hand_overs_take_no_page_each_and_may_describe_their_records_anew() {
+    let (folder, mut rng) = (TempDir::new().unwrap(), Rng::with_seed(10));
+    let (folder, mut rig) = (folder.path(), Rig::new(folder.path(), ALL));
+    for _ in 0..1000 {
+        rig.write(&mut rng, 1, 2);
+        rig = handed_over(rig, folder);
+    }
+    assert_eq!(replay(folder).tuples, rig.given);
+    assert!(pages(folder) < 100 * 4096);
+    drop(rig);
+    let mut scaled = described();
+    scaled.columns[0].scale = 2.0;
+    let before = files(folder);
+    Rig::with(|stats| Writer::new(folder, scaled.clone(), ALL, stats), false).unwrap().write(&mut rng, 1, 2);
+    assert_eq!(
+        (entries(folder).unwrap().pop().unwrap().head.columns, files(folder)),
+        (scaled.columns, before)
+    );
+}
+
+#[test]
+fn damage_or_a_cut_among_runs_that_share_a_file_gives_no_run_the_records_of_another() {
+    let (folder, mut rng) = (TempDir::new().unwrap(), Rng::with_seed(11));
+    let (folder, keep) = (folder.path(), Keep { bytes: 100_000, ..ALL });
+    let run = |rng: &mut Rng, count| {
+        let mut rig = Rig::new(folder, keep);
+        rig.give(rng, count);
+        rig.end();
+    };
+    (1..=4).for_each(|count| run(&mut rng, count));
+    let ([path], (whole, _)) = (&files(folder)[..], walk(folder)) else { panic!("they share no file") };
+    let (sound, beacon) = (fs::read(path).unwrap(), fs::read(folder.join(BEACON)).unwrap());
+    for at in Segment::open(folder, 1).unwrap().unwrap().start as usize..sound.len() {
+        for width in [1, 200] {
+            let mut bytes = sound.clone();
+            bytes[at..].iter_mut().take(width).for_each(|byte| *byte ^= 0x55);
+            fs::write(path, bytes).and(fs::write(folder.join(BEACON), &beacon)).unwrap();
+            let (runs, missed) = walk(folder);
+            assert!(
+                runs.iter().all(|run| whole.contains(run)) && runs.len() + 1 + width / 200 >= 4,
+                "{at} {width}: {runs:?}"
+            );
+            assert_eq!(
+                runs.iter().map(|run| run.1 as usize).sum::<usize>() + missed,
+                10,
+                "{at} {width}: {runs:?}"
+            );
+        }
+        fs::write(path, &sound[..at]).unwrap();
+        run(&mut rng, 5);
+        let (mut runs, _) = walk(folder);
+        assert!(runs.pop().unwrap().1 == 5 && whole.starts_with(&runs), "{at}");
+        files(folder).iter().filter(|&other| other != path).for_each(|path| fs::remove_file(path).unwrap());
+    }
+}
+
+#[test]
+fn a_backfill_gives_a_store_only_what_its_run_has_not_given_it() {
+    for (history_begins, runs) in [(0, 1), (9000, 2)] {
+        let folder = TempDir::new().unwrap();
+        let (folder, mut before) = (folder.path(), Rig::new(folder.path(), ALL));
+        before.write(&mut Rng::with_seed(12), 10, 9);
+        let row = |time| Tuple::new(Time(time), Mixed::NULL);
+        before.deposit.take(&[row(500), row(500)]);
+        before.deposit.finish(Time(500), None);
+        before.keeper.drain(Flush::Never);
+        let had = before.given.len() as u32 + 2;
+        drop(before);
+        let writer = |stats| {
+            let mut writer = Writer::new(folder, described(), ALL, stats);
+            (writer.is_hidden, writer.had) = (true, Some(Time(500)));
+            writer
+        };
+        let mut rig = Rig::with(writer, false).unwrap();
+        rig.keeper.drain(Flush::Always);
+        rig.deposit.begin(Time(history_begins), Time::DAWN, Moment::Replay);
+        let times = [3, 500, 500, 501, 9000].into_iter().filter(|&time| time >= history_begins);
+        rig.deposit.take(&Vec::from_iter(times.map(row)));
+        rig.deposit.finish(Time(9001), None);
+        rig.keeper.drain(Flush::Never);
+        assert_eq!(walk(folder), (vec![(1, had)], 0));
+        handed_over(rig, folder).keeper.drain(Flush::Always);
+        let (found, missed) = walk(folder);
+        let total = found.iter().map(|run| run.1).sum::<u32>();
+        assert_eq!((found.len(), total, missed), (runs, had + 3 - runs as u32, 0));
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::format::{Column, Epoch, Head, Role};
+use super::format::{Column, Epoch, Head, Role, newest};
 use super::history::split;
 use super::keeper::{Keeper, columns};
 use super::store::{StoreSink, Storer};
@@ -26,6 +26,11 @@ fn played(source: &SourcePlan, input: &Option<PathBuf>) -> Option<PathBuf> {
     input.clone().or(source.path.map(PathBuf::from)).filter(|path| is_archive(path))
 }
 
+/// Whether a live run may have written to `folder`.
+fn may_be_live(folder: &Path) -> bool {
+    folder.is_dir() && newest(folder).map_or(true, |newest| newest.is_some_and(|own| !own.head.is_replayed))
+}
+
 pub(super) fn head(role: Role, name: &str, epoch: host::Epoch, columns: Vec<Column>) -> Head {
     let epoch = match epoch {
         host::Epoch::Relative => Epoch::Relative,
@@ -46,6 +51,7 @@ pub(super) fn head(role: Role, name: &str, epoch: host::Epoch, columns: Vec<Colu
         history,
         marked: 0,
         columns,
+        is_replayed: false,
     }
 }
 
@@ -58,10 +64,12 @@ impl Run {
         queue: &'static Ring<T, N, 1>,
         stats: &'static SinkStats,
     ) -> Result<Deposit<T>, Failure> {
+        let head = Head { is_replayed: self.options.is_virtual, ..head };
         let ((deposit, queues), mut writer) =
             (Deposit::new(queue, stats), Writer::new(folder, head, keep, stats));
         writer.beacon = self.inherited(&item).transpose().map_err(|error| Failure::Io(error.to_string()))?;
         writer.is_hidden = self.options.backfills.is_some();
+        writer.had = self.backfilled_after(&item);
         let saved = self.arrival.as_ref().and_then(|arrival| arrival.snapshot.content(&writer_record(&item)));
         let resumes = saved.is_some();
         // As for a recording, the drain of a hand-over has it wait for no disk.
@@ -98,15 +106,17 @@ impl Run {
             (columns[column].scale, columns[column].offset) = (scale, offset);
         }
         let head = head(Role::History, source.name, source.epoch, columns);
-        let place = (Path::new(retain.path), history_item(source, retain.path));
-        self.archive(place, (head, retain.keep, None), queue, stats).map(Some)
+        let item = history_item(source, retain.path);
+        let folder = self.place((retain.path.as_ref(), &item), &head.title(), &may_be_live);
+        self.archive((&folder, item), (head, retain.keep, None), queue, stats).map(Some)
     }
 
     /// The folder of the history that a source plays or keeps.
     fn history_of(&self, index: usize) -> Option<PathBuf> {
         let source = &self.shared.plan.sources[index];
         let played = played(source, &self.options.inputs[index]).map(|path| split(&path).0);
-        played.or(source.retain.map(|retain| retain.path.into()))
+        let kept = self.shared.sources[index].history.file.get().map(PathBuf::from);
+        played.or(kept).or(source.retain.map(|retain| retain.path.into()))
     }
 
     /// A store, through the ring `queue`, unless the command line puts a file in its place. With
@@ -131,6 +141,7 @@ impl Run {
         let mut head = head(Role::Store, plan.name, plan.epoch, columns::<T>(plan.columns.iter().copied()));
         head.marked = marks.map_or(0, |source| shared.plan.sources[source].columns.len());
         let history = marks.and_then(|source| self.history_of(source));
+        let path = self.place_sink(index, (&path, &item), &may_be_live);
         let deposit = self.archive((&path, item), (head, keep, history), queue, &shared.sinks[index])?;
         Ok(StoreSink::Store(Storer { shared, index, input, deposit }))
     }

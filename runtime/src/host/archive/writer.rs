@@ -1,7 +1,8 @@
 //! Gathers records into blocks, and those into segments.
 //!
 //! A segment is only ever appended to, and by one executable. A new one begins with each run, after
-//! a hand-over, after a hole, and when the last has its share of what is kept.
+//! a hand-over, after a hole, and when the last has its share of what is kept. Only then does it need a
+//! file of its own, so short runs take little room.
 
 use std::fs::File;
 use std::io;
@@ -14,7 +15,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use super::Keep;
 use super::format::{
     BEACON, Beacon, Block, Content, DAWN, Event, FULL_BLOCK, Flavour, Head, LARGEST_SEGMENT, PAGE, PENDING,
-    Reader, SHARES, path_of,
+    Place, Reader, SHARED_FILE, SHARES, Segment, path_of,
 };
 use super::shelf::{Shelf, reveal};
 use super::sync::Dirt;
@@ -28,11 +29,12 @@ const RESPITE: Span = Span(1_000_000_000);
 
 struct Open {
     file: File,
-    number: u64,
+    place: Place,
     salt: u32,
     /// Where its blocks begin and end.
     start: u64,
     length: u64,
+    /// That of the first segment of its file.
     age: i64,
 }
 
@@ -46,6 +48,12 @@ pub struct Writer {
     pub beacon: Option<File>,
     /// In a backfiller. Its run counts only once the next executable has gone on with it.
     pub is_hidden: bool,
+    /// In a backfiller, the last record of a store that the same run has had before.
+    pub had: Option<Time>,
+    /// The number and the beginning of that store's run, until it is known whether this one goes on with it.
+    earlier: Option<(u64, i64)>,
+    /// The folder has all records before this.
+    floor: i64,
     /// After a hand-over, `None` until the first write.
     shelf: Option<Shelf>,
     open: Option<Open>,
@@ -88,6 +96,9 @@ impl Writer {
             dirt: Dirt::new(folder.into(), stats),
             beacon: None,
             is_hidden: false,
+            had: None,
+            earlier: None,
+            floor: DAWN,
             shelf: None,
             open: None,
             number: 0,
@@ -100,12 +111,14 @@ impl Writer {
         }
     }
 
-    /// Finds where the run before has stopped. Returns its number if it has left nothing.
-    fn recover(&mut self, mut reader: Reader) -> Result<Option<u64>, String> {
+    /// Finds where the run before has stopped. Returns its place if it has left nothing.
+    fn recover(&mut self, mut reader: Reader) -> Result<Option<Place>, String> {
         let old = reader.segment.head.clone();
         if (old.role, &old.name) != (self.head.role, &self.head.name) {
             return Err(format!("it has {}", old.title()));
         }
+        self.head.is_replayed &= old.is_replayed;
+        let place = reader.segment.place;
         let (is_empty, before) = (reader.segment.length() <= reader.segment.start, reader.progress);
         let first = if let Event::Block(block) = reader.next()? { block.progress } else { DAWN };
         let written = reader.segment.last_that(|_| true).map_or(before, |(_, block)| block.progress);
@@ -116,16 +129,19 @@ impl Writer {
         let (sequence, age, empty) =
             (reader.sequence, old.age.saturating_add(covered), old.from == DAWN && is_empty);
         (self.head.sequence, self.head.age) = (sequence, age);
+        if let Some(had) = self.had.filter(|had| had.0 <= reader.progress) {
+            (self.earlier, self.floor) = (Some((old.run, old.began)), reader.progress.max(had.0 + 1));
+        }
         // Only the beacon knows how long a killed run had been quiet, so a last head has to say it.
         if reader.progress > written.max(from) && !empty {
             let last = Head { sequence, age, lost: 0, from: reader.progress.saturating_add(1), ..old };
             let own = std::mem::replace(&mut self.head, last);
-            let begun = self.begin_segment();
+            let begun = self.begin_segment(true);
             self.head = own;
             begun.unwrap_or_else(|error| self.fail(&error));
             self.open = None;
         }
-        Ok(empty.then_some(reader.segment.head.run))
+        Ok(empty.then_some(place))
     }
 
     /// Begins a run after those that the folder has.
@@ -136,28 +152,43 @@ impl Writer {
         // The numbers of a run that has left no segment are not used again, since a cursor may have them.
         let beacon = Beacon::read(&shelf.folder.join(BEACON));
         (self.number, self.head.sequence) = beacon.map_or((0, 0), |beacon| (beacon.run, beacon.sequence));
-        let newest = shelf.newest().map(|number| Reader::open(&shelf.folder, number)).transpose()?;
+        let newest = shelf.newest()?.map(|newest| newest.place);
+        self.number = self.number.max(newest.map_or(0, |newest| newest.number));
+        let newest = newest.map(|place| Reader::open(&shelf.folder, place)).transpose()?;
         let empty = newest.flatten().map_or(Ok(None), |reader| self.recover(reader))?;
         if let Some(shelf) = self.shelf.as_ref().filter(|_| self.is_hidden) {
             shelf.hide(self.number).map_err(unwritable)?;
         }
         self.head.began =
             SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64);
-        self.insist();
-        self.commit(None, DAWN);
         // A run that fails at each start must not push the others out.
-        if let (Some(shelf), Some(number), Some(_)) = (&mut self.shelf, empty, &self.open) {
-            shelf.delete(number);
+        if let Some((shelf, empty)) = self.shelf.as_mut().zip(empty) {
+            shelf.retract(empty.file, empty.offset);
         }
+        self.insist();
+        self.flush(Time::DAWN);
         Ok(())
+    }
+
+    /// Writes where the stream began, unless it goes on with the run that it had without a hole.
+    pub fn start(&mut self, start: Time) {
+        match self.earlier.take().filter(|_| start.0 <= self.floor) {
+            Some(earlier) => {
+                (self.head.run, self.head.began) = earlier;
+                (self.progress, self.last, self.head.from) = (self.floor - 1, self.floor - 1, self.floor);
+            }
+            None => self.mark(Content::Start, start.max(Time(self.floor))),
+        }
     }
 
     /// Takes the folder over from the executable before, which may have been a backfiller.
     fn take_over(&mut self) -> io::Result<()> {
         if self.shelf.is_none() {
             reveal(&self.dirt.folder)?;
-            self.shelf = Some(Shelf::open(&self.dirt.folder).map_err(io::Error::other)?);
-            self.dirt.add(self.number, true);
+            let shelf = self.shelf.insert(Shelf::open(&self.dirt.folder).map_err(io::Error::other)?);
+            let newest = shelf.newest().map_err(io::Error::other)?;
+            self.head.is_replayed &= newest.as_ref().is_none_or(|newest| newest.head.is_replayed);
+            self.dirt.add(newest.map_or(self.number, |newest| newest.place.file), true);
         }
         Ok(())
     }
@@ -178,6 +209,9 @@ impl Writer {
     /// Adds a record, whose values `encode` appends.
     #[inline]
     pub fn push(&mut self, flavour: Flavour, time: Time, encode: impl FnOnce(&mut Vec<u8>)) {
+        if time.0 < self.floor {
+            return;
+        }
         let is_full = self.block.len() as u64 >= FULL_BLOCK.min(self.keep.bytes / SHARES / 4);
         if is_full || time.0.saturating_sub(self.progress) >= self.share() {
             self.flush(time);
@@ -190,7 +224,7 @@ impl Writer {
 
     /// Writes the records that wait. Nothing earlier than `progress` will follow.
     pub fn flush(&mut self, progress: Time) {
-        if self.count > 0 || progress.0 > self.progress || self.open.is_none() {
+        if self.count > 0 || progress.0 > self.progress || self.open.is_none() && self.earlier.is_none() {
             self.commit((self.count > 0).then_some(Content::Records), progress.0);
         }
     }
@@ -268,31 +302,61 @@ impl Writer {
         self.stats.filed.deleted.add(deleted, 0);
     }
 
-    fn begin_segment(&mut self) -> io::Result<()> {
+    fn largest_file(&self) -> u64 {
+        LARGEST_SEGMENT.min(self.keep.bytes / SHARES)
+    }
+
+    /// The segment that the next can follow in its file, with the number and the heads of that next one.
+    fn room(&self) -> Option<(Segment, u64, Vec<u8>)> {
+        let last = self.shelf.as_ref()?.shareable(self.keep)?;
+        let (number, first) = (self.number.max(last.number) + 1, last.first_head());
+        let run = if self.head.run == 0 { number } else { self.head.run };
+        let heads = Head { run, ..self.head.clone() }.inner_bytes(number, first, last.length());
+        let fits = last.length() + (heads.len() as u64) < SHARED_FILE.min(self.largest_file());
+        (fits && self.head.age - first.0.age < self.share()).then_some((last, number, heads))
+    }
+
+    /// A backfill does not share a file, since it may have to be deleted.
+    fn begin_segment(&mut self, may_share: bool) -> io::Result<()> {
         self.open = None;
         self.take_over()?;
-        let start = 2 * self.head.bytes().len() as u64;
-        self.trim(start.next_multiple_of(PAGE));
+        let room = (may_share && !self.is_hidden).then(|| self.room()).flatten();
+        let (offset, size) = match &room {
+            Some((last, _, heads)) => (last.length(), heads.len() as u64),
+            None => (0, 2 * self.head.bytes().len() as u64),
+        };
+        let start = offset + size;
+        self.trim(start.next_multiple_of(PAGE) - offset.next_multiple_of(PAGE));
         let Some(shelf) = &mut self.shelf else { return Ok(()) };
-        let (file, number) = shelf.create(self.number, self.head.age)?;
+        let (file, number) = match &room {
+            Some((last, number, _)) => (File::options().write(true).open(&last.path)?, *number),
+            None => shelf.create(self.number, self.head.age)?,
+        };
         self.head.run = if self.head.run == 0 { number } else { self.head.run };
-        let head = self.head.bytes();
-        let salt = u32::from_le_bytes(head.last_chunk().copied().unwrap_or_default());
-        let open = self.open.insert(Open { file, number, salt, start, length: start, age: self.head.age });
+        let (heads, first, salt, age) = match room {
+            Some((last, _, heads)) => (heads, last.place.file, last.salt(number), last.first_head().0.age),
+            None => {
+                let head = self.head.bytes();
+                let salt = u32::from_le_bytes(head.last_chunk().copied().unwrap_or_default());
+                (head.repeat(2), number, salt, self.head.age)
+            }
+        };
+        let place = Place { number, file: first, offset };
+        let open = self.open.insert(Open { file, place, salt, start, length: start, age });
         self.number = number;
         shelf.resize(start);
-        self.dirt.add(number, true);
-        open.file.write_all_at(&head.repeat(2), 0)
+        self.dirt.add(first, offset == 0);
+        open.file.write_all_at(&heads, offset)
     }
 
     fn write(&mut self, content: Option<Content>, progress: i64) -> io::Result<()> {
         let size = content.map_or(0, |_| self.block.len() as u64);
         let is_done = |open: &Open| {
-            let is_full = open.length + size > LARGEST_SEGMENT.min(self.keep.bytes / SHARES);
+            let is_full = open.length + size > self.largest_file();
             open.length > open.start && (is_full || self.head.age - open.age >= self.share())
         };
         if self.open.as_ref().is_none_or(is_done) {
-            self.begin_segment()?;
+            self.begin_segment(self.open.is_none())?;
         }
         let (Some(content), Some(length)) = (content, self.open.as_ref().map(|open| open.length)) else {
             return Ok(());
@@ -306,7 +370,7 @@ impl Writer {
         open.file.write_all_at(&self.block, length)?;
         (open.length, self.head.lost, self.retry) = (length + size, 0, None);
         shelf.resize(open.length);
-        self.dirt.add(open.number, false);
+        self.dirt.add(open.place.file, false);
         Ok(())
     }
 
@@ -314,18 +378,20 @@ impl Writer {
     fn fail(&mut self, error: &io::Error) {
         let mut place = self.dirt.folder.clone();
         if let (Some(open), Some(shelf)) = (self.open.take(), &mut self.shelf) {
-            place = path_of(&place, open.number);
+            place = path_of(&place, open.place.file);
             if open.length > open.start {
                 _ = open.file.set_len(open.length)
             } else {
-                shelf.delete(open.number)
+                shelf.retract(open.place.file, open.place.offset)
             }
         }
         if self.stats.trouble.get().is_none() {
             let (place, title) = (place.display(), self.head.title());
             say(&format!("warning: cannot write {place}: {error}; the run goes on, and {title} has a hole"));
         }
-        self.stats.trouble.set(format!("it could not be written: {error}"));
+        self.stats
+            .trouble
+            .set(format!("it could not be written: {error}; make room, or keep less with `max_size`"));
         self.retry = Some(sys::now() + RESPITE);
     }
 }

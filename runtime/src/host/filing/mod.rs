@@ -13,7 +13,8 @@ use std::path::Path;
 
 pub use wave::{SampleFormat, WavFormat, names_wav};
 
-use super::io::{Csv, Encode, FileId, Layout, Output, Target};
+use super::io::{Csv, Encode, FileId, Layout, Output, Publish, Target, is_stream, may_be_live};
+use super::outage::Outage;
 use super::outlet::{Drain, Flush};
 use super::sink::Sink;
 use super::{Failure, Run, SinkPlan};
@@ -21,6 +22,7 @@ use crate::ops::Outcome;
 use crate::ring::{Pace, Reader, Ring};
 use crate::{Span, State, Tape, Time, Tuple, Zone};
 use cabinet::Cabinet;
+use series::Series;
 use wave::Wave;
 
 /// Where a sink begins a new file.
@@ -90,6 +92,8 @@ impl<L: Layout> Content for Lines<L> {
 struct Filing<T, C> {
     queue: Reader<T>,
     cabinet: Cabinet<C>,
+    /// The series has the earlier rows already.
+    floor: Time,
 }
 
 /// Its queue has to be empty.
@@ -108,6 +112,10 @@ impl<T: Encode, C: Content> Drain for Filing<T, C> {
         self.cabinet.is_series()
     }
 
+    fn needs_claim(&self) -> bool {
+        self.cabinet.is_series()
+    }
+
     fn start(&mut self, output: Output) {
         self.cabinet.start(output);
     }
@@ -118,21 +126,33 @@ impl<T: Encode, C: Content> Drain for Filing<T, C> {
 
     fn drain(&mut self, flush: Flush) -> Outcome {
         self.queue.begin(Pace::Free);
-        let mut moved = false;
+        self.cabinet.outage.wake();
+        let (mut moved, writes) = (false, flush != Flush::Never || self.cabinet.has_draft());
         while let tuples @ [_, ..] = self.queue.tuples() {
-            let fills = |tuple| self.cabinet.put(tuple);
+            let fills = |tuple: &Tuple<T>| tuple.time >= self.floor && self.cabinet.put(tuple);
             let count = tuples.iter().position(fills).map_or(tuples.len(), |last| last + 1);
             self.queue.consume(count);
             moved |= self.queue.finish() > 0;
-            if flush != Flush::Never && self.cabinet.is_full() {
+            if writes && self.cabinet.is_full() {
                 self.cabinet.flush();
             }
         }
-        let done = self.queue.end().is_some();
-        if flush == Flush::Always || (done && flush != Flush::Never) {
+        let (done, writes) = (self.queue.end().is_some(), flush != Flush::Never || self.cabinet.has_draft());
+        if writes && done {
+            self.cabinet.finish();
+        } else if writes && flush != Flush::WhenFull && !self.cabinet.outage.drops_rows() {
             self.cabinet.flush();
         }
+        self.cabinet.settle(flush.publish(done));
         Outcome { moved, done, ..Outcome::default() }
+    }
+
+    fn leave(&mut self) {
+        self.cabinet.settle(Publish::Now);
+    }
+
+    fn pass_outage(&mut self, tape: &mut Tape) {
+        self.cabinet.pass_outage(tape);
     }
 }
 
@@ -150,14 +170,28 @@ impl Run {
         rotation: Option<Rotation>,
     ) -> Sink<T> {
         let (plan, stats) = (&self.shared.plan.sinks[index], &self.shared.sinks[index]);
-        let writer = self.target(index).map(|target| {
+        let writer = self.target(index).map(|mut target| {
             let (writer, [queue]) = queue.split();
-            let cabinet = Cabinet::new(plan, stats, &target.path, content, rotation);
-            self.outlets.push(Box::new(Filing { queue, cabinet }));
+            let is_live = |path: &Path| match rotation {
+                _ if is_stream(path) => false,
+                Some(_) => Series::may_be_live(path),
+                None => target.overwrite && may_be_live(path),
+            };
+            target.path = self.place_sink(index, (&target.path, &target.item), &is_live);
+            let series =
+                Series::new(&target.path, rotation.and_then(|own| own.max_files), self.options.is_virtual);
+            let (split, outage) = (rotation.map(|own| own.split), Outage::new(stats, self.audience()));
+            let cabinet = Cabinet::new::<T>((plan, stats), series, content, split, outage);
+            let last = self.backfilled_after(&target.item).filter(|_| cabinet.is_series());
+            self.outlets.push(Box::new(Filing {
+                queue,
+                cabinet,
+                floor: last.map_or(Time::DAWN, Time::next),
+            }));
             self.targets.push(target);
             writer
         });
-        Sink::new(self.shared, index, input, writer)
+        Sink::new(self.shared, index, input, writer).marking_losses()
     }
 
     /// A sink that writes a series of files in the layout `L`, through the ring `queue`.

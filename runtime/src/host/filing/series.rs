@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::Time;
-use crate::host::io::{FileId, timestamp};
+use crate::host::io::{Draft, FileId, Output, folder_of, may_be_live, timestamp};
 use crate::host::{Epoch, say};
 
 /// Of a file's number. No date or Unix time that a user puts in a name has as many.
@@ -21,9 +21,13 @@ pub struct Series {
     pub number: u64,
     /// The files that count toward the cap, oldest first. `None` until the folder has been read.
     kept: Option<VecDeque<OsString>>,
+    /// The file that this executable has made last.
+    latest: Option<PathBuf>,
     /// The files that the run reads, which are never deleted.
     pub inputs: Vec<FileId>,
     has_warned: bool,
+    /// Whether the run is in virtual time.
+    is_virtual: bool,
 }
 
 /// `12.5s` or `20240301T143000.25Z`.
@@ -41,13 +45,17 @@ fn is_stamp(text: &str) -> bool {
     }
 }
 
-pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 impl Series {
-    pub fn new(path: &Path, max_files: Option<usize>) -> Self {
-        Self { path: path.into(), max_files, number: 0, kept: None, inputs: Vec::new(), has_warned: false }
+    pub fn new(path: &Path, max_files: Option<usize>, is_virtual: bool) -> Self {
+        let (number, kept, latest, inputs, has_warned) = Default::default();
+        Self { path: path.into(), max_files, number, kept, latest, inputs, has_warned, is_virtual }
+    }
+
+    /// Whether a live run may have written one of the files of the series at `path`.
+    pub fn may_be_live(path: &Path) -> bool {
+        let (series, mut entries) =
+            (Self::new(path, None, true), fs::read_dir(folder_of(path)).into_iter().flatten().flatten());
+        entries.any(|entry| series.number_of(&entry.file_name()).is_some() && may_be_live(&entry.path()))
     }
 
     fn name(&self, middle: &str) -> OsString {
@@ -95,24 +103,38 @@ impl Series {
     }
 
     /// Creates the next file, whose first row is at `first`.
-    pub fn create(&mut self, first: Time, epoch: Epoch) -> io::Result<(File, PathBuf)> {
+    pub fn create(&mut self, first: Time, epoch: Epoch) -> io::Result<Output> {
         if self.kept.is_none() {
             self.kept = Some(self.survey()?);
         }
         while self.number + 1 < 10_u64.pow(DIGITS as u32) {
-            self.number += 1;
-            let name = self.name(&format!("-{:0DIGITS$}_{}", self.number, stamp(first, epoch)));
+            let name = self.name(&format!("-{:0DIGITS$}_{}", self.number + 1, stamp(first, epoch)));
             let path = self.path.with_file_name(&name);
-            match File::create_new(&path) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            let is_drafted = self.is_virtual && fs::symlink_metadata(&path).is_err();
+            let draft = is_drafted.then(|| Draft::create(&self.path, &path)).flatten();
+            let created = draft.map(|(file, draft)| Ok((file, Some(draft))));
+            match created.unwrap_or_else(|| File::create_new(&path).map(|file| (file, None))) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => self.number += 1,
                 created => {
-                    let file = created?;
+                    let (file, draft) = created?;
+                    self.number += 1;
                     self.kept.get_or_insert_default().extend(self.max_files.map(|_| name));
-                    return Ok((file, path));
+                    self.latest = Some(path.clone());
+                    return Ok(Output::of(file, path.display().to_string()).replayed(self.is_virtual, draft));
                 }
             }
         }
         Err(io::Error::other("the numbers of its files are used up; give the sink another `path`"))
+    }
+
+    /// Deletes the file that it has made last, so that the cap counts none without a row.
+    pub fn discard(&mut self) -> bool {
+        let is_gone = self.latest.take().is_some_and(|path| fs::remove_file(path).is_ok());
+        if is_gone {
+            self.kept.iter_mut().for_each(|kept| _ = kept.pop_back());
+            self.number -= 1;
+        }
+        is_gone
     }
 
     /// Deletes the oldest files beyond the cap, and says how many.

@@ -74,13 +74,19 @@ impl Bench {
         Wave::new(WavFormat { hertz, samples, full_scale: 1.0 }, 1, self.stats)
     }
 
+    fn cabinet<C: Content>(&self, path: &Path, content: C, rotation: Option<Rotation>) -> Cabinet<C> {
+        let series = Series::new(path, rotation.and_then(|own| own.max_files), false);
+        let (split, outage) = (rotation.map(|own| own.split), Outage::new(self.stats, None));
+        Cabinet::new::<One>((self.plan, self.stats), series, content, split, outage)
+    }
+
     fn open<C: Content>(&self, name: &str, content: C, rotation: Option<Rotation>) -> Cabinet<C> {
         let target =
             Target { path: self.path(name), overwrite: false, item: String::new(), is_recording: false };
-        let mut cabinet = Cabinet::new(self.plan, self.stats, &target.path, content, rotation);
+        let mut cabinet = self.cabinet(&target.path, content, rotation);
         cabinet.prepare(&[&target], &[]).unwrap();
         if !cabinet.is_series() {
-            cabinet.start(create_all(&[&target], &[]).unwrap().remove(0));
+            cabinet.start(create_all(&[&target], &[], false).unwrap().remove(0));
         }
         cabinet
     }

@@ -2,7 +2,7 @@
 
 use std::time::UNIX_EPOCH;
 
-use super::super::{Epoch, SourcePlan, Stamps};
+use super::super::{Epoch, SourcePlan, Stamps, spare};
 use super::read::local::Order;
 use super::read::object::Objects;
 use super::read::reader::Item;
@@ -30,13 +30,24 @@ impl FieldReader for Datum<'_> {
     }
 }
 
+/// Finds out whether a field is filled.
+struct IsFilled(bool);
+
+impl FieldReader for IsFilled {
+    fn read<F: Field>(&mut self, _field: &mut F) {
+        self.0 = true;
+    }
+}
+
 /// What a source wants of a text.
 pub fn request<T: Decode>(plan: &'static SourcePlan) -> Request {
     let mut row = T::NULL;
     let columns = plan.columns.iter().enumerate().map(|(index, column)| {
-        let mut kind = Kind::Bool;
+        let (mut kind, mut is_filled) = (Kind::Bool, IsFilled(false));
         row.decode(index, &mut kind);
-        Wanted { name: column.name, place: column.place, kind, is_read: column.is_read }
+        row.decode(index, &mut is_filled);
+        let (is_read, is_spare) = (column.is_read, is_filled.0 && !column.is_read);
+        Wanted { name: column.name, place: column.place, kind, is_read, is_spare }
     });
     let timing = match plan.stamps {
         Stamps::Column(place, unit) => Timing::Column(place, unit),
@@ -101,6 +112,7 @@ impl Decoder {
             row.decode(column, &mut datum)
         });
         self.order = spelling.habits.local;
+        spare::count_unreadable(self.request.source, spelling.unreadable);
         time.map(|time| time.map(Time)).map_err(Fault::message)
     }
 
@@ -133,6 +145,7 @@ impl Decoder {
             })
         });
         self.order = spelling.habits.local;
+        spare::count_unreadable(self.request.source, spelling.unreadable);
         item.map(|item| if let Item::Row(time) = item { time.map(Time) } else { None })
             .map_err(Fault::message)
     }

@@ -1,7 +1,9 @@
 //! Reading and writing files. Generated rows only list their fields; the formats are here.
 
+mod claim;
 mod csv;
 mod decoder;
+mod draft;
 mod field;
 mod file;
 pub mod json;
@@ -10,6 +12,7 @@ mod output;
 mod plain;
 pub mod read;
 mod short;
+mod target;
 #[cfg(test)]
 pub mod tests;
 mod text;
@@ -19,16 +22,19 @@ mod wav;
 use std::path::Path;
 use std::time::Duration;
 
+pub use claim::{claim, folder_of, is_free, lock, resolved};
 pub use csv::{Csv, Recording};
-pub use decoder::Decoder;
+pub use decoder::{Decoder, request};
+pub use draft::{Draft, may_be_live};
 pub use field::Field;
 pub use file::{FileId, InputFile};
 pub use json::JsonLines;
 pub use noise::Noise;
-pub use output::{Output, Target, create_all, is_stream, unwritable};
+pub use output::{Loss, Output, Publish};
 pub use read::input::Input;
 use read::reader::Item;
 pub use read::recording::Mark;
+pub use target::{Target, create_all, is_stream, numbered, unwritable, written_twice};
 pub use text::TextFile;
 pub use wav::Wav;
 
@@ -55,10 +61,18 @@ pub trait FieldReader {
     /// Passes over a column that the row does not carry.
     #[inline]
     fn skip<F: Field>(&mut self) {}
+    /// For a column that only a recording needs.
+    #[inline]
+    fn spare<F: Field>(&mut self, field: &mut F) {
+        if super::spare::are_read() { self.read(field) } else { self.skip::<F>() }
+    }
 }
 
 /// A row that a sink can write.
 pub trait Encode: Row {
+    /// Whether a hole among such rows takes a gap marker. Among events, that would pass for one of them.
+    const HAS_GAPS: bool = true;
+
     /// Gives `writer` each field, in the plan's order.
     fn encode(&self, writer: &mut impl FieldWriter);
 }
@@ -68,6 +82,11 @@ pub trait FieldWriter {
     /// Stands for a column of a source that the row does not carry.
     #[inline]
     fn skip(&mut self) {}
+    /// For one that only a recording needs.
+    #[inline]
+    fn spare<F: Field>(&mut self, _field: F) {
+        self.skip();
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,6 +168,9 @@ pub trait Format: State + Send + Sized + 'static {
 
 /// A kind of file that sinks write.
 pub trait Layout: 'static {
+    /// Whether a gap marker differs from a row of NULLs.
+    const NAMES_GAPS: bool = false;
+
     fn header(plan: &SinkPlan, text: &mut Vec<u8>);
     fn row<T: Encode>(plan: &SinkPlan, tuple: &Tuple<T>, text: &mut Vec<u8>);
     /// For a layout that keeps where its stream began and ended.

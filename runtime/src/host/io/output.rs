@@ -1,141 +1,102 @@
-//! The files that a run writes: created without destroying anything, and left with whole rows.
+//! A file that a run writes, and leaves with whole rows.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Seek, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::FileTypeExt;
 
-use super::super::Failure;
 use super::super::run::PATIENCE;
 use super::super::sys::{self, Readiness};
-use super::{FileId, display};
+use super::draft::{Draft, mark_as_replayed};
 use crate::state::pass;
-use crate::{State, Tape};
+use crate::{State, Tape, Time};
 
 const BLOCK: usize = 64 * 1024;
+/// A kill can cut a write short only where a page of a file ends, and not at all in so few bytes for a pipe.
+const PAGE: usize = 4096;
 
-pub struct Target {
-    /// `-` is stdout.
-    pub path: PathBuf,
-    /// If not, an existing file is left alone and the next free numbered name is used.
-    pub overwrite: bool,
-    /// By which the next executable knows it.
-    pub item: String,
-    pub is_recording: bool,
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Medium {
+    File,
+    Pipe,
+    Device,
+}
+
+/// When a draft takes its place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Publish {
+    Later,
+    /// Now, unless it would replace a file.
+    IfNew,
+    Now,
+}
+
+/// What a write that failed has cost.
+#[derive(Debug)]
+pub struct Loss {
+    pub error: io::Error,
+    /// The rows that are dropped, their bytes, and the time of the first.
+    pub rows: u64,
+    pub bytes: u64,
+    pub first: Option<Time>,
 }
 
 pub struct Output {
     file: File,
     name: String,
+    medium: Medium,
     buffer: Vec<u8>,
-    /// Where the header ends in the buffer, if it is still there.
+    /// Where that part of the buffer ends which stays until it is written, such as the header.
     header: usize,
-    /// Where each buffered row ends.
+    /// Where each buffered row ends, and its time.
     row_ends: Vec<usize>,
-}
-
-/// `results.csv`, `results-1.csv`, `results-2.csv`, …
-fn numbered(path: &Path, number: u32) -> PathBuf {
-    if number == 0 {
-        return path.into();
-    }
-    let mut name = path.file_stem().unwrap_or_default().to_owned();
-    name.push(format!("-{number}"));
-    if let Some(extension) = path.extension() {
-        name.push(".");
-        name.push(extension);
-    }
-    path.with_file_name(name)
-}
-
-/// Whether `path` names a pipe, a device or a descriptor, rather than a place for a file.
-pub fn is_stream(path: &Path) -> bool {
-    path.as_os_str() == "-"
-        || ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"].iter().any(|place| path.starts_with(place))
-        || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
-}
-
-/// An opened file whose content is still as it was.
-struct Opened {
-    file: File,
-    path: PathBuf,
-    created: bool,
-}
-
-fn open(target: &Target) -> io::Result<Opened> {
-    if target.path.as_os_str() == "-" {
-        let file = io::stdout().as_fd().try_clone_to_owned()?.into();
-        return Ok(Opened { file, path: target.path.clone(), created: false });
-    }
-    let is_special = fs::metadata(&target.path).is_ok_and(|metadata| !metadata.is_file());
-    let mut number = 0;
-    loop {
-        let path = numbered(&target.path, number);
-        match File::create_new(&path) {
-            Ok(file) => return Ok(Opened { file, path, created: true }),
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
-            Err(_) if target.overwrite || is_special => {
-                let file = OpenOptions::new().write(true).create(true).truncate(false).open(&path)?;
-                return Ok(Opened { file, path, created: false });
-            }
-            Err(_) => number += 1,
-        }
-    }
-}
-
-pub fn unwritable(name: &str, error: &io::Error) -> Failure {
-    let fix = if error.kind() == ErrorKind::NotFound { "; create its folder first" } else { "" };
-    Failure::Io(format!("cannot write {name}: {error}{fix}"))
-}
-
-fn open_all(targets: &[&Target], inputs: &[FileId], opened: &mut Vec<Opened>) -> Result<(), Failure> {
-    let mut written = Vec::new();
-    for target in targets {
-        let name = display(&target.path, "stdout");
-        let next = open(target).map_err(|error| unwritable(&name, &error))?;
-        let id = next.file.metadata().ok().as_ref().and_then(FileId::of);
-        opened.push(next);
-        if id.is_some_and(|id| inputs.contains(&id)) {
-            return Err(Failure::Usage(format!("{name} is an input of this run; write to another file")));
-        }
-        if id.is_some() && target.path.as_os_str() != "-" && written.contains(&id) {
-            return Err(Failure::Usage(format!(
-                "{name} would be written twice; give each output its own file"
-            )));
-        }
-        written.push(id);
-    }
-    Ok(())
-}
-
-/// Opens all targets, or leaves every file as it was.
-pub fn create_all(targets: &[&Target], inputs: &[FileId]) -> Result<Vec<Output>, Failure> {
-    let mut opened = Vec::new();
-    if let Err(failure) = open_all(targets, inputs, &mut opened) {
-        for Opened { path, .. } in opened.iter().filter(|opened| opened.created) {
-            let _ = fs::remove_file(path);
-        }
-        return Err(failure);
-    }
-    let start = |Opened { file, path, .. }: Opened| {
-        let name = display(&path, "stdout");
-        if path.as_os_str() != "-" && file.metadata().is_ok_and(|metadata| metadata.is_file()) {
-            file.set_len(0).map_err(|error| Failure::Io(format!("cannot write {name}: {error}")))?;
-        }
-        Ok(Output::of(file, name))
-    };
-    opened.into_iter().map(start).collect()
+    pub times: Vec<Time>,
+    /// Whether a row has reached the file.
+    pub has_rows: bool,
+    /// The length to which half a row has yet to be taken back.
+    cut: Option<u64>,
+    /// Whether it is of a run in virtual time, and has changed since it was marked so.
+    is_replayed: bool,
+    is_unmarked: bool,
+    draft: Option<Draft>,
 }
 
 impl State for Output {
     fn pass(&mut self, tape: &mut Tape) {
         pass!(tape, self.name, self.buffer, self.header, self.row_ends);
+        self.times.resize(self.row_ends.len(), Time::DAWN);
+        self.has_rows |= tape.is_loading();
     }
 }
 
 impl Output {
     pub fn of(file: File, name: String) -> Self {
-        Self { file, name, buffer: Vec::new(), header: 0, row_ends: Vec::new() }
+        let medium = match file.metadata().map(|metadata| metadata.file_type()) {
+            Ok(kind) if kind.is_file() => Medium::File,
+            Ok(kind) if kind.is_fifo() => Medium::Pipe,
+            _ => Medium::Device,
+        };
+        let (buffer, header, row_ends, times, has_rows, cut, is_replayed, draft) = Default::default();
+        let is_unmarked = true;
+        Self {
+            file,
+            name,
+            medium,
+            buffer,
+            header,
+            row_ends,
+            times,
+            has_rows,
+            cut,
+            is_replayed,
+            is_unmarked,
+            draft,
+        }
+    }
+
+    /// The same file, which may be a `draft`, for a run that may be in virtual time.
+    pub fn replayed(self, is_replayed: bool, draft: Option<Draft>) -> Self {
+        Self { is_replayed, draft, ..self }
     }
 
     pub fn file(&self) -> &File {
@@ -146,19 +107,25 @@ impl Output {
         &self.name
     }
 
+    pub fn is_draft(&self) -> bool {
+        self.draft.is_some()
+    }
+
     #[inline]
     pub fn buffer(&mut self) -> &mut Vec<u8> {
         &mut self.buffer
     }
 
+    /// What is in the buffer, which has no row, outlasts writes that fail.
     pub fn end_header(&mut self) {
         self.header = self.buffer.len();
     }
 
     /// Returns `is_full`.
     #[inline]
-    pub fn end_row(&mut self) -> bool {
+    pub fn end_row(&mut self, time: Time) -> bool {
         self.row_ends.push(self.buffer.len());
+        self.times.push(time);
         self.is_full()
     }
 
@@ -172,11 +139,36 @@ impl Output {
         self.row_ends.len() as u64
     }
 
-    /// Writes the buffer. Returns how many rows reached the file whole, and why the others did not.
-    pub fn flush(&mut self) -> (u64, Result<(), String>) {
+    /// Where the write ends that begins `sent` bytes into the buffer, which begins at `position`. Only its
+    /// first row may lie on two pages, so that a kill has next to no time in which to tear one.
+    fn next_write(&self, position: usize, sent: usize) -> usize {
+        let ends = &self.row_ends[self.row_ends.partition_point(|&end| end <= sent)..];
+        let Some(&first) = ends.first().filter(|_| self.draft.is_none()) else { return self.buffer.len() };
+        let limit = match self.medium {
+            Medium::File => (position + first).next_multiple_of(PAGE) - position,
+            Medium::Pipe => first.max(sent + PAGE),
+            Medium::Device => usize::MAX,
+        };
+        if self.buffer.len() <= limit {
+            self.buffer.len()
+        } else {
+            ends[ends.partition_point(|&end| end <= limit) - 1]
+        }
+    }
+
+    /// Writes the buffer. Returns how many rows reached the file whole, and what became of the others.
+    pub fn flush(&mut self) -> (u64, Result<(), Loss>) {
+        if self.buffer.is_empty() {
+            return (0, Ok(()));
+        } else if let Err(error) = self.take_back() {
+            return self.fail(0, error);
+        }
+        let position = if self.medium == Medium::File { self.file.stream_position().unwrap_or(0) } else { 0 };
         let mut sent = 0;
+        self.is_unmarked = true;
         while sent < self.buffer.len() {
-            match self.file.write(&self.buffer[sent..]) {
+            let end = self.next_write(position as usize, sent);
+            match self.file.write(&self.buffer[sent..end]) {
                 Ok(0) => return self.fail(sent, ErrorKind::WriteZero.into()),
                 Ok(count) => sent += count,
                 Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {
@@ -187,27 +179,57 @@ impl Output {
         }
         let rows = self.rows();
         self.buffer.clear();
-        self.row_ends.clear();
-        self.header = 0;
+        self.forget(rows);
         (rows, Ok(()))
     }
 
-    /// Takes back half a row, which could pass for a whole one with another number in it.
-    fn fail(&mut self, sent: usize, error: io::Error) -> (u64, Result<(), String>) {
-        let rows = self.row_ends.partition_point(|&end| end <= sent);
-        let whole = rows.checked_sub(1).map_or(self.header.min(sent), |last| self.row_ends[last]);
-        if let Ok(position) = self.file.stream_position() {
-            let _ = self.file.set_len(position.saturating_sub((sent - whole) as u64));
+    /// The buffer has no rows any more, and so many of them are `written`.
+    fn forget(&mut self, written: u64) {
+        self.row_ends.clear();
+        self.times.clear();
+        self.has_rows |= written > 0;
+        self.end_header();
+    }
+
+    fn take_back(&mut self) -> io::Result<()> {
+        if let Some(length) = self.cut {
+            self.file.set_len(length).and_then(|()| self.file.seek(SeekFrom::Start(length)))?;
+            self.cut = None;
         }
-        let why = match error.kind() {
-            ErrorKind::BrokenPipe => "the pipe was closed by its reader, so the run stops here".into(),
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
-                format!(
-                    "{error}; the rows before this are whole. Make room, or write elsewhere with --output"
-                )
+        Ok(())
+    }
+
+    /// Takes back half a row, which could pass for a whole one with another number in it.
+    fn fail(&mut self, sent: usize, error: io::Error) -> (u64, Result<(), Loss>) {
+        let written = self.row_ends.partition_point(|&end| end <= sent);
+        let header = if sent < self.header { 0 } else { self.header };
+        let whole = written.checked_sub(1).map_or(header, |last| self.row_ends[last]);
+        if sent > whole && self.medium == Medium::File {
+            self.cut = self.file.stream_position().ok().map(|end| end.saturating_sub((sent - whole) as u64));
+            let _ = self.take_back();
+        }
+        let (rows, first) = (self.rows() - written as u64, self.times.get(written).copied());
+        let kept = if rows == 0 { self.buffer.len() } else { whole.max(self.header) };
+        let bytes = (self.buffer.len() - kept) as u64;
+        self.buffer.truncate(kept);
+        self.buffer.drain(..whole);
+        self.forget(written as u64);
+        (written as u64, Err(Loss { error, rows, bytes, first: first.filter(|&time| time != Time::DAWN) }))
+    }
+
+    /// Follows the writes of a run in virtual time.
+    pub fn settle(&mut self, publish: Publish) -> io::Result<()> {
+        let is_due =
+            |draft: &mut Draft| publish == Publish::Now || publish == Publish::IfNew && !draft.replaces;
+        if let Some(draft) = self.draft.take_if(is_due) {
+            mark_as_replayed(&self.file);
+            if let Some(file) = draft.publish()? {
+                self.file = file;
             }
-            _ => format!("cannot be written: {error}"),
-        };
-        (rows as u64, Err(why))
+        }
+        if self.is_replayed && self.draft.is_none() && std::mem::take(&mut self.is_unmarked) {
+            mark_as_replayed(&self.file);
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! A text file as the rows of a source: CSV in any dialect, or JSON Lines.
 
-use super::super::{SourcePlan, say};
+use super::super::{SourcePlan, say, spare};
 use super::decoder::request;
 use super::plain::Plain;
 use super::read::labview::Part;
@@ -46,6 +46,10 @@ impl TextFile {
         let item = self.reader.next(put, duration(patience));
         self.may_be_plain = self.plain.as_mut().is_some_and(|plain| plain.follow(&self.reader));
         self.remark();
+        spare::count_unreadable(
+            self.reader.request.source,
+            std::mem::take(&mut self.reader.spelling.unreadable),
+        );
         self.has_passed_bad_row = matches!(item, Err(Fault::Row(_)));
         item.map(Next::from).map_err(Fault::message)
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::host::Failure;
-use crate::host::io::{FileId, Target, is_stream, unwritable};
+use crate::host::io::{FileId, Target, is_free, is_stream, resolved, unwritable, written_twice};
 
 #[derive(Clone)]
 pub struct ReportFile(PathBuf);
@@ -16,19 +16,16 @@ impl ReportFile {
     }
 
     /// Makes sure that it can be written, and is none of the run's other files.
-    pub fn claim(&self, targets: &[&Target], taken: &[FileId]) -> Result<(), Failure> {
-        let place = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
+    pub fn check(&self, targets: &[&Target], taken: &[FileId]) -> Result<(), Failure> {
         let id = fs::metadata(&self.0).ok().as_ref().and_then(FileId::of);
         if id.is_some_and(|id| taken.contains(&id)) {
             return Err(Failure::Usage(format!("{self} is an input of this run; write to another file")));
         }
-        if targets.iter().any(|target| place(&target.path) == place(&self.0)) {
-            return Err(Failure::Usage(format!(
-                "{self} would be written twice; give each output its own file"
-            )));
+        if targets.iter().any(|target| resolved(&target.path) == resolved(&self.0)) {
+            return Err(written_twice(&self.to_string()));
         }
         let opened = match id {
-            Some(_) => fs::File::options().write(true).open(&self.0).map(drop),
+            Some(_) => fs::File::options().write(true).open(&self.0).and_then(|_| is_free(&self.0)),
             None => fs::write(self.draft(), "").and_then(|()| fs::remove_file(self.draft())),
         };
         opened.map_err(|error| unwritable(&self.to_string(), &error))

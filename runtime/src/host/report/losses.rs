@@ -39,11 +39,10 @@ pub fn failures(shared: &Shared, stop: Stop) -> Vec<String> {
         .collect()
 }
 
-/// Of an archive that could not be written all the time.
-fn trouble(stats: &SinkStats) -> Option<String> {
-    let (folder, why, count) = (stats.file.get()?, stats.trouble.get()?, stats.unwritten.count());
-    let records = Count(count, "record");
-    Some(format!("{folder}: {records} lost, since {why}; make room, or keep less with `max_size`"))
+/// Of a file or an archive that could not be written all the time.
+fn trouble(stats: &SinkStats, what: &'static str) -> Option<String> {
+    let (file, why, count) = (stats.file.get()?, stats.trouble.get()?, stats.unwritten.count());
+    Some(format!("{file}: {} lost, since {why}", Count(count, what)))
 }
 
 /// Why the results are incomplete, each with the key that would mend it.
@@ -100,7 +99,8 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
                 stats.history.file.get().unwrap_or_default()
             ));
         }
-        losses.extend(trouble(&stats.history));
+        losses.extend(trouble(&stats.recording, "row"));
+        losses.extend(trouble(&stats.history, "record"));
         if let count @ 1.. = stats.holes.count() {
             let holes = Count(count, "hole");
             losses.push(format!("{file}: the history has {holes}, so the results lack what was in those"));
@@ -117,7 +117,7 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
                  sink `{name}`"
             ));
         }
-        losses.extend(trouble(stats));
+        losses.extend(trouble(stats, if plan.layout == "store" { "record" } else { "row" }));
     }
     let steps = || {
         shared

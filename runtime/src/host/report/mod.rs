@@ -184,6 +184,7 @@ impl Report {
             text += &stats.nulls.summary();
             if let Some(file) = stats.recording.file.get() {
                 let _ = write!(text, "; recorded in {file}");
+                list(&mut text, mishaps(&stats.recording).into_iter().take(1));
             }
             if let Some(folder) = stats.history.file.get() {
                 let _ = write!(text, "; retained in {folder}");
@@ -192,7 +193,9 @@ impl Report {
             text.push('\n');
         }
         for (plan, stats) in plan.sinks.iter().zip(&shared.sinks) {
-            let _ = write!(text, "  sink {}: {} written", plan.name, stats.written.count());
+            let is_held = (plan.socket.is_some() || plan.outputs.is_some()) && stats.file.get().is_none();
+            let fate = if is_held { "held back" } else { "written" };
+            let _ = write!(text, "  sink {}: {} {fate}", plan.name, stats.written.count());
             if let Some(file) = stats.file.get() {
                 let _ = match stats.filed.files.count() {
                     0 => write!(text, " to {file}"),
@@ -214,6 +217,17 @@ impl Report {
         for note in plan.sources.iter().zip(&shared.sources).filter_map(|(plan, stats)| off_rate(plan, stats))
         {
             let _ = writeln!(text, "  warning: {note}");
+        }
+        for (plan, stats) in
+            plan.sources.iter().zip(&shared.sources).filter(|(_, own)| own.unreadable.count() > 0)
+        {
+            let _ = writeln!(
+                text,
+                "  warning: the recording of `{}` has NULL for {} that no sink needs; with prune = false in the \
+                 source, a run names the first",
+                plan.name,
+                Count(stats.unreadable.count(), "unreadable cell")
+            );
         }
         for breach in &self.breaches {
             let _ = writeln!(text, "  breach at {breach}");
@@ -264,6 +278,7 @@ impl Report {
                         stats.socket.write(json, true);
                         if let Some(file) = stats.recording.file.get() {
                             json.key("recording").text(&file);
+                            json.key("unreadable").count(stats.unreadable.count());
                         }
                         if let Some(folder) = stats.history.file.get() {
                             json.key("history").object(|json| retained(json, &folder, &stats.history));

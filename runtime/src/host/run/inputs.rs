@@ -7,6 +7,7 @@ use std::path::Path;
 use super::Run;
 use crate::host::archive::{self, History};
 use crate::host::feed::{Feed, Pump};
+use crate::host::io::read::Request;
 use crate::host::io::{self, Decode, Encode, Format, Input, InputFile, Noise, Recording, Target, TextFile};
 use crate::host::options::Mode;
 use crate::host::outlet::Outlet;
@@ -79,7 +80,10 @@ impl Run {
             })
         };
         let goes_on = inherited.is_some();
-        let input = self.input(index, (&name, &item), inherited.unwrap_or_else(|| InputFile::open(path)))?;
+        // A segment may lie in the file of an earlier one.
+        let is_inner = T::IS_RETAINED && archive::is_archive(path) && !path.exists();
+        let path = if is_inner { archive::split(path).0 } else { path.into() };
+        let input = self.input(index, (&name, &item), inherited.unwrap_or_else(|| InputFile::open(&path)))?;
         if let Some(arrival) = self.arrival.as_mut().filter(|_| goes_on) {
             let mut input = Some(input);
             arrival.snapshot.pass((&item, plan.name), Time::DAWN, &mut |tape| {
@@ -116,18 +120,50 @@ impl Run {
     }
 
     /// Says once in a run which columns a recording lacks, and again if a hand-over changes that.
-    fn remark_on_pruned(&mut self, source: &SourcePlan) {
-        let pruned = || source.columns.iter().enumerate().filter(|(_, column)| !column.is_read);
+    fn remark_on_pruned(&mut self, source: &SourcePlan, request: Request) {
+        let columns = request.columns.into_iter();
+        let names: Vec<&str> =
+            columns.filter(|own| !own.is_read && !own.is_spare).map(|own| own.name).collect();
         let before = self.arrival.as_mut().map(|arrival| handover::pruned(&mut arrival.snapshot, source.key));
-        let names: Vec<&str> = pruned().map(|(_, column)| column.name).collect();
-        if !names.is_empty() && before.is_none_or(|before| !pruned().map(|(index, _)| index).eq(before)) {
+        let pruned = (0..source.columns.len()).filter(|&index| !source.columns[index].is_read);
+        if !names.is_empty() && before.is_none_or(|before| !pruned.eq(before)) {
             say(&format!(
-                "note: the recording of `{}` leaves out `{}`, which no sink needs; with prune = false in the \
+                "note: the recording of `{}` leaves out `{}`, which no sink needs; without prune = true in the \
                  source it has every column",
                 source.name,
                 names.join("`, `")
             ));
         }
+    }
+
+    /// Adds the file of a source's recording, if one is asked for. Returns what its outlet writes.
+    fn add_recording(
+        &mut self,
+        source: &'static SourcePlan,
+        request: fn(&'static SourcePlan) -> Request,
+    ) -> Option<&'static SinkPlan> {
+        let (name, epoch, delay_bound) = (source.name, source.epoch, Span::FOREVER);
+        let path = self.options.record.as_ref()?.join(Recording::file_name(name));
+        self.remark_on_pruned(source, request(source));
+        self.targets.push(Target {
+            path,
+            overwrite: false,
+            item: format!("recording {name}"),
+            is_recording: true,
+        });
+        Some(Box::leak(Box::new(SinkPlan {
+            name,
+            path: None,
+            overwrite: false,
+            layout: "recording",
+            outputs: None,
+            socket: None,
+            epoch,
+            columns: source.columns.iter().map(|column| column.name).collect::<Vec<_>>().leak(),
+            delay_bound,
+            delay_warning: delay_bound,
+            clock: None,
+        })))
     }
 
     /// Completes a source with its recording, if one is asked for.
@@ -139,35 +175,9 @@ impl Run {
         output: Writer<T>,
     ) -> Source<T, S> {
         let (source, stats) = (&self.shared.plan.sources[index], &self.shared.sources[index].recording);
-        let recorder = self.options.record.clone().map(|folder| {
-            self.remark_on_pruned(source);
-            let columns = source.columns.iter().map(|column| column.name).collect::<Vec<_>>().leak();
-            let (name, epoch, delay_bound) = (source.name, source.epoch, Span::FOREVER);
-            let plan = SinkPlan {
-                name,
-                path: None,
-                overwrite: false,
-                layout: "recording",
-                outputs: None,
-                socket: None,
-                epoch,
-                columns,
-                delay_bound,
-                delay_warning: delay_bound,
-                clock: None,
-            };
+        let recorder = self.add_recording(source, io::request::<T>).map(|plan| {
             let (writer, [reader]) = queue.split();
-            self.outlets.push(Box::new(Outlet::<T, Recording>::new(
-                Box::leak(Box::new(plan)),
-                stats,
-                reader,
-            )));
-            self.targets.push(Target {
-                path: folder.join(Recording::file_name(name)),
-                overwrite: false,
-                item: format!("recording {name}"),
-                is_recording: true,
-            });
+            self.outlets.push(Box::new(Outlet::<T, Recording>::new(plan, stats, reader, self.audience())));
             Recorder::new(writer, stats)
         });
         Source::new(self.shared, index, supply, output, recorder)

@@ -2,6 +2,7 @@
 
 mod inputs;
 mod outputs;
+mod places;
 
 use std::fs::File;
 use std::os::fd::RawFd;
@@ -17,7 +18,7 @@ use super::outlet::Drain;
 use super::report::{Report, ReportFile};
 use super::shared::Shared;
 use super::turn::{Task, Turn};
-use super::{Failure, Plan, archive, calibration, live, print, rehearsal, replay, say, sys};
+use super::{Failure, Plan, archive, calibration, live, print, rehearsal, replay, say, spare, sys};
 use crate::Span;
 use crate::dsp::Simd;
 
@@ -43,6 +44,7 @@ pub struct Run {
     /// Where the report goes, unless that is a regular file.
     report: Option<io::Output>,
     pub(super) report_file: Option<ReportFile>,
+    pub(super) places: places::Places,
     /// Where a replacement will stand.
     pub(super) path: PathBuf,
     /// All that a replacement has to find open, by item.
@@ -56,10 +58,15 @@ impl Run {
         let mut arrival = Arrival::find()?;
         let mut shared = Shared::new(plan, &options, arrival.as_ref().map(Arrival::past).unwrap_or_default());
         arrival.iter_mut().for_each(|arrival| arrival.begin(&mut shared));
+        let mut places = places::Places::default();
+        arrival.iter_mut().for_each(|arrival| places.load(&shared, &mut arrival.snapshot));
         let (feeds, outlets, tasks, readers, targets, taken, report, report_file, descriptors) =
             Default::default();
-        let (shared, path) =
+        let (shared, path): (&Shared, _) =
             (Box::leak(Box::new(shared)), arrival.as_ref().map_or_else(handover::own_path, Arrival::path));
+        if options.record.is_some() {
+            spare::begin_reading(shared);
+        }
         Ok(Self {
             options,
             shared,
@@ -73,6 +80,7 @@ impl Run {
             taken,
             report,
             report_file,
+            places,
             path,
             descriptors,
             arrival,
@@ -142,7 +150,7 @@ impl Run {
                 .map_err(|error| Failure::Io(format!("cannot write {file}: {error}")))?;
         } else if let Some(mut output) = self.report {
             output.buffer().extend_from_slice(&report.json(false));
-            output.flush().1.map_err(|why| Failure::Io(format!("{}: {why}", output.name())))?;
+            output.flush().1.map_err(|loss| io::unwritable(output.name(), &loss.error))?;
         }
         Ok(report.exit_code())
     }

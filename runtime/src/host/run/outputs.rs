@@ -2,16 +2,22 @@
 
 use std::fs::File;
 use std::os::fd::{AsRawFd, RawFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Run;
 use crate::Time;
+use crate::host::handover::Arrival;
 use crate::host::io::{self, Encode, Layout, Target};
+use crate::host::outage::outage_record;
 use crate::host::outlet::{Drain, Outlet};
 use crate::host::report::ReportFile;
 use crate::host::sink::Sink;
 use crate::host::{Failure, handover};
 use crate::ring::{Reader, Ring};
+
+fn claim_item(target: &Target) -> String {
+    format!("claim {}", target.item)
+}
 
 impl Run {
     /// Whether a sink's rows leave this process.
@@ -32,6 +38,15 @@ impl Run {
         })
     }
 
+    /// Returns whether the sink has a file.
+    fn add_target(&mut self, index: usize) -> bool {
+        let Some(mut target) = self.target(index) else { return false };
+        let is_live = |path: &Path| target.overwrite && !io::is_stream(path) && io::may_be_live(path);
+        target.path = self.place_sink(index, (&target.path, &target.item), &is_live);
+        self.targets.push(target);
+        true
+    }
+
     /// A sink that writes a file in the layout `L`, if it has one, through the ring `queue`.
     pub fn sink<L: Layout, T: Encode, const N: usize>(
         &mut self,
@@ -40,13 +55,31 @@ impl Run {
         queue: &'static Ring<T, N, 1>,
     ) -> Sink<T> {
         let plan = &self.shared.plan.sinks[index];
-        let writer = self.target(index).map(|target| {
+        let writer = self.add_target(index).then(|| {
             let (writer, [reader]) = queue.split();
-            self.outlets.push(Box::new(Outlet::<T, L>::new(plan, &self.shared.sinks[index], reader)));
-            self.targets.push(target);
+            let outlet = Outlet::<T, L>::new(plan, &self.shared.sinks[index], reader, self.audience());
+            self.outlets.push(Box::new(outlet));
             writer
         });
-        Sink::new(self.shared, index, input, writer)
+        Sink::new(self.shared, index, input, writer).marking_losses()
+    }
+
+    /// The claim on the name of `target`, which the executable before may have had.
+    fn claim(&self, target: &Target) -> Result<Option<File>, Failure> {
+        let claim =
+            self.inherited(&claim_item(target)).map_or_else(|| io::claim(&target.path), |own| own.map(Some));
+        claim.map_err(|error| io::unwritable(&target.path.display().to_string(), &error))
+    }
+
+    /// Tells the files of a live run what else it writes, sends to or drives.
+    fn gather_audience(&self) {
+        let sinks = self.shared.plan.sinks.iter().zip(&self.shared.sinks).enumerate();
+        let sinks = sinks.filter_map(|(index, (plan, stats))| {
+            let is_outward = self.target(index).is_some() || plan.socket.is_some() || plan.outputs.is_some();
+            is_outward.then(|| stats.file.get().unwrap_or_default())
+        });
+        let kept = self.shared.sources.iter().flat_map(|stats| [&stats.recording, &stats.history]);
+        *self.places.audience.names() = sinks.chain(kept.filter_map(|stats| stats.file.get())).collect();
     }
 
     /// Creates the files that the run writes. Nothing is touched before this.
@@ -55,6 +88,7 @@ impl Run {
             std::fs::create_dir_all(folder)
                 .map_err(|error| Failure::Io(format!("cannot record in {}: {error}", folder.display())))?;
         }
+        self.prepare_places()?;
         let report = self.options.report.clone().map(|path| Target {
             path,
             overwrite: true,
@@ -70,37 +104,50 @@ impl Run {
             inherited.collect::<Result<_, _>>().map_err(|error| Failure::Io(error.to_string()))?;
         self.taken
             .extend(inherited.iter().flatten().filter_map(|file| io::FileId::of(&file.metadata().ok()?)));
-        self.report_file.iter().try_for_each(|file| file.claim(&targets, &self.taken))?;
+        self.report_file.iter().try_for_each(|file| file.check(&targets, &self.taken))?;
+        let series = self.targets.iter().zip(&self.outlets).filter(|(_, outlet)| outlet.needs_claim());
+        let named =
+            series.map(|(target, _)| target).chain(report.iter().filter(|_| self.report_file.is_some()));
+        let claims = named.map(|target| Ok((claim_item(target), self.claim(target)?)));
+        let claims: Vec<_> = claims.collect::<Result<_, Failure>>()?;
         let is_series = |index: usize| self.outlets.get(index).is_some_and(|outlet| outlet.is_series());
         let new = (0..targets.len()).filter(|&index| inherited[index].is_none() && !is_series(index));
-        let new: Vec<&Target> = new.map(|index| targets[index]).collect();
-        let mut created = io::create_all(&new, &self.taken)?.into_iter();
+        let (new, is_virtual) = (Vec::from_iter(new.map(|index| targets[index])), self.options.is_virtual);
+        let mut created = io::create_all(&new, &self.taken, is_virtual)?.into_iter();
+        for (item, claim) in claims.into_iter().filter_map(|(item, claim)| Some((item, claim?))) {
+            self.descriptors.push((item, claim.as_raw_fd()));
+            self.places.claims.push(claim);
+        }
         for (index, (target, file)) in targets.iter().zip(inherited).enumerate() {
             let outlet = self.outlets.get_mut(index);
             let goes_on = file.is_some() || outlet.as_ref().is_some_and(|outlet| outlet.is_series());
-            let file = file.map(|file| io::Output::of(file, io::display(&target.path, "stdout")));
+            let (name, is_replayed) =
+                (io::display(&target.path, "stdout"), is_virtual && !io::is_stream(&target.path));
+            // The executable before may have had no lock on it.
+            file.iter().filter(|_| !io::is_stream(&target.path)).for_each(|file| _ = io::lock(file));
+            let file = file.map(|file| io::Output::of(file, name).replayed(is_replayed, None));
             let output = if goes_on { file } else { created.next() };
-            let descriptor = output.as_ref().map(|output| (target.item.clone(), output.file().as_raw_fd()));
             let Some(outlet) = outlet else {
-                self.descriptors.extend(descriptor);
+                self.descriptors
+                    .extend(output.iter().map(|own| (target.item.clone(), own.file().as_raw_fd())));
                 self.report = output;
                 continue;
             };
             output.into_iter().for_each(|output| outlet.start(output));
-            self.descriptors.extend(descriptor.filter(|_| outlet.current().is_none()));
-            if let Some(arrival) = self.arrival.as_mut().filter(|_| goes_on) {
-                arrival.snapshot.pass(
-                    (&handover::writer_record(&target.item), &target.item),
-                    Time::DAWN,
-                    &mut |tape| outlet.pass(tape),
-                );
-                arrival.snapshot.check().map_err(Failure::Io)?;
+            if let Some(Arrival { snapshot, .. }) = self.arrival.as_mut().filter(|_| goes_on) {
+                let [writer, outage] = [handover::writer_record, outage_record].map(|of| of(&target.item));
+                snapshot.pass((&writer, &target.item), Time::DAWN, &mut |tape| outlet.pass(tape));
+                if snapshot.content(&outage).is_some() {
+                    snapshot.pass((&outage, &target.item), Time::DAWN, &mut |tape| outlet.pass_outage(tape));
+                }
+                snapshot.check().map_err(Failure::Io)?;
             }
         }
         for (outlet, target) in self.publishers.drain(..) {
             self.outlets.push(outlet);
             self.targets.push(target);
         }
+        self.gather_audience();
         Ok(())
     }
 

@@ -12,6 +12,8 @@ pub enum Content {
     End,
     /// The same, but what would have come next is unknown.
     Broken,
+    /// The segment ends before this block, which is the head of the next.
+    Head,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +60,7 @@ impl Block {
         use Content::*;
         let mut bytes = Bytes(header.strip_prefix(Self::MAGIC)?);
         let block = Self {
-            content: *[Records, Start, End, Broken].get(usize::from(bytes.byte()?))?,
+            content: *[Records, Start, End, Broken, Head].get(usize::from(bytes.byte()?))?,
             length: bytes.count()?,
             count: bytes.count()?,
             sequence: bytes.number()?,

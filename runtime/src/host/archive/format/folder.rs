@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::head::MAGIC;
-use super::{Beacon, Head, Segment};
+use super::{Beacon, Head, Place, Segment};
 
 /// The file of the beacon, which the writer also locks.
 pub const BEACON: &str = "progress";
@@ -22,7 +22,7 @@ pub fn number_of(path: &Path) -> Option<u64> {
     (digits.len() == 12 && digits.bytes().all(|byte| byte.is_ascii_digit())).then(|| digits.parse().ok())?
 }
 
-/// The numbers of the regular files that are named as segments, in order.
+/// The numbers of the regular files that are named as segments, in order. Each is that of its first segment.
 pub fn all_segments(folder: &Path) -> Result<Vec<u64>, String> {
     let all = fs::read_dir(folder).map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
     let files = all.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
@@ -52,6 +52,7 @@ pub fn is_ours(folder: &Path, number: u64) -> bool {
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub number: u64,
+    pub place: Place,
     pub head: Head,
     /// Whether its run had begun by then. One that failed to start leaves a segment too.
     pub has_begun: bool,
@@ -61,9 +62,22 @@ pub struct Entry {
 pub fn entries(folder: &Path) -> Result<Vec<Entry>, String> {
     let entry = |segment: Segment| Entry {
         number: segment.number,
+        place: segment.place,
         has_begun: segment.length() > segment.start || segment.head.from != super::DAWN,
         head: segment.head,
     };
-    let opened = segments(folder)?.into_iter().filter_map(|number| Segment::open(folder, number).transpose());
-    opened.map(|segment| segment.map(entry)).collect()
+    let mut entries = Vec::new();
+    for number in segments(folder)? {
+        entries.extend(std::iter::successors(Segment::open(folder, number)?, Segment::following).map(entry));
+    }
+    Ok(entries)
+}
+
+/// The last of them, even if a backfill hides it.
+pub fn newest(folder: &Path) -> Result<Option<Segment>, String> {
+    let mut firsts = all_segments(folder)?
+        .into_iter()
+        .rev()
+        .filter_map(|number| Segment::open(folder, number).transpose());
+    firsts.next().map(|first| first.map(Segment::last)).transpose()
 }

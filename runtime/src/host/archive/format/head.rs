@@ -75,6 +75,8 @@ pub struct Head {
     pub history: String,
     pub marked: usize,
     pub columns: Vec<Column>,
+    /// Whether all runs of the folder up to this one were in virtual time.
+    pub is_replayed: bool,
 }
 
 fn push_text(bytes: &mut Vec<u8>, text: &str) {
@@ -130,6 +132,7 @@ impl Head {
             body.extend(size.to_le_bytes());
             body.extend([column.scale, column.offset].into_iter().flat_map(f64::to_le_bytes));
         }
+        body.extend(self.is_replayed.then_some(1));
         let mut bytes =
             [&MAGIC[..], &FORMAT.to_le_bytes(), &(body.len() as u32).to_le_bytes(), &body].concat();
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
@@ -159,6 +162,7 @@ impl Head {
             history: text(bytes)?,
             marked: bytes.count()? as usize,
             columns: (0..bytes.count()?).map(|_| column(bytes)).collect::<Option<_>>()?,
+            is_replayed: matches!(bytes.0, [1, _, _, _, _, ..]),
         };
         (head.marked <= head.columns.len()).then_some(head)
     }

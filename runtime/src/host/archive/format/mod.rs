@@ -6,16 +6,20 @@
 mod block;
 mod folder;
 mod head;
+mod inner;
 mod reader;
 mod record;
 mod segment;
 
 pub use block::{Beacon, Block, Content};
-pub use folder::{BEACON, Entry, PENDING, all_segments, entries, is_ours, number_of, path_of, segments};
+pub use folder::{
+    BEACON, Entry, PENDING, all_segments, entries, is_ours, newest, number_of, path_of, segments,
+};
 pub use head::{Column, Epoch, Head, Role};
+pub use inner::INNER_HEADS;
 pub use reader::{Cause, Event, Missing, Reader};
 pub use record::{Flavour, Records, digest, longest_record, put};
-pub use segment::Segment;
+pub use segment::{Place, Segment};
 
 use super::read;
 
@@ -25,10 +29,12 @@ pub const NEVER: i64 = i64::MAX;
 
 /// A file counts as whole pages of this size.
 pub const PAGE: u64 = 4096;
-/// A segment has at most this share of the span and of the bytes that are kept.
+/// A file has at most this share of the span and of the bytes that are kept.
 pub const SHARES: u64 = 16;
 /// Deleting a larger file would hold up the writer.
 pub const LARGEST_SEGMENT: u64 = 64 << 20;
+/// The head of a segment lies within so many bytes of its file's start, so that it is soon found.
+pub const SHARED_FILE: u64 = 256 << 10;
 /// No block grows beyond this by a further record.
 pub const FULL_BLOCK: u64 = 64 << 10;
 /// Records wait for their block for at most this many nanoseconds.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::read::notation::{push_date_time, push_seconds};
 use super::segment::Found;
-use super::{BEACON, Beacon, Block, DAWN, Epoch, NEVER, Records, Segment, path_of, segments};
+use super::{BEACON, Beacon, Block, DAWN, Epoch, NEVER, Place, Records, Segment, path_of, segments};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -93,8 +93,8 @@ pub struct Reader {
 
 impl Reader {
     /// At the start of a segment. `None` if that is gone.
-    pub fn open(folder: &Path, number: u64) -> Result<Option<Self>, String> {
-        Ok(Segment::open(folder, number)?.map(|segment| Self {
+    pub fn open(folder: &Path, place: Place) -> Result<Option<Self>, String> {
+        Ok(Segment::at(folder, place)?.map(|segment| Self {
             folder: folder.into(),
             offset: segment.start,
             sequence: segment.head.sequence,
@@ -160,6 +160,9 @@ impl Reader {
 
     /// The next segment that has a head, and the first before it that has none.
     fn successor(&self) -> Result<(Option<Segment>, Option<u64>), String> {
+        if let Some(next) = self.segment.following() {
+            return Ok((Some(next), None));
+        }
         let mut headless = None;
         for number in segments(&self.folder)?.into_iter().filter(|&number| number > self.segment.number) {
             match Segment::open(&self.folder, number)? {
@@ -201,6 +204,7 @@ impl Reader {
         let cause = |reader: &Self| match headless {
             _ if next.head.sequence - reader.sequence <= next.head.lost => Cause::Lost,
             Some(damage) => damage,
+            None if next.place.offset > 0 && !is_next => Cause::Damaged(next.path.clone(), reader.offset),
             None if is_next => reader.cut(),
             None => Cause::Deleted,
         };

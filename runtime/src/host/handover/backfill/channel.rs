@@ -1,4 +1,4 @@
-//! The socket between a run and its backfiller. A message is its length, and a snapshot of one record.
+//! The socket between a run and its backfiller. A message is its length, and a snapshot.
 #![allow(unsafe_code)]
 
 use std::fs::File;
@@ -12,6 +12,7 @@ use crate::host::sys::{self, Readiness};
 use crate::{Span, State, Time};
 
 const RECORD: (&str, &str) = ("message", "a message");
+const ANNEX: (&str, &str) = ("annex", "a message");
 
 pub struct Channel(pub UnixStream);
 
@@ -21,8 +22,14 @@ struct Control(libc::cmsghdr, RawFd);
 
 impl Channel {
     pub fn send(&mut self, message: &mut dyn State) -> io::Result<()> {
+        self.send_with(message, &mut [0_u8; 0])
+    }
+
+    /// An executable that does not know the `annex` passes over it.
+    pub fn send_with(&mut self, message: &mut dyn State, annex: &mut dyn State) -> io::Result<()> {
         let mut snapshot = Snapshot::with_room(0);
         snapshot.pass(RECORD, Time::DAWN, &mut |tape| message.pass(tape));
+        snapshot.pass(ANNEX, Time::DAWN, &mut |tape| annex.pass(tape));
         let bytes = snapshot.seal();
         self.0.write_all(&[&(bytes.len() as u32).to_le_bytes(), bytes].concat())
     }
@@ -33,12 +40,17 @@ impl Channel {
     }
 
     pub fn receive(&mut self, message: &mut dyn State) -> io::Result<()> {
+        self.receive_with(message, &mut [0_u8; 0])
+    }
+
+    pub fn receive_with(&mut self, message: &mut dyn State, annex: &mut dyn State) -> io::Result<()> {
         let mut length = [0; 4];
         self.0.read_exact(&mut length)?;
         let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
         self.0.read_exact(&mut bytes)?;
         let mut snapshot = Snapshot::read(bytes).map_err(io::Error::other)?;
         snapshot.pass(RECORD, Time::DAWN, &mut |tape| message.pass(tape));
+        snapshot.pass(ANNEX, Time::DAWN, &mut |tape| annex.pass(tape));
         snapshot.check().map_err(io::Error::other)
     }
 

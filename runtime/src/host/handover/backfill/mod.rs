@@ -8,7 +8,7 @@
 //!
 //! | The run | The backfiller |
 //! | --- | --- |
-//! | [`Brief`], and then the descriptors that it counts | [`Reply`], once it has caught up |
+//! | [`Brief`] with the last row of each file, and then the descriptors that it counts | [`Reply`], once it has caught up |
 //! | [`Pause`] | [`Reply`], and then the descriptors that it lists |
 
 mod channel;

@@ -70,13 +70,13 @@ fn explain(error: io::Error) -> String {
 pub(super) fn prepare(run: &Run) -> Start {
     let open = run.descriptors.iter().filter_map(|&(_, number)| sys::duplicate(number).ok());
     let open: Vec<File> = open.filter(|file| file.metadata().is_ok_and(|own| own.is_file())).collect();
-    let (brief, shared) = (Brief::of(run, open.len()), run.shared);
+    let (brief, shared) = ((Brief::of(run, open.len()), run.last_rows()), run.shared);
     Box::new(|replacement| start(replacement, brief, open, shared))
 }
 
 fn start(
     replacement: &Replacement,
-    mut brief: Brief,
+    (mut brief, mut last_rows): (Brief, Vec<(String, Time)>),
     open: Vec<File>,
     shared: &'static Shared,
 ) -> Result<Option<Box<dyn Backfiller>>, String> {
@@ -87,7 +87,7 @@ fn start(
     let child = command(&replacement.image, ROLE).stdin(OwnedFd::from(other)).spawn().map_err(explain)?;
     let mut process =
         Process { child, channel: Channel(own), shared, missed: missed(shared), _lease: Lease::take() };
-    process.channel.send(&mut brief).map_err(explain)?;
+    process.channel.send_with(&mut brief, &mut last_rows).map_err(explain)?;
     open.into_iter()
         .try_for_each(|file| process.channel.send_descriptor(file.as_raw_fd()))
         .map_err(explain)?;

@@ -30,6 +30,8 @@ struct Service {
     continued: Vec<usize>,
     /// The files that the run has open.
     taken: Vec<FileId>,
+    /// The last row that it has given each file or store, by its item.
+    last_rows: Vec<(String, Time)>,
 }
 
 fn broken(error: io::Error) -> Failure {
@@ -40,8 +42,8 @@ impl Service {
     /// Also makes the run's `options` those of a replay that touches nothing of the run.
     fn receive(plan: &Plan, options: &mut Options) -> Result<Self, Failure> {
         let mut channel = Channel(io::stdin().as_fd().try_clone_to_owned().map_err(broken)?.into());
-        let mut brief = Brief::default();
-        channel.receive(&mut brief).map_err(broken)?;
+        let (mut brief, mut last_rows) = (Brief::default(), Vec::new());
+        channel.receive_with(&mut brief, &mut last_rows).map_err(broken)?;
         let id = |_| Ok(FileId::of(&channel.receive_descriptor()?.metadata()?));
         let taken = (0..brief.open)
             .map(id)
@@ -67,7 +69,7 @@ impl Service {
         options.backfills = Some(writes);
         (options.mode, options.is_monitored) = (Mode::Replay, false);
         (options.duration, options.report, options.record) = (None, None, None);
-        Ok(Self { channel, choice, continued, taken })
+        Ok(Self { channel, choice, continued, taken, last_rows })
     }
 
     fn sinks(&self, plan: &Plan) -> Vec<String> {
@@ -175,6 +177,7 @@ fn save(run: &mut Run, service: &Service, pause: &Pause, snapshot: Snapshot) -> 
         run.tasks.iter_mut().fold(saving, |saving, task| task.visit(saving));
     let mut outlets: Vec<_> = run.outlets.iter_mut().map(|outlet| &mut **outlet as _).collect();
     save_outlets(&mut outlets, &run.targets, &mut snapshot);
+    run.save_places(&mut snapshot);
     (0..shared.sinks.len())
         .filter(|&index| run.writes(index))
         .for_each(|index| pass_sink(shared, index, &mut snapshot));
@@ -197,6 +200,7 @@ fn backfill(plan: &'static Plan, options: Options, wire: Wire, service: &mut Ser
         return service.channel.send(&mut Reply::default()).map_err(broken);
     }
     let run = &mut Run::new(plan, options)?;
+    run.places.written = std::mem::take(&mut service.last_rows);
     wire(run)?;
     // Those of its inputs are not for the run.
     run.descriptors.clear();

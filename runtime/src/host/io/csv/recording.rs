@@ -34,6 +34,11 @@ impl FieldWriter for Cells<'_> {
     }
 
     #[inline]
+    fn spare<F: Field>(&mut self, field: F) {
+        self.write(field);
+    }
+
+    #[inline]
     fn skip(&mut self) {
         self.0.push(b',');
         self.0.extend_from_slice(UNREAD.as_bytes());
@@ -47,6 +52,8 @@ fn end_row(mark: Option<Mark>, text: &mut Vec<u8>) {
 }
 
 impl Layout for Recording {
+    const NAMES_GAPS: bool = true;
+
     fn header(plan: &SinkPlan, text: &mut Vec<u8>) {
         let one_line = |name: &&str| &*name.replace(['\r', '\n'], " ").leak();
         Csv::header(

@@ -102,7 +102,7 @@ impl Plain {
             None => None,
         };
         let role = |column: usize| match reader.request.columns.get(column) {
-            Some(wanted) if !wanted.is_read => Role::Pruned(wanted.kind),
+            Some(wanted) if !wanted.is_read && !wanted.is_spare => Role::Pruned(wanted.kind),
             wanted => {
                 Role::Column(column, wanted.is_some_and(|it| !matches!(it.kind, Kind::Bool | Kind::Text(_))))
             }
