@@ -255,7 +255,7 @@ fn every_format_passes_and_its_recording_replays() {
     let recorded = files.clone().map(|file| live.folder.read(&file));
     let inputs = SOURCES.map(|name| format!("--input={name}=run/{name}.csv"));
     let outputs = ["json", "line", "binary"].map(|name| format!("--output={name}={name}.out"));
-    let mut replay = live.folder.command(&*EXECUTABLE, &["--replay"]);
+    let mut replay = live.folder.command(&*EXECUTABLE, &["--replay", "--overwrite-live", "--send=csv"]);
     replay.args(inputs).args(outputs).arg(format!("--param=csv={}", live.sinks[1].local_addr().unwrap()));
     Finished::of(replay.output().unwrap()).exits(0);
     assert_eq!(files.map(|file| live.folder.read(&file)), recorded);

@@ -140,6 +140,7 @@ impl Draft {
     pub fn request(&self) -> Request {
         let wanted = |column: &Column| Wanted {
             is_read: true,
+            is_spare: false,
             name: column.name.clone().leak(),
             place: column.place,
             kind: column.kind,

@@ -42,8 +42,8 @@ pub struct Source {
     pub retain: Option<Archive>,
     /// How long its history, or the file of `--record`, may stall before rows are lost.
     pub queue: Span,
-    /// Whether the columns that no sink needs are left out.
-    pub prune: bool,
+    /// Whether the columns that no sink needs are left out. By default only a recording has them.
+    pub prune: Option<bool>,
     pub cost: Cost,
 }
 
@@ -55,7 +55,8 @@ const SILENCE: Span = Span::millis(250);
 impl Source {
     /// Whether it reads every column, whatever its queries need.
     pub fn keeps_every_column(&self) -> bool {
-        !self.prune || self.retain.is_some()
+        // A board's channels pass through filters on their way to a recording.
+        !self.prune.unwrap_or(self.kind != SourceKind::Comedi) || self.retain.is_some()
     }
 
     /// Whether a socket or a pipe gives it the present.
@@ -285,7 +286,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         inputs: (kind == SourceKind::Comedi).then(|| device::inputs(table, companions)).transpose()?,
         is_pipe: is_on_arrival && socket.is_none(),
         socket,
-        prune: table.optional("prune", Value::flag)?.unwrap_or(true),
+        prune: table.optional("prune", Value::flag)?,
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
         rate: table.located("rate", Value::rate)?,
         dialect: dialect?,

@@ -69,7 +69,9 @@ fn rows_pass_one_by_one_through_hand_overs_and_their_recording_replays() {
         values == "1234" && times.iter().all(|time| (began..=unix_millis()).contains(&(*time as i64))),
         "{results:?}"
     );
-    let replay = |own: &str| folder.run(&executable, &["--replay", own, "--input=live=run/live.csv"]);
+    let replay = |own: &str| {
+        folder.run(&executable, &["--replay", "--overwrite-live", own, "--input=live=run/live.csv"])
+    };
     replay("--input=own=run/own.csv").exits(0);
     assert_eq!(["own.csv", "live.csv"].map(read), results);
 

@@ -47,7 +47,13 @@ fn read(plan: &str, file: &[u8]) -> Result<Vec<String>, String> {
             Type::F32 => Kind::F32,
             _ => Kind::F64,
         };
-        Wanted { name: column.name.value.clone().leak(), place: place(cell), kind, is_read: true }
+        Wanted {
+            name: column.name.value.clone().leak(),
+            place: place(cell),
+            kind,
+            is_read: true,
+            is_spare: false,
+        }
     });
     let plan::Dialect {
         separator,

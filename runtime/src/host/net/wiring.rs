@@ -175,11 +175,12 @@ impl Run {
         })
     }
 
-    /// Where a sink sends, and how. `None` if a file is in its place, or the run only measures.
+    /// Where a sink sends, and how. `None` if a file is in its place, or the run holds it back.
     pub(super) fn destination(&self, index: usize) -> Option<(Endpoint, Packing)> {
         let plan = &self.shared.plan.sinks[index];
         let is_sent = self.options.mode != Mode::Calibrate
             && self.options.outputs[index].is_none()
+            && !self.options.holds_back(self.shared.plan, index)
             && self.writes(index);
         let destination = plan.socket.filter(|_| is_sent)?;
         let endpoint = destination.endpoint.spelled(self.shared.plan);

@@ -112,6 +112,12 @@ impl Objects {
                     Ordering::Greater => continue,
                 }
                 if let Some(column) = request.columns.get(field).filter(|column| !column.is_read) {
+                    if column.is_spare {
+                        put(
+                            field,
+                            spelling.spare(|spelling| datum(spelling, field, column.kind, member).ok()),
+                        );
+                    }
                     spelling.glance(
                         column.kind,
                         if matches!(member, Member::Text(_)) { text.trim() } else { "" },

@@ -139,6 +139,8 @@ pub struct Wanted {
     pub kind: Kind,
     /// Otherwise the file has to have it, but nothing in its cells is a fault.
     pub is_read: bool,
+    /// It is not `is_read`, but a recording wants what can be read of it.
+    pub is_spare: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

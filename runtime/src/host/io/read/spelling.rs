@@ -41,13 +41,15 @@ pub struct Spelling {
     /// As in [`Rules`].
     pub disorder: i64,
     pub arrival: Option<i64>,
+    /// The cells that `spare` has made NULL.
+    pub unreadable: u64,
 }
 
 impl Spelling {
     pub fn new(dialect: Dialect, separator: u8) -> Self {
         let (decimal, order) = (dialect.decimal, dialect.dates);
         let habits = Habits { decimal, groups: decimal.is_some(), order, ..Habits::default() };
-        Self { dialect, separator, habits, disorder: 0, arrival: None }
+        Self { dialect, separator, habits, disorder: 0, arrival: None, unreadable: 0 }
     }
 
     /// `None` without a zone.
@@ -167,6 +169,14 @@ impl Spelling {
         if may_teach && self.datum(kind, text).is_err() {
             self.habits = habits;
         }
+    }
+
+    /// What `read` makes of a cell that only a recording wants. Nothing is learnt from it.
+    pub fn spare<'a>(&mut self, read: impl FnOnce(&mut Self) -> Option<Datum<'a>>) -> Datum<'a> {
+        let habits = self.habits;
+        let datum = read(self);
+        (self.habits, self.unreadable) = (habits, self.unreadable + u64::from(datum.is_none()));
+        datum.unwrap_or(Datum::Null)
     }
 
     /// A cell without what stands around the values of `column`, or of the time.

@@ -119,9 +119,10 @@ impl Table {
         (column, index): (Option<usize>, usize),
         put: Put,
     ) -> Result<Option<i64>, Fault> {
+        let is_ragged = spelling.dialect.ragged;
         let cell = |index: usize| match cells.get(index) {
             Some(text) => Ok(&**text),
-            None if spelling.dialect.ragged => Ok(""),
+            None if is_ragged => Ok(""),
             None => Err(Fault::Row(format!(
                 "the row {} has {}, but {} is cell {}{}",
                 quoted(&cells.join(&char::from(self.delimiter).to_string())),
@@ -135,7 +136,15 @@ impl Table {
                 }
             ))),
         };
-        if let Some(Wanted { name, kind, is_read, .. }) = column.map(|column| request.columns[column]) {
+        if let Some(column) = column {
+            let Wanted { name, kind, is_read, is_spare, .. } = request.columns[column];
+            if is_spare && !is_read {
+                let text =
+                    Some(cell(index)?).filter(|&text| self.marks.is_none() || text != recording::UNREAD);
+                let text =
+                    text.map(|text| if self.marks.is_some() { recording::unwrapped(text) } else { text });
+                put(column, spelling.spare(|spelling| spelling.cell(column, kind, text?).ok()));
+            }
             if !is_read {
                 spelling.glance(kind, cell(index)?);
                 return Ok(None);
@@ -143,7 +152,7 @@ impl Table {
             if self.marks.is_some() && cell(index)? == recording::UNREAD {
                 return Err(Fault::File(format!(
                     "this recording lacks the values of the column `{name}`, since no sink of its run needed \
-                     them; to record every column, give the source the key prune = false"
+                     them; a recording has every column unless its source says prune = true"
                 )));
             }
         }

@@ -113,7 +113,9 @@ impl<const BIG: bool> Binary<BIG> {
         }
         for (index, column) in self.plan.columns.iter().enumerate() {
             row.decode(index, &mut record);
-            if let Some(wanted) = record.wanted {
+            if record.wanted.take_if(|_| !column.is_read).is_some() {
+                crate::host::spare::count_unreadable(self.plan.name, 1);
+            } else if let Some(wanted) = record.wanted {
                 return Err(format!("the column `{}` is not {wanted}", column.name));
             }
         }

@@ -141,7 +141,9 @@ impl LineProtocol {
             let Some((_, text, is_bare)) = found else { continue };
             let mut value = Value { text, is_bare: *is_bare, wanted: None };
             row.decode(index, &mut value);
-            if let Some(wanted) = value.wanted {
+            if value.wanted.is_some() && !column.is_read {
+                crate::host::spare::count_unreadable(self.plan.name, 1);
+            } else if let Some(wanted) = value.wanted {
                 return Err(format!("{} in the column `{}` is not {wanted}", quoted(text), column.name));
             }
             is_meant = true;
