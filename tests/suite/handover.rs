@@ -151,7 +151,16 @@ fn stop_and_repeat(running: Running, executable: &Path) -> (Value, [String; STRE
     folder
         .run(
             executable,
-            &["--replay", "--duration", &duration, "--record", "unbroken", "--report", "unbroken.json"],
+            &[
+                "--replay",
+                "--overwrite-live",
+                "--duration",
+                &duration,
+                "--record",
+                "unbroken",
+                "--report",
+                "unbroken.json",
+            ],
         )
         .exits(0);
     for source in ["rig", "log"] {
@@ -203,6 +212,7 @@ fn a_replay_from_a_pipe_is_handed_over_in_the_middle_of_a_character(folder: &Fol
     let log = &log()[..400_000];
     let log = &log[..2 * log.chunks(2).rposition(|unit| unit == b"\n\0").unwrap() + 2];
     folder.write("short.csv", log);
+    STREAMS.iter().for_each(|name| _ = fs::remove_file(folder.path(&format!("{name}.csv"))));
     folder.run(&builds[0], &["--replay", "--duration", "60s", "--input", "log=short.csv"]).exits(0);
     let unbroken = outputs(folder);
     let mut running =

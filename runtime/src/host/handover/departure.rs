@@ -81,6 +81,7 @@ impl Departure {
         pass_omissions(&mut outline.past.omissions, &mut self.snapshot);
         pass_counters(shared, &mut self.snapshot);
         save_outlets(&mut parts.outlets, &run.targets, &mut self.snapshot);
+        run.save_places(&mut self.snapshot);
         let error = self.exec(&outline, backfilled.as_ref().err());
         parts.outlets.iter_mut().for_each(|outlet| _ = outlet.drain(Flush::Always));
         Failure::Io(format!("neither the replacement nor this executable can be started: {error}"))

@@ -25,6 +25,7 @@ pub use snapshot::Snapshot;
 pub use steps::{Fates, pruned};
 
 use super::io::Target;
+use super::outage::outage_record;
 use super::outlet::Drain;
 use super::say;
 use super::shared::Shared;
@@ -128,6 +129,7 @@ pub fn writer_record(item: &str) -> String {
 fn save_outlets(outlets: &mut [&mut dyn Drain], targets: &[Target], snapshot: &mut Snapshot) {
     for (outlet, target) in outlets.iter_mut().zip(targets) {
         snapshot.pass((&writer_record(&target.item), ""), Time::DAWN, &mut |tape| outlet.pass(tape));
+        snapshot.pass((&outage_record(&target.item), ""), Time::DAWN, &mut |tape| outlet.pass_outage(tape));
     }
 }
 
