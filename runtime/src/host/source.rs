@@ -6,7 +6,7 @@ use super::archive::Deposit;
 use super::recording::Recorder;
 use super::shared::{Shared, SourceStats};
 use super::turn::{Moment, Step};
-use super::{Encode, SourcePlan, infinities};
+use super::{Decode, Encode, SourcePlan, infinities};
 use crate::dsp::Simd;
 use crate::ops::{Outcome, Port};
 use crate::ring::{Backlog, End, Pace, Reader, Writer};
@@ -78,7 +78,7 @@ pub struct Source<T: 'static, F> {
     last: Time,
 }
 
-impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
+impl<T: Decode + Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
     pub(super) fn new(
         shared: &'static Shared,
         index: usize,
@@ -114,7 +114,7 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
         if let Some(recorder) = &mut self.recorder {
             allowed = allowed.min(recorder.begin(start, moment));
         }
-        if let Some(history) = &mut self.history {
+        if let Some(history) = kept(&mut self.history) {
             let given = if self.last == Time::DAWN { self.last } else { self.last.next() };
             allowed = allowed.min(history.begin(start, given.max(self.output.progress()), moment));
         }
@@ -136,7 +136,7 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
             if let Some(recorder) = &mut self.recorder {
                 recorder.record(tuples);
             }
-            self.history.iter_mut().for_each(|history| history.take(tuples));
+            kept(&mut self.history).into_iter().for_each(|history| history.take(tuples));
             self.output.commit(count);
             allowed -= count;
         }
@@ -152,7 +152,9 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
         if let Some(recorder) = &mut self.recorder {
             recorder.close(self.output.progress(), end);
         }
-        self.history.iter_mut().for_each(|history| history.finish(self.output.progress(), Some(end)));
+        kept(&mut self.history)
+            .into_iter()
+            .for_each(|history| history.finish(self.output.progress(), Some(end)));
         self.stats.done.store(true, Relaxed);
     }
 
@@ -231,6 +233,12 @@ impl<T: Row, F> State for Source<T, F> {
     }
 }
 
+/// A source's history. One without `retain` then has no code for it.
+#[inline(always)]
+fn kept<T: Decode>(history: &mut Option<Deposit<T>>) -> Option<&mut Deposit<T>> {
+    history.as_mut().filter(|_| T::IS_RETAINED)
+}
+
 fn tally<T>(stats: &SourceStats, tuples: &[Tuple<T>], are_data: bool) {
     let count = |kind| tuples.iter().filter(|tuple| tuple.kind == kind).count() as u64;
     let data = if are_data { tuples.len() as u64 } else { count(Kind::Data) };
@@ -241,7 +249,7 @@ fn tally<T>(stats: &SourceStats, tuples: &[Tuple<T>], are_data: bool) {
     }
 }
 
-impl<T: Encode, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
+impl<T: Decode + Encode, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
     fn backlog(&mut self) -> Option<&mut dyn Backlog> {
         Some(&mut self.output)
     }
@@ -273,7 +281,7 @@ impl<T: Encode, F: FnMut(f64, u64) -> T> Step for Source<T, F> {
         self.recorder.iter_mut().for_each(Recorder::finish);
         // A source may have ended before the hand-over that has given it a history.
         let end = self.output.is_closed().then(End::default);
-        self.history.iter_mut().for_each(|history| history.finish(self.output.progress(), end));
+        kept(&mut self.history).into_iter().for_each(|history| history.finish(self.output.progress(), end));
         let (Outcome { waiting, starved, done, taken, .. }, written) =
             (outcome, Outcome::of(&mut self.output));
         // Catching up goes on when the thread of a file has read or written more.

@@ -105,7 +105,7 @@ pub struct SocketSource<T: 'static> {
     pub(super) source: Source<T, fn(f64, u64) -> T>,
 }
 
-impl<T: Encode> SocketSource<T> {
+impl<T: Decode + Encode> SocketSource<T> {
     pub fn retaining(self, history: Option<crate::host::archive::Deposit<T>>) -> Self {
         Self { source: self.source.retaining(history), ..self }
     }
