@@ -75,11 +75,12 @@ fn first_plan() -> String {
     plan(SOURCES, more)
 }
 
-/// It retains more of `rig`, nothing of `brief`, and `idle` too. Its store `late` is backfilled.
+/// It retains more of `rig`, nothing of `brief`, and `idle` too. Its store `late` and its series are backfilled.
 fn second_plan() -> String {
     let sources = SOURCES.replace("retain = '1 h'", "retain = '2 h'").replace("retain = '20 s'", "");
     let more = "edited = { from = 'few', kind = 'store', keep = '1 h', path = 'store/other' }
                 late = { from = 'high', kind = 'store', keep = '1 h', rows = 'marks', queue = '20 s' }
+                parts = { from = 'high', kind = 'csv', path = 'parts.csv', split = '1 h', queue = '20 s' }
                 further = { from = 'few', kind = 'csv', path = 'further/few.csv' }";
     plan(&sources.replace("columns.u", "retain = '1 h'\n    columns.u"), more)
 }

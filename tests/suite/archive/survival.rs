@@ -113,7 +113,8 @@ fn hand_overs_add_change_and_remove_histories_and_leave_no_hole() {
     let poll = || fetch(&folder, &["store/late", "--cursor", "cursor"]);
     let refused = poll();
     fs::create_dir(folder.path("further")).unwrap();
-    // That removes `late` and adds it again.
+    folder.run("sh", &["-c", "rm parts-*.csv"]).exits(0);
+    // That removes `late` and `parts`, and adds them again.
     for replacement in [&second, &second, &first, &second, &first] {
         folder.run(&first, &[]).exits(1).says(&["history/rig: another run"]);
         go_on(&mut run);
@@ -138,6 +139,7 @@ fn hand_overs_add_change_and_remove_histories_and_leave_no_hole() {
     let late = fetch(&folder, &["store/late"]).exits(0).stdout;
     assert!(late.lines().count() > 100 && twin(&folder, "high").starts_with(&late));
     assert_same(&poll().exits(0).stdout, &late);
+    assert_same(&folder.run("sh", &["-c", "tail -qn +2 parts-*.csv"]).exits(0).stdout, body(&late));
     refused.exits(2).says(&["store/late has only a backfill"]);
     let (added, idle) = (fetch(&folder, &["history/idle"]).exits(0).stdout, twin(&folder, "idle"));
     assert!(body(&added).len() > 100 && idle.contains(body(&added)) && !idle.starts_with(&added));
