@@ -113,6 +113,11 @@ pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Resul
 }
 
 impl Analysis {
+    /// The most that its executable adds to the pause of a hand-over, to it or from it.
+    pub fn pause(&self) -> Span {
+        crate::cost::pause::of(self)
+    }
+
     pub fn problem(&self) -> Problem<'_> {
         Problem::new(&self.plan, &self.query, &self.circuit, &self.envelopes, &self.costs)
     }

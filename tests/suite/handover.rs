@@ -234,7 +234,6 @@ fn only_what_was_edited_begins_afresh(folder: &Folder, first: &Path) {
     let added = "\n[stream.added]\nfrom = 'high'\nwindow = '100 ms'\naggregate.n = 'count(*)'
                  [sink.added]\nfrom = 'added'\nkind = 'csv'\npath = 'new/added.csv'";
     let edited = folder.build("edited", &plan(&(edited + added), "microperiods = 7"), &[]);
-    let other = folder.build("other", &plan(&PLAN.replace("'3 kHz'", "'6 kHz'"), ""), &[]);
     folder.write("script", "#!/bin/sh\necho qstream takes over\n");
     folder.write("half", &fs::read(first).unwrap()[..300_000]);
     folder.run("chmod", &["+x", "script", "half"]).exits(0);
@@ -246,7 +245,6 @@ fn only_what_was_edited_begins_afresh(folder: &Folder, first: &Path) {
     let refusals = [
         (folder.path("script"), "not a whole executable"),
         (folder.path("half"), "not a whole executable"),
-        (other, "lacks the source `rig`, or reads it otherwise"),
         // This one fails only after it has been given the run.
         (edited.clone(), "cannot write new/added.csv"),
     ];
@@ -258,7 +256,7 @@ fn only_what_was_edited_begins_afresh(folder: &Folder, first: &Path) {
     running.offer(&edited);
     running.until(|folder| (folder.read("new/added.csv").lines().count() > 12).then_some(()));
     let (report, live) = stop_and_repeat(running, first);
-    assert_eq!(report["refused_hand_overs"], 4);
+    assert_eq!(report["refused_hand_overs"], 3);
     let mut fresh: Vec<&str> =
         report["hand_overs"][0]["fresh"].as_array().unwrap().iter().filter_map(Value::as_str).collect();
     fresh.sort_unstable();

@@ -13,6 +13,7 @@ mod deployment;
 mod diagnostics;
 mod examples;
 mod executable;
+mod fallback;
 mod files;
 mod graph;
 mod handover;

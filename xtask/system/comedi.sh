@@ -20,6 +20,19 @@ sleep 1
 kill -TERM $!
 noted wait $!
 
+# The replacement has another scan, and crashes.
+enter taken-back
+ln -s /usr/bin/scan running
+./running --report report.json 2>stderr >stdout &
+await '[ "$(wc -l <slow.csv)" -gt 10 ]'
+ln -sf /usr/bin/closed-loop running
+hand_over 1
+kill -SEGV $!
+await "grep -q 'it crashed with' stderr"
+await "[ \$(wc -l <slow.csv) -gt $(($(wc -l <slow.csv) + 20)) ]"
+kill -TERM $!
+noted wait $!
+
 enter forbidden
 noted su qstream -c /usr/bin/meter 2>stderr
 enter absent

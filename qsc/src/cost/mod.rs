@@ -4,6 +4,7 @@
 pub mod board;
 mod estimate;
 mod keyed;
+pub mod pause;
 mod rules;
 
 pub use estimate::of_exprs;

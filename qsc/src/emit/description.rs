@@ -60,6 +60,7 @@ impl Emitter<'_> {
         let (backfill, watchdog) = (self.backfill(), self.watchdog());
         let peak_load = float((peak_load(&analysis.schedule) * 1e3).ceil() / 1e3, "");
         let (tuning, idle_exit) = (self.tuning(), number(idle_exit(analysis).0));
+        let pause = span(analysis.pause());
         let plan = quote! {
             pub static PLAN: Plan = Plan {
                 name: #name,
@@ -79,6 +80,7 @@ impl Emitter<'_> {
                 watchdog: #watchdog,
                 stack_bytes: #stack,
                 state_bytes: #states,
+                pause: #pause,
                 assumptions: Assumptions { costs: #costs, processor: #processor, peak_load: #peak_load, idle_exit: Span(#idle_exit) },
                 tuning: #tuning,
             };

@@ -217,6 +217,7 @@ pub fn render(
         "wakeup_latency_s": seconds(analysis.costs.wakeup),
         "utilization": analysis.schedule.utilization(),
         "cpus": analysis.schedule.loads().into_iter().enumerate().map(cpu).collect::<Vec<_>>(),
+        "hand_over_pause_s": seconds(analysis.pause()),
         "memory_bytes": memory.total().0,
         "memory": memory.parts().iter().map(|&(key, _, bytes)| (key.into(), bytes.0.into())).collect::<Map<_, _>>(),
         "disk_bytes": super::disk::total(analysis).0,

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
-use super::handover::{self, Departure, Parts};
+use super::handover::{self, Departure, Parts, Probation};
 use super::monitor::Watch;
 use super::notify::Notifier;
 use super::report::{Clock, Conditions, Stop, heed_requests};
@@ -17,6 +17,16 @@ use crate::{Span, Time};
 
 /// Time for the tasks to wake before their first release, and for all sources to see one stop.
 const NOTICE: Span = Span(2_000_000);
+
+/// How long the tasks get to end their turns after a crash.
+const LAST_TURN: Span = Span(50_000_000);
+
+enum Ending {
+    Stop(Stop),
+    Departure(Box<Departure>),
+    /// In a probation, with this signal.
+    Crash(i32),
+}
 
 pub fn run(run: &mut Run) -> Result<Stop, Failure> {
     let (shared, is_new) = (run.shared, run.arrival.is_none());
@@ -48,6 +58,8 @@ pub fn run(run: &mut Run) -> Result<Stop, Failure> {
             .for_each(|feed| (0..64).for_each(|_| _ = feed.pump(super::source::FREE_BATCH, Span::ZERO)));
     }
     shared.set_zero(if is_new { sys::now() + NOTICE } else { shared.zero() });
+    let mut probation = run.arrival.as_mut().and_then(|arrival| arrival.probation.take());
+    probation = probation.map(|probation| probation.begin(run));
     let settle_in = run.commit();
     sys::announce(&PHASE, RUNNING);
     sys::drop_priority();
@@ -57,9 +69,15 @@ pub fn run(run: &mut Run) -> Result<Stop, Failure> {
     ordinary.watch(shared, Watch::new(shared, run.report_file.clone()))?;
     let mut notifier = Notifier::new(shared);
     let stop = loop {
-        let departure = match supervise(run, &mut notifier) {
-            Ok(stop) => break stop,
-            Err(departure) => departure,
+        let departure = match supervise(run, &mut notifier, &mut probation) {
+            Ending::Stop(stop) => break stop,
+            Ending::Departure(departure) => departure,
+            Ending::Crash(signal) => {
+                let why = give_back(run, &ordinary, probation.as_mut(), signal);
+                say(&format!("error: it has crashed, and the executable before cannot go on: {why}"));
+                sys::die(signal);
+                return Err(Failure::Io(why));
+            }
         };
         let Some((mut feeds, mut outlets)) = ordinary.hold() else {
             handover::refuse(
@@ -82,11 +100,26 @@ pub fn run(run: &mut Run) -> Result<Stop, Failure> {
             paused,
         ));
     };
-    drop(notifier);
+    drop((notifier, probation));
     sys::announce(&PHASE, OVER);
     drop(join(tasks));
     ordinary.finish();
     Ok(stop)
+}
+
+/// Returns only if that fails, with the reason.
+fn give_back(run: &Run, ordinary: &Ordinary, probation: Option<&mut Probation>, signal: i32) -> String {
+    let Some(probation) = probation else { return "it is no longer kept".into() };
+    let _ = sys::set_priority(run.shared.plan.lowest_priority());
+    sys::announce(&PHASE, OVER);
+    // The one that has crashed never ends its turn.
+    let deadline = sys::now() + LAST_TURN;
+    while run.shared.tasks.iter().any(|task| task.due.load(Acquire) != i64::MAX) && sys::now() < deadline {
+        thread::sleep(POLL / 10);
+    }
+    let Some((_feeds, mut outlets)) = ordinary.hold() else { return "a file has stalled".into() };
+    let mut outlets: Vec<_> = outlets.iter_mut().map(|outlet| &mut ***outlet as _).collect();
+    probation.give_back(run, &mut outlets, signal)
 }
 
 fn join(tasks: Vec<JoinHandle<Task>>) -> Vec<Task> {
@@ -146,11 +179,15 @@ fn touch_stack() {
     std::hint::black_box([1_u8; 32 * 1024]);
 }
 
-/// Watches the run until every task is done, or a replacement is ready to take over.
-fn supervise(run: &Run, notifier: &mut Notifier) -> Result<Stop, Box<Departure>> {
+/// Watches the run until every task is done, one has crashed, or a replacement is ready to take over.
+fn supervise(run: &Run, notifier: &mut Notifier, probation: &mut Option<Probation>) -> Ending {
     let (shared, mut stop, mut activity) = (run.shared, Stop::Finished, Activity::default());
     let mut inquiry: Option<JoinHandle<Result<Box<Departure>, String>>> = None;
     while !shared.tasks.iter().all(|task| task.done.load(Acquire)) {
+        if let Some(signal) = sys::crash() {
+            return Ending::Crash(signal);
+        }
+        probation.take_if(|probation| probation.is_over() || shared.is_stopping());
         let running = PHASE.load(Relaxed) == RUNNING;
         notifier.update(!running);
         heed_requests(shared, &mut stop, Span(shared.elapsed().0 + NOTICE.0));
@@ -158,16 +195,18 @@ fn supervise(run: &Run, notifier: &mut Notifier) -> Result<Stop, Box<Departure>>
             sys::announce(&PHASE, DRAINING);
         } else if running && !shared.is_stopping() {
             match inquiry.take_if(|inquiry| inquiry.is_finished()).and_then(|inquiry| inquiry.join().ok()) {
-                Some(Ok(departure)) => return Err(departure),
+                Some(Ok(departure)) => return Ending::Departure(departure),
                 Some(Err(why)) => handover::refuse(shared, &why),
                 None if inquiry.is_none() && sys::take_hangup() => {
+                    // It holds files that the next one may want.
+                    *probation = None;
                     inquiry = spawn(shared, "hand-over", run.inquiry()).ok()
                 }
                 None => {}
             }
         }
         if activity.has_ceased(&shared.tasks) {
-            return Ok(Stop::Stuck);
+            return Ending::Stop(Stop::Stuck);
         }
         thread::sleep(match inquiry {
             _ if !running => POLL / 10,
@@ -175,7 +214,7 @@ fn supervise(run: &Run, notifier: &mut Notifier) -> Result<Stop, Box<Departure>>
             None => LEISURE,
         });
     }
-    Ok(stop)
+    Ending::Stop(stop)
 }
 
 /// Notices when every task has had a whole turn in which nothing moved and nothing was awaited.

@@ -8,6 +8,7 @@ mod allocator;
 mod archive;
 mod calibration;
 pub mod comedi;
+mod delivered;
 mod density;
 mod feed;
 mod filing;

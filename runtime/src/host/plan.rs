@@ -37,6 +37,8 @@ pub struct Plan {
     pub stack_bytes: usize,
     /// About the size of its operators' states.
     pub state_bytes: usize,
+    /// The most that it adds to the pause of a hand-over, to it or from it.
+    pub pause: Span,
     pub assumptions: Assumptions,
     pub tuning: Option<&'static dyn Tuned>,
 }

@@ -3,12 +3,17 @@
 
 use std::mem::zeroed;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, Ordering};
+use std::time::Duration;
 
 use super::sys::now;
 
 const SECOND: i64 = 1_000_000_000;
 const REQUESTS: [libc::c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+const FAULTS: [libc::c_int; 8] = {
+    use libc::*;
+    [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGSTKFLT]
+};
 
 static HANGUP: AtomicBool = AtomicBool::new(false);
 /// When the first signal to stop came; 0 before that.
@@ -47,12 +52,59 @@ pub fn leave() {
     LAST_ACTS.iter().filter_map(OnceLock::get).for_each(|act| act());
 }
 
-extern "C" fn on_fatal_signal(signal: libc::c_int) {
+static EXPECTS_CRASH: AtomicBool = AtomicBool::new(false);
+static CRASH: AtomicI32 = AtomicI32::new(0);
+/// How long a thread that has crashed gives the main one to find another executable for the run.
+const RESCUE: Duration = Duration::from_secs(2);
+
+/// Ends the process by `signal`. In a handler of that, it does so when the handler returns.
+pub fn die(signal: libc::c_int) {
     leave();
-    // SAFETY: both may be called from a signal handler. The signal is delivered when this returns.
+    // SAFETY: both may be called from a signal handler.
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
+    }
+}
+
+extern "C" fn on_fatal_signal(signal: libc::c_int, info: &libc::siginfo_t, _: *mut libc::c_void) {
+    if FAULTS.contains(&signal) && EXPECTS_CRASH.load(Ordering::Relaxed) {
+        CRASH.store(signal, Ordering::Relaxed);
+        // SAFETY: these calls take no pointer, and a signal whose code is not positive has a sender.
+        let (is_sent, is_main) = unsafe {
+            (info.si_code <= 0 && info.si_pid() != libc::getpid(), libc::gettid() == libc::getpid())
+        };
+        if is_sent {
+            return;
+        } else if !is_main {
+            std::thread::sleep(RESCUE);
+        }
+    }
+    die(signal);
+}
+
+/// Whether a crash is left to the main thread, which has to look for it with `crash`.
+pub fn expect_crash(expects: bool) {
+    if expects {
+        catch(FAULTS.into_iter());
+    }
+    EXPECTS_CRASH.store(expects, Ordering::Relaxed);
+}
+
+/// The signal of a crash that has been left to the main thread.
+pub fn crash() -> Option<i32> {
+    Some(CRASH.load(Ordering::Relaxed)).filter(|&signal| signal != 0)
+}
+
+fn catch(signals: impl Iterator<Item = libc::c_int>) {
+    // SAFETY: zeros are a valid `sigaction`.
+    let mut action: libc::sigaction = unsafe { zeroed() };
+    action.sa_sigaction = on_fatal_signal as *const () as libc::sighandler_t;
+    // The other stack is what is left after an overflow.
+    action.sa_flags = libc::SA_ONSTACK | libc::SA_SIGINFO | libc::SA_RESTART;
+    for signal in signals {
+        // SAFETY: `action` is valid for the read, and its handler does only what one may.
+        unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) };
     }
 }
 
@@ -66,20 +118,14 @@ pub fn before_any_exit(act: fn()) {
     }
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        leave();
+        // Otherwise the abort that follows sees to it.
+        if !EXPECTS_CRASH.load(Ordering::Relaxed) {
+            leave();
+        }
         report(panic);
     }));
-    let faults = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, SIGSTKFLT];
     let others = [SIGALRM, SIGIO, SIGPROF, SIGPWR, SIGQUIT, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU];
-    // SAFETY: zeros are a valid `sigaction`.
-    let mut action: sigaction = unsafe { zeroed() };
-    // The other stack is what is left after an overflow.
-    (action.sa_sigaction, action.sa_flags) =
-        (on_fatal_signal as extern "C" fn(c_int) as sighandler_t, SA_ONSTACK);
-    for number in faults.into_iter().chain(others).chain(SIGRTMIN()..=SIGRTMAX()) {
-        // SAFETY: `action` is valid for the read, and its handler does only what one may.
-        unsafe { sigaction(number, &action, std::ptr::null_mut()) };
-    }
+    catch(FAULTS.into_iter().chain(others).chain(SIGRTMIN()..=SIGRTMAX()));
     for number in [SIGTSTP, SIGTTIN, SIGTTOU] {
         // SAFETY: ignoring a signal runs no code.
         unsafe { signal(number, SIG_IGN) };

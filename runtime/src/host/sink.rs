@@ -50,6 +50,7 @@ impl<T: Encode> Sink<T> {
         let Some(queue) = &mut self.queue else {
             while let count @ 1.. = self.input.tuples().len() {
                 self.stats.nulls.count_results(self.input.tuples());
+                self.stats.delivered.note(self.input.tuples());
                 self.stats.written.add(count as u64, 0);
                 self.input.consume(count);
             }
@@ -67,6 +68,7 @@ impl<T: Encode> Sink<T> {
             allowed -= count;
             slots[..count].copy_from_slice(&tuples[..count]);
             self.stats.nulls.count_results(&tuples[..count]);
+            self.stats.delivered.note(&tuples[..count]);
             self.stats.queued.add(count as u64, tuples[count - 1].time.0);
             self.input.consume(count);
             queue.commit(count);
@@ -92,6 +94,9 @@ impl<T: Encode> Sink<T> {
 
 /// Notes the delay of results that have just been handed over.
 pub fn measure(shared: &Shared, plan: &SinkPlan, stats: &SinkStats, oldest: Time) {
+    if stats.delivered.is_repeating() {
+        return;
+    }
     let elapsed = shared.elapsed_on(plan.clock);
     let delay = (shared.origin(plan.epoch) + elapsed) - oldest;
     if delay.0 > stats.max_delay.load(Relaxed) {
@@ -109,6 +114,7 @@ pub fn measure(shared: &Shared, plan: &SinkPlan, stats: &SinkStats, oldest: Time
 impl<T: Encode> Step for Sink<T> {
     fn step(&mut self, moment: Moment) -> Outcome {
         let starved = Port::begin(&mut self.input, moment.pace());
+        self.stats.delivered.pass_over(&mut self.input);
         let oldest = self.input.progress();
         if self.shared.is_watched() {
             self.stats.trace.take(self.input.tuples());

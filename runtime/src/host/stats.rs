@@ -169,12 +169,15 @@ pub struct SourceStats {
     pub history: SinkStats,
     /// Those of a history that it plays.
     pub holes: Counter,
+    /// Tuples from its socket that only a replacement has read, which then crashed.
+    pub forgotten: Counter,
 }
 
 #[derive(Default)]
 pub struct SinkStats {
     /// The rows that have been queued for a file, by their timestamps.
     pub queued: Counter,
+    pub delivered: super::delivered::Delivered,
     pub written: Counter,
     /// Rows that found the queue full.
     pub lost: Counter,

@@ -38,7 +38,7 @@ pub fn work(shared: &'static Shared, task: &mut Task) {
     let is_done = Worker { shared, plan, stats, task, settled: 0, seen: 0 }.run();
     stats.allocations.store(allocator::calls() - allocations, Relaxed);
     stats.page_faults.store(sys::page_faults() - page_faults, Relaxed);
-    stats.due.store(i64::MAX, Relaxed);
+    stats.due.store(i64::MAX, Release);
     stats.is_behind.store(false, Relaxed);
     stats.done.store(is_done, Release);
     // Ending the thread takes the allocator's lock, which has to wait until no task runs any more.

@@ -69,6 +69,11 @@ impl<T: Row> Reader<T> {
         self
     }
 
+    /// Passes over all before `time`.
+    pub fn beginning_at(self, time: Time) -> Self {
+        Self { not_before: time, is_early: time > Time::DAWN, ..self }
+    }
+
     /// What a periodic turn takes at most, with headroom.
     pub fn most_in_a_turn(&self) -> usize {
         let steady = |credit: &Credit| (5 * credit.tuples).div_ceil(4 * credit.turns) as usize + 1;

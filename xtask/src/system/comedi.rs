@@ -47,6 +47,10 @@ pub fn scans_and_drives(system: &System) -> Result<()> {
         ("replay of the overrun", replays(system, &guest, &scan, "overrun")),
         ("hand-over", hand_overs_lose_no_scan(&guest)),
         ("replay of the hand-over", replays(system, &guest, &scan, "handed")),
+        (
+            "crash of a replacement",
+            has(&guest, "taken-back/status", "3").and(samples(&guest, "taken-back", 1).map(drop)),
+        ),
         ("refusals", refusals_say_why(&guest)),
         ("outputs", outputs_end_safe(&guest)),
         ("watchdog", watchdog_fires_only_after_a_kill(&guest)),

@@ -20,6 +20,7 @@ impl<T: Encode> Storer<T> {
     fn step(&mut self, moment: Moment) -> Outcome {
         let (plan, stats) = (&self.shared.plan.sinks[self.index], &self.shared.sinks[self.index]);
         let starved = Port::begin(&mut self.input, moment.pace());
+        stats.delivered.pass_over(&mut self.input);
         let oldest = self.input.progress();
         if self.shared.is_watched() {
             stats.trace.take(self.input.tuples());

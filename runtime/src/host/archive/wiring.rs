@@ -107,6 +107,9 @@ impl Run {
         }
         let head = head(Role::History, source.name, source.epoch, columns);
         let item = history_item(source, retain.path);
+        if self.inherited(&item).is_some() {
+            self.refuse_change(index, "in its history; give `retain` another `path`")?;
+        }
         let folder = self.place((retain.path.as_ref(), &item), &head.title(), &may_be_live);
         self.archive((&folder, item), (head, retain.keep, None), queue, stats).map(Some)
     }

@@ -13,7 +13,7 @@ use crate::host::{Encode, FieldWriter, SinkPlan, sink};
 use crate::ops::{Outcome, Port};
 use crate::ring::Reader;
 use crate::state::{Direction, pass};
-use crate::{Span, State, Tape, Time};
+use crate::{Span, State, Tape, Time, Tuple};
 
 /// Writes the columns of one row that have a line.
 struct Row<'a, D> {
@@ -56,6 +56,8 @@ pub struct Actuator<T, D> {
     current: Option<Time>,
     /// Whether the lines that do not hold are safe all the same.
     has_expired: bool,
+    /// The last of the tuples that a replacement has answered for before it crashed. Only that one is written.
+    repeated: Option<Tuple<T>>,
 }
 
 impl<T: Encode, D: Driver> Actuator<T, D> {
@@ -67,13 +69,18 @@ impl<T: Encode, D: Driver> Actuator<T, D> {
         input: Reader<T>,
     ) -> Self {
         let (plan, stats) = (&shared.plan.sinks[index], &shared.sinks[index]);
-        Self { plan, shared, stats, terminals, input, current: None, has_expired: true }
+        Self { plan, shared, stats, terminals, input, current: None, has_expired: true, repeated: None }
     }
 
     /// Writes the tuples up to `due`. A gap marker is a row of NULLs, which are safe.
     fn work(&mut self, due: Time, now: Time) -> io::Result<()> {
         let (terminals, stats, expiry) = (&*self.terminals, self.stats, self.terminals.outputs.expiry);
-        while let Some(tuple) = self.input.pop_until(due) {
+        self.repeated = stats.delivered.pass_over(&mut self.input).or(self.repeated);
+        let is_past = self.input.progress() > stats.delivered.latest() || !stats.delivered.is_repeating();
+        while let Some(tuple) = self.repeated.take_if(|_| is_past).or_else(|| self.input.pop_until(due)) {
+            if !stats.delivered.is_repeating() {
+                stats.delivered.note(&[tuple]);
+            }
             // After a stall, the values that have piled up must not move a line that should be safe.
             let has_expired = !tuple.is_gap() && now >= tuple.time + expiry;
             let mut row = Row { terminals, stats, has_expired, line: 0, column: 0, result: Ok(()) };

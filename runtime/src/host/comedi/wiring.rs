@@ -6,6 +6,7 @@ use std::path::Path;
 use super::acquisition::Acquisition;
 use super::actuator::Actuator;
 use super::inspection::{self, Objection};
+use super::interface::Driver;
 use super::terminals::Terminals;
 use super::{Board, Kernel, Outputs, Scan, direction, safety};
 use crate::host::options::Mode;
@@ -68,10 +69,27 @@ impl Run {
         }
         let item =
             format!("scan {:?} {} {}", plan.board.device, plan.channels[0].subdevice, plan.stream.is_some());
-        self.device_for(&plan.board, item, |device, goes_on| match &plan.stream {
-            Some(stream) if goes_on => unused.resuming(device, stream),
+        let resumes = self.resumes_scan(index);
+        if let Some(Ok(file)) = self.inherited(&item).filter(|_| plan.stream.is_some() && !resumes) {
+            // The new command runs on a file of its own, so that it ends if this executable does.
+            let _ = Kernel(file).cancel(plan.channels[0].subdevice);
+            self.arrival.iter_mut().for_each(|arrival| arrival.withhold(&item));
+        }
+        // One whose command has ended restarts it, as after an overrun.
+        self.device_for(&plan.board, item, |device, _| match &plan.stream {
+            Some(stream) if resumes => unused.resuming(device, stream),
             _ => unused.on(device),
         })
+    }
+
+    /// Whether the executable before had the very same scan.
+    fn resumes_scan(&self, index: usize) -> bool {
+        let plan = self.shared.plan;
+        let source = plan.sources.iter().find(|source| source.scan.is_some_and(|(scan, _)| scan == index));
+        let owners = plan.tasks.iter().flat_map(|task| task.steps).flat_map(|step| step.owners);
+        let mut keys = owners.filter(|owner| source.is_some_and(|source| source.key == owner.key));
+        let key = keys.next().and_then(|owner| owner.inputs.first());
+        self.arrival.as_ref().zip(key).is_some_and(|(arrival, key)| arrival.knows(key))
     }
 
     fn outputs(&self, sink: usize) -> Option<&'static Outputs> {

@@ -11,9 +11,12 @@ use super::backfill::{ROLE, Summary};
 use super::offer::command;
 use super::past::HandOver;
 use super::past::pass_omissions;
-use super::{Fates, Outline, Past, Snapshot, VARIABLE, pass_counters, refuse};
+use super::probation::{EARLIER, pass_delivered};
+use super::steps::has_step;
+use super::{Fates, Outline, Past, Predecessor, Probation, Snapshot, VARIABLE, pass_counters, refuse};
 use crate::host::shared::Shared;
-use crate::host::{Failure, Run, say, sys};
+use crate::host::{Failure, Run, SourcePlan, say, sys};
+use crate::state::REVISION;
 use crate::{State, Time};
 
 static IS_COMMITTED: AtomicBool = AtomicBool::new(false);
@@ -57,6 +60,8 @@ pub struct Arrival {
     pub snapshot: Snapshot,
     fates: Fates,
     backfill: Summary,
+    predecessor: Predecessor,
+    pub probation: Option<Probation>,
 }
 
 impl Arrival {
@@ -66,6 +71,9 @@ impl Arrival {
         let (mut snapshot, mut outline, mut backfill) =
             (read(handed.snapshot)?, Outline::default(), Summary::default());
         snapshot.pass(Outline::RECORD, Time::DAWN, &mut |tape| outline.pass(tape));
+        if let Some(&(_, descriptor)) = outline.descriptors.iter().find(|(item, _)| item == EARLIER) {
+            snapshot.adopt(read(descriptor)?);
+        }
         pass_omissions(&mut outline.past.omissions, &mut snapshot);
         if let Some(&(_, descriptor)) = outline.descriptors.iter().find(|(item, _)| item == ROLE) {
             let mut backfilled = read(descriptor)?;
@@ -79,7 +87,19 @@ impl Arrival {
             }
         }
         snapshot.check().map_err(Failure::Io)?;
-        Ok(Some(Self { handed, outline, snapshot, fates: Fates::default(), backfill }))
+        let mut predecessor = Predecessor::default();
+        predecessor.pass(&mut snapshot);
+        let old = handed.predecessor.clone().ok().filter(|_| predecessor.revision == REVISION);
+        let probation = old.and_then(|old| Probation::prepare(old, handed.snapshot, &outline));
+        Ok(Some(Self {
+            handed,
+            outline,
+            snapshot,
+            fates: Fates::default(),
+            backfill,
+            predecessor,
+            probation,
+        }))
     }
 
     /// Goes back to the old executable, unless there is none or this one has taken over.
@@ -105,6 +125,22 @@ impl Arrival {
     pub fn begin(&mut self, shared: &mut Shared) {
         shared.resume(self.outline.zero, self.outline.paused, self.outline.origins);
         pass_counters(shared, &mut self.snapshot);
+        pass_delivered(shared, &mut self.snapshot);
+        for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
+            if self.has_changed(plan) {
+                [&stats.done, &stats.broke_off].into_iter().for_each(|flag| flag.store(false, Relaxed));
+            }
+        }
+    }
+
+    /// Whether the step with `key` goes on from a state.
+    pub fn knows(&self, key: &str) -> bool {
+        has_step(&self.snapshot, key)
+    }
+
+    /// Whether the executable before read a source of this name otherwise.
+    pub fn has_changed(&self, source: &SourcePlan) -> bool {
+        !self.knows(source.key) && self.snapshot.content(&format!("source {}", source.name)).is_some()
     }
 
     /// The file or device that the old executable had open as `item`.
@@ -116,6 +152,11 @@ impl Arrival {
             .map(|&(_, number)| sys::duplicate(number))
     }
 
+    /// Has `descriptor` give nothing for `item`.
+    pub fn withhold(&mut self, item: &str) {
+        self.outline.descriptors.iter_mut().filter(|own| own.0 == item).for_each(|own| own.0.clear());
+    }
+
     /// Gives the steps their states.
     pub fn restore(mut self, run: &mut Run) -> Result<Self, Failure> {
         for task in &mut run.tasks {
@@ -124,10 +165,10 @@ impl Arrival {
         self.snapshot.check().map(|()| self).map_err(Failure::Io)
     }
 
-    /// From here on there is no way back. Returns what is left to do once the tasks are running.
+    /// From here on only a crash leads back. Returns what is left to do once the tasks are running.
     pub fn commit(self, shared: &'static Shared) -> impl FnOnce() {
         IS_COMMITTED.store(true, Relaxed);
-        let (pause, Self { handed, outline, snapshot, fates, backfill }) =
+        let (pause, Self { handed, outline, snapshot, fates, backfill, predecessor, .. }) =
             (sys::now() - self.outline.paused, self);
         move || {
             let inherited = outline.descriptors.iter().map(|&(_, number)| number);
@@ -150,9 +191,12 @@ impl Arrival {
                 (backfill.sinks.clone(), remark(&backfill.sinks, "went on from the retained history"));
             say(&format!("note: {} has taken over{filled}{anew}{wider}", shared.plan.name));
             let (at, snapshot_bytes) = (shared.resumed.unwrap_or_default().0, snapshot.len() as u64);
+            let own = shared.plan.pause;
+            let other = if predecessor.revision == 0 { own } else { predecessor.pause };
             shared.hand_over.get_or_init(|| HandOver {
                 at,
                 pause: pause.0,
+                is_too_long: shared.is_paced && pause.0 > own.0.saturating_add(other.0),
                 snapshot_bytes,
                 fresh,
                 widened,

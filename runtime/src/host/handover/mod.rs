@@ -3,13 +3,14 @@
 //! The old executable first asks the new one what it can take. Then it stops its tasks, works off
 //! what they hold without ending any stream, saves every state, and calls `exec` with its files and
 //! devices open. If the new one fails before it has touched any of them, it calls `exec` on the old
-//! one, which goes on from the same snapshot.
+//! one, which goes on from the same snapshot. It does so too if it crashes in its [`Probation`].
 
 mod arrival;
 mod backfill;
 mod departure;
 mod offer;
 mod past;
+mod probation;
 mod snapshot;
 mod steps;
 
@@ -19,18 +20,20 @@ use std::path::PathBuf;
 pub use arrival::Arrival;
 pub use backfill::Backfill;
 pub use departure::{Departure, Parts};
-pub use offer::{Replacement, answer, file_item};
+pub use offer::{Replacement, answer, file_item, recording_item};
 pub use past::{HandOver, Past};
+pub use probation::Probation;
 pub use snapshot::Snapshot;
 pub use steps::{Fates, pruned};
 
 use super::io::Target;
+use super::net::SocketStats;
 use super::outage::outage_record;
 use super::outlet::Drain;
 use super::say;
 use super::shared::Shared;
 use crate::state::pass;
-use crate::{State, Tape, Time};
+use crate::{Span, State, Tape, Time};
 
 /// Set to `OFFER`, to a backfiller's role, or to the descriptors of the snapshot and of the old executable. When the old one
 /// is to go on, the reason stands in place of the second.
@@ -87,12 +90,33 @@ impl Outline {
     }
 }
 
-/// Passes the counters that go on through a hand-over.
-fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
+/// What the executable that departs says of itself. The first release has no such record.
+#[derive(Default)]
+struct Predecessor {
+    /// That of its states. It can take the run back from a replacement with the same.
+    revision: u8,
+    /// Its share of the bound of the pause.
+    pause: Span,
+}
+
+impl Predecessor {
+    fn pass(&mut self, snapshot: &mut Snapshot) {
+        let record = ("predecessor", "the run");
+        snapshot.pass(record, Time::DAWN, &mut |tape| pass!(tape, self.revision, self.pause.0));
+    }
+}
+
+fn pass_refusals(shared: &Shared, snapshot: &mut Snapshot) {
     snapshot.pass(("refusals", "the run"), Time::DAWN, &mut |tape| {
         shared.refusals.pass(tape);
         shared.refusal.pass(tape);
     });
+}
+
+/// Passes the counters that go on through a hand-over.
+fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
+    pass_refusals(shared, snapshot);
+    probation::pass_forgotten(shared, snapshot);
     for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
         snapshot
             .pass((&format!("source {}", plan.name), plan.name), Time::DAWN, &mut |tape| stats.pass(tape));
@@ -100,23 +124,7 @@ fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
         snapshot.pass((&format!("holes {}", plan.name), plan.name), Time::DAWN, &mut |tape| {
             stats.holes.pass(tape)
         });
-    }
-    let sources = shared
-        .plan
-        .sources
-        .iter()
-        .zip(&shared.sources)
-        .map(|(plan, stats)| ("inlet", plan.name, &stats.socket));
-    let sinks = shared
-        .plan
-        .sinks
-        .iter()
-        .zip(&shared.sinks)
-        .map(|(plan, stats)| ("destination", plan.name, &stats.socket));
-    for (role, name, stats) in sources.chain(sinks) {
-        snapshot.pass((&format!("{role} {name}"), name), Time::DAWN, &mut |tape| stats.pass(tape));
-        snapshot
-            .pass((&format!("link of {role} {name}"), name), Time::DAWN, &mut |tape| stats.pass_link(tape));
+        pass_socket(("inlet", plan.name), &stats.socket, snapshot);
     }
     (0..shared.sinks.len()).for_each(|index| pass_sink(shared, index, snapshot));
 }
@@ -138,4 +146,10 @@ fn pass_sink(shared: &Shared, index: usize, snapshot: &mut Snapshot) {
     snapshot.pass((&format!("sink {name}"), name), Time::DAWN, &mut |tape| stats.pass(tape));
     snapshot.pass((&format!("filed {name}"), name), Time::DAWN, &mut |tape| stats.filed.pass(tape));
     stats.nulls.pass(snapshot, "sink", name);
+    pass_socket(("destination", name), &stats.socket, snapshot);
+}
+
+fn pass_socket((role, name): (&str, &str), stats: &SocketStats, snapshot: &mut Snapshot) {
+    snapshot.pass((&format!("{role} {name}"), name), Time::DAWN, &mut |tape| stats.pass(tape));
+    snapshot.pass((&format!("link of {role} {name}"), name), Time::DAWN, &mut |tape| stats.pass_link(tape));
 }

@@ -11,12 +11,14 @@ use super::snapshot::{FORMAT, FORMATS};
 use super::{OFFER, VARIABLE};
 use crate::Span;
 use crate::host::io::display;
-use crate::host::options::Options;
+use crate::host::options::{Mode, Options};
 use crate::host::sys::{self, Readiness};
-use crate::host::{Plan, SinkPlan, net};
+use crate::host::{Plan, SinkPlan, SourcePlan, net};
 use crate::state::REVISION;
 
 const GREETING: &str = "qstream takes over";
+const NO_EXECUTABLE: &str = "it is not a whole executable of qsc";
+pub const RECORDING: &str = "recording ";
 /// How long the replacement may take to answer.
 const PATIENCE: Span = Span(10_000_000_000);
 
@@ -40,6 +42,10 @@ pub fn file_item(sink: &SinkPlan, path: &Path) -> String {
     format!("file {:?} {path:?} {} {} {:?}", sink.name, sink.layout, sink.epoch as u8, sink.columns)
 }
 
+pub fn recording_item(source: &SourcePlan) -> String {
+    format!("{RECORDING}{}", source.name)
+}
+
 fn files<'a>(plan: &'a Plan, options: &'a Options) -> impl Iterator<Item = (&'a SinkPlan, &'a Path)> {
     let path = |(sink, other): (&'a SinkPlan, &'a Option<_>)| {
         Some((sink, Option::as_deref(other).or(sink.path.map(Path::new))?))
@@ -50,7 +56,8 @@ fn files<'a>(plan: &'a Plan, options: &'a Options) -> impl Iterator<Item = (&'a 
 /// What this executable can take over, a line each.
 pub fn answer(plan: &Plan, options: &Options) -> String {
     let formats = FORMATS.iter().map(|format| format!("format {format}"));
-    let sources = plan.sources.iter().map(|source| format!("source {}", source.key));
+    let sources =
+        plan.sources.iter().flat_map(|source| [format!("source {}", source.key), recording_item(source)]);
     let files =
         files(plan, options).flat_map(|(sink, path)| [file_item(sink, path), format!("path {path:?}")]);
     let outputs = plan.sinks.iter().filter_map(|sink| Some(sink.outputs?.item()));
@@ -63,7 +70,7 @@ pub fn answer(plan: &Plan, options: &Options) -> String {
         .chain(files)
         .chain(outputs)
         .chain(plan.watchdog.map(|watchdog| watchdog.item()))
-        .chain(net::source_items(plan, options).into_iter().map(|(_, item)| item))
+        .chain(net::source_items(plan, options))
         .chain(plan.sinks.iter().filter_map(|sink| net::sink_item(plan, sink)))
         .map(|line| line + "\n")
         .collect()
@@ -88,22 +95,28 @@ fn ask(image: &File) -> Result<String, String> {
 }
 
 impl Replacement {
+    pub(super) fn asked(image: File) -> Result<Self, String> {
+        let said = ask(&image)?;
+        let mut lines = said.lines();
+        match lines.next() {
+            Some(GREETING) => Ok(Self { image, items: lines.map(Into::into).collect() }),
+            Some(line) if line.starts_with("error: ") => {
+                Err(format!("it does not take this run's flags: {}", &line["error: ".len()..]))
+            }
+            _ => Err(NO_EXECUTABLE.into()),
+        }
+    }
+
     /// The executable at `path`, or why it is refused.
     pub fn examine(path: &Path, plan: &Plan, options: &Options) -> Result<Self, String> {
         let (mut image, mut magic) =
             (File::open(path).map_err(|error| format!("it cannot be read: {error}"))?, [0; 4]);
         let is_program =
             image.metadata().is_ok_and(|metadata| metadata.is_file()) && image.read_exact(&mut magic).is_ok();
-        let said = if is_program && magic == *b"\x7fELF" { ask(&image)? } else { String::new() };
-        let mut lines = said.lines();
-        match lines.next() {
-            Some(GREETING) => {}
-            Some(line) if line.starts_with("error: ") => {
-                return Err(format!("it does not take this run's flags: {}", &line["error: ".len()..]));
-            }
-            _ => return Err("it is not a whole executable of qsc".into()),
+        if !is_program || magic != *b"\x7fELF" {
+            return Err(NO_EXECUTABLE.into());
         }
-        let replacement = Self { image, items: lines.map(Into::into).collect() };
+        let replacement = Self::asked(image)?;
         if !replacement.has(&format!("format {FORMAT}")) {
             return Err(format!("it cannot read a snapshot of format {FORMAT}"));
         }
@@ -112,18 +125,13 @@ impl Replacement {
                 "an older qsc built it, whose operators cannot go on from these; that takes a restart".into(),
             );
         }
-        if let Some(source) =
-            plan.sources.iter().find(|source| !replacement.has(&format!("source {}", source.key)))
-        {
+        // Without a clock there is no instant from which another source could go on.
+        let lacks = |source: &&SourcePlan| !replacement.has(&format!("source {}", source.key));
+        if let Some(source) = plan.sources.iter().find(lacks).filter(|_| options.mode != Mode::Live) {
+            let name = source.name;
             return Err(format!(
-                "it lacks the source `{}`, or reads it otherwise; that takes a restart",
-                source.name
+                "it lacks the source `{name}`, or reads it otherwise; begin the replay anew"
             ));
-        }
-        if let Some((name, _)) =
-            net::source_items(plan, options).iter().find(|(_, item)| !replacement.has(item))
-        {
-            return Err(format!("it would connect the source `{name}` otherwise; that takes a restart"));
         }
         let is_taken_otherwise = |(sink, path): &(&SinkPlan, &Path)| {
             !replacement.has(&file_item(sink, path)) && replacement.has(&format!("path {path:?}"))

@@ -24,6 +24,8 @@ pub struct HandOver {
     /// How long into the run the tasks stopped, and for how long.
     pub at: i64,
     pub pause: i64,
+    /// Whether that was beyond its bound. Only the latest hand-over knows.
+    pub is_too_long: bool,
     pub snapshot_bytes: u64,
     /// The operators that began afresh.
     pub fresh: Vec<String>,

@@ -51,6 +51,11 @@ pub(super) fn pass_backlog(snapshot: &mut Snapshot, step: &StepPlan, state: &mut
     }
 }
 
+/// Whether the snapshot has a state for the step with `key`.
+pub(super) fn has_step(snapshot: &Snapshot, key: &str) -> bool {
+    ["step", "twin"].iter().any(|kind| snapshot.content(&format!("{kind} {key}")).is_some())
+}
+
 /// The key under which the state of `owner` was saved, if it was.
 fn saved_as(snapshot: &mut Snapshot, owner: &Owner) -> Option<String> {
     let mut key = owner.key.to_owned();

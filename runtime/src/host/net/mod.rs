@@ -177,10 +177,10 @@ fn listening<'a>(plan: &'a Plan, options: &'a Options) -> impl Iterator<Item = (
     sources.filter_map(|(source, _)| Some((source, source.socket?)))
 }
 
-/// The name and the item of each source that listens.
-pub(super) fn source_items(plan: &Plan, options: &Options) -> Vec<(&'static str, String)> {
+/// The item of each source that listens.
+pub(super) fn source_items(plan: &Plan, options: &Options) -> Vec<String> {
     let item = |source: &SourcePlan, inlet: &Inlet| inlet.endpoint.spelled(plan).item("source", source.name);
-    listening(plan, options).map(|(source, inlet)| (source.name, item(source, inlet))).collect()
+    listening(plan, options).map(|(source, inlet)| item(source, inlet)).collect()
 }
 
 pub(super) fn sink_item(plan: &Plan, sink: &SinkPlan) -> Option<String> {

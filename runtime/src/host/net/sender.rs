@@ -75,6 +75,7 @@ impl<T: Encode, F: Pack> Sender<T, F> {
         while let [tuple, ..] = self.input.tuples() {
             if !std::mem::replace(&mut self.is_packed, true) {
                 self.stats.nulls.count_results(std::slice::from_ref(tuple));
+                self.stats.delivered.note(std::slice::from_ref(tuple));
                 self.datagram.clear();
                 F::pack(&mut self.packing, tuple, &mut self.datagram);
             }
@@ -94,6 +95,7 @@ impl<T: Encode, F: Pack> Sender<T, F> {
 
     fn step(&mut self, moment: Moment) -> Outcome {
         let starved = Port::begin(&mut self.input, moment.pace());
+        self.stats.delivered.pass_over(&mut self.input);
         let oldest = self.input.progress();
         if self.shared.is_watched() {
             self.stats.trace.take(self.input.tuples());

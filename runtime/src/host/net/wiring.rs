@@ -105,7 +105,7 @@ impl Run {
     ) -> SocketSource<T> {
         let (shared, plan, (staged, [feed])) =
             (self.shared, &self.shared.plan.sources[index], files.feed.split());
-        if let Some(arrival) = self.arrival.as_mut().filter(|_| goes_on) {
+        if let Some(arrival) = self.arrival.as_mut().filter(|arrival| goes_on && arrival.knows(plan.key)) {
             arrival.snapshot.pass((&item, plan.name), Time::DAWN, &mut |tape| listener.pass(tape));
         }
         self.feeds.push(listener);
@@ -149,6 +149,7 @@ impl Run {
                 source: self.file::<F, T, IN, OUT>(index, files, output)?,
             });
         };
+        self.refuse_change(index, crate::host::run::IN_A_PIPE)?;
         let (name, item) = (display(&path, "stdin"), format!("pipe {source}"));
         let unreadable =
             |error| Failure::Io(format!("cannot read {name} for the source `{source}`: {error}"));

@@ -134,6 +134,11 @@ pub fn current(shared: &Shared) -> Vec<Breach> {
         list.note("delay_exceeded", plan.name, &stats.delay_exceeded, Scale::Elapsed);
         list.note("queue_full", plan.name, &stats.lost, Scale::Elapsed);
     }
+    if let Some(hand_over) = shared.hand_over.get().filter(|hand_over| hand_over.is_too_long) {
+        let once = Counter::default();
+        once.add(1, hand_over.at);
+        list.note("pause_exceeded", shared.plan.name, &once, Scale::Elapsed);
+    }
     list.0
 }
 

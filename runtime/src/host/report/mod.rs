@@ -20,7 +20,7 @@ use super::shared::{Shared, SinkStats, SourceStats};
 use crate::{Span, Time};
 use breaches::Breach;
 use losses::{failures, losses, overrun};
-use words::millis;
+pub(super) use words::millis;
 
 /// The version of the report's format.
 const FORMAT: u64 = 1;

@@ -17,6 +17,8 @@ use crate::host::{Failure, SinkPlan, SourcePlan, handover, say};
 use crate::ring::{End, Reader, Ring, Writer};
 use crate::{Span, Time};
 
+pub(in crate::host) const IN_A_PIPE: &str = "in the middle of a pipe; that takes a restart";
+
 /// A source that has no signal of its own.
 type FileSource<T> = Source<T, fn(f64, u64) -> T>;
 
@@ -72,7 +74,11 @@ impl Run {
             return Ok(reader);
         }
         let (name, item) = (io::display(path, "stdin"), format!("reader {}", plan.name));
-        let (inherited, mut writer) = (self.inherited(&item), Some(writer));
+        if io::is_stream(path) && !path.is_dir() {
+            self.refuse_change(index, IN_A_PIPE)?;
+        }
+        let is_changed = self.has_changed(index);
+        let (inherited, mut writer) = (self.inherited(&item).filter(|_| !is_changed), Some(writer));
         let mut pump = |format: F| -> Option<Box<dyn Pump>> {
             Some(match format.is_recording() {
                 true => Box::new(Playback::new(shared, index, format, writer.take()?)),
@@ -95,7 +101,9 @@ impl Run {
             self.feeds.extend(pump(open(input, &name).map_err(|why| Failure::Io(format!("{name}: {why}")))?));
         }
         self.readers.push(item);
-        Ok(reader)
+        // Its sinks have had the rows up to the hand-over.
+        let present = (shared.origin(plan.epoch) != Time::NEVER).then(|| shared.joined_at(plan.epoch).next());
+        Ok(reader.beginning_at(present.filter(|_| is_changed).unwrap_or(Time::DAWN)))
     }
 
     fn input(
@@ -148,7 +156,7 @@ impl Run {
         self.targets.push(Target {
             path,
             overwrite: false,
-            item: format!("recording {name}"),
+            item: handover::recording_item(source),
             is_recording: true,
         });
         Some(Box::leak(Box::new(SinkPlan {

@@ -9,6 +9,7 @@ use std::os::fd::RawFd;
 use std::path::PathBuf;
 
 pub use inputs::Files;
+pub(super) use inputs::IN_A_PIPE;
 
 use super::feed::Pump;
 use super::handover::{self, Arrival, Departure, Replacement};
@@ -97,6 +98,22 @@ impl Run {
         self.arrival.as_ref()?.descriptor(item)
     }
 
+    /// Whether the executable before read the source `index` otherwise.
+    pub(super) fn has_changed(&self, index: usize) -> bool {
+        self.arrival.as_ref().is_some_and(|arrival| arrival.has_changed(&self.shared.plan.sources[index]))
+    }
+
+    /// Refuses a changed source that would have to go on with `what`.
+    pub(super) fn refuse_change(&self, index: usize, what: &str) -> Result<(), Failure> {
+        let name = self.shared.plan.sources[index].name;
+        match self.has_changed(index) {
+            true => Err(Failure::Io(format!(
+                "it reads the source `{name}` otherwise, and so cannot go on {what}"
+            ))),
+            false => Ok(()),
+        }
+    }
+
     /// Adds a task. `body` gives each of its steps a turn, in the plan's order.
     pub fn task(&mut self, body: impl FnMut(&mut Turn) + Send + 'static) {
         self.tasks.push(Task::new(self.shared, self.tasks.len(), Box::new(body)));
@@ -133,6 +150,11 @@ impl Run {
     }
 
     pub(super) fn execute(mut self) -> Result<u8, Failure> {
+        for (index, source) in self.shared.plan.sources.iter().enumerate() {
+            if self.inherited(&handover::recording_item(source)).is_some() {
+                self.refuse_change(index, "in its recording; give the source another name")?;
+            }
+        }
         self.find_origins();
         self.arrival = self.arrival.take().map(|arrival| arrival.restore(&mut self)).transpose()?;
         let stop = match self.options.mode {

@@ -110,6 +110,7 @@ fn run_of(scan: Scan) -> &'static Shared {
         stack_bytes: 0,
         backfill: None,
         state_bytes: 0,
+        pause: Span::ZERO,
         tuning: None,
         assumptions: Assumptions { costs: "", processor: None, peak_load: 0.0, idle_exit: Span::ZERO },
     };

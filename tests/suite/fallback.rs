@@ -1,0 +1,171 @@
+//! Hand-overs to a replacement that crashes, and to one with other sources.
+
+use std::fs;
+use std::net::UdpSocket;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::handover::{Running, assert_same};
+use crate::harness::{Folder, check};
+
+const PLAN: &str = "
+    params = { listen = '', send = '' }
+    [source]
+    rig = { kind = 'simulate', rate = '1 kHz', class = 'event', retain = '1 min', columns.n = { type = 'i64', signal = 'round(1000 * t)' } }
+    log = { kind = 'csv', path = 'log.csv', rate = '2 kHz', class = 'event', columns.a = 'i32' }
+    net = { kind = 'udp', address = '{listen}', format = 'csv', rate = '1 kHz', class = 'event', columns.k = 'i32' }
+    [stream]
+    checked = { from = 'rig', select.n = 'n' }
+    keyed = { from = 'checked', select.k = 'n % 7' }
+    groups = { from = 'keyed', by = 'k', max_groups = 7, window = '30 ms', aggregate.c = 'count(*)' }
+    sums = { from = 'log', window = '3 s', every = '20 ms', aggregate.s = 'sum(a)' }
+    few = { from = 'checked', where = 'n % 100 = 0' }
+    [sink]
+    groups = { from = 'groups', kind = 'csv', path = 'groups.csv' }
+    rows = { from = 'log', kind = 'csv', path = 'rows.csv' }
+    sums = { from = 'sums', kind = 'csv', path = 'sums.csv' }
+    kept = { from = 'checked', kind = 'store', path = 'kept', max_size = '16 MiB' }
+    sent = { from = 'few', kind = 'udp', address = '{send}', format = 'csv' }
+    heard = { from = 'net', kind = 'csv', path = 'heard.csv' }
+    gone = { from = 'rig', kind = 'csv', path = 'gone.csv' }
+";
+const FAULTY: &str = "pub fn faulty(n: i64) -> i64 { assert!(!std::path::Path::new(\"crash\").exists()); n }";
+
+fn numbers(text: &str, column: usize) -> Vec<u64> {
+    let rows = text.lines().filter_map(|row| row.split(',').nth(column)?.parse().ok());
+    rows.collect()
+}
+
+#[track_caller]
+fn assert_counts_up(numbers: &[u64], step: u64, what: &str) {
+    let wrong = numbers.iter().zip(0..).find(|&(&number, index)| number != step * index);
+    assert!(wrong.is_none() && numbers.len() > 5, "{what}: {wrong:?} of {}", numbers.len());
+}
+
+fn go_on(running: &mut Running, folder: &Folder) {
+    let rows = |folder: &Folder| {
+        fs::read_to_string(folder.path("groups.csv")).map_or(0, |text| text.lines().count())
+    };
+    let before = rows(folder);
+    running.until(|folder| (rows(folder) > before + 150).then_some(()));
+}
+
+/// Returns it with the sockets that it listens on and sends to.
+fn start<'a>(folder: &'a Folder, executable: &Path, flags: &[&str]) -> (Running<'a>, String, UdpSocket) {
+    folder.write("log.csv", (0..400_000).fold("a,b\n".to_owned(), |text, n| text + &format!("{n},{n}\n")));
+    let [listen, receiver] = [0; 2].map(|_| UdpSocket::bind("127.0.0.1:0").unwrap());
+    let [address, send] = [&listen, &receiver].map(|socket| socket.local_addr().unwrap().to_string());
+    drop(listen);
+    let params = ["--param", &format!("listen={address}"), "--param", &format!("send={send}")];
+    let mut running = Running::start(folder, executable, &[&params, flags].concat());
+    go_on(&mut running, folder);
+    (running, address, receiver)
+}
+
+fn a_crash_gives_the_run_back(folder: &Folder, first: &Path, faulty: &Path) {
+    let (mut running, address, receiver) = start(folder, first, &["--record", "recorded"]);
+    for crashes in 1..=2 {
+        assert!(running.offer(faulty).contains("has taken over"));
+        receiver.send_to(crashes.to_string().as_bytes(), &address).unwrap();
+        running.until(|folder| (numbers(&folder.read("heard.csv"), 1).len() == crashes).then_some(()));
+        go_on(&mut running, folder);
+        if crashes == 1 {
+            folder.write("crash", "")
+        } else {
+            running.signal("SEGV")
+        }
+        running.until(|folder| {
+            (folder.read("said").matches("it crashed with").count() == crashes).then_some(())
+        });
+        let _ = fs::remove_file(folder.path("crash"));
+        go_on(&mut running, folder);
+    }
+    running.signal("TERM");
+    // The operators have forgotten the two datagrams.
+    assert_eq!(running.child.wait().unwrap().code(), Some(3));
+    let (said, report) = (folder.read("said"), folder.json("report.json"));
+    assert!(said.contains("about 2 tuples went to a replacement that crashed"), "{said}");
+    assert_eq!(
+        (&report["refused_hand_overs"], numbers(&folder.read("heard.csv"), 1)),
+        (&2.into(), vec![1, 2])
+    );
+
+    let fetched = |path| {
+        folder.run(env!("CARGO_BIN_EXE_qsc-under-test"), &["fetch", path, "--since", "start"]).exits(0).stdout
+    };
+    let streams = ["gone.csv", "recorded/rig.csv"].map(|file| (folder.read(file), file));
+    for (text, what) in streams.into_iter().chain(["kept", "history/rig"].map(|path| (fetched(path), path))) {
+        assert_counts_up(&numbers(&text, 1), 1, what);
+        assert_eq!(
+            numbers(&text, 1).len() as u64,
+            report["sources"]["rig"]["read"].as_u64().unwrap(),
+            "{what}"
+        );
+    }
+    assert_counts_up(&numbers(&folder.read("rows.csv"), 1), 1, "rows");
+    assert_eq!(report["sinks"]["rows"]["written"], report["sources"]["log"]["read"]);
+    receiver.set_read_timeout(Some(Duration::from_millis(1))).unwrap();
+    let (mut datagram, mut sent) = ([0; 100], String::new());
+    while let Ok(length) = receiver.recv(&mut datagram) {
+        sent += &(String::from_utf8_lossy(&datagram[..length]) + "\n");
+    }
+    assert_counts_up(&numbers(&sent, 1), 100, "datagrams");
+
+    let live = ["groups.csv", "sums.csv"].map(|file| folder.read(file));
+    let inputs = ["rig", "log", "net"].map(|source| format!("--input={source}=recorded/{source}.csv"));
+    let outputs = ["groups", "sums", "rows", "kept", "sent", "heard", "gone"]
+        .map(|sink| format!("--output={sink}=again-{sink}.csv"));
+    let flags: Vec<&str> = ["--replay", "--overwrite-live"]
+        .into_iter()
+        .chain(inputs.iter().chain(&outputs).map(String::as_str))
+        .collect();
+    folder.run(first, &flags).exits(0);
+    assert_same(&live, &["again-groups.csv", "again-sums.csv"].map(|file| folder.read(file)));
+}
+
+fn sources_are_changed_and_removed(folder: &Folder, first: &Path, changed: &Path) {
+    let (mut running, address, _receiver) = start(folder, first, &[]);
+    let said = running.offer(changed);
+    assert!(said.contains("has taken over") && said.contains("`log`"), "{said}");
+    go_on(&mut running, folder);
+    running.until(|_| UdpSocket::bind(&address).ok());
+    running.signal("TERM");
+    running.wait();
+    // Now it reads its other column, from the first row that its sink has not had.
+    assert_counts_up(&numbers(&folder.read("rows.csv"), 1), 1, "rows");
+    assert!(folder.read("rows.csv").lines().count() > folder.read("gone.csv").lines().count());
+    assert_counts_up(&numbers(&folder.read("gone.csv"), 1), 1, "gone");
+}
+
+#[test]
+fn a_run_outlasts_its_replacements() {
+    let builds = Folder::new();
+    let without = |plan: &str, word: &str| -> String {
+        plan.lines().filter(|line| !line.contains(word)).flat_map(|line| [line, "\n"]).collect()
+    };
+    builds.write("faulty.rs", FAULTY);
+    let faulty = "functions = 'faulty.rs'".to_owned()
+        + &without(PLAN, "gone").replace("select.n = 'n'", "select.n = 'faulty(n)'");
+    let changed =
+        without(PLAN, "net").replace("columns.a = 'i32'", "columns.a = { type = 'i32', header = 'b' }");
+    let [first, faulty, changed] = [("first", PLAN), ("faulty", &faulty), ("changed", &changed)]
+        .map(|(name, plan)| builds.build(name, plan, &[]));
+    a_crash_gives_the_run_back(&Folder::new(), &first, &faulty);
+    sources_are_changed_and_removed(&Folder::new(), &first, &changed);
+
+    let recorded = Folder::new();
+    let said = start(&recorded, &first, &["--record", "recorded"]).0.offer(&changed);
+    assert!(
+        said.contains("reads the source `log` otherwise, and so cannot go on in its recording"),
+        "{said}"
+    );
+}
+
+#[test]
+fn the_bound_of_the_pause_grows_with_the_state() {
+    let pause = |groups: &str| {
+        let report = check(&PLAN.replace("max_groups = 7", groups).replace("'30 ms'", "'100 s'"));
+        report["hand_over_pause_s"].as_f64().unwrap()
+    };
+    assert!(pause("max_groups = 100000") > pause("max_groups = 7") + 0.01);
+}
