@@ -74,6 +74,13 @@ impl<'a> Tape<'a> {
         holds
     }
 
+    /// Not inlined, since an executable passes some hundreds of fields.
+    #[inline(never)]
+    fn number<const N: usize>(&mut self, mut bytes: [u8; N]) -> [u8; N] {
+        self.bytes(&mut bytes);
+        bytes
+    }
+
     #[inline]
     pub fn bytes(&mut self, value: &mut [u8]) {
         match (self.direction, self.bytes.get_mut(self.length..self.length + value.len())) {
@@ -145,9 +152,7 @@ macro_rules! numbers {
         impl State for $number {
             #[inline]
             fn pass(&mut self, tape: &mut Tape) {
-                let mut bytes = self.to_le_bytes();
-                tape.bytes(&mut bytes);
-                *self = Self::from_le_bytes(bytes);
+                *self = Self::from_le_bytes(tape.number(self.to_le_bytes()));
             }
         }
     )*};

@@ -38,7 +38,7 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
             1,
             queries::collector_signal,
             &memory::COLLECTOR_FILE,
-            collector_out.quota(277),
+            collector_out.quota(276),
         )?;
     let (train_out, [contact_in2]) = memory::TRAIN_RING.split();
     let mut train_step = run
@@ -54,7 +54,7 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
             Grid::new(10_000, 1),
             Grid::new(1000, 1),
         ),
-        smooth_in0.quota(277),
+        smooth_in0.quota(276),
         smooth_out.quota(28),
     );
     let (contact_out, [demand_in0]) = memory::CONTACT_RING.split();
@@ -92,14 +92,11 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
     let (summary_out, [log_sink_in0]) = memory::SUMMARY_RING.split();
     let mut summary_step = Stage::new(
         Aggregate::new(
-            Windows {
-                length: Span(250_000_000),
-                every: Span(250_000_000),
-            },
+            Windows::new(Span(250_000_000), Span(250_000_000)),
             Gaps::Marked,
             memory::SUMMARY_STATE.take(Summary::EMPTY),
         ),
-        summary_in0.quota(1058),
+        summary_in0.quota(1057),
         summary_out.quota(3),
     );
     let mut valve_sink_step = run

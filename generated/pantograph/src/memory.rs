@@ -12,43 +12,43 @@ use crate::rows::{CollectorRow, ContactRow, DemandRow, SummaryRow, TrainRow, Wir
 /// Rows read ahead from a file of `--input`, and rows for `--record`, which may stall for 1 s.
 pub static WIRE_FILE: Files<WireRow, 1024, 2066> = Files::new();
 
-/// 1 at once + 2 kHz for the 59.99 ms until the last reader is done, and 2 spare: 123. The rest is for replays.
+/// 1 at once + 2 kHz for the 59.92 ms until the last reader is done, and 2 spare: 123. The rest is for replays.
 pub static WIRE_RING: Ring<WireRow, 1024, 1> = Ring::new();
 
 /// Rows read ahead from a file of `--input`, and rows for `--record`, which may stall for 1 s.
 pub static COLLECTOR_FILE: Files<CollectorRow, 2825, 10_325> = Files::new();
 
-/// 1 at once + 10 kHz for the 45.99 ms until the last reader is done, and 2 spare: 463. The rest is for replays.
+/// 1 at once + 10 kHz for the 45.92 ms until the last reader is done, and 2 spare: 463. The rest is for replays.
 pub static COLLECTOR_RING: Ring<CollectorRow, 1024, 1> = Ring::new();
 
 /// Rows read ahead from a file of `--input`, and rows for `--record`, which may stall for 1 s.
 pub static TRAIN_FILE: Files<TrainRow, 1024, 1024> = Files::new();
 
-/// 1 at once + 10 Hz for the 59.99 ms until the last reader is done, and 2 spare: 4. The rest is for replays.
+/// 1 at once + 10 Hz for the 59.92 ms until the last reader is done, and 2 spare: 4. The rest is for replays.
 pub static TRAIN_RING: Ring<TrainRow, 1024, 1> = Ring::new();
 
 /// For each channel, the 273 samples under the taps and a block of new ones.
 pub static SMOOTH_STATE: Slab<f32, 3490> = Slab::new();
 
-/// 1 at once + 1 kHz for the 59.99 ms until the last reader is done, and 2 spare: 63. The rest is for replays.
+/// 1 at once + 1 kHz for the 59.92 ms until the last reader is done, and 2 spare: 63. The rest is for replays.
 pub static SMOOTH_RING: Ring<CollectorRow, 1024, 1> = Ring::new();
 
 /// The samples around the instant.
 pub static CONTACT_WINDOW1: Slab<Tuple<CollectorRow>, 28> = Slab::new();
 
-/// 1 at once + 2 kHz for the 59.99 ms until the last reader is done, and 2 spare: 123. The rest is for replays.
+/// 1 at once + 2 kHz for the 59.92 ms until the last reader is done, and 2 spare: 123. The rest is for replays.
 pub static CONTACT_RING: Ring<ContactRow, 682, 1> = Ring::new();
 
 /// The tuples of the latest 2 s, for `delay_by`.
 pub static DEMAND_PAST0: Slab<Past<f64>, 6004> = Slab::new();
 
-/// 1 at once + 2 kHz for the 493.4 ms until the last reader is done, and 2 spare: 990.
-pub static DEMAND_RING: Ring<DemandRow, 990, 2> = Ring::new();
+/// 1 at once + 2 kHz for the 492.9 ms until the last reader is done, and 2 spare: 989.
+pub static DEMAND_RING: Ring<DemandRow, 989, 2> = Ring::new();
 
 /// Earlier panes of a window of 250 ms every 250 ms: three blocks of half a window.
 pub static SUMMARY_STATE: Slab<SummarySummary, 0> = Slab::new();
 
-/// 1 at once + 4 Hz for the 493.4 ms until the last reader is done, and 2 spare: 5. The rest is for replays.
+/// 1 at once + 4 Hz for the 492.9 ms until the last reader is done, and 2 spare: 5. The rest is for replays.
 pub static SUMMARY_RING: Ring<SummaryRow, 341, 1> = Ring::new();
 
 /// Rows for the thread of the file, which may stall for 1 s.

@@ -31,8 +31,10 @@ use crate::{memory, params};
 /// The signals of `wire`.
 #[inline]
 pub fn wire_signal(t: f64, _number: u64) -> WireRow {
+    let time = Time::from_seconds(t) + Span::ZERO;
     WireRow {
-        height: sql::to_f32(
+        height: sql::cast_f32(
+            time,
             5.5 - 0.12 * sql::abs(sql::sin(sql::div(PI * t, 0.936)))
                 + 0.004 * sql::sin(2.0 * PI * 9.0 * t),
         ),
@@ -42,8 +44,10 @@ pub fn wire_signal(t: f64, _number: u64) -> WireRow {
 /// The signals of `collector`.
 #[inline]
 pub fn collector_signal(t: f64, number: u64) -> CollectorRow {
+    let time = Time::from_seconds(t) + Span::ZERO;
     CollectorRow {
-        force: sql::to_f32(
+        force: sql::cast_f32(
+            time,
             110.0 + 45.0 * sql::sin(sql::div(2.0 * PI * t, 0.936))
                 + 15.0 * sql::sin(2.0 * PI * 1800.0 * t)
                 + 8.0 * (random::uniform(8_706_614_642_433_756_625, number) - 0.5),
@@ -54,8 +58,9 @@ pub fn collector_signal(t: f64, number: u64) -> CollectorRow {
 /// The signals of `train`.
 #[inline]
 pub fn train_signal(t: f64, _number: u64) -> TrainRow {
+    let time = Time::from_seconds(t) + Span::ZERO;
     TrainRow {
-        speed: sql::to_f32(69.4 - 2.0 * sql::sin(sql::div(t, 5.0))),
+        speed: sql::cast_f32(time, 69.4 - 2.0 * sql::sin(sql::div(t, 5.0))),
     }
 }
 
@@ -109,13 +114,15 @@ impl Formula for DemandState {
             .recurrence_0
             .next(
                 sql::settled(
+                    time,
                     sql::greatest(
                         -0.5,
                         sql::least(
                             0.5,
                             recall
                                 + f64::from(
-                                    0.02_f32 * (sql::to_f32(params::get().wanted) - row.force),
+                                    0.02_f32
+                                        * (sql::cast_f32(time, params::get().wanted) - row.force),
                                 ) * dt,
                         ),
                     ),
@@ -132,7 +139,8 @@ impl Formula for DemandState {
                         5.0,
                         3.4 + 1.5 * (overhead - 5.42)
                             + f64::from(
-                                0.01_f32 * (sql::to_f32(params::get().wanted) - row.force),
+                                0.01_f32
+                                    * (sql::cast_f32(time, params::get().wanted) - row.force),
                             ) + trim,
                     ),
                 ),
@@ -147,7 +155,7 @@ impl Formula for DemandState {
             pressure: slew,
         }
     }
-    fn interrupt(&mut self) {
+    fn interrupt(&mut self, _time: Time) {
         self.delay_by_0.interrupt();
         self.dt_3.interrupt();
         self.recurrence_0.interrupt();
@@ -202,11 +210,12 @@ impl Summary for SummarySummary {
 
 impl Finish for SummarySummary {
     type Output = SummaryRow;
-    fn finish(&self, _time: Time) -> SummaryRow {
+    fn finish(&self, time: Time) -> SummaryRow {
         SummaryRow {
             height_m: sql::round(self.sum_0.mean(), Some::<i64>(3)),
             force_n: sql::round(self.sum_1.mean(), Some::<i64>(1)),
-            weakest_n: sql::to_f32(
+            weakest_n: sql::cast_f32(
+                time,
                 sql::round(f64::from(self.min_2.value()), Some::<i64>(1)),
             ),
             pressure_bar: sql::round(self.sum_3.mean(), Some::<i64>(2)),

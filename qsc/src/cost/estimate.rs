@@ -232,6 +232,21 @@ pub fn of_step(query: &Query, circuit: &Circuit, envelopes: &[Envelope], id: Ste
     Linear { fixed: halves * fixed, per_input: halves * per_input, per_output, slower: 0.0, backlog: 0.0 }
 }
 
+/// A measured `cost` with the columns that are there only for a recording. They are no part of a
+/// fingerprint, so the calibration may have had none of them.
+pub fn with_spare(cost: Linear, circuit: &Circuit, id: StepId) -> Linear {
+    let (step, signals) = (&circuit.steps[id], &circuit.trims[id].signals);
+    let moving = |row: &Row| {
+        row.spare.iter().map(|&column| row.schema.0[column].ty.layout().0 as f64 / 4.0).sum::<f64>()
+    };
+    let row = &circuit.rows[step.row];
+    let making = of_exprs(row.spare.iter().filter_map(|&column| signals.get(column)));
+    let reading =
+        (0..step.inputs.len()).map(|port| moving(circuit.input_row(step, port))).fold(0.0, f64::max);
+    let writing = if step.inputs.is_empty() { 2.0 * moving(row) + making } else { 0.0 };
+    Linear { per_input: cost.per_input + reading, per_output: cost.per_output + writing, ..cost }
+}
+
 /// `cost` with the copy to the queue of a history, which a calibration does not make.
 pub fn with_history(cost: Linear, source: Option<&Source>, row: &Row) -> Linear {
     match source.and_then(|source| source.retain.as_ref()) {

@@ -136,7 +136,10 @@ pub fn price(
                 let estimated = estimate::of_step(query, circuit, envelopes, id);
                 let (cost, basis) = match profile.and_then(|profile| profile.measurement(query, circuit, id))
                 {
-                    Some(measured) => (completed(measured, estimated, step), Basis::Profile),
+                    Some(measured) => (
+                        estimate::with_spare(completed(measured, estimated, step), circuit, id),
+                        Basis::Profile,
+                    ),
                     None => (estimated, Basis::Estimate),
                 };
                 let cost = estimate::with_history(cost, step.source(query), &circuit.rows[step.row]);
@@ -232,14 +235,30 @@ fn completed(measured: Measurement, estimated: Linear, step: &Step) -> Linear {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::{Options, analyse};
+    use crate::analysis::{Analysis, Options, analyse};
+
+    fn analysed(text: &str) -> Analysis {
+        let plan = crate::plan::parse(text, &crate::plan::Companions(Vec::new())).unwrap();
+        analyse(plan, None, Options::default()).unwrap()
+    }
+
+    #[test]
+    fn a_signal_that_only_a_recording_needs_is_added_to_a_measurement() {
+        let added = |keys: &str| {
+            let analysis = analysed(&format!(
+                "[source.s]\nkind = 'simulate'\nrate = '1 kHz'\nclass = 'event'\n{keys}
+                 columns = {{ a = {{ type = 'f64', signal = 't' }}, b = {{ type = 'f64', signal = 'sin(t)' }} }}
+                 [stream.a]\nfrom = 's'\nselect.c = 'a'\n[sink.out]\nfrom = 'a'\nkind = 'discard'"
+            ));
+            estimate::with_spare(Linear::default(), &analysis.circuit, 0).per_output
+        };
+        assert!(added("") > 20.0 && added("prune = true") == 0.0, "{}", added(""));
+    }
 
     /// What is added to a measurement must not put it above the estimate on any machine whatever.
     #[test]
     fn a_quick_machine_is_within_the_estimate_of_every_step() {
-        let text = include_str!("../../../xtask/bench/operators.toml");
-        let plan = crate::plan::parse(text, &crate::plan::Companions(Vec::new())).unwrap();
-        let analysis = analyse(plan, None, Options::default()).unwrap();
+        let analysis = analysed(include_str!("../../../xtask/bench/operators.toml"));
         let (query, circuit) = (&analysis.query, &analysis.circuit);
         assert!(circuit.steps.iter().filter(|step| estimate::has_rare_worst_case(&step.work)).count() >= 3);
         for (id, step) in circuit.steps.iter().enumerate() {

@@ -139,10 +139,7 @@ fn totals(analysis: &Analysis) -> String {
     rows.push(vec!["memory".into(), format!("{} of {} = {parts}", memory.total(), target.memory())]);
     rows.extend(super::disk::rows(analysis));
     if !analysis.options.replay_only {
-        rows.push(vec![
-            "pause".into(),
-            format!("{} of that of a hand-over, to this plan or from it", analysis.pause()),
-        ]);
+        rows.push(vec!["pause".into(), format!("{} as its share of a hand-over", analysis.pause())]);
         let wakeup = format!("a wake-up latency of {} from the {}", costs.wakeup, costs.wakeup_basis.name());
         rows.push(vec!["assumes".into(), format!("costs from the {}; {wakeup}", cost_basis(analysis))]);
         if analysis.plan.schedule.data_rate == DataRate::Average {

@@ -42,9 +42,11 @@ impl Delivered {
     /// How many of the next `tuples` have been delivered before.
     #[inline]
     pub fn repeated<T>(&self, tuples: &[Tuple<T>]) -> usize {
-        if !self.is_repeating() {
-            return 0;
-        }
+        if self.is_repeating() { self.count_repeated(tuples) } else { 0 }
+    }
+
+    #[cold]
+    fn count_repeated<T>(&self, tuples: &[Tuple<T>]) -> usize {
         let (latest, repeats) = (self.latest(), self.repeats.load(Relaxed));
         let earlier = tuples.partition_point(|tuple| tuple.time < latest);
         let ties = tuples[earlier..].iter().take(repeats as usize).take_while(|tuple| tuple.time == latest);

@@ -1,7 +1,7 @@
 //! A run in real time: a periodic SCHED_FIFO thread per task, and an ordinary thread per file.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::mpsc;
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 
 use super::handover::{self, Departure, Parts, Probation};
@@ -153,21 +153,22 @@ fn spawn_tasks(run: &mut Run) -> Result<(Vec<JoinHandle<Task>>, Vec<String>), Fa
     for mut task in std::mem::take(&mut run.tasks) {
         let plan = &shared.plan.tasks[task.index];
         let cpu = cpus.iter().rev().nth(plan.cpu).copied();
-        let (ready, readiness) = mpsc::sync_channel(1);
+        let readiness = Arc::new(OnceLock::new());
+        let ready = readiness.clone();
         threads.push(spawn(shared, plan.name, move || {
             let pinned = cpu.map_or(Ok(()), sys::pin).map_err(|error| format!("a CPU of its own ({error})"));
             let raised = sys::set_priority(plan.priority).map_err(|error| format!("SCHED_FIFO ({error})"));
             touch_stack();
-            let _ = ready.send(raised.and(pinned));
+            ready.get_or_init(|| raised.and(pinned));
             drop(ready);
             sys::sleep_while(&PHASE, STARTING, Time::NEVER);
             worker::work(shared, &mut task);
             task
         })?);
-        if let Ok(Err(refusal)) = readiness.recv()
-            && !refusals.contains(&refusal)
+        if let Err(refusal) = readiness.wait()
+            && !refusals.contains(refusal)
         {
-            refusals.push(refusal);
+            refusals.push(refusal.clone());
         }
     }
     Ok((threads, refusals))

@@ -46,8 +46,8 @@ fn read(descriptor: i32) -> Result<Snapshot, Failure> {
 }
 
 fn distinct(names: Vec<&str>) -> Vec<String> {
-    let mut seen = std::collections::BTreeSet::new();
-    names.into_iter().filter(|&name| seen.insert(name)).map(String::from).collect()
+    let first = names.iter().enumerate().filter(|&(index, name)| !names[..index].contains(name));
+    first.map(|(_, &name)| name.into()).collect()
 }
 
 fn remark(names: &[String], fate: &str) -> String {

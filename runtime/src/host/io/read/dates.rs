@@ -149,7 +149,7 @@ impl<'a> Parts<'a> {
             match (digits(text), letters(text)) {
                 (("", _), ("", _)) => return text.is_empty().then_some(()),
                 (("", _), (word, rest)) => {
-                    let word = word.to_lowercase();
+                    let word: String = word.chars().flat_map(char::to_lowercase).collect();
                     let begins =
                         |names: &str| word.len() >= 3 && names.split(' ').any(|name| name.starts_with(&word));
                     match MONTHS.into_iter().position(begins) {

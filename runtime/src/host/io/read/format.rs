@@ -39,9 +39,7 @@ pub fn has_date(format: &str) -> Result<bool, &'static str> {
         .collect::<Option<_>>()
         .ok_or("its fields are %Y, %y, %m, %b, %d, %j, %H, %M, %S, %f, %3f, %6f, %9f, %s, %x and %X")?;
     let among = |all: &[&str]| {
-        let mut own: Vec<&str> = names.iter().copied().filter(|name| all.contains(name)).collect();
-        own.sort_by_key(|name| all.iter().position(|other| other == name));
-        own.concat()
+        all.iter().flat_map(|own| names.iter().filter(move |name| *name == own)).copied().collect::<String>()
     };
     let (date, time) = (among(&["Y", "y", "m", "b", "d", "j", "x"]), among(&["H", "M", "S", "X", "s"]));
     let fractions = names.iter().filter(|name| name.ends_with('f')).count();

@@ -65,11 +65,11 @@ fn splits(
     split: fn(&[u8], u8) -> Vec<Cow<'_, str>>,
 ) -> Vec<(u8, Vec<Cow<'_, str>>)> {
     let separators = only.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
-    let mut splits: Vec<_> =
-        separators.iter().map(|&delimiter| (delimiter, split(line, delimiter))).collect();
-    splits.retain(|(_, cells)| !cells.is_empty());
-    splits.sort_by_key(|(_, cells)| cells.len() == 1);
-    splits
+    let splits = separators.iter().map(|&delimiter| (delimiter, split(line, delimiter)));
+    let (mut several, mut single): (Vec<_>, Vec<_>) =
+        splits.filter(|(_, cells)| !cells.is_empty()).partition(|(_, cells)| cells.len() > 1);
+    several.append(&mut single);
+    several
 }
 
 /// Looks through the lines before the first row.

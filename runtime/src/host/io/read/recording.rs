@@ -36,7 +36,7 @@ pub const MARKS: [(&str, Mark); 5] = [
 /// The version of the format, if `cell` heads the marks. It is found however a program has respelled
 /// it, since a recording that passed for an ordinary file would give its marks as rows of NULLs.
 pub fn format(cell: &str) -> Option<String> {
-    let bare = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+    let bare = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "").to_ascii_lowercase();
     let version = bare(cell).strip_prefix(&bare(HEADING))?.to_owned();
     version.parse::<u32>().is_ok().then_some(version)
 }
@@ -63,7 +63,14 @@ pub fn table(request: &Request, cells: &[Cow<str>], delimiter: u8) -> Option<Res
         return Some(Err(refusal("has been rearranged; put `time` first, and the column of its marks last")));
     }
     // As the header was written: on one line, and with an apostrophe before a formula.
-    let bare = |name: &str| name.replace(['\r', '\n'], " ").trim_start_matches('\'').trim().to_lowercase();
+    let bare = |name: &str| {
+        name.replace(['\r', '\n'], " ")
+            .trim_start_matches('\'')
+            .trim()
+            .chars()
+            .flat_map(char::to_lowercase)
+            .collect::<String>()
+    };
     let cell = |(column, Wanted { name, .. }): (usize, &Wanted)| {
         // Names can differ in their spaces or case alone, so the place that it was written in goes first.
         let mut places = [column + 1].into_iter().chain(1..names.len());
