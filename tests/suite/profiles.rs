@@ -72,7 +72,9 @@ fn a_profile_replaces_the_estimates_while_it_is_fresh() {
         (&report["costs"], &report["warnings"], &report["wakeup_latency_s"]),
         (&json!(["profile"]), &json!([]), &json!(60e-6))
     );
-    assert_near(&report["tasks"][0]["cost_s"], 2.0 * (1251.0 * 100e-9 + 3e-6 + 0.5e-6 + 4e-6), 1e-6);
+    // The three bytes that only a recording needs are estimated, and copied twice.
+    let spare = 1251.0 * 3.0 * 2.0 * 0.25e-9;
+    assert_near(&report["tasks"][0]["cost_s"], 2.0 * (1251.0 * 100e-9 + 3e-6 + 0.5e-6 + 4e-6) + spare, 1e-5);
 
     let edited = PLAN.replace("x + n", "x - n");
     let stale = folder.qsc("check", &edited, &["--json"]).exits(0).says(&["stale for `light`,"]).json();
