@@ -6,15 +6,17 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::handover::{Running, assert_same};
-use crate::harness::{Folder, check};
+use crate::harness::{Folder, QSC, check};
 
 const PLAN: &str = "
-    params = { listen = '', send = '' }
+    params = { listen = '', other = '', send = '' }
     [source]
     rig = { kind = 'simulate', rate = '1 kHz', class = 'event', retain = '1 min', columns.n = { type = 'i64', signal = 'round(1000 * t)' } }
     log = { kind = 'csv', path = 'log.csv', rate = '2 kHz', class = 'event', columns.a = 'i32' }
     net = { kind = 'udp', address = '{listen}', format = 'csv', rate = '1 kHz', class = 'event', columns.k = 'i32' }
+    gone_net = { kind = 'udp', address = '{other}', format = 'csv', rate = '1 kHz', class = 'event', columns.k = 'i32' }
     [stream]
+    counts = { from = 'net', select.sum = { start = 0, next = 'sum + k' } }
     checked = { from = 'rig', select.n = 'n' }
     keyed = { from = 'checked', select.k = 'n % 7' }
     groups = { from = 'keyed', by = 'k', max_groups = 7, window = '30 ms', aggregate.c = 'count(*)' }
@@ -22,11 +24,14 @@ const PLAN: &str = "
     few = { from = 'checked', where = 'n % 100 = 0' }
     [sink]
     groups = { from = 'groups', kind = 'csv', path = 'groups.csv' }
-    rows = { from = 'log', kind = 'csv', path = 'rows.csv' }
-    sums = { from = 'sums', kind = 'csv', path = 'sums.csv' }
+    rows = { from = 'log', kind = 'csv', path = 'rows.csv', overwrite = true }
+    logged = { from = 'log', kind = 'store', path = 'logged', max_size = '16 MiB' }
+    sums = { from = 'sums', kind = 'csv', path = 'sums.csv', overwrite = true }
     kept = { from = 'checked', kind = 'store', path = 'kept', max_size = '16 MiB' }
     sent = { from = 'few', kind = 'udp', address = '{send}', format = 'csv' }
     heard = { from = 'net', kind = 'csv', path = 'heard.csv' }
+    counts = { from = 'counts', kind = 'csv', path = 'counts.csv' }
+    gone_heard = { from = 'gone_net', kind = 'csv', path = 'gone_heard.csv' }
     gone = { from = 'rig', kind = 'csv', path = 'gone.csv' }
 ";
 const FAULTY: &str = "pub fn faulty(n: i64) -> i64 { assert!(!std::path::Path::new(\"crash\").exists()); n }";
@@ -42,6 +47,10 @@ fn assert_counts_up(numbers: &[u64], step: u64, what: &str) {
     assert!(wrong.is_none() && numbers.len() > 5, "{what}: {wrong:?} of {}", numbers.len());
 }
 
+fn fetched(folder: &Folder, path: &str) -> String {
+    folder.run(QSC, &["fetch", path, "--since", "start"]).exits(0).stdout
+}
+
 fn go_on(running: &mut Running, folder: &Folder) {
     let rows = |folder: &Folder| {
         fs::read_to_string(folder.path("groups.csv")).map_or(0, |text| text.lines().count())
@@ -51,22 +60,31 @@ fn go_on(running: &mut Running, folder: &Folder) {
 }
 
 /// Returns it with the sockets that it listens on and sends to.
-fn start<'a>(folder: &'a Folder, executable: &Path, flags: &[&str]) -> (Running<'a>, String, UdpSocket) {
+fn start<'a>(folder: &'a Folder, executable: &Path, flags: &[&str]) -> (Running<'a>, [String; 2], UdpSocket) {
     folder.write("log.csv", (0..400_000).fold("a,b\n".to_owned(), |text, n| text + &format!("{n},{n}\n")));
-    let [listen, receiver] = [0; 2].map(|_| UdpSocket::bind("127.0.0.1:0").unwrap());
-    let [address, send] = [&listen, &receiver].map(|socket| socket.local_addr().unwrap().to_string());
-    drop(listen);
-    let params = ["--param", &format!("listen={address}"), "--param", &format!("send={send}")];
+    let sockets = [0; 3].map(|_| UdpSocket::bind("127.0.0.1:0").unwrap());
+    let [listen, other, send] = sockets.each_ref().map(|socket| socket.local_addr().unwrap().to_string());
+    let receiver = sockets.into_iter().next_back().unwrap();
+    let params = [
+        &format!("--param=listen={listen}"),
+        &format!("--param=other={other}"),
+        &format!("--param=send={send}"),
+    ]
+    .map(String::clone);
+    let params = params.each_ref().map(String::as_str);
     let mut running = Running::start(folder, executable, &[&params, flags].concat());
     go_on(&mut running, folder);
-    (running, address, receiver)
+    (running, [listen, other], receiver)
 }
 
 fn a_crash_gives_the_run_back(folder: &Folder, first: &Path, faulty: &Path) {
-    let (mut running, address, receiver) = start(folder, first, &["--record", "recorded"]);
+    let (mut running, addresses, receiver) = start(folder, first, &["--record", "recorded"]);
+    let send = |k: usize| {
+        addresses.iter().for_each(|to| _ = receiver.send_to(k.to_string().as_bytes(), to).unwrap())
+    };
     for crashes in 1..=2 {
         assert!(running.offer(faulty).contains("has taken over"));
-        receiver.send_to(crashes.to_string().as_bytes(), &address).unwrap();
+        send(crashes);
         running.until(|folder| (numbers(&folder.read("heard.csv"), 1).len() == crashes).then_some(()));
         go_on(&mut running, folder);
         if crashes == 1 {
@@ -80,21 +98,19 @@ fn a_crash_gives_the_run_back(folder: &Folder, first: &Path, faulty: &Path) {
         let _ = fs::remove_file(folder.path("crash"));
         go_on(&mut running, folder);
     }
+    send(3);
+    go_on(&mut running, folder);
     running.signal("TERM");
-    // The operators have forgotten the two datagrams.
-    assert_eq!(running.child.wait().unwrap().code(), Some(3));
-    let (said, report) = (folder.read("said"), folder.json("report.json"));
-    assert!(said.contains("about 2 tuples went to a replacement that crashed"), "{said}");
-    assert_eq!(
-        (&report["refused_hand_overs"], numbers(&folder.read("heard.csv"), 1)),
-        (&2.into(), vec![1, 2])
-    );
+    let report = running.wait();
+    assert_eq!(report["refused_hand_overs"], 2);
+    // The sum has the datagrams that the replacement had read.
+    let heard = ["heard.csv", "gone_heard.csv", "counts.csv"].map(|file| numbers(&folder.read(file), 1));
+    assert_eq!(heard, [[1, 2, 3], [1, 2, 3], [1, 3, 6]]);
 
-    let fetched = |path| {
-        folder.run(env!("CARGO_BIN_EXE_qsc-under-test"), &["fetch", path, "--since", "start"]).exits(0).stdout
-    };
     let streams = ["gone.csv", "recorded/rig.csv"].map(|file| (folder.read(file), file));
-    for (text, what) in streams.into_iter().chain(["kept", "history/rig"].map(|path| (fetched(path), path))) {
+    for (text, what) in
+        streams.into_iter().chain(["kept", "history/rig"].map(|path| (fetched(folder, path), path)))
+    {
         assert_counts_up(&numbers(&text, 1), 1, what);
         assert_eq!(
             numbers(&text, 1).len() as u64,
@@ -112,9 +128,11 @@ fn a_crash_gives_the_run_back(folder: &Folder, first: &Path, faulty: &Path) {
     assert_counts_up(&numbers(&sent, 1), 100, "datagrams");
 
     let live = ["groups.csv", "sums.csv"].map(|file| folder.read(file));
-    let inputs = ["rig", "log", "net"].map(|source| format!("--input={source}=recorded/{source}.csv"));
-    let outputs = ["groups", "sums", "rows", "kept", "sent", "heard", "gone"]
-        .map(|sink| format!("--output={sink}=again-{sink}.csv"));
+    let inputs =
+        ["rig", "log", "net", "gone_net"].map(|source| format!("--input={source}=recorded/{source}.csv"));
+    let outputs =
+        ["groups", "sums", "rows", "logged", "kept", "sent", "heard", "counts", "gone_heard", "gone"]
+            .map(|sink| format!("--output={sink}=again-{sink}.csv"));
     let flags: Vec<&str> = ["--replay", "--overwrite-live"]
         .into_iter()
         .chain(inputs.iter().chain(&outputs).map(String::as_str))
@@ -123,17 +141,24 @@ fn a_crash_gives_the_run_back(folder: &Folder, first: &Path, faulty: &Path) {
     assert_same(&live, &["again-groups.csv", "again-sums.csv"].map(|file| folder.read(file)));
 }
 
-fn sources_are_changed_and_removed(folder: &Folder, first: &Path, changed: &Path) {
-    let (mut running, address, _receiver) = start(folder, first, &[]);
+fn sources_are_changed_and_removed(folder: &Folder, [first, changed, bare]: [&Path; 3]) {
+    let (mut running, ..) = start(folder, first, &[]);
     let said = running.offer(changed);
     assert!(said.contains("has taken over") && said.contains("`log`"), "{said}");
     go_on(&mut running, folder);
-    running.until(|_| UdpSocket::bind(&address).ok());
+    // Now it reads its other column, from the first row that its sink has not had.
+    assert_counts_up(&numbers(folder.read("rows.csv").rsplit_once('\n').unwrap().0, 1), 1, "rows");
+    // The file's rows come from the first again, and the store has those up to its removal.
+    assert!(running.offer(bare).contains("has taken over"));
+    assert!(running.offer(changed).contains("has taken over"));
+    go_on(&mut running, folder);
+    running.until(|folder| {
+        (folder.read("rows.csv").lines().count() > folder.read("gone.csv").lines().count()).then_some(())
+    });
     running.signal("TERM");
     running.wait();
-    // Now it reads its other column, from the first row that its sink has not had.
     assert_counts_up(&numbers(&folder.read("rows.csv"), 1), 1, "rows");
-    assert!(folder.read("rows.csv").lines().count() > folder.read("gone.csv").lines().count());
+    assert_counts_up(&numbers(&fetched(folder, "logged"), 1), 1, "logged");
     assert_counts_up(&numbers(&folder.read("gone.csv"), 1), 1, "gone");
 }
 
@@ -146,12 +171,14 @@ fn a_run_outlasts_its_replacements() {
     builds.write("faulty.rs", FAULTY);
     let faulty = "functions = 'faulty.rs'".to_owned()
         + &without(PLAN, "gone").replace("select.n = 'n'", "select.n = 'faulty(n)'");
-    let changed =
-        without(PLAN, "net").replace("columns.a = 'i32'", "columns.a = { type = 'i32', header = 'b' }");
-    let [first, faulty, changed] = [("first", PLAN), ("faulty", &faulty), ("changed", &changed)]
-        .map(|(name, plan)| builds.build(name, plan, &[]));
+    let changed = without(&without(PLAN, "net"), "counts")
+        .replace("columns.a = 'i32'", "columns.a = { type = 'i32', header = 'b' }");
+    let bare = without(&without(&changed, "log"), "sums");
+    let [first, faulty, changed, bare] =
+        [("first", PLAN), ("faulty", &faulty), ("changed", &changed), ("bare", &bare)]
+            .map(|(name, plan)| builds.build(name, plan, &[]));
     a_crash_gives_the_run_back(&Folder::new(), &first, &faulty);
-    sources_are_changed_and_removed(&Folder::new(), &first, &changed);
+    sources_are_changed_and_removed(&Folder::new(), [&first, &changed, &bare]);
 
     let recorded = Folder::new();
     let said = start(&recorded, &first, &["--record", "recorded"]).0.offer(&changed);

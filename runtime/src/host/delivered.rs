@@ -67,6 +67,12 @@ impl Delivered {
         last
     }
 
+    /// For a stream that begins again somewhere before `time`, up to which all has been delivered.
+    pub fn resume_after(&self, time: Time) {
+        self.time.store(time.next().0, Relaxed);
+        self.is_repeating.store(true, Relaxed);
+    }
+
     /// Once it is loaded, the stream is taken to begin again somewhere before.
     pub fn pass(&self, tape: &mut Tape) {
         let (mut time, mut ties) = (self.latest(), self.ties.load(Relaxed));

@@ -29,6 +29,8 @@ pub trait Pump: State + Send {
     }
     /// Saves its file's state and then its own, which are loaded apart.
     fn save(&mut self, tape: &mut Tape);
+    /// Saves or loads the messages that the next executable is to read first. `gives_back` adds all of a probation.
+    fn pass_unread(&mut self, _tape: &mut Tape, _gives_back: bool) {}
 }
 
 /// Begins a turn of a file's reader. It ends here if `output` can take no further row.

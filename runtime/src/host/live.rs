@@ -4,12 +4,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 
+use super::feed::Pump;
 use super::handover::{self, Departure, Parts, Probation};
 use super::monitor::Watch;
 use super::notify::Notifier;
+use super::outlet::Drain;
 use super::report::{Clock, Conditions, Stop, heed_requests};
 use super::shared::{Shared, TaskStats};
-use super::threads::{LEISURE, Ordinary, POLL, spawn};
+use super::threads::{Held, LEISURE, Ordinary, POLL, spawn};
 use super::turn::Task;
 use super::worker::{self, DRAINING, OVER, PHASE, RUNNING, STARTING};
 use super::{Failure, Run, machine, say, sys};
@@ -90,15 +92,7 @@ pub fn run(run: &mut Run) -> Result<Stop, Failure> {
         let _ = sys::set_priority(shared.plan.lowest_priority());
         sys::announce(&PHASE, OVER);
         let (paused, tasks) = (sys::now(), join(tasks));
-        let (feeds, outlets) = (
-            feeds.iter_mut().map(|feed| &mut ***feed as _),
-            outlets.iter_mut().map(|outlet| &mut ***outlet as _),
-        );
-        return Err(departure.leave(
-            run,
-            Parts { tasks, feeds: feeds.collect(), outlets: outlets.collect() },
-            paused,
-        ));
+        return Err(departure.leave(run, parts(tasks, &mut feeds, &mut outlets), paused));
     };
     drop((notifier, probation));
     sys::announce(&PHASE, OVER);
@@ -117,9 +111,14 @@ fn give_back(run: &Run, ordinary: &Ordinary, probation: Option<&mut Probation>, 
     while run.shared.tasks.iter().any(|task| task.due.load(Acquire) != i64::MAX) && sys::now() < deadline {
         thread::sleep(POLL / 10);
     }
-    let Some((_feeds, mut outlets)) = ordinary.hold() else { return "a file has stalled".into() };
-    let mut outlets: Vec<_> = outlets.iter_mut().map(|outlet| &mut ***outlet as _).collect();
-    probation.give_back(run, &mut outlets, signal)
+    let Some((mut feeds, mut outlets)) = ordinary.hold() else { return "a file has stalled".into() };
+    let Err(why) = probation.give_back(run, parts(Vec::new(), &mut feeds, &mut outlets), signal);
+    why
+}
+
+fn parts<'a>(tasks: Vec<Task>, feeds: &'a mut Held<dyn Pump>, outlets: &'a mut Held<dyn Drain>) -> Parts<'a> {
+    let feeds = feeds.iter_mut().map(|feed| &mut ***feed as _).collect();
+    Parts { tasks, feeds, outlets: outlets.iter_mut().map(|outlet| &mut ***outlet as _).collect() }
 }
 
 fn join(tasks: Vec<JoinHandle<Task>>) -> Vec<Task> {

@@ -68,7 +68,7 @@ pub fn die(signal: libc::c_int) {
 }
 
 extern "C" fn on_fatal_signal(signal: libc::c_int, info: &libc::siginfo_t, _: *mut libc::c_void) {
-    if FAULTS.contains(&signal) && EXPECTS_CRASH.load(Ordering::Relaxed) {
+    if FAULTS.contains(&signal) && expects_crash() {
         CRASH.store(signal, Ordering::Relaxed);
         // SAFETY: these calls take no pointer, and a signal whose code is not positive has a sender.
         let (is_sent, is_main) = unsafe {
@@ -89,6 +89,10 @@ pub fn expect_crash(expects: bool) {
         catch(FAULTS.into_iter());
     }
     EXPECTS_CRASH.store(expects, Ordering::Relaxed);
+}
+
+pub fn expects_crash() -> bool {
+    EXPECTS_CRASH.load(Ordering::Relaxed)
 }
 
 /// The signal of a crash that has been left to the main thread.
@@ -119,7 +123,7 @@ pub fn before_any_exit(act: fn()) {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         // Otherwise the abort that follows sees to it.
-        if !EXPECTS_CRASH.load(Ordering::Relaxed) {
+        if !expects_crash() {
             leave();
         }
         report(panic);

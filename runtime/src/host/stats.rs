@@ -169,8 +169,6 @@ pub struct SourceStats {
     pub history: SinkStats,
     /// Those of a history that it plays.
     pub holes: Counter,
-    /// Tuples from its socket that only a replacement has read, which then crashed.
-    pub forgotten: Counter,
 }
 
 #[derive(Default)]

@@ -25,7 +25,7 @@ const STALL: Span = Span(200_000_000);
 static TASKS_ARE_OVER: AtomicBool = AtomicBool::new(false);
 static IS_HELD: AtomicBool = AtomicBool::new(false);
 
-type Held<T> = Vec<MutexGuard<'static, Box<T>>>;
+pub type Held<T> = Vec<MutexGuard<'static, Box<T>>>;
 
 /// Only the main thread takes the signals that ask for something.
 pub fn spawn<T: Send + 'static>(

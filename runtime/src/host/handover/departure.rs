@@ -8,7 +8,9 @@ use std::os::unix::process::CommandExt;
 use super::backfill::Backfiller;
 use super::offer::{RECORDING, command};
 use super::past::pass_omissions;
-use super::{Fates, Outline, Past, Predecessor, Replacement, Snapshot, pass_counters, save_outlets};
+use super::{
+    Fates, Outline, Past, Predecessor, Replacement, Snapshot, pass_counters, pass_unread, save_outlets,
+};
 use crate::host::feed::Pump;
 use crate::host::outlet::{Drain, Flush};
 use crate::host::report::{breaches, omissions};
@@ -81,6 +83,7 @@ impl Departure {
         // The writer of a ring passes before its readers.
         for (feed, item) in parts.feeds.iter_mut().zip(&run.readers) {
             self.snapshot.pass((item, ""), Time::DAWN, &mut |tape| feed.save(tape));
+            pass_unread(*feed, item, false, &mut self.snapshot);
         }
         let begun = (self.snapshot, Fates::default());
         (self.snapshot, _) = parts.tasks.iter_mut().fold(begun, |passed, task| task.visit(passed));

@@ -26,6 +26,7 @@ pub use probation::Probation;
 pub use snapshot::Snapshot;
 pub use steps::{Fates, pruned};
 
+use super::feed::Pump;
 use super::io::Target;
 use super::net::SocketStats;
 use super::outage::outage_record;
@@ -116,7 +117,6 @@ fn pass_refusals(shared: &Shared, snapshot: &mut Snapshot) {
 /// Passes the counters that go on through a hand-over.
 fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
     pass_refusals(shared, snapshot);
-    probation::pass_forgotten(shared, snapshot);
     for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
         snapshot
             .pass((&format!("source {}", plan.name), plan.name), Time::DAWN, &mut |tape| stats.pass(tape));
@@ -132,6 +132,12 @@ fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
 /// The name of the record of the outlet that two executables know as `item`.
 pub fn writer_record(item: &str) -> String {
     format!("writer {item}")
+}
+
+/// See [`Pump::pass_unread`].
+pub fn pass_unread(feed: &mut dyn Pump, item: &str, gives_back: bool, snapshot: &mut Snapshot) {
+    snapshot
+        .pass((&format!("unread {item}"), item), Time::DAWN, &mut |tape| feed.pass_unread(tape, gives_back));
 }
 
 fn save_outlets(outlets: &mut [&mut dyn Drain], targets: &[Target], snapshot: &mut Snapshot) {

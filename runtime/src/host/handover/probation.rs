@@ -9,15 +9,15 @@ use std::fs::File;
 use std::io::{Seek, SeekFrom};
 use std::os::fd::AsRawFd;
 
-use super::departure::{Departure, outline};
-use super::{Outline, Replacement, Snapshot, pass_refusals, pass_sink, save_outlets};
-use crate::host::outlet::Drain;
+use super::departure::{Departure, Parts, outline};
+use super::{Outline, Replacement, Snapshot, pass_refusals, pass_sink, pass_unread, save_outlets};
 use crate::host::report::millis;
 use crate::host::shared::Shared;
 use crate::host::{Run, sys};
 use crate::{Span, State, Time};
 
 const LENGTH: Span = Span(10_000_000_000);
+const SOURCE_SOCKET: &str = "socket source ";
 /// The item of the snapshot that has all the records which a later one lacks.
 pub const EARLIER: &str = "earlier snapshot";
 
@@ -28,7 +28,7 @@ pub struct Probation {
     began: Time,
     /// Each input file by its item, with its position at the hand-over.
     inputs: Vec<(String, File, u64)>,
-    /// The files that only the predecessor writes.
+    /// The files that only the predecessor writes, and the sockets that only it listens on.
     others: Vec<(String, File)>,
 }
 
@@ -48,15 +48,8 @@ pub(super) fn pass_delivered(shared: &Shared, snapshot: &mut Snapshot) {
     }
 }
 
-pub(super) fn pass_forgotten(shared: &Shared, snapshot: &mut Snapshot) {
-    for (plan, stats) in shared.plan.sources.iter().zip(&shared.sources) {
-        let name = format!("forgotten {}", plan.name);
-        snapshot.pass((&name, plan.name), Time::DAWN, &mut |tape| stats.forgotten.pass(tape));
-    }
-}
-
 impl Probation {
-    /// For before anything is read. `None` if an input cannot be read again, and has no messages to resume at.
+    /// For before anything is read. `None` if an input is a pipe, which cannot be read again.
     pub(super) fn prepare(predecessor: i32, snapshot: i32, outline: &Outline) -> Option<Self> {
         let (mut inputs, mut others) = (Vec::new(), Vec::new());
         for (item, number) in &outline.descriptors {
@@ -65,7 +58,9 @@ impl Probation {
             if item.starts_with("reader ") || item.starts_with("pipe ") {
                 let position = file.stream_position().ok().filter(|_| kind.is_file() || kind.is_dir())?;
                 inputs.push((item.clone(), file, position));
-            } else if (kind.is_file() || kind.is_dir()) && item != super::backfill::ROLE {
+            } else if item.starts_with(SOURCE_SOCKET)
+                || (kind.is_file() || kind.is_dir()) && item != super::backfill::ROLE
+            {
                 others.push((item.clone(), file));
             }
         }
@@ -77,27 +72,33 @@ impl Probation {
     pub fn begin(mut self, run: &Run) -> Self {
         let own = || run.descriptors.iter().map(|own| &own.0).chain(run.targets.iter().map(|own| &own.item));
         self.others.retain(|(item, _)| own().all(|own| own != item));
+        // Two connections with one client ID would have the broker drop each in turn.
+        let is_replaced = |item: &str| {
+            let mut brokered = run
+                .shared
+                .plan
+                .sources
+                .iter()
+                .filter(|own| own.socket.is_some_and(|inlet| inlet.endpoint.broker.is_some()));
+            brokered.any(|own| item.starts_with(&format!("{SOURCE_SOCKET}{:?} ", own.name)))
+        };
+        self.others.retain(|(item, _)| !is_replaced(item));
         self.began = sys::now();
         sys::expect_crash(true);
         self
     }
 
     pub fn is_over(&self) -> bool {
-        sys::now() - self.began > LENGTH
+        sys::now() - self.began > LENGTH || !sys::expects_crash()
     }
 
     /// The tasks have stopped. It returns only if the predecessor cannot be run, with the reason.
-    pub fn give_back(&mut self, run: &Run, outlets: &mut [&mut dyn Drain], signal: i32) -> String {
-        let Err(why) = self.depart(run, outlets, signal);
-        why
-    }
-
-    fn depart(
-        &mut self,
-        run: &Run,
-        outlets: &mut [&mut dyn Drain],
-        signal: i32,
-    ) -> Result<Infallible, String> {
+    pub fn give_back(&mut self, run: &Run, parts: Parts, signal: i32) -> Result<Infallible, String> {
+        let Parts { feeds, outlets: mut owned, .. } = parts;
+        let outlets = &mut owned[..];
+        if !sys::expects_crash() {
+            return Err("too many messages have come since".into());
+        }
         sys::hold_requests(true);
         let (shared, after) = (run.shared, millis(sys::now() - self.began));
         let image = self.predecessor.try_clone().map_err(|error| error.to_string())?;
@@ -113,13 +114,11 @@ impl Probation {
         }
         outline.descriptors.extend(self.others.iter().map(|(item, file)| (item.clone(), file.as_raw_fd())));
         outline.descriptors.push((EARLIER.into(), self.snapshot.as_raw_fd()));
-        let listening = shared.sources.iter().filter(|stats| stats.socket.is_open());
-        listening.for_each(|stats| stats.forgotten.add(stats.accepted.recent(), 0));
 
         let snapshot = &mut departure.snapshot;
         snapshot.pass(Outline::RECORD, Time::DAWN, &mut |tape| outline.pass(tape));
         pass_refusals(shared, snapshot);
-        pass_forgotten(shared, snapshot);
+        feeds.into_iter().zip(&run.readers).for_each(|(feed, item)| pass_unread(feed, item, true, snapshot));
         pass_delivered(shared, snapshot);
         (0..shared.sinks.len()).for_each(|index| pass_sink(shared, index, snapshot));
         save_outlets(outlets, &run.targets, snapshot);

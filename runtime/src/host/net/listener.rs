@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::clock::{Clock, Reading};
 use super::formats::Unpack;
+use super::unread::Unread;
 use super::{LONGEST, SocketStats, sys};
 use crate::host::density::Density;
 use crate::host::feed::Pump;
@@ -40,6 +41,7 @@ pub struct Listener<T: 'static, F> {
     unwrap: Unwrap,
     format: F,
     buffer: Vec<u8>,
+    unread: Unread,
     /// Where the source began. `Time::DAWN` until the run has.
     start: Time,
     /// All that arrived before this has been read.
@@ -75,6 +77,7 @@ impl<T: Decode, F: Unpack> Listener<T, F> {
             unwrap,
             format,
             buffer: vec![0; LONGEST + 1],
+            unread: Unread::default(),
             start: Time::DAWN,
             seen: Time::DAWN,
             rows: VecDeque::new(),
@@ -161,6 +164,21 @@ impl<T: Decode, F: Unpack> Listener<T, F> {
         flaw.map_or(Ok(()), |why| Err(format!("message {}: {why}", stats.socket.messages.count())))
     }
 
+    /// Puts the next message into the buffer. Returns its length and its arrival.
+    fn receive(&mut self) -> Result<Option<(usize, Time, Reading)>, String> {
+        if let Some((length, arrival)) = self.unread.take(&mut self.buffer) {
+            return Ok(Some((length, arrival, self.clock.read()?)));
+        }
+        let received = sys::receive(&self.socket, &mut self.buffer);
+        let received = received.map_err(|error| format!("cannot be read: {error}"))?;
+        let clock = self.clock.read()?;
+        Ok(received.map(|(length, stamp)| {
+            let arrival = stamp.map_or(clock.now, |stamp| clock.of(stamp));
+            self.unread.copy(&self.buffer[..length], arrival);
+            (length, arrival, clock)
+        }))
+    }
+
     /// Returns whether the socket is empty.
     fn work(&mut self, messages: usize) -> Result<bool, String> {
         for _ in 0..messages {
@@ -168,14 +186,10 @@ impl<T: Decode, F: Unpack> Listener<T, F> {
                 return Ok(false);
             }
             let before = self.clock.now();
-            let received = sys::receive(&self.socket, &mut self.buffer);
-            let received = received.map_err(|error| format!("cannot be read: {error}"))?;
-            let clock = self.clock.read()?;
-            let Some((length, stamp)) = received else {
+            let Some((length, arrival, clock)) = self.receive()? else {
                 self.see(before);
                 return Ok(true);
             };
-            let arrival = stamp.map_or(clock.now, |stamp| clock.of(stamp));
             self.see(arrival);
             if self.reorder.progress() < self.shared.stop(self.plan.epoch) {
                 self.decode(length, arrival, clock)?;
@@ -208,6 +222,10 @@ impl<T: Decode, F: Unpack> State for Listener<T, F> {
 impl<T: Decode, F: Unpack> Pump for Listener<T, F> {
     fn save(&mut self, tape: &mut Tape) {
         self.pass(tape);
+    }
+
+    fn pass_unread(&mut self, tape: &mut Tape, gives_back: bool) {
+        self.unread.pass(tape, gives_back);
     }
 
     fn pump(&mut self, messages: usize, patience: Span) -> Outcome {

@@ -19,6 +19,7 @@ mod stats;
 mod sys;
 #[cfg(test)]
 mod tests;
+mod unread;
 mod wiring;
 
 pub(super) use clock::Follower;

@@ -13,6 +13,7 @@ use super::stats::Link;
 use super::{Endpoint, Inlet, address, sys};
 use crate::Time;
 use crate::host::feed::Pump;
+use crate::host::handover;
 use crate::host::io::{Format, InputFile, display};
 use crate::host::options::Mode;
 use crate::host::source::Supply;
@@ -107,6 +108,9 @@ impl Run {
             (self.shared, &self.shared.plan.sources[index], files.feed.split());
         if let Some(arrival) = self.arrival.as_mut().filter(|arrival| goes_on && arrival.knows(plan.key)) {
             arrival.snapshot.pass((&item, plan.name), Time::DAWN, &mut |tape| listener.pass(tape));
+        }
+        if let Some(arrival) = &mut self.arrival {
+            handover::pass_unread(&mut *listener, &item, false, &mut arrival.snapshot);
         }
         self.feeds.push(listener);
         self.readers.push(item);

@@ -83,12 +83,6 @@ pub fn losses(shared: &Shared, stop: Stop) -> Vec<String> {
                 scan.board.device
             ));
         }
-        if let count @ 1.. = stats.forgotten.count() {
-            let tuples = Count(count, "tuple");
-            losses.push(format!(
-                "{file}: about {tuples} went to a replacement that crashed, so later results of `{name}` lack them"
-            ));
-        }
         if let count @ 1.. = stats.recording.lost.count() {
             let rows = Count(count, "row");
             losses.push(format!(

@@ -214,8 +214,11 @@ impl Report {
         if let count @ 1.. = shared.hand_overs().count() {
             let _ = writeln!(text, "  handed over {count} ×");
         }
-        for note in plan.sources.iter().zip(&shared.sources).filter_map(|(plan, stats)| off_rate(plan, stats))
-        {
+        // The counts of a source that a hand-over has changed may be of two rates.
+        let is_steady =
+            |name| shared.hand_overs().all(|hand_over| hand_over.fresh.iter().all(|own| own != name));
+        let steady = plan.sources.iter().zip(&shared.sources).filter(|(plan, _)| is_steady(plan.name));
+        for note in steady.filter_map(|(plan, stats)| off_rate(plan, stats)) {
             let _ = writeln!(text, "  warning: {note}");
         }
         for (plan, stats) in

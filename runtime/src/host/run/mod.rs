@@ -155,6 +155,7 @@ impl Run {
                 self.refuse_change(index, "in its recording; give the source another name")?;
             }
         }
+        self.skip_what_is_kept();
         self.find_origins();
         self.arrival = self.arrival.take().map(|arrival| arrival.restore(&mut self)).transpose()?;
         let stop = match self.options.mode {

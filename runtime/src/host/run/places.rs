@@ -129,6 +129,21 @@ impl Run {
         written.find(|(other, _)| other == item).map(|&(_, time)| time)
     }
 
+    /// A store or a series that a hand-over adds again still has its rows, which a new source may give again.
+    pub(super) fn skip_what_is_kept(&self) {
+        let Some(arrival) = &self.arrival else { return };
+        for (index, stats) in self.shared.sinks.iter().enumerate() {
+            let Some(item) = self.target(index).map(|target| target.item) else { continue };
+            let mut outlets = self.targets.iter().zip(&self.outlets);
+            if outlets.any(|(target, outlet)| target.item == item && outlet.is_series())
+                && arrival.snapshot.content(&writer_record(&item)).is_none()
+                && let Some(&(_, last)) = self.places.written.iter().find(|(other, _)| *other == item)
+            {
+                stats.delivered.resume_after(last);
+            }
+        }
+    }
+
     /// The last row of each file and store that this run has written, also before it was handed over.
     pub(in crate::host) fn last_rows(&self) -> Vec<(String, Time)> {
         let sinks = self.shared.sinks.iter().enumerate().filter(|(_, stats)| stats.queued.count() > 0);
