@@ -16,7 +16,7 @@ const PLAN: &str = "
     net = { kind = 'udp', address = '{listen}', format = 'csv', rate = '1 kHz', class = 'event', columns.k = 'i32' }
     gone_net = { kind = 'udp', address = '{other}', format = 'csv', rate = '1 kHz', class = 'event', columns.k = 'i32' }
     [stream]
-    counts = { from = 'net', select.sum = { start = 0, next = 'sum + k' } }
+    counts = { from = 'net', select.sum = { type = 'i64', initial = 0, next = 'sum + k' } }
     checked = { from = 'rig', select.n = 'n' }
     keyed = { from = 'checked', select.k = 'n % 7' }
     groups = { from = 'keyed', by = 'k', max_groups = 7, window = '30 ms', aggregate.c = 'count(*)' }
