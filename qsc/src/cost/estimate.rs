@@ -9,7 +9,7 @@ use crate::query::{Aggregate, Alarm, Node, Op, Query, Spectrum};
 use crate::size;
 use crate::units::Span;
 
-/// To sleep and wake. A virtual machine has taken from 15 to 73 µs, as its host was busy or not.
+/// To sleep and wake. A virtual machine has taken from 10 to 73 µs, as its host was busy or not.
 pub const TURN: Span = Span::micros(100);
 pub const WAKEUP: Span = Span::micros(200);
 /// A step's code and state have left the caches by the time its task wakes again.
