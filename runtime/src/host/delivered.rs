@@ -39,9 +39,17 @@ impl Delivered {
         Time(self.time.load(Relaxed))
     }
 
+    /// Those of the next `tuples` that are new, which then count as delivered.
+    #[inline]
+    pub fn admit<'a, T>(&self, tuples: &'a [Tuple<T>]) -> &'a [Tuple<T>] {
+        let new = &tuples[self.repeated(tuples)..];
+        self.note(new);
+        new
+    }
+
     /// How many of the next `tuples` have been delivered before.
     #[inline]
-    pub fn repeated<T>(&self, tuples: &[Tuple<T>]) -> usize {
+    fn repeated<T>(&self, tuples: &[Tuple<T>]) -> usize {
         if self.is_repeating() { self.count_repeated(tuples) } else { 0 }
     }
 
@@ -106,9 +114,7 @@ mod tests {
             after.pass(&mut Tape::new(Direction::Load, &mut bytes, Time::DAWN));
             let mut rest = Vec::new();
             for chunk in stream.chunks(rng.usize(1..9)) {
-                let new = &chunk[after.repeated(chunk)..];
-                after.note(new);
-                rest.extend(new.iter().map(|tuple| tuple.row[0] as usize));
+                rest.extend(after.admit(chunk).iter().map(|tuple| tuple.row[0] as usize));
             }
             assert!(rest.into_iter().eq(cut..30), "{seed}");
         }

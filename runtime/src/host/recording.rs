@@ -49,8 +49,7 @@ impl<T: Row> Recorder<T> {
     }
 
     pub fn record(&mut self, mut tuples: &[Tuple<T>]) {
-        tuples = &tuples[self.stats.delivered.repeated(tuples)..];
-        self.stats.delivered.note(tuples);
+        tuples = self.stats.delivered.admit(tuples);
         while let [first, ..] = tuples {
             let slots = if self.lost_since.is_none() { self.queue.vacant() } else { &mut [] };
             let count = slots.len().min(tuples.len());

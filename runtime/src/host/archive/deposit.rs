@@ -82,8 +82,7 @@ impl<T: Row> Deposit<T> {
 
     pub fn take(&mut self, tuples: &[Tuple<T>]) {
         let mut tuples = &tuples[tuples.iter().take_while(|tuple| Some(tuple.time) < self.floor).count()..];
-        tuples = &tuples[self.stats.delivered.repeated(tuples)..];
-        self.stats.delivered.note(tuples);
+        tuples = self.stats.delivered.admit(tuples);
         while let (Some(first), Some(last)) = (tuples.first(), tuples.last()) {
             let slots = if self.loss.is_none() { self.queue.vacant() } else { &mut [] };
             let count = slots.len().min(tuples.len());
