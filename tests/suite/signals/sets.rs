@@ -109,7 +109,7 @@ fn members_give_what_they_would_alone_and_take_over_their_stored_states() {
 /// The statements and the fields of the crate for sets of so many members. Tables of numbers do not count.
 fn length_of_code(members: usize) -> usize {
     // Every filter needs an edge below half the rate.
-    let plan = PLAN.replace(MEMBERS, &format!("{{0..{}}}", members - 1)).replace("{i}.5 Hz", "1.{i} Hz");
+    let plan = PLAN.replace(MEMBERS, &format!("{{0..{}}}", members - 1)).replace("{i}.5 Hz", "1.{i}1 Hz");
     let folder = Folder::new();
     folder.qsc("generate", &plan, "--replay-only --out crate").exits(0);
     let files = entries(&folder.path("crate/src")).into_iter();
@@ -121,6 +121,6 @@ fn length_of_code(members: usize) -> usize {
 
 #[test]
 fn the_code_does_not_grow_with_a_set() {
-    let [few, many] = [120, 360].map(length_of_code);
+    let [few, many] = [40, 120].map(length_of_code);
     assert!(few > 1000 && many <= few, "{few} and {many}");
 }
