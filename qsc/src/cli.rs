@@ -4,6 +4,7 @@ mod adapt;
 mod fetch;
 mod init;
 mod pages;
+mod probe;
 mod supervise;
 
 use std::ffi::OsString;
@@ -87,7 +88,7 @@ enum Verb {
     /// Print the rows of a store or of a source's history: a window of time, or all since a cursor
     Fetch(fetch::Request),
     /// Print the description of a Comedi board, for a plan's `board`
-    Probe { device: PathBuf },
+    Probe(probe::Request),
     /// Measure the plan's costs on this machine, and write PLAN.profile.toml
     Profile {
         plan: PathBuf,
@@ -319,7 +320,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Report(request) => pages::report(request)?,
         Verb::Monitor(request) => pages::monitor(request)?,
         Verb::Fetch(request) => return fetch::run(&request),
-        Verb::Probe { device } => print(&qsc_comedi::probe::device(&device)?)?,
+        Verb::Probe(request) => probe::run(&request)?,
         Verb::Profile { plan, margin, from } => write_profile(&plan, margin, from.as_deref())?,
         Verb::Adapt(request) => adapt::run(&request)?,
         Verb::Supervise(request) => return supervise::run(&request),

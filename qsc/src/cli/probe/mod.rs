@@ -1,0 +1,25 @@
+//! `qsc probe`: what a device, a server or a file offers. Each kind that can tell has a module here.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Stop, print};
+use crate::edge::Failure;
+
+#[derive(Args)]
+pub struct Request {
+    /// A Comedi device
+    target: PathBuf,
+}
+
+/// Gives the text to print, or `None` if the target is not of its kind.
+type Probe = fn(&Request) -> Option<Result<String, Failure>>;
+
+/// They are asked in this order. What none of them knows is taken for a Comedi device.
+const PROBES: &[Probe] = &[];
+
+pub fn run(request: &Request) -> Result<(), Stop> {
+    let answer = PROBES.iter().find_map(|probe| probe(request));
+    print(&answer.unwrap_or_else(|| qsc_comedi::probe::device(&request.target))?)
+}
