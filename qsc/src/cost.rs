@@ -7,13 +7,19 @@ use crate::ir::{
     COLD_START, Circuit, Estimate, Linear, Node, Plan, Query, Row, Site, Source, State, StepId,
     USER_FUNCTION, Unmeasured, exprs_cost, moving_cost, sampling_cost,
 };
-use crate::plan::PeriodCost;
+use crate::plan::{PeriodCost, Wait};
 use crate::profile::{Calibration, Measurement};
 use crate::units::Span;
 
 /// To sleep and wake. A virtual machine has taken from 10 to 73 µs, as its host was busy or not.
-pub const TURN: Span = Span::micros(100);
-pub const WAKEUP: Span = Span::micros(200);
+const TURN: Span = Span::micros(100);
+const WAKEUP: Span = Span::micros(200);
+/// To notice a release by reading the clock, and to note the turn for the monitors.
+const SPIN_TURN: Span = Span::micros(1);
+/// A tick of the scheduler, or another interrupt that an isolated CPU still takes.
+const SPIN_WAKEUP: Span = Span::micros(20);
+/// In place of `COLD_START` on a CPU that runs nothing else, where a step stays in the second cache.
+const WARM_START: f64 = 500.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Basis {
@@ -51,7 +57,7 @@ pub struct StepCost {
 
 pub struct Costs {
     pub steps: Vec<StepCost>,
-    /// Going to sleep and being woken, once in each period.
+    /// Waiting for a release and taking it up, once in each period.
     pub turn: Span,
     /// J: how much later than its release a task can start on an idle CPU.
     pub wakeup: Span,
@@ -112,20 +118,25 @@ pub fn assign<'a>(
     sites: impl Iterator<Item = (Site<'a>, &'a State)>,
     profile: Option<&Calibration>,
 ) -> Costs {
+    let wait = plan.target.wait;
+    let (start, turn, wakeup) = match wait {
+        Wait::Sleep => (COLD_START, TURN, WAKEUP),
+        Wait::Spin => (WARM_START, SPIN_TURN, SPIN_WAKEUP),
+    };
     let step_cost = |(site @ Site { query, circuit, id, .. }, state): (Site, &State)| {
         let (step, node) = (site.step(), site.node());
         let model = match (&node.cost.per_period, node.cost.per_tuple, &plan.schedule.microperiods) {
             (None, None, _) | (Some(_), _, None) => {
                 let estimated = step.work.cost(&site, state);
-                let (cost, basis) = match profile.and_then(|profile| profile.measurement(query, circuit, id))
-                {
-                    Some(measured) => {
-                        (with_spare(completed(measured, &estimated), circuit, id), Basis::Profile)
-                    }
-                    None => (linear(&estimated), Basis::Estimate),
-                };
-                let cost = with_history(cost, step.source(query), &circuit.rows[step.row]);
-                return StepCost { model: CostModel::Linear(with_connector(cost, &site)), basis };
+                let (cost, basis) =
+                    match profile.and_then(|profile| profile.measurement(query, circuit, id, wait)) {
+                        Some(measured) => {
+                            (with_spare(completed(measured, &estimated, start), circuit, id), Basis::Profile)
+                        }
+                        None => (linear(&estimated, start), Basis::Estimate),
+                    };
+                let cost = with_history(cost, step.source(query), &circuit.rows[step.row], start);
+                return StepCost { model: CostModel::Linear(with_connector(cost, &site, start)), basis };
             }
             _ if !circuit.opens_node(id) => CostModel::Covered,
             (Some(cost), _, Some(runs)) => {
@@ -138,12 +149,13 @@ pub fn assign<'a>(
         };
         StepCost { model, basis: Basis::Plan }
     };
-    let (wakeup, wakeup_basis) = match (plan.target.wakeup_latency, profile) {
+    let measured = profile.and_then(|profile| profile.waiting(wait));
+    let (wakeup, wakeup_basis) = match (plan.target.wakeup_latency, measured) {
         (Some(declared), _) => (declared, Basis::Plan),
-        (None, Some(profile)) => (profile.wakeup_latency, Basis::Profile),
-        (None, None) => (WAKEUP, Basis::Estimate),
+        (None, Some(measured)) => (measured.wakeup_latency, Basis::Profile),
+        (None, None) => (wakeup, Basis::Estimate),
     };
-    let turn = profile.map_or(TURN, |profile| profile.turn);
+    let turn = measured.map_or(turn, |measured| measured.turn);
     let processor = profile.map(|profile| profile.processor.clone());
     Costs { steps: sites.map(step_cost).collect(), turn, wakeup, wakeup_basis, processor }
 }
@@ -164,14 +176,16 @@ pub fn unmeasured_call(query: &Query, circuit: &Circuit, costs: &Costs) -> Optio
     Some(Diagnostic::warning(&node.at, message).fix("measure them with `qsc profile`, or declare a `cost`"))
 }
 
-fn linear(&Estimate { fixed, per_input, per_output, unmeasured }: &Estimate) -> Linear {
+/// `start` is what it takes to bring a step's code and state back into the caches.
+fn linear(&Estimate { fixed, per_input, per_output, unmeasured }: &Estimate, start: f64) -> Linear {
     let halves = if let Unmeasured::WorstCase = unmeasured { 2.0 } else { 1.0 };
-    Linear { fixed: halves * (COLD_START + fixed), per_input: halves * per_input, per_output, ..Linear::ZERO }
+    Linear { fixed: halves * (start + fixed), per_input: halves * per_input, per_output, ..Linear::ZERO }
 }
 
 /// A measurement, with the estimate for what a calibration cannot force, and for a step that no tuple reached.
-fn completed(Measurement { fixed, per_tuple, slower, backlog }: Measurement, estimate: &Estimate) -> Linear {
-    let Some(each) = per_tuple else { return Linear { fixed, slower, backlog, ..linear(estimate) } };
+fn completed(measured: Measurement, estimate: &Estimate, start: f64) -> Linear {
+    let Measurement { fixed, per_tuple, slower, backlog } = measured;
+    let Some(each) = per_tuple else { return Linear { fixed, slower, backlog, ..linear(estimate, start) } };
     let (per_tuple, per_turn) = match estimate.unmeasured {
         Unmeasured::Nothing => (0.0, 0.0),
         Unmeasured::Work { per_tuple, per_turn } => (per_tuple, per_turn),
@@ -179,7 +193,7 @@ fn completed(Measurement { fixed, per_tuple, slower, backlog }: Measurement, est
             let (sample, share) = sampling_cost(each + branches);
             (branches + share, sample)
         }
-        Unmeasured::WorstCase => (estimate.per_input, COLD_START + estimate.fixed),
+        Unmeasured::WorstCase => (estimate.per_input, start + estimate.fixed),
         Unmeasured::WorstKeys { per_turn } => {
             let [per_input, per_output] =
                 [estimate.per_input, estimate.per_output].map(|estimated| estimated.max(each));
@@ -205,22 +219,20 @@ fn with_spare(cost: Linear, circuit: &Circuit, id: StepId) -> Linear {
 }
 
 /// `cost` with the copy to the queue of a history, which a calibration does not make.
-fn with_history(cost: Linear, source: Option<&Source>, row: &Row) -> Linear {
+fn with_history(cost: Linear, source: Option<&Source>, row: &Row, start: f64) -> Linear {
     match source.and_then(|source| source.retain.as_ref()) {
-        Some(_) => Linear {
-            fixed: cost.fixed + COLD_START / 2.0,
-            per_output: cost.per_output + moving_cost(row),
-            ..cost
-        },
+        Some(_) => {
+            Linear { fixed: cost.fixed + start / 2.0, per_output: cost.per_output + moving_cost(row), ..cost }
+        }
         None => cost,
     }
 }
 
 /// `cost` with the calls on a device or a socket, which a calibration does not make.
-fn with_connector(mut cost: Linear, site: &Site) -> Linear {
+fn with_connector(mut cost: Linear, site: &Site, start: f64) -> Linear {
     if site.node().as_source().is_some_and(Source::is_live) {
         // Its tuples pass through one more ring, where they are stamped and their holes marked.
-        cost = Linear { fixed: cost.fixed + COLD_START, per_output: 2.0 * cost.per_output, ..cost };
+        cost = Linear { fixed: cost.fixed + start, per_output: 2.0 * cost.per_output, ..cost };
     }
     site.step().connector(site.query).map_or(cost, |connector| cost.plus(connector.timing(site.node()).cost))
 }
@@ -228,6 +240,7 @@ fn with_connector(mut cost: Linear, site: &Site) -> Linear {
 /// Says what a profile no longer covers, or cannot vouch for.
 pub fn staleness(
     profile: &Calibration,
+    wait: Wait,
     query: &Query,
     circuit: &Circuit,
     costs: &Costs,
@@ -245,8 +258,11 @@ pub fn staleness(
         (false, false) => {
             "the profile is stale, since another version of qsc made it, so estimates stand in".into()
         }
-        (true, _) if profile.was_realtime || costs.wakeup_basis != Basis::Profile => return None,
-        (true, _) => "the profile's wake-up latency was measured without real-time rights".into(),
+        (true, _) => match profile.waiting(wait) {
+            None => "the profile was measured without wait = \"spin\", so estimates stand in for that".into(),
+            Some(waiting) if waiting.was_realtime || costs.wakeup_basis != Basis::Profile => return None,
+            Some(_) => "the profile's wake-up latency was measured without real-time rights".into(),
+        },
     };
     Some(Diagnostic::warning(at, message).fix("measure again with `qsc profile`"))
 }
@@ -285,12 +301,12 @@ mod tests {
                 >= 3
         );
         for (estimate, step) in estimates.iter().zip(&analysis.circuit.steps) {
-            let estimated = linear(estimate);
+            let estimated = linear(estimate, COLD_START);
             let per_tuple = Some(estimated.per_input / 4.0);
             let measured = Measurement { fixed: estimated.fixed / 4.0, per_tuple, slower: 0.0, backlog: 0.0 };
             let of_turn = |cost: Linear| cost.fixed + 1000.0 * cost.per_input;
             let name = &analysis.query.nodes[step.node].name;
-            assert!(of_turn(completed(measured, estimate)) <= of_turn(estimated), "{name}");
+            assert!(of_turn(completed(measured, estimate, COLD_START)) <= of_turn(estimated), "{name}");
         }
     }
 }

@@ -14,7 +14,7 @@ const FORMAT: u64 = 1;
 
 /// The keys of `check --json` that are about the check, and not about the executable.
 const LEFT_OUT: [&str; 7] = ["format", "plan", "admitted", "reasons", "violations", "offers", "published"];
-const ASSUMPTIONS: [&str; 5] = ["conditional", "costs", "adapted", "wakeup_latency_s", "warnings"];
+const ASSUMPTIONS: [&str; 6] = ["conditional", "costs", "adapted", "wait", "wakeup_latency_s", "warnings"];
 
 /// `rustc` is that compiler's version, and `executable` the bytes that it built for `target`.
 pub fn manifest(compilation: &Compilation, target: &str, rustc: &str, executable: &[u8]) -> String {

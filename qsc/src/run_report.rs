@@ -14,6 +14,8 @@ pub struct Bounds {
     pub conditional: bool,
     pub costs: Vec<String>,
     pub wakeup_latency_s: Option<f64>,
+    /// Absent where the tasks sleep.
+    pub wait: Option<String>,
     pub utilization: Option<f64>,
     pub memory_bytes: u64,
     pub memory: BTreeMap<String, u64>,

@@ -36,6 +36,7 @@ mod serial;
 mod signals;
 mod simulation;
 mod sinks;
+mod spinning;
 mod sql;
 mod stored;
 mod tuning;

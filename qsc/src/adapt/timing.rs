@@ -127,6 +127,10 @@ pub fn was_late(evidence: &Evidence) -> bool {
 /// Lateness is put down to run times as long as it is within twice the overruns on its CPU.
 fn of_waking(evidence: &Evidence) -> Option<Finding> {
     let (run, tasks) = (evidence.run, &evidence.run.bounds.tasks);
+    // A run says nothing of the other way of waiting.
+    if run.bounds.wait.is_some() != evidence.analysis.plan.target.spins() {
+        return None;
+    }
     let overruns: Vec<f64> = (0..tasks.len()).map(|task| overrun(evidence, task)).collect();
     let unexplained = lateness(evidence).zip(tasks).filter_map(|(late, task)| {
         let neighbours = tasks.iter().zip(&overruns).filter(|(other, _)| other.cpu == task.cpu);

@@ -265,7 +265,8 @@ fn missed_deadline(problem: &Problem, schedule: &Schedule) -> Option<Reason> {
         let preempted = response - wakeup - task.cost - task.blocking;
         let mut parts = format!("{wakeup} `wakeup_latency` + {} running + {preempted} preempted", task.cost);
         if task.blocking > Span::ZERO {
-            parts += &format!(" + {} waiting for a board", task.blocking);
+            let what = if problem.plan.target.spins() { "the turn of a slower task" } else { "a board" };
+            parts += &format!(" + {} waiting for {what}", task.blocking);
         }
         diagnostic = diagnostic.note(parts);
     }

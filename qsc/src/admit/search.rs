@@ -17,7 +17,34 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// Where tasks spin, one that is late may wait for the turn of a slower one, which shorter periods cut up.
     fn fit(&mut self, grouping: &Grouping, knobs: Knobs) -> Schedule {
+        let problem = self.problem;
+        let mut best = self.fit_once(grouping, knobs);
+        if !problem.plan.target.spins() || problem.plan.schedule.microperiods.is_some() {
+            return best;
+        }
+        // The longest periods that are timely, or else the least lateness.
+        let rank = |schedule: &Schedule| {
+            let excess =
+                |(id, _)| Some(schedule.delay(id).total().seconds() / problem.max_delay(id)?.seconds());
+            let worst = problem.circuit.sinks().filter_map(excess).fold(0.0, f64::max);
+            (problem.is_feasible(schedule), -worst)
+        };
+        let longest = |schedule: &Schedule| schedule.tasks.iter().map(|task| task.period()).max();
+        let mut ceiling = longest(&best).unwrap_or_default();
+        let is_blocked = best.tasks.iter().any(|task| task.blocking > Span::ZERO);
+        while is_blocked && !self.is_timely(&best) && ceiling > knobs.floor && self.effort <= EFFORT {
+            ceiling = Span(ceiling.0 / 4);
+            let shorter = self.fit_once(grouping, Knobs { ceiling, ..knobs });
+            if problem.is_feasible(&shorter) && rank(&shorter) > rank(&best) {
+                best = shorter;
+            }
+        }
+        best
+    }
+
+    fn fit_once(&mut self, grouping: &Grouping, knobs: Knobs) -> Schedule {
         let schedule = self.problem.fit(grouping, knobs, &mut self.effort);
         let is_automatic = self.problem.plan.schedule.microperiods.is_none();
         // Below full load, a deadline is missed only because the periods do not divide each other.
@@ -85,12 +112,13 @@ impl Search<'_> {
         if self.problem.plan.schedule.microperiods.is_some() {
             return Some(self.fit(grouping, Knobs::PLAIN)).filter(|only| self.problem.is_feasible(only));
         }
+        let (shortest, count) = if self.problem.plan.target.spins() { (5e3, 13) } else { (2e4, 12) };
         let mut at = |floor: f64| {
             let schedule =
                 self.fit(grouping, Knobs { floor: Span::of_nanos(floor).round_up(3), ..Knobs::PLAIN });
             self.problem.is_feasible(&schedule).then_some(schedule)
         };
-        let mut floors = (0..12).map(|power| 2e4 * 4.0_f64.powi(power));
+        let mut floors = (0..count).map(|power| shortest * 4.0_f64.powi(power));
         let (mut high, mut best) = floors.find_map(|floor| Some((floor, at(floor)?)))?;
         let mut low = high / 4.0;
         for _ in 0..8 {

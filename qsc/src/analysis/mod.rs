@@ -148,7 +148,8 @@ impl Analysis {
         warnings.extend(histories.filter_map(|(_, archive, disk)| disk.warning(archive)));
         if !self.options.replay_only {
             warnings.extend(profile.and_then(|profile| {
-                cost::staleness(profile.calibration.as_ref()?, &self.query, &self.circuit, &self.costs)
+                let (calibration, wait) = (profile.calibration.as_ref()?, self.plan.target.wait);
+                cost::staleness(calibration, wait, &self.query, &self.circuit, &self.costs)
             }));
             warnings.extend(self.overrides.warning(&self.query));
             warnings.extend(cost::unmeasured_call(&self.query, &self.circuit, &self.costs));

@@ -101,6 +101,7 @@ impl Emitter<'_> {
             device_clocks = positive(ends(End::Scan).count() as u64),
             replay_only = flag(analysis.options.replay_only),
             stop_on_breach = flag(analysis.plan.schedule.stop_on_breach),
+            spins = flag(analysis.plan.target.spins()),
             watchdog = some(watchdog),
             stack_bytes = positive(analysis.sizes.stack.0),
             state_bytes = positive(analysis.sizes.memory.states.0),

@@ -78,6 +78,7 @@ pub fn unit(plan: &str, analysis: &Analysis) -> String {
         "marker": MARKER,
         "name": package_name(plan),
         "plan": text(plan),
+        "spins": analysis.plan.target.spins(),
         "endless": endless,
         "final_statuses": final_statuses,
         "priority": analysis.schedule.tasks.iter().map(|task| task.priority).max(),

@@ -9,7 +9,7 @@ use crate::diagnostic::At;
 use crate::ir::{Declaration, Plan, Qos};
 use crate::operators::join::{self, Align};
 use crate::operators::resample;
-use crate::plan::{DataRate, RunTime};
+use crate::plan::{DataRate, RunTime, Wait};
 use crate::units::{self, Bytes, Rate, Span};
 
 /// Quantities are rounded so that what is shown is what was checked.
@@ -30,6 +30,7 @@ pub enum Edit {
     AutomaticMicroperiods,
     MaxMicroperiods(u64),
     Cpus(usize),
+    Wait(Wait),
     MaxUtilization(u32),
     Memory(Bytes),
 }
@@ -87,6 +88,7 @@ impl Edit {
             Self::AutomaticMicroperiods => plan.schedule.microperiods = None,
             Self::MaxMicroperiods(count) => plan.schedule.max_microperiods = Some(count),
             Self::Cpus(count) => plan.target.cpus = count,
+            Self::Wait(wait) => plan.target.wait = wait,
             Self::MaxUtilization(percent) => plan.target.max_utilization = f64::from(percent) / 100.0,
             Self::Memory(bytes) => set(&mut plan.target.memory, bytes),
         }
@@ -115,6 +117,7 @@ impl Edit {
             Self::AutomaticMicroperiods => (vec!["schedule", "microperiods"], "auto".into()),
             Self::MaxMicroperiods(count) => (vec!["schedule", "max_microperiods"], (*count).into()),
             Self::Cpus(count) => (vec!["target", "cpus"], (*count).into()),
+            Self::Wait(wait) => (vec!["target", "wait"], wait.name().into()),
             Self::MaxUtilization(percent) => {
                 (vec!["target", "max_utilization"], (f64::from(*percent) / 100.0).into())
             }

@@ -12,7 +12,7 @@ use crate::ir::{NodeId, RateSetter, Sink, Source};
 use crate::operators::join::{Align, Join};
 use crate::operators::resample::Resample;
 use crate::operators::resample::design::Fir;
-use crate::plan::{DataRate, RunTime};
+use crate::plan::{DataRate, RunTime, Wait};
 use crate::profile::Profile;
 use crate::units::{Bytes, Rate, Span, significant};
 use edit::{Edit, round_rate};
@@ -265,6 +265,21 @@ impl Negotiation<'_> {
         self.first((is_higher && load <= 95).then_some(Edit::MaxUtilization(load)), None);
     }
 
+    /// Spinning saves the time of waking, and sleeping lets a task preempt a slower one.
+    fn other_wait(&mut self) {
+        let target = &self.rejected.plan.target;
+        if target.spins() {
+            return self.first([Edit::Wait(Wait::Sleep)], None);
+        }
+        let is_shared = self.rejected.schedule.tasks.len() > target.cpus;
+        let more = (is_shared && target.cpus < 1024).then_some(Edit::Cpus(target.cpus + 1));
+        let spin = || Edit::Wait(Wait::Spin);
+        let mut candidates = [vec![spin()]].into_iter().chain(more.map(|cpus| vec![spin(), cpus]));
+        if let Some(edits) = candidates.find(|edits| self.admits(edits)) {
+            self.add(edits, Some("keeps its CPUs busy, and needs one more for everything else"));
+        }
+    }
+
     fn more_memory(&mut self) {
         let needed = self.failing(Constraint::Memory).first().and_then(|reason| reason.achievable);
         let rounded = |bytes: f64| {
@@ -293,6 +308,7 @@ pub fn offers(rejected: &Analysis, profile: Option<&Profile>) -> Vec<Offer> {
         negotiation.shorter_waits();
         if !negotiation.waits_too_long() {
             negotiation.highest_rates();
+            negotiation.other_wait();
         }
     }
     negotiation.offers

@@ -72,9 +72,11 @@ fn declared(plan: &Plan, node: Option<&Node>, figure: Figure) -> Option<String> 
 /// An entry for a plan that has none applied, with its `value` and `why` yet to be given.
 pub fn blank(plan: &Plan, query: &Query, circuit: &Circuit, owner: Owner, figure: Figure) -> Entry {
     let of_node = |node| hash::of(circuit.steps_of(node).map(|id| fingerprint(query, circuit, id)));
+    // A wake-up latency is that of one way of waiting.
+    let of_target = if plan.target.spins() { plan.target.wait.name() } else { "" };
     Entry {
         at: place(query, owner),
-        fingerprint: owner.map_or(String::new(), |node| format!("{:016x}", of_node(node))),
+        fingerprint: owner.map_or(of_target.into(), |node| format!("{:016x}", of_node(node))),
         input: None,
         figure,
         value: 0.into(),

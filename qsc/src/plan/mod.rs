@@ -27,7 +27,7 @@ pub use keys::Keys;
 pub use params::{Param, Setting};
 pub use punctuation::{Pattern, REMEMBERED};
 pub use sets::NUMBER;
-pub use settings::{DataRate, RunTime, Schedule, Target};
+pub use settings::{DataRate, RunTime, Schedule, Target, Wait};
 pub use statement::{Derivation, PerInput, Statement};
 pub use table::Sql;
 pub use types::Type;

@@ -16,6 +16,22 @@ pub enum DataRate {
     Average,
 }
 
+/// How a task waits for its release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Sleep,
+    /// The tasks of a CPU share one thread, which keeps reading the clock and runs each turn to its end.
+    Spin,
+}
+
+impl Wait {
+    const NAMES: [(&str, Self); 2] = [("sleep", Self::Sleep), ("spin", Self::Spin)];
+
+    pub fn name(self) -> &'static str {
+        name_of(&Self::NAMES, self)
+    }
+}
+
 impl RunTime {
     const NAMES: [(&str, Self); 2] = [("min-delay", Self::MinDelay), ("max-throughput", Self::MaxThroughput)];
 
@@ -51,6 +67,7 @@ pub struct Target {
     pub cpus: usize,
     pub max_utilization: f64,
     pub memory: Option<At<Bytes>>,
+    pub wait: Wait,
     pub wakeup_latency: Option<Span>,
     pub max_priority: Option<u8>,
     pub watchdog: Option<Watchdog>,
@@ -64,6 +81,10 @@ pub struct Watchdog {
 }
 
 impl Target {
+    pub fn spins(&self) -> bool {
+        self.wait == Wait::Spin
+    }
+
     pub fn memory(&self) -> Bytes {
         self.memory.as_ref().map_or(Bytes(256 << 20), |memory| memory.value)
     }
@@ -112,11 +133,20 @@ pub fn schedule(root: &Table) -> Result<Schedule> {
 
 pub fn target(root: &Table) -> Result<Target> {
     let table = root.table("target")?;
-    table.only(&["cpus", "max_utilization", "memory", "wakeup_latency", "max_priority", "watchdog"])?;
+    table.only(&[
+        "cpus",
+        "max_utilization",
+        "memory",
+        "wait",
+        "wakeup_latency",
+        "max_priority",
+        "watchdog",
+    ])?;
     Ok(Target {
         cpus: table.optional("cpus", |value| value.count(1..=1024))?.unwrap_or(1) as usize,
         max_utilization: table.optional("max_utilization", |value| value.number(1))?.map_or(0.9, to_f64),
         memory: table.located("memory", Value::bytes)?,
+        wait: table.choice("wait", &Wait::NAMES)?.unwrap_or(Wait::Sleep),
         wakeup_latency: table.optional("wakeup_latency", Value::span)?,
         max_priority: table.optional("max_priority", |value| Ok(value.count(1..=80)? as u8))?,
         watchdog: table.optional("watchdog", watchdog)?,

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 use crate::diagnostic::{Diagnostic, Result, error};
 use crate::identity::fingerprint;
 use crate::ir::{Circuit, Query, StepId};
+use crate::plan::Wait;
 use crate::plan::table::{self, Table, Value};
 use crate::units::{Span, to_f64};
 
@@ -31,14 +32,22 @@ pub struct Profile {
 #[derive(Clone, Debug)]
 pub struct Calibration {
     pub processor: String,
+    sleeping: Waiting,
+    /// Only a plan that spins is measured so.
+    spinning: Option<Waiting>,
+    /// Whether it was measured with one of `RUNTIMES`.
+    pub is_current: bool,
+    /// By fingerprint: after a sleep, and while spinning.
+    steps: HashMap<String, [Measurement; 2]>,
+}
+
+/// What one way of waiting for a release costs.
+#[derive(Clone, Copy, Debug)]
+pub struct Waiting {
     pub wakeup_latency: Span,
     pub turn: Span,
     /// Whether the measuring thread had SCHED_FIFO.
     pub was_realtime: bool,
-    /// Whether it was measured with one of `RUNTIMES`.
-    pub is_current: bool,
-    /// By fingerprint.
-    steps: HashMap<String, Measurement>,
 }
 
 /// In nanoseconds.
@@ -62,7 +71,17 @@ pub fn parse(text: &str) -> Result<Profile> {
             Diagnostic::error(&format.at, message).fix("install a newer qsc, or run `qsc profile` again")
         );
     }
-    root.only(&["format", "margin", "runtime", "wakeup_latency", "turn", "machine", "step", "adapted"])?;
+    root.only(&[
+        "format",
+        "margin",
+        "runtime",
+        "wakeup_latency",
+        "turn",
+        "machine",
+        "spin",
+        "step",
+        "adapted",
+    ])?;
     let is_calibrated = root.values().iter().any(|value| !matches!(value.key, "format" | "adapted"));
     let mut adapted: Vec<Entry> = Vec::new();
     for table in root.optional("adapted", |all| all.list("tables", Value::table))?.unwrap_or_default() {
@@ -81,31 +100,57 @@ fn calibration(root: &Table) -> Result<Calibration> {
     let margin = Some(to_f64(margin.number(1000)?))
         .filter(|&margin| margin >= 1.0)
         .ok_or_else(|| margin.expected("at least 1").fix("it multiplies every time here; 1.5 adds half"))?;
-    let span = |key| Ok(Span::of_nanos(root.require(key, "\"50 us\"")?.span()?.0 as f64 * margin));
+    let waiting = |times: &Table, rights: &Table| {
+        let span = |key| Ok(Span::of_nanos(times.require(key, "\"50 us\"")?.span()?.0 as f64 * margin));
+        let was_realtime = rights.optional("realtime", Value::flag)?.unwrap_or(true);
+        Ok(Waiting { wakeup_latency: span("wakeup_latency")?, turn: span("turn")?, was_realtime })
+    };
+    let spinning = |value: &Value| {
+        let table = value.table()?;
+        table.only(&["wakeup_latency", "turn", "realtime"])?;
+        waiting(&table, &table)
+    };
     let (machine, runtime) = (root.table("machine")?, root.require("runtime", "\"its version\"")?.text()?);
     let not_a_list = |steps: &Value| steps.expected("a list of [[step]] tables");
     let steps =
         root.optional("step", |steps| steps.items().ok_or_else(|| not_a_list(steps)))?.unwrap_or_default();
     Ok(Calibration {
         processor: machine.require("processor", "\"its model\"")?.text()?.into(),
-        wakeup_latency: span("wakeup_latency")?,
-        turn: span("turn")?,
-        was_realtime: machine.optional("realtime", Value::flag)?.unwrap_or(true),
+        sleeping: waiting(root, &machine)?,
+        spinning: root.optional("spin", spinning)?,
         is_current: RUNTIMES.iter().any(|hash| runtime.ends_with(hash)),
         steps: steps.iter().map(|step| measurement(&step.table()?, margin)).collect::<Result<_>>()?,
     })
 }
 
-fn measurement(table: &Table, margin: f64) -> Result<(String, Measurement)> {
-    table.only(&["operator", "fingerprint", "fixed_ns", "per_tuple_ns", "slower_ns", "backlog_ns"])?;
+fn measurement(table: &Table, margin: f64) -> Result<(String, [Measurement; 2])> {
+    table.only(&[
+        "operator",
+        "fingerprint",
+        "fixed_ns",
+        "per_tuple_ns",
+        "slower_ns",
+        "backlog_ns",
+        "spin",
+    ])?;
     let nanos = |value: &Value| Ok(margin * to_f64(value.number(1 << 50)?));
-    let measurement = Measurement {
-        fixed: nanos(table.require("fixed_ns", "500")?)?,
-        per_tuple: table.optional("per_tuple_ns", nanos)?,
-        slower: table.optional("slower_ns", nanos)?.unwrap_or(0.0),
-        backlog: table.optional("backlog_ns", nanos)?.unwrap_or(0.0),
+    let with_fixed = |fixed: &Table| {
+        Ok(Measurement {
+            fixed: nanos(fixed.require("fixed_ns", "500")?)?,
+            per_tuple: table.optional("per_tuple_ns", nanos)?,
+            slower: fixed.optional("slower_ns", nanos)?.unwrap_or(0.0),
+            backlog: fixed.optional("backlog_ns", nanos)?.unwrap_or(0.0),
+        })
     };
-    Ok((table.require("fingerprint", "\"its hash\"")?.text()?.into(), measurement))
+    let spinning = |value: &Value| {
+        let table = value.table()?;
+        table.only(&["fixed_ns", "slower_ns", "backlog_ns"])?;
+        with_fixed(&table)
+    };
+    let cold = with_fixed(table)?;
+    // What holds with the caches flushed holds without that too.
+    let warm = table.optional("spin", spinning)?.unwrap_or(cold);
+    Ok((table.require("fingerprint", "\"its hash\"")?.text()?.into(), [cold, warm]))
 }
 
 /// A calibration's text with another margin.
@@ -131,7 +176,22 @@ impl Profile {
 }
 
 impl Calibration {
-    pub fn measurement(&self, query: &Query, circuit: &Circuit, step: StepId) -> Option<Measurement> {
-        self.steps.get(&fingerprint(query, circuit, step)).copied().filter(|_| self.is_current)
+    /// Neither way says anything about the other.
+    pub fn waiting(&self, wait: Wait) -> Option<Waiting> {
+        match wait {
+            Wait::Sleep => Some(self.sleeping),
+            Wait::Spin => self.spinning,
+        }
+    }
+
+    pub fn measurement(
+        &self,
+        query: &Query,
+        circuit: &Circuit,
+        step: StepId,
+        wait: Wait,
+    ) -> Option<Measurement> {
+        let &[cold, warm] = self.steps.get(&fingerprint(query, circuit, step)).filter(|_| self.is_current)?;
+        Some(if wait == Wait::Spin { warm } else { cold })
     }
 }

@@ -190,7 +190,7 @@ pub fn render(
     };
     let cpu = |(cpu, load): (usize, f64)| json!({ "utilization": load, "liu_layland": liu_layland(analysis.schedule.tasks_on(cpu).max(1)) });
     let (memory, keys) = (analysis.sizes.memory, analysis.keys());
-    json!({
+    let mut report = json!({
         "format": FORMAT,
         "plan": path,
         "query": analysis.query_key(),
@@ -221,7 +221,11 @@ pub fn render(
         "states": super::state::states(analysis),
         "accordance": super::state::accordance(analysis),
         "published": as_published(analysis),
-    })
+    });
+    if analysis.plan.target.spins() {
+        report["wait"] = analysis.plan.target.wait.name().into();
+    }
+    report
 }
 
 /// For a plan that is invalid or cannot be read.

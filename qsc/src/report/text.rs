@@ -105,6 +105,12 @@ fn totals(analysis: &Analysis) -> String {
         rows.push(vec!["pause".into(), format!("{} as its share of a hand-over", analysis.pause())]);
         let wakeup = format!("a wake-up latency of {} from the {}", costs.wakeup, costs.wakeup_basis.name());
         rows.push(vec!["assumes".into(), format!("costs from the {}; {wakeup}", cost_basis(analysis))]);
+        if target.spins() {
+            let cpus = counted(analysis.schedule.loads().len(), "isolated CPU");
+            let text =
+                format!("{cpus} to spin on, one more for everything else, and no real-time throttling");
+            rows.push(cells([&"", &text]));
+        }
         if analysis.plan.schedule.data_rate == DataRate::Average {
             let text =
                 "these guarantees are conditional on the declared statistics: output, deficit and surplus";

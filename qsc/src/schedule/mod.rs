@@ -54,7 +54,7 @@ pub struct Task {
     pub cost: Span,
     /// τ⊕: by how much consecutive periods may exceed that together.
     pub backlog: Span,
-    /// B: how long lower tasks can hold it up with the mutex of a device.
+    /// B: how long lower tasks can hold it up with the mutex of a device, or on a CPU that spins with a whole turn.
     pub blocking: Span,
     /// A higher one runs first.
     pub priority: u8,
@@ -177,7 +177,10 @@ impl<'a> Problem<'a> {
             None => maximum::assign_quotas(self, grouping, releases, spread),
         };
         let mut tasks = self.tasks(grouping, releases, &quotas);
-        self.devices.charge_sleeps(&mut tasks, grouping, &quotas);
+        // While a call sleeps on a CPU that spins, no other task runs there.
+        if !self.plan.target.spins() {
+            self.devices.charge_sleeps(&mut tasks, grouping, &quotas);
+        }
         response::assign(&mut tasks, &self.platform(grouping));
         let bounds = |tasks: &[Task]| match &flows {
             Some(flows) => average::bounds(self, grouping, tasks, flows),
@@ -200,6 +203,7 @@ impl<'a> Problem<'a> {
         response::Platform {
             cpus: self.plan.target.cpus,
             wakeup: self.costs.wakeup,
+            preempts: !self.plan.target.spins(),
             highest_priority: self.plan.target.max_priority.unwrap_or(usual),
             locks: self.devices.locks(grouping),
             interrupts: &self.devices.interrupts,

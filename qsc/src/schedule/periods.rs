@@ -22,10 +22,13 @@ pub struct Knobs {
     pub harmonic: bool,
     /// No automatic period is shorter.
     pub floor: Span,
+    /// Nor longer, unless `floor` is. Without preemption, a long turn holds up the tasks above it.
+    pub ceiling: Span,
 }
 
 impl Knobs {
-    pub const PLAIN: Self = Self { stretch: 1.0, spread: 1, harmonic: false, floor: Span(1000) };
+    pub const PLAIN: Self =
+        Self { stretch: 1.0, spread: 1, harmonic: false, floor: Span(1000), ceiling: Span::UNBOUNDED };
 }
 
 impl Problem<'_> {
@@ -103,8 +106,9 @@ impl Problem<'_> {
             step.inputs.iter().for_each(|port| wanted[port.from] = wanted[port.from].min(wanted[id]));
             periods[grouping.task_of[id]] = periods[grouping.task_of[id]].min(wanted[id]);
         }
-        let quantised =
-            |(&runs, period): (&Rate, f64)| self.quantised(runs, Span(period as i64), knobs.floor);
+        let quantised = |(&runs, period): (&Rate, f64)| {
+            self.quantised(runs, Span(period as i64).min(knobs.ceiling), knobs.floor)
+        };
         let releases: Vec<Rate> = runs.iter().zip(periods).map(quantised).collect();
         let Some(&fastest) = releases.iter().max().filter(|_| knobs.harmonic) else { return releases };
         let halved =

@@ -18,6 +18,8 @@ const PATIENCE: u32 = 20_000;
 pub struct Platform<'a> {
     pub cpus: usize,
     pub wakeup: Span,
+    /// Whether a higher task can interrupt a turn. The tasks of a CPU that spins cannot.
+    pub preempts: bool,
     pub highest_priority: u8,
     pub locks: Locks,
     /// Each with its period and its cost.
@@ -36,7 +38,10 @@ pub fn assign(tasks: &mut [Task], platform: &Platform) {
         tasks[task].priority = (highest - rank * highest / levels) as u8;
     }
     for task in 0..tasks.len() {
-        tasks[task].blocking = platform.locks.blocking(tasks, &tasks[task]);
+        tasks[task].blocking = match platform.preempts {
+            true => platform.locks.blocking(tasks, &tasks[task]),
+            false => longest_lower_turn(tasks, &tasks[task]),
+        };
     }
     order.order_by_key(|&task| tasks[task].cpu);
     let place = |task: usize| (tasks[task].cpu, tasks[task].priority);
@@ -51,6 +56,12 @@ pub fn assign(tasks: &mut [Task], platform: &Platform) {
         }
     }
     responses.into_iter().for_each(|(task, response)| tasks[task].response = response);
+}
+
+/// B without preemption: a lower task may just have begun its turn, with whatever mutex that takes.
+fn longest_lower_turn(tasks: &[Task], task: &Task) -> Span {
+    let lower = tasks.iter().filter(|other| other.cpu == task.cpu && other.priority < task.priority);
+    lower.map(|other| other.cost + other.backlog).max().unwrap_or_default()
 }
 
 /// The heaviest task first, each to the CPU with the least load so far. Those with one leader count as one.
@@ -145,7 +156,14 @@ mod tests {
 
     fn platform(wakeup: i64) -> Platform<'static> {
         let (wakeup, locks) = (Span(wakeup), Locks::default());
-        Platform { cpus: 1, wakeup, highest_priority: HIGHEST_PRIORITY, locks, interrupts: &[] }
+        Platform {
+            cpus: 1,
+            wakeup,
+            preempts: true,
+            highest_priority: HIGHEST_PRIORITY,
+            locks,
+            interrupts: &[],
+        }
     }
 
     fn responses(timings: &[(i64, i64)], platform: &Platform) -> Vec<Task> {
@@ -172,6 +190,17 @@ mod tests {
         assert_eq!(figures.collect::<Vec<_>>(), [(5, 15), (5, 25), (10, 50), (0, 60)]);
         let tasks = responses(&timings, &Platform { locks: locks(), cpus: 4, ..platform(0) });
         assert_eq!(tasks.iter().map(|task| task.cpu).collect::<Vec<_>>(), [0, 1, 0, 0]);
+    }
+
+    #[test]
+    fn without_preemption_the_longest_lower_turn_of_its_cpu_blocks_a_task() {
+        let timings = [(100, 10), (200, 30), (400, 20)];
+        let figures = |cpus| {
+            let tasks = responses(&timings, &Platform { preempts: false, cpus, ..platform(1) });
+            tasks.iter().map(|task| (task.blocking.0, task.response.0)).collect::<Vec<_>>()
+        };
+        assert_eq!(figures(1), [(30, 41), (20, 61), (0, 61)]);
+        assert_eq!(figures(2), [(20, 31), (0, 31), (0, 31)]);
     }
 
     #[test]

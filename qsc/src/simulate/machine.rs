@@ -1,5 +1,6 @@
 //! The CPUs: preemptive fixed priorities, first come first served among equals, as SCHED_FIFO.
-//! A thread that waits for the mutex of a device lends its priority to the one that holds it.
+//! A thread that waits for the mutex of a device lends its priority to the one that holds it. On a
+//! CPU that spins, a turn that has begun runs to its end.
 
 use std::cmp::Reverse;
 
@@ -122,7 +123,11 @@ impl<'a> Machine<'a> {
     /// Gives each CPU its thread. Returns when the next sleeping one wakes.
     fn dispatch(&self, running: &mut [Option<usize>]) -> Time {
         let tasks = &self.analysis.schedule.tasks;
-        let rank = |index: usize| (tasks[index].priority, Reverse(self.threads[index].wakes));
+        let spins = self.analysis.plan.target.spins();
+        let rank = |index: usize| {
+            let Thread { action, wakes, .. } = self.threads[index];
+            (spins && !matches!(action, Action::Begin(0)), tasks[index].priority, Reverse(wakes))
+        };
         let mut next_waking = Time::NEVER;
         running.fill(None);
         for (index, thread) in self.threads.iter().enumerate() {

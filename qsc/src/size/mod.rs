@@ -79,9 +79,10 @@ impl Memory {
 }
 
 /// The turns of each journal, the windows of the history, and the memory of both.
-fn monitors(schedule: &Schedule, is_timed: bool) -> (Vec<u64>, u64, Bytes) {
+fn monitors(schedule: &Schedule, is_timed: bool, spins: bool) -> (Vec<u64>, u64, Bytes) {
+    let most = if spins { 32_768 } else { 4096 };
     let turns = |task: &Task| {
-        slots(if is_timed { task.releases.hertz() * JOURNAL.seconds() } else { 0.0 }).clamp(16, 4096)
+        slots(if is_timed { task.releases.hertz() * JOURNAL.seconds() } else { 0.0 }).clamp(16, most)
     };
     let (journals, task_of): (Vec<u64>, _) =
         (schedule.tasks.iter().map(turns).collect(), &schedule.grouping.task_of);
@@ -168,6 +169,6 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
     let stack = Bytes((Bytes(96 << 10) + widest.times(64)).0.next_multiple_of(16 << 10));
     memory.stacks = stack.times(if is_timed { threads } else { 0 });
     let (journals, history);
-    (journals, history, memory.monitors) = monitors(schedule, is_timed);
+    (journals, history, memory.monitors) = monitors(schedule, is_timed, problem.plan.target.spins());
     Sizes { steps, journals, history, stack, memory, largest }
 }

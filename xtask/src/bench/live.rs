@@ -1,7 +1,7 @@
 //! Live runs: how soon they answer beside `cyclictest`, and what they take of the machine.
 
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::usage::{memory, processor_time, under_load, watched};
@@ -14,6 +14,14 @@ const TICK: &str = "
     stream.scaled = { from = 'tick', select.y = '2 * x + 1' }
     sink.out = { from = 'scaled', kind = 'csv', path = '/dev/null' }
     schedule.microperiods = 1";
+/// A PI controller. Its `wait` and its `max_delay` follow.
+const LOOP: &str = "
+    source.sensor = { kind = 'simulate', rate = '20 kHz', class = 'continuous', columns.x = { type = 'f64', signal = 'sin(314 * t)' } }
+    stream.demand = { from = 'sensor', select.u = '2 * (0.5 - x) + 40 * integral(0.5 - x)' }
+    target.wakeup_latency = '5 us'
+    sink.out.from = 'demand'
+    sink.out.kind = 'csv'
+    sink.out.path = '/dev/null'";
 /// The 6024E's most, from a file of its 16-bit samples.
 const CHANNELS: u32 = 16;
 const SCANS: u32 = 12_500;
@@ -48,8 +56,8 @@ fn percentiles(buckets: &[([f64; 2], f64)]) -> [f64; 2] {
 
 impl Bench<'_> {
     /// The median, the 99th percentile and the most, in microseconds.
-    fn our_delays(&self, executable: &Path) -> Result<[f64; 3]> {
-        output(self.pinned(executable)?.words("--require-realtime --duration 4s --report live.json"))?;
+    fn our_delays(&self, executable: &mut Command) -> Result<[f64; 3]> {
+        output(executable.words("--duration 4s --report live.json"))?;
         let sink = &self.folder.json("live.json")?["sinks"]["out"];
         let buckets = list(&sink["delays"]).filter_map(|bucket| {
             // Four divide each doubling evenly.
@@ -77,7 +85,8 @@ impl Bench<'_> {
     pub(super) fn wake_up(&self) -> Result<()> {
         let executable = self.build_text("tick", TICK)?;
         for load in [0, 4] {
-            let round = || Ok([self.our_delays(&executable)?, self.their_delays()?]);
+            let ours = || self.our_delays(self.pinned(&executable)?.arg("--require-realtime"));
+            let round = || Ok([ours()?, self.their_delays()?]);
             let rounds = under_load(load, || rounds(ROUNDS, round))?;
             println!("  {load} busy threads per CPU, in microseconds");
             for (index, name) in ["QStream", "cyclictest"].into_iter().enumerate() {
@@ -89,6 +98,39 @@ impl Bench<'_> {
                 "medians apart",
                 format!("{:.1}", Spread::over(&rounds, |[ours, theirs]| ours[0] - theirs[0])),
             );
+        }
+        Ok(())
+    }
+
+    /// The least `max_delay` that a rejection offers for `plan`.
+    fn least_delay(&self, plan: &str) -> Result<String> {
+        let path = self.folder.write("least.toml", format!("{plan}\nsink.out.qos.max_delay = '1 us'"))?;
+        let said = self.command(&self.qsc).words("check --json").arg(path).output()?.stdout;
+        let report: serde_json::Value = serde_json::from_slice(&said)?;
+        let mut changes = list(&report["offers"]).flat_map(|offer| list(&offer["changes"]));
+        let least = changes.find(|change| change["key"][3] == "max_delay");
+        Ok(least.and_then(|change| change["value"].as_str()).ok_or("no delay was offered")?.into())
+    }
+
+    /// Both run as ordinary threads, since one that spins under SCHED_FIFO takes a CPU from the whole machine.
+    pub(super) fn spin(&self) -> Result<()> {
+        let mut executables = Vec::new();
+        for (wait, wanted) in [("spin", Some("25 us")), ("sleep", None)] {
+            let plan = format!("{LOOP}\ntarget.wait = '{wait}'");
+            let least = self.least_delay(&plan)?;
+            let asked = wanted.unwrap_or(&least);
+            let plan = format!("{plan}\nsink.out.qos.max_delay = '{asked}'");
+            executables
+                .push((format!("{wait}, at {asked}"), self.build_text(&format!("loop-{wait}"), &plan)?));
+            show(&format!("{wait}, the least admitted delay"), least);
+        }
+        let delays = |index: usize| self.our_delays(&mut self.without_rights(&executables[index].1)?);
+        let rounds = rounds(ROUNDS, || Ok([delays(0)?, delays(1)?]))?;
+        println!("  measured without real-time rights, in microseconds");
+        for (index, (name, _)) in executables.iter().enumerate() {
+            let [median, high, most] =
+                [0, 1, 2].map(|figure| Spread::over(&rounds, |round| round[index][figure]));
+            show(name, format!("median {median:.1}, 99 % {high:.1}, worst {most:.0}"));
         }
         Ok(())
     }

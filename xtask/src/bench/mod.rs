@@ -60,6 +60,8 @@ pub enum Job {
     Scaling,
     /// Live delay at 1 kHz with batches of one, beside cyclictest
     WakeUp,
+    /// The least admitted and the live delay of a 20 kHz loop that spins, beside one that sleeps
+    Spin,
     /// The processor time and the memory of live runs
     Footprint,
     /// A year in replay, and 20 minutes live under load with hand-overs; it runs only if it is named
@@ -269,6 +271,7 @@ pub fn run(checkout: &Checkout, jobs: Vec<Job>, qsc: Option<PathBuf>, is_avx2: b
             Job::Loops => bench.loops(),
             Job::Scaling => bench.scaling(),
             Job::WakeUp => bench.wake_up(),
+            Job::Spin => bench.spin(),
             Job::Footprint => bench.footprint(),
             Job::Endurance => bench.endurance(),
             Job::Keyed => bench.keyed(),

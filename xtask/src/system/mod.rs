@@ -13,6 +13,7 @@ mod pantograph;
 mod portable;
 mod process;
 mod service;
+mod spin;
 mod sql;
 mod upgrade;
 mod vm;
@@ -30,6 +31,7 @@ type Scenario = fn(&System) -> Result<()>;
 const SCENARIOS: &[(&str, Scenario)] = &[
     ("pantograph", pantograph::runs_live),
     ("service", service::lives_and_stops),
+    ("spin", spin::keeps_its_cpu),
     ("comedi", comedi::scans_and_drives),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),

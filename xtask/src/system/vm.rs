@@ -36,6 +36,7 @@ pub struct Vm<'a> {
     files: Vec<(PathBuf, PathBuf)>,
     programs: Vec<(PathBuf, PathBuf)>,
     timeout: Duration,
+    has_isolated_cpu: bool,
 }
 
 /// The shared libraries of a program and its loader. A static one has none, and `ldd` may fail on it.
@@ -76,7 +77,15 @@ pub fn await_exit(mut emulator: Child, timeout: Duration) -> Result<ExitStatus> 
 impl<'a> Vm<'a> {
     pub fn new(system: &'a System) -> Self {
         let (comedi, comedi_test, files, programs) = Default::default();
-        Self { system, comedi, comedi_test, files, programs, timeout: Duration::from_secs(120) }
+        Self {
+            system,
+            comedi,
+            comedi_test,
+            files,
+            programs,
+            timeout: Duration::from_secs(120),
+            has_isolated_cpu: false,
+        }
     }
 
     /// The parameters of the modules `comedi` and `comedi_test`, each as `modprobe` takes them.
@@ -94,6 +103,11 @@ impl<'a> Vm<'a> {
     pub fn program(mut self, name: &str, path: &Path) -> Self {
         self.programs.push((Path::new("usr/bin").join(name), path.into()));
         self
+    }
+
+    /// Gives the guest a second CPU, which is isolated.
+    pub fn with_isolated_cpu(self) -> Self {
+        Self { has_isolated_cpu: true, ..self }
     }
 
     /// From power on to power off. The default is two minutes.
@@ -155,11 +169,14 @@ impl<'a> Vm<'a> {
         for firmware in ["share/qemu", "share/seabios"] {
             qemu.arg("-L").arg(tools.find(firmware)?);
         }
+        let (cpus, isolation) =
+            if self.has_isolated_cpu { ("2", " isolcpus=managed_irq,domain,1") } else { ("1", "") };
+        qemu.args(["-smp", cpus]);
         qemu.words("-nodefaults -no-user-config -no-reboot -accel tcg -nic none")
             .args(["-m", &MEMORY_MEBIBYTES.to_string(), "-display", "none", "-serial", "file:console"])
             .words("-drive file=disk,format=raw,if=virtio,cache=unsafe -initrd initrd")
             // A busy host can make the kernel's test of its timer fail.
-            .args(["-append", "console=ttyS0 quiet panic=-1 no_timer_check", "-kernel"])
+            .args(["-append", &format!("console=ttyS0 quiet panic=-1 no_timer_check{isolation}"), "-kernel"])
             .arg(kernel_image(kernel)?);
         let status = await_exit(qemu.current_dir(folder).stdin(Stdio::null()).spawn()?, self.timeout)?;
         ensure(status.success(), format!("QEMU failed ({status})"))

@@ -6,7 +6,7 @@ use super::plans::{self, Shape};
 use super::{EFFORT, analysed, faultless};
 use crate::analysis::Analysis;
 use crate::ir::{Pace, Step};
-use crate::plan::{DataRate, RunTime};
+use crate::plan::{DataRate, RunTime, Wait};
 use crate::simulate::{report, simulate};
 
 /// How many admitted plans a test takes: `QSTREAM_DAGS`, or else `usual`.
@@ -65,9 +65,10 @@ fn quantile(ratios: &[f64], share: f64) -> f64 {
 
 impl Campaign {
     /// Fails on any fault, with the shortest plan that has one.
-    fn run(shape: Shape, count: usize) -> Self {
+    fn run(shape: Shape, wait: Wait, count: usize) -> Self {
         let draw = |seed: u64| {
             let text = plans::random(&mut fastrand::Rng::with_seed(seed), shape);
+            let text = text.replace("[target]", &format!("[target]\nwait = '{}'", wait.name()));
             let analysis = analysed(&text);
             analysis.is_admitted().then_some((seed, text, analysis))
         };
@@ -120,13 +121,19 @@ fn is(step: &Step, kind: &str) -> bool {
 
 #[test]
 fn admitted_dags_keep_their_bounds() {
-    let campaign = Campaign::run(Shape::Dag, count(400));
+    let campaign = Campaign::run(Shape::Dag, Wait::Sleep, count(400));
     assert!(campaign.traits.values().all(|&plans| plans > 0), "{:?}", campaign.traits);
 }
 
 #[test]
+fn dags_that_spin_keep_their_bounds() {
+    let traits = Campaign::run(Shape::Dag, Wait::Spin, count(100)).traits;
+    assert!(traits["blocking"] > 20 && traits["two CPUs"] > 10 && traits["a beat"] > 0, "{traits:?}");
+}
+
+#[test]
 fn the_bounds_of_chains_are_tight() {
-    let median = quantile(&Campaign::run(Shape::Chain, count(200)).all_ratios(), 0.5);
+    let median = quantile(&Campaign::run(Shape::Chain, Wait::Sleep, count(200)).all_ratios(), 0.5);
     assert!(median <= 1.25, "the median bound is {median} times the worst delay");
 }
 

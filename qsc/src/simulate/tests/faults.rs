@@ -189,3 +189,22 @@ fn a_response_time_without_blocking_is_missed() {
     task.response = task.response - task.blocking;
     assert!(simulate(&analysis, 0, EFFORT).tasks[index].misses > 0);
 }
+
+#[test]
+fn a_task_that_spins_waits_for_the_turn_of_a_slower_one() {
+    let mut analysis = analysed(
+        r#"
+        target = { wait = "spin", wakeup_latency = "5 us" }
+        source.fast = { kind = "simulate", rate = "20 kHz", class = "event", columns.x = { type = "f64", signal = "t" } }
+        source.slow = { kind = "simulate", rate = "97 Hz", class = "event", columns.x = { type = "f64", signal = "t" } }
+        sink.valve = { from = "fast", kind = "discard", qos.max_delay = "1 ms" }
+        sink.log = { from = "slow", kind = "discard", cost.per_tuple = "100 us" }
+        "#,
+    );
+    faultless(&analysis);
+    let index = analysis.schedule.grouping.task_of[step(&analysis, "valve")];
+    let task = &mut analysis.schedule.tasks[index];
+    assert!(task.blocking > Span::micros(100));
+    task.response = task.response - task.blocking;
+    assert!(simulate(&analysis, 0, EFFORT).tasks[index].misses > 0);
+}

@@ -3,6 +3,8 @@
 //! A full batch gives the cost of a tuple. A few tuples after a sleep, with the caches flushed,
 //! give the fixed cost of a turn. The slowest hundredth of turns is left out: those were
 //! interrupted, which the wake-up latency stands for.
+//!
+//! A plan that spins is measured that way too. Those figures stand beside the others, which keep their meaning.
 
 use std::collections::BinaryHeap;
 use std::fmt::Write;
@@ -11,11 +13,12 @@ use std::sync::atomic::AtomicU32;
 use qsc_core::{Span, Time};
 use qsc_formats::json::string;
 
+use super::cpus::Reservation;
 use crate::console::{Failure, log};
 use crate::report::Machine;
 use crate::run::Run;
 use crate::sys;
-use crate::task::{FREE_BATCH, Flush, Timing};
+use crate::task::{FREE_BATCH, Flush, Moment, Timing};
 
 /// The version of the profile's format.
 const FORMAT: u32 = 1;
@@ -27,6 +30,10 @@ const WAKEUPS: usize = 2000;
 const TIMEOUT: Span = Span(4_000_000_000);
 /// More than the caches of one core hold.
 const FLUSH_BYTES: usize = 8 << 20;
+/// More than its first cache holds. That is what the other tasks can displace on a CPU that the plan has to itself.
+const SPIN_FLUSH_BYTES: usize = 128 << 10;
+/// How long the clock is watched for interruptions.
+const WATCH: Span = Span(2_000_000_000);
 
 struct Trials<'a> {
     run: &'a mut Run,
@@ -90,14 +97,14 @@ impl Trials<'_> {
         samples.iter().map(cost).collect()
     }
 
-    /// For each step, what each cold turn took beyond its tuples.
-    fn cold(&mut self, per_tuple: &[Option<f64>]) -> Vec<Vec<f64>> {
-        let (mut samples, mut filler) = (vec![Vec::new(); per_tuple.len()], vec![0_u8; FLUSH_BYTES]);
+    /// For each step, what each turn took beyond its tuples, after so many other bytes were written and a `pause`.
+    fn cold(&mut self, per_tuple: &[Option<f64>], bytes: usize, pause: Span) -> Vec<Vec<f64>> {
+        let (mut samples, mut filler) = (vec![Vec::new(); per_tuple.len()], vec![0_u8; bytes]);
         for _ in 0..COLD_TURNS {
             let timings = self.turn(4, || {
                 filler.iter_mut().step_by(64).for_each(|byte| *byte = byte.wrapping_add(1));
                 std::hint::black_box(&filler);
-                sleep_until(sys::now() + Span(1_000_000));
+                sleep_until(sys::now() + pause);
             });
             for ((samples, timing), each) in samples.iter_mut().zip(timings).zip(per_tuple) {
                 let tuples = each.unwrap_or(0.0) * timing.outcome.handled as f64;
@@ -105,6 +112,23 @@ impl Trials<'_> {
             }
         }
         samples
+    }
+
+    /// What a task that spins takes beside its steps: a whole turn without a tuple, for the monitors too.
+    fn idle_turn(&mut self) -> f64 {
+        let (mut worst, mut record) = (0.0_f64, Vec::new());
+        for task in &mut self.run.tasks {
+            let journal = &self.run.shared.tasks[task.index].journal;
+            let times = (0..WAKEUPS).map(|_| {
+                while journal.read(&mut record) {}
+                let start = sys::now();
+                std::hint::spin_loop();
+                task.turn(Moment::Trial(self.horizon), None);
+                (sys::now() - start).0 as f64
+            });
+            worst = worst.max(quantile(times, 0.99).unwrap_or(0.0));
+        }
+        worst
     }
 }
 
@@ -130,12 +154,40 @@ fn wakeups() -> (Span, f64) {
     (worst, quantile(costs, 0.99).unwrap_or(0.0))
 }
 
+/// The longest time between two readings of the clock. A release can fall at the start of any.
+fn longest_interruption() -> Span {
+    let (mut last, mut worst) = (sys::now(), Span::ZERO);
+    let end = last + WATCH;
+    while last < end && !sys::is_interrupted() {
+        std::hint::spin_loop();
+        let now = sys::now();
+        worst = worst.max(now - std::mem::replace(&mut last, now));
+    }
+    worst
+}
+
+/// The keys of a step's fixed cost, each after `prefix`.
+fn write_fixed_costs(text: &mut String, prefix: &str, samples: &[f64]) {
+    for (key, nanos) in ["fixed_ns", "slower_ns", "backlog_ns"].into_iter().zip(fixed_costs(samples)) {
+        let _ = writeln!(text, "{prefix}{key} = {}", nanos as u64);
+    }
+}
+
 /// Returns the text of a profile.
 pub fn run(run: &mut Run) -> Result<String, Failure> {
     let (plan, require_realtime, simd) = (run.shared.plan, run.options.require_realtime, run.shared.simd);
     let steps: Vec<_> = plan.steps().collect();
     let period = plan.sources.iter().map(|source| source.grid.period().0).min().unwrap_or(1);
     let cpus = sys::allowed_cpus().unwrap_or_default();
+    let reservation = plan.spins.then(|| Reservation::new(1)).transpose()?;
+    let obstacle = reservation.as_ref().and_then(|reservation| reservation.obstacle.as_ref());
+    if let Some(obstacle) = obstacle {
+        let refused = format!("this process is refused {obstacle}");
+        if require_realtime {
+            return Err(Failure::Io(refused));
+        }
+        log(&format!("warning: {refused}, so it is measured as an ordinary thread"));
+    }
     let _ = cpus.last().map(|&cpu| sys::pin(cpu));
     let mut trials = Trials { run, horizon: Span::ZERO, period, deadline: sys::now() + TIMEOUT };
     let per_tuple = trials.per_tuple(steps.len());
@@ -151,7 +203,12 @@ pub fn run(run: &mut Run) -> Result<String, Failure> {
         }
         Ok(()) => {}
     }
-    let (cold, (latency, turn), machine) = (trials.cold(&per_tuple), wakeups(), Machine::this());
+    let (cold, (latency, turn)) = (trials.cold(&per_tuple, FLUSH_BYTES, Span(1_000_000)), wakeups());
+    let spinning = plan.spins.then(|| {
+        obstacle.inspect(|_| sys::drop_priority());
+        (trials.cold(&per_tuple, SPIN_FLUSH_BYTES, Span::ZERO), trials.idle_turn(), longest_interruption())
+    });
+    let machine = Machine::this();
     if sys::is_interrupted() {
         return Err(Failure::Io("the calibration was interrupted".into()));
     }
@@ -169,16 +226,24 @@ pub fn run(run: &mut Run) -> Result<String, Failure> {
         machine.preempt_rt,
         realtime.is_ok(),
     );
-    for ((step, per_tuple), cold) in steps.iter().zip(per_tuple).zip(cold) {
+    if let Some((_, turn, latency)) = &spinning {
+        let (micros, nanos, realtime) =
+            (latency.0 / 1000 + 1, *turn as u64, realtime.is_ok() && obstacle.is_none());
+        text += &format!(
+            "\n[spin]\nwakeup_latency = \"{micros} us\"\nturn = \"{nanos} ns\"\nrealtime = {realtime}\n"
+        );
+    }
+    for (index, (step, per_tuple)) in steps.iter().zip(per_tuple).enumerate() {
         let operator = string(&format!("{}.{}", step.section, step.name));
-        let [fixed, slower, backlog] = fixed_costs(&cold).map(|nanos| nanos as u64);
         let fingerprint = step.fingerprint;
         text += &format!("\n[[step]]\noperator = {operator}\nfingerprint = \"{fingerprint}\"\n");
-        let _ = writeln!(text, "fixed_ns = {fixed}");
         if let Some(hundredths) = per_tuple.map(|nanos| (100.0 * nanos).ceil() as u64) {
             let _ = writeln!(text, "per_tuple_ns = {}.{:02}", hundredths / 100, hundredths % 100);
         }
-        let _ = writeln!(text, "slower_ns = {slower}\nbacklog_ns = {backlog}");
+        write_fixed_costs(&mut text, "", &cold[index]);
+        if let Some((warm, ..)) = &spinning {
+            write_fixed_costs(&mut text, "spin.", &warm[index]);
+        }
     }
     Ok(text)
 }

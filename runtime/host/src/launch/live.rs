@@ -1,11 +1,13 @@
-//! A run in real time: a periodic SCHED_FIFO thread per task, and an I/O thread per reader and writer.
+//! A run in real time: a SCHED_FIFO thread per task, or per CPU if the plan spins, and an I/O thread per
+//! reader and writer.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 
-use qsc_core::{Span, Time};
+use qsc_core::Span;
 
+use super::cpus::Reservation;
 use super::monitor::Monitor;
 use super::notify::Notifier;
 use super::watchdog;
@@ -17,8 +19,8 @@ use crate::shared::{Conditions, Pacing, Shared};
 use crate::stats::TaskStats;
 use crate::sys;
 use crate::task::{
-    DRAINING, FREE_BATCH, IoThreads, OVER, PHASE, POLL, RUNNING, SLOW_POLL, STARTING, Task, io_stack,
-    run_task, spawn,
+    DRAINING, FREE_BATCH, IoThreads, OVER, PHASE, POLL, RUNNING, SLOW_POLL, Task, io_stack, run_task, spawn,
+    spin_tasks,
 };
 
 /// Time for the tasks to wake before their first release, and for all sources to see one stop.
@@ -41,14 +43,24 @@ pub fn run(
 ) -> Result<Stop, Failure> {
     let (shared, is_new) = (run.shared, run.takeover.is_none());
     sys::use_one_heap();
-    let (tasks, mut refusals) = spawn_tasks(run)?;
+    let needed = shared.plan.tasks.iter().map(|task| task.cpu + 1).max().unwrap_or(0);
+    let reservation = shared.plan.spins.then(|| Reservation::new(needed)).transpose()?;
+    let reserved = reservation.as_ref();
+    let obstacle = reserved.and_then(|reserved| reserved.obstacle.clone());
+    let (tasks, mut refusals) = spawn_tasks(run, needed, obstacle.is_none())?;
     if let Err(error) = sys::lock_memory() {
         refusals.push(format!("locked memory ({error})"));
     }
+    let fix = match refusals.is_empty() {
+        true => "see to that, or build the plan with wait = \"sleep\"",
+        false => {
+            "run as root, or raise the limits: `ulimit -r 80 -l unlimited`, or in a systemd unit \
+             LimitRTPRIO=80 and LimitMEMLOCK=infinity"
+        }
+    };
+    refusals.extend(obstacle);
     if !refusals.is_empty() {
         let refused = format!("this process is refused {}", refusals.join(" and "));
-        let fix = "run as root, or raise the limits: `ulimit -r 80 -l unlimited`, or in a systemd unit \
-                   LimitRTPRIO=80 and LimitMEMLOCK=infinity";
         if run.options.require_realtime {
             return Err(Failure::Io(format!("{refused}; {fix}")));
         } else if is_new {
@@ -59,9 +71,10 @@ pub fn run(
         }
     }
     run.create_outputs()?;
-    let _awake = machine::limit_sleep(&shared.plan.assumptions);
+    // A CPU that spins is never idle.
+    let _awake = reserved.is_none().then(|| machine::limit_sleep(&shared.plan.assumptions));
     if is_new {
-        note_conditions(shared, &refusals, true);
+        note_conditions(shared, &refusals, reserved, true);
         // A head start, so that the first periods do not wait for the disk.
         run.readers
             .iter()
@@ -70,12 +83,13 @@ pub fn run(
     shared.set_zero(if is_new { sys::now() + NOTICE } else { shared.zero() });
     let mut rollback = rollback.map(|rollback| rollback.begin(run));
     let finish_takeover = run.commit();
+    reserved.inspect(|reserved| reserved.vacate());
     sys::announce(&PHASE, RUNNING);
     sys::drop_priority();
     watchdog::confirm();
     let mut threads = IoThreads::start(shared.plan, run.readers.clone(), run.writers.clone())?;
     finish_takeover();
-    note_conditions(shared, &refusals, false);
+    note_conditions(shared, &refusals, reserved, false);
     let mut monitor = Monitor::new(shared, run.report_file.clone());
     threads.monitor(move || monitor.poll())?;
     let mut notifier = Notifier::new(shared);
@@ -84,7 +98,7 @@ pub fn run(
             Ending::Stop(stop) => break stop,
             Ending::Departure(departure) => departure,
             Ending::Crash(signal) => {
-                let why = give_back(run, &threads, rollback.as_mut(), signal);
+                let why = give_back(run, &threads, reserved, rollback.as_mut(), signal);
                 log(&format!("error: it has crashed, and the executable before cannot go on: {why}"));
                 sys::die(signal);
                 return Err(Failure::Io(why));
@@ -98,18 +112,25 @@ pub fn run(
         let _ = sys::set_priority(shared.plan.lowest_priority());
         sys::announce(&PHASE, OVER);
         let paused = sys::now();
-        run.tasks = join(tasks);
+        run.tasks = join(tasks, shared);
+        reserved.inspect(|reserved| reserved.restore());
         return Err(departure.leave(run, paused));
     };
     drop((notifier, rollback));
     sys::announce(&PHASE, OVER);
-    drop(join(tasks));
+    drop(join(tasks, shared));
     threads.finish();
     Ok(stop)
 }
 
 /// Returns only if that fails, with the reason.
-fn give_back(run: &Run, threads: &IoThreads, rollback: Option<&mut RollbackWindow>, signal: i32) -> String {
+fn give_back(
+    run: &Run,
+    threads: &IoThreads,
+    reserved: Option<&Reservation>,
+    rollback: Option<&mut RollbackWindow>,
+    signal: i32,
+) -> String {
     let Some(rollback) = rollback else { return "it is no longer kept".into() };
     let _ = sys::set_priority(run.shared.plan.lowest_priority());
     sys::announce(&PHASE, OVER);
@@ -118,18 +139,26 @@ fn give_back(run: &Run, threads: &IoThreads, rollback: Option<&mut RollbackWindo
     while run.shared.tasks.iter().any(|task| task.due.load(Acquire) != i64::MAX) && sys::now() < deadline {
         thread::sleep(POLL / 10);
     }
+    reserved.inspect(|reserved| reserved.restore());
     let Err(why) = threads.pause().map_err(String::from).and_then(|()| rollback.give_back(run, signal));
     why
 }
 
-fn join(tasks: Vec<JoinHandle<Task>>) -> Vec<Task> {
-    tasks.into_iter().filter_map(|task| task.join().ok()).collect()
+/// The tasks of `threads`, in the plan's order.
+fn join(threads: Vec<JoinHandle<Vec<Task>>>, shared: &Shared) -> Vec<Task> {
+    let mut places: Vec<Option<Task>> = shared.tasks.iter().map(|_| None).collect();
+    for task in threads.into_iter().filter_map(|thread| thread.join().ok()).flatten() {
+        let index = task.index;
+        places[index] = Some(task);
+    }
+    places.into_iter().flatten().collect()
 }
 
 /// Finding them out takes a while, which the pause of a hand-over must not.
-fn note_conditions(shared: &Shared, refusals: &[String], is_told: bool) {
+fn note_conditions(shared: &Shared, refusals: &[String], reserved: Option<&Reservation>, is_told: bool) {
     shared.conditions.get_or_init(|| {
-        let broken_assumptions = machine::Machine::this().broken_assumptions(&shared.plan.assumptions);
+        let mut broken_assumptions = machine::Machine::this().broken_assumptions(&shared.plan.assumptions);
+        broken_assumptions.extend(reserved.into_iter().flat_map(Reservation::broken_assumptions));
         broken_assumptions
             .iter()
             .filter(|_| is_told && refusals.is_empty())
@@ -140,30 +169,54 @@ fn note_conditions(shared: &Shared, refusals: &[String], is_told: bool) {
     });
 }
 
-/// Starts the tasks, which then wait for the run. Also returns what the system refused them.
-fn spawn_tasks(run: &mut Run) -> Result<(Vec<JoinHandle<Task>>, Vec<String>), Failure> {
+/// The tasks of each thread.
+fn by_thread(run: &mut Run) -> Vec<Vec<Task>> {
+    let (plan, mut threads) = (run.shared.plan, Vec::<Vec<Task>>::new());
+    for task in std::mem::take(&mut run.tasks) {
+        let cpu = |task: &Task| plan.tasks[task.index].cpu;
+        match threads.iter_mut().find(|others| plan.spins && cpu(&others[0]) == cpu(&task)) {
+            Some(others) => others.push(task),
+            None => threads.push(vec![task]),
+        }
+    }
+    threads
+}
+
+/// The threads of the tasks, and what the system refused them.
+type Spawned = (Vec<JoinHandle<Vec<Task>>>, Vec<String>);
+
+/// Starts the tasks on `needed` CPUs, where they wait for the run.
+fn spawn_tasks(run: &mut Run, needed: usize, is_raised: bool) -> Result<Spawned, Failure> {
     let shared = run.shared;
     let cpus = sys::allowed_cpus().unwrap_or_default();
-    let needed = shared.plan.tasks.iter().map(|task| task.cpu + 1).max().unwrap_or(0);
     let mut refusals = Vec::new();
     if cpus.len() < needed {
         refusals.push(format!("{needed} CPUs (it may use {})", cpus.len()));
     }
     let mut threads = Vec::new();
-    for mut task in std::mem::take(&mut run.tasks) {
-        let plan = &shared.plan.tasks[task.index];
+    for mut tasks in by_thread(run) {
+        let plans = tasks.iter().map(|task| &shared.plan.tasks[task.index]);
+        let plan = plans.max_by_key(|plan| plan.priority).expect("a thread has a task");
         let cpu = cpus.iter().rev().nth(plan.cpu).copied();
         let readiness = Arc::new(OnceLock::new());
         let ready = readiness.clone();
         threads.push(spawn(plan.name, shared.plan.stack_bytes, move || {
             let pinned = cpu.map_or(Ok(()), sys::pin).map_err(|error| format!("a CPU of its own ({error})"));
-            let raised = sys::set_priority(plan.priority).map_err(|error| format!("SCHED_FIFO ({error})"));
+            let mut raised = Ok(());
+            if is_raised && (pinned.is_ok() || !shared.plan.spins) {
+                raised = sys::set_priority(plan.priority).map_err(|error| format!("SCHED_FIFO ({error})"));
+            } else {
+                // In a hand-over, it has that of the main thread.
+                sys::drop_priority();
+            }
             touch_stack();
             ready.get_or_init(|| raised.and(pinned));
             drop(ready);
-            sys::sleep_while(&PHASE, STARTING, Time::NEVER);
-            run_task(shared, &mut task);
-            task
+            match shared.plan.spins {
+                true => spin_tasks(shared, &mut tasks),
+                false => run_task(shared, &mut tasks[0]),
+            }
+            tasks
         })?);
         if let Err(refusal) = readiness.wait()
             && !refusals.contains(refusal)

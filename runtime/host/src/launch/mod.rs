@@ -1,6 +1,7 @@
 //! Runs the executable, from its command line to its exit code.
 
 mod calibration;
+mod cpus;
 mod heartbeat;
 mod live;
 mod monitor;

@@ -36,6 +36,8 @@ pub struct Plan {
     /// Built without the timing tests, so that it may only replay.
     pub replay_only: bool,
     pub stop_on_breach: bool,
+    /// Whether the tasks of each CPU share one thread, which reads the clock instead of sleeping.
+    pub spins: bool,
     pub watchdog: Option<Watchdog>,
     /// That of a real-time thread.
     pub stack_bytes: usize,
@@ -61,6 +63,7 @@ impl Plan {
         device_clocks: 0,
         replay_only: false,
         stop_on_breach: false,
+        spins: false,
         watchdog: None,
         stack_bytes: 0,
         state_bytes: 0,

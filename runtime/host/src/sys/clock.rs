@@ -1,5 +1,6 @@
 //! Clocks, and sleeping by them.
 
+use std::cell::Cell;
 use std::num::NonZeroU32;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -34,6 +35,14 @@ pub fn now() -> Time {
 /// A clock that runs only while the calling thread does. It is slow to read.
 pub fn thread_time() -> Time {
     read(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// How long the calling thread has not run since it last asked. It is as slow as `thread_time`.
+pub fn time_away() -> Span {
+    thread_local!(static SO_FAR: Cell<Span> = const { Cell::new(Span::ZERO) });
+    let used = thread_time();
+    let so_far = now() - used;
+    Span(so_far.0 - SO_FAR.replace(so_far).0)
 }
 
 /// The system's clock, which may step.

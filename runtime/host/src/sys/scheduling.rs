@@ -5,7 +5,7 @@ use std::io;
 use std::mem::zeroed;
 use std::num::NonZeroU64;
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity, set_current_timer_slack};
+use rustix::thread::{CpuSet, Pid, sched_getaffinity, sched_setaffinity, set_current_timer_slack};
 
 use super::check;
 
@@ -37,9 +37,14 @@ pub fn allowed_cpus() -> io::Result<Vec<usize>> {
 
 /// Keeps the calling thread on one of `allowed_cpus`.
 pub fn pin(cpu: usize) -> io::Result<()> {
+    confine(None, &[cpu])
+}
+
+/// Keeps a thread, or else the calling one, on `cpus`.
+pub fn confine(thread: Option<u32>, cpus: &[usize]) -> io::Result<()> {
     let mut set = CpuSet::new();
-    set.set(cpu);
-    Ok(sched_setaffinity(None, &set)?)
+    cpus.iter().for_each(|&cpu| set.set(cpu));
+    Ok(sched_setaffinity(thread.and_then(|id| Pid::from_raw(id as i32)), &set)?)
 }
 
 /// Keeps glibc from reserving 64 MiB for each thread, which would count as locked memory.

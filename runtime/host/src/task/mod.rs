@@ -4,12 +4,14 @@
 mod io;
 mod loops;
 mod queue;
+mod spinner;
 mod threads;
 mod turn;
 mod worker;
 
 pub use io::{FREE_BATCH, Flush, Io, READ_TIMEOUT, Readers, SinkWriter, SourceReader, Writers};
 pub use queue::{Queue, SourceQueues};
+pub use spinner::spin_tasks;
 pub use threads::{IoThreads, POLL, SLOW_POLL, contain_panic, io_stack, spawn};
 pub use turn::{Moment, Step, Task, Timing, Turn, Visitor};
 pub use worker::{DRAINING, OVER, PHASE, RUNNING, STARTING, run_task};

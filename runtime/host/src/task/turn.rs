@@ -249,10 +249,17 @@ impl Task {
         if !self.turn.shared.is_monitored || (moment.pace() == Pace::Free && self.turn.shared.is_paced) {
             return self.settle(moment);
         }
-        let used = due.map(|_| sys::thread_time());
+        let plan = self.turn.shared.plan;
+        let used = due.filter(|_| !plan.spins).map(|_| sys::thread_time());
         let outcome = self.pass(moment, true);
         if let Some(used) = used {
             self.leave_out_preemption(sys::thread_time() - used);
+        } else if due.is_some() {
+            // A thread that spins makes that system call only after a turn that was too long.
+            let took: i64 = self.turn.timings.iter().map(|timing| timing.time.0).sum();
+            if took > plan.tasks[self.index].cost.0 {
+                self.leave_out_preemption(Span(took - sys::time_away().0));
+            }
         }
         if moment == Moment::Replay && outcome.taken == 0 {
             return outcome;
