@@ -7,6 +7,7 @@ mod pages;
 mod probe;
 mod supervise;
 
+use std::convert::Infallible;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 use std::os::unix::process::CommandExt;
@@ -17,6 +18,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::diagnostic::Diagnostic;
 use crate::edge::{Failure, cargo, deployment, files};
+use crate::plan::Part;
 use crate::{Compilation, Invalid, Options, Text, compile, emit, profile, report, simulate};
 
 const PANICKED: u8 = 101;
@@ -195,6 +197,15 @@ fn load(path: &Path, flags: Flags) -> Result<Compilation, Stop> {
     compile(files::read_plan(path)?, profile, Options { replay_only, require_profile }).map_err(Stop::Invalid)
 }
 
+/// The same, for a command whose `flags` are the user's wish for the executable.
+fn load_executable(path: &Path, flags: Flags) -> Result<Compilation, Stop> {
+    let compilation = load(path, flags)?;
+    if compilation.analysis.options.replay_only {
+        require(&compilation, Part::Replay, "an executable that only replays")?;
+    }
+    Ok(compilation)
+}
+
 fn verdict(compilation: &Compilation) -> Result<(), Stop> {
     complain(&compilation.file, &compilation.diagnostics());
     if compilation.is_admitted() { Ok(()) } else { Err(Stop::Rejected) }
@@ -205,7 +216,7 @@ fn check(path: &Path, flags: Flags, json: Option<bool>, annotate: bool, graph: b
     let spell = |value: serde_json::Value| {
         if json == Some(true) { format!("{value}\n") } else { format!("{value:#}\n") }
     };
-    let compilation = load(path, flags).inspect_err(|stop| {
+    let compilation = load_executable(path, flags).inspect_err(|stop| {
         let unreadable =
             |why: &String| (Text::new(&path.to_string_lossy(), ""), vec![Diagnostic::error(&(0..0), why)]);
         let (file, errors) = match stop {
@@ -228,9 +239,15 @@ fn crate_folder(out: Option<&Path>, compilation: &Compilation) -> PathBuf {
     out.map_or_else(|| Path::new("generated").join(emit::package_name(compilation.name())), Into::into)
 }
 
+/// Fails if the plan leaves out a `part` that `user` needs.
+fn require(compilation: &Compilation, part: Part, user: &str) -> Result<(), Stop> {
+    let lacking = compilation.analysis.plan.target.left_out.require(part, user);
+    lacking.map_err(|error| Stop::Invalid(Invalid { file: compilation.file.clone(), errors: vec![error] }))
+}
+
 /// Prints the report to stderr, which keeps stdout for paths and results. Returns the crate's folder.
 fn generate(request: &Crate) -> Result<(PathBuf, Compilation), Stop> {
-    let compilation = load(&request.plan, request.flags)?;
+    let compilation = load_executable(&request.plan, request.flags)?;
     tell(&(compilation.report() + "\n"));
     verdict(&compilation)?;
     let folder = crate_folder(request.out.as_deref(), &compilation);
@@ -246,9 +263,30 @@ fn build(request: &Crate, target: Option<&str>) -> Result<PathBuf, Stop> {
     Ok(built.executable)
 }
 
+/// Whether a run with these `arguments` measures costs, or rests on some that were measured. Those hold only for the
+/// code that `qsc build` makes. An estimate holds for any.
+fn needs_whole_build(compilation: &Compilation, arguments: &[OsString]) -> bool {
+    let has = |flag: &str| arguments.iter().any(|argument| argument == flag);
+    let is_live = !has("--replay") && !has("--rehearse");
+    has("--calibrate") || has("--require-realtime") || is_live && !report::is_estimated(&compilation.analysis)
+}
+
+/// Returns only if that fails.
+fn run(request: &Crate, arguments: &[OsString]) -> Result<Infallible, Stop> {
+    let (folder, compilation) = generate(request)?;
+    let built = match needs_whole_build(&compilation, arguments) {
+        true => cargo::build(&folder, None)?,
+        false => cargo::build_incrementally(&folder, compilation.files().ok_or(Stop::Rejected)?)?,
+    };
+    deployment::write(&built, &compilation)?;
+    let error = Command::new(&built.executable).args(arguments).exec();
+    Err(format!("cannot run {}: {error}", built.executable.display()).into())
+}
+
 /// Costs do not depend on the schedule, so a plan that its estimates reject can be measured too.
 fn calibrate(path: &Path) -> Result<Text, Stop> {
-    let compilation = load(path, Flags { replay_only: true, require_profile: false })?;
+    let mut compilation = load(path, Flags { replay_only: true, require_profile: false })?;
+    compilation.analysis.plan.target.left_out.remove(Part::Calibrate);
     verdict(&compilation)?;
     let folder = Path::new("generated").join(emit::package_name(compilation.name()) + "-profile");
     files::write_crate(&folder, &compilation.files().ok_or(Stop::Rejected)?)?;
@@ -311,11 +349,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Init(request) => init::run(request)?,
         Verb::Generate(request) => print(&format!("{}\n", generate(&request)?.0.display()))?,
         Verb::Build { plan, target } => print(&format!("{}\n", build(&plan, target.as_deref())?.display()))?,
-        Verb::Run { plan, arguments } => {
-            let executable = build(&plan, None)?;
-            let error = Command::new(&executable).args(arguments).exec();
-            return Err(format!("cannot run {}: {error}", executable.display()).into());
-        }
+        Verb::Run { plan, arguments } => match run(&plan, &arguments)? {},
         Verb::Simulate { plan, json, seed } => return run_simulation(&plan, json, seed),
         Verb::Report(request) => pages::report(request)?,
         Verb::Monitor(request) => pages::monitor(request)?,

@@ -17,7 +17,13 @@ const LEFT_OUT: [&str; 7] = ["format", "plan", "admitted", "reasons", "violation
 const ASSUMPTIONS: [&str; 6] = ["conditional", "costs", "adapted", "wait", "wakeup_latency_s", "warnings"];
 
 /// `rustc` is that compiler's version, and `executable` the bytes that it built for `target`.
-pub fn manifest(compilation: &Compilation, target: &str, rustc: &str, executable: &[u8]) -> String {
+pub fn manifest(
+    compilation: &Compilation,
+    target: &str,
+    rustc: &str,
+    is_incremental: bool,
+    executable: &[u8],
+) -> String {
     let analysis = &compilation.analysis;
     let mut assumptions =
         json!({ "processor": analysis.costs.processor, "peak_load": peak_load(&analysis.schedule) });
@@ -39,6 +45,8 @@ pub fn manifest(compilation: &Compilation, target: &str, rustc: &str, executable
         "qsc": env!("CARGO_PKG_VERSION"),
         "runtime": RUNTIME_HASH,
         "rustc": rustc,
+        "incremental": is_incremental,
+        "left_out": analysis.plan.target.left_out.names(),
         "replay_only": !is_timed,
         "assumptions": is_timed.then_some(assumptions),
         "bounds": is_timed.then_some(bounds),

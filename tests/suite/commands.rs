@@ -1,6 +1,6 @@
 //! The command line of `qsc`.
 
-use crate::harness::{Finish, Folder, QSC, assert_has, discarded, simulated};
+use crate::harness::{Finish, Folder, QSC, assert_has, discarded, entries, simulated, target_dir};
 
 fn plan(delay: &str) -> String {
     simulated("a", "1 kHz", "event") + &discarded("out", "a") + &format!("qos.max_delay = '{delay}'\n")
@@ -113,4 +113,38 @@ fn plans_of_one_name_never_get_each_others_executable() {
         let rows = folder.qsc("run", &constant(value), flags).exits(0).stdout;
         assert_eq!(rows, format!("time,a_x\n0,{value}.0\n"));
     }
+}
+
+/// That of the only plan of this `name` that has been built.
+fn manifest_of(name: &str) -> std::path::PathBuf {
+    let folders = entries(&target_dir().join("plans")).into_iter();
+    folders.map(|folder| folder.join(format!("{name}.manifest.json"))).find(|path| path.exists()).unwrap()
+}
+
+#[test]
+fn a_run_is_built_incrementally_unless_costs_depend_on_the_build() {
+    let folder = Folder::optimised();
+    // The cache is shared, and goes by the plan's name.
+    let name = format!("edited-{}", std::process::id());
+    let file = format!("{name}.toml");
+    let run = |text: &str, flags: &str| {
+        folder.write(&file, text);
+        let mut qsc =
+            folder.command(QSC, format!("run {file} --out crate -- --duration 2ms --output out=- {flags}"));
+        let rows = qsc.env_remove("CARGO_INCREMENTAL").finish().stdout;
+        let manifest = folder.json(manifest_of(&name).to_str().unwrap());
+        (rows, manifest["incremental"] == true)
+    };
+    let constant = |value: u8| plan("1 s").replace("random()", &value.to_string());
+    let rows = |value: u8| format!("time,a_x\n0,{value}.0\n0.001,{value}.0\n");
+    // It goes back to an earlier text too.
+    for (value, flags) in [(1, "--replay"), (2, ""), (1, "--replay")] {
+        assert_eq!(run(&constant(value), flags), (rows(value), true));
+    }
+    let declared = constant(3).replace("kind = 'discard'", "kind = 'discard'\ncost.per_tuple = '1 us'");
+    assert_eq!(run(&declared, "--replay"), (rows(3), true));
+    assert_eq!(run(&declared, ""), (rows(3), false));
+    // That build is there already.
+    assert_eq!(run(&declared, "--replay"), (rows(3), false));
+    std::fs::remove_dir_all(manifest_of(&name).parent().unwrap()).unwrap();
 }

@@ -12,7 +12,8 @@ use tempfile::TempDir;
 
 pub const QSC: &str = env!("CARGO_BIN_EXE_qsc-under-test");
 
-const QUICK: [(&str, &str); 1] = [("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4")];
+const QUICK: [(&str, &str); 2] =
+    [("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4"), ("CARGO_PROFILE_RELEASE_LTO", "off")];
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()

@@ -21,6 +21,7 @@ mod harness;
 mod inputs;
 mod keys;
 mod layers;
+mod lean;
 mod manual;
 mod monitors;
 mod names;

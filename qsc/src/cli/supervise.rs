@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use clap::{Args, ValueEnum};
 
 use super::adapt::{keep, negotiate};
-use super::{Crate, Stop, generate, tell, verdict};
+use super::{Crate, Stop, generate, require, tell, verdict};
 use crate::Compilation;
 use crate::adapt::{Adaptation, Pace, Run, robustness};
 use crate::diagnostic::{counted, printable};
@@ -17,6 +17,7 @@ use crate::edge::cargo::{self, Built};
 use crate::edge::process::{Child, at_idle_priority, lead_group};
 use crate::edge::supervised::Supervised;
 use crate::edge::{Failure, deployment, files};
+use crate::plan::Part;
 use crate::units::{self, Span, significant};
 
 #[derive(Args)]
@@ -222,6 +223,9 @@ pub fn run(request: &Request) -> Result<u8, Stop> {
     let (folder, first) = generate(&request.plan)?;
     if first.analysis.options.replay_only {
         return Err("`replay_only` leaves no bounds to supervise; take it out of the plan".to_owned().into());
+    }
+    for part in [Part::HandOver, Part::Monitor, Part::Report] {
+        require(&first, part, "`qsc supervise`")?;
     }
     let built = cargo::build(&folder, None)?;
     deployment::write(&built, &first)?;

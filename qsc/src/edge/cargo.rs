@@ -11,15 +11,17 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
+use super::incremental::Incremental;
 use super::toolchain::Toolchain;
 use super::{Failure, files};
-use crate::emit::{LINKER_SCRIPT, STATIC_FLAG};
+use crate::emit::{File, LINKER_SCRIPT, STATIC_FLAG};
 use crate::hash;
 
 pub struct Built {
     /// No other plan's build overwrites it, nor one for another target.
     pub executable: PathBuf,
     pub toolchain: Toolchain,
+    pub is_incremental: bool,
 }
 
 fn variable(name: &str) -> Option<OsString> {
@@ -95,6 +97,22 @@ fn folders(source: &Path) -> std::io::Result<(PathBuf, PathBuf)> {
 
 /// Builds for the target `triple`, or else for this machine.
 pub fn build(source: &Path, triple: Option<&str>) -> Result<Built, Failure> {
+    build_either(source, triple, None)
+}
+
+/// Builds for this machine, and compiles only what has changed since the last such build of a plan of this name.
+/// `generated` is what `source` holds. The executable is as fast, but larger, and not reproducible.
+pub fn build_incrementally(source: &Path, generated: Vec<File>) -> Result<Built, Failure> {
+    let is_wanted = variable("CARGO_INCREMENTAL").is_none_or(|value| value != "0");
+    build_either(source, None, is_wanted.then_some(generated))
+}
+
+/// The name of the crate that `cargo metadata` was asked about.
+fn own_name(packages: &[Value]) -> Option<&str> {
+    packages.iter().find(|package| package["metadata"]["has_sockets"].is_boolean())?["name"].as_str()
+}
+
+fn build_either(source: &Path, triple: Option<&str>, generated: Option<Vec<File>>) -> Result<Built, Failure> {
     let prepare = || {
         let source = fs::canonicalize(source)?;
         let (target, destination) = folders(&source)?;
@@ -111,14 +129,22 @@ pub fn build(source: &Path, triple: Option<&str>) -> Result<Built, Failure> {
     let (triple, packages) = (&toolchain.target, packages(&source, &toolchain)?);
     let linker =
         toolchain.linker.as_ref().map(|linker| format!("--config=target.'{triple}'.linker='{linker}'"));
+    let incremental = Incremental::of(&target, own_name(&packages).ok_or("qsc did not generate this crate")?);
+    let manifest = fs::read(source.join("Cargo.toml")).unwrap_or_default();
+    let generated = generated.filter(|_| !incremental.has_whole(&manifest));
+    let incremental_flags = generated.map(|generated| incremental.prepare(generated)).transpose()?;
+    let is_incremental = incremental_flags.is_some();
     let messages = cargo(|cargo| {
         cargo
             .args(["rustc", "--release", "--message-format=json-render-diagnostics", "--target", triple])
             .args(linker)
             .arg("--target-dir")
             .arg(&target)
+            .arg("--manifest-path")
+            .arg(if is_incremental { incremental.manifest() } else { source.join("Cargo.toml") })
             .arg("--")
             .args(lean_flags(&packages, &toolchain))
+            .args(incremental_flags.iter().flatten())
             .current_dir(&source)
             .env("CARGO_ENCODED_RUSTFLAGS", flags(&packages, &toolchain))
     })?;
@@ -128,5 +154,10 @@ pub fn build(source: &Path, triple: Option<&str>) -> Result<Built, Failure> {
     destination.extend(toolchain.is_cross.then_some(triple));
     let executable = destination.join(built.file_name().unwrap_or("plan".as_ref()));
     files::copy(&built, &executable)?;
-    Ok(Built { executable, toolchain })
+    if is_incremental {
+        incremental.tidy();
+    } else if !toolchain.is_cross {
+        incremental.note_whole(&manifest);
+    }
+    Ok(Built { executable, toolchain, is_incremental })
 }

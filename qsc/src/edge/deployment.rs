@@ -7,10 +7,16 @@ use super::{Failure, files};
 use crate::{Compilation, emit};
 
 pub fn write(built: &Built, compilation: &Compilation) -> Result<(), Failure> {
-    let Built { executable, toolchain } = built;
+    let Built { executable, toolchain, is_incremental } = built;
     let bytes =
         fs::read(executable).map_err(|error| format!("cannot read {}: {error}", executable.display()))?;
-    let manifest = crate::manifest::manifest(compilation, &toolchain.target, &toolchain.version, &bytes);
+    let manifest = crate::manifest::manifest(
+        compilation,
+        &toolchain.target,
+        &toolchain.version,
+        *is_incremental,
+        &bytes,
+    );
     files::replace(&executable.with_extension("manifest.json"), |draft| fs::write(draft, manifest))?;
 
     let path = executable.with_extension("service");

@@ -70,7 +70,9 @@ impl Process {
         let (start, pid) = (Instant::now(), self.pid);
         loop {
             let why = match self.connect() {
-                Err(error) => format!("{error}; a replay or a run with --no-monitor has no socket"),
+                Err(error) => format!(
+                    "{error}; a replay has no socket, nor has a run with --no-monitor or with \"monitor\" in its `leave_out`"
+                ),
                 Ok((stream, peer)) => {
                     let user = peer.vouch(pid, rustix::process::geteuid().as_raw())?.user;
                     let mut reply = Vec::new();

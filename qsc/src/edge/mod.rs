@@ -5,6 +5,7 @@ pub mod deployment;
 pub mod executables;
 pub mod fetch;
 pub mod files;
+mod incremental;
 pub mod observer;
 pub mod process;
 pub mod recording;

@@ -14,7 +14,7 @@ mod wiring;
 
 use std::collections::HashMap;
 
-pub use package::package_name;
+pub use package::{package_name, with_fixed_version};
 pub use service::unit;
 
 use crate::analysis::Analysis;
@@ -83,6 +83,7 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
     files.push(File { path: "src/description.txt".into(), text: description });
     files.push(File { path: "src/bounds.json".into(), text: bounds });
     items.features.extend(analysis.needs().flat_map(|needs| needs.features));
+    items.features.extend(analysis.plan.target.left_out.features());
     let has_sockets = analysis.needs().any(|needs| needs.access.contains(&Access::Network));
     package::complete(name, &Vec::from_iter(items.features), has_sockets, files)
 }

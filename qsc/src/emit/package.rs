@@ -42,11 +42,24 @@ pub(super) fn render(template: &str, values: &Value) -> String {
     handlebars.render_template(template, values).expect("the templates are tested")
 }
 
+fn version(files: &[File]) -> String {
+    format!("0.0.0+{:016x}", hash::of(files.iter().flat_map(|file| [&file.path, &file.text])))
+}
+
+/// The same crate, with a version that does not follow its sources.
+pub fn with_fixed_version(mut files: Vec<File>) -> Vec<File> {
+    let own = files.iter().take_while(|file| file.path.starts_with("src/")).count();
+    let version = version(&files[..own]);
+    for file in files.iter_mut().filter(|file| file.path.starts_with("Cargo.")) {
+        file.text = file.text.replace(&version, "0.0.0");
+    }
+    files
+}
+
 /// Adds the rest of the crate to its `files`. It uses these optional `features` of the runtime.
 pub fn complete(plan: &str, features: &[&str], has_sockets: bool, mut files: Vec<File>) -> Vec<File> {
     let package = package_name(plan);
-    let content = hash::of(files.iter().flat_map(|file| [&file.path, &file.text]));
-    let version = format!("0.0.0+{content:016x}");
+    let version = version(&files);
     let runtime_version = format!("{}+{RUNTIME_HASH}", env!("CARGO_PKG_VERSION"));
     let crates = runtime::crates();
     let enabled = runtime::enabled(&crates, features);

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::package::{package_name, render};
 use crate::analysis::Analysis;
 use crate::ir::{Access, Epoch, Node, Source};
+use crate::plan::Part;
 use crate::rust::MARKER;
 
 const TEMPLATE: &str = include_str!("../../templates/service.hbs");
@@ -75,6 +76,7 @@ pub fn unit(plan: &str, analysis: &Analysis) -> String {
         "has_sockets": access.contains(&Access::Network),
         "reads_environment": access.contains(&Access::Environment),
         "has_low_port": access.contains(&Access::LowPort),
+        "hands_over": !analysis.plan.target.left_out.has(Part::HandOver),
         "marker": MARKER,
         "name": package_name(plan),
         "plan": text(plan),

@@ -1,5 +1,6 @@
 //! `[schedule]` and `[target]`.
 
+use super::parts::LeftOut;
 use super::table::{Table, Value, name_of};
 use crate::diagnostic::{At, Result, error};
 use crate::units::{Bytes, Span, to_f64};
@@ -71,6 +72,7 @@ pub struct Target {
     pub wakeup_latency: Option<Span>,
     pub max_priority: Option<u8>,
     pub watchdog: Option<Watchdog>,
+    pub left_out: LeftOut,
 }
 
 /// One of the kernel's watchdog devices.
@@ -141,6 +143,7 @@ pub fn target(root: &Table) -> Result<Target> {
         "wakeup_latency",
         "max_priority",
         "watchdog",
+        "leave_out",
     ])?;
     Ok(Target {
         cpus: table.optional("cpus", |value| value.count(1..=1024))?.unwrap_or(1) as usize,
@@ -150,6 +153,7 @@ pub fn target(root: &Table) -> Result<Target> {
         wakeup_latency: table.optional("wakeup_latency", Value::span)?,
         max_priority: table.optional("max_priority", |value| Ok(value.count(1..=80)? as u8))?,
         watchdog: table.optional("watchdog", watchdog)?,
+        left_out: LeftOut::parse(&table)?,
     })
 }
 

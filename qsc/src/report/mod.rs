@@ -25,6 +25,11 @@ fn bases(analysis: &Analysis) -> Vec<Basis> {
     bases
 }
 
+/// Whether no cost was measured or declared.
+pub fn is_estimated(analysis: &Analysis) -> bool {
+    bases(analysis) == [Basis::Estimate]
+}
+
 pub fn cost_basis(analysis: &Analysis) -> String {
     bases(analysis).iter().map(|basis| basis.name()).collect::<Vec<_>>().join(" and ")
 }

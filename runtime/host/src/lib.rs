@@ -8,6 +8,9 @@
 //!
 //! The modules are layers. Each imports only from those above it.
 
+// What a plan can leave out.
+mod parts;
+
 // System calls behind safe functions.
 mod sys;
 

@@ -58,14 +58,15 @@ struct System<'a> {
     folder: Folder,
 }
 
-const QUICK: (&str, &str) = ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4");
+const QUICK: [(&str, &str); 2] =
+    [("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4"), ("CARGO_PROFILE_RELEASE_LTO", "off")];
 
 impl System<'_> {
     /// Runs in the scenario's folder. Plans build where the end-to-end tests have compiled the runtime, and as quickly.
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.folder).env("CARGO_TARGET_DIR", self.checkout.target.join("tmp/plans"));
-        command.env(QUICK.0, QUICK.1);
+        command.envs(QUICK);
         command
     }
 

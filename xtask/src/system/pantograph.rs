@@ -25,7 +25,7 @@ fn built_and_run(system: &System) -> Result<String> {
     std::os::unix::fs::symlink(system.checkout.target.join("tmp/plans"), system.folder.join("qsc"))?;
     let mut xtask = Command::new(std::env::current_exe()?);
     xtask.words("build-plan plans/pantograph.toml --run").current_dir(&system.checkout.root);
-    output(xtask.env("XDG_CACHE_HOME", &*system.folder).env(QUICK.0, QUICK.1))
+    output(xtask.env("XDG_CACHE_HOME", &*system.folder).envs(QUICK))
 }
 
 pub fn runs_live(system: &System) -> Result<()> {

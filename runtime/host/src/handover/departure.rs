@@ -10,6 +10,7 @@ use qsc_formats::Epoch;
 use super::backfill::Backfiller;
 use super::offer::Replacement;
 use crate::console::Failure;
+use crate::parts;
 use crate::report::{breaches, omissions};
 use crate::run::{OnRollback, Predecessor, Restored, Run, RunRecord, command, pass_counters};
 use crate::snapshot::Snapshot;
@@ -65,6 +66,7 @@ impl Departure {
 
     /// No thread is at work on `run`, whose tasks were stopped at `paused`. It returns only if neither executable can be run.
     pub fn leave(mut self, run: &mut Run, paused: Time) -> Failure {
+        assert!(parts::HAND_OVER, "an inquiry has refused it");
         sys::hold_requests(true);
         self.drain(run, paused);
         self.backfiller.iter_mut().for_each(|backfiller| backfiller.pause());

@@ -13,10 +13,11 @@ mod rollback;
 
 pub use backfill::{Backfill, Sinks, Wire};
 pub use departure::Departure;
-pub use offer::{OFFER, answer};
+pub use offer::{OFFER, answer, cannot_take_over};
 pub use rollback::RollbackWindow;
 
 use crate::archive::pause_syncs;
+use crate::parts;
 use crate::run::{HAND_OVER_VARIABLE, Run};
 use crate::snapshot::Snapshot;
 use offer::Replacement;
@@ -34,6 +35,9 @@ pub fn inquiry(
     let (path, options) = (run.path.clone(), run.options.clone());
     let backfill = backfill.map(|backfill| (backfill.prepare)(run));
     move || {
+        if !parts::HAND_OVER {
+            return Err(parts::lacks("the running executable", "hand-over") + "; that takes a restart");
+        }
         let replacement = Replacement::examine(&path, &options)?;
         let backfiller = backfill.map_or(Ok(None), |start| start(&replacement))?;
         let snapshot = Snapshot::for_states(options.plan.state_bytes);

@@ -9,6 +9,7 @@ use qsc_core::{REVISION, Span};
 
 use crate::fs::display;
 use crate::options::{Mode, Options};
+use crate::parts;
 use crate::plan::{SinkPlan, SourcePlan};
 use crate::run::{BACKFILL, command, recording_item};
 use crate::snapshot::{FORMAT, FORMATS};
@@ -48,6 +49,11 @@ pub fn answer(options: &Options, has_backfill: bool) -> String {
     lines.join("\n") + "\n"
 }
 
+/// The error with which an executable without hand-overs answers. Any version shows it as the reason of its refusal.
+pub fn cannot_take_over() -> String {
+    parts::lacks("it", "hand-over") + "; that takes a restart"
+}
+
 /// Returns all that `image` prints.
 fn ask(image: &File) -> Result<String, String> {
     let (mut reader, writer) = std::io::pipe().map_err(|error| error.to_string())?;
@@ -72,6 +78,7 @@ impl Replacement {
         let mut lines = said.lines();
         match lines.next() {
             Some(GREETING) => Ok(Self { image, items: lines.map(Into::into).collect() }),
+            Some(line) if line.ends_with(&cannot_take_over()) => Err(cannot_take_over()),
             Some(line) if line.starts_with("error: ") => {
                 Err(format!("it does not take this run's flags: {}", &line["error: ".len()..]))
             }

@@ -13,6 +13,7 @@ use qsc_core::{REVISION, Span, State, Time};
 use super::departure::{Departure, record};
 use super::offer::Replacement;
 use crate::console::millis;
+use crate::parts;
 use crate::run::{
     BACKFILL, EARLIER_SNAPSHOT, FILE_INPUT, LINK_INPUT, PIPE_INPUT, Run, RunRecord, Takeover, pass_delivered,
     pass_refusals, pass_sink,
@@ -70,7 +71,7 @@ impl RollbackWindow {
 
     /// The tasks have stopped. It returns only if the predecessor cannot be run, with the reason.
     pub fn give_back(&mut self, run: &Run, signal: i32) -> Result<Infallible, String> {
-        if !sys::expects_crash() {
+        if !parts::HAND_OVER || !sys::expects_crash() {
             return Err("too many messages have come since".into());
         }
         sys::hold_requests(true);

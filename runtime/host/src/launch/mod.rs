@@ -22,8 +22,9 @@ pub use watchdog::arm_watchdog;
 
 use crate::console::{Failure, log};
 use crate::fs::unwritable;
-use crate::handover::{Backfill, OFFER, RollbackWindow, Sinks, Wire, answer, has_role};
+use crate::handover::{Backfill, OFFER, RollbackWindow, Sinks, Wire, answer, cannot_take_over, has_role};
 use crate::options::{self, Command, Mode, Options};
+use crate::parts;
 use crate::plan::Plan;
 use crate::report::Report;
 use crate::run::{BACKFILL, Run, Takeover};
@@ -37,7 +38,7 @@ pub fn launch(plan: &'static Plan, wire: Wire) -> ExitCode {
 
 /// The same for a plan that retains. A hand-over to it gives these `sinks` their past, if they are new.
 pub fn launch_with_backfill(plan: &'static Plan, wire: Wire, sinks: Sinks) -> ExitCode {
-    launch_any(plan, wire, Some(Backfill::of(sinks)))
+    launch_any(plan, wire, parts::HAND_OVER.then(|| Backfill::of(sinks)))
 }
 
 fn launch_any(plan: &'static Plan, wire: Wire, backfill: Option<Backfill>) -> ExitCode {
@@ -46,8 +47,11 @@ fn launch_any(plan: &'static Plan, wire: Wire, backfill: Option<Backfill>) -> Ex
     }
     let outcome = options::parse(plan, std::env::args_os().skip(1)).and_then(|command| match command {
         Command::Print(text) => print(&text),
-        Command::Run(options) if has_role(OFFER) => print(&answer(&options, backfill.is_some())),
-        Command::Run(options) if has_role(BACKFILL) => {
+        Command::Run(_) if !parts::HAND_OVER && has_role(OFFER) => Err(Failure::Io(cannot_take_over())),
+        Command::Run(options) if parts::HAND_OVER && has_role(OFFER) => {
+            print(&answer(&options, backfill.is_some()))
+        }
+        Command::Run(options) if parts::HAND_OVER && has_role(BACKFILL) => {
             backfill.map_or(Ok(1), |backfill| (backfill.serve)(options, backfill.sinks, wire))
         }
         Command::Run(options) => execute(options, wire, backfill),
@@ -102,25 +106,37 @@ fn execute(options: Options, wire: Wire, backfill: Option<Backfill>) -> Result<u
     sys::catch_signals();
     catch_panics();
     let (mode, takeover) = (options.mode, Takeover::find()?);
-    let rollback = takeover.as_ref().filter(|_| mode == Mode::Live).and_then(RollbackWindow::prepare);
+    let rollback = takeover
+        .as_ref()
+        .filter(|_| parts::HAND_OVER && mode == Mode::Live)
+        .and_then(RollbackWindow::prepare);
     let run = &mut Run::new(options, takeover);
     wire(run)?;
     find_origins(run);
-    run.takeover = run.takeover.take().map(|takeover| takeover.restore(&mut run.tasks)).transpose()?;
+    if parts::HAND_OVER {
+        run.takeover = run.takeover.take().map(|takeover| takeover.restore(&mut run.tasks)).transpose()?;
+    }
     let stop = match mode {
         Mode::Live => live::run(run, backfill, rollback)?,
-        Mode::Replay => replay::run(run, backfill)?,
-        Mode::Rehearse => rehearsal::run(run)?,
-        Mode::Calibrate => return calibration::run(run).and_then(|profile| print(&profile)),
+        Mode::Replay if parts::REPLAY => replay::run(run, backfill)?,
+        Mode::Rehearse if parts::REPLAY => rehearsal::run(run)?,
+        Mode::Calibrate if parts::CALIBRATE => {
+            return calibration::run(run).and_then(|profile| print(&profile));
+        }
+        _ => unreachable!("the flag of a mode that is left out is refused"),
     };
     sys::run_exit_hooks();
     run.shared.repository().collect(run.shared, mode == Mode::Live);
     let report = Report::new(run.shared, stop);
     log(report.summary().trim_end());
-    if let Some(file) = &run.report_file {
+    if parts::REPORT
+        && let Some(file) = &run.report_file
+    {
         file.write_last(&report.json(false))
             .map_err(|error| Failure::Io(format!("cannot write {file}: {error}")))?;
-    } else if let Some(output) = &mut run.report_stream {
+    } else if parts::REPORT
+        && let Some(output) = &mut run.report_stream
+    {
         output.buffer().extend_from_slice(&report.json(false));
         output.flush().1.map_err(|loss| unwritable(output.name(), &loss.error))?;
     }

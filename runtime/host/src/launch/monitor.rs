@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use qsc_core::{Span, Time};
 
 use crate::console::log;
+use crate::parts;
 use crate::report::{Report, ReportFile, Stop, breaches};
 use crate::shared::Shared;
 use crate::sys;
@@ -36,7 +37,7 @@ impl Monitor {
             let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
             listener.set_nonblocking(true).map(|()| listener)
         };
-        let listener = shared.is_monitored.then(listen).and_then(Result::ok);
+        let listener = (parts::MONITOR && shared.is_monitored).then(listen).and_then(Result::ok);
         let (renewed, asked) = (Time::MIN, Time::MIN);
         Self { shared, listener, file, renewed, asked, announced: Vec::new(), reported: 0 }
     }
@@ -52,13 +53,16 @@ impl Monitor {
         }
         if now - self.renewed >= RENEWAL[usize::from(self.reported < self.announced.len())] {
             (self.renewed, self.reported) = (now, self.announced.len());
-            if let Some(file) = &self.file {
+            if parts::REPORT
+                && let Some(file) = &self.file
+            {
                 // The last writing, at the end of the run, says if it fails.
                 let _ = file.replace(&Report::new(shared, Stop::Running).json(false));
             }
         }
         // One in each poll, so that no client keeps the journals from being emptied for long.
-        if let Some((mut client, _)) = self.listener.as_ref().and_then(|listener| listener.accept().ok())
+        if parts::MONITOR
+            && let Some((mut client, _)) = self.listener.as_ref().and_then(|listener| listener.accept().ok())
             && sys::socket::is_trusted_peer(&client)
         {
             self.asked = now;

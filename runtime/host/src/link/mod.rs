@@ -20,7 +20,6 @@ use qsc_core::Span;
 use qsc_core::ring::Writer;
 use qsc_formats::influx::Points;
 use qsc_formats::message::{Packing, Unpack};
-use qsc_formats::text::TextFile;
 use qsc_formats::{Decode, Encode};
 
 pub(crate) use address::{host_and_port, resolve};
@@ -32,7 +31,7 @@ pub use transport::{Arrival, Received, Transport};
 use crate::console::Failure;
 use crate::plan::Plan;
 use crate::run::{LINK_INPUT, Run};
-use crate::source::from_file;
+use crate::source::from_stand_in;
 use crate::task::{Queue, SourceQueues};
 use reader::MessageReader;
 
@@ -67,7 +66,7 @@ impl Decoding {
         connect: impl FnOnce(&mut Run, Option<File>) -> Result<(X, &'static LinkStats), Failure>,
     ) -> Result<LiveSource<T>, Failure> {
         if !run.options.is_live(index) {
-            return from_file::<TextFile, T>(run, index, queues, output).map(LiveSource::stand_in);
+            return from_stand_in(run, index, queues, output).map(LiveSource::stand_in);
         }
         let (shared, plan) = (run.shared, &run.shared.plan.sources[index]);
         let item = plan.connector.item(shared.plan, plan.name);

@@ -14,6 +14,7 @@ use qsc_formats::cell::decimal::decimal;
 
 use crate::console::Failure;
 use crate::fs::has_extension;
+use crate::parts;
 use crate::plan::{Connector, Medium, Param, Plan, SinkPlan, SourcePlan, Stamps};
 
 pub enum Command {
@@ -69,7 +70,7 @@ impl Options {
             record: None,
             backfills: None,
             require_realtime: false,
-            is_monitored: true,
+            is_monitored: parts::MONITOR,
         }
     }
 
@@ -140,9 +141,24 @@ const FLAGS: &str = "
   --probe DEVICE       In a plan that uses a board: print the description of a board
   --help               Print this text
 
-SIGINT and SIGTERM drain and stop. SIGHUP hands the run over to the executable that then stands at this path.
-Exit: 0 done, 1 I/O error or unreadable input, 2 usage, 3 tuples late or lost, or stopped by a breach.
 ";
+
+/// The end of `--help`, without what is left out.
+fn flags() -> String {
+    let is_there = |line: &&str| {
+        let flag = line.strip_prefix("  --").and_then(|rest| rest.split(' ').next());
+        flag.and_then(parts::lacking_for).is_none()
+    };
+    let mut text: String = FLAGS.split_inclusive('\n').filter(is_there).collect();
+    if let names @ [_, ..] = &Vec::from_iter(parts::left_out())[..] {
+        text += &format!("Built without, by the plan's `leave_out`: {}\n", names.join(", "));
+    }
+    text += "SIGINT and SIGTERM drain and stop.";
+    if parts::HAND_OVER {
+        text += " SIGHUP hands the run over to the executable that then stands at this path.";
+    }
+    text + "\nExit: 0 done, 1 I/O error or unreadable input, 2 usage, 3 tuples late or lost, or stopped by a breach.\n"
+}
 
 impl From<lexopt::Error> for Failure {
     fn from(error: lexopt::Error) -> Self {
@@ -157,12 +173,24 @@ pub fn parse(plan: &'static Plan, arguments: impl Iterator<Item = OsString>) -> 
     let mut parser = lexopt::Parser::from_args(arguments);
     let (mut param_files, mut param_flags) = (Vec::new(), Vec::new());
     while let Some(argument) = parser.next()? {
+        if let Long(flag) = argument
+            && let Some(part) = parts::lacking_for(flag)
+        {
+            let lacks = parts::lacks("this executable", part);
+            return Err(Failure::Usage(format!(
+                "--{flag} is not there, since {lacks}; build it without that"
+            )));
+        }
         match argument {
             Long("replay") => choose(&mut options.mode, Mode::Replay)?,
             Long("rehearse") => choose(&mut options.mode, Mode::Rehearse)?,
             Long("calibrate") => choose(&mut options.mode, Mode::Calibrate)?,
-            Long("input") => assign(&parser.value()?, "--input", "source", &sources, &mut options.inputs)?,
-            Long("output") => assign(&parser.value()?, "--output", "sink", &sinks, &mut options.outputs)?,
+            Long("input") if parts::INPUT => {
+                assign(&parser.value()?, "--input", "source", &sources, &mut options.inputs)?
+            }
+            Long("output") if parts::OUTPUT => {
+                assign(&parser.value()?, "--output", "sink", &sinks, &mut options.outputs)?
+            }
             Long("send") => options.sends[sender(plan, &parser.value()?)?] = true,
             Long("overwrite-live") => options.overwrites_live = true,
             Long("param") => param_flags.push(parser.value()?.string()?),
@@ -185,14 +213,16 @@ pub fn parse(plan: &'static Plan, arguments: impl Iterator<Item = OsString>) -> 
                 let head = format!("Runs the QStream plan {name}.\nSources: {sources}\nSinks: {sinks}\n");
                 let params =
                     plan.params.iter().map(|Param { name, value }| format!("Parameter: {name} = {value}\n"));
-                return Ok(Command::Print(head + &params.collect::<String>() + FLAGS));
+                return Ok(Command::Print(head + &params.collect::<String>() + &flags()));
             }
             _ => return Err(argument.unexpected().into()),
         }
     }
     options.is_virtual = options.mode != Mode::Live;
-    let params = params::resolve(plan, &param_files, &param_flags)?.leak();
-    options.plan = Box::leak(Box::new(Plan { params, ..*plan }));
+    if parts::PARAM {
+        let params = params::resolve(plan, &param_files, &param_flags)?.leak();
+        options.plan = Box::leak(Box::new(Plan { params, ..*plan }));
+    }
     check(plan, &options).map_err(|message| Failure::Usage(message.into()))?;
     check_inputs(plan, &options).map_err(Failure::Usage)?;
     check_outputs(plan, &options).map_err(Failure::Usage)?;

@@ -26,6 +26,7 @@ pub use takeover::{HAND_OVER_VARIABLE, Takeover, command, refuse};
 use crate::console::Failure;
 use crate::fs::{FileId, Output, Target};
 use crate::options::Options;
+use crate::parts;
 use crate::plan::{FromSetting, Param};
 use crate::report::ReportFile;
 use crate::shared::Shared;
@@ -88,14 +89,15 @@ fn executable_path() -> PathBuf {
 }
 
 impl Run {
-    pub(crate) fn new(options: Options, mut takeover: Option<Takeover>) -> Self {
+    pub(crate) fn new(options: Options, takeover: Option<Takeover>) -> Self {
+        let mut takeover = takeover.filter(|_| parts::HAND_OVER);
         let earlier = takeover.as_ref().map(|takeover| takeover.record.earlier.clone());
         let (mut shared, mut earlier_rows) = (Shared::new(&options, earlier.unwrap_or_default()), Vec::new());
         if let Some(takeover) = &mut takeover {
             takeover.begin(&mut shared);
             takeover.snapshot.pass(LAST_ROWS, &mut |tape| earlier_rows.pass(tape));
         }
-        if options.record.is_some() {
+        if parts::RECORD && options.record.is_some() {
             qsc_formats::read_spare_columns();
         }
         Self {
@@ -117,6 +119,17 @@ impl Run {
             takeover,
             options,
         }
+    }
+
+    /// Through these two, the compiler sees that an executable without hand-overs never has one.
+    #[inline]
+    pub(crate) fn takeover(&self) -> Option<&Takeover> {
+        self.takeover.as_ref().filter(|_| parts::HAND_OVER)
+    }
+
+    #[inline]
+    pub(crate) fn takeover_mut(&mut self) -> Option<&mut Takeover> {
+        self.takeover.as_mut().filter(|_| parts::HAND_OVER)
     }
 
     /// The best vector instructions, unless `QSTREAM_SIMD` names others.
@@ -163,14 +176,14 @@ impl Run {
         stats: S,
     ) -> &'static S {
         let stats = &*Box::leak(Box::new(stats));
-        self.takeover.iter_mut().for_each(|takeover| stats.pass(&mut takeover.snapshot));
+        self.takeover_mut().into_iter().for_each(|takeover| stats.pass(&mut takeover.snapshot));
         slot.get_or_init(|| stats);
         stats
     }
 
     /// What the executable before had open as `item`.
     pub(crate) fn inherited(&self, item: &str) -> std::io::Result<Option<File>> {
-        let descriptor = self.takeover.as_ref().and_then(|takeover| takeover.descriptor(item));
+        let descriptor = self.takeover().and_then(|takeover| takeover.descriptor(item));
         descriptor.map(Inherited::duplicate).transpose()
     }
 
@@ -186,13 +199,13 @@ impl Run {
 
     /// Whether the executable before has saved this record.
     pub(crate) fn has_record(&self, record: &str) -> bool {
-        self.takeover.as_ref().is_some_and(|takeover| takeover.snapshot.content(record).is_some())
+        self.takeover().is_some_and(|takeover| takeover.snapshot.content(record).is_some())
     }
 
     /// Loads `state` from that record, if there is one. A message calls it `what`.
     pub(crate) fn load(&mut self, (record, what): (&str, &str), state: &mut dyn FnMut(&mut Tape)) {
         if let Some(takeover) =
-            self.takeover.as_mut().filter(|takeover| takeover.snapshot.content(record).is_some())
+            self.takeover_mut().filter(|takeover| takeover.snapshot.content(record).is_some())
         {
             takeover.snapshot.pass((record, what), state);
         }
@@ -200,12 +213,12 @@ impl Run {
 
     /// Whether the step with `key` goes on from a state.
     pub(crate) fn resumes(&self, key: &str) -> bool {
-        self.takeover.as_ref().is_some_and(|takeover| has_step(&takeover.snapshot, key))
+        self.takeover().is_some_and(|takeover| has_step(&takeover.snapshot, key))
     }
 
     /// Whether the executable before read the source `index` otherwise.
     pub(crate) fn has_changed(&self, index: usize) -> bool {
-        self.takeover.as_ref().is_some_and(|takeover| takeover.has_changed(&self.shared.plan.sources[index]))
+        self.takeover().is_some_and(|takeover| takeover.has_changed(&self.shared.plan.sources[index]))
     }
 
     /// Refuses a changed source that would have to go on with `what`.
@@ -232,7 +245,8 @@ impl Run {
 
     /// Ends a hand-over, if there was one. Returns what is left to do once the tasks are running.
     pub(crate) fn commit(&mut self) -> impl FnOnce() + use<> {
-        let rest = self.takeover.take().map(|takeover| takeover.commit(self.shared));
+        let rest =
+            self.takeover.take().filter(|_| parts::HAND_OVER).map(|takeover| takeover.commit(self.shared));
         sys::hold_requests(false);
         || rest.into_iter().for_each(|rest| rest())
     }

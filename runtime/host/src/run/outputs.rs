@@ -10,6 +10,7 @@ use super::takeover::Takeover;
 use super::{Descriptor, OnRollback, Run};
 use crate::console::Failure;
 use crate::fs::{FileId, Output, Target, claim, create_all, display, is_stream, lock, unwritable};
+use crate::parts;
 use crate::plan::Medium;
 use crate::report::ReportFile;
 use crate::snapshot::Snapshot;
@@ -58,13 +59,22 @@ impl Run {
 
     /// Creates the files that the run writes. Nothing is touched before this.
     pub(crate) fn create_outputs(&mut self) -> Result<(), Failure> {
-        if let Some(folder) = &self.options.record {
+        if parts::RECORD
+            && let Some(folder) = &self.options.record
+        {
             std::fs::create_dir_all(folder)
                 .map_err(|error| Failure::Io(format!("cannot record in {}: {error}", folder.display())))?;
         }
-        self.announce_redirects()?;
+        if parts::REPLAY {
+            self.announce_redirects()?;
+        }
         let writers = self.writers.clone();
-        let report = self.options.report.clone().map(|path| Target { path, overwrite: true });
+        let report = self
+            .options
+            .report
+            .clone()
+            .filter(|_| parts::REPORT)
+            .map(|path| Target { path, overwrite: true });
         self.report_file = report.as_ref().and_then(|target| ReportFile::at(&target.path));
         // Each target with its item, and its writer unless it is the report's.
         let files =
@@ -77,7 +87,10 @@ impl Run {
         let inherited: Vec<_> =
             files.iter().map(|(_, item, _)| self.inherited(item)).collect::<Result<_, _>>()?;
         self.taken.extend(inherited.iter().flatten().filter_map(|file| FileId::of(&file.metadata().ok()?)));
-        self.report_file.iter().try_for_each(|file| file.check(&targets, &self.taken))?;
+        self.report_file
+            .iter()
+            .filter(|_| parts::REPORT)
+            .try_for_each(|file| file.check(&targets, &self.taken))?;
         let mut new = Vec::new();
         for (&(target, item, writer), inherited) in files.iter().zip(&inherited) {
             let writer = writer.map(|writer| writer.lock());
@@ -110,7 +123,7 @@ impl Run {
                 continue;
             };
             output.into_iter().for_each(|output| writer.start(output));
-            if let Some(Takeover { snapshot, .. }) = self.takeover.as_mut().filter(|_| goes_on) {
+            if let Some(Takeover { snapshot, .. }) = self.takeover_mut().filter(|_| goes_on) {
                 snapshot.pass((&writer_record(item), item), &mut |tape| writer.pass(tape));
                 if snapshot.content(&outage_record(item)).is_some() {
                     snapshot.pass((&outage_record(item), item), &mut |tape| writer.pass_outage(tape));

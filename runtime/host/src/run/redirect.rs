@@ -10,6 +10,7 @@ use super::Run;
 use super::records::writer_record;
 use crate::console::{Failure, log};
 use crate::fs::{numbered, unwritable};
+use crate::parts;
 use crate::plan::Medium;
 use crate::snapshot::Snapshot;
 
@@ -54,13 +55,14 @@ impl Run {
         what: &str,
         is_live: &dyn Fn(&Path) -> bool,
     ) -> PathBuf {
-        let snapshot = self.takeover.as_ref().map(|takeover| &takeover.snapshot);
+        let snapshot = self.takeover().map(|takeover| &takeover.snapshot);
         if let Some(snapshot) = snapshot.filter(|snapshot| snapshot.content(&writer_record(item)).is_some()) {
             let other =
                 snapshot.content(&place_record(item)).map(|bytes| PathBuf::from(OsStr::from_bytes(bytes)));
             self.redirects.extend(other.clone().map(|path| Redirect { item: item.into(), path, note: None }));
             return other.unwrap_or(path.into());
-        } else if !self.options.is_virtual || self.options.overwrites_live || !is_live(path) {
+        } else if !parts::REPLAY || !self.options.is_virtual || self.options.overwrites_live || !is_live(path)
+        {
             return path.into();
         }
         let folders =

@@ -15,6 +15,7 @@ use super::items::{BACKFILL, EARLIER_SNAPSHOT};
 use super::records::{BackfillSummary, Predecessor, RunRecord, pass_counters, pass_delivered};
 use super::steps::{Restored, has_step};
 use crate::console::{Failure, log};
+use crate::parts;
 use crate::plan::SourcePlan;
 use crate::shared::Shared;
 use crate::snapshot::Snapshot;
@@ -50,8 +51,9 @@ pub struct HandedOver {
 }
 
 impl HandedOver {
+    #[inline]
     fn find() -> Option<Self> {
-        let value = std::env::var(HAND_OVER_VARIABLE).ok()?;
+        let value = parts::HAND_OVER.then(|| std::env::var(HAND_OVER_VARIABLE))?.ok()?;
         let (snapshot, rest) = value.split_once(' ')?;
         let predecessor = rest.parse().map(Inherited).map_err(|_| rest.into());
         Some(Self { snapshot: Inherited(snapshot.parse().ok()?), predecessor })

@@ -17,6 +17,7 @@ pub use clock::{Clock, Reading};
 pub use repository::{BASIC_WINDOW, REPLAY_TURNS};
 
 use crate::options::{Mode, Options};
+use crate::parts;
 use crate::plan::{Medium, Plan, SinkPlan, SourcePlan, StepPlan, TaskPlan};
 use crate::stats::{
     Counter, EarlierCounts, HandOver, Note, Nulls, SinkStats, SourceStats, StepStats, TaskStats,
@@ -205,7 +206,7 @@ impl Shared {
 
     #[inline]
     pub fn is_watched(&self) -> bool {
-        self.is_watched.load(Relaxed)
+        parts::MONITOR && self.is_watched.load(Relaxed)
     }
 
     /// Tells of a source's first tuple, before the run starts.

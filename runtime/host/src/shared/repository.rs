@@ -8,6 +8,7 @@ use qsc_core::{Span, Time};
 use qsc_formats::json::Json;
 
 use super::Shared;
+use crate::parts;
 use crate::plan::{Plan, TaskPlan};
 use crate::stats::{TaskStats, Trace};
 
@@ -93,6 +94,9 @@ impl Repository {
 
     /// Empties the journals.
     pub fn collect(&mut self, shared: &Shared, is_live: bool) {
+        if !parts::MONITOR {
+            return;
+        }
         for ((history, plan), stats) in self.tasks.iter_mut().zip(shared.plan.tasks).zip(&shared.tasks) {
             while stats.journal.read(&mut self.record) {
                 history.add(&self.record, plan, shared.plan.history);

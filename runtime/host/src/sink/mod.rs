@@ -22,6 +22,7 @@ pub use outage::Outage;
 pub use step::{Delivery, OrStandIn, Sink, ToQueue, measure};
 
 use crate::fs::{Target, is_stream, may_be_live};
+use crate::parts;
 use crate::run::Run;
 use crate::task::Queue;
 use series::Series;
@@ -94,7 +95,10 @@ pub fn lines<L: Layout, T: Encode>(
 
 /// For a sink that does not reach its peer or device in this run. It writes the CSV file of `--output`, if any.
 pub fn stand_in<T: Encode>(run: &mut Run, index: usize, queue: Queue<T>, input: Reader<T>) -> Sink<T> {
-    lines::<Csv, T>(run, index, false, queue, input)
+    match parts::OUTPUT {
+        true => lines::<Csv, T>(run, index, false, queue, input),
+        false => Sink::new(run.shared, index, input, ToQueue::new(None, true)),
+    }
 }
 
 /// A sink whose files have a limit, a header or a footer to keep up to date, or a `rotation`.

@@ -16,6 +16,7 @@ use std::path::Path;
 use qsc_core::ring::{End, Reader, Writer};
 use qsc_core::{Tape, Time};
 use qsc_formats::csv::Recording;
+use qsc_formats::text::TextFile;
 use qsc_formats::{Decode, Encode, Format, Input, Request, Schema};
 
 pub use gaps::GapFiller;
@@ -29,6 +30,7 @@ use crate::archive::{History, Reading, is_archive, split};
 use crate::console::{Failure, log};
 use crate::fs::{InputFile, Target, display, is_stream};
 use crate::options::Mode;
+use crate::parts;
 use crate::plan::SourcePlan;
 use crate::run::{FILE_INPUT, OnRollback, Run, pruned, recording_item};
 use crate::shared::Shared;
@@ -54,6 +56,18 @@ pub fn from_file<F: Format, T: Decode + Encode>(
     with_supply(run, index, supply, queues.recording, output)
 }
 
+/// The same for a source that has no file of its own.
+#[cold]
+pub fn from_stand_in<T: Decode + Encode>(
+    run: &mut Run,
+    index: usize,
+    queues: SourceQueues<T>,
+    output: Writer<T>,
+) -> Result<RingSource<T>, Failure> {
+    let supply = Supply::Ring(read_stand_in(run, index, queues.read_ahead)?, Producer::Thread);
+    with_supply(run, index, supply, queues.recording, output)
+}
+
 /// Completes a source with its recording, if one is asked for.
 #[cold]
 pub fn with_supply<T: Decode + Encode, S: FnMut(f64, u64) -> T>(
@@ -63,6 +77,9 @@ pub fn with_supply<T: Decode + Encode, S: FnMut(f64, u64) -> T>(
     queue: Queue<T>,
     output: Writer<T>,
 ) -> Result<Source<T, S>, Failure> {
+    if !parts::RECORD {
+        return Ok(Source::new(run.shared, index, supply, output, None));
+    }
     let (name, stats) = (run.shared.plan.sources[index].name, &run.shared.sources[index].recording);
     let recorder = recording_target(run, index, Shared::request::<T>)?.map(|(target, item, schema)| {
         let file = RowFile::recording::<T>(name, schema, Outage::of(run, stats));
@@ -71,23 +88,48 @@ pub fn with_supply<T: Decode + Encode, S: FnMut(f64, u64) -> T>(
     Ok(Source::new(run.shared, index, supply, output, recorder))
 }
 
+/// Supplies a source that reads nothing: in a calibration, or in a backfill that has no history of it. Any other gets
+/// its `writer` back.
+#[cold]
+fn make_up<T: Decode>(run: &mut Run, index: usize, mut writer: Writer<T>) -> Option<Writer<T>> {
+    let is_following = parts::HAND_OVER && run.options.backfills.is_some();
+    if is_following && run.options.input_path(index).is_none_or(|path| path.as_os_str().is_empty()) {
+        writer.close(End::EMPTY);
+        writer.finish();
+    } else if parts::CALIBRATE && run.options.mode == Mode::Calibrate {
+        let noise = FileReader::new(run.shared, index, Noise::new(&run.shared.plan.sources[index]), writer);
+        run.add_reader(index, String::new(), Box::new(noise));
+    } else {
+        return Some(writer);
+    }
+    None
+}
+
+/// Adds the reader of what stands in for a source that has no file of its own. Returns the other end of its queue.
+#[cold]
+pub fn read_stand_in<T: Decode>(run: &mut Run, index: usize, queue: Queue<T>) -> Result<Reader<T>, Failure> {
+    // A backfill plays a history as `--input` does.
+    if const { parts::INPUT || parts::HAND_OVER && T::IS_RETAINED } {
+        return read_file::<TextFile, T>(run, index, queue);
+    }
+    let (writer, reader) = queue.allocate();
+    match make_up(run, index, writer) {
+        Some(_) => Err(Failure::Usage(parts::lacks("this executable", "input"))),
+        None => Ok(reader),
+    }
+}
+
 /// Adds the reader of a source's file, and returns the other end of its queue.
 #[cold]
-pub fn read_file<F: Format, T: Decode>(
+fn read_file<F: Format, T: Decode>(
     run: &mut Run,
     index: usize,
     queue: Queue<T>,
 ) -> Result<Reader<T>, Failure> {
     let (shared, plan) = (run.shared, &run.shared.plan.sources[index]);
     let ((writer, reader), is_following) = (queue.allocate(), run.options.backfills.is_some());
-    let (mut writer, path) = (Some(writer), run.options.input_path(index).unwrap_or_default());
-    if let Some(mut writer) = writer.take_if(|_| is_following && path.as_os_str().is_empty()) {
-        writer.close(End::EMPTY);
-        writer.finish();
-        return Ok(reader);
-    } else if let Some(writer) = writer.take_if(|_| run.options.mode == Mode::Calibrate) {
-        let noise = FileReader::new(shared, index, Noise::new(plan), writer);
-        run.add_reader(index, String::new(), Box::new(noise));
+    let (mut writer, path) = (make_up(run, index, writer), run.options.input_path(index).unwrap_or_default());
+    if writer.is_none() {
         return Ok(reader);
     }
     let is_history = T::IS_RETAINED && is_archive(&path);
@@ -145,7 +187,7 @@ fn add_reader(
     })?;
     run.taken.extend(file.id);
     let (mut input, mut reader) = (Some(Input::new(file)), None);
-    if let Some(takeover) = run.takeover.as_mut().filter(|_| goes_on) {
+    if let Some(takeover) = run.takeover_mut().filter(|_| goes_on) {
         takeover.snapshot.pass((&item, source), &mut |tape| {
             reader = input.take().map(|input| make(input, &name, Some(tape)));
             reader.iter_mut().flatten().for_each(|reader| reader.pass(tape));
@@ -183,7 +225,7 @@ fn recording_target(
 fn note_pruned(run: &mut Run, source: &SourcePlan, request: Request) {
     let lacking = request.columns.into_iter().filter(|column| !column.is_read && !column.is_spare);
     let names: Vec<&str> = lacking.map(|column| column.name).collect();
-    let before = run.takeover.as_mut().map(|takeover| pruned(&mut takeover.snapshot, source.key));
+    let before = run.takeover_mut().map(|takeover| pruned(&mut takeover.snapshot, source.key));
     let now = (0..source.columns.len()).filter(|&index| !source.columns[index].is_read);
     if !names.is_empty() && before.is_none_or(|before| !now.eq(before)) {
         log(&format!(

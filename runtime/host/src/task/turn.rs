@@ -9,6 +9,7 @@ use qsc_core::statistics::basic_window::Sample;
 use qsc_core::{Span, State, Time, omissions};
 
 use super::loops::Loop;
+use crate::parts;
 use crate::plan::{StepPlan, TaskPlan};
 use crate::shared::{BASIC_WINDOW, REPLAY_TURNS, Shared};
 use crate::stats::TaskStats;
@@ -153,8 +154,8 @@ impl Turn {
     #[inline]
     pub fn run(&mut self, steps: &mut impl Loop) {
         match &mut self.visit {
-            Some(visit) => steps.visit(&mut |step| visit.next(self.shared, step)),
-            None => steps.run(self),
+            Some(visit) if parts::HAND_OVER => steps.visit(&mut |step| visit.next(self.shared, step)),
+            _ => steps.run(self),
         }
     }
 

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use qsc_comedi::{Driver, Kernel};
 use qsc_core::ring::{Reader, Writer};
-use qsc_formats::text::TextFile;
 use qsc_formats::{Decode, Encode};
 
 use super::acquisition::Acquisition;
@@ -21,7 +20,7 @@ use crate::options::Mode;
 use crate::plan::Connector;
 use crate::run::{OnRollback, Run};
 use crate::sink::{OrStandIn, stand_in};
-use crate::source::{Producer, RingSource, Supply, from_file, with_supply};
+use crate::source::{Producer, RingSource, Supply, from_stand_in, with_supply};
 use crate::sys;
 use crate::task::{Queue, SourceQueues};
 
@@ -135,7 +134,7 @@ impl Boards {
         input: Reader<T>,
     ) -> Result<RingSource<T>, Failure> {
         if run.options.inputs[index].is_some() {
-            return from_file::<TextFile, T>(run, index, queues, output.quota(input.most_in_a_turn()));
+            return from_stand_in(run, index, queues, output.quota(input.most_in_a_turn()));
         }
         let (shared, (scan, stats)) = (run.shared, self.scans[source.scan]);
         let share = SourceShare { plan: &shared.plan.sources[index], entries: source.entries, scan, stats };

@@ -10,6 +10,7 @@ use qsc_formats::{Decode, Encode, Format, Layout, Lines};
 use crate::console::Failure;
 use crate::fs::{InputFile, display, has_extension};
 use crate::link::{LinkStats, LiveSource};
+use crate::parts;
 use crate::plan::{Connector, Medium};
 use crate::run::{OnRollback, PIPE_INPUT, Run};
 use crate::sink::{self, Rotation};
@@ -124,7 +125,8 @@ impl Sink {
         input: Reader<T>,
         format: WavFormat,
     ) -> sink::Sink<T> {
-        if run.options.outputs[index].as_ref().is_some_and(|path| has_extension(path, "csv")) {
+        if parts::OUTPUT && run.options.outputs[index].as_ref().is_some_and(|path| has_extension(path, "csv"))
+        {
             return self.open_series::<Csv, T>(run, index, queue, input);
         }
         let frames = WavWriter::new(format, run.shared.plan.sinks[index].columns.len());
