@@ -56,7 +56,7 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
         queries::train_signal,
     )?;
     let (smooth_out, [contact_in1]) = memory::SMOOTH_RING.split();
-    let mut smooth_step = Stage::new(
+    let mut smooth_step = Stage::blockwise(
         Resample::new(
             Decimator::<
                 _,
@@ -70,7 +70,7 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
         smooth_out.quota(28),
     );
     let (contact_out, [demand_in0]) = memory::CONTACT_RING.split();
-    let contact_step = Stage::new(
+    let mut contact_step = Stage::new(
         Join::new(
             Mode::Inner,
             Reach {
@@ -96,7 +96,7 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
         contact_out,
     );
     let (demand_out, [summary_in0, valve_sink_in0]) = memory::DEMAND_RING.split();
-    let demand_step = Stage::new(
+    let mut demand_step = Stage::new(
         Track::new(queries::DemandState::new(), [Gaps::Marked, Gaps::Marked]),
         demand_in0.quota(56),
         demand_out,
@@ -119,13 +119,13 @@ fn wire(run: &mut Run) -> Result<(), Failure> {
     );
     let mut log_sink_step = connectors::LOG_SINK_SETTINGS
         .open::<Csv, _>(run, 1, memory::LOG_SINK_QUEUE, log_sink_in0.quota(3));
-    let mut contact_loop = (contact_step, demand_step);
     run.task(move |turn| {
         turn.run(&mut wire_step);
         turn.run(&mut collector_step);
         turn.run(&mut train_step);
         turn.run(&mut smooth_step);
-        turn.run(&mut contact_loop);
+        turn.run(&mut contact_step);
+        turn.run(&mut demand_step);
         turn.run(&mut valve_sink_step);
     });
     run.task(move |turn| {

@@ -3,7 +3,7 @@
 //! All the memory that tuples pass through.
 
 use qsc_core::{Slab, Tuple};
-use qsc_core::ring::Ring;
+use qsc_core::ring::{Ring, SignalRing};
 use qsc_core::stateful::Past;
 use qsc_host::{Queue, SourceQueues};
 
@@ -17,13 +17,13 @@ pub const WIRE_QUEUE: SourceQueues<WireRow> = SourceQueues::new::<1024, 2066>();
 pub static WIRE_RING: Ring<WireRow, 1024, 1> = Ring::new();
 
 /// Rows read ahead from a file, and rows for `--record`, which may stall for 1 s.
-pub const COLLECTOR_QUEUE: SourceQueues<CollectorRow> = SourceQueues::new::<
+pub const COLLECTOR_QUEUE: SourceQueues<CollectorRow> = SourceQueues::with_blocks::<
     2825,
     10_325,
 >();
 
 /// 1 at once + 10 kHz for the 45.92 ms until the last reader is done, and 2 spare: 463. The rest is for replays.
-pub static COLLECTOR_RING: Ring<CollectorRow, 1024, 1> = Ring::new();
+pub static COLLECTOR_RING: SignalRing<CollectorRow, 1024, 1> = Ring::new();
 
 /// Rows read ahead from a file, and rows for `--record`, which may stall for 1 s.
 pub const TRAIN_QUEUE: SourceQueues<TrainRow> = SourceQueues::new::<1024, 1024>();

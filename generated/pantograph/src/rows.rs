@@ -23,10 +23,6 @@ const _: () = assert!(size_of:: < Tuple < WireRow >> () <= 16);
 
 impl Row for WireRow {
     const NULL: Self = Self { height: f32::NAN };
-    #[inline]
-    fn as_single(&mut self) -> Option<&mut f32> {
-        Some(&mut self.height)
-    }
 }
 
 impl State for WireRow {
@@ -61,10 +57,7 @@ const _: () = assert!(size_of:: < Tuple < CollectorRow >> () <= 16);
 
 impl Row for CollectorRow {
     const NULL: Self = Self { force: f32::NAN };
-    #[inline]
-    fn as_single(&mut self) -> Option<&mut f32> {
-        Some(&mut self.force)
-    }
+    const IN_BLOCKS: bool = true;
 }
 
 impl State for CollectorRow {
@@ -111,10 +104,6 @@ const _: () = assert!(size_of:: < Tuple < TrainRow >> () <= 16);
 
 impl Row for TrainRow {
     const NULL: Self = Self { speed: f32::NAN };
-    #[inline]
-    fn as_single(&mut self) -> Option<&mut f32> {
-        Some(&mut self.speed)
-    }
     #[inline]
     fn steps(&self) -> Self {
         Self { speed: self.speed }

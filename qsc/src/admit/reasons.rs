@@ -7,15 +7,13 @@ use super::Options;
 use crate::contract::Accordance;
 use crate::cost::Basis;
 use crate::diagnostic::{Diagnostic, Place, error, list};
-use crate::ir::{Node, NodeId, Plan, Qos, Quality, Query, Refusal, StepId};
+use crate::ir::{Node, NodeId, Qos, Quality, Query, Refusal, StepId};
 use crate::plan::DataRate;
 use crate::schedule::{Lag, Problem, Schedule, Task};
-use crate::size::Sizes;
+use crate::size::{MOST_MEMORY, Sizes, memory_limit};
 use crate::sort::Sort;
-use crate::units::{Bytes, Span, hertz, significant};
+use crate::units::{Span, hertz, significant};
 
-/// Statics beyond this cannot be linked in the usual code model.
-const MOST_MEMORY: Bytes = Bytes(1536 << 20);
 /// The share of each second that Linux gives real-time threads, unless it is told otherwise: by
 /// throttling, or since 6.12 by its fair server.
 const THROTTLE: f64 = 0.95;
@@ -60,10 +58,6 @@ pub struct Reason {
     pub asked: f64,
     pub achievable: Option<f64>,
     pub diagnostic: Diagnostic,
-}
-
-pub fn memory_limit(plan: &Plan) -> Bytes {
-    plan.target.memory().min(MOST_MEMORY)
 }
 
 pub fn percent(share: f64) -> String {

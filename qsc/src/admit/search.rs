@@ -1,6 +1,5 @@
 //! Looks for a schedule that can be admitted, starting from the plainest.
 
-use super::reasons::memory_limit;
 use crate::ir::StepId;
 use crate::schedule::periods::Knobs;
 use crate::schedule::{Grouping, Problem, Schedule};
@@ -66,7 +65,7 @@ impl Search<'_> {
     }
 
     fn fits_memory(&self, schedule: &Schedule) -> bool {
-        size::size(self.problem, schedule, true).memory.total() <= memory_limit(self.problem.plan)
+        size::size(self.problem, schedule, true).memory.total() <= size::memory_limit(self.problem.plan)
     }
 
     /// Shorter periods need smaller rings.

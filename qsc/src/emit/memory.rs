@@ -24,7 +24,12 @@ impl Emitter<'_> {
         let slots = number(self.analysis.sizes.steps[id].capacity);
         let count = positive(readers.len() as u64)?;
         let about = doc(self.why(id, readers));
-        Some(quote!(#about pub static #name: ring::Ring<#row, #slots, #count> = ring::Ring::new();))
+        let ring = if self.has_blocks(id) { quote!(ring::SignalRing) } else { quote!(ring::Ring) };
+        Some(quote!(#about pub static #name: #ring<#row, #slots, #count> = ring::Ring::new();))
+    }
+
+    pub(super) fn has_blocks(&self, id: StepId) -> bool {
+        self.analysis.sizes.steps[id].has_blocks
     }
 
     fn why(&self, id: StepId, readers: &[(StepId, usize)]) -> String {
@@ -64,8 +69,9 @@ impl Emitter<'_> {
         ));
         let name = self.names.global(site.id, "queue");
         let [ahead, recorded] = [sizes.file_ring, sizes.record_ring].map(number);
+        let new = if sizes.has_blocks { quote!(with_blocks) } else { quote!(new) };
         let files =
-            quote!(#about pub const #name: SourceQueues<#row> = SourceQueues::new::<#ahead, #recorded>(););
+            quote!(#about pub const #name: SourceQueues<#row> = SourceQueues::#new::<#ahead, #recorded>(););
         let inbox = queue("inbox", sizes.inbox, "Rows from the thread that reads them as they arrive.");
         let history = queue("history", sizes.history_ring, "Rows for the thread of the history.");
         [Some(files), inbox, history].into_iter().flatten().collect()

@@ -180,9 +180,13 @@ impl Emitter<'_> {
             let held = self.partly(id, Class::Step, |index| self.copied(id, index), quote!(Self::NULL));
             quote!(#[inline] fn steps(&self) -> Self { #held })
         });
-        let single = matches!(&columns[..], [column] if column.ty == Type::F32).then(
-            || quote!(#[inline] fn as_single(&mut self) -> Option<&mut f32> { Some(&mut self.#(#fields)*) }),
-        );
+        let mut steps_with_it =
+            self.analysis.circuit.steps.iter().enumerate().filter(|(_, step)| step.row == id);
+        let blocks = steps_with_it.any(|(step, _)| self.has_blocks(step)).then(|| {
+            quote!(
+                const IN_BLOCKS: bool = true;
+            )
+        });
         let (bytes, budget) = (number(row.bytes().0), doc("The size that the memory budget counts."));
         let passes = row.columns().map(|column| (column, &layout[column])).map(|(column, field)| {
             match row.is_needed(column) {
@@ -197,7 +201,7 @@ impl Emitter<'_> {
         [
             quote!(#about #[derive(Clone, Copy)] pub struct #name { #(#docs pub #fields: #types),* }),
             quote!(#budget const _: () = assert!(size_of::<Tuple<#name>>() <= #bytes);),
-            quote!(impl Row for #name { const NULL: Self = Self { #(#fields: #nulls),* }; #single #steps }),
+            quote!(impl Row for #name { const NULL: Self = Self { #(#fields: #nulls),* }; #blocks #steps }),
             state_impl(name, passes, blanks),
         ]
     }

@@ -22,7 +22,9 @@ impl Emitter<'_> {
                 return self.open(site, connections).expect("a connector opens a step that has no operator");
             };
             let output = self.writer(site.id);
-            quote!(ops::Stage::new(#operator, #input, #output))
+            let is_blockwise = site.step().inputs.iter().any(|port| self.has_blocks(port.from));
+            let new = if is_blockwise { quote!(blockwise) } else { quote!(new) };
+            quote!(ops::Stage::#new(#operator, #input, #output))
         };
         self.analysis.sites().zip(&self.analysis.states).map(step).collect()
     }

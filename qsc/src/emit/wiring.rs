@@ -6,7 +6,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::Emitter;
-use crate::ir::{Connections, StepId, Take};
+use crate::analysis::Analysis;
+use crate::ir::{Connections, Site, StepId, Take};
 use crate::rust::{Module, doc, ident, nested, number, span};
 use crate::schedule::loops::{self, Loop};
 
@@ -20,7 +21,7 @@ impl Emitter<'_> {
         connections: &Connections,
     ) -> Module {
         let readers = self.analysis.circuit.readers();
-        let loops = loops::divide(&self.analysis.circuit, &self.analysis.schedule.grouping);
+        let loops = loops::divide(&self.analysis.circuit, &self.analysis.schedule);
         let shared: HashSet<StepId> =
             loops.iter().filter(|each| each.steps.len() > 1).flat_map(|each| &each.steps).copied().collect();
         let steps = steps.into_iter().enumerate().map(|(id, value)| {
@@ -78,8 +79,21 @@ impl Emitter<'_> {
     fn bind(&self, Loop { steps, .. }: &Loop) -> (Ident, Option<TokenStream>) {
         let [first, _, ..] = steps[..] else { return (self.names.local(steps[0], "step"), None) };
         let variable = self.names.local(first, "loop");
-        let steps = nested(steps.iter().map(|&id| self.names.local(id, "step")));
-        (variable.clone(), Some(quote!(let mut #variable = #steps;)))
+        let (shares, steps) =
+            (self.shares(steps), nested(steps.iter().map(|&id| self.names.local(id, "step"))));
+        (variable.clone(), Some(quote!(let mut #variable = qsc_host::fuse(#steps, &[#(#shares),*]);)))
+    }
+
+    /// The percent of a loop's time that each of its steps takes, by their estimates.
+    fn shares(&self, steps: &[StepId]) -> Vec<TokenStream> {
+        let Analysis { query, circuit, envelopes, states, .. } = self.analysis;
+        let site = |id| Site { query, circuit, envelopes, id };
+        let cost = |&id: &StepId| circuit.steps[id].work.cost(&site(id), &states[id]).per_input;
+        let costs: Vec<f64> = steps.iter().map(cost).collect();
+        let up_to = |end: usize| {
+            (100.0 * costs[..end].iter().sum::<f64>() / costs.iter().sum::<f64>()).round() as u64
+        };
+        (0..steps.len()).map(|at| number(up_to(at + 1) - up_to(at))).collect()
     }
 
     pub(super) fn reader(&self, id: StepId, port: usize) -> TokenStream {

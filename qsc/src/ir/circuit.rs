@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{
     Clock, Connector, Envelope, Envelopes, INSTANT, Node, NodeId, Query, Source, Trim, Work, moving_cost,
 };
-use crate::expr::Schema;
+use crate::expr::{Expr, Schema};
 use crate::plan::{Class, Type, Volume};
 use crate::units::{Bytes, Fraction, Rate, Span};
 
@@ -117,17 +117,43 @@ pub struct Traits {
     pub keeps_clock: Option<usize>,
     /// How long after its timestamp an input still counts toward a result, as far as that has a bound.
     pub hindsight: Span,
+    pub intake: Intake,
+    /// Whether it can write the instants of its clock in blocks, whatever it reads.
+    pub gives_blocks: bool,
 }
 
 impl Traits {
     /// For a step that decides each tuple as it comes, and keeps its timestamp.
     pub fn row_by_row(rows: Rows) -> Self {
-        Self { pace: Pace::OneToOne, reads_ahead: false, rows, keeps_clock: Some(0), hindsight: Span::ZERO }
+        Self { rows, keeps_clock: Some(0), ..Self::summarising(Pace::OneToOne, Span::ZERO) }
     }
 
     /// For one that makes rows and timestamps of its own.
     pub fn summarising(pace: Pace, hindsight: Span) -> Self {
-        Self { pace, reads_ahead: false, rows: Rows::Made, keeps_clock: None, hindsight }
+        let (rows, intake) = (Rows::Made, Intake::Tuples);
+        Self { pace, reads_ahead: false, rows, keeps_clock: None, hindsight, intake, gives_blocks: false }
+    }
+}
+
+/// How its operator can be given data. Each way includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Intake {
+    /// From a ring, one by one.
+    Tuples,
+    /// It is a `TakesBlocks`.
+    Blocks,
+    /// It is a `Consumer`, and so can end a fused loop.
+    Consumer,
+    /// It is a `Map`, and so can stand anywhere in one.
+    Map,
+}
+
+impl Intake {
+    /// Each way is a further copy of what a step computes for a tuple. That is not worth its time to build where
+    /// `exprs` are long, or are computed by a bank of vectors, since a ring costs next to nothing beside them.
+    pub fn if_short<'a>(self, exprs: impl IntoIterator<Item = &'a Expr>, has_bank: bool) -> Self {
+        let is_long = exprs.into_iter().flat_map(Expr::walk).nth(128).is_some();
+        if is_long || has_bank { Self::Tuples } else { self }
     }
 }
 
@@ -207,12 +233,17 @@ impl Row {
         (0..self.carried.len()).filter(|&column| self.is_needed(column))
     }
 
-    /// The size of a tuple: a timestamp, a byte for its kind, and the struct of its columns.
-    pub fn bytes(&self) -> Bytes {
+    /// The size of the struct of its columns.
+    pub fn bare_bytes(&self) -> Bytes {
         let layouts = self.columns().map(|column| self.schema.0[column].ty.layout());
         let (size, alignment) =
             layouts.fold((0, 1), |(size, most), (width, alignment)| (size + width, alignment.max(most)));
-        Bytes((8 + 1 + u64::next_multiple_of(size, alignment)).next_multiple_of(8))
+        Bytes(u64::next_multiple_of(size, alignment))
+    }
+
+    /// The size of a tuple: a timestamp, a byte for its kind, and that struct.
+    pub fn bytes(&self) -> Bytes {
+        Bytes((8 + 1 + self.bare_bytes().0).next_multiple_of(8))
     }
 
     /// The columns that filters work on.

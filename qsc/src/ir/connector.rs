@@ -33,6 +33,8 @@ pub trait SinkConnector: Connector {
     /// Refuses a stream that it cannot take, and gives the sink's `node` a beat or gap markers if it needs those.
     /// The node is to be the next of `query`.
     fn check(&self, node: &mut Node, query: &mut Query) -> Result<()>;
+    /// Whether its step reads a signal in blocks, as one does that hands its rows to a queue.
+    fn takes_blocks(&self) -> bool;
 }
 
 /// Which clock a source's timestamps follow.

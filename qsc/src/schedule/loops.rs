@@ -1,54 +1,114 @@
-//! Divides the steps of each task into the loops that run them.
+//! Divides the steps of each task into the loops that run them, and finds the rings that carry blocks.
 //!
-//! Keys, costs, monitors and snapshots are those of steps. So how steps are divided changes none of them.
+//! Keys, costs, monitors and snapshots are those of steps. So neither changes any of them.
 
-use super::Grouping;
-use crate::ir::{Circuit, StepId};
+use super::{Problem, Schedule};
+use crate::ir::{Circuit, Clock, Intake, StepId, Take};
 use crate::sort::Sort;
-use crate::units::Span;
+use crate::units::{Bytes, Span};
 
-/// Consecutive steps of a task. Each but the last has one reader, which is the next and never waits for it.
+/// As `omissions::STEPS` of the runtime.
+const LONGEST: usize = 8;
+/// Wider rows gain little from leaving out their timestamps.
+const WIDEST: Bytes = Bytes(32);
+/// In hertz. A slower signal is not worth the code.
+const SLOWEST: f64 = 1000.0;
+
+/// Consecutive steps of a task. Each but the last gives a row for every tuple, and only the next reads that.
+///
+/// So a `where` ends a loop. It packs what passes into its ring without a branch, which takes less time than
+/// a branch that the data decide, and the same time for any data.
 #[derive(Debug, PartialEq)]
 pub struct Loop {
     pub task: usize,
     pub steps: Vec<StepId>,
 }
 
-/// In the order in which they run. The step of a connector is a loop of its own, since a file can take its place.
-pub fn divide(circuit: &Circuit, grouping: &Grouping) -> Vec<Loop> {
-    let (readers, task_of) = (circuit.readers(), &grouping.task_of);
+/// In the order in which they run.
+pub fn divide(circuit: &Circuit, schedule: &Schedule) -> Vec<Loop> {
+    let (readers, task_of, quotas) = (circuit.readers(), &schedule.grouping.task_of, &schedule.quotas);
+    let intakes: Vec<Intake> = circuit.steps.iter().map(|step| step.traits().intake).collect();
     let goes_on = |&from: &StepId, &to: &StepId| {
         let is_direct =
             matches!(circuit.steps[to].inputs[..], [port] if port.wait == Span::ZERO && !port.is_kept);
-        let is_inner = circuit.steps[from].end.or(circuit.steps[to].end).is_none();
-        is_direct && is_inner && task_of[from] == task_of[to] && readers[from] == [(to, 0)]
+        // The loop keeps to the quota of its first step.
+        let keeps_up = || match (quotas[from].takes[0], quotas[to].takes[0]) {
+            (Take::UpTo(first), Take::UpTo(next)) | (Take::Lean(first), Take::Lean(next)) => first <= next,
+            (_, next) => next == Take::All,
+        };
+        let is_alone = task_of[from] == task_of[to] && readers[from] == [(to, 0)];
+        intakes[from] == Intake::Map && intakes[to] >= Intake::Consumer && is_direct && is_alone && keeps_up()
     };
     let mut steps: Vec<StepId> = (0..circuit.steps.len()).collect();
     steps.order_by_key(|&step| task_of[step]);
-    steps.chunk_by(goes_on).map(|steps| Loop { task: task_of[steps[0]], steps: steps.into() }).collect()
+    let chains = steps.chunk_by(goes_on).flat_map(|chain| chain.chunks(LONGEST));
+    chains.map(|steps| Loop { task: task_of[steps[0]], steps: steps.into() }).collect()
+}
+
+/// For each step, whether its ring carries blocks: it is a fast signal of few columns, and all its readers take them.
+pub fn blocks(problem: &Problem, schedule: &Schedule) -> Vec<bool> {
+    let (circuit, readers) = (problem.circuit, problem.circuit.readers());
+    let mut is_inner = vec![false; circuit.steps.len()];
+    for Loop { steps, .. } in divide(circuit, schedule) {
+        steps[..steps.len() - 1].iter().for_each(|&id| is_inner[id] = true);
+    }
+    let takes_blocks = |&(reader, _): &(StepId, usize)| {
+        let step = &circuit.steps[reader];
+        let sink = problem.query.nodes[step.node].as_sink().filter(|_| step.is_sink());
+        sink.map_or_else(|| step.traits().intake >= Intake::Blocks, |sink| sink.connector.takes_blocks())
+    };
+    // Whether a step passes blocks on, through its ring or within its loop.
+    let mut passes = Vec::new();
+    for (id, step) in circuit.steps.iter().enumerate() {
+        let (traits, is_clocked) = (step.traits(), matches!(step.clock, Clock::Grid(_)));
+        let has = traits.gives_blocks && is_clocked && step.rate.hertz() >= SLOWEST
+            || traits.intake == Intake::Map && passes[step.inputs[0].from];
+        let fits = circuit.rows[step.row].bare_bytes() <= WIDEST && readers[id].iter().all(takes_blocks);
+        passes.push(has && (fits || is_inner[id]));
+    }
+    passes.into_iter().zip(is_inner).map(|(passes, is_inner)| passes && !is_inner).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use crate::{Options, Text, compile};
 
+    /// The loops, in which a step whose ring carries blocks is a capital.
+    fn loops(streams: &str) -> String {
+        let text = "source.s = { kind = 'simulate', rate = '10 kHz', class = 'continuous', columns.x = { type = 'f32', signal = 't' } }
+            sink.out = { from = 'z', kind = 'discard' }\n"
+            .to_owned()
+            + streams;
+        let analysis = compile(Text::new("plan.toml", &text), None, Options::default()).unwrap().analysis;
+        let name = |&step: &usize| {
+            let name = crate::report::name_of(&analysis, step);
+            if analysis.sizes.steps[step].has_blocks { name.to_uppercase() } else { name.into() }
+        };
+        let loops = super::divide(&analysis.circuit, &analysis.schedule);
+        loops.iter().map(|each| each.steps.iter().map(name).collect()).collect::<Vec<String>>().join(" ")
+    }
+
     #[test]
-    fn a_loop_ends_at_a_fork_a_join_a_connector_and_the_end_of_its_task() {
-        let plan = "source.s = { kind = 'simulate', rate = '1 kHz', class = 'event', columns.x = { type = 'f64', signal = 't' } }
-            stream.a = { from = 's', where = 'x > 1' }
+    fn a_loop_ends_at_a_where_a_window_a_fork_a_connector_and_the_end_of_its_task() {
+        let plan = "stream.a = { from = 's', select.x = \"lowpass(x, '1 kHz')\" }
             stream.b = { from = 'a', select.x = '2 * x' }
             stream.c = { from = 'b', where = 'x > 3' }
-            stream.d = { from = 'c', window = '1 s', aggregate.n = 'count(*)' }
-            stream.e = { from = 'b', where = 'x < 3' }
-            stream.f = { join = ['e', 'd'] }
-            sink.out = { from = 'f', kind = 'discard' }\n";
-        for (schedule, wanted) in [("", "s ab cd e f out"), ("schedule.fuse = false", "s a b c d e f out")] {
-            let text = plan.to_owned() + schedule;
-            let analysis = compile(Text::new("plan.toml", &text), None, Options::default()).unwrap().analysis;
-            let name = |&step: &usize| crate::report::name_of(&analysis, step);
-            let loops = super::divide(&analysis.circuit, &analysis.schedule.grouping);
-            let names: Vec<String> = loops.iter().map(|each| each.steps.iter().map(name).collect()).collect();
-            assert_eq!(names.join(" "), wanted);
-        }
+            stream.d = { from = 'c', select.x = 'x * x' }
+            stream.e = { from = 'd', window = '1 s', aggregate.x = 'max(x)' }
+            stream.f = { from = 'e', select.x = 'x + 1' }
+            stream.g = { from = 'f', select.y = 'x + 2' }
+            stream.z = { join = ['f', 'g'] }\n";
+        assert_eq!(loops(plan), "S abc de f g z out");
+        assert_eq!(loops(&format!("{plan}schedule.fuse = false")), "s a b c d e f g z out");
+    }
+
+    #[test]
+    fn blocks_go_as_far_as_all_readers_take_them() {
+        let plan = "stream.a = { from = 's', select.x = 'x + 1' }
+            stream.b = { from = 'a', select.x = '2 * x' }
+            stream.c = { from = 'b', resample = '2 kHz' }\n";
+        assert_eq!(loops(&format!("{plan}stream.z = {{ from = 'c', select.y = '-x' }}")), "S aB C Z out");
+        let joined = "stream.d = { from = 'c', select.y = '-x' }\nstream.z = { join = ['c', 'd'] }";
+        assert_eq!(loops(&format!("{plan}{joined}")), "S aB c d z out");
     }
 }

@@ -4,12 +4,16 @@ mod disk;
 
 pub use disk::{Disk, check_disks};
 
-use crate::ir::{AT_A_JOIN, DENSER, SPARE, StepId, TimeBase, rows_of, slots};
-use crate::schedule::{Problem, Schedule, Task};
+use crate::ir::{AT_A_JOIN, DENSER, Plan, SPARE, StepId, TimeBase, rows_of, slots};
+use crate::schedule::{Problem, Schedule, Task, loops};
 use crate::units::{Bytes, Span};
 
+/// Statics beyond this cannot be linked in the usual code model.
+pub const MOST_MEMORY: Bytes = Bytes(1536 << 20);
 /// A replay passes chunks from step to step, which is fastest while they stay in the cache.
 const CHUNK: u64 = 16 << 10;
+/// More bare rows fit into a chunk, of a signal that gives as many in this time.
+const BLOCK: Span = Span::millis(100);
 /// How long the thread that reads a file may stall.
 const READ_AHEAD: Span = Span::millis(250);
 /// How long the thread of the monitors may stall before it loses turns.
@@ -26,6 +30,8 @@ pub struct StepSizes {
     /// The tuples that its ring has to hold by the analysis, and those that it has room for.
     pub needed: u64,
     pub capacity: u64,
+    /// Whether each slot of that, and of the ring from a source's file, also has room for a bare row of a block.
+    pub has_blocks: bool,
     /// The ring between a source or sink and the thread of its file.
     pub file_ring: u64,
     /// The ring between a source and the thread that records it.
@@ -93,16 +99,33 @@ fn monitors(schedule: &Schedule, is_timed: bool, spins: bool) -> (Vec<u64>, u64,
     (journals, history, memory)
 }
 
+pub fn memory_limit(plan: &Plan) -> Bytes {
+    plan.target.memory().min(MOST_MEMORY)
+}
+
 /// `is_timed` is false for an executable that only replays, whose rings depend on no rate.
 pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
+    // No bound relies on blocks, so a plan that lacks the memory for them does without.
+    let blocks = (problem.plan.schedule.fuse || !is_timed).then(|| loops::blocks(problem, schedule));
+    let sizes = blocks.map(|blocks| size_with(problem, schedule, is_timed, &blocks));
+    let fitting = sizes.filter(|sizes| sizes.memory.total() <= memory_limit(problem.plan));
+    fitting
+        .unwrap_or_else(|| size_with(problem, schedule, is_timed, &vec![false; problem.circuit.steps.len()]))
+}
+
+fn size_with(problem: &Problem, schedule: &Schedule, is_timed: bool, blocks: &[bool]) -> Sizes {
     let (&Problem { circuit, states, .. }, mut memory) = (problem, Memory::default());
     let (mut steps, mut largest, mut widest) = (Vec::new(), (0, Bytes(0)), Bytes(0));
     let mut threads = schedule.tasks.len() as u64 + 1;
     for ((id, step), readers) in circuit.steps.iter().enumerate().zip(circuit.readers()) {
         let node = &problem.query.nodes[step.node];
         let (tuple, before) = (circuit.rows[step.row].bytes(), memory.total());
-        let chunk = (CHUNK / tuple.0).clamp(16, 1024);
-        let mut sizes = StepSizes::default();
+        let mut sizes = StepSizes { has_blocks: blocks[id], ..StepSizes::default() };
+        let (mut chunk, mut bare) = ((CHUNK / tuple.0).clamp(16, 1024), Bytes(0));
+        if sizes.has_blocks {
+            bare = circuit.rows[step.row].bare_bytes();
+            chunk = (CHUNK / bare.0.max(4)).min(slots(step.rate.hertz() * BLOCK.seconds())).max(chunk);
+        }
         if let Some(held) =
             readers.iter().map(|&(reader, port)| schedule.holdings[reader][port]).reduce(f64::max)
         {
@@ -115,8 +138,9 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
             sizes.needed = slots(held) + SPARE;
             let is_kept = readers.iter().any(|&(reader, port)| circuit.steps[reader].inputs[port].is_kept);
             sizes.capacity = sizes.needed.max(least).max(if is_kept { slots(DENSER * held) } else { 0 });
-            memory.rings =
-                memory.rings + tuple.times(sizes.capacity) + COUNTERS.times(1 + readers.len() as u64);
+            memory.rings = memory.rings
+                + (tuple + bare).times(sizes.capacity)
+                + COUNTERS.times(1 + readers.len() as u64);
         }
         let buffered = |span: Span| {
             let turn = schedule.task(id).period() + schedule.task(id).response.finite().unwrap_or_default();
@@ -154,6 +178,7 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
             memory.files = memory.files
                 + NULL_COUNT.times(node.schema.0.len() as u64)
                 + tuple.times(sizes.file_ring + sizes.record_ring + sizes.history_ring + sizes.inbox)
+                + bare.times(sizes.file_ring)
                 + (tuple + Bytes(8)).times(sizes.reorder);
         }
         memory.states = memory.states + states[id].total();

@@ -17,6 +17,7 @@
 #![cfg_attr(not(feature = "std"), no_std)]
 
 mod atomic;
+mod batch;
 mod checked;
 mod curves;
 pub mod dsp;
@@ -38,6 +39,7 @@ mod time;
 pub mod window;
 pub mod zone;
 
+pub use batch::{Batch, Block, Data};
 pub use omissions::Omission;
 pub use row::{Kind, Row, Signal, Tuple};
 pub use slab::Slab;

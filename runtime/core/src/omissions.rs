@@ -43,34 +43,54 @@ pub(crate) fn overflow(time: Time, operands: [i64; 2]) {
     }
 }
 
+/// The most steps of a fused loop.
+pub const STEPS: usize = 8;
+
+pub(crate) use thread::count_for;
 pub use thread::{drain, uncounted};
 
 #[cfg(feature = "std")]
 mod thread {
     use std::cell::Cell;
 
-    use super::{Omission, Time};
+    use super::{Omission, STEPS, Time};
 
     /// For each kind, how many there were, and the timestamps of the first and the last.
     type Counts = [(u64, [Time; 2]); Omission::ALL.len()];
-    /// The latest overflows, the newest first.
-    type Calculations = [Option<(Time, [i64; 2])>; 8];
+    /// The latest overflows with their steps, the newest first.
+    type Calculations = [Option<(usize, Time, [i64; 2])>; 8];
+
+    const NONE: Counts = [(0, [Time(0); 2]); Omission::ALL.len()];
 
     // They are constant at first and have no destructor, so no use of them allocates.
     thread_local! {
-        static COUNTS: Cell<Option<Counts>> = const { Cell::new(None) };
+        /// Of the step that is drained next, and of those behind it in its loop.
+        static COUNTS: [Cell<Counts>; STEPS] = const { [const { Cell::new(NONE) }; STEPS] };
+        /// How many of those may have counted, and which does now.
+        static USED: Cell<usize> = const { Cell::new(0) };
+        static STEP: Cell<usize> = const { Cell::new(0) };
         static OVERFLOWS: Cell<Calculations> = const { Cell::new([None; 8]) };
     }
 
+    /// What follows counts for this step of a fused loop. Outside of one that has to be 0.
+    #[inline(always)]
+    pub(crate) fn count_for(step: usize) {
+        STEP.with(|current| current.set(step));
+    }
+
     pub(super) fn add(kind: Omission, count: u64, time: Time) {
-        let mut counts = COUNTS.get().unwrap_or_default();
-        let (total, [first, _]) = counts[kind as usize];
-        counts[kind as usize] = (total + count, [if total == 0 { time } else { first }, time]);
-        COUNTS.set(Some(counts));
+        let step = STEP.get();
+        COUNTS.with(|steps| {
+            let mut counts = steps[step].get();
+            let (total, [first, _]) = counts[kind as usize];
+            counts[kind as usize] = (total + count, [if total == 0 { time } else { first }, time]);
+            steps[step].set(counts);
+        });
+        USED.set(USED.get().max(step + 1));
     }
 
     pub(super) fn is_new(time: Time, operands: [i64; 2]) -> bool {
-        let (mut latest, calculation) = (OVERFLOWS.get(), Some((time, operands)));
+        let (mut latest, calculation) = (OVERFLOWS.get(), Some((STEP.get(), time, operands)));
         let is_new = !latest.contains(&calculation);
         if is_new {
             latest.rotate_right(1);
@@ -80,22 +100,29 @@ mod thread {
         is_new
     }
 
-    /// Gives each kind that this thread has counted to `report`, and forgets it.
+    /// Gives each kind that the step whose turn ends has counted to `report`, and forgets it.
     #[inline]
     pub fn drain(mut report: impl FnMut(Omission, u64, [Time; 2])) {
-        if let Some(counts) = COUNTS.get() {
-            COUNTS.set(None);
-            OVERFLOWS.take();
-            let counts = Omission::ALL.into_iter().zip(counts).filter(|(_, (count, _))| *count > 0);
+        if USED.get() > 0 {
+            let counts = Omission::ALL.into_iter().zip(shift()).filter(|(_, (count, _))| *count > 0);
             counts.for_each(|(kind, (count, times))| report(kind, count, times));
         }
     }
 
+    /// Takes the counts of the first step, and moves the others up.
+    #[cold]
+    fn shift() -> Counts {
+        OVERFLOWS.take();
+        let used = USED.replace(USED.get() - 1);
+        COUNTS.with(|steps| steps[..used].iter().rfold(NONE, |behind, step| step.replace(behind)))
+    }
+
     /// Runs `work`, whose results are no part of the query's.
     pub fn uncounted<T>(work: impl FnOnce() -> T) -> T {
-        let (before, result) = ((COUNTS.get(), OVERFLOWS.get()), work());
-        COUNTS.set(before.0);
-        OVERFLOWS.set(before.1);
+        let (step, overflows) = (STEP.get(), OVERFLOWS.get());
+        let (counts, result) = (COUNTS.with(|steps| steps[step].get()), work());
+        COUNTS.with(|steps| steps[step].set(counts));
+        OVERFLOWS.set(overflows);
         result
     }
 }
@@ -103,6 +130,8 @@ mod thread {
 #[cfg(not(feature = "std"))]
 mod thread {
     use super::{Omission, Time};
+
+    pub(crate) fn count_for(_: usize) {}
 
     pub(super) fn add(_: Omission, _: u64, _: Time) {}
 

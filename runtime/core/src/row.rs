@@ -7,12 +7,8 @@ use crate::{State, Time};
 pub trait Row: State + Copy + Send + Sync + 'static {
     /// Every column NULL.
     const NULL: Self;
-
-    /// Its field, if it is one `f32` and nothing else. Filters then move such rows by vectors.
-    #[inline]
-    fn as_single(&mut self) -> Option<&mut f32> {
-        None
-    }
+    /// Whether any ring has such rows in blocks. Otherwise no step has code for that.
+    const IN_BLOCKS: bool = false;
 
     /// What remains valid between tuples: the step columns, with NULL in the others.
     fn steps(&self) -> Self {
@@ -80,11 +76,7 @@ impl<T: Row> Tuple<T> {
 /// Bare channels, for tests and benchmarks.
 impl<F: Sample, const C: usize> Row for [F; C] {
     const NULL: Self = [F::NAN; C];
-
-    #[inline]
-    fn as_single(&mut self) -> Option<&mut f32> {
-        F::singles_mut(self).filter(|_| C == 1)?.first_mut()
-    }
+    const IN_BLOCKS: bool = true;
 }
 
 impl<F: Sample, const C: usize> Signal<C> for [F; C] {

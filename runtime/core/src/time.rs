@@ -146,7 +146,8 @@ impl Grid {
         let scaled = i128::from(index) * self.scaled_period();
         let parts = i128::from(self.parts);
         let offset = scaled.div_euclid(parts).clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-        Ticks { grid: *self, time: self.origin + Span(offset), part: scaled.rem_euclid(parts) as u64 }
+        let part = scaled.rem_euclid(parts) as u64;
+        Ticks { grid: self.from(Time(0)), time: self.origin + Span(offset), part }
     }
 
     fn scaled_period(&self) -> i128 {
@@ -155,8 +156,9 @@ impl Grid {
 }
 
 /// A position on a [`Grid`] that steps without dividing.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticks {
+    /// Only its period counts, so its origin is 0.
     grid: Grid,
     time: Time,
     /// The fraction of a nanosecond that `time` leaves out, in `grid.parts`.
@@ -166,6 +168,19 @@ pub struct Ticks {
 crate::state!(Ticks: time, part);
 
 impl Ticks {
+    pub const WORDS: usize = 5;
+
+    /// For atomics.
+    pub fn words(&self) -> [i64; Self::WORDS] {
+        let Grid { whole, part, parts, .. } = self.grid;
+        [whole, part as i64, parts as i64, self.time.0, self.part as i64]
+    }
+
+    pub fn from_words([whole, part, parts, time, fraction]: [i64; Self::WORDS]) -> Self {
+        let grid = Grid { origin: Time(0), whole, part: part as u64, parts: parts as u64 };
+        Self { grid, time: Time(time), part: fraction as u64 }
+    }
+
     #[inline]
     pub fn time(&self) -> Time {
         self.time
@@ -179,10 +194,46 @@ impl Ticks {
         time
     }
 
+    /// As `take`, for an inner loop over instants that are in range.
+    #[inline(always)]
+    pub fn take_in_range(&mut self) -> Time {
+        let time = self.time;
+        self.time = Time(time.0.wrapping_add(self.step().0));
+        time
+    }
+
+    /// No two instants are closer.
+    #[inline]
+    pub fn least_step(&self) -> Span {
+        Span(self.grid.whole)
+    }
+
+    /// The position `count` instants later.
+    #[inline]
+    pub fn skipped(&self, count: i64) -> Self {
+        let Grid { whole, part, parts, .. } = self.grid;
+        let fraction = || (count as u64).checked_mul(part)?.checked_add(self.part).filter(|_| count > 0);
+        let (carry, part) = match fraction() {
+            _ if part == 0 || count == 0 => (0, self.part),
+            Some(fraction) => ((fraction / parts) as i64, fraction % parts),
+            None => self.wide_fraction(count),
+        };
+        Self { time: self.time + Span(count.saturating_mul(whole).saturating_add(carry)), part, ..*self }
+    }
+
+    /// The whole nanoseconds that the fractions of `count` periods add up to, and the fraction that is left.
+    #[cold]
+    fn wide_fraction(&self, count: i64) -> (i64, u64) {
+        let fraction = i128::from(count) * i128::from(self.grid.part) + i128::from(self.part);
+        let parts = i128::from(self.grid.parts);
+        (fraction.div_euclid(parts) as i64, fraction.rem_euclid(parts) as u64)
+    }
+
     /// At least so many of the next instants are before `horizon`, and one if any is.
     #[inline]
     pub fn before(&self, horizon: Time) -> usize {
-        ((horizon - self.time).0.max(0) as u64).div_ceil(self.grid.period().0 as u64) as usize
+        let count = ((horizon - self.time).0.max(0) as u64).div_ceil(self.grid.period().0 as u64);
+        count.try_into().unwrap_or(usize::MAX)
     }
 
     /// Makes `slots` data at the next instants, and leaves their rows as they are.
@@ -238,6 +289,9 @@ mod tests {
             let grid = Grid::new(tuples, seconds).from(Time(-17));
             let first = rng.i64(-1_000_000..1_000_000);
             let mut ticks = grid.ticks(first);
+            let leap = rng.i64(..) >> rng.u32(43..64);
+            assert_eq!(ticks.skipped(leap), grid.ticks(first + leap));
+            assert_eq!(Ticks::from_words(ticks.words()), ticks);
             for n in first..first + 50 {
                 let exact = (i128::from(n) * i128::from(seconds) * 1_000_000_000).div_euclid(tuples.into());
                 let time = ticks.take();

@@ -69,6 +69,10 @@ pub trait RowReader: State + Send + Sized + 'static {
     fn batch<T: Decode>(&mut self, _slots: &mut [Tuple<T>], _times: TimeLimits) -> usize {
         0
     }
+    /// The same for bare `rows`, in a format whose rows never have a time.
+    fn rows<T: Decode>(&mut self, _rows: &mut [T]) -> usize {
+        0
+    }
     /// Where the latest row began, from 1.
     fn line(&self) -> u64;
     fn is_recording(&self) -> bool {

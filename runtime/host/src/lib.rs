@@ -79,4 +79,4 @@ pub use plan::{
 pub use run::Run;
 pub use sink::{Rotation, Split};
 pub use sys::{CountingAllocator, now};
-pub use task::{Queue, SourceQueues};
+pub use task::{Queue, SourceQueues, fuse};

@@ -39,9 +39,8 @@ impl Bench<'_> {
 
     /// The taps that `qsc` has built into the plan, as one filter at `up` times the input's rate.
     fn taps(&self, job: &str, up: usize) -> Result<Vec<f32>> {
-        let code =
-            fs::read_to_string(self.folder.join("generated").join(job).join("src/taps.rs"))?.replace('_', "");
-        let numbers = code.rsplit('=').next().unwrap_or_default().split([',', '[', ']']);
+        let text = fs::read_to_string(self.folder.join("generated").join(job).join("src/taps/job_taps.txt"))?;
+        let numbers = text.split([',', '[', ']']);
         let phases: Vec<f32> = numbers.filter_map(|number| number.trim().parse().ok()).collect();
         let each = phases.len() / up;
         Ok((0..phases.len()).map(|at| phases[at % up * each + each - 1 - at / up]).collect())

@@ -177,6 +177,10 @@ impl Connector for Outputs {
 }
 
 impl SinkConnector for Outputs {
+    fn takes_blocks(&self) -> bool {
+        false
+    }
+
     fn check(&self, node: &mut Node, query: &mut Query) -> Result<()> {
         let mut refusals = Vec::new();
         node.beat = beat(node, self, &lines(self, &query.nodes[node.inputs[0]], &mut refusals)?);

@@ -31,6 +31,10 @@ impl Connector for Discard {
 }
 
 impl SinkConnector for Discard {
+    fn takes_blocks(&self) -> bool {
+        true
+    }
+
     fn check(&self, _: &mut Node, _: &mut Query) -> Result<()> {
         Ok(())
     }

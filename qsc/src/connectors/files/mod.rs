@@ -177,6 +177,10 @@ impl Connector for FileSink {
 }
 
 impl SinkConnector for FileSink {
+    fn takes_blocks(&self) -> bool {
+        true
+    }
+
     fn check(&self, node: &mut Node, query: &mut Query) -> Result<()> {
         if let (SinkFormat::Wav(wav), Some(sink)) = (&self.format, node.as_sink()) {
             wav.check(&sink.from, &query.nodes[node.inputs[0]].clone(), query)?;

@@ -136,6 +136,10 @@ impl Connector for MqttSink {
 }
 
 impl SinkConnector for MqttSink {
+    fn takes_blocks(&self) -> bool {
+        true
+    }
+
     fn check(&self, node: &mut Node, query: &mut Query) -> Result<()> {
         self.encoding.check(&query.nodes[node.inputs[0]])
     }

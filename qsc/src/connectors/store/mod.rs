@@ -34,6 +34,10 @@ impl Connector for Store {
 }
 
 impl SinkConnector for Store {
+    fn takes_blocks(&self) -> bool {
+        true
+    }
+
     fn check(&self, node: &mut Node, query: &mut Query) -> Result<()> {
         let Some(at) = &self.marks else { return Ok(()) };
         let maker = &query.nodes[query.chosen_from(node.inputs[0])];

@@ -96,6 +96,10 @@ impl Connector for UdpSink {
 }
 
 impl SinkConnector for UdpSink {
+    fn takes_blocks(&self) -> bool {
+        false
+    }
+
     fn check(&self, node: &mut Node, query: &mut Query) -> Result<()> {
         self.encoding.check(&query.nodes[node.inputs[0]])
     }

@@ -14,7 +14,9 @@ pub struct Windows {
 impl Work for Windows {
     fn traits(&self, _: &Step) -> Traits {
         let pace = if self.ticks { Pace::Ticking(self.aggregate.every) } else { Pace::Clocked };
-        Traits::summarising(pace, self.aggregate.reach())
+        let intake =
+            Intake::Consumer.if_short(self.aggregate.arguments(), !self.aggregate.banked_sums().is_empty());
+        Traits { intake, ..Traits::summarising(pace, self.aggregate.reach()) }
     }
 
     fn identity(&self) -> Identity {

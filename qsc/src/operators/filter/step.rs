@@ -50,7 +50,7 @@ impl Filter {
 
 impl Work for Filter {
     fn traits(&self, _: &Step) -> Traits {
-        Traits::row_by_row(Rows::Copied)
+        Traits { intake: Intake::Consumer.if_short(&self.0, false), ..Traits::row_by_row(Rows::Copied) }
     }
 
     fn identity(&self) -> Identity {
@@ -82,14 +82,15 @@ impl Work for Filter {
     }
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {
-        let (sampled, gaps, tests) = (self.sampled(code), gaps(code.step().marks_gaps), self.conjuncts());
+        let (sampled, tests) = (self.sampled(code), self.conjuncts());
+        let marking = code.step().marks_gaps.then(|| quote!(.marking_gaps()));
         let passes = self.0.as_ref().map_or(quote!(|_, _| true), |condition| {
             let ordered = code.tuning().order.iter().map(|&test| tests[test].clone()).reduce(Expr::and);
             let parameters = code.parameters([condition]);
             let body = code.scope().truth(ordered.as_ref().unwrap_or(condition));
             code.function("passes", "The condition of", quote!((#parameters) -> bool { #body }))
         });
-        code.stage(quote!(ops::Filter::new(#passes, #gaps) #sampled))
+        code.stage(quote!(ops::Filter::new(#passes) #marking #sampled))
     }
 
     fn model(&self, setting: &mut Setting) -> Model {

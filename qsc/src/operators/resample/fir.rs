@@ -24,7 +24,8 @@ fn samples(fir: &Fir, row: &Row) -> u64 {
 
 impl Work for Fir {
     fn traits(&self, step: &Step) -> Traits {
-        Traits { rows: Rows::Filtered, ..Traits::summarising(Pace::Clocked, step.reach()) }
+        let (rows, intake) = (Rows::Filtered, Intake::Blocks);
+        Traits { rows, intake, gives_blocks: true, ..Traits::summarising(Pace::Clocked, step.reach()) }
     }
 
     fn identity(&self) -> Identity {

@@ -86,7 +86,12 @@ impl Operator for Sample {
 
 impl Work for Sample {
     fn traits(&self, _: &Step) -> Traits {
-        Traits { pace: Pace::Bounded, keeps_clock: None, ..Traits::row_by_row(Rows::Copied) }
+        Traits {
+            pace: Pace::Bounded,
+            keeps_clock: None,
+            intake: Intake::Consumer,
+            ..Traits::row_by_row(Rows::Copied)
+        }
     }
 
     fn identity(&self) -> Identity {

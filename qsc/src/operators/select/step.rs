@@ -93,7 +93,8 @@ fn band(band: Band) -> String {
 
 impl Work for Compute {
     fn traits(&self, _: &Step) -> Traits {
-        Traits::row_by_row(Rows::Made)
+        let intake = Intake::Map.if_short(&self.select.entries, !banks::banks(&self.select).is_empty());
+        Traits { intake, ..Traits::row_by_row(Rows::Made) }
     }
 
     fn identity(&self) -> Identity {

@@ -48,7 +48,11 @@ fn envelope(source: &Source, step: &Step) -> Envelope {
 impl Work for Read {
     fn traits(&self, step: &Step) -> Traits {
         let rows = if step.inputs.is_empty() { Rows::Made } else { Rows::Passed };
-        Traits { hindsight: self.max_gap, ..Traits::row_by_row(rows) }
+        Traits {
+            hindsight: self.max_gap,
+            gives_blocks: step.end == Some(End::Source),
+            ..Traits::row_by_row(rows)
+        }
     }
 
     fn identity(&self) -> Identity {

@@ -32,7 +32,8 @@ fn window_cost(spectrum: &Spectrum, writing: f64) -> f64 {
 
 impl Work for Spectrum {
     fn traits(&self, _: &Step) -> Traits {
-        Traits::summarising(Pace::Bounded, self.window)
+        let intake = Intake::Consumer.if_short(&self.signals, false);
+        Traits { intake, ..Traits::summarising(Pace::Bounded, self.window) }
     }
 
     fn identity(&self) -> Identity {

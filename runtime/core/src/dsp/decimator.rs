@@ -3,8 +3,8 @@
 //! Input s goes to lane `s % DOWN`, place `s / DOWN`. One tap of consecutive outputs then reads
 //! consecutive places of one lane.
 
-use super::{Fir, Sample, Simd, leading_data, pass_channels, set_channel};
-use crate::{Row, Signal, State, Tape, Tuple};
+use super::{Fir, Outputs, Sample, Simd, pass_channels, transpose};
+use crate::{Signal, State, Tape};
 
 /// Outputs computed side by side in f32, and half as many in f64: enough independent sums to keep
 /// the vector units busy.
@@ -48,36 +48,30 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Decimator<T, C, DOWN> {
         self.filled += 1;
     }
 
-    /// As `deinterleave`, but it looks for gap markers as it goes, and stores nothing if there is one.
-    #[cfg(all(target_arch = "x86_64", feature = "std"))]
+    /// Stores whole frames at the next places.
     #[inline(always)]
-    fn deinterleave_by_vectors<I: Row>(&mut self, frames: &[[Tuple<I>; DOWN]]) {
-        let (stride, place) = (self.stride(), self.filled / DOWN);
-        if const { C == 1 && DOWN >= 4 && super::avx512::has_four_words::<I>() }
-            && super::avx512::is_packed::<I>()
-            && let (Some(avx512), Some(lanes), 16.., 1..) =
-                (self.simd.avx512(), Sample::singles_mut(self.lanes), frames.len(), place)
-            && !avx512.deinterleave(frames, &mut lanes[place..], stride)
-        {
-            self.filled += frames.len() * DOWN;
-        }
-    }
-
-    /// Stores whole frames of data at the next places.
-    #[inline(always)]
-    fn deinterleave<I: Row>(&mut self, frames: &[[Tuple<I>; DOWN]])
-    where
-        T: From<I>,
-    {
+    fn deinterleave<S>(&mut self, frames: &[[S; DOWN]], row: impl Fn(&S) -> T + Copy) {
         let (stride, place) = (self.stride(), self.filled / DOWN);
         for (channel, lanes) in self.lanes.chunks_exact_mut(DOWN * stride).take(C).enumerate() {
+            let sample = move |input: &S| row(input).channels()[channel];
+            // Only the samples of a block with one channel lie side by side.
+            if const { DOWN >= 4 && size_of::<S>() == 4 }
+                && let Some(lanes) = Sample::singles_mut(lanes)
+                && transpose::frames(
+                    self.simd,
+                    frames,
+                    |input| sample(input).widen() as f32,
+                    &mut lanes[place..],
+                    stride,
+                )
+            {
+                continue;
+            }
             let mut lanes = lanes.chunks_exact_mut(stride);
             let mut lanes: [_; DOWN] =
                 core::array::from_fn(|_| &mut lanes.next().unwrap_or_default()[place..][..frames.len()]);
             for (at, frame) in frames.iter().enumerate() {
-                for (places, input) in lanes.iter_mut().zip(frame) {
-                    places[at] = T::from(input.row).channels()[channel];
-                }
+                lanes.iter_mut().zip(frame).for_each(|(places, input)| places[at] = sample(input));
             }
         }
         self.filled += frames.len() * DOWN;
@@ -85,7 +79,7 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Decimator<T, C, DOWN> {
 
     /// Computes up to `N` groups of outputs. Sums past the last one read stale places, and are dropped.
     #[inline(always)]
-    fn block<const N: usize>(&mut self, outputs: &mut [Tuple<T>]) {
+    fn block<const N: usize>(&mut self, mut outputs: Outputs<T>) {
         let stride = self.stride();
         for (channel, lanes) in self.lanes.chunks_exact(DOWN * stride).take(C).enumerate() {
             let mut sums = [[T::Sample::ZERO; GROUP]; N];
@@ -100,15 +94,15 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Decimator<T, C, DOWN> {
             }
             // A copy keeps the sums in registers while the loop above runs.
             let sums = core::hint::black_box(sums);
-            set_channel(outputs, channel, sums.as_flattened());
+            outputs.set_channel(channel, sums.as_flattened());
         }
-        self.next += outputs.len();
+        self.next += outputs.count();
     }
 
     #[inline(always)]
-    fn blocks<const N: usize>(&mut self, outputs: &mut [Tuple<T>]) {
-        for block in outputs.chunks_mut(N * GROUP) {
-            if block.len() > GROUP { self.block::<N>(block) } else { self.block::<1>(block) }
+    fn blocks<const N: usize>(&mut self, mut outputs: Outputs<T>) {
+        while let Some(block) = outputs.split_off(N * GROUP) {
+            if block.count() > GROUP { self.block::<N>(block) } else { self.block::<1>(block) }
         }
     }
 }
@@ -141,24 +135,15 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Fir for Decimator<T, C, DO
         self.places * DOWN - self.filled
     }
 
-    fn feed<I: Row>(&mut self, inputs: &[Tuple<I>]) -> usize
-    where
-        T: From<I>,
-    {
-        let before = self.filled;
-        let head = inputs.iter().take(before.next_multiple_of(DOWN) - before);
-        head.take_while(|input| !input.is_gap()).for_each(|input| self.store(input.row.into()));
-        if self.filled.is_multiple_of(DOWN) {
-            #[cfg(all(target_arch = "x86_64", feature = "std"))]
-            self.deinterleave_by_vectors(inputs[self.filled - before..].as_chunks().0);
-            let rest = &inputs[self.filled - before..];
-            let (frames, tail) = rest[..leading_data(rest)].as_chunks();
-            if !frames.is_empty() {
-                self.deinterleave(frames);
-            }
-            tail.iter().for_each(|input| self.store(input.row.into()));
+    fn feed<S>(&mut self, inputs: &[S], row: impl Fn(&S) -> T + Copy) {
+        let (head, rest) =
+            inputs.split_at(inputs.len().min(self.filled.next_multiple_of(DOWN) - self.filled));
+        let (frames, tail) = rest.as_chunks();
+        head.iter().for_each(|input| self.store(row(input)));
+        if !frames.is_empty() {
+            self.deinterleave(frames, row);
         }
-        self.filled - before
+        tail.iter().for_each(|input| self.store(row(input)));
     }
 
     #[inline]
@@ -166,22 +151,31 @@ impl<T: Signal<C>, const C: usize, const DOWN: usize> Fir for Decimator<T, C, DO
         self.filled.checked_sub(self.next * DOWN + self.taps.len()).map_or(0, |spare| spare / DOWN + 1)
     }
 
-    fn compute(&mut self, outputs: &mut [Tuple<T>]) {
+    #[allow(unused_mut, reason = "only x86-64 has these vectors")]
+    fn compute(&mut self, mut outputs: Outputs<T>) {
         #[cfg(all(target_arch = "x86_64", feature = "std"))]
         if let (Some(avx512), Some(taps), Some(lanes)) =
             (self.simd.avx512(), Sample::singles(self.taps), Sample::singles(self.lanes))
         {
-            let (stride, mut sums) = (self.stride(), [[0.0; 16]; 7]);
-            for block in outputs.chunks_mut(16 * sums.len()) {
-                let sums = &mut sums[..block.len().div_ceil(16)];
-                for channel in 0..C {
-                    let lanes = &lanes[channel * DOWN * stride + self.next..];
-                    avx512.decimate(taps, lanes, (DOWN, stride), sums);
-                    avx512.set_channel(block, channel, sums);
-                }
-                self.next += block.len();
-            }
-            return;
+            let (stride, next, mut sums) = (self.places + WIDE, &mut self.next, [[0.0; 16]; 7]);
+            return avx512.run(
+                #[inline(always)]
+                || {
+                    while let Some(mut block) = outputs.split_off(16 * sums.len()) {
+                        let sums = &mut sums[..block.count().div_ceil(16)];
+                        for channel in 0..C {
+                            avx512.decimate(
+                                taps,
+                                &lanes[channel * DOWN * stride + *next..],
+                                (DOWN, stride),
+                                sums,
+                            );
+                            block.set_channel(channel, sums.as_flattened());
+                        }
+                        *next += block.count();
+                    }
+                },
+            );
         }
         self.simd.run(
             #[inline(always)]

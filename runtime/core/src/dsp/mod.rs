@@ -6,10 +6,12 @@
 #[cfg(all(target_arch = "x86_64", feature = "std"))]
 mod avx512;
 mod decimator;
+mod interpolate;
 mod polyphase;
 mod simd;
 #[cfg(test)]
 mod tests;
+mod transpose;
 
 use core::ops::{Add, Mul};
 
@@ -17,7 +19,7 @@ pub use decimator::Decimator;
 pub use polyphase::Polyphase;
 pub use simd::Simd;
 
-use crate::{Kind, Row, Signal, State, Tape, Tuple};
+use crate::{Row, Signal, State, Tape, Tuple};
 
 /// `f32` or `f64`.
 pub trait Sample: State + Copy + Send + Sync + Add<Output = Self> + Mul<Output = Self> + 'static {
@@ -69,32 +71,49 @@ fn pass_channels<T: Signal<C>, const C: usize>(
     row.channels().into_iter().enumerate().for_each(|(channel, sample)| samples[place(channel)] = sample);
 }
 
-/// How many tuples come before the first gap marker.
-#[inline]
-pub(crate) fn leading_data<T: Row>(tuples: &[Tuple<T>]) -> usize {
-    // Gaps are rare, and testing several tuples at once is faster.
-    let (groups, rest) = tuples.as_chunks::<8>();
-    let has_gap = |tuples: &[Tuple<T>]| {
-        tuples.iter().fold(0, |kinds, tuple| kinds | tuple.kind as u8) & Kind::Gap as u8 != 0
-    };
-    if groups.iter().any(|group| has_gap(group)) || has_gap(rest) {
-        tuples.iter().take_while(|tuple| !tuple.is_gap()).count()
-    } else {
-        tuples.len()
-    }
+/// Where a filter puts its results.
+pub enum Outputs<'a, T> {
+    Tuples(&'a mut [Tuple<T>]),
+    Rows(&'a mut [T]),
 }
 
-/// `samples` are of the rows' own type.
-#[inline(always)]
-fn set_channel<T: Signal<C>, const C: usize>(
-    outputs: &mut [Tuple<T>],
-    channel: usize,
-    samples: &[impl Sample],
-) {
-    for (output, &sample) in outputs.iter_mut().zip(samples) {
-        let mut channels = output.row.channels();
-        channels[channel] = Sample::narrow(sample.widen());
-        output.row.set_channels(channels);
+impl<'a, T> Outputs<'a, T> {
+    #[inline(always)]
+    fn count(&self) -> usize {
+        match self {
+            Self::Tuples(tuples) => tuples.len(),
+            Self::Rows(rows) => rows.len(),
+        }
+    }
+
+    /// Takes the first `most`, or all that are left, if there are any.
+    #[inline(always)]
+    fn split_off(&mut self, most: usize) -> Option<Self> {
+        let count = Some(most.min(self.count())).filter(|&count| count > 0)?;
+        match self {
+            Self::Tuples(tuples) => tuples.split_off_mut(..count).map(Self::Tuples),
+            Self::Rows(rows) => rows.split_off_mut(..count).map(Self::Rows),
+        }
+    }
+
+    /// `samples` are of the rows' own type.
+    #[inline(always)]
+    fn set_channel<const C: usize>(&mut self, channel: usize, samples: &[impl Sample])
+    where
+        T: Signal<C>,
+    {
+        let set = |row: &mut T, sample: f64| {
+            let mut channels = row.channels();
+            channels[channel] = Sample::narrow(sample);
+            row.set_channels(channels);
+        };
+        let samples = samples.iter().map(|sample| sample.widen());
+        match self {
+            Self::Tuples(tuples) => {
+                tuples.iter_mut().zip(samples).for_each(|(to, from)| set(&mut to.row, from))
+            }
+            Self::Rows(rows) => rows.iter_mut().zip(samples).for_each(|(to, from)| set(to, from)),
+        }
     }
 }
 
@@ -112,13 +131,10 @@ pub trait Fir: State {
     fn simd(&self) -> Simd;
     /// How many inputs `feed` takes: at least one while no output is ready, and if it can, those `wanted`.
     fn room(&mut self, wanted: usize) -> usize;
-    /// Takes those before the first gap marker, and returns how many they are. The first call after
-    /// `restart` spends no time on those beyond, so that frequent gaps cost no more than data.
-    fn feed<I: Row>(&mut self, inputs: &[Tuple<I>]) -> usize
-    where
-        Self::Row: From<I>;
+    /// Takes the `row` of each of `inputs`, for which it has `room`.
+    fn feed<S>(&mut self, inputs: &[S], row: impl Fn(&S) -> Self::Row + Copy);
     /// How many outputs have all their taps.
     fn ready(&self) -> usize;
     /// Sets the channels of `outputs`, which are at most `ready`.
-    fn compute(&mut self, outputs: &mut [Tuple<Self::Row>]);
+    fn compute(&mut self, outputs: Outputs<Self::Row>);
 }

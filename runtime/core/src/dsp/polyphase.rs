@@ -2,8 +2,9 @@
 
 use core::array::from_fn;
 
-use super::{Fir, Sample, Simd, leading_data, pass_channels, set_channel};
-use crate::{Row, Signal, State, Tape, Tuple, pass};
+use super::interpolate::{Lanes, sixteen};
+use super::{Fir, Outputs, Sample, Simd, pass_channels};
+use crate::{Signal, State, Tape, pass};
 
 /// Partial sums of one output.
 const LANES: usize = 8;
@@ -16,10 +17,8 @@ pub struct Polyphase<T: Signal<C>, const C: usize, const UP: usize, const DOWN: 
     /// For each phase its taps, oldest first.
     phases: &'static [[T::Sample; TAPS]; UP],
     /// For each sixteen outputs in a row: a vector for each tap, and one of their first taps' inputs.
-    #[cfg_attr(not(all(target_arch = "x86_64", feature = "std")), allow(dead_code))]
     table: &'static [T::Sample],
     /// The outputs from one phase to the next.
-    #[cfg_attr(not(all(target_arch = "x86_64", feature = "std")), allow(dead_code))]
     stride: usize,
     /// For each channel, `length` inputs.
     history: &'static mut [T::Sample],
@@ -76,49 +75,44 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
         (self.next, self.phase) = (self.next + phase / UP, phase % UP);
     }
 
-    /// Computes `outputs` sixteen at a time, and returns whether it could.
-    #[cfg(all(target_arch = "x86_64", feature = "std"))]
+    /// Computes `outputs` sixteen at a time, from the table.
     #[inline(always)]
-    fn by_table(&mut self, mut outputs: &mut [Tuple<T>]) -> bool {
-        let (Some(avx512), Some(table @ [_, ..])) = (self.simd.avx512(), Sample::singles(self.table)) else {
-            return false;
-        };
+    #[allow(dead_code, reason = "not every processor has vectors")]
+    fn by_table(&mut self, lanes: impl Lanes, mut outputs: Outputs<T>) {
         let mut output = self.phase * self.stride % UP;
-        avx512.run(
-            #[inline(always)]
-            || {
-                while !outputs.is_empty() {
-                    let (first, vectors) = (output % 16, &table.as_chunks().0[output / 16 * (TAPS + 1)..]);
-                    let count = (16 - first).min(Self::CYCLE - output).min(outputs.len());
-                    let (Some((taps, [offsets, ..])), Some(history), Some(block)) = (
-                        vectors.split_first_chunk::<TAPS>(),
-                        Sample::singles(self.history),
-                        outputs.split_off_mut(..count),
-                    ) else {
-                        unreachable!("the table has every output of a cycle")
-                    };
-                    for channel in 0..C {
-                        let samples = &history[channel * self.length + self.next..];
-                        let sums = avx512.interpolate((taps, offsets), first, samples);
-                        match block.len() {
-                            16 => avx512.set_channel(&mut block[..16], channel, &[sums]),
-                            _ => set_channel(block, channel, &sums[first..]),
-                        }
+        let table = Sample::singles(self.table).unwrap_or_default().as_chunks().0;
+        while let Some(mut block) = outputs.split_off((16 - output % 16).min(Self::CYCLE - output)) {
+            let (first, vectors) = (output % 16, &table[output / 16 * (TAPS + 1)..]);
+            let (Some((taps, [offsets, ..])), Some(history), count) =
+                (vectors.split_first_chunk::<TAPS>(), Sample::singles(self.history), block.count())
+            else {
+                unreachable!("the table has every output of a cycle")
+            };
+            for channel in 0..C {
+                let (samples, wanted) = (&history[channel * self.length + self.next..], first..first + count);
+                let sums = if const { DOWN <= UP } {
+                    sixteen::<_, TAPS, true>(lanes, (taps, offsets), wanted, samples)
+                } else {
+                    sixteen::<_, TAPS, false>(lanes, (taps, offsets), wanted, samples)
+                };
+                match &mut block {
+                    Outputs::Rows(rows) if count == 16 => {
+                        Outputs::Rows(&mut rows[..16]).set_channel(channel, &sums)
                     }
-                    self.move_on(count);
-                    output = if output + count == Self::CYCLE { 0 } else { output + count };
+                    block => block.set_channel(channel, &sums[first..]),
                 }
-            },
-        );
-        true
+            }
+            self.move_on(count);
+            output = if output + count == Self::CYCLE { 0 } else { output + count };
+        }
     }
 
     /// Computes one channel of up to `BLOCK` outputs.
     #[inline(always)]
-    fn block(&self, channel: usize, outputs: &mut [Tuple<T>], terms: &mut Terms<T::Sample>) {
+    fn block(&self, channel: usize, outputs: &mut Outputs<T>, terms: &mut Terms<T::Sample>) {
         let (history, last) = (&self.history[channel * self.length..], TAPS % LANES);
         let (phases, mut next, mut phase) = (self.phases, self.next, self.phase);
-        for at in 0..outputs.len().min(BLOCK) {
+        for at in 0..outputs.count().min(BLOCK) {
             let (taps, last_taps) = phases[phase].as_chunks::<LANES>();
             let (samples, last_samples) = history[next..next + TAPS].as_chunks::<LANES>();
             let mut sums = [T::Sample::ZERO; LANES];
@@ -134,12 +128,12 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
             phase = if carries { phase - (UP - DOWN % UP) } else { phase + DOWN % UP };
         }
         let mut totals = [T::Sample::ZERO; BLOCK];
-        for (at, total) in totals[..outputs.len().min(BLOCK)].iter_mut().enumerate() {
+        for (at, total) in totals[..outputs.count().min(BLOCK)].iter_mut().enumerate() {
             let halves: [_; 4] = from_fn(|lane| terms.sums[at][lane] + terms.sums[at][lane + 4]);
             let sum = (halves[0] + halves[2]) + (halves[1] + halves[3]);
             *total = terms.products[at * last..][..last].iter().fold(sum, |sum, &product| sum + product);
         }
-        set_channel(outputs, channel, &totals);
+        outputs.set_channel(channel, &totals);
     }
 }
 
@@ -182,29 +176,12 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
         self.length - self.filled
     }
 
-    fn feed<I: Row>(&mut self, inputs: &[Tuple<I>]) -> usize
-    where
-        T: From<I>,
-    {
-        let before = self.filled;
-        #[cfg(all(target_arch = "x86_64", feature = "std"))]
-        if const { C == 1 && super::avx512::has_four_words::<I>() }
-            && super::avx512::is_packed::<I>()
-            && let (Some(avx512), Some(history), 1..) =
-                (self.simd.avx512(), Sample::singles_mut(self.history), before)
-            && !avx512.compact(inputs.as_chunks().0, history[before..].as_chunks_mut().0)
-        {
-            self.filled += inputs.len() - inputs.len() % 16;
-        }
-        let rest = &inputs[self.filled - before..];
-        let data = &rest[..leading_data(rest)];
+    fn feed<S>(&mut self, inputs: &[S], row: impl Fn(&S) -> T + Copy) {
         for (channel, history) in self.history.chunks_exact_mut(self.length).take(C).enumerate() {
-            for (sample, input) in history[self.filled..].iter_mut().zip(data) {
-                *sample = T::from(input.row).channels()[channel];
-            }
+            let samples = history[self.filled..].iter_mut().zip(inputs);
+            samples.for_each(|(sample, input)| *sample = row(input).channels()[channel]);
         }
-        self.filled += data.len();
-        self.filled - before
+        self.filled += inputs.len();
     }
 
     #[inline]
@@ -214,21 +191,39 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
             .map_or(0, |spare| ((spare + 1) * UP - self.phase).div_ceil(DOWN))
     }
 
-    fn compute(&mut self, outputs: &mut [Tuple<T>]) {
-        #[cfg(all(target_arch = "x86_64", feature = "std"))]
-        if self.by_table(outputs) {
-            return;
+    fn compute(&mut self, mut outputs: Outputs<T>) {
+        if const { Self::CYCLE > 0 } {
+            #[cfg(all(target_arch = "x86_64", feature = "std"))]
+            match (self.simd.avx512(), self.simd.avx2()) {
+                (Some(avx512), _) => {
+                    return avx512.run(
+                        #[inline(always)]
+                        || self.by_table(avx512, outputs),
+                    );
+                }
+                (_, Some(avx2)) => {
+                    return avx2.run(
+                        #[inline(always)]
+                        || self.by_table(avx2, outputs),
+                    );
+                }
+                _ => {}
+            }
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            return self.by_table(super::simd::Neon, outputs);
         }
         let zero = T::Sample::ZERO;
-        self.simd.run(
+        // A processor with wider vectors comes here only without a table.
+        let simd = if const { Self::CYCLE > 0 } { Simd::PORTABLE } else { self.simd };
+        simd.run(
             #[inline(always)]
             || {
                 let mut terms = Terms { sums: [[zero; LANES]; BLOCK], products: [zero; LANES * BLOCK] };
-                for block in outputs.chunks_mut(BLOCK) {
+                while let Some(mut block) = outputs.split_off(BLOCK) {
                     for channel in 0..C {
-                        self.block(channel, block, &mut terms);
+                        self.block(channel, &mut block, &mut terms);
                     }
-                    self.move_on(block.len());
+                    self.move_on(block.count());
                 }
             },
         );

@@ -21,6 +21,16 @@ enum Level {
 #[derive(Clone, Copy)]
 pub struct Avx512(());
 
+/// The same for AVX2.
+#[cfg(all(target_arch = "x86_64", feature = "std"))]
+#[derive(Clone, Copy)]
+pub struct Avx2(());
+
+/// Every aarch64 processor has it.
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+#[derive(Clone, Copy)]
+pub struct Neon;
+
 impl Simd {
     pub const PORTABLE: Self = Self(Level::Baseline);
 
@@ -53,6 +63,12 @@ impl Simd {
         (self.0 == Level::Avx512).then_some(Avx512(()))
     }
 
+    #[cfg(all(target_arch = "x86_64", feature = "std"))]
+    #[inline]
+    pub fn avx2(self) -> Option<Avx2> {
+        (self != Self::PORTABLE).then_some(Avx2(()))
+    }
+
     pub fn name(self) -> &'static str {
         match self.0 {
             Level::Baseline if cfg!(target_arch = "aarch64") => "neon",
@@ -78,9 +94,8 @@ impl Simd {
     #[inline]
     pub(crate) fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
         #[cfg(all(target_arch = "x86_64", feature = "std"))]
-        if self != Self::PORTABLE {
-            // SAFETY: only `all` makes the other levels, and only where the processor has AVX2.
-            return unsafe { with_avx2(kernel) };
+        if let Some(avx2) = self.avx2() {
+            return avx2.run(kernel);
         }
         kernel()
     }
@@ -103,6 +118,16 @@ impl Avx512 {
     pub fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
         // SAFETY: only `Simd::all` makes this level, and only where the processor has these parts of AVX-512.
         unsafe { with_avx512(kernel) }
+    }
+}
+
+#[cfg(all(target_arch = "x86_64", feature = "std"))]
+impl Avx2 {
+    /// As [`Simd::run`].
+    #[inline]
+    pub fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+        // SAFETY: only `Simd::all` makes a level that gives this, and only where the processor has AVX2.
+        unsafe { with_avx2(kernel) }
     }
 }
 

@@ -26,14 +26,20 @@ fn check<F: Sample, const C: usize, R: Fir<Row = [F; C]>>(
     while !rest.is_empty() {
         let wanted = rng.usize(1..=most).min(rest.len());
         let batch = rest.split_off(..wanted.min(filter.room(wanted))).unwrap();
-        // A gap marker ends a batch, and what follows it leaves no trace.
-        let mut offered = batch.to_vec();
-        let spare = rng.usize(..=most).min(filter.room(0) - batch.len());
-        offered.extend((0..spare).map(|at| if at == 0 { Tuple::default() } else { inputs[at] }));
-        assert_eq!(filter.feed(&offered), batch.len());
+        if rng.bool() {
+            filter.feed(batch, |tuple| tuple.row);
+        } else {
+            filter.feed(&Vec::from_iter(batch.iter().map(|tuple| tuple.row)), |&row| row);
+        }
         while filter.ready() > 0 {
             let mut slots = vec![Tuple::default(); rng.usize(1..=most).min(filter.ready())];
-            filter.compute(&mut slots);
+            if rng.bool() {
+                filter.compute(Outputs::Tuples(&mut slots));
+            } else {
+                let mut rows = vec![[F::NAN; C]; slots.len()];
+                filter.compute(Outputs::Rows(&mut rows));
+                slots.iter_mut().zip(rows).for_each(|(slot, row)| slot.row = row);
+            }
             outputs.extend(slots);
         }
     }
@@ -99,19 +105,4 @@ fn a_polyphase_filter_has_the_same_bits_at_every_level_and_batch_size() {
     polyphase::<f32, 2, 3, 1, 2>();
     polyphase::<f64, 2, 2, 7, 32>();
     polyphase::<f64, 1, 1, 5, 14>();
-}
-
-#[test]
-#[cfg(target_arch = "x86_64")]
-fn a_row_that_only_claims_to_be_one_float_is_not_written_as_one() {
-    #[derive(Clone, Copy)]
-    struct Letter(#[allow(dead_code)] char);
-    crate::state!(Letter:);
-    impl Row for Letter {
-        const NULL: Self = Self('a');
-        fn as_single(&mut self) -> Option<&mut f32> {
-            Some(Box::leak(Box::default()))
-        }
-    }
-    assert!(avx512::is_packed::<[f32; 1]>() && !avx512::is_packed::<Letter>());
 }

@@ -1,10 +1,10 @@
 //! `aggregate`: cuts time into panes, and gives a row at the end of each window.
 
-use super::{Gaps, Operator, Stamps, Windows};
+use super::{Consumer, Gaps, Operator, Stamps, Windows};
 use crate::dsp::Simd;
 use crate::ring::{End, Reader, Writer};
 use crate::window::{Finish, Sliding, Summary};
-use crate::{Omission, Span, Time, Tuple};
+use crate::{Batch, Omission, Span, Time, Tuple};
 
 /// The pane comes first, so that no vector of its sums straddles two cache lines.
 #[repr(C, align(64))]
@@ -37,6 +37,9 @@ pub struct Aggregate<S: Summary> {
 }
 
 impl<S: Finish> Aggregate<S> {
+    /// Whether a loop adds to a copy of the pane, which stays in registers.
+    const IS_SMALL: bool = !S::HOLDS && size_of::<S>() <= 128;
+
     /// `gaps` is that of the input. `storage` has the size that [`Sliding::new`] asks for.
     pub fn new(windows: Windows, gaps: Gaps, storage: &'static mut [S]) -> Self {
         Self {
@@ -135,25 +138,39 @@ impl<S: Finish> Aggregate<S> {
         true
     }
 
+    /// Notes the first tuple, or a gap marker in its place.
+    #[inline]
+    fn judge_from(&mut self, time: Time) {
+        if self.judged == Time::MIN && self.gaps == Gaps::Marked {
+            self.judged = self.stamps.onset(time) + self.windows.length - Span(1);
+        }
+    }
+
+    /// Data come from `time` on. Returns the timestamp from which they belong to a later pane.
+    #[inline]
+    fn resume_at(&mut self, time: Time) -> Time {
+        self.judge_from(time);
+        if !self.open {
+            self.open_at(time - self.stamps.shift());
+        }
+        // A gap that a tuple ends at the same instant never was one.
+        if self.gap_since.take().is_some_and(|since| since < time) {
+            self.defined_since = self.stamps.onset(time);
+        }
+        self.pane_end + self.stamps.shift()
+    }
+
     /// Takes the leading tuples that belong to the open pane, or one gap marker.
     fn take(&mut self, tuples: &[Tuple<S::Input>]) -> usize {
         let (first, shift) = (&tuples[0], self.stamps.shift());
-        if self.judged == Time::MIN && self.gaps == Gaps::Marked {
-            self.judged = self.stamps.onset(first.time) + self.windows.length - Span(1);
-        }
         if first.is_gap() {
+            self.judge_from(first.time);
             self.hold_until(first.time);
             self.held = None;
             self.gap_since.get_or_insert(first.time);
             return 1;
         }
-        if !self.open {
-            self.open_at(first.time - shift);
-        }
-        // A gap that a tuple ends at the same instant never was one.
-        if self.gap_since.take().is_some_and(|since| since < first.time) {
-            self.defined_since = self.stamps.onset(first.time);
-        }
+        self.resume_at(first.time);
         let count = if S::HAS_BANK {
             self.simd.run_widest(
                 #[inline(always)]
@@ -171,8 +188,7 @@ impl<S: Finish> Aggregate<S> {
     fn add(&mut self, tuples: &[Tuple<S::Input>]) -> usize {
         let (mut count, pane_end) = (0, self.pane_end + self.stamps.shift());
         let belongs = |tuple: &&Tuple<S::Input>| tuple.time < pane_end && !tuple.is_gap();
-        if !S::HOLDS && size_of::<S>() <= 128 {
-            // A small copy stays in registers.
+        if Self::IS_SMALL {
             let mut pane = self.pane;
             for tuple in tuples.iter().take_while(belongs) {
                 pane.add(tuple.time, &tuple.row);
@@ -182,20 +198,25 @@ impl<S: Finish> Aggregate<S> {
             return count;
         }
         for tuple in tuples.iter().take_while(belongs) {
-            match self.stamps {
-                _ if !S::HOLDS => {}
-                Stamps::Instants => {
-                    self.hold_until(tuple.time);
-                    self.held = Some(*tuple);
-                }
-                Stamps::Ends(_) => {
-                    self.pane.hold(tuple.time, &tuple.row, tuple.time - self.stamps.onset(tuple.time));
-                }
-            }
-            self.pane.add(tuple.time, &tuple.row);
+            self.add_one(tuple);
             count += 1;
         }
         count
+    }
+
+    #[inline(always)]
+    fn add_one(&mut self, tuple: &Tuple<S::Input>) {
+        match self.stamps {
+            _ if !S::HOLDS => {}
+            Stamps::Instants => {
+                self.hold_until(tuple.time);
+                self.held = Some(*tuple);
+            }
+            Stamps::Ends(_) => {
+                self.pane.hold(tuple.time, &tuple.row, tuple.time - self.stamps.onset(tuple.time));
+            }
+        }
+        self.pane.add(tuple.time, &tuple.row);
     }
 
     /// The time up to which the input's last windows are given.
@@ -241,6 +262,34 @@ impl<S: Finish> Operator for Aggregate<S> {
             return;
         }
         output.advance(self.window_end);
+    }
+}
+
+impl<S: Finish> Consumer for Aggregate<S> {
+    type Row = S::Input;
+
+    #[inline(always)]
+    fn consume(&mut self, batch: &mut impl Batch<Row = S::Input>, output: &mut Writer<S::Output>) {
+        let shift = self.stamps.shift();
+        while batch.left() > 0 && self.advance(batch.time(0) - shift, output) {
+            let count = batch.before(self.resume_at(batch.time(0)));
+            self.latest = batch.time(count - 1) - shift;
+            if Self::IS_SMALL {
+                let mut pane = self.pane;
+                batch.take(
+                    count,
+                    #[inline(always)]
+                    |_, tuple| pane.add(tuple.time, &tuple.row),
+                );
+                self.pane = pane;
+            } else {
+                batch.take(
+                    count,
+                    #[inline(always)]
+                    |_, tuple| self.add_one(tuple),
+                );
+            }
+        }
     }
 }
 

@@ -6,7 +6,18 @@ use crate::{Row, Time, Tuple, omissions};
 /// What a filter shows its input to. `()` is for a condition that is no conjunction.
 pub trait Observer<I> {
     const IS_ACTIVE: bool;
-    fn inspect(&mut self, tuples: &[Tuple<I>]);
+    /// Of so many further tuples, the place of the first that it wants to `see`. Ask again for those behind that.
+    fn pick(&mut self, tuples: usize) -> Option<usize>;
+    fn see(&mut self, tuple: &Tuple<I>);
+
+    #[inline]
+    fn inspect(&mut self, mut tuples: &[Tuple<I>]) {
+        while let Some(place) = self.pick(tuples.len()) {
+            self.see(&tuples[place]);
+            tuples = &tuples[place + 1..];
+        }
+    }
+
     /// A bit for each conjunct that is true. It evaluates all that any order could.
     fn outcomes(&self, time: Time, row: &I) -> u32;
 }
@@ -15,7 +26,11 @@ impl<I> Observer<I> for () {
     const IS_ACTIVE: bool = false;
 
     #[inline]
-    fn inspect(&mut self, _: &[Tuple<I>]) {}
+    fn pick(&mut self, _: usize) -> Option<usize> {
+        None
+    }
+
+    fn see(&mut self, _: &Tuple<I>) {}
 
     fn outcomes(&self, _: Time, _: &I) -> u32 {
         0
@@ -59,13 +74,15 @@ impl<I: Row, F: Fn(u8, Time, &I) -> bool, const COUNT: u8, const GUARDED: u32> O
     const IS_ACTIVE: bool = true;
 
     #[inline]
-    fn inspect(&mut self, mut tuples: &[Tuple<I>]) {
-        while let Some(place) = self.sampler.pick(tuples.len()) {
-            // In place of a gap marker, it picks the next tuple.
-            if !tuples[place].is_gap() {
-                omissions::uncounted(|| self.sample(&tuples[place]));
-            }
-            tuples = &tuples[place + 1..];
+    fn pick(&mut self, tuples: usize) -> Option<usize> {
+        self.sampler.pick(tuples)
+    }
+
+    /// In place of a gap marker, it picks the next tuple.
+    #[cold]
+    fn see(&mut self, tuple: &Tuple<I>) {
+        if !tuple.is_gap() {
+            omissions::uncounted(|| self.sample(tuple));
         }
     }
 

@@ -5,9 +5,11 @@
 
 mod aggregate;
 mod alarm;
+mod blockwise;
 mod capture;
 mod conjuncts;
 mod cycles;
+mod fusion;
 pub mod join;
 pub mod keyed;
 mod losses;
@@ -17,6 +19,8 @@ mod rowwise;
 pub mod rules;
 #[cfg(feature = "fft")]
 pub mod spectrum;
+#[cfg(test)]
+mod tests;
 mod timeout;
 mod track;
 mod union;
@@ -26,9 +30,11 @@ mod windows;
 
 pub use aggregate::Aggregate;
 pub use alarm::{Alarm, Debounce, Latch, OnNull, Policy};
+pub use blockwise::{Blockwise, TakesBlocks};
 pub use capture::{Capture, Shot};
 pub use conjuncts::Conjuncts;
 pub use cycles::Cycles;
+pub use fusion::{Chain, Consumer, Fused, Map};
 pub use losses::{Bound, Losses};
 pub use regrid::Regrid;
 pub use resample::Resample;
@@ -140,6 +146,13 @@ impl Outcome {
         let (blocked, fill) = (output.was_blocked(), output.fill());
         Self { moved, blocked, handled: written, written, fill, ..Self::default() }
     }
+
+    /// With so many more tuples, which have gone by its rings.
+    #[inline]
+    fn plus(self, taken: usize, written: usize) -> Self {
+        let (moved, handled) = (self.moved || taken > 0, self.handled + taken);
+        Self { moved, handled, taken: self.taken + taken, written: self.written + written, ..self }
+    }
 }
 
 /// An operator between its rings.
@@ -158,6 +171,12 @@ impl<O: Operator> Stage<O> {
     pub fn turn(&mut self, pace: Pace) -> Outcome {
         let starved = self.input.begin(pace);
         self.output.begin(pace);
+        self.proceed(starved)
+    }
+
+    /// The rest of a turn, once its input and its output have begun.
+    #[inline(never)]
+    fn proceed(&mut self, starved: bool) -> Outcome {
         if !self.output.is_closed() {
             self.operator.run(&mut self.input, &mut self.output);
         }

@@ -1,9 +1,9 @@
 //! One FIR stage of `resample`, from one clock grid to another.
 
-use super::Operator;
-use crate::dsp::{Fir, leading_data};
+use super::{Operator, TakesBlocks};
+use crate::dsp::{Fir, Outputs};
 use crate::ring::{End, Reader, Writer};
-use crate::{Grid, Row, State, Tape, Ticks, Tuple, pass};
+use crate::{Block, Data, Grid, Row, State, Tape, Ticks, Time, Tuple, pass};
 
 /// Runs a filter over each stretch of the input between gaps. An output is stamped with the
 /// instant it represents, and exists only if all its taps fall within one stretch.
@@ -26,27 +26,51 @@ impl<I: Row, F: Fir<Row: From<I>>> Resample<I, F> {
         Self { filter, from, to, next: None, skip: 0, defined: false, input: core::marker::PhantomData }
     }
 
-    fn start_stretch(&mut self, first: &Tuple<I>) {
+    fn start_stretch(&mut self, first: Time) {
         let (up, down) = (F::UP as i128, F::DOWN as i128);
-        let earliest = i128::from(self.from.index_from(first.time)) + self.filter.behind() as i128;
+        let earliest = i128::from(self.from.index_from(first)) + self.filter.behind() as i128;
         let output = -(-earliest * up).div_euclid(down);
         self.skip = ((output * down).div_euclid(up) - earliest) as usize;
         self.filter.restart((output * down).rem_euclid(up) as usize);
         self.next = Some(self.to.ticks(output as i64));
     }
 
+    /// How many it takes at once of so many samples, the first of which is at `time`.
+    #[inline]
+    fn wanted(&mut self, time: Time, offered: usize) -> usize {
+        if self.next.is_none() {
+            self.start_stretch(time);
+        }
+        offered.min(if self.skip > 0 { self.skip } else { self.filter.room(offered) })
+    }
+
+    #[inline]
+    fn feed<S>(&mut self, samples: &[S], row: impl Fn(&S) -> I + Copy) {
+        if self.skip > 0 {
+            self.skip -= samples.len();
+        } else {
+            self.filter.feed(samples, move |sample| row(sample).into());
+        }
+    }
+
     /// Writes the outputs whose taps are all there. Returns false if it ran out of room.
     fn emit(&mut self, output: &mut Writer<F::Row>) -> bool {
         let Some(next) = &mut self.next else { return true };
         while self.filter.ready() > 0 {
-            let slots = output.vacant();
-            let count = slots.len().min(self.filter.ready());
-            if count == 0 {
+            if !output.has_room() {
                 return false;
             }
-            next.stamp(&mut slots[..count], self.filter.simd());
-            self.filter.compute(&mut slots[..count]);
-            output.commit(count);
+            if let Some(rows) = output.vacant_rows(next) {
+                let count = rows.len().min(self.filter.ready());
+                self.filter.compute(Outputs::Rows(&mut rows[..count]));
+                output.commit_rows(next, count);
+            } else {
+                let slots = output.vacant();
+                let count = slots.len().min(self.filter.ready());
+                next.stamp(&mut slots[..count], self.filter.simd());
+                self.filter.compute(Outputs::Tuples(&mut slots[..count]));
+                output.commit(count);
+            }
             self.defined = true;
         }
         true
@@ -71,17 +95,10 @@ impl<I: Row, F: Fir<Row: From<I>>> Operator for Resample<I, F> {
                 (self.next, self.defined) = (None, false);
                 1
             } else {
-                if self.next.is_none() {
-                    self.start_stretch(first);
-                }
-                if self.skip > 0 {
-                    let count = leading_data(&tuples[..tuples.len().min(self.skip)]);
-                    self.skip -= count;
-                    count
-                } else {
-                    let room = self.filter.room(tuples.len());
-                    self.filter.feed(&tuples[..tuples.len().min(room)])
-                }
+                let most = self.wanted(first.time, tuples.len());
+                let data = Data::leading(&tuples[..most]).tuples();
+                self.feed(data, |tuple| tuple.row);
+                data.len()
             };
             input.consume(count);
             caught_up = self.emit(output);
@@ -90,6 +107,17 @@ impl<I: Row, F: Fir<Row: From<I>>> Operator for Resample<I, F> {
         output.advance(next.map_or(input.progress(), |next| next.min(input.progress())));
         if let Some(end) = input.end().filter(|_| caught_up) {
             output.close(End { until: next.filter(|_| self.defined).unwrap_or(end.until), ..end });
+        }
+    }
+}
+
+impl<I: Row, F: Fir<Row: From<I>>> TakesBlocks for Resample<I, F> {
+    type Sample = I;
+
+    fn take_block(&mut self, block: &mut Block<I>, output: &mut Writer<F::Row>) {
+        while !block.rows.is_empty() && self.emit(output) {
+            let count = self.wanted(block.ticks.time(), block.rows.len());
+            self.feed(block.split_off(count), |&row| row);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! A `select` whose functions remember earlier tuples.
 
-use super::rowwise::transfer;
-use super::{Bound, Gaps, Losses, Operator};
+use super::rowwise::{map_all, transfer};
+use super::{Bound, Consumer, Gaps, Losses, Map, Operator};
 use crate::dsp::Simd;
 use crate::ring::{Reader, Writer};
-use crate::{Row, State, Time, Tuple};
+use crate::{Batch, Row, State, Time, Tuple};
 
 /// The states of those functions: a generated struct.
 pub trait Formula: State {
@@ -56,8 +56,7 @@ impl<F: Formula> Track<F> {
                     *slot = Tuple::gap(tuple.time);
                     return self.gaps[1] == Gaps::Marked;
                 }
-                *slot = Tuple::new(tuple.time, self.formula.next(tuple.time, &tuple.row));
-                self.losses.add(Bound::History, self.formula.take_lost(), tuple.time);
+                *slot = Tuple::new(tuple.time, self.map(tuple.time, &tuple.row));
                 true
             },
         );
@@ -81,6 +80,24 @@ impl<F: Formula> Operator for Track<F> {
 
     fn losses(&mut self) -> Option<&mut Losses> {
         Some(&mut self.losses)
+    }
+}
+
+impl<F: Formula> Map for Track<F> {
+    #[inline(always)]
+    fn map(&mut self, time: Time, row: &F::Input) -> F::Output {
+        let result = self.formula.next(time, row);
+        self.losses.add(Bound::History, self.formula.take_lost(), time);
+        result
+    }
+}
+
+impl<F: Formula> Consumer for Track<F> {
+    type Row = F::Input;
+
+    #[inline(always)]
+    fn consume(&mut self, batch: &mut impl Batch<Row = F::Input>, output: &mut Writer<F::Output>) {
+        map_all(self, batch, output);
     }
 }
 

@@ -53,7 +53,7 @@ pub struct WriteCursor<'a> {
     header: &'a Header,
     tails: &'a [Tail],
     capacity: usize,
-    head: usize,
+    pub head: usize,
     /// The slot to write next, in `0..capacity`.
     pub slot: usize,
     /// Slots from `slot` on, wrapping, that no reader can see; in `0..=capacity`.
@@ -125,7 +125,7 @@ pub struct ReadCursor<'a> {
     header: &'a Header,
     released: &'a Tail,
     capacity: usize,
-    tail: usize,
+    pub tail: usize,
     /// The slot to read next, in `0..capacity`.
     pub slot: usize,
     /// Slots from `slot` on, wrapping, that the writer has published; in `0..=capacity`.
@@ -158,10 +158,10 @@ impl<'a> ReadCursor<'a> {
         }
     }
 
-    /// The slot of the newest unread tuple.
+    /// The slot of the unread tuple that `offset` others come before.
     #[inline]
-    pub fn newest(&self) -> Option<usize> {
-        self.unread.checked_sub(1).map(|offset| wrap(self.slot + offset, self.capacity))
+    pub fn slot_at(&self, offset: usize) -> usize {
+        wrap(self.slot + offset, self.capacity)
     }
 
     #[inline]

@@ -4,9 +4,13 @@
 //! progress ("nothing earlier will follow"), and how the stream ended. Neither side ever waits.
 //! Both work in turns: `begin` looks at the other side once, and `finish` shows it the result.
 //! A quota bounds the tuples of one turn, and with them its run time.
+//!
+//! The ring of a signal can also hold a run of evenly spaced samples as bare rows, which are read in blocks. They
+//! take slots as tuples would, so no size or count depends on that. A writer begins a run only if every reader takes blocks.
 
 mod cursor;
 mod reader;
+mod run;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -17,29 +21,44 @@ use core::ptr::NonNull;
 pub use cursor::End;
 use cursor::{Header, ReadCursor, Tail, WriteCursor};
 pub use reader::Reader;
+use run::{Published, Unread, Written};
 pub use state::Backlog;
 use state::HandOver;
 pub use writer::Writer;
 
 use crate::atomic::{self, AtomicU8, AtomicUsize, zero};
-use crate::{Row, Slab, Time, Tuple};
+use crate::{Row, Slab, Ticks, Time, Tuple};
 
 /// `N` slots and `READERS` readers, for a `static`.
-pub struct Ring<T, const N: usize, const READERS: usize> {
+pub struct Ring<T, const N: usize, const READERS: usize, const ROWS: usize = 0> {
     header: Header,
     tails: [Tail; READERS],
     hand_over: HandOver,
+    blocks: Blocks,
     slots: Slab<Tuple<T>, N>,
+    rows: Slab<T, ROWS>,
 }
 
-impl<T: Row, const N: usize, const READERS: usize> Ring<T, N, READERS> {
+/// The same with room for blocks.
+pub type SignalRing<T, const N: usize, const READERS: usize> = Ring<T, N, READERS, N>;
+
+struct Blocks {
+    run: Published,
+    /// How many readers take them.
+    takers: AtomicUsize,
+}
+
+impl<T: Row, const N: usize, const READERS: usize, const ROWS: usize> Ring<T, N, READERS, ROWS> {
     pub const fn new() -> Self {
-        const { assert!(N > 0, "a ring needs a slot") };
+        const { assert!(N > 0 && (ROWS == 0 || ROWS == N), "a ring needs a slot, and a row for each or none") };
         let [progress, start, last, until] = [const { zero() }; 4];
         let header =
             Header { head: AtomicUsize::new(0), progress, start, last, until, state: AtomicU8::new(0) };
         let tails = [const { Tail(AtomicUsize::new(0)) }; READERS];
-        Self { header, tails, hand_over: HandOver::new(), slots: Slab::new() }
+        let [runs, from, until, takers] = [const { AtomicUsize::new(0) }; 4];
+        let run = Published { runs, from, until, ticks: [const { zero() }; Ticks::WORDS] };
+        let (hand_over, blocks) = (HandOver::new(), Blocks { run, takers });
+        Self { header, tails, hand_over, blocks, slots: Slab::new(), rows: Slab::new() }
     }
 
     /// The ring's ends, without quotas.
@@ -48,9 +67,13 @@ impl<T: Row, const N: usize, const READERS: usize> Ring<T, N, READERS> {
     /// On a second call.
     pub fn split(&'static self) -> (Writer<T>, [Reader<T>; READERS]) {
         let slots = NonNull::from(self.slots.take(Tuple::gap(Time(0))).as_mut_slice());
+        let rows = NonNull::from(self.rows.take(T::NULL).as_mut_slice());
         let cursor = WriteCursor::new(&self.header, &self.tails, N);
         let reader = |tail| Reader {
             slots,
+            rows,
+            run: Unread::new(&self.blocks.run),
+            takers: Some(&self.blocks.takers),
             cursor: ReadCursor::new(&self.header, tail, N),
             quota: Quota::UNLIMITED,
             credit: None,
@@ -63,6 +86,9 @@ impl<T: Row, const N: usize, const READERS: usize> Ring<T, N, READERS> {
         let (quota, pace, hand_over) = (Quota::UNLIMITED, Pace::Free, &self.hand_over);
         let writer = Writer {
             slots,
+            rows,
+            run: Written::new(&self.blocks.run),
+            takers: (&self.blocks.takers, READERS),
             cursor,
             quota,
             blocked: false,

@@ -4,9 +4,11 @@
 use core::ptr::NonNull;
 
 use super::cursor::ReadCursor;
+use super::run::Unread;
 use super::state::HandOver;
 use super::{End, Pace, Quota};
-use crate::{Row, Span, Time, Tuple};
+use crate::atomic::{AtomicUsize, Ordering};
+use crate::{Block, Row, Span, Ticks, Time, Tuple};
 
 /// What the average rate allows a reader.
 pub(super) struct Credit {
@@ -32,6 +34,11 @@ impl Credit {
 
 pub struct Reader<T> {
     pub(super) slots: NonNull<[Tuple<T>]>,
+    /// One for each slot, or none.
+    pub(super) rows: NonNull<[T]>,
+    pub(super) run: Unread<'static>,
+    /// The count of the readers that take blocks, unless this is one of them.
+    pub(super) takers: Option<&'static AtomicUsize>,
     pub(super) cursor: ReadCursor<'static>,
     pub(super) quota: Quota,
     pub(super) credit: Option<Credit>,
@@ -74,6 +81,14 @@ impl<T: Row> Reader<T> {
         Self { not_before: time, is_early: time > Time::MIN, ..self }
     }
 
+    /// Lets the writer give it blocks. From then on `tuples` ends where one begins, and `peek` shows none of it.
+    pub fn taking_blocks(mut self) -> Self {
+        if let Some(takers) = self.takers.take() {
+            takers.fetch_add(1, Ordering::Relaxed);
+        }
+        self
+    }
+
     /// What a periodic turn takes at most, with headroom.
     pub fn most_in_a_turn(&self) -> usize {
         let steady = |credit: &Credit| (5 * credit.tuples).div_ceil(4 * credit.turns) as usize + 1;
@@ -81,8 +96,16 @@ impl<T: Row> Reader<T> {
     }
 
     #[inline]
-    pub fn begin(&mut self, pace: Pace) {
+    pub(super) fn refresh(&mut self) {
         self.cursor.refresh();
+        if T::IN_BLOCKS && !self.rows.is_empty() {
+            self.run.refresh(self.cursor.tail);
+        }
+    }
+
+    #[inline]
+    pub fn begin(&mut self, pace: Pace) {
+        self.refresh();
         if self.skip > 0 {
             self.skip_ahead();
         }
@@ -104,19 +127,36 @@ impl<T: Row> Reader<T> {
         if self.is_lean && self.cursor.unread == self.slots.len() {
             self.quota.left = self.quota.left.max(self.cursor.unread);
         }
-        if let Some(newest) = self.cursor.newest() {
-            self.cursor.progress = self.cursor.progress.max(self.published(newest, 1)[0].time);
+        if let Some(newest) = self.cursor.unread.checked_sub(1) {
+            self.cursor.progress = self.cursor.progress.max(self.time_at(newest));
+        }
+    }
+
+    #[inline]
+    fn ticks_at(&self, offset: usize) -> Option<(Ticks, usize)> {
+        if T::IN_BLOCKS { self.run.ticks_at(self.cursor.tail.wrapping_add(offset)) } else { None }
+    }
+
+    #[inline]
+    fn before_run(&self) -> usize {
+        if T::IN_BLOCKS { self.run.tuples_before(self.cursor.tail) } else { usize::MAX }
+    }
+
+    /// The timestamp of the unread tuple that `offset` others come before.
+    #[inline]
+    fn time_at(&self, offset: usize) -> Time {
+        assert!(offset < self.cursor.unread);
+        match self.ticks_at(offset) {
+            Some((ticks, _)) => ticks.time(),
+            None => self.published(self.cursor.slot_at(offset), 1)[0].time,
         }
     }
 
     /// Adds the tuples from before the schedule to the quota, each once.
     #[cold]
     fn grant(&mut self) {
-        let (slot, slots) = (self.cursor.slot, self.slots.len());
         let limit = self.credit.as_ref().map_or(Time::MIN, |credit| credit.free_before);
-        let free = (0..self.cursor.unread)
-            .take_while(|offset| self.published((slot + offset) % slots, 1)[0].time < limit)
-            .count();
+        let free = (0..self.cursor.unread).take_while(|&offset| self.time_at(offset) < limit).count();
         let Some(credit) = &mut self.credit else { return };
         self.quota.left = self.quota.left.saturating_add(free.saturating_sub(credit.granted));
         credit.granted = free;
@@ -148,17 +188,50 @@ impl<T: Row> Reader<T> {
         unsafe { core::slice::from_raw_parts(self.slots.cast::<Tuple<T>>().as_ptr().add(slot), count) }
     }
 
+    /// How many contiguous slots this turn may take.
+    #[inline]
+    fn allowed(&self) -> usize {
+        self.cursor.unread.min(self.quota.left).min(self.slots.len() - self.cursor.slot)
+    }
+
     /// The next contiguous tuples that this turn may take.
     #[inline]
     pub fn tuples(&self) -> &[Tuple<T>] {
-        let slot = self.cursor.slot;
-        self.published(slot, self.cursor.unread.min(self.quota.left).min(self.slots.len() - slot))
+        self.published(self.cursor.slot, self.allowed().min(self.before_run()))
+    }
+
+    /// The same where they are in a block, which is never empty.
+    #[inline]
+    pub fn block(&self) -> Option<Block<'_, T>> {
+        let (ticks, left) = self.ticks_at(0)?;
+        let (slot, count) = (self.cursor.slot, self.allowed().min(left));
+        // SAFETY: as in `published`. Only a ring with a row for each slot has a run.
+        let rows = unsafe { core::slice::from_raw_parts(self.rows.cast::<T>().as_ptr().add(slot), count) };
+        (count > 0).then_some(Block { ticks, rows })
     }
 
     /// The next tuple, even if this turn may not take it.
     #[inline]
     pub fn peek(&self) -> Option<&Tuple<T>> {
-        self.published(self.cursor.slot, self.cursor.unread.min(1)).first()
+        let count = self.cursor.unread.min(1).min(self.before_run());
+        self.published(self.cursor.slot, count).first()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.cursor.unread == 0
+    }
+
+    /// Whether this turn may take a tuple or a block.
+    #[inline]
+    pub fn has_more(&self) -> bool {
+        self.allowed() > 0
+    }
+
+    /// Whether it has read all of a stream that is under way, and would take whatever comes next.
+    #[inline]
+    pub fn is_clear(&self) -> bool {
+        self.is_empty() && self.skip == 0 && !self.is_early && self.cursor.start != Time::NEVER
     }
 
     #[inline]
@@ -185,7 +258,7 @@ impl<T: Row> Reader<T> {
     /// Nothing earlier is left to read. Once the stream has ended: the time at which it stopped.
     #[inline]
     pub fn progress(&self) -> Time {
-        self.peek().map_or(self.cursor.progress, |tuple| tuple.time)
+        if self.is_empty() { self.cursor.progress } else { self.time_at(0) }
     }
 
     /// The same, but once the stream has ended in order: how long its last value holds.

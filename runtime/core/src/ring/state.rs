@@ -138,7 +138,7 @@ impl<T: Row> Reader<T> {
 
     #[cold]
     pub(super) fn skip_early(&mut self) {
-        while self.peek().is_some_and(|tuple| tuple.time < self.not_before) {
+        while !self.is_empty() && self.progress() < self.not_before {
             self.cursor.consume(1);
         }
         self.cursor.release();
@@ -149,7 +149,7 @@ impl<T: Row> Reader<T> {
 impl<T: Row> State for Reader<T> {
     /// Its writer has to pass first.
     fn pass(&mut self, tape: &mut Tape) {
-        self.cursor.refresh();
+        self.refresh();
         let all = self.cursor.unread + self.hand_over.spilled.load(Relaxed);
         let mut unread = if tape.direction == Direction::Fresh { 0 } else { all - self.skip };
         if tape.is_backfilled && !tape.is_loading() {

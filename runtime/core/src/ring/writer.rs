@@ -4,12 +4,19 @@
 use core::ptr::NonNull;
 
 use super::cursor::WriteCursor;
+use super::run::Written;
 use super::state::HandOver;
 use super::{End, Pace, Quota, Reader};
-use crate::{Row, Time, Tuple};
+use crate::atomic::{AtomicUsize, Ordering};
+use crate::{Row, Ticks, Time, Tuple};
 
 pub struct Writer<T: 'static> {
     pub(super) slots: NonNull<[Tuple<T>]>,
+    /// One for each slot, or none.
+    pub(super) rows: NonNull<[T]>,
+    pub(super) run: Written<'static>,
+    /// How many readers take blocks, and how many there are.
+    pub(super) takers: (&'static AtomicUsize, usize),
     pub(super) cursor: WriteCursor<'static>,
     pub(super) quota: Quota,
     pub(super) blocked: bool,
@@ -38,6 +45,9 @@ impl<T: Row> Writer<T> {
     #[inline]
     pub fn begin(&mut self, pace: Pace) {
         self.cursor.refresh();
+        if T::IN_BLOCKS {
+            self.run.release(self.cursor.head.wrapping_sub(self.fill()));
+        }
         self.quota.renew(pace);
         (self.blocked, self.pace) = (false, pace);
         if !self.spill.is_empty() {
@@ -64,8 +74,12 @@ impl<T: Row> Writer<T> {
     /// The tuple that `age` others have been written after, of those that are in use.
     pub(super) fn written_before(&self, age: usize) -> Tuple<T> {
         let slot = (self.cursor.slot + self.slots.len() - 1 - age) % self.slots.len();
-        // SAFETY: the slot is within the slots, which are initialised, and only this end writes them.
-        unsafe { self.slots.cast::<Tuple<T>>().add(slot).read() }
+        match self.run.ticks_at(self.cursor.head.wrapping_sub(1 + age)).filter(|_| T::IN_BLOCKS) {
+            // SAFETY: a ring with a run has a row for each slot. They are initialised, and only this end writes them.
+            Some(ticks) => Tuple::new(ticks.time(), unsafe { self.rows.cast::<T>().add(slot).read() }),
+            // SAFETY: the slot is within the slots, which are initialised, and only this end writes them.
+            None => unsafe { self.slots.cast::<Tuple<T>>().add(slot).read() },
+        }
     }
 
     /// How many more tuples would make it half full.
@@ -95,12 +109,18 @@ impl<T: Row> Writer<T> {
         self.cursor.free > 0 && self.quota.left > 0
     }
 
+    /// The first of the contiguous slots that this turn may write, and their number.
+    #[inline]
+    fn vacancy(&mut self) -> (usize, usize) {
+        self.has_room();
+        let slot = self.cursor.slot;
+        (slot, self.cursor.free.min(self.quota.left).min(self.slots.len() - slot))
+    }
+
     /// Contiguous slots to fill and then `commit`. Empty if and only if there is no room.
     #[inline]
     pub fn vacant(&mut self) -> &mut [Tuple<T>] {
-        self.has_room();
-        let slot = self.cursor.slot;
-        let count = self.cursor.free.min(self.quota.left).min(self.slots.len() - slot);
+        let (slot, count) = self.vacancy();
         // SAFETY: `slot + count` is within the slots, which are initialised. Every reader has
         // released these, and none sees them before `commit`, which ends this borrow.
         unsafe { core::slice::from_raw_parts_mut(self.slots.cast::<Tuple<T>>().as_ptr().add(slot), count) }
@@ -110,6 +130,42 @@ impl<T: Row> Writer<T> {
     pub fn commit(&mut self, count: usize) {
         self.cursor.commit(count);
         self.quota.charge(count);
+    }
+
+    /// Whether it can take blocks at all. A calibration has tuples, which cost more.
+    #[inline]
+    pub fn takes_blocks(&self) -> bool {
+        let (takers, readers) = self.takers;
+        T::IN_BLOCKS
+            && !self.rows.is_empty()
+            && self.pace != Pace::Exhaustive
+            && takers.load(Ordering::Relaxed) == readers
+    }
+
+    /// The instants that follow its latest block, unless it has written a tuple since.
+    #[inline]
+    pub fn ticks(&self) -> Option<Ticks> {
+        self.run.next(self.cursor.head)
+    }
+
+    /// As `vacant`, for samples at `ticks`. `None` if those have to be written as tuples.
+    #[inline]
+    pub fn vacant_rows(&mut self, ticks: &Ticks) -> Option<&mut [T]> {
+        (self.takes_blocks() && self.run.admits(self.cursor.head, ticks)).then(|| {
+            let (slot, count) = self.vacancy();
+            // SAFETY: as in `vacant`, since there is a row for each slot.
+            unsafe { core::slice::from_raw_parts_mut(self.rows.cast::<T>().as_ptr().add(slot), count) }
+        })
+    }
+
+    /// Commits rows of `vacant_rows(ticks)`, and moves `ticks` past them.
+    #[inline]
+    pub fn commit_rows(&mut self, ticks: &mut Ticks, count: usize) {
+        if count > 0 {
+            assert!(self.takes_blocks());
+            *ticks = self.run.extend(self.cursor.head, *ticks, count);
+            self.commit(count);
+        }
     }
 
     /// Returns false, and writes nothing, if there is no room.
@@ -160,6 +216,12 @@ impl<T: Row> Writer<T> {
     #[inline]
     pub fn is_spilling(&self) -> bool {
         !self.spill.is_empty()
+    }
+
+    /// Whether its readers will next get what it writes next.
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        !self.is_closed() && !self.is_spilling()
     }
 
     /// Whether it is closed, and its readers have been given everything.

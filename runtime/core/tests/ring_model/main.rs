@@ -2,7 +2,7 @@
 #![allow(dead_code, clippy::duplicate_mod, reason = "each module compiles the crate's files anew")]
 
 use loom::sync::atomic::{AtomicU32, Ordering};
-use qsc_core::Time;
+use qsc_core::{Grid, Ticks, Time};
 
 #[path = "../../src/atomic/split.rs"]
 mod split;
@@ -16,6 +16,9 @@ mod with_64_bit_atomics {
     #[path = "../../src/ring/cursor.rs"]
     mod cursor;
     mod model;
+    #[path = "../../src/ring/run.rs"]
+    mod run;
+    mod runs;
 }
 
 #[path = "."]

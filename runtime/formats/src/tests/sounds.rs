@@ -24,7 +24,33 @@ fn riff(chunks: &[Vec<u8>]) -> Vec<u8> {
 /// Those of the second channel.
 fn samples(file: &[u8], seed: Option<u64>) -> Vec<String> {
     let plan = placed(Timing::Counted, &[Place::Channel(1)], PLAIN);
-    rows_of::<Wav>(plan, Pieces::new(file, seed).input(), &mut |_| {})
+    let one_by_one = rows_of::<Wav>(plan, Pieces::new(file, seed).input(), &mut |_| {});
+    assert_eq!(in_batches(plan, Pieces::new(file, seed).input()), one_by_one);
+    one_by_one
+}
+
+/// The same by turns as tuples, as bare rows and alone.
+fn in_batches(plan: &'static Request, input: Input) -> Vec<String> {
+    let (mut all, mut rng) = (Vec::new(), fastrand::Rng::with_seed(1));
+    let mut file = match Wav::open(plan.clone(), input, "") {
+        Ok(file) => file,
+        Err(why) => return vec![format!("fatal: {why}")],
+    };
+    loop {
+        let (mut tuples, mut rows, mut row) =
+            ([qsc_core::Tuple::<Mixed>::NONE; 3], [Mixed::NULL; 4], Mixed::NULL);
+        let count = file.batch(&mut tuples[..rng.usize(..=3)], crate::TimeLimits::ANY);
+        all.extend(tuples[..count].iter().map(|tuple| spelled(plan, None, &tuple.row)));
+        let count = file.rows(&mut rows[..rng.usize(..=4)]);
+        all.extend(rows[..count].iter().map(|row| spelled(plan, None, row)));
+        match file.next(&mut row, Span::ZERO) {
+            Ok(Next::Row(time)) => all.push(spelled(plan, time, &row)),
+            Ok(Next::End) => return all,
+            Ok(_) => {}
+            Err(why) if file.has_passed_bad_row() => all.push(format!("bad: {why}")),
+            Err(why) => return [all, vec![format!("fatal: {why}")]].concat(),
+        }
+    }
 }
 
 #[test]

@@ -93,6 +93,8 @@ pub struct Frames {
     pub read: u64,
     /// Where the samples and the header disagree, for the caller to take.
     pub note: Option<String>,
+    /// Of a read for a batch, until `next` reports it.
+    pub failure: Option<String>,
 }
 
 pub fn is_wav(input: &mut Input) -> Result<bool, String> {
@@ -190,7 +192,7 @@ impl Frames {
                     shape.encoding = alignment(&mut input, size)?;
                 }
                 let announced = size.map(|size| size / frame);
-                return Ok(Self { input, shape, announced, read: 0, note: None });
+                return Ok(Self { input, shape, announced, read: 0, note: None, failure: None });
             }
             let needed = size.min(40) as usize;
             input.await_bytes(needed)?;
@@ -216,9 +218,30 @@ impl Frames {
         }
     }
 
+    /// Gives `take` the bytes of up to `most` frames that are at hand and need no check. Returns how many.
+    #[inline]
+    pub fn batch(&mut self, most: usize, take: impl FnOnce(&[u8])) -> usize {
+        let SampleLayout { encoding, frame_bytes, .. } = self.shape;
+        let most = self.announced.map_or(most, |all| (all - self.read).min(most as u64) as usize);
+        if most == 0
+            || self.failure.is_some()
+            || matches!(encoding, Encoding::Signed24In32 | Encoding::Unaligned24)
+        {
+            return 0;
+        } else if self.input.bytes().len() < frame_bytes && !self.input.exhausted {
+            self.failure = self.input.fill(Duration::ZERO).err();
+        }
+        let count = most.min(self.input.bytes().len() / frame_bytes);
+        take(&self.input.bytes()[..count * frame_bytes]);
+        self.input.consume(count * frame_bytes);
+        self.read += count as u64;
+        count
+    }
+
     /// Gives `take` the bytes from the next frame on.
     #[inline]
     pub fn next(&mut self, timeout: Duration, take: impl FnOnce(&[u8])) -> Result<Next, String> {
+        self.failure.take().map_or(Ok(()), Err)?;
         if self.announced == Some(self.read)
             && let Some(item) = self.look_beyond(timeout)?
         {

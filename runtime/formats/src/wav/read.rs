@@ -1,12 +1,13 @@
 //! A WAV file as the rows of a source.
 
-use qsc_core::{Grid, Span, State, Tape, pass};
+use qsc_core::{Grid, Kind, Span, State, Tape, Time, Tuple, pass};
 
 use super::frames::{Encoding, Frames, SampleLayout, is_wav};
 use crate::read::duration;
 use crate::text::TextFile;
 use crate::{
-    Decode, Field, FieldReader, Format, Input, Log, Next, Place, Request, RowReader, Wanted, counted,
+    Decode, Field, FieldReader, Format, Input, Log, Next, Place, Request, RowReader, TimeLimits, Wanted,
+    counted,
 };
 
 /// A WAV file, or a text file that the command line put in its place.
@@ -46,6 +47,28 @@ fn pass_sound(frames: &mut Frames, offsets: &mut Vec<usize>, tape: &mut Tape) {
     pass!(tape, *input, shape.frame_bytes, *offsets, *announced, *read);
 }
 
+impl Wav {
+    /// Sets the `row` of leading `slots`, a column at a time. Returns how many.
+    #[inline(always)]
+    fn decode<S, T: Decode>(&mut self, slots: &mut [S], row: impl Fn(&mut S) -> &mut T) -> usize {
+        let Self::Sound(frames, offsets, ..) = self else { return 0 };
+        let SampleLayout { encoding, frame_bytes, .. } = frames.shape;
+        frames.batch(slots.len(), |bytes| {
+            for (column, &offset) in offsets.iter().enumerate() {
+                let all = slots.iter_mut().zip(bytes.chunks_exact(frame_bytes));
+                let set = |slot: &mut S, sample| row(slot).decode(column, &mut Sample(sample));
+                // The usual encoding has a loop of its own.
+                match encoding {
+                    usual @ Encoding::Signed16 => {
+                        all.for_each(|(slot, frame)| set(slot, usual.sample(&frame[offset..][..2])))
+                    }
+                    other => all.for_each(|(slot, frame)| set(slot, other.sample(&frame[offset..]))),
+                }
+            }
+        })
+    }
+}
+
 impl State for Wav {
     fn pass(&mut self, tape: &mut Tape) {
         match self {
@@ -66,7 +89,7 @@ impl Format for Wav {
             return Self::Text(Box::new(TextFile::resume(request, input, tape)));
         }
         let shape = SampleLayout { encoding: Encoding::Unsigned8, channels: 1, frame_bytes: 1, rate: 1 };
-        let mut frames = Frames { input, shape, announced: None, read: 0, note: None };
+        let mut frames = Frames { input, shape, announced: None, read: 0, note: None, failure: None };
         let mut offsets = Vec::new();
         pass_sound(&mut frames, &mut offsets, tape);
         Self::Sound(frames.into(), offsets, request.source.into(), request.log)
@@ -101,6 +124,18 @@ impl RowReader for Wav {
             }
             Self::Text(text) => text.next(row, timeout),
         }
+    }
+
+    #[inline]
+    fn batch<T: Decode>(&mut self, slots: &mut [Tuple<T>], _: TimeLimits) -> usize {
+        let count = self.decode(slots, |slot| &mut slot.row);
+        slots[..count].iter_mut().for_each(|slot| (slot.time, slot.kind) = (Time::MIN, Kind::Data));
+        count
+    }
+
+    #[inline]
+    fn rows<T: Decode>(&mut self, rows: &mut [T]) -> usize {
+        self.decode(rows, |row| row)
     }
 
     fn line(&self) -> u64 {

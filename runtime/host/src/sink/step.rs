@@ -14,6 +14,9 @@ use crate::task::{Moment, Step};
 
 /// Where the step of a sink puts its rows. It never allocates, locks or waits.
 pub trait Delivery<T> {
+    /// Whether `deliver` looks for blocks in its input.
+    const TAKES_BLOCKS: bool = false;
+
     /// Takes what it can of `input`. Returns whether it waits for room.
     fn deliver(&mut self, input: &mut Reader<T>, shared: &Shared, stats: &SinkStats, moment: Moment) -> bool;
 
@@ -31,8 +34,9 @@ pub struct Sink<T: 'static, D = ToQueue<T>> {
     delivery: D,
 }
 
-impl<T, D> Sink<T, D> {
+impl<T: Row, D: Delivery<T>> Sink<T, D> {
     pub(crate) fn new(shared: &'static Shared, index: usize, input: Reader<T>, delivery: D) -> Self {
+        let input = if D::TAKES_BLOCKS { input.taking_blocks() } else { input };
         Self { plan: &shared.plan.sinks[index], shared, stats: &shared.sinks[index], input, delivery }
     }
 }
@@ -62,15 +66,16 @@ impl<T> ToQueue<T> {
 }
 
 impl<T: Encode> Delivery<T> for ToQueue<T> {
+    const TAKES_BLOCKS: bool = true;
+
     fn deliver(&mut self, input: &mut Reader<T>, shared: &Shared, stats: &SinkStats, moment: Moment) -> bool {
         let Some(queue) = self.queue.as_mut().filter(|_| stats.panic.get().is_none()) else {
             // What is queued for a writer that has panicked counts as lost.
             let counter = if self.queue.is_some() { &stats.queued } else { &stats.written };
-            while let tuples @ [.., last] = input.tuples() {
-                stats.nulls.count_results(tuples);
-                stats.delivered.note(tuples);
-                counter.add(tuples.len() as u64, last.time.0);
-                input.consume(tuples.len());
+            while input.has_more() {
+                let (count, last) = note(input, stats);
+                counter.add(count as u64, last.0);
+                input.consume(count);
             }
             self.lost_since = None;
             return false;
@@ -80,14 +85,20 @@ impl<T: Encode> Delivery<T> for ToQueue<T> {
             stats.markers.add(1, 0);
         }
         let mut allowed = if moment.is_catching_up() { queue.room_to_half() } else { usize::MAX };
-        while allowed > 0 && self.lost_since.is_none() && !input.tuples().is_empty() && queue.has_room() {
+        while allowed > 0 && self.lost_since.is_none() && input.has_more() && queue.has_room() {
             let (tuples, slots) = (input.tuples(), queue.vacant());
-            let count = tuples.len().min(slots.len()).min(allowed);
+            let most = slots.len().min(allowed);
+            let count = if let Some(block) = input.block() {
+                block.expand(&mut slots[..most])
+            } else {
+                let count = tuples.len().min(most);
+                slots[..count].copy_from_slice(&tuples[..count]);
+                count
+            };
             allowed -= count;
-            slots[..count].copy_from_slice(&tuples[..count]);
-            stats.nulls.count_results(&tuples[..count]);
-            stats.delivered.note(&tuples[..count]);
-            stats.queued.add(count as u64, tuples[count - 1].time.0);
+            stats.nulls.count_results(&slots[..count]);
+            stats.delivered.note(&slots[..count]);
+            stats.queued.add(count as u64, slots[count - 1].time.0);
             input.consume(count);
             queue.commit(count);
         }
@@ -97,8 +108,7 @@ impl<T: Encode> Delivery<T> for ToQueue<T> {
             && queue.was_blocked()
             && (moment == Moment::Release(release) || is_ending())
         {
-            let first =
-                input.tuples().first().filter(|_| T::HAS_GAPS && self.is_for_file).map(|tuple| tuple.time);
+            let first = (T::HAS_GAPS && self.is_for_file && input.has_more()).then(|| input.progress());
             self.lost_since = self.lost_since.or(first);
             stats.lost.add(input.discard() as u64, release.0);
         }
@@ -112,6 +122,21 @@ impl<T: Encode> Delivery<T> for ToQueue<T> {
     fn is_pending(&self) -> bool {
         self.lost_since.is_some()
     }
+}
+
+/// Counts the next contiguous tuples of `input` as delivered. Returns how many they are, and the time of the last.
+#[inline]
+fn note<T: Encode>(input: &Reader<T>, stats: &SinkStats) -> (usize, Time) {
+    if let Some(block) = input.block() {
+        let last = block.tuple(block.rows.len() - 1);
+        stats.nulls.count_block_of_results(block);
+        stats.delivered.note(&[last]);
+        return (block.rows.len(), last.time);
+    }
+    let tuples = input.tuples();
+    stats.nulls.count_results(tuples);
+    stats.delivered.note(tuples);
+    (tuples.len(), tuples[tuples.len() - 1].time)
 }
 
 /// Notes the delay of results that have just been handed over.
@@ -139,10 +164,13 @@ impl<T: Encode, D: Delivery<T>> Step for Sink<T, D> {
         self.stats.delivered.pass_over(&mut self.input);
         let oldest = self.input.progress();
         if self.shared.is_watched() {
-            self.stats.trace.take(self.input.tuples());
+            match self.input.block() {
+                Some(block) => self.stats.trace.take_block(block),
+                None => self.stats.trace.take(self.input.tuples()),
+            }
         }
         let waiting = self.delivery.deliver(&mut self.input, self.shared, self.stats, moment);
-        let blocked = matches!(moment, Moment::Extra(_)) && !self.input.tuples().is_empty();
+        let blocked = matches!(moment, Moment::Extra(_)) && self.input.has_more();
         let handled = self.input.finish();
         let moved = handled > 0;
         if moved && moment != Moment::Replay {

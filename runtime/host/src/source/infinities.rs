@@ -1,7 +1,7 @@
 //! Counts the values of a source that its columns cannot hold: those that are infinite as they are
 //! read, such as `1e999` in JSON or a sample beyond `f32`, and those that a `scale` makes so.
 
-use qsc_core::{Omission, Tuple};
+use qsc_core::{Batch, Block, Omission, Tuple};
 use qsc_formats::{Encode, Field, FieldType, FieldWriter};
 
 use crate::plan::Scaling;
@@ -40,9 +40,9 @@ impl FieldWriter for Tally {
 }
 
 #[inline(always)]
-fn infinite<T: Encode>(tuple: &Tuple<T>, scalings: &'static [Scaling]) -> u64 {
+fn infinite<T: Encode>(row: &T, scalings: &'static [Scaling]) -> u64 {
     let mut tally = Tally { scalings, column: 0, infinite: 0 };
-    tuple.row.encode(&mut tally);
+    row.encode(&mut tally);
     tally.infinite
 }
 
@@ -50,10 +50,19 @@ fn infinite<T: Encode>(tuple: &Tuple<T>, scalings: &'static [Scaling]) -> u64 {
 #[inline]
 pub fn count<T: Encode>(tuples: &[Tuple<T>], scalings: &'static [Scaling]) {
     // The usual case has no branch for a tuple.
-    if scalings.is_empty() && tuples.iter().map(|tuple| infinite(tuple, &[])).sum::<u64>() == 0 {
+    if scalings.is_empty() && tuples.iter().map(|tuple| infinite(&tuple.row, &[])).sum::<u64>() == 0 {
         return;
     }
     for tuple in tuples.iter().filter(|tuple| !tuple.is_gap()) {
-        Omission::OutOfRange.count(infinite(tuple, scalings), tuple.time);
+        Omission::OutOfRange.count(infinite(&tuple.row, scalings), tuple.time);
+    }
+}
+
+#[inline]
+pub fn count_block<T: Encode>(mut block: Block<T>, scalings: &'static [Scaling]) {
+    if block.rows.iter().fold(false, |any, row| any | (infinite(row, scalings) > 0)) {
+        block.take(block.left(), |_, tuple| {
+            Omission::OutOfRange.count(infinite(&tuple.row, scalings), tuple.time)
+        });
     }
 }

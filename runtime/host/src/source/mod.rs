@@ -10,6 +10,7 @@ mod reader;
 mod recording;
 mod reorder;
 mod step;
+mod supply;
 
 use std::path::Path;
 
@@ -24,7 +25,8 @@ pub use noise::Noise;
 pub use rate::RateMeter;
 pub use reader::{begin_reading, skip_bad_row};
 pub use reorder::{Admission, Reorder};
-pub use step::{Producer, Source, Supply};
+pub use step::Source;
+pub use supply::{Producer, Supply};
 
 use crate::archive::{History, Reading, is_archive, split};
 use crate::console::{Failure, log};

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use qsc_core::{Span, Time, Tuple};
+use qsc_core::{Batch, Block, Row, Span, Time, Tuple};
 
 use crate::plan::SourcePlan;
 use crate::stats::SourceStats;
@@ -49,6 +49,14 @@ impl RateMeter {
         }
         for (tuple, line) in tuples.iter().zip(last_line + 1 - tuples.len() as u64..) {
             self.note(tuple.time, stats, line);
+        }
+    }
+
+    #[inline]
+    pub fn note_block<T: Row>(&mut self, block: Block<T>, stats: &SourceStats, last_line: u64) {
+        let is_sparse = block.time(0) >= self.empty_at && block.ticks.least_step() >= self.spacing;
+        for back in (0..if is_sparse { 1 } else { block.left() }).rev() {
+            self.note(block.time(block.left() - 1 - back), stats, last_line - back as u64);
         }
     }
 

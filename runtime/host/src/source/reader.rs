@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use qsc_core::ops::Outcome;
 use qsc_core::ring::{End, Pace, Writer};
-use qsc_core::{Span, Tape, Ticks, Time, Tuple, pass};
+use qsc_core::{Block, Span, Tape, Ticks, Time, Tuple, pass};
 use qsc_formats::time::seconds;
 use qsc_formats::{Decode, Next, RowReader, TimeLimits};
 
@@ -186,11 +186,45 @@ impl<T: Decode, F: RowReader> FileReader<T, F> {
         count
     }
 
+    /// Reads up to `most` rows that follow those before on the source's clock, as a block. Returns how many.
+    #[inline]
+    fn block(&mut self, most: usize) -> usize {
+        let Some(rows) = self.output.vacant_rows(&self.clock) else { return 0 };
+        let most = most.min(rows.len());
+        let count = self.format.rows(&mut rows[..most]);
+        if count > 0 {
+            let block = Block { ticks: self.clock, rows: &rows[..count] };
+            let last = block.tuple(count - 1);
+            self.rate_meter.note_block(block, self.stats, self.format.line());
+            self.last = last.time;
+            self.reorder.advance(last.time);
+            self.holes.follow(&last);
+            self.output.commit_rows(&mut self.clock, count);
+        }
+        count
+    }
+
     /// Returns whether it stopped to wait for a pipe.
     fn work(&mut self, mut rows: usize, timeout: Span) -> Result<bool, String> {
         let stop = self.shared.stop(self.plan.epoch);
         let (mut row, mut is_in_order, all) = (T::NULL, false, rows);
         while rows > 0 {
+            let is_under_way = self.last != Time::MIN && self.last < stop && self.ended.is_none();
+            if self.output.takes_blocks()
+                && is_under_way
+                && self.pending.is_none()
+                && self.plan.disorder == Span::ZERO
+            {
+                match self.block(rows) {
+                    // A row that waited for room would end the run.
+                    0 if self.output.ticks().is_some() && self.output.was_blocked() => break,
+                    0 => {}
+                    count => {
+                        rows -= count;
+                        continue;
+                    }
+                }
+            }
             if std::mem::take(&mut is_in_order) {
                 rows -= self.batch(rows - 1, stop);
             }
@@ -270,7 +304,7 @@ impl<T: Decode, F: RowReader> SourceReader for FileReader<T, F> {
             self.output.advance(self.holes.progress(self.reorder.progress()));
         }
         self.stats.peak_disorder.store(self.reorder.worst().0, Relaxed);
-        let blocked = self.pending.is_some();
+        let blocked = self.pending.is_some() || self.output.was_blocked();
         // Rows that were late or are kept for ordering show nowhere, yet reading them is progress.
         let moved = self.output.finish() || !(blocked || waiting);
         Outcome { moved, waiting, blocked, done: self.output.is_done(), ..Outcome::default() }

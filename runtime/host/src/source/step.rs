@@ -2,99 +2,19 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use qsc_core::dsp::Simd;
 use qsc_core::ops::{Outcome, Port};
-use qsc_core::ring::{Backlog, End, Pace, Reader, Writer};
-use qsc_core::{Direction, Kind, Row, Span, State, Tape, Ticks, Time, Tuple, pass};
+use qsc_core::ring::{Backlog, End, Pace, Writer};
+use qsc_core::{Block, Direction, Kind, Row, State, Tape, Time, Tuple, pass};
 use qsc_formats::{Decode, Encode};
 
 use super::infinities;
 use super::recording::Recorder;
+use super::supply::{Producer, Supply};
 use crate::archive::ArchiveQueue;
 use crate::plan::SourcePlan;
 use crate::shared::Shared;
 use crate::stats::SourceStats;
-use crate::task::{FREE_BATCH, Moment, Step};
-
-/// What writes the ring from which a source takes its tuples.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Producer {
-    /// The I/O thread that reads a file.
-    Thread,
-    /// The part of its own step that stamps what arrives on a link.
-    Link,
-    /// The steps that read a device, whose clock has paced them.
-    Device,
-}
-
-pub enum Supply<T, F> {
-    Ring(Reader<T>, Producer),
-    /// Computed from the time in seconds since `zero`, and the tuple's number.
-    Signal {
-        signal: F,
-        zero: Time,
-        ticks: Ticks,
-        count: u64,
-    },
-}
-
-impl<T: Row, F: FnMut(f64, u64) -> T> Supply<T, F> {
-    /// `is_trial` takes the signal from far into a run, where trigonometry is slowest.
-    pub fn signal(plan: &SourcePlan, signal: F, is_trial: bool) -> Self {
-        let zero = plan.grid.origin() - Span(if is_trial { 1 << 55 } else { 0 });
-        Self::Signal { signal, zero, ticks: plan.grid.ticks(0), count: 0 }
-    }
-
-    #[inline]
-    fn is_device(&self) -> bool {
-        matches!(self, Self::Ring(_, Producer::Device))
-    }
-
-    /// Whether it has given all that a reader had written before its panic.
-    fn is_drained(&self) -> bool {
-        match self {
-            Self::Ring(ring, Producer::Thread) => ring.peek().is_none(),
-            Self::Ring(ring, _) => ring.end().is_some(),
-            Self::Signal { .. } => false,
-        }
-    }
-
-    #[inline]
-    fn is_due(&self, horizon: Time) -> bool {
-        match self {
-            Self::Ring(ring, _) => ring.tuples().first().is_some_and(|next| next.time < horizon),
-            Self::Signal { ticks, .. } => ticks.time() < horizon,
-        }
-    }
-
-    /// Fills the leading `slots` with tuples from before `horizon`, and says how many.
-    #[inline]
-    fn fill(&mut self, slots: &mut [Tuple<T>], horizon: Time, simd: Simd) -> usize {
-        match self {
-            Self::Ring(ring, _) => {
-                let count = ring.tuples().partition_point(|tuple| tuple.time < horizon).min(slots.len());
-                slots[..count].copy_from_slice(&ring.tuples()[..count]);
-                ring.consume(count);
-                count
-            }
-            Self::Signal { signal, zero, ticks, count } => {
-                let (filled, zero) = (ticks.before(horizon).min(slots.len()), *zero);
-                ticks.stamp(&mut slots[..filled], simd);
-                let numbered = slots[..filled].iter_mut().zip(*count..);
-                simd.run_widest(
-                    #[inline(always)]
-                    || {
-                        for (slot, number) in numbered {
-                            slot.row = signal((slot.time - zero).seconds(), number);
-                        }
-                    },
-                );
-                *count += filled as u64;
-                filled
-            }
-        }
-    }
-}
+use crate::task::{FREE_BATCH, FREE_BLOCK, Moment, Step};
 
 pub struct Source<T: 'static, F> {
     plan: &'static SourcePlan,
@@ -120,7 +40,7 @@ impl<T: Decode + Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
         recorder: Option<Recorder<T>>,
     ) -> Self {
         let (plan, stats) = (&shared.plan.sources[index], &shared.sources[index]);
-        let (start, last) = (plan.grid.origin(), Time::MIN);
+        let (start, last, supply) = (plan.grid.origin(), Time::MIN, supply.taking_blocks());
         Self { plan, shared, stats, supply, output, recorder, history: None, start, last, is_defined: false }
     }
 
@@ -129,14 +49,42 @@ impl<T: Decode + Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
         Self { history, ..self }
     }
 
+    /// A recording and a history copy tuples.
+    #[inline]
+    fn gives_blocks(&self) -> bool {
+        self.output.takes_blocks() && self.recorder.is_none() && self.history.is_none()
+    }
+
+    /// Writes up to `most` samples from before `horizon` as a block, if it can. Returns how many.
+    #[inline]
+    fn release_block(&mut self, horizon: Time, most: usize) -> usize {
+        let ticks = self.gives_blocks().then(|| self.supply.ticks(self.output.ticks(), &self.plan.grid));
+        let Some(mut ticks) = ticks.flatten() else { return 0 };
+        let Some(rows) = self.output.vacant_rows(&ticks) else { return 0 };
+        let most = most.min(rows.len()).min(ticks.before(horizon));
+        let count = self.supply.fill_rows(&mut rows[..most], ticks, self.shared.simd);
+        let block = Block { ticks, rows: &rows[..count] };
+        (self.last, self.is_defined) = (ticks.skipped(count as i64 - 1).time(), true);
+        self.stats.accepted.add(count as u64, ticks.time().0);
+        self.stats.nulls.count_rows(block.rows);
+        if !matches!(self.supply, Supply::Signal { .. }) || !self.plan.scalings.is_empty() {
+            infinities::count_block(block, self.plan.scalings);
+        }
+        self.stats.latest.store(self.last.0, Relaxed);
+        if self.shared.is_watched() {
+            self.stats.trace.take_block(block);
+        }
+        self.output.commit_rows(&mut ticks, count);
+        count
+    }
+
     /// Writes the tuples before `horizon`. Returns the earliest time that the next one can have,
     /// and how the supply ended, if it did.
     fn release(&mut self, horizon: Time, moment: Moment) -> (Time, Option<End>) {
         let (start, mut allowed) = match &self.supply {
             Supply::Ring(ring, _) => (ring.start(), usize::MAX),
-            Supply::Signal { .. } => {
-                (self.start, if moment.pace() == Pace::Free { FREE_BATCH } else { usize::MAX })
-            }
+            Supply::Signal { .. } if moment.pace() != Pace::Free => (self.start, usize::MAX),
+            Supply::Signal { .. } => (self.start, if self.gives_blocks() { FREE_BLOCK } else { FREE_BATCH }),
         };
         // A file or a signal begins with its first tuple, but its silence with the run.
         let is_watched = self.plan.has_timeout && !self.supply.is_device() && self.shared.resumed.is_none();
@@ -150,6 +98,10 @@ impl<T: Decode + Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
             allowed = allowed.min(history.begin(start, given.max(self.output.progress()), moment));
         }
         while allowed > 0 && self.supply.is_due(horizon) && self.output.has_room() {
+            if let count @ 1.. = self.release_block(horizon, allowed) {
+                allowed -= count;
+                continue;
+            }
             let slots = self.output.vacant();
             let most = slots.len().min(allowed);
             let count = self.supply.fill(&mut slots[..most], horizon, self.shared.simd);

@@ -67,8 +67,11 @@ impl Delivered {
     #[inline]
     pub fn pass_over<T: Row>(&self, input: &mut Reader<T>) -> Option<Tuple<T>> {
         let mut last = None;
-        while let count @ 1.. = self.repeated(input.tuples()) {
-            last = Some(input.tuples()[count - 1]);
+        while self.is_repeating() {
+            let sample = input.block().map(|block| block.tuple(0));
+            let tuples = sample.as_ref().map_or(input.tuples(), std::slice::from_ref);
+            let count @ 1.. = self.count_repeated(tuples) else { break };
+            last = Some(tuples[count - 1]);
             input.consume(count);
         }
         last

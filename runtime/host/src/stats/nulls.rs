@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use qsc_core::{Omission, Tuple};
+use qsc_core::{Batch, Block, Omission, Tuple};
 use qsc_formats::json::Json;
 use qsc_formats::{Encode, Field, FieldType, FieldWriter};
 
@@ -58,6 +58,13 @@ impl FieldWriter for Infinities {
     }
 }
 
+#[inline(always)]
+fn infinities(row: &impl Encode) -> u64 {
+    let mut infinities = Infinities(0);
+    row.encode(&mut infinities);
+    infinities.0
+}
+
 impl Nulls {
     pub fn of(columns: impl Iterator<Item = &'static str>) -> Self {
         let (names, counts) = columns.map(|name| (name, AtomicU64::new(0))).unzip();
@@ -67,9 +74,19 @@ impl Nulls {
     /// For one writing thread. A gap marker is no row of NULLs.
     #[inline]
     pub fn count<T: Encode>(&self, tuples: &[Tuple<T>]) {
+        self.count_all(tuples.iter().map(|tuple| (&tuple.row, !tuple.is_gap())));
+    }
+
+    #[inline]
+    pub fn count_rows<T: Encode>(&self, rows: &[T]) {
+        self.count_all(rows.iter().map(|row| (row, true)));
+    }
+
+    #[inline(always)]
+    fn count_all<'a, T: Encode>(&self, rows: impl Iterator<Item = (&'a T, bool)>) {
         let (counts, mut local) = (self.counts.as_slice(), [0; LOCAL]);
-        for tuple in tuples {
-            tuple.row.encode(&mut Tally { local: &mut local, counts, column: 0, is_data: !tuple.is_gap() });
+        for (row, is_data) in rows {
+            row.encode(&mut Tally { local: &mut local, counts, column: 0, is_data });
         }
         counts.iter().zip(&local).for_each(|(count, &more)| add(count, more));
     }
@@ -79,9 +96,17 @@ impl Nulls {
     pub fn count_results<T: Encode>(&self, tuples: &[Tuple<T>]) {
         self.count(tuples);
         for tuple in tuples.iter().filter(|tuple| !tuple.is_gap()) {
-            let mut infinities = Infinities(0);
-            tuple.row.encode(&mut infinities);
-            Omission::InfiniteValue.count(infinities.0, tuple.time);
+            Omission::InfiniteValue.count(infinities(&tuple.row), tuple.time);
+        }
+    }
+
+    #[inline]
+    pub fn count_block_of_results<T: Encode>(&self, mut block: Block<T>) {
+        self.count_rows(block.rows);
+        if block.rows.iter().fold(false, |any, row| any | (infinities(row) > 0)) {
+            block.take(block.left(), |_, tuple| {
+                Omission::InfiniteValue.count(infinities(&tuple.row), tuple.time)
+            });
         }
     }
 

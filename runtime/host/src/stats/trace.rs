@@ -1,6 +1,9 @@
 //! A few tuples of each turn of a source or sink, while somebody watches.
 
-use qsc_core::Tuple;
+use std::borrow::Borrow;
+use std::sync::atomic::Ordering::Relaxed;
+
+use qsc_core::{Block, Tuple};
 use qsc_formats::{Encode, Field, FieldWriter};
 
 use super::journal::Journal;
@@ -40,8 +43,18 @@ impl FieldWriter for Record {
 impl Trace {
     #[inline(never)]
     pub fn take<T: Encode>(&self, tuples: &[Tuple<T>]) {
-        use std::sync::atomic::Ordering::Relaxed;
-        for tuple in tuples.iter().step_by(tuples.len().div_ceil(POINTS).max(1)) {
+        self.sample(tuples.len(), |index| &tuples[index]);
+    }
+
+    #[inline(never)]
+    pub fn take_block<T: Encode>(&self, block: Block<T>) {
+        self.sample(block.rows.len(), |index| block.tuple(index));
+    }
+
+    #[inline]
+    fn sample<T: Encode, B: Borrow<Tuple<T>>>(&self, count: usize, tuple: impl Fn(usize) -> B) {
+        for tuple in (0..count).step_by(count.div_ceil(POINTS).max(1)).map(tuple) {
+            let tuple = tuple.borrow();
             if tuple.time.0 >= self.latest.load(Relaxed).saturating_add(SPACING) {
                 self.latest.store(tuple.time.0, Relaxed);
                 let mut record = Record { words: [tuple.time.0 as u64; 1 + COLUMNS], filled: 1 };

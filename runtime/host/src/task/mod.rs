@@ -9,7 +9,8 @@ mod threads;
 mod turn;
 mod worker;
 
-pub use io::{FREE_BATCH, Flush, Io, READ_TIMEOUT, Readers, SinkWriter, SourceReader, Writers};
+pub use io::{FREE_BATCH, FREE_BLOCK, Flush, Io, READ_TIMEOUT, Readers, SinkWriter, SourceReader, Writers};
+pub use loops::fuse;
 pub use queue::{Queue, SourceQueues};
 pub use spinner::spin_tasks;
 pub use threads::{IoThreads, POLL, SLOW_POLL, contain_panic, io_stack, spawn};

@@ -8,9 +8,9 @@ pub struct Queue<T: 'static>(fn() -> (Writer<T>, Reader<T>));
 
 #[allow(unsafe_code)]
 #[cold]
-fn allocate<T: Row, const N: usize>() -> (Writer<T>, Reader<T>) {
+fn allocate<T: Row, const N: usize, const ROWS: usize>() -> (Writer<T>, Reader<T>) {
     // It may be larger than the stack, over which `Box::new` would pass it.
-    let mut ring = Box::<Ring<T, N, 1>>::new_uninit();
+    let mut ring = Box::<Ring<T, N, 1, ROWS>>::new_uninit();
     // SAFETY: the box is valid for the write. A new ring is zeros and uninitialised slots, which is also
     // why one that is static takes no room in the executable's file.
     let ring = unsafe {
@@ -23,7 +23,7 @@ fn allocate<T: Row, const N: usize>() -> (Writer<T>, Reader<T>) {
 
 impl<T: Row> Queue<T> {
     pub const fn new<const SLOTS: usize>() -> Self {
-        Self(allocate::<T, SLOTS>)
+        Self(allocate::<T, SLOTS, 0>)
     }
 
     pub(crate) fn allocate(self) -> (Writer<T>, Reader<T>) {
@@ -40,5 +40,11 @@ pub struct SourceQueues<T: 'static> {
 impl<T: Row> SourceQueues<T> {
     pub const fn new<const READ_AHEAD: usize, const RECORDING: usize>() -> Self {
         Self { read_ahead: Queue::new::<READ_AHEAD>(), recording: Queue::new::<RECORDING>() }
+    }
+
+    /// The same with room for a reader that gives blocks.
+    pub const fn with_blocks<const READ_AHEAD: usize, const RECORDING: usize>() -> Self {
+        let read_ahead = Queue(allocate::<T, READ_AHEAD, READ_AHEAD>);
+        Self { read_ahead, recording: Queue::new::<RECORDING>() }
     }
 }

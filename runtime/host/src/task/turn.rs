@@ -175,11 +175,23 @@ impl Turn {
         self.note(outcome);
     }
 
-    fn note(&mut self, outcome: Outcome) {
-        let time = self.mark.as_mut().map_or(Span::ZERO, |mark| {
+    /// The time since the latest step ended, or since it was last asked.
+    pub(super) fn lap(&mut self) -> Span {
+        self.mark.as_mut().map_or(Span::ZERO, |mark| {
             let now = sys::now();
             now - std::mem::replace(mark, now)
-        });
+        })
+    }
+
+    /// Adds so many percent of `time` to each of the latest steps.
+    pub(super) fn share(&mut self, time: Span, shares: &[u8]) {
+        for (timing, &share) in self.timings.iter_mut().rev().zip(shares.iter().rev()) {
+            timing.time.0 += time.0 * i64::from(share) / 100;
+        }
+    }
+
+    fn note(&mut self, outcome: Outcome) {
+        let time = self.lap();
         let stats = &self.stats.steps[self.timings.len()];
         self.timings.push(Timing { time, outcome });
         stats.blocked.store(outcome.blocked, Relaxed);

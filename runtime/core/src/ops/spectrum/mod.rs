@@ -6,10 +6,10 @@ use core::marker::PhantomData;
 
 pub use spectra::{Spectra, Taper};
 
-use super::Operator;
+use super::{Consumer, Operator};
 use crate::ring::{End, Reader, Writer};
 use crate::stateful::flushed;
-use crate::{Omission, Row, Span, Time, Tuple};
+use crate::{Batch, Omission, Row, Span, Time, Tuple};
 
 /// What a window gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,29 +151,64 @@ where
         true
     }
 
+    /// Samples come from `time` on. Returns the timestamp from which they lie behind the next end.
+    fn resume_at(&mut self, time: Time) -> Time {
+        if core::mem::replace(&mut self.gap_since, Time::NEVER) < time {
+            self.filled = 0;
+        }
+        if self.end == Time::NEVER {
+            self.end = (time - self.shift).next_multiple(self.every);
+        }
+        self.end + self.shift
+    }
+
+    #[inline(always)]
+    fn store(&mut self, tuple: &Tuple<I>) {
+        let size = self.size();
+        for (signal, sample) in (self.samples)(tuple.time, &tuple.row).into_iter().enumerate() {
+            self.history[signal * size + self.head] = flushed(sample);
+        }
+        self.head = if self.head + 1 == size { 0 } else { self.head + 1 };
+    }
+
     /// Takes the leading tuples that lie before the next end, or one gap marker.
     fn take(&mut self, tuples: &[Tuple<I>]) -> usize {
-        let (first, size) = (&tuples[0], self.size());
+        let first = &tuples[0];
         if first.is_gap() {
             self.gap_since = self.gap_since.min(first.time);
             return 1;
         }
-        if core::mem::replace(&mut self.gap_since, Time::NEVER) < first.time {
-            self.filled = 0;
-        }
-        if self.end == Time::NEVER {
-            self.end = (first.time - self.shift).next_multiple(self.every);
-        }
-        let (mut count, end) = (0, self.end + self.shift);
+        let (mut count, end) = (0, self.resume_at(first.time));
         for tuple in tuples.iter().take_while(|tuple| tuple.time < end && !tuple.is_gap()) {
-            for (signal, sample) in (self.samples)(tuple.time, &tuple.row).into_iter().enumerate() {
-                self.history[signal * size + self.head] = flushed(sample);
-            }
-            self.head = if self.head + 1 == size { 0 } else { self.head + 1 };
+            self.store(tuple);
             count += 1;
         }
-        self.filled = size.min(self.filled + count);
+        self.filled = self.size().min(self.filled + count);
         count
+    }
+}
+
+impl<I, O, S, R, const C: usize> Consumer for Spectrum<I, S, R, C>
+where
+    I: Row,
+    O: Row,
+    S: Fn(Time, &I) -> [f64; C],
+    R: Fn(Time, &Spectra, usize) -> O,
+{
+    type Row = I;
+
+    #[inline(always)]
+    fn consume(&mut self, batch: &mut impl Batch<Row = I>, output: &mut Writer<O>) {
+        while batch.left() > 0 && self.advance(batch.time(0) - self.shift, output) {
+            self.count_losses(batch.time(0) - self.shift);
+            let count = batch.before(self.resume_at(batch.time(0)));
+            batch.take(
+                count,
+                #[inline(always)]
+                |_, tuple| self.store(tuple),
+            );
+            self.filled = self.size().min(self.filled + count);
+        }
     }
 }
 
