@@ -1,12 +1,13 @@
 //! A folder for each connector, with all that the compiler knows of it. `ir/connector.rs` has the interface.
 //!
-//! `link` is what those with messages share.
+//! `link` is what those with messages share, and `output` what those share that drive a device.
 
 pub mod comedi;
 pub mod discard;
 mod files;
 mod link;
 mod mqtt;
+mod output;
 mod serial;
 mod simulate;
 mod store;

@@ -51,6 +51,10 @@ mod run;
 // What all sinks share: the real-time step, and writing files.
 mod sink;
 
+/// What outputs to devices share: limits, safe values and timeouts.
+#[cfg(feature = "outputs")]
+pub mod output;
+
 // Folders of segments, for histories and stores.
 mod archive;
 

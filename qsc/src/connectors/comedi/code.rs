@@ -3,13 +3,10 @@
 use qsc_comedi::Trigger;
 
 use super::keys::{Device, Inputs, Outputs};
-use super::outputs::{Line, beat, lines};
+use super::outputs::{Line, lines};
 use super::{Channel, Scan, cost};
 use crate::connectors::prelude::*;
 use crate::operators::source::{Receive, Tap};
-
-/// The least silence after which a signal gives way to the safe value, unless the plan says.
-const SILENCE: Span = Span::millis(100);
 
 fn needs(device: &Device) -> Needs {
     let board = Access::Device { path: device.path.clone(), class: "comedi" };
@@ -146,7 +143,7 @@ impl Connector for Inputs {
 
 impl Connector for Outputs {
     fn timing(&self, _: &Node) -> IoTiming {
-        cost::of_outputs(&self.device, self.lines.len())
+        cost::of_outputs(&self.device, self.lines.all.len())
     }
 
     fn needs(&self) -> Needs {
@@ -155,20 +152,14 @@ impl Connector for Outputs {
 
     fn emit(&self, wiring: &mut Wiring) -> TokenStream {
         let line = |line: &Line| {
-            let [scale, offset, low, high, safe] =
-                [line.scaling.scale, line.scaling.offset, line.limits[0], line.limits[1], line.safe]
-                    .map(|value| float(value, ""));
-            let (column, channel, holds) = (number(line.column), channel(&line.channel), line.holds);
-            quote!(comedi::Line { column: #column, channel: #channel, scale: #scale, offset: #offset, limits: [#low, #high], safe: #safe, holds: #holds })
+            let [scale, offset] = [line.scaling.scale, line.scaling.offset].map(|value| float(value, ""));
+            let channel = channel(&line.channel);
+            quote!(comedi::Line { channel: #channel, scale: #scale, offset: #offset })
         };
-        let lines = lines(self, wiring.node(), &mut Vec::new()).expect("the sink has been checked");
-        let silence = (wiring.input(0).longest_step() * 2).max(SILENCE);
-        let timeout = self.timeout.or(lines.iter().any(|line| !line.holds).then_some(silence));
-        // A value is missed only once the next has had its time to come through.
-        let [hold, expiry] = [wiring.hold, timeout.unwrap_or(Span::UNBOUNDED) + wiring.delay].map(span);
+        let (lines, guards) = lines(self, wiring.node(), &mut Vec::new()).expect("the sink has been checked");
         let (board, lines) = (board(&self.device), lines.iter().map(line));
-        let value =
-            quote!(comedi::Outputs { board: #board, lines: &[#(#lines),*], hold: #hold, expiry: #expiry });
+        let guards = self.lines.emit(wiring, &guards, Span::ZERO);
+        let value = quote!(comedi::Outputs { board: #board, lines: &[#(#lines),*], guards: #guards });
         wiring.settings(&format!("What `{}` drives.", wiring.node().name), quote!(comedi::Outputs), value);
         open_boards(wiring);
         let arguments = wiring.arguments();
@@ -183,7 +174,8 @@ impl SinkConnector for Outputs {
 
     fn check(&self, node: &mut Node, query: &mut Query) -> Result<()> {
         let mut refusals = Vec::new();
-        node.beat = beat(node, self, &lines(self, &query.nodes[node.inputs[0]], &mut refusals)?);
+        let (_, guards) = lines(self, &query.nodes[node.inputs[0]], &mut refusals)?;
+        node.beat = self.lines.beat(node, &guards);
         query.refusals.extend(refusals.into_iter().map(|refusal| (query.nodes.len(), refusal)));
         Ok(())
     }

@@ -4,8 +4,8 @@ use qsc_comedi::abi::Range;
 use qsc_comedi::{Reference, probe};
 
 use super::board::{self, Board};
+use crate::connectors::output;
 use crate::connectors::prelude::*;
-use crate::plan::Scaling;
 
 pub const SOURCE: SourceSyntax = SourceSyntax {
     keys: &[&["device", "board", "subdevice", "acquisition", "convert", "buffer", "clock"]],
@@ -13,11 +13,8 @@ pub const SOURCE: SourceSyntax = SourceSyntax {
     parse: inputs,
 };
 
-pub const SINK: SinkSyntax = SinkSyntax {
-    keys: &[&["device", "board", "columns", "timeout", "constant_delay"]],
-    queue: QUEUE,
-    parse: outputs,
-};
+pub const SINK: SinkSyntax =
+    SinkSyntax { keys: &[&["device", "board"], output::KEYS], queue: QUEUE, parse: outputs };
 
 #[derive(Clone, Debug)]
 pub struct Device {
@@ -52,22 +49,13 @@ pub struct Inputs {
 #[derive(Clone, Debug)]
 pub struct Outputs {
     pub device: Device,
-    pub lines: Vec<Line>,
-    pub timeout: Option<Span>,
-    /// Whether each value is kept back until its instant, if the plan says.
-    pub constant_delay: Option<bool>,
+    pub lines: output::Outputs<Wired>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Line {
-    pub column: Name,
+pub struct Wired {
     pub terminal: Terminal,
     pub subdevice: Option<At<u32>>,
-    pub scaling: Scaling,
-    pub limits: Option<At<[f64; 2]>>,
-    /// A flag is 0 or 1.
-    pub safe: At<f64>,
-    pub is_safe_a_flag: bool,
 }
 
 fn device(table: &Table, companions: &Companions) -> Result<Device> {
@@ -131,37 +119,10 @@ fn inputs(&SourceTable { table, columns, companions }: &SourceTable) -> Result<R
 }
 
 fn outputs(_: &Name, table: &Table, companions: &Companions) -> Result<Arc<dyn SinkConnector>> {
-    let columns = table.require("columns", "{ pressure = { channel = 0, range = \"±10 V\", safe = 0 } }")?;
-    let lines: Vec<Line> = columns.table()?.members()?.iter().map(line).collect::<Result<_>>()?;
-    if lines.is_empty() {
-        return Err(columns
-            .expected("at least one column")
-            .fix("add one, with its `channel` and its `safe` value"));
-    }
-    Ok(Arc::new(Outputs {
-        device: device(table, companions)?,
-        lines,
-        timeout: table.optional("timeout", Value::positive_span)?,
-        constant_delay: table.optional("constant_delay", Value::flag)?,
-    }))
-}
-
-fn line(value: &Value) -> Result<Line> {
-    let table = value.table()?;
-    table.only(&["channel", "range", "reference", "subdevice", "scale", "offset", "limits", "safe"])?;
-    let terminal = terminal(&table, value)?;
-    let safe = table.require("safe", "0, which it gets whenever the plan has no value for it")?;
-    let limits = |value: &Value| match value.list("numbers", Value::real)?[..] {
-        [low, high] if low <= high => Ok([low, high]),
-        _ => Err(value.expected("the least and the greatest value").fix("write limits = [0, 5]")),
-    };
-    Ok(Line {
-        column: value.name()?,
-        terminal,
-        subdevice: subdevice(&table)?,
-        scaling: Scaling::parse(&table)?,
-        limits: table.located("limits", limits)?,
-        safe: At { value: safe.flag().map(f64::from).or_else(|_| safe.real())?, at: safe.at.clone() },
-        is_safe_a_flag: safe.flag().is_ok(),
-    })
+    let keys = ["channel", "range", "reference", "subdevice", "scale", "offset"];
+    let example = "{ pressure = { channel = 0, range = \"±10 V\", safe = 0 } }";
+    let lines = output::Outputs::parse(table, (&keys, example), |table, column| {
+        Ok(Wired { terminal: terminal(table, column)?, subdevice: subdevice(table)? })
+    })?;
+    Ok(Arc::new(Outputs { device: device(table, companions)?, lines }))
 }

@@ -2,109 +2,42 @@
 
 use qsc_comedi::abi::Kind;
 
-use super::keys::{self, Device, Inputs, Outputs};
+use super::keys::{Device, Inputs, Outputs};
 use super::{Channel, Scan, channel, subdevice};
-use crate::diagnostic::{Diagnostic, Place, Result, error};
-use crate::ir::{Clock, Node, Refusal};
-use crate::plan::{Class, Scaling, Type};
-use crate::sort::Sort;
-use crate::units::{Fraction, Rate, Span, significant};
+use crate::connectors::output::Guard;
+use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::ir::{Node, Refusal};
+use crate::plan::{Scaling, Type};
 
-/// How closely a flag that changes at instants of its own, such as an alarm, is paced by default.
-const FLAGS: Span = Span::millis(1);
-
-/// Its figures are in the column's unit.
 #[derive(Clone, Debug)]
 pub struct Line {
-    pub column: usize,
     pub at: Place,
     pub channel: Channel,
     pub scaling: Scaling,
-    pub limits: [f64; 2],
-    pub safe: f64,
-    /// Whether it keeps its value through any silence.
-    pub holds: bool,
-}
-
-/// The rate at whose instants the sink `node` writes, unless it writes batches.
-pub fn beat(node: &Node, outputs: &Outputs, lines: &[Line]) -> Option<Rate> {
-    let is_flag =
-        |line: &Line| !line.channel.kind.is_analog() && node.schema.0[line.column].class == Class::Step;
-    match outputs.constant_delay {
-        Some(false) => None,
-        // An alarm has the rate of its input, and seldom a row.
-        None if matches!(node.clock, Clock::Own(_)) && lines.iter().all(is_flag) => {
-            node.rate.times(Fraction::recip(&node.rate.over(Rate::per(FLAGS)).ceil())).or(Some(node.rate))
-        }
-        Some(true) | None => Some(node.rate),
-    }
 }
 
 /// In the order of the columns of `input`.
-pub fn lines(outputs: &Outputs, input: &Node, refusals: &mut Vec<Refusal>) -> Result<Vec<Line>> {
-    let mut lines: Vec<Line> =
-        outputs.lines.iter().map(|wired| line(outputs, wired, input, refusals)).collect::<Result<_>>()?;
-    lines.order_by_key(|line| line.column);
-    Ok(lines)
-}
-
-fn line(outputs: &Outputs, line: &keys::Line, input: &Node, refusals: &mut Vec<Refusal>) -> Result<Line> {
-    let (name, at, columns) = (&line.column.value, &line.column.at, &input.schema.0);
-    let column = columns.iter().position(|column| column.name == *name).ok_or_else(|| {
-        error!(at, "`{}` has no column `{name}`", input.name).suggest(
-            name,
-            "its columns",
-            columns.iter().map(|column| column.name.as_str()),
-        )
-    })?;
-    let kinds: &[Kind] = match columns[column].ty {
-        Type::Text(_) => {
-            return Err(error!(at, "`{name}` is text, which no output can give")
-                .fix("name a number for an analog output, or a `bool` for a digital one"));
-        }
-        Type::Bool
-            if line.limits.is_some()
-                || line.scaling != Scaling::NONE
-                || ![0.0, 1.0].contains(&line.safe.value) =>
-        {
-            return Err(error!(at, "`{name}` is a `bool`, which drives a digital line")
-                .fix("give it safe = true or false, and no `limits`, `scale` or `offset`"));
-        }
-        Type::Bool => &[Kind::DigitalOutput, Kind::DigitalIo],
-        _ if line.is_safe_a_flag => {
-            return Err(error!(&line.safe.at, "`{name}` is a number, which drives an analog output")
-                .fix("give `safe` as a number; for a digital line, make the column a `bool`"));
-        }
-        _ => &[Kind::AnalogOutput],
-    };
-    let subdevice = subdevice(&outputs.device, line.subdevice.as_ref(), kinds)
-        .map_err(|why| refusals.push(why.into()))
-        .ok();
-    let channel = channel(subdevice, kinds[0], (&line.terminal, at), refusals)?;
-    let mut ends = channel
-        .range
-        .1
-        .map(|millionths| f64::from(millionths) / 1e6 * line.scaling.scale + line.scaling.offset);
-    ends.order_by(f64::total_cmp);
-    if ends.iter().any(|end| !end.is_finite()) {
-        return Err(error!(at, "the `scale` of this output is too large").fix("give its units per volt"));
+pub fn lines(
+    outputs: &Outputs,
+    input: &Node,
+    refusals: &mut Vec<Refusal>,
+) -> Result<(Vec<Line>, Vec<Guard>)> {
+    let (mut lines, mut guards) = (Vec::new(), Vec::new());
+    for (column, output) in outputs.lines.in_order(input)? {
+        let kinds: &[Kind] = match input.schema.0[column].ty {
+            Type::Bool => &[Kind::DigitalOutput, Kind::DigitalIo],
+            _ => &[Kind::AnalogOutput],
+        };
+        let (at, wired) = (&output.column.at, &output.wired);
+        let subdevice = subdevice(&outputs.device, wired.subdevice.as_ref(), kinds);
+        let subdevice = subdevice.map_err(|why| refusals.push(why.into())).ok();
+        let channel = channel(subdevice, kinds[0], (&wired.terminal, at), refusals)?;
+        let (volts, mut beyond) = (channel.range.1.map(|millionths| f64::from(millionths) / 1e6), Vec::new());
+        guards.push(outputs.lines.guard(input, (column, output), volts, &mut beyond)?);
+        refusals.extend(beyond.into_iter().filter(|_| subdevice.is_some()));
+        lines.push(Line { at: at.clone(), channel, scaling: output.scaling });
     }
-    let limits =
-        line.limits.iter().flat_map(|limits| limits.value.map(|value| ("a limit", value, &limits.at)));
-    // A figure that is an end of the range may differ from it in its last digit.
-    let tolerance = (ends[1] - ends[0]) * 1e-12;
-    for (what, value, at) in limits.chain([("the safe value", line.safe.value, &line.safe.at)]) {
-        let nearest = value.clamp(ends[0], ends[1]);
-        if subdevice.is_some() && (value - nearest).abs() > tolerance {
-            let [low, high] = ends.map(|end| significant(end, 6));
-            let error = error!(at, "{what} of `{name}` is {value}, but its output gives {low} to {high}");
-            let diagnostic = error.fix("keep within that, or check its `range`, `scale` and `offset`");
-            refusals.push(Refusal { diagnostic, figures: (value, Some(nearest)) });
-        }
-    }
-    let limits = line.limits.as_ref().map_or(ends, |limits| limits.value);
-    let holds = outputs.timeout.is_none() && columns[column].class != Class::Continuous;
-    Ok(Line { column, at: at.clone(), channel, scaling: line.scaling, limits, safe: line.safe.value, holds })
+    Ok((lines, guards))
 }
 
 /// What the channels of one subdevice have in common: a range, or the direction of a port.
@@ -146,7 +79,7 @@ fn uses(node: &Node) -> Option<(&Device, Vec<(Channel, Place)>)> {
     if let Some(scan) = connector.get::<Scan>() {
         Some((&scan.device, scan.channels.iter().map(|&channel| (channel, node.at.clone())).collect()))
     } else if let Some(outputs) = connector.get::<Outputs>() {
-        let lines = lines(outputs, node, &mut Vec::new()).ok()?;
+        let (lines, _) = lines(outputs, node, &mut Vec::new()).ok()?;
         Some((&outputs.device, lines.into_iter().map(|line| (line.channel, line.at)).collect()))
     } else {
         Some((&connector.get::<Inputs>()?.device, Vec::new()))

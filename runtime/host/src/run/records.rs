@@ -76,6 +76,7 @@ pub fn pass_sink(shared: &Shared, index: usize, snapshot: &mut Snapshot) {
     snapshot.pass((&format!("sink {name}"), name), &mut |tape| stats.pass(tape));
     snapshot.pass((&format!("filed {name}"), name), &mut |tape| stats.filed.pass(tape));
     stats.nulls.pass(snapshot, "sink", name);
+    stats.pass_setpoints(snapshot, name);
     stats.connector.get().into_iter().for_each(|connector| connector.pass(snapshot));
 }
 

@@ -28,6 +28,7 @@ pub use nulls::Nulls;
 pub use trace::{COLUMNS as TRACED_COLUMNS, Trace};
 
 use crate::console::log;
+use crate::snapshot::Snapshot;
 use histogram::Histogram;
 use journal::Journal;
 
@@ -103,6 +104,8 @@ pub struct SinkStats {
     pub timeouts: Counter,
     /// Rows that had expired before they reached an output.
     pub stale: Counter,
+    /// The columns that drive outputs, and the bits of the value that holds for each.
+    pub setpoints: OnceLock<(Vec<usize>, Vec<AtomicU64>)>,
     pub nulls: Nulls,
     pub filed: FilingStats,
     pub file: Note,
@@ -197,6 +200,15 @@ impl SinkStats {
         );
         pass_atomics!(tape, self.max_delay, self.delays.sum);
         self.delays.counts.iter().for_each(|count| pass_atomics!(tape, count));
+    }
+
+    /// Saves or loads those of the sink `name`, once it has outputs.
+    pub fn pass_setpoints(&self, snapshot: &mut Snapshot, name: &str) {
+        if let Some((columns, values)) = self.setpoints.get() {
+            snapshot.pass((&format!("setpoints {name} {columns:?}"), name), &mut |tape| {
+                values.iter().for_each(|value| pass_atomics!(tape, value));
+            });
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use qsc_comedi::{Claim, Driver, abi};
 use super::calibration::{self, Polynomial};
 use super::inspection::{self, DeviceError};
 use super::{Kind, Line, Outputs, direction};
+use crate::output::{Device, Which};
 
 pub struct OutputLines<D> {
     pub outputs: &'static Outputs,
@@ -28,30 +29,29 @@ impl<D: Driver> OutputLines<D> {
     pub fn secure(&self) -> Result<(), DeviceError> {
         // Before a line becomes an output, so that it never shows a stale level; and after, for
         // the drivers that ignore a write to an input.
-        self.make_safe(|_| true)?;
+        self.make_safe()?;
         for line in self.outputs.lines.iter().filter(|line| line.channel.kind == Kind::DigitalIo) {
             direction::set(&self.driver, &line.channel, true)?;
         }
-        Ok(self.make_safe(|_| true)?)
+        Ok(self.make_safe()?)
     }
 
     /// Makes the lines safe, and leaves them to whoever wants them.
     pub fn release(&self) {
-        let _ = self.make_safe(|_| true);
+        let _ = self.make_safe();
         for Line { channel, .. } in self.outputs.lines {
             let _ = self.driver.claim(channel.subdevice, channel.number, Claim::None);
         }
     }
 
-    /// Tries every line that is `chosen`, even if one fails.
-    pub fn make_safe(&self, chosen: fn(&Line) -> bool) -> io::Result<()> {
-        let lines = self.outputs.lines.iter().enumerate().filter(|(_, line)| chosen(line));
-        lines.map(|(index, line)| self.write(index, line.safe)).fold(Ok(()), Result::and)
+    fn make_safe(&self) -> io::Result<()> {
+        let guards = self.outputs.guards.outputs.iter().enumerate();
+        guards.map(|(index, guard)| self.set(index, guard.safe)).fold(Ok(()), Result::and)
     }
 
     /// `value` is in the unit of the line's column.
-    pub fn write(&self, index: usize, value: f64) -> io::Result<()> {
-        let Line { channel, scale, offset, .. } = &self.outputs.lines[index];
+    pub fn set(&self, index: usize, value: f64) -> io::Result<()> {
+        let Line { channel, scale, offset } = &self.outputs.lines[index];
         if !channel.kind.is_analog() {
             let (first, bit) = channel.bit();
             let level = if value == 0.0 { 0 } else { bit };
@@ -64,5 +64,15 @@ impl<D: Driver> OutputLines<D> {
         };
         let sample = (exact.round() as u32).min(channel.maxdata);
         self.driver.instruct(abi::INSN_WRITE, channel.subdevice, channel.packed(), &mut [sample])
+    }
+}
+
+impl<D: Driver + Send + Sync + 'static> Device for OutputLines<D> {
+    /// Tries every line, even if one fails.
+    #[inline]
+    fn write(&self, values: &[f64], which: Which) -> io::Result<()> {
+        let guards =
+            self.outputs.guards.outputs.iter().enumerate().filter(|(_, guard)| which.includes(guard));
+        guards.map(|(index, _)| self.set(index, values[index])).fold(Ok(()), Result::and)
     }
 }

@@ -1,7 +1,6 @@
 //! Comedi boards: baked-in scans, synchronous reads, and outputs that fall back to safe values.
 
 mod acquisition;
-mod actuator;
 mod calibration;
 mod clock;
 mod direction;
@@ -9,7 +8,6 @@ mod inspection;
 mod lines;
 mod rate;
 mod report;
-mod safety;
 mod scanner;
 #[cfg(test)]
 mod tests;
@@ -23,6 +21,7 @@ pub use qsc_comedi::abi::Kind;
 pub use qsc_comedi::{Command, Reference, Trigger};
 pub use wiring::Boards;
 
+use crate::output::Guards;
 use crate::plan::{Connector, Medium, Plan};
 
 /// A device, and what the plan was compiled for it to be.
@@ -115,12 +114,9 @@ impl Connector for Source {
 /// What a sink writes to.
 pub struct Outputs {
     pub board: Board,
-    /// In the order of their columns.
+    /// One for each guard, whose limits lie within its channel's range.
     pub lines: &'static [Line],
-    /// How long after its timestamp a value is kept back.
-    pub hold: Span,
-    /// How long after its timestamp a value gives way to the safe one.
-    pub expiry: Span,
+    pub guards: Guards,
 }
 
 impl Connector for Outputs {
@@ -140,15 +136,9 @@ impl Connector for Outputs {
     }
 }
 
-/// One output. Its figures are in the column's unit, which is volts · `scale` + `offset`.
+/// One output. The unit of its column is volts · `scale` + `offset`.
 pub struct Line {
-    pub column: usize,
     pub channel: Channel,
     pub scale: f64,
     pub offset: f64,
-    /// They lie within the channel's range.
-    pub limits: [f64; 2],
-    pub safe: f64,
-    /// Whether its value never expires.
-    pub holds: bool,
 }

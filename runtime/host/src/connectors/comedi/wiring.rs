@@ -10,13 +10,13 @@ use qsc_core::ring::{Reader, Writer};
 use qsc_formats::{Decode, Encode};
 
 use super::acquisition::Acquisition;
-use super::actuator::Actuator;
 use super::inspection::{self, DeviceError};
 use super::lines::OutputLines;
 use super::report::{OutputStats, ScanStats, SourceShare};
-use super::{Board, Outputs, Scan, Source, direction, safety};
+use super::{Board, Outputs, Scan, Source, direction};
 use crate::console::Failure;
 use crate::options::Mode;
+use crate::output::{Actuator, Setpoints, safety};
 use crate::plan::Connector;
 use crate::run::{OnRollback, Run};
 use crate::sink::{OrStandIn, stand_in};
@@ -88,7 +88,7 @@ impl Boards {
             let secured = if *goes_on { Ok(()) } else { lines.secure() };
             result =
                 result.and(secured.map_err(|error| Failure::Io(error.explain(lines.outputs.board.device))));
-            safety::guard(lines.clone());
+            safety::guard(lines.clone(), lines.outputs.guards);
         }
         let with_stats = |(&scan, offset)| (scan, &*Box::leak(Box::new(ScanStats::new(scan, offset))));
         result.map(|()| Self {
@@ -149,13 +149,14 @@ impl Boards {
         index: usize,
         queue: Queue<T>,
         input: Reader<T>,
-    ) -> OrStandIn<Actuator<T, Kernel>, T> {
+    ) -> OrStandIn<Actuator<T, OutputLines<Kernel>>, T> {
         let Some((_, lines)) = self.outputs.iter().find(|&&(sink, _)| sink == index) else {
             return OrStandIn::StandIn(stand_in(run, index, queue, input));
         };
         let (device, stats) = (lines.outputs.board.device, &run.shared.sinks[index]);
         stats.file.set(device.into());
         run.attach(&stats.connector, OutputStats(device, stats));
-        OrStandIn::Connector(Actuator::new(run.shared, index, lines.clone(), input))
+        let setpoints = Setpoints::open(run, index, lines.outputs.guards);
+        OrStandIn::Connector(Actuator::new(run.shared, index, (lines.clone(), setpoints), input))
     }
 }

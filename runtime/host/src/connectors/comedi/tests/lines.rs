@@ -78,7 +78,7 @@ fn outputs_keep_their_levels_when_another_port_is_turned() {
     let model = i8255();
     model.state().outputs = 0xff00;
     let driven = secure(&model, vec![line(digital(0), 1.0), line(digital(1), 0.0)]).unwrap();
-    driven.write(1, 1.0).unwrap();
+    driven.set(1, 1.0).unwrap();
     read(&model.open(1), 8).unwrap();
     secure(&model.open(2), vec![line(digital(16), 1.0)]).unwrap();
     let state = model.state();

@@ -15,6 +15,7 @@ use super::acquisition::Acquisition;
 use super::lines::OutputLines;
 use super::report::ScanStats;
 use super::{Board, Channel, Command, Kind, Line, Outputs, Reference, Scan, Stream, Trigger};
+use crate::output::{Guard, Guards};
 use crate::plan::{Plan, SinkPlan};
 use crate::shared::Shared;
 use crate::task::{Moment, Step};
@@ -36,16 +37,21 @@ fn analog(subdevice: u32, number: u32, maxdata: u32) -> Channel {
     Channel { range: (0, [-10_000_000, 10_000_000]), maxdata, ..Channel::digital(subdevice, kind, number) }
 }
 
-fn line(channel: Channel, safe: f64) -> Line {
-    Line { column: 0, channel, scale: 1.0, offset: 0.0, limits: [-10.0, 10.0], safe, holds: false }
+fn line(channel: Channel, safe: f64) -> (Line, Guard) {
+    (
+        Line { channel, scale: 1.0, offset: 0.0 },
+        Guard { column: 0, limits: [-10.0, 10.0], safe, holds: false },
+    )
 }
 
-fn outputs(lines: Vec<Line>) -> Outputs {
-    Outputs { board: BOARD, lines: lines.leak(), hold: Span::ZERO, expiry: Span(20 * MS) }
+fn outputs(lines: Vec<(Line, Guard)>) -> Outputs {
+    let (lines, guards): (Vec<_>, Vec<_>) = lines.into_iter().unzip();
+    let guards = Guards { outputs: guards.leak(), hold: Span::ZERO, expiry: Span(20 * MS) };
+    Outputs { board: BOARD, lines: lines.leak(), guards }
 }
 
 /// Claims `lines`, and makes them safe.
-fn secure(model: &Model, lines: Vec<Line>) -> Result<OutputLines<Model>, String> {
+fn secure(model: &Model, lines: Vec<(Line, Guard)>) -> Result<OutputLines<Model>, String> {
     let claimed = OutputLines::claim(model.clone(), leak(outputs(lines)));
     claimed.and_then(|lines| lines.secure().map(|()| lines)).map_err(|error| error.explain(BOARD.device))
 }

@@ -6,13 +6,13 @@ use qsc_core::Row;
 use qsc_core::ring::{End, Writer};
 
 use super::*;
-use crate::connectors::comedi::actuator::Actuator;
+use crate::output::{Actuator, Setpoints};
 
 /// A sink with an analog line in tenths of a volt, safe at −5 V, and a digital one that is safe when high.
 struct Valve {
     model: Model,
     shared: &'static Shared,
-    step: Actuator<Pair, Model>,
+    step: Actuator<Pair, OutputLines<Model>>,
     writer: Writer<Pair>,
 }
 
@@ -23,14 +23,17 @@ impl Valve {
 
     fn with(hold: i64, brake_holds: bool) -> Self {
         let (model, channel, (writer, reader)) = (Model::new(), analog(1, 1, 0xffff), ring::<_, 64>());
-        let opening = Line { scale: 10.0, offset: 100.0, limits: [100.0, 150.0], ..line(channel, 50.0) };
-        let channel = Channel::digital(2, Kind::DigitalIo, 33);
-        let brake = Line { column: 1, holds: brake_holds, ..line(channel, 1.0) };
-        let (shared, lines) = (run(), vec![opening, brake]);
-        let outputs = leak(Outputs { hold: Span(hold), ..outputs(lines) });
+        let mut opening = line(channel, 50.0);
+        (opening.0.scale, opening.0.offset, opening.1.limits) = (10.0, 100.0, [100.0, 150.0]);
+        let mut brake = line(Channel::digital(2, Kind::DigitalIo, 33), 1.0);
+        (brake.1.column, brake.1.holds) = (1, brake_holds);
+        let (shared, mut outputs) = (run(), outputs(vec![opening, brake]));
+        outputs.guards.hold = Span(hold);
+        let outputs = leak(outputs);
         let lines = OutputLines::claim(model.clone(), outputs).ok().unwrap();
         assert!(lines.secure().is_ok());
-        let step = Actuator::new(shared, 0, Arc::new(lines), reader);
+        let setpoints = Setpoints::new(outputs.guards, &shared.sinks[0]);
+        let step = Actuator::new(shared, 0, (Arc::new(lines), setpoints), reader);
         Self { model, shared, step, writer }
     }
 
