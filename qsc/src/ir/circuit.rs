@@ -144,6 +144,8 @@ pub enum Intake {
     Blocks,
     /// It is a `Consumer`, and so can end a fused loop.
     Consumer,
+    /// It is a `Head` that drops tuples, and so can also begin one.
+    Selection,
     /// It is a `Map`, and so can stand anywhere in one.
     Map,
 }

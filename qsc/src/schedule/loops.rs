@@ -14,10 +14,10 @@ const WIDEST: Bytes = Bytes(32);
 /// In hertz. A slower signal is not worth the code.
 const SLOWEST: f64 = 1000.0;
 
-/// Consecutive steps of a task. Each but the last gives a row for every tuple, and only the next reads that.
+/// Consecutive steps of a task, each of which only the next reads. Those between the first and the last give a row
+/// for every tuple.
 ///
-/// So a `where` ends a loop. It packs what passes into its ring without a branch, which takes less time than
-/// a branch that the data decide, and the same time for any data.
+/// So a `where` begins a loop, or else ends one. In the middle it would need a branch, which noisy data mispredict.
 #[derive(Debug, PartialEq)]
 pub struct Loop {
     pub task: usize,
@@ -28,7 +28,7 @@ pub struct Loop {
 pub fn divide(circuit: &Circuit, schedule: &Schedule) -> Vec<Loop> {
     let (readers, task_of, quotas) = (circuit.readers(), &schedule.grouping.task_of, &schedule.quotas);
     let intakes: Vec<Intake> = circuit.steps.iter().map(|step| step.traits().intake).collect();
-    let goes_on = |&from: &StepId, &to: &StepId| {
+    let can_feed = |from: StepId, to: StepId| {
         let is_direct =
             matches!(circuit.steps[to].inputs[..], [port] if port.wait == Span::ZERO && !port.is_kept);
         // The loop keeps to the quota of its first step.
@@ -37,10 +37,19 @@ pub fn divide(circuit: &Circuit, schedule: &Schedule) -> Vec<Loop> {
             (_, next) => next == Take::All,
         };
         let is_alone = task_of[from] == task_of[to] && readers[from] == [(to, 0)];
-        intakes[from] == Intake::Map && intakes[to] >= Intake::Consumer && is_direct && is_alone && keeps_up()
+        intakes[from] >= Intake::Selection
+            && intakes[to] >= Intake::Consumer
+            && is_direct
+            && is_alone
+            && keeps_up()
     };
     let mut steps: Vec<StepId> = (0..circuit.steps.len()).collect();
     steps.order_by_key(|&step| task_of[step]);
+    let mut begins = vec![false; steps.len()];
+    for pair in steps.windows(2) {
+        begins[pair[0]] = intakes[pair[0]] == Intake::Selection && can_feed(pair[0], pair[1]);
+    }
+    let goes_on = |&from: &StepId, &to: &StepId| can_feed(from, to) && !begins[to];
     let chains = steps.chunk_by(goes_on).flat_map(|chain| chain.chunks(LONGEST));
     chains.map(|steps| Loop { task: task_of[steps[0]], steps: steps.into() }).collect()
 }
@@ -100,6 +109,15 @@ mod tests {
             stream.z = { join = ['f', 'g'] }\n";
         assert_eq!(loops(plan), "S abc de f g z out");
         assert_eq!(loops(&format!("{plan}schedule.fuse = false")), "s a b c d e f g z out");
+    }
+
+    #[test]
+    fn a_where_that_marks_no_gaps_begins_a_loop() {
+        let plan = "stream.a = { from = 's', select.x = 'x + 1', class = 'event' }
+            stream.b = { from = 'a', where = 'x > 3' }
+            stream.c = { from = 'b', select.x = 'x * x' }
+            stream.z = { from = 'c', window = '1 s', aggregate.x = 'max(x)' }\n";
+        assert_eq!(loops(plan), "S A bcz out");
     }
 
     #[test]

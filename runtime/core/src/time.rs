@@ -252,7 +252,8 @@ impl Ticks {
 
     /// Moves on by `count` instants, if they are many. Returns the first and the period in units of
     /// 2⁻⁶⁴ ns, rounded up, where what that adds up to is too little to change an instant.
-    fn leap(&mut self, count: usize) -> Option<(i128, i128)> {
+    #[inline]
+    pub(crate) fn leap(&mut self, count: usize) -> Option<(i128, i128)> {
         let Grid { whole, part, parts, .. } = self.grid;
         (count >= 16).then_some(())?;
         (count as u64 + 1).checked_mul(parts)?;

@@ -49,8 +49,9 @@ impl Filter {
 }
 
 impl Work for Filter {
-    fn traits(&self, _: &Step) -> Traits {
-        Traits { intake: Intake::Consumer.if_short(&self.0, false), ..Traits::row_by_row(Rows::Copied) }
+    fn traits(&self, step: &Step) -> Traits {
+        let intake = if step.marks_gaps { Intake::Consumer } else { Intake::Selection };
+        Traits { intake: intake.if_short(&self.0, false), ..Traits::row_by_row(Rows::Copied) }
     }
 
     fn identity(&self) -> Identity {

@@ -89,7 +89,7 @@ impl Work for Sample {
         Traits {
             pace: Pace::Bounded,
             keeps_clock: None,
-            intake: Intake::Consumer,
+            intake: Intake::Selection,
             ..Traits::row_by_row(Rows::Copied)
         }
     }

@@ -24,47 +24,37 @@ pub trait Lanes: Copy {
     fn pick<const IS_CLOSE: bool>(self, samples: &[f32], tap: usize, picks: Self::Picks) -> Self::Vector;
 }
 
-/// For `j` in `outputs`, the sum of `taps[t][j]` times `samples[offsets[j] - offsets[outputs.start] + t]`, in the order
-/// of `Polyphase`. Neighbouring offsets are on average up to 1.5 apart, or 1 if `IS_CLOSE`. There are 32 samples
-/// beyond the taps.
+/// For each lane `j` of a `part` of sixteen, the sum of `taps[t][j]` times `samples[offsets[j] - least + t]`, in the
+/// order of `Polyphase`. Neighbouring offsets are on average up to 1.5 apart, or 1 if `IS_CLOSE`. A lane whose offset
+/// is below `least` gets any number. There are 32 samples beyond the taps.
 #[inline(always)]
-pub fn sixteen<L: Lanes, const TAPS: usize, const IS_CLOSE: bool>(
+pub fn sums<L: Lanes, const TAPS: usize, const IS_CLOSE: bool>(
     lanes: L,
     (taps, offsets): (&[Sixteen; TAPS], &Sixteen),
-    outputs: core::ops::Range<usize>,
-    samples: &[f32],
-) -> Sixteen {
-    let mut results = [0.0; 16];
-    for part in 0..16 / L::WIDTH {
-        let start = part * L::WIDTH;
-        if L::WIDTH < 16 && (outputs.start >= start + L::WIDTH || outputs.end <= start) {
-            continue;
-        }
-        let least = offsets[start.max(outputs.start)];
-        let skipped = if part == 0 { 0 } else { (least - offsets[outputs.start]) as u8 };
-        let samples = &samples[skipped.into()..][..TAPS + 2 * L::WIDTH];
-        let picks = lanes.picks(lanes.add(lanes.load(&offsets[start..]), lanes.load(&[-least; 16])));
-        macro_rules! product {
-            ($tap:expr) => {
-                lanes.multiply(lanes.load(&taps[$tap][start..]), lanes.pick::<IS_CLOSE>(samples, $tap, picks))
-            };
-        }
-        // Adding to −0 costs nothing, and one addition of +0 below gives the bits of sums that all begin at +0.
-        let mut sums = [lanes.load(&[-0.0; 16]); 8];
-        for eight in 0..TAPS / 8 {
-            for (lane, sum) in sums.iter_mut().enumerate() {
-                *sum = lanes.add(*sum, product!(8 * eight + lane));
-            }
-        }
-        let even = lanes.add(lanes.add(sums[0], sums[4]), lanes.add(sums[2], sums[6]));
-        let odd = lanes.add(lanes.add(sums[1], sums[5]), lanes.add(sums[3], sums[7]));
-        let mut sum = lanes.add(lanes.add(even, odd), lanes.load(&[0.0; 16]));
-        for tap in TAPS - TAPS % 8..TAPS {
-            sum = lanes.add(sum, product!(tap));
-        }
-        lanes.store(sum, &mut results[start..]);
+    part: usize,
+    (samples, least): (&[f32], u16),
+) -> L::Vector {
+    let (start, samples) = (part % (16 / L::WIDTH) * L::WIDTH, &samples[..TAPS + 2 * L::WIDTH]);
+    let picks = lanes.picks(lanes.add(lanes.load(&offsets[start..]), lanes.load(&[-f32::from(least); 16])));
+    macro_rules! product {
+        ($tap:expr) => {
+            lanes.multiply(lanes.load(&taps[$tap][start..]), lanes.pick::<IS_CLOSE>(samples, $tap, picks))
+        };
     }
-    results
+    // Adding to −0 costs nothing, and one addition of +0 below gives the bits of sums that all begin at +0.
+    let mut sums = [lanes.load(&[-0.0; 16]); 8];
+    for eight in 0..TAPS / 8 {
+        for (lane, sum) in sums.iter_mut().enumerate() {
+            *sum = lanes.add(*sum, product!(8 * eight + lane));
+        }
+    }
+    let even = lanes.add(lanes.add(sums[0], sums[4]), lanes.add(sums[2], sums[6]));
+    let odd = lanes.add(lanes.add(sums[1], sums[5]), lanes.add(sums[3], sums[7]));
+    let mut sum = lanes.add(lanes.add(even, odd), lanes.load(&[0.0; 16]));
+    for tap in TAPS - TAPS % 8..TAPS {
+        sum = lanes.add(sum, product!(tap));
+    }
+    sum
 }
 
 /// The methods that differ only in their names.

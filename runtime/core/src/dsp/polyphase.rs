@@ -2,7 +2,7 @@
 
 use core::array::from_fn;
 
-use super::interpolate::{Lanes, sixteen};
+use super::interpolate::{self, Lanes};
 use super::{Fir, Outputs, Sample, Simd, pass_channels};
 use crate::{Signal, State, Tape, pass};
 
@@ -75,35 +75,38 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
         (self.next, self.phase) = (self.next + phase / UP, phase % UP);
     }
 
-    /// Computes `outputs` sixteen at a time, from the table.
+    /// Computes `outputs` a vector at a time, from the table.
     #[inline(always)]
     #[allow(dead_code, reason = "not every processor has vectors")]
-    fn by_table(&mut self, lanes: impl Lanes, mut outputs: Outputs<T>) {
-        let mut output = self.phase * self.stride % UP;
+    fn by_table<L: Lanes>(&mut self, lanes: L, mut outputs: Outputs<T>) {
+        let (mut output, mut totals) = (self.phase * self.stride % UP, [0.0; 256]);
         let table = Sample::singles(self.table).unwrap_or_default().as_chunks().0;
-        while let Some(mut block) = outputs.split_off((16 - output % 16).min(Self::CYCLE - output)) {
-            let (first, vectors) = (output % 16, &table[output / 16 * (TAPS + 1)..]);
-            let (Some((taps, [offsets, ..])), Some(history), count) =
-                (vectors.split_first_chunk::<TAPS>(), Sample::singles(self.history), block.count())
-            else {
-                unreachable!("the table has every output of a cycle")
-            };
+        while let Some(mut block) =
+            outputs.split_off((totals.len() - output % L::WIDTH).min(Self::CYCLE - output))
+        {
+            let parts = output / L::WIDTH..(output + block.count()).div_ceil(L::WIDTH);
             for channel in 0..C {
-                let (samples, wanted) = (&history[channel * self.length + self.next..], first..first + count);
-                let sums = if const { DOWN <= UP } {
-                    sixteen::<_, TAPS, true>(lanes, (taps, offsets), wanted, samples)
-                } else {
-                    sixteen::<_, TAPS, false>(lanes, (taps, offsets), wanted, samples)
-                };
-                match &mut block {
-                    Outputs::Rows(rows) if count == 16 => {
-                        Outputs::Rows(&mut rows[..16]).set_channel(channel, &sums)
-                    }
-                    block => block.set_channel(channel, &sums[first..]),
+                let history =
+                    &Sample::singles(self.history).unwrap_or_default()[channel * self.length + self.next..];
+                for (part, totals) in parts.clone().zip(totals.chunks_exact_mut(L::WIDTH)) {
+                    let Some((taps, [offsets, ..])) =
+                        table[part * L::WIDTH / 16 * (TAPS + 1)..].split_first_chunk()
+                    else {
+                        unreachable!("the table has every output of a cycle")
+                    };
+                    let least = output.max(part * L::WIDTH) * DOWN / UP;
+                    let samples = (&history[least - output * DOWN / UP..], least as u16);
+                    let sums = if const { DOWN <= UP } {
+                        interpolate::sums::<_, TAPS, true>(lanes, (taps, offsets), part, samples)
+                    } else {
+                        interpolate::sums::<_, TAPS, false>(lanes, (taps, offsets), part, samples)
+                    };
+                    lanes.store(sums, totals);
                 }
+                block.set_channel(channel, &totals[output % L::WIDTH..]);
             }
-            self.move_on(count);
-            output = if output + count == Self::CYCLE { 0 } else { output + count };
+            self.move_on(block.count());
+            output = (output + block.count()) % Self::CYCLE.max(1);
         }
     }
 

@@ -1,8 +1,9 @@
 //! Operators that read a signal in blocks.
 
-use super::{Consumer, Losses, Map, Operator, Stage};
+use super::{Chain, Consumer, Head, Losses, Operator, Stage};
+use crate::batch::Stored;
 use crate::ring::{Reader, Writer};
-use crate::{Batch, Block, Row, Time};
+use crate::{Batch, Block, Row};
 
 pub trait TakesBlocks: Operator<Input = Reader<<Self as TakesBlocks>::Sample>> {
     type Sample: Row;
@@ -68,12 +69,17 @@ impl<O: Consumer> Consumer for Blockwise<O> {
     }
 }
 
-impl<O: Map> Map for Blockwise<O> {
+impl<O: Head> Head for Blockwise<O> {
     const IS_BLOCKWISE: bool = true;
 
     #[inline(always)]
-    fn map(&mut self, time: Time, row: &O::Row) -> O::Output {
-        self.0.map(time, row)
+    fn offer(
+        &mut self,
+        batch: &mut impl Stored<Row = O::Row>,
+        output: &mut Writer<O::Output>,
+        rest: &mut impl Chain<O::Output>,
+    ) -> usize {
+        self.0.offer(batch, output, rest)
     }
 }
 

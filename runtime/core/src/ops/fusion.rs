@@ -5,14 +5,39 @@
 //! the state and the counts that it would have had alone.
 
 use super::{Losses, Operator, Outcome, Port, Stage};
+use crate::batch::Stored;
 use crate::ring::{Pace, Reader, Writer};
 use crate::{Batch, Data, Row, Ticks, Time, Tuple, omissions};
 
 /// An operator that gives one row for each tuple of data, at its timestamp.
 pub trait Map: Consumer {
+    fn map(&mut self, time: Time, row: &Self::Row) -> Self::Output;
+}
+
+/// An operator that can begin a fused loop.
+pub trait Head: Consumer {
     const IS_BLOCKWISE: bool = false;
 
-    fn map(&mut self, time: Time, row: &Self::Row) -> Self::Output;
+    /// Gives `rest` its results for leading tuples of `batch`, and returns how many it gave.
+    /// A result that it has computed and could not give, it writes to `output`.
+    fn offer(
+        &mut self,
+        batch: &mut impl Stored<Row = Self::Row>,
+        output: &mut Writer<Self::Output>,
+        rest: &mut impl Chain<Self::Output>,
+    ) -> usize;
+}
+
+/// What a `Map` does at the head of a loop.
+#[inline(always)]
+pub(super) fn offer_all<M: Map>(
+    operator: &mut M,
+    batch: &mut impl Batch<Row = M::Row>,
+    rest: &mut impl Chain<M::Output>,
+) -> usize {
+    let offered = batch.left();
+    rest.consume(&mut Mapped { batch, operator });
+    offered - batch.left()
 }
 
 /// An operator that can end a fused loop.
@@ -149,7 +174,7 @@ pub struct Begun {
     pub(super) passed: usize,
 }
 
-impl<M: Map, C: Chain<M::Output>> Fused<M, C> {
+impl<M: Head, C: Chain<M::Output>> Fused<M, C> {
     pub fn new(steps: (Stage<M>, C)) -> Self {
         Self { steps, is_clear: false }
     }
@@ -163,17 +188,18 @@ impl<M: Map, C: Chain<M::Output>> Fused<M, C> {
     /// that each step has a cost of its own, which also holds where it is not fused.
     #[inline(never)]
     pub fn begin(&mut self, pace: Pace) -> Begun {
-        let (Stage { operator, input, .. }, rest) = &mut self.steps;
+        let (Stage { operator, input, output }, rest) = &mut self.steps;
         let (starved, mut passed) = (Port::begin(input, pace), 0);
+        output.begin(pace);
         rest.begin(pace);
         let mut goes_on = self.is_clear && pace != Pace::Exhaustive;
         while goes_on {
-            let (offered, left) = match input.block().filter(|_| M::IS_BLOCKWISE) {
-                Some(block) => offer(block, operator, rest),
-                None => offer(Data::leading(input.tuples()), operator, rest),
+            let (taken, given, left) = match input.block().filter(|_| M::IS_BLOCKWISE) {
+                Some(block) => offer(block, operator, output, rest),
+                None => offer(Data::leading(input.tuples()), operator, output, rest),
             };
-            input.consume(offered - left);
-            (passed, goes_on) = (passed + offered - left, offered > 0 && left == 0);
+            input.consume(taken);
+            (passed, goes_on) = (passed + given, taken > 0 && left == 0 && output.written() == 0);
         }
         omissions::count_for(0);
         Begun { pace, starved, passed }
@@ -182,7 +208,6 @@ impl<M: Map, C: Chain<M::Output>> Fused<M, C> {
     #[inline]
     pub fn complete(&mut self, Begun { pace, starved, passed }: Begun, mut record: impl Record) {
         let (first, rest) = &mut self.steps;
-        first.output.begin(pace);
         // Its input has counted what it passed.
         let outcome = first.proceed(starved);
         record(outcome.plus(0, passed), first.losses());
@@ -191,14 +216,15 @@ impl<M: Map, C: Chain<M::Output>> Fused<M, C> {
     }
 }
 
-/// Returns how many tuples `batch` had, and how many of them are left.
+/// Returns how many tuples `operator` has taken, how many it has given, and how many are left.
 #[inline(never)]
-fn offer<B: Batch, M: Map<Row = B::Row>>(
-    mut batch: B,
+fn offer<M: Head>(
+    mut batch: impl Stored<Row = M::Row>,
     operator: &mut M,
+    output: &mut Writer<M::Output>,
     rest: &mut impl Chain<M::Output>,
-) -> (usize, usize) {
+) -> (usize, usize, usize) {
     let offered = batch.left();
-    rest.consume(&mut Mapped { batch: &mut batch, operator });
-    (offered, batch.left())
+    let given = operator.offer(&mut batch, output, rest);
+    (offered - batch.left(), given, batch.left())
 }

@@ -17,6 +17,7 @@ mod regrid;
 mod resample;
 mod rowwise;
 pub mod rules;
+mod selection;
 #[cfg(feature = "fft")]
 pub mod spectrum;
 #[cfg(test)]
@@ -34,7 +35,7 @@ pub use blockwise::{Blockwise, TakesBlocks};
 pub use capture::{Capture, Shot};
 pub use conjuncts::Conjuncts;
 pub use cycles::Cycles;
-pub use fusion::{Chain, Consumer, Fused, Map};
+pub use fusion::{Chain, Consumer, Fused, Head, Map};
 pub use losses::{Bound, Losses};
 pub use regrid::Regrid;
 pub use resample::Resample;

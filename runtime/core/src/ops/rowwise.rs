@@ -3,7 +3,10 @@
 use core::marker::PhantomData;
 
 use super::conjuncts::Observer;
-use super::{Consumer, Map, Operator};
+use super::fusion::offer_all;
+use super::selection::select;
+use super::{Chain, Consumer, Head, Map, Operator};
+use crate::batch::Stored;
 use crate::ring::{Pace, Reader, Writer};
 use crate::{Batch, Row, Time, Tuple, random};
 
@@ -189,6 +192,36 @@ impl<I: Row, O: Row + From<I>, P: FnMut(Time, &I) -> bool, const MARKS: bool, C:
     }
 }
 
+impl<I: Row, O: Row + From<I>, P: FnMut(Time, &I) -> bool, C: Observer<I>> Head
+    for Filter<I, O, P, false, C>
+{
+    #[inline(always)]
+    fn offer(
+        &mut self,
+        batch: &mut impl Stored<Row = I>,
+        output: &mut Writer<O>,
+        rest: &mut impl Chain<O>,
+    ) -> usize {
+        let (mut taken, mut in_gap) = (*batch, self.in_gap);
+        let passed = select(
+            batch,
+            #[inline(always)]
+            |tuple| {
+                in_gap = !(self.predicate)(tuple.time, &tuple.row);
+                !in_gap
+            },
+            output,
+            rest,
+        );
+        while let Some(place) = self.conjuncts.pick(taken.left() - batch.left()) {
+            taken.take(place, |_, _| {});
+            taken.take(1, |_, tuple| self.conjuncts.see(tuple));
+        }
+        self.in_gap = in_gap;
+        passed
+    }
+}
+
 /// `select`.
 pub struct Select<I, F> {
     map: F,
@@ -225,6 +258,18 @@ impl<I: Row, O: Row, F: FnMut(Time, &I) -> O> Map for Select<I, F> {
     }
 }
 
+impl<I: Row, O: Row, F: FnMut(Time, &I) -> O> Head for Select<I, F> {
+    #[inline(always)]
+    fn offer(
+        &mut self,
+        batch: &mut impl Stored<Row = I>,
+        _: &mut Writer<O>,
+        rest: &mut impl Chain<O>,
+    ) -> usize {
+        offer_all(self, batch, rest)
+    }
+}
+
 impl<I: Row, O: Row, F: FnMut(Time, &I) -> O> Consumer for Select<I, F> {
     type Row = I;
 
@@ -256,6 +301,13 @@ impl<I: Row, O: Row + From<I>> Sampler<I, O> {
 
     #[inline(always)]
     fn draw(&mut self, tuple: &Tuple<I>, slot: &mut Tuple<O>) -> bool {
+        *slot = tuple.narrowed();
+        self.keeps()
+    }
+
+    /// Decides the next tuple.
+    #[inline(always)]
+    fn keeps(&mut self) -> bool {
         let kept = random::below(self.key, self.seen, self.left) < self.wanted;
         self.seen = self.seen.wrapping_add(1);
         self.wanted -= u32::from(kept);
@@ -263,7 +315,6 @@ impl<I: Row, O: Row + From<I>> Sampler<I, O> {
         if self.left == 0 {
             (self.left, self.wanted) = (self.of, self.keep);
         }
-        *slot = tuple.narrowed();
         kept
     }
 }
@@ -291,6 +342,18 @@ impl<I: Row, O: Row + From<I>> Consumer for Sampler<I, O> {
             );
             output.commit(written);
         }
+    }
+}
+
+impl<I: Row, O: Row + From<I>> Head for Sampler<I, O> {
+    #[inline(always)]
+    fn offer(
+        &mut self,
+        batch: &mut impl Stored<Row = I>,
+        output: &mut Writer<O>,
+        rest: &mut impl Chain<O>,
+    ) -> usize {
+        select(batch, |_| self.keeps(), output, rest)
     }
 }
 

@@ -129,9 +129,9 @@ impl<A: Steps, B: Steps> Steps for (A, B) {
     }
 }
 
-struct Counted<M: Map, C>(Fused<M, C>, usize);
+struct Counted<M: Head, C>(Fused<M, C>, usize);
 
-impl<M: Map, C: Chain<M::Output> + Steps> Steps for Counted<M, C> {
+impl<M: Head, C: Chain<M::Output> + Steps> Steps for Counted<M, C> {
     fn turn(&mut self, pace: Pace) -> Vec<Seen> {
         let (begun, mut seen) = (self.0.begin(pace), Vec::new());
         self.1 += begun.passed;
@@ -213,16 +213,6 @@ fn rig<const ROWS: usize>(steps: impl FnOnce(Ends) -> Box<dyn Steps>) -> Rig {
     Rig { feed, steps: steps((input.quota(25), output)), sink: sink.taking_blocks(), in_blocks: [0; 2] }
 }
 
-/// Two formulas before `last`.
-fn chain<O: Consumer<Row = Sample, Output = Sample>>(
-    last: O,
-    (input, output): Ends,
-) -> (Stage<Blockwise<Track<Integral>>>, impl Chain<Sample> + Steps + use<O>) {
-    let ((a_out, b_in), (b_out, c_in)) = (ring::<0>(), ring::<0>());
-    let a = Stage::blockwise(Track::new(Integral(0.0), [Gaps::Marked; 2]), input, a_out);
-    (a, (Stage::new(Select::new(scaled, Gaps::Marked), b_in, b_out), Stage::new(last, c_in, output)))
-}
-
 fn totals(trace: &Trace) -> Vec<(usize, usize, u64)> {
     let of = |step: usize| {
         let turns = trace.turns.iter().map(|turn| &turn[step]);
@@ -247,10 +237,24 @@ fn assert_same(got: Trace, wanted: Trace, seed: u64) {
     assert!(got.states == wanted.states, "states of seed {seed}");
 }
 
-fn check_loop<O: Consumer<Row = Sample, Output = Sample> + 'static>(last: impl Fn() -> O) {
+/// `head` and a formula before `last`.
+fn behind<H: Head<Row = Sample, Output = Sample>, O: Consumer<Row = Sample, Output = Sample>>(
+    (head, last): (H, O),
+    (input, output): Ends,
+) -> (Stage<Blockwise<H>>, impl Chain<Sample> + Steps + use<H, O>) {
+    let ((a_out, b_in), (b_out, c_in)) = (ring::<0>(), ring::<0>());
+    let a = Stage::blockwise(head, input, a_out);
+    (a, (Stage::new(Select::new(scaled, Gaps::Marked), b_in, b_out), Stage::new(last, c_in, output)))
+}
+
+fn check_loop<H, O>(head: impl Fn() -> H, last: impl Fn() -> O)
+where
+    H: Head<Row = Sample, Output = Sample> + 'static,
+    O: Consumer<Row = Sample, Output = Sample> + 'static,
+{
     for (seed, stalls) in (0..12).map(|seed| (seed, seed % 2 == 1)) {
-        let wanted = || rig::<0>(|ends| Box::new(chain(last(), ends))).run(seed, stalls);
-        let fused = |ends| Box::new(Counted(Fused::new(chain(last(), ends)), 0)) as Box<dyn Steps>;
+        let wanted = || rig::<0>(|ends| Box::new(behind((head(), last()), ends))).run(seed, stalls);
+        let fused = |ends| Box::new(Counted(Fused::new(behind((head(), last()), ends)), 0)) as Box<dyn Steps>;
         let (mut tuples, mut blocks) = (rig::<0>(fused), rig::<SLOTS>(fused));
         assert_same(tuples.run(seed, stalls), wanted(), seed);
         assert_same(blocks.run(seed, stalls), wanted(), seed);
@@ -266,7 +270,7 @@ fn alone<O: TakesBlocks<Sample = Sample, Output = Sample> + 'static>(operator: i
 
 /// Returns how many results came in blocks.
 fn check<O: Consumer<Row = Sample, Output = Sample> + 'static>(operator: impl Fn() -> O) -> usize {
-    check_loop(&operator);
+    check_loop(|| Track::new(Integral(0.0), [Gaps::Marked; 2]), &operator);
     let each = |seed: u64| {
         let [mut tuples, mut blocks] = alone(&operator);
         assert_same(blocks.run(seed, seed % 2 == 1), tuples.run(seed, seed % 2 == 1), seed);
@@ -288,6 +292,20 @@ fn a_where_and_a_sample_give_the_same_in_a_loop_and_from_blocks() {
     check(filter);
     check(|| filter().marking_gaps());
     check(|| Sampler::<_, Sample>::new(3, 7, 1));
+}
+
+#[test]
+fn a_where_and_a_sample_give_the_same_at_the_head_of_a_loop() {
+    let filter = || {
+        Filter::<_, Sample, _, false>::new(|time, &[x]: &Sample| {
+            Omission::Overflow.count((x > 0.9).into(), time);
+            x > 0.2 || time.0 % 3 == 0
+        })
+    };
+    check_loop(filter, || mean::<false>(Gaps::Unmarked));
+    check_loop(filter, || Select::new(scaled, Gaps::Unmarked));
+    check_loop(filter, filter);
+    check_loop(|| Sampler::<_, Sample>::new(6, 7, 1), || mean::<false>(Gaps::Unmarked));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! A `select` whose functions remember earlier tuples.
 
+use super::fusion::offer_all;
 use super::rowwise::{map_all, transfer};
-use super::{Bound, Consumer, Gaps, Losses, Map, Operator};
+use super::{Bound, Chain, Consumer, Gaps, Head, Losses, Map, Operator};
+use crate::batch::Stored;
 use crate::dsp::Simd;
 use crate::ring::{Reader, Writer};
 use crate::{Batch, Row, State, Time, Tuple};
@@ -89,6 +91,18 @@ impl<F: Formula> Map for Track<F> {
         let result = self.formula.next(time, row);
         self.losses.add(Bound::History, self.formula.take_lost(), time);
         result
+    }
+}
+
+impl<F: Formula> Head for Track<F> {
+    #[inline(always)]
+    fn offer(
+        &mut self,
+        batch: &mut impl Stored<Row = F::Input>,
+        _: &mut Writer<F::Output>,
+        rest: &mut impl Chain<F::Output>,
+    ) -> usize {
+        offer_all(self, batch, rest)
     }
 }
 

@@ -109,12 +109,18 @@ impl<T: Row> Writer<T> {
         self.cursor.free > 0 && self.quota.left > 0
     }
 
+    /// How many tuples it is known to have room for in this turn.
+    #[inline]
+    pub fn room(&self) -> usize {
+        self.cursor.free.min(self.quota.left)
+    }
+
     /// The first of the contiguous slots that this turn may write, and their number.
     #[inline]
     fn vacancy(&mut self) -> (usize, usize) {
         self.has_room();
         let slot = self.cursor.slot;
-        (slot, self.cursor.free.min(self.quota.left).min(self.slots.len() - slot))
+        (slot, self.room().min(self.slots.len() - slot))
     }
 
     /// Contiguous slots to fill and then `commit`. Empty if and only if there is no room.

@@ -37,10 +37,9 @@ impl Sum {
 
     #[inline]
     pub fn add(&mut self, value: f64) {
-        if !value.is_nan() {
-            self.count += 1;
-            self.sum += value;
-        }
+        self.count += u64::from(!value.is_nan());
+        // Adding −0 changes no number.
+        self.sum += if value.is_nan() { -0.0 } else { value };
     }
 
     #[inline]

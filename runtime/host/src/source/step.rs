@@ -66,7 +66,10 @@ impl<T: Decode + Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
         let block = Block { ticks, rows: &rows[..count] };
         (self.last, self.is_defined) = (ticks.skipped(count as i64 - 1).time(), true);
         self.stats.accepted.add(count as u64, ticks.time().0);
-        self.stats.nulls.count_rows(block.rows);
+        self.shared.simd.run_widest(
+            #[inline(always)]
+            || self.stats.nulls.count_rows(block.rows),
+        );
         if !matches!(self.supply, Supply::Signal { .. }) || !self.plan.scalings.is_empty() {
             infinities::count_block(block, self.plan.scalings);
         }

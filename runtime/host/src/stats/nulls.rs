@@ -77,7 +77,7 @@ impl Nulls {
         self.count_all(tuples.iter().map(|tuple| (&tuple.row, !tuple.is_gap())));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count_rows<T: Encode>(&self, rows: &[T]) {
         self.count_all(rows.iter().map(|row| (row, true)));
     }

@@ -3,7 +3,7 @@
 //! A [`Step`] is what the plan, the monitors, a profile and a snapshot speak of. A loop decides how tuples
 //! pass through its steps. It only has to report each step's outcome, and to show each step's state.
 
-use qsc_core::ops::{Chain, Fused, Map, Stage};
+use qsc_core::ops::{Chain, Fused, Head, Stage};
 
 use super::turn::{Step, Turn};
 
@@ -40,23 +40,23 @@ impl<S: Step> Loop for S {
     }
 }
 
-pub struct FusedLoop<M: Map, C> {
+pub struct FusedLoop<M: Head, C> {
     steps: Fused<M, C>,
     shares: &'static [u8],
 }
 
 /// No clock can tell the steps of one loop apart. So the monitors give each its share of the loop's time, in percent.
-pub fn fuse<M: Map, C: Chain<M::Output>>(steps: (Stage<M>, C), shares: &'static [u8]) -> FusedLoop<M, C> {
+pub fn fuse<M: Head, C: Chain<M::Output>>(steps: (Stage<M>, C), shares: &'static [u8]) -> FusedLoop<M, C> {
     FusedLoop { steps: Fused::new(steps), shares }
 }
 
-impl<M: Map, C: Chain<M::Output> + Steps> Steps for FusedLoop<M, C> {
+impl<M: Head, C: Chain<M::Output> + Steps> Steps for FusedLoop<M, C> {
     fn visit(&mut self, each: &mut dyn FnMut(&mut dyn Step)) {
         self.steps.steps().visit(each);
     }
 }
 
-impl<M: Map, C: Chain<M::Output> + Steps> Loop for FusedLoop<M, C> {
+impl<M: Head, C: Chain<M::Output> + Steps> Loop for FusedLoop<M, C> {
     #[inline]
     fn run(&mut self, turn: &mut Turn) {
         let begun = self.steps.begin(turn.moment().pace());
