@@ -9,6 +9,7 @@ mod expressions;
 #[allow(dead_code)]
 #[path = "../suite/harness.rs"]
 mod harness;
+mod loops;
 mod operators;
 mod plan;
 mod random;
