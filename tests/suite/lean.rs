@@ -92,7 +92,7 @@ fn without_any_part_the_pantograph_is_small_gives_the_same_rows_and_names_what_i
     running.signal("STOP");
     std::thread::sleep(std::time::Duration::from_millis(300));
     running.signal("CONT");
-    running.until_said("breach at", 1);
+    running.until(|folder| folder.read("said").contains("breach at"));
     running.signal("TERM");
     running.finish().says(&["  breach at"]);
 }

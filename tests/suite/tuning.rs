@@ -180,8 +180,12 @@ fn a_tuned_plan_gives_the_same_results_or_a_breach_that_widens_it() {
 
     // A cache gives way to a budget that has no room for it, where no other schedule can make any.
     let untimed = format!("{plan}\n[schedule]\nreplay_only = true\n");
-    let memory = folder.qsc("check", &untimed, "--json").json()["memory_bytes"].integer() - 1;
-    folder.write("plan.toml", format!("{untimed}[target]\nmemory = '{memory} B'\n"));
+    let tighter = |plan: &str| {
+        let memory = folder.qsc("check", plan, "--json").exits(0).json()["memory_bytes"].integer() - 1;
+        format!("{untimed}[target]\nmemory = '{memory} B'\n")
+    };
+    // The blocks of its signals are the first to go.
+    folder.write("plan.toml", tighter(&tighter(&untimed)));
     let caches = named(&adapt(&folder, "")["changes"], &["cache"]);
     assert_eq!(caches, ["stream.suspect packets cache none"]);
 

@@ -8,7 +8,7 @@ use quote::quote;
 use super::Emitter;
 use crate::analysis::Analysis;
 use crate::ir::{Connections, Site, StepId, Take};
-use crate::rust::{Module, doc, ident, nested, number, span};
+use crate::rust::{Module, doc, ident, number, span};
 use crate::schedule::loops::{self, Loop};
 
 impl Emitter<'_> {
@@ -79,8 +79,8 @@ impl Emitter<'_> {
     fn bind(&self, Loop { steps, .. }: &Loop) -> (Ident, Option<TokenStream>) {
         let [first, _, ..] = steps[..] else { return (self.names.local(steps[0], "step"), None) };
         let variable = self.names.local(first, "loop");
-        let (shares, steps) =
-            (self.shares(steps), nested(steps.iter().map(|&id| self.names.local(id, "step"))));
+        let names = steps.iter().rev().map(|&id| self.names.local(id, "step")).map(|name| quote!(#name));
+        let (shares, steps) = (self.shares(steps), names.reduce(|rest, name| quote!((#name, #rest))));
         (variable.clone(), Some(quote!(let mut #variable = qsc_host::fuse(#steps, &[#(#shares),*]);)))
     }
 

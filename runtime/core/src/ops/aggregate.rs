@@ -89,8 +89,10 @@ impl<S: Finish> Aggregate<S> {
     /// Counts the windows that gaps have cost, up to those that end at `time`.
     fn count_missing(&mut self, time: Time) {
         if !self.had_row && self.judged != Time::MIN && time > self.judged {
-            let first = self.windows.next_end(self.judged);
-            Omission::IncompleteWindow.count(self.windows.count(self.judged, time), first);
+            let (windows, count) = (&self.windows, self.windows.count(self.judged, time));
+            Omission::IncompleteWindow.count(count.min(1), windows.next_end(self.judged));
+            let last = windows.before(windows.next_end(time), windows.every);
+            Omission::IncompleteWindow.count(count.saturating_sub(1), last);
             self.judged = time;
         }
     }
