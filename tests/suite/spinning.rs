@@ -1,4 +1,4 @@
-//! `wait = "spin"`. Nothing here spins with real-time rights, which the system test `spin` does in a guest.
+//! `wait = "spin"`. The system test `spin` has an isolated CPU, in a guest.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;

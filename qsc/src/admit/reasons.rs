@@ -309,7 +309,7 @@ pub fn peak_load(schedule: &Schedule) -> f64 {
 }
 
 pub fn throttling(problem: &Problem, schedule: &Schedule) -> Option<Diagnostic> {
-    let peak = Some(peak_load(schedule)).filter(|&peak| peak > THROTTLE)?;
+    let peak = Some(peak_load(schedule)).filter(|&peak| peak > THROTTLE && !problem.plan.target.spins())?;
     let node = heaviest(problem, schedule, |_| true)[0].0;
     let [peak, limit] = [peak, THROTTLE].map(percent);
     let message = format!("the tasks can take {peak} of a second, and Linux stops them at {limit}");

@@ -107,8 +107,7 @@ fn totals(analysis: &Analysis) -> String {
         rows.push(vec!["assumes".into(), format!("costs from the {}; {wakeup}", cost_basis(analysis))]);
         if target.spins() {
             let cpus = counted(analysis.schedule.loads().len(), "isolated CPU");
-            let text =
-                format!("{cpus} to spin on, one more for everything else, and no real-time throttling");
+            let text = format!("{cpus} to spin on, and one more for everything else");
             rows.push(cells([&"", &text]));
         }
         if analysis.plan.schedule.data_rate == DataRate::Average {

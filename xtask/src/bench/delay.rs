@@ -13,7 +13,7 @@ const ROUNDS: usize = 3;
 const DURATION: &str = "5s";
 
 impl Bench<'_> {
-    pub(super) fn without_rights(&self, executable: &Path) -> Result<Command> {
+    fn without_rights(&self, executable: &Path) -> Result<Command> {
         let mut command = self.command("prlimit");
         command.arg("--rtprio=0");
         if fs::metadata("/proc/self")?.uid() == 0 {

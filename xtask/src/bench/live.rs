@@ -112,7 +112,6 @@ impl Bench<'_> {
         Ok(least.and_then(|change| change["value"].as_str()).ok_or("no delay was offered")?.into())
     }
 
-    /// Both run as ordinary threads, since one that spins under SCHED_FIFO takes a CPU from the whole machine.
     pub(super) fn spin(&self) -> Result<()> {
         let mut executables = Vec::new();
         for (wait, wanted) in [("spin", Some("25 us")), ("sleep", None)] {
@@ -124,9 +123,9 @@ impl Bench<'_> {
                 .push((format!("{wait}, at {asked}"), self.build_text(&format!("loop-{wait}"), &plan)?));
             show(&format!("{wait}, the least admitted delay"), least);
         }
-        let delays = |index: usize| self.our_delays(&mut self.without_rights(&executables[index].1)?);
+        let delays = |index: usize| self.our_delays(&mut self.command(&executables[index].1));
         let rounds = rounds(ROUNDS, || Ok([delays(0)?, delays(1)?]))?;
-        println!("  measured without real-time rights, in microseconds");
+        println!("  measured, in microseconds");
         for (index, (name, _)) in executables.iter().enumerate() {
             let [median, high, most] =
                 [0, 1, 2].map(|figure| Spread::over(&rounds, |round| round[index][figure]));

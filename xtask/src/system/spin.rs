@@ -1,4 +1,4 @@
-//! A plan that spins under SCHED_FIFO, on an isolated CPU of a guest. On the host that could stall all other work.
+//! A plan that spins on an isolated CPU of a guest, whose kernel stalls if its own threads there are starved.
 
 use super::System;
 use super::vm::Vm;
@@ -21,8 +21,6 @@ refused() { status=0; run "$1" '--duration 1s' 2>"$2" || status=$?; [ $status = 
 threads() { cat /proc/$(pidof rig)/task/*/stat | cut -d ' ' -f 2,39,41 | sort -u | xargs; }
 await() { rows=$(($(wc -l <live.csv) + 3)); until [ $(wc -l <live.csv) -ge $rows ]; do sleep 0.1; done; }
 
-refused 3 throttled
-echo -1 >/proc/sys/kernel/sched_rt_runtime_us
 refused 2 alone
 : >live.csv
 run 3 '--report report.json' >live.csv 2>said &
@@ -41,12 +39,11 @@ pub fn keeps_its_cpu(system: &System) -> Result<()> {
     let executable = system.build(&system.folder.write("rig.toml", PLAN)?)?;
     let guest = Vm::new(system).with_isolated_cpu().program("rig", &executable).run(SCRIPT)?;
     for (file, wanted) in [
-        ("throttled", "sched_rt_runtime_us=-1"),
         ("alone", "would take the last CPU"),
         ("second", "another plan spins on CPU 1"),
         ("said", "has taken over"),
-        ("before", "(monitor) 0 0 (rig) 0 0 (valve) 1 1 (write) 0 0"),
-        ("after", "(monitor) 0 0 (rig) 0 0 (valve) 1 1 (write) 0 0"),
+        ("before", "(monitor) 0 0 (rig) 0 0 (valve) 1 0 (write) 0 0"),
+        ("after", "(monitor) 0 0 (rig) 0 0 (valve) 1 0 (write) 0 0"),
     ] {
         let text = guest.read(file)?;
         ensure(text.contains(wanted), format!("`{file}` lacks `{wanted}`: {text}"))?;

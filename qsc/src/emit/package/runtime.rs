@@ -48,6 +48,8 @@ fn is_switched_off(line: &str, enabled: &BTreeSet<&str>) -> bool {
     let Some(condition) = line.strip_prefix("#[cfg(").filter(|rest| !rest.contains("not(")) else {
         return false;
     };
+    // Those of the processor are none of Cargo's.
+    let condition = condition.replace("target_feature", "");
     let mut features = condition.split("feature = \"").skip(1).filter_map(|rest| rest.split('"').next());
     (condition.contains("test") || condition.contains("feature"))
         && !features.any(|name| enabled.contains(name))

@@ -37,22 +37,23 @@ pub fn sums<L: Lanes, const TAPS: usize, const IS_CLOSE: bool>(
     let (start, samples) = (part % (16 / L::WIDTH) * L::WIDTH, &samples[..TAPS + 2 * L::WIDTH]);
     let picks = lanes.picks(lanes.add(lanes.load(&offsets[start..]), lanes.load(&[-f32::from(least); 16])));
     macro_rules! product {
-        ($tap:expr) => {
-            lanes.multiply(lanes.load(&taps[$tap][start..]), lanes.pick::<IS_CLOSE>(samples, $tap, picks))
+        ($tap:expr, $taps:expr) => {
+            lanes.multiply(lanes.load(&$taps[start..]), lanes.pick::<IS_CLOSE>(samples, $tap, picks))
         };
     }
+    let (eights, last) = taps.as_chunks::<8>();
     // Adding to −0 costs nothing, and one addition of +0 below gives the bits of sums that all begin at +0.
     let mut sums = [lanes.load(&[-0.0; 16]); 8];
-    for eight in 0..TAPS / 8 {
+    for (eight, taps) in eights.iter().enumerate() {
         for (lane, sum) in sums.iter_mut().enumerate() {
-            *sum = lanes.add(*sum, product!(8 * eight + lane));
+            *sum = lanes.add(*sum, product!(8 * eight + lane, taps[lane]));
         }
     }
     let even = lanes.add(lanes.add(sums[0], sums[4]), lanes.add(sums[2], sums[6]));
     let odd = lanes.add(lanes.add(sums[1], sums[5]), lanes.add(sums[3], sums[7]));
     let mut sum = lanes.add(lanes.add(even, odd), lanes.load(&[0.0; 16]));
-    for tap in TAPS - TAPS % 8..TAPS {
-        sum = lanes.add(sum, product!(tap));
+    for (tap, taps) in last.iter().enumerate() {
+        sum = lanes.add(sum, product!(8 * eights.len() + tap, taps));
     }
     sum
 }

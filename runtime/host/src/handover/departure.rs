@@ -66,7 +66,9 @@ impl Departure {
 
     /// No thread is at work on `run`, whose tasks were stopped at `paused`. It returns only if neither executable can be run.
     pub fn leave(mut self, run: &mut Run, paused: Time) -> Failure {
-        assert!(parts::HAND_OVER, "an inquiry has refused it");
+        if !parts::HAND_OVER {
+            unreachable!("an inquiry has refused it");
+        }
         sys::hold_requests(true);
         self.drain(run, paused);
         self.backfiller.iter_mut().for_each(|backfiller| backfiller.pause());

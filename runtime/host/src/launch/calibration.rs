@@ -186,7 +186,7 @@ pub fn run(run: &mut Run) -> Result<String, Failure> {
         if require_realtime {
             return Err(Failure::Io(refused));
         }
-        log(&format!("warning: {refused}, so it is measured as an ordinary thread"));
+        log(&format!("warning: {refused}, so other programs count as interruptions"));
     }
     let _ = cpus.last().map(|&cpu| sys::pin(cpu));
     let mut trials = Trials { run, horizon: Span::ZERO, period, deadline: sys::now() + TIMEOUT };
@@ -205,7 +205,7 @@ pub fn run(run: &mut Run) -> Result<String, Failure> {
     }
     let (cold, (latency, turn)) = (trials.cold(&per_tuple, FLUSH_BYTES, Span(1_000_000)), wakeups());
     let spinning = plan.spins.then(|| {
-        obstacle.inspect(|_| sys::drop_priority());
+        sys::drop_priority();
         (trials.cold(&per_tuple, SPIN_FLUSH_BYTES, Span::ZERO), trials.idle_turn(), longest_interruption())
     });
     let machine = Machine::this();

@@ -1,9 +1,10 @@
 //! The CPUs that a plan with `wait = "spin"` takes for itself, and what stands in the way of that.
+//!
+//! It is isolation that keeps other programs off them, and not SCHED_FIFO. Under that policy a thread that never sleeps
+//! would starve the kernel's own threads on its CPU, and the whole machine soon waits for one of those.
 
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
-
-use rustix::process::{Resource, getrlimit};
 
 use crate::console::{Count, Failure};
 use crate::sys;
@@ -21,7 +22,7 @@ fn listed(list: &str) -> Vec<usize> {
     list.split(',').filter_map(range).flatten().collect()
 }
 
-/// The first of two whole numbers over the second. Where there is no limit, the first is `max` or -1.
+/// The first of two whole numbers over the second. Where there is no limit, the first is `max`.
 fn share(quota: &str, period: &str) -> Option<f64> {
     Some(quota.parse::<u64>().ok()? as f64 / period.parse::<u64>().ok()? as f64)
 }
@@ -83,19 +84,6 @@ impl Offered {
     }
 }
 
-/// Why SCHED_FIFO would be worse for a thread that never sleeps than the ordinary scheduler.
-fn throttling() -> Option<&'static str> {
-    let [runtime, period] =
-        ["runtime", "period"].map(|name| read(format!("/proc/sys/kernel/sched_rt_{name}_us")));
-    if share(&runtime, &period).is_some_and(|share| share < 1.0) {
-        return Some(
-            "the kernel would stop it for a part of each second; `sysctl kernel.sched_rt_runtime_us=-1` turns that off",
-        );
-    }
-    let limit = getrlimit(Resource::Rttime).current;
-    limit.map(|_| "the kernel would kill it; `ulimit -R unlimited` or LimitRTTIME=infinity turns that off")
-}
-
 /// Keeps the threads of a process, and those of its children, on `cpus`. It leaves out the main thread of this one.
 fn confine(process: &str, cpus: &[usize]) {
     for thread in fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten() {
@@ -111,7 +99,7 @@ pub struct Reservation {
     offered: Offered,
     /// How many of the allowed CPUs are left to other threads.
     left: usize,
-    /// Why the threads that spin are not to have SCHED_FIFO.
+    /// Why they are not the plan's alone.
     pub obstacle: Option<String>,
     /// By which other plans know that these CPUs are taken. They last until `exec`.
     _locks: Vec<File>,
@@ -122,8 +110,12 @@ impl Reservation {
     pub fn new(count: usize) -> Result<Self, Failure> {
         let offered = Offered::here();
         let left = offered.left_by(count).map_err(Failure::Io)?;
-        let (mut obstacle, mut locks) = (throttling().map(String::from), Vec::new());
+        let (mut obstacle, mut locks) = (None, Vec::new());
         for cpu in &offered.allowed[left..] {
+            if !offered.isolated.contains(cpu) {
+                obstacle =
+                    Some(format!("CPU {cpu} is not isolated; boot with `isolcpus=managed_irq,domain,{cpu}`"));
+            }
             let Ok(lock) = File::open(format!("/sys/devices/system/cpu/cpu{cpu}")) else { continue };
             if let Err(TryLockError::WouldBlock) = lock.try_lock() {
                 obstacle = Some(format!("another plan spins on CPU {cpu}; give each its own last CPUs"));
@@ -131,7 +123,7 @@ impl Reservation {
             locks.push(lock);
         }
         confine("self", &offered.allowed[..left]);
-        let obstacle = obstacle.map(|why| format!("SCHED_FIFO for a thread that spins ({why})"));
+        let obstacle = obstacle.map(|why| format!("a CPU of its own ({why})"));
         Ok(Self { offered, left, obstacle, _locks: locks })
     }
 
@@ -144,16 +136,6 @@ impl Reservation {
     pub fn restore(&self) {
         let _ = sys::confine(None, &self.offered.allowed);
     }
-
-    pub fn broken_assumptions(&self) -> impl Iterator<Item = String> {
-        let Offered { allowed, isolated, .. } = &self.offered;
-        allowed[self.left..].iter().filter(|cpu| !isolated.contains(cpu)).map(|cpu| {
-            format!(
-                "CPU {cpu} is not isolated, so other programs may starve there, or stop the tasks for 50 ms \
-                 of a second; boot with `isolcpus=managed_irq,domain,{cpu}`"
-            )
-        })
-    }
 }
 
 #[cfg(test)]
@@ -163,7 +145,7 @@ mod tests {
     #[test]
     fn lists_and_limits_are_read_as_the_kernel_writes_them() {
         assert_eq!(["0-2,5,8-9", "3", ""].map(listed), [vec![0, 1, 2, 5, 8, 9], vec![3], vec![]]);
-        assert_eq!(["150000", "max", "-1"].map(|quota| share(quota, "100000")), [Some(1.5), None, None]);
+        assert_eq!(["150000", "max"].map(|quota| share(quota, "100000")), [Some(1.5), None]);
     }
 
     #[test]

@@ -1,5 +1,5 @@
-//! A run in real time: a SCHED_FIFO thread per task, or per CPU if the plan spins, and an I/O thread per
-//! reader and writer.
+//! A run in real time: a SCHED_FIFO thread per task, or an ordinary one per CPU if the plan spins, and an I/O
+//! thread per reader and writer.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -47,7 +47,7 @@ pub fn run(
     let reservation = shared.plan.spins.then(|| Reservation::new(needed)).transpose()?;
     let reserved = reservation.as_ref();
     let obstacle = reserved.and_then(|reserved| reserved.obstacle.clone());
-    let (tasks, mut refusals) = spawn_tasks(run, needed, obstacle.is_none())?;
+    let (tasks, mut refusals) = spawn_tasks(run, needed)?;
     if let Err(error) = sys::lock_memory() {
         refusals.push(format!("locked memory ({error})"));
     }
@@ -74,7 +74,7 @@ pub fn run(
     // A CPU that spins is never idle.
     let _awake = reserved.is_none().then(|| machine::limit_sleep(&shared.plan.assumptions));
     if is_new {
-        note_conditions(shared, &refusals, reserved, true);
+        note_conditions(shared, &refusals, true);
         // A head start, so that the first periods do not wait for the disk.
         run.readers
             .iter()
@@ -89,7 +89,7 @@ pub fn run(
     watchdog::confirm();
     let mut threads = IoThreads::start(shared.plan, run.readers.clone(), run.writers.clone())?;
     finish_takeover();
-    note_conditions(shared, &refusals, reserved, false);
+    note_conditions(shared, &refusals, false);
     let mut monitor = Monitor::new(shared, run.report_file.clone());
     threads.monitor(move || monitor.poll())?;
     let mut notifier = Notifier::new(shared);
@@ -155,10 +155,9 @@ fn join(threads: Vec<JoinHandle<Vec<Task>>>, shared: &Shared) -> Vec<Task> {
 }
 
 /// Finding them out takes a while, which the pause of a hand-over must not.
-fn note_conditions(shared: &Shared, refusals: &[String], reserved: Option<&Reservation>, is_told: bool) {
+fn note_conditions(shared: &Shared, refusals: &[String], is_told: bool) {
     shared.conditions.get_or_init(|| {
-        let mut broken_assumptions = machine::Machine::this().broken_assumptions(&shared.plan.assumptions);
-        broken_assumptions.extend(reserved.into_iter().flat_map(Reservation::broken_assumptions));
+        let broken_assumptions = machine::Machine::this().broken_assumptions(&shared.plan.assumptions);
         broken_assumptions
             .iter()
             .filter(|_| is_told && refusals.is_empty())
@@ -186,7 +185,7 @@ fn by_thread(run: &mut Run) -> Vec<Vec<Task>> {
 type Spawned = (Vec<JoinHandle<Vec<Task>>>, Vec<String>);
 
 /// Starts the tasks on `needed` CPUs, where they wait for the run.
-fn spawn_tasks(run: &mut Run, needed: usize, is_raised: bool) -> Result<Spawned, Failure> {
+fn spawn_tasks(run: &mut Run, needed: usize) -> Result<Spawned, Failure> {
     let shared = run.shared;
     let cpus = sys::allowed_cpus().unwrap_or_default();
     let mut refusals = Vec::new();
@@ -203,7 +202,7 @@ fn spawn_tasks(run: &mut Run, needed: usize, is_raised: bool) -> Result<Spawned,
         threads.push(spawn(plan.name, shared.plan.stack_bytes, move || {
             let pinned = cpu.map_or(Ok(()), sys::pin).map_err(|error| format!("a CPU of its own ({error})"));
             let mut raised = Ok(());
-            if is_raised && (pinned.is_ok() || !shared.plan.spins) {
+            if !shared.plan.spins {
                 raised = sys::set_priority(plan.priority).map_err(|error| format!("SCHED_FIFO ({error})"));
             } else {
                 // In a hand-over, it has that of the main thread.

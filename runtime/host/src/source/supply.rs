@@ -17,6 +17,7 @@ pub enum Producer {
     Device,
 }
 
+#[allow(clippy::large_enum_variant, reason = "each source has one, for the whole run")]
 pub enum Supply<T, F> {
     Ring(Reader<T>, Producer),
     /// Computed from the time in seconds since `zero`, and the tuple's number.
