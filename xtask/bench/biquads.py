@@ -26,5 +26,7 @@ def seconds(channels: np.ndarray, together: int) -> float:
 
 # It gets each channel in one piece, and in the precision that it computes in.
 signals = np.fromfile("channels.f32", np.float32).reshape(-1, 64).T.astype(np.float64, order="C")
-np.testing.assert_allclose(np.loadtxt("qstream.csv", delimiter=",", skiprows=1)[:, 1:], levels(signals, 64), rtol=1e-10)
+# QStream's filters begin settled on their first value. A band-pass then gives what it gives from rest without that value.
+wanted = levels(signals - signals[:, :1], 64)
+np.testing.assert_allclose(np.loadtxt("qstream.csv", delimiter=",", skiprows=1)[:, 1:], wanted, rtol=1e-10)
 print(f"SciPy {scipy.__version__}", min(seconds(signals, together) for together in [4, 16, 64]))

@@ -109,6 +109,19 @@ impl Simd {
         }
         self.run(kernel)
     }
+
+    /// For a loop that multiplies integers of 64 bits, for which only AVX-512 has vectors. `kernel` learns whether it has those.
+    #[inline]
+    pub fn run_with_long_products<R>(self, kernel: impl FnOnce(bool) -> R) -> R {
+        #[cfg(all(target_arch = "x86_64", feature = "std"))]
+        if let Some(avx512) = self.avx512() {
+            return avx512.run(
+                #[inline(always)]
+                || kernel(true),
+            );
+        }
+        kernel(false)
+    }
 }
 
 #[cfg(all(target_arch = "x86_64", feature = "std"))]

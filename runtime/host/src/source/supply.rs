@@ -29,6 +29,12 @@ pub enum Supply<T, F> {
     },
 }
 
+/// Keeps the compiler from piecing the products of `random()` together from narrower vectors, which takes longer.
+#[inline(always)]
+fn apart(number: u64, has_vectors: bool) -> u64 {
+    if has_vectors { number } else { std::hint::black_box(number) }
+}
+
 impl<T: Row, F: FnMut(f64, u64) -> T> Supply<T, F> {
     /// `is_trial` takes the signal from far into a run, where trigonometry is slowest.
     pub fn signal(plan: &SourcePlan, signal: F, is_trial: bool) -> Self {
@@ -85,11 +91,11 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Supply<T, F> {
                 let (filled, zero) = (ticks.before(horizon).min(slots.len()), *zero);
                 ticks.stamp(&mut slots[..filled], simd);
                 let numbered = slots[..filled].iter_mut().zip(*count..);
-                simd.run_widest(
+                simd.run_with_long_products(
                     #[inline(always)]
-                    || {
+                    |has_vectors| {
                         for (slot, number) in numbered {
-                            slot.row = signal((slot.time - zero).seconds(), number);
+                            slot.row = signal((slot.time - zero).seconds(), apart(number, has_vectors));
                         }
                     },
                 );
@@ -134,13 +140,16 @@ impl<T: Row, F: FnMut(f64, u64) -> T> Supply<T, F> {
             Self::Signal { signal, zero, ticks, count } => {
                 let (filled, zero) = (rows.len(), *zero);
                 let numbered = rows.iter_mut().zip(*count..);
-                simd.run_widest(
+                simd.run_with_long_products(
                     #[inline(always)]
-                    move || {
+                    move |has_vectors| {
                         // A signal that reads no time then computes none, and may share vectors.
                         let mut instants = from;
                         for (row, number) in numbered {
-                            *row = signal((instants.take_in_range() - zero).seconds(), number);
+                            *row = signal(
+                                (instants.take_in_range() - zero).seconds(),
+                                apart(number, has_vectors),
+                            );
                         }
                     },
                 );

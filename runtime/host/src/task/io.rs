@@ -15,7 +15,7 @@ use crate::sys::locked;
 /// The rows of one call, or of a turn without a quota: few enough to stay in the cache down the plan.
 pub const FREE_BATCH: usize = 1024;
 /// The same for samples in blocks, which take less of the cache.
-pub const FREE_BLOCK: usize = 4096;
+pub const FREE_BLOCK: usize = 8192;
 /// How long a reader waits for a pipe before it looks for a request to stop.
 pub const READ_TIMEOUT: Span = Span(20_000_000);
 
