@@ -4,7 +4,7 @@ use qsc_core::Text;
 use qsc_core::sql::Value;
 
 use crate::cell::decimal::scan_decimal;
-use crate::cell::short::{Number, Short, single};
+use crate::cell::short::{Short, single};
 use crate::{Datum, FieldType};
 
 pub trait Field: Value {
@@ -14,9 +14,9 @@ pub trait Field: Value {
     /// Reads the plain spelling at the start of `bytes`, and says how long it was. `None` leaves
     /// the cell to `parse`.
     fn scan(bytes: &[u8]) -> Option<(Self, usize)>;
-    /// What `scan` gives for that number's cell. `None` leaves the cell to it.
+    /// What `scan` gives for a cell that is the `f64` of these bits, or for an integer the `i64`. `None` leaves the cell to it.
     #[inline]
-    fn of_number(_number: Number) -> Option<Self> {
+    fn of_number(_bits: u64) -> Option<Self> {
         None
     }
     /// Reads a whole, trimmed cell that is not empty.
@@ -70,8 +70,8 @@ macro_rules! floats {
             }
 
             #[inline(always)]
-            fn of_number(number: Number) -> Option<Self> {
-                $narrow(number.float)
+            fn of_number(bits: u64) -> Option<Self> {
+                $narrow(f64::from_bits(bits))
             }
 
             fn of(datum: Datum) -> Self {
@@ -114,8 +114,8 @@ macro_rules! integers {
             }
 
             #[inline(always)]
-            fn of_number(number: Number) -> Option<Self> {
-                number.digits.try_into().ok().filter(|_| number.decimals == 0).map(Some)
+            fn of_number(bits: u64) -> Option<Self> {
+                (bits as i64).try_into().ok().map(Some)
             }
 
             fn of(datum: Datum) -> Self {

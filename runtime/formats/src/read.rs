@@ -58,6 +58,27 @@ impl TimeLimits {
         let previous = std::mem::replace(&mut self.previous, time);
         (previous..self.end).contains(&time) && time.0.abs_diff(previous.0) <= self.longest_step
     }
+
+    /// The same for the bits of several times, without a branch for each. It also refuses steps of
+    /// years, and then stays as it was.
+    #[inline]
+    pub(crate) fn admits_all(&mut self, times: &[u64]) -> bool {
+        let (Some(&first), Some(&last)) = (times.first(), times.last()) else { return false };
+        // All steps together are so short that times which have wrapped around end below `previous`.
+        let longest = self.longest_step.min((1 << 62) / times.len() as u64);
+        let excess = |earlier: u64, later: u64| {
+            let step = later.wrapping_sub(earlier);
+            step | longest.wrapping_sub(step)
+        };
+        let later =
+            times.iter().zip(&times[1..]).fold(0, |any, (&earlier, &later)| any | excess(earlier, later));
+        let is_admitted = (excess(self.previous.0 as u64, first) | later) >> 63 == 0
+            && (self.previous..self.end).contains(&Time(last as i64));
+        if is_admitted {
+            self.previous = Time(last as i64);
+        }
+        is_admitted
+    }
 }
 
 /// The rows of a source, from a file or from anything in its place. Errors are messages that begin with the place.
@@ -90,4 +111,32 @@ pub trait Format: RowReader {
     fn open(request: Request, input: Input, name: &str) -> Result<Self, String>;
     /// Goes on where the executable before has saved it.
     fn resume(request: Request, input: Input, tape: &mut Tape) -> Self;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_admitted_together_only_if_each_is() {
+        let (mut rng, mut admitted) = (fastrand::Rng::with_seed(0), 0);
+        for _ in 0..50_000 {
+            let previous = rng.choice([i64::MIN, -5, 0, 1 << 62, i64::MAX - 9]).unwrap();
+            let end = Time(rng.choice([previous.saturating_add(9), i64::MAX]).unwrap());
+            let longest_step = rng.choice([0, 3, u64::MAX]).unwrap();
+            let (mut time, mut is_near) = (previous, true);
+            let times = Vec::from_iter((0..rng.usize(1..7)).map(|_| {
+                let step = rng.choice([0, 0, 1, 1, 2, 3, 3, 4, -1, 1 << 62, i64::MAX, i64::MIN]).unwrap();
+                (time, is_near) = (time.wrapping_add(step), is_near && step.unsigned_abs() < 5);
+                time as u64
+            }));
+            let [mut singly, mut together] = [TimeLimits { previous: Time(previous), longest_step, end }; 2];
+            let wanted = times.iter().all(|&time| singly.admits(Time(time as i64)));
+            let got = together.admits_all(&times);
+            assert!(got == wanted || wanted && !is_near, "{previous}, {times:?}");
+            assert_eq!(together.previous.0, if got { time } else { previous });
+            admitted += u32::from(got);
+        }
+        assert!(admitted > 3000, "{admitted}");
+    }
 }

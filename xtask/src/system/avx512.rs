@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::System;
 use super::debian::Unpacked;
-use super::portable::{FLAGS, Native, SINKS};
+use super::portable::{FLAGS, INPUTS, Native, SINKS};
 use super::vm::{archive, await_exit, copy, kernel_image};
 use crate::checkout::{Result, Words, ensure, output};
 
@@ -44,7 +44,7 @@ fn burn(system: &System, tools: &Unpacked, executable: &Path) -> Result<()> {
     copy(&tools.find("bin/busybox")?, &root.join("bin/busybox"))?;
     copy(executable, &root.join("plan"))?;
     let outputs = SINKS.map(|sink| format!("native/{sink}.csv"));
-    for name in outputs.iter().map(String::as_str).chain(["bare.csv", "holed.csv"]) {
+    for name in outputs.iter().map(String::as_str).chain(INPUTS) {
         copy(&system.folder.join(name), &root.join(name))?;
     }
     fs::write(root.join("init"), init())?;

@@ -10,7 +10,9 @@ use super::System;
 use crate::checkout::{Result, ensure, output};
 
 /// Those of the plan.
-pub const SINKS: [&str; 7] = ["bare", "thinned", "raised", "slow", "odd", "both", "level"];
+pub const INPUTS: [&str; 4] = ["bare.csv", "holed.csv", "export.csv", "objects.jsonl"];
+pub const SINKS: [&str; 9] =
+    ["bare", "export", "objects", "thinned", "raised", "slow", "odd", "both", "level"];
 pub const FLAGS: [&str; 5] = ["--replay", "--duration", "4s", "--report", "report.json"];
 
 pub struct Native {
@@ -18,6 +20,21 @@ pub struct Native {
     pub executable: PathBuf,
     /// Of each sink.
     pub texts: Vec<String>,
+}
+
+/// The same rows as a German spreadsheet exports them, and as JSON Lines. Their numbers have up to 21 bytes.
+fn exports(random: &mut fastrand::Rng) -> [String; 2] {
+    let (mut table, mut objects) = (String::from("t;x;n\r\n"), String::new());
+    for row in 0..3000 {
+        let (time, digits) = (format!("{}.{:03}", row / 1000, row % 1000), 1 + row / 300);
+        let most = 10_i64.pow(random.u32(..=digits));
+        let x = format!("{:.*}", random.usize(..digits as usize), (2.0 * random.f64() - 1.0) * most as f64);
+        let n = random.i64(-most * most.min(100_000_000)..most);
+        let (x, member) = if random.u32(..200) == 0 { ("", "null") } else { (&*x, &*x) };
+        table += &format!("29.02.2024 12:00:0{};\"{}\";{n}\r\n", time.replace('.', ","), x.replace('.', ","));
+        objects += &format!("{{\"t\": {time}, \"tag\": \"pump {row}\", \"x\": {member}, \"n\": {n}}}\n");
+    }
+    [table, objects]
 }
 
 impl Native {
@@ -31,8 +48,9 @@ impl Native {
             bare += &format!("{value}\n");
             holed += &format!("{time},{}\n", if random.u32(..3000) == 0 { "" } else { &value });
         }
-        system.folder.write("bare.csv", bare)?;
-        system.folder.write("holed.csv", holed)?;
+        for (name, text) in INPUTS.into_iter().zip([bare, holed].into_iter().chain(exports(&mut random))) {
+            system.folder.write(name, text)?;
+        }
         let plan = system.checkout.root.join("xtask/system/portable.toml");
         let executable = system.build(&plan)?;
         let (texts, _) = replay(system, "native", Command::new(&executable).env("QSTREAM_SIMD", "portable"))?;

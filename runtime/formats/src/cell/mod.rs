@@ -2,6 +2,7 @@
 
 mod advice;
 pub mod affixes;
+pub(crate) mod bytes;
 pub mod decimal;
 pub mod numbers;
 pub mod parser;

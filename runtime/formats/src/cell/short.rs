@@ -1,9 +1,6 @@
 //! Decimals of up to 15 characters, as most cells are, read without a branch for each digit.
 #![allow(unsafe_code)]
 
-#[cfg(target_arch = "x86_64")]
-pub use sse2::load;
-
 /// The digits that [`Short::padded`] has.
 const DIGITS: usize = 15;
 
@@ -18,35 +15,10 @@ pub const POWERS: [(u64, u64); DIGITS + 1] = {
     powers
 };
 
-/// The value of one, where it was read among others.
-#[derive(Clone, Copy)]
-pub struct Number {
-    pub float: f64,
-    /// All its digits, with its sign.
-    pub digits: i64,
-    pub decimals: usize,
-}
-
-impl Number {
-    /// Times 10^`places`, if it has no more decimals and that fits.
-    #[inline(always)]
-    pub fn scaled(self, places: u32) -> Option<i64> {
-        self.digits.checked_mul(POWERS.get((places as usize).wrapping_sub(self.decimals))?.0 as i64)
-    }
-}
-
 /// `None` halfway between two `f32`s, where a second rounding could go the wrong way.
 #[inline(always)]
 pub fn single(float: f64) -> Option<f32> {
     (float.to_bits() % (1 << 29) != 1 << 28).then_some(float as f32)
-}
-
-/// A bit for each of `bytes` that is one of `wanted`.
-#[cfg(target_arch = "x86_64")]
-#[inline]
-pub fn places(bytes: &[u8; 16], wanted: [u8; 5]) -> u32 {
-    // SAFETY: every x86-64 has SSE2.
-    unsafe { sse2::places(bytes, wanted) }
 }
 
 /// An optional minus, digits, and an optional point with further digits.
@@ -98,21 +70,7 @@ mod sse2 {
     use std::arch::x86_64::*;
 
     use super::Short;
-
-    #[inline]
-    #[target_feature(enable = "sse2")]
-    pub fn load(bytes: &[u8; 16]) -> __m128i {
-        // SAFETY: it reads those 16 bytes, at any alignment.
-        unsafe { _mm_loadu_si128(bytes.as_ptr().cast()) }
-    }
-
-    #[inline]
-    #[target_feature(enable = "sse2")]
-    pub fn places(bytes: &[u8; 16], wanted: [u8; 5]) -> u32 {
-        let equal = |at: usize| _mm_cmpeq_epi8(load(bytes), _mm_set1_epi8(wanted[at] as i8));
-        let any = _mm_or_si128(_mm_or_si128(equal(0), equal(1)), _mm_or_si128(equal(2), equal(3)));
-        _mm_movemask_epi8(_mm_or_si128(any, equal(4))) as u32
-    }
+    use crate::cell::bytes::vectors::load;
 
     /// Ones in the first `count` bytes.
     #[inline]

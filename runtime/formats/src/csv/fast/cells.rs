@@ -2,28 +2,30 @@
 
 use std::ops::Range;
 
-use super::avx512::Avx512;
+use super::gaps::Gaps;
+use super::search::{SPARE, Search, Separators};
 use super::template::Template;
+use super::vectors::Vectors;
 use crate::Input;
 use crate::csv::record::LONGEST;
 
 /// The bytes that are searched at once, from after a row that was not plain to the usual case.
 const REACH: Range<usize> = 128..8192;
 
-/// The bytes that end a cell: the delimiter, those of a line's end, and quotes.
-pub type Separators = [u8; 5];
-
 pub struct Cells {
     separators: Separators,
-    avx512: Option<Avx512>,
+    vectors: Option<Vectors>,
     /// For the separator before the first cell and each that follows: the place after it in the input's buffer.
     starts: Vec<u32>,
     /// The separator that ends each cell.
     ends: Vec<u8>,
-    /// Where more than a separator lies between cells, this stands for `starts`. A row has its start
+    /// Which entries of a row in `starts` are its cells.
+    places: Vec<usize>,
+    gaps: Gaps,
+    /// Where rows differ in their separators, this stands for `starts`. A row has its start
     /// twice, and then for each cell its start and one more than its end.
     bounds: Vec<[u32; 2]>,
-    pub has_bounds: bool,
+    has_bounds: bool,
     /// For JSON Lines.
     pub template: Option<Template>,
     /// The entries of a row. In `starts` those are its separators, of which CR LF is two.
@@ -81,26 +83,18 @@ impl<'a> Column<'a> {
     }
 }
 
-/// A bit for each separator.
-#[inline(always)]
-pub fn places(bytes: &[u8], separators: Separators) -> u32 {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(bytes) = bytes.first_chunk() {
-        return crate::cell::short::places(bytes, separators);
-    }
-    bytes.iter().rev().fold(0, |places, byte| places << 1 | u32::from(separators.contains(byte)))
-}
-
 impl Cells {
     /// `quote` is a further one, beside `"`.
-    pub fn new(delimiter: u8, quote: u8, avx512: Option<Avx512>) -> Self {
+    pub fn new(delimiter: u8, quote: u8, vectors: Option<Vectors>) -> Self {
         let (separators, starts, ends) = ([delimiter, b'\n', b'\r', b'"', quote], Vec::new(), Vec::new());
-        let (bounds, has_bounds, template, stride, width) = Default::default();
+        let (places, gaps, bounds, has_bounds, template, stride, width) = Default::default();
         Self {
             separators,
-            avx512,
+            vectors,
             starts,
             ends,
+            places,
+            gaps,
             bounds,
             has_bounds,
             template,
@@ -127,9 +121,9 @@ impl Cells {
 
     #[inline]
     pub fn column<'a>(&'a self, input: &'a Input, index: usize, rows: usize) -> Column<'a> {
+        let place = if self.has_bounds { 2 + 2 * index } else { self.places[index] };
         let (text, stride) = (&input.buffer[..input.end], self.stride);
-        let index = if self.has_bounds { 2 + 2 * index } else { index };
-        Column { text, starts: &self.entries()[self.rows.start * stride + index..], stride, rows }
+        Column { text, starts: &self.entries()[self.rows.start * stride + place..], stride, rows }
     }
 
     #[inline]
@@ -156,34 +150,22 @@ impl Cells {
         }
     }
 
-    /// Fills `bounds` with rows of `width` cells from `start` on. `row` gives where the next begins.
-    #[inline(always)]
-    fn list(
-        &mut self,
-        width: usize,
-        start: usize,
-        mut row: impl FnMut(&Self, usize, &mut [[u32; 2]]) -> Option<usize>,
-    ) {
-        let (mut bounds, mut at, mut rows) = (std::mem::take(&mut self.bounds), start, 0);
-        loop {
-            let (first, end) = (rows * (1 + width), (rows + 1) * (1 + width));
-            if bounds.len() < end {
-                bounds.resize(end, [0; 2]);
-            }
-            bounds[first] = [at as u32; 2];
-            let Some(next) = row(self, at, &mut bounds[first + 1..end]) else { break };
-            (at, rows) = (next, rows + 1);
-        }
-        (self.bounds, self.has_bounds) = (bounds, true);
-        (self.width, self.stride, self.rows) = (width, 2 + 2 * width, 0..rows);
+    fn set_bounds(&mut self, width: usize, rows: usize) {
+        (self.has_bounds, self.width, self.stride, self.rows) = (true, width, 2 + 2 * width, 0..rows);
     }
 
     fn find_objects(&mut self, input: &Input) {
-        let text = &input.buffer[..input.end.min(input.start + LONGEST)];
-        let (width, end) = (self.template.as_ref().map_or(0, Template::width), input.start + self.reach);
-        self.list(width, input.start, |cells, at, bounds| {
-            cells.template.as_ref().filter(|_| at < end)?.row(text, at, bounds)
-        });
+        let Some((count, _)) = self.search_lines(input, [b'\n'; 5]) else { return };
+        let Some(template) = &self.template else { return };
+        // No line with fewer bytes than values fits.
+        let (width, starts) = (template.width(), &mut self.starts[..=count]);
+        let count = count.min((starts[count] - starts[0]) as usize / width);
+        self.bounds.resize(self.bounds.len().max((count + 1) * (1 + width)), [0; 2]);
+        for (row, &start) in starts[..=count].iter().enumerate() {
+            self.bounds[row * (1 + width)] = [start; 2];
+        }
+        let rows = template.rows(&input.buffer[..input.end], &mut starts[..count], &mut self.bounds);
+        self.set_bounds(width, rows);
     }
 
     /// Among the first `count` separators. Quotes have to enclose a whole cell, with no quote or line end in it.
@@ -193,10 +175,10 @@ impl Cells {
             is_quoted ^= end == b'"';
             width += usize::from(end == delimiter && !is_quoted);
         }
-        let mut at = 0;
-        self.list(width, self.starts[0] as usize, |cells, _, bounds| {
-            let (ends, starts) = (&cells.ends[..count], &cells.starts[..=count]);
-            let is_next = |at: usize, end: u8| ends.get(at) == Some(&end) && starts[at + 1] == starts[at] + 1;
+        let (ends, starts, mut at) = (&self.ends[..count], &self.starts[..=count], 0);
+        let is_next = |at: usize, end: u8| ends.get(at) == Some(&end) && starts[at + 1] == starts[at] + 1;
+        // It gives where the next row begins.
+        let mut row = |bounds: &mut [[u32; 2]]| {
             let mut end = delimiter;
             for bounds in bounds {
                 (end == delimiter).then_some(())?;
@@ -217,62 +199,83 @@ impl Cells {
             if end == b'\r' && is_next(at, b'\n') {
                 (end, at) = (b'\n', at + 1);
             }
-            (end == b'\n').then(|| starts[at] as usize)
-        });
+            (end == b'\n').then(|| starts[at])
+        };
+        let (mut start, mut rows) = (starts[0], 0);
+        loop {
+            let (first, end) = (rows * (1 + width), (rows + 1) * (1 + width));
+            if self.bounds.len() < end {
+                self.bounds.resize(end, [0; 2]);
+            }
+            self.bounds[first] = [start; 2];
+            let Some(next) = row(&mut self.bounds[first + 1..end]) else { break };
+            (start, rows) = (next, rows + 1);
+        }
+        self.set_bounds(width, rows);
+    }
+
+    /// Sets `places` and `gaps` by the first row, and returns how many separators that has. `None` unless
+    /// each of its cells is one entry.
+    fn lay_out(&mut self, count: usize) -> Option<usize> {
+        let (delimiter, mut at) = (self.separators[0], 0);
+        self.places.clear();
+        self.gaps.row.clear();
+        loop {
+            if self.ends[at..count].starts_with(b"\"\"") {
+                self.places.push(at + 1);
+                self.gaps.row.extend([u32::MAX, 0, u32::MAX]);
+                at += 2;
+            } else {
+                self.places.push(at);
+                self.gaps.row.push(0);
+            }
+            match self.ends[at..count] {
+                [end, ..] if end == delimiter => at += 1,
+                [b'\n', ..] => return Some(at + 1),
+                [b'\r', b'\n', ..] => {
+                    self.gaps.row.push(u32::MAX);
+                    return Some(at + 2);
+                }
+                _ => return None,
+            }
+        }
     }
 
     fn find_records(&mut self, input: &Input) {
-        let (delimiter, most) = (self.separators[0], input.bytes().len().min(LONGEST));
-        let (count, last) = loop {
-            let count = self.search(&input.bytes()[..self.reach.min(most)], input.start as u32);
-            match self.ends[..count].iter().position(|&end| end == b'\n' || end == b'\r') {
-                Some(last) => break (count, last),
-                None if self.reach < most => self.reach *= 2,
-                None => return,
+        let Some((count, last)) = self.search_lines(input, self.separators) else { return };
+        let Some(stride) = self.lay_out(count) else {
+            if matches!(self.ends[last..count], [b'\n', ..] | [b'\r', b'\n', ..]) {
+                self.find_quoted(count);
             }
+            return;
         };
-        let ends = &self.ends[..count];
-        if ends[..last].iter().any(|&end| end != delimiter) {
-            return self.find_quoted(if ends[last..].starts_with(b"\r\n") || ends[last] == b'\n' {
-                count
-            } else {
-                0
-            });
-        }
-        (self.width, self.stride) = match ends[last..] {
-            [b'\n', ..] => (last + 1, last + 1),
-            [b'\r', b'\n', ..] => (last + 1, last + 2),
-            _ => return,
-        };
-        let (earlier, later) = (&ends[..count - self.stride], &ends[self.stride..]);
+        let (earlier, later) = (&self.ends[..count - stride], &self.ends[stride..count]);
         let repeated = match earlier == later {
             true => later.len(),
+            // Some programs quote a cell only where they have to.
+            false if stride > self.places.len() + 1 => return self.find_quoted(count),
             false => earlier.iter().zip(later).take_while(|(earlier, later)| earlier == later).count(),
         };
-        self.rows.end = 1 + repeated / self.stride;
-        if self.stride > self.width {
-            self.rows.end = self.column(input, self.width, self.rows.end).leading(<[u8]>::is_empty);
-        }
+        (self.width, self.stride) = (self.places.len(), stride);
+        self.rows.end = self.gaps.leading_rows(&self.starts, 1 + repeated / stride, self.vectors);
     }
 
-    /// Lists the separators of `text`, which begins at `offset`, and returns how many they are.
-    fn search(&mut self, text: &[u8], offset: u32) -> usize {
-        let room = self.ends.len().max(text.len() + Avx512::SPARE);
-        self.ends.resize(room, 0);
-        self.starts.resize(room + 1, 0);
-        self.starts[0] = offset;
-        let (starts, ends, mut count) = (&mut self.starts[1..], &mut self.ends[..], 0);
-        if let Some(avx512) = self.avx512 {
-            return avx512.search(text, self.separators, offset + 1, starts, ends);
-        }
-        for (bytes, after) in text.chunks(16).zip((offset + 1..).step_by(16)) {
-            let mut places = places(bytes, self.separators);
-            while places != 0 {
-                let place = places.trailing_zeros();
-                (starts[count], ends[count]) = (after + place, bytes[place as usize]);
-                (count, places) = (count + 1, places & (places - 1));
+    /// Lists the `separators` of at least a line. Returns how many they are, and which is the first line's end.
+    fn search_lines(&mut self, input: &Input, separators: Separators) -> Option<(usize, usize)> {
+        let most = input.bytes().len().min(LONGEST);
+        loop {
+            let (text, start) = (&input.bytes()[..self.reach.min(most)], input.start as u32);
+            let room = self.ends.len().max(text.len() + SPARE);
+            self.ends.resize(room, 0);
+            self.starts.resize(room + 1, 0);
+            self.starts[0] = start;
+            let (starts, ends) = (&mut self.starts[1..], &mut self.ends[..]);
+            let count = Search { text, separators, offset: start + 1, starts, ends }.with(self.vectors);
+            match self.ends[..count].iter().position(|&end| end == b'\n' || end == b'\r') {
+                Some(last) => return Some((count, last)),
+                None if self.reach < most => self.reach *= 2,
+                None => return None,
             }
         }
-        count
     }
 }

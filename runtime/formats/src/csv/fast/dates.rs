@@ -20,8 +20,8 @@ pub struct Dates {
     offset: Option<i64>,
     steady: Range<i64>,
     day: Day,
-    /// Of the cells that were read last.
-    pub times: Vec<i64>,
+    /// The bits of those of the cells that were read last.
+    pub times: Vec<u64>,
 }
 
 /// What the date-times of one day have in common.
@@ -133,7 +133,7 @@ impl Dates {
         for row in 0..cells.rows {
             let cell = cells.cell(row);
             match self.day.time(cell).or_else(|| self.first_of_day(cell)) {
-                Some(time) if self.steady.contains(&time) => self.times.push(time),
+                Some(time) if self.steady.contains(&time) => self.times.push(time as u64),
                 _ => break,
             }
         }

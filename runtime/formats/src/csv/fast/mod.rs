@@ -1,12 +1,16 @@
 //! The fast path: rows of CSV or JSON Lines are read a column at a time, as long as they have one shape
 //! and show nothing new about the file. It gives what the general reader would, and leaves it any other row.
 
-mod avx512;
 mod cells;
 mod dates;
+mod gaps;
+mod gather;
 mod literal;
+mod numbers;
 mod respell;
+mod search;
 mod template;
+mod vectors;
 
 use qsc_core::Kind::Data;
 use qsc_core::dsp::Simd;
@@ -23,11 +27,12 @@ use crate::text::records::{NoteKind, Records};
 use crate::time::local::HourState;
 use crate::value::is_missing;
 use crate::{Datum, Decode, Field, FieldReader, FieldType, TimeLimits, TimeUnit, Wanted};
-use avx512::{Avx512, Numbers};
 use cells::{Cell, Cells, Column};
 use dates::Dates;
+use numbers::{CHUNK, Numbers, Target, UNREAD};
 use respell::Respelled;
 use template::Template;
+use vectors::Vectors;
 
 /// What a cell of each row is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,7 +74,9 @@ pub struct FastPath {
 
 /// For the values of one column.
 struct Room {
-    numbers: Vec<Numbers>,
+    /// The bits of each, or [`UNREAD`].
+    numbers: Vec<u64>,
+    passes: Box<numbers::Room>,
     respelled: Respelled,
     dates: Dates,
 }
@@ -78,7 +85,6 @@ struct Room {
 struct Shape {
     /// The role of each cell, up to the last that has one.
     roles: Vec<Role>,
-    delimiter: u8,
     is_json: bool,
     /// No row with a time is empty, so there an empty cell is NULL.
     has_time: bool,
@@ -97,14 +103,14 @@ struct Shape {
     /// And each number beyond the table, which a comma may have split off.
     may_split_numbers: bool,
     cells: Cells,
-    avx512: Option<Avx512>,
+    vectors: Option<Vectors>,
 }
 
 /// Reads the field of one row.
 struct Scan<'a> {
     shape: &'a Shape,
-    cells: Column<'a>,
-    numbers: &'a [Numbers],
+    cells: &'a Column<'a>,
+    number: u64,
     row: usize,
     is_plain: bool,
 }
@@ -112,11 +118,24 @@ struct Scan<'a> {
 impl FieldReader for Scan<'_> {
     #[inline(always)]
     fn read<F: Field>(&mut self, field: &mut F) {
-        let quick = Numbers::get(self.numbers, self.row).and_then(F::of_number);
-        match quick.or_else(|| self.shape.field(self.cells.cell(self.row))) {
+        match F::of_number(self.number).filter(|_| self.number != UNREAD) {
             Some(value) => *field = value,
-            None => self.is_plain = false,
+            None => self.is_plain = self.shape.set(field, self.cells, self.row),
         }
+    }
+}
+
+/// Sets a field to a number that is read, and notes whether it could.
+struct Store {
+    number: u64,
+    fits: bool,
+}
+
+impl FieldReader for Store {
+    #[inline(always)]
+    fn read<F: Field>(&mut self, field: &mut F) {
+        let value = F::of_number(self.number);
+        (*field, self.fits) = (value.unwrap_or(F::NULL), self.fits & value.is_some());
     }
 }
 
@@ -145,10 +164,10 @@ impl FastPath {
             byte => !is_labview || byte < b'A' && byte != b'*',
         });
         // Once another program has dropped a recording's quotes, its text is left with apostrophes.
-        let (quote, avx512) = (if is_recording { b'\'' } else { b'"' }, Avx512::of(simd));
+        let (quote, vectors) = (if is_recording { b'\'' } else { b'"' }, Vectors::of(simd));
         let shape = Shape {
-            cells: Cells::new(delimiter, quote, avx512),
-            avx512,
+            cells: Cells::new(delimiter, quote, vectors),
+            vectors,
             may_begin,
             has_mark: is_json,
             has_commas: false,
@@ -157,13 +176,16 @@ impl FastPath {
             may_split_numbers: delimiter == b',' && !dialect.ragged && !table.headings.is_empty(),
             width: width.max(roles.len()),
             roles,
-            delimiter,
             is_json,
             has_time: time.is_some(),
             is_recording,
         };
-        let room =
-            Room { numbers: Vec::new(), respelled: Respelled::new(dialect.missing), dates: Dates::default() };
+        let room = Room {
+            numbers: Vec::new(),
+            passes: Box::new(numbers::Room::EMPTY),
+            respelled: Respelled::new(dialect.missing),
+            dates: Dates::default(),
+        };
         Some(Self { shape, room, streak: 0, misses: 0 })
     }
 
@@ -209,8 +231,9 @@ impl FastPath {
             && let offered @ 1.. =
                 self.shape.cells.rows(&reader.records.input, (slots.len() - count).min(self.streak.max(1)))
         {
-            let (shape, Room { numbers, respelled, dates }) = (&self.shape, &mut self.room);
+            let (shape, Room { numbers, passes, respelled, dates }) = (&self.shape, &mut self.room);
             let (slots, mut rows) = (&mut slots[count..], shape.screen(&reader.records, offered));
+            numbers.resize(numbers.len().max(rows.next_multiple_of(CHUNK)), UNREAD);
             if !shape.has_time {
                 slots[..rows].iter_mut().for_each(|slot| (slot.time, slot.kind) = (Time::MIN, Data));
             }
@@ -218,22 +241,20 @@ impl FastPath {
                 if rows == 0 {
                     break;
                 }
-                let cells = shape.cells.column(&reader.records.input, index, rows);
-                let slots = &mut slots[..rows];
-                let cells = shape.prepare(role, cells, respelled, numbers);
+                let mut cells = shape.cells.column(&reader.records.input, index, rows);
+                let is_complete = shape.prepare(role, &mut cells, (respelled, passes), numbers);
+                let (slots, numbers) = (&mut slots[..rows], &mut numbers[..rows]);
                 rows = match role {
-                    Role::Column(column, _) => shape.fill(slots, column, cells, numbers),
+                    Role::Column(column, _) if is_complete && store(slots, column, numbers) => rows,
+                    Role::Column(column, _) => shape.fill(slots, column, &cells, numbers),
                     Role::Time(unit) => {
-                        // No number can be scaled by so many places.
-                        let places = unit.places().unwrap_or(u32::MAX);
-                        stamp(slots, &mut times, |row| {
-                            let quick = Numbers::get(numbers, row).and_then(|number| number.scaled(places));
-                            quick.or_else(|| shape.time(cells.cell(row), unit, places))
-                        })
+                        let count =
+                            if is_complete { rows } else { shape.complete_times(cells, unit, numbers) };
+                        stamp(slots, &mut times, &numbers[..count])
                     }
                     Role::DateTime => {
                         dates.read(cells);
-                        stamp(slots, &mut times, |row| dates.times.get(row).copied())
+                        stamp(slots, &mut times, &dates.times)
                     }
                     Role::Unused | Role::Pruned(_) | Role::Mark => rows,
                 };
@@ -259,7 +280,12 @@ impl FastPath {
         records.next_line += rows as u64;
         records.line = records.next_line - 1;
         if parser.dialect.zone.is_some_and(|zone| !zone.is_fixed()) {
-            self.room.dates.times.iter().take(rows).for_each(|&time| parser.conventions.local.advance(time));
+            self.room
+                .dates
+                .times
+                .iter()
+                .take(rows)
+                .for_each(|&time| parser.conventions.local.advance(time as i64));
         }
         if rows >= 8 {
             self.misses = 0;
@@ -333,43 +359,52 @@ impl Shape {
         rows
     }
 
-    /// Gives the cells of a column with numbers in their plain spelling, and reads what it can into `numbers`.
-    #[inline(always)]
+    /// Reads what it can of a column into `numbers`, and returns whether that is all. If it is not, it
+    /// leaves `cells` with their numbers in the plain spelling.
     fn prepare<'a>(
         &self,
         role: Role,
-        mut cells: Column<'a>,
-        room: &'a mut Respelled,
-        numbers: &mut Vec<Numbers>,
-    ) -> Column<'a> {
-        numbers.clear();
-        let (may_miss, is_number) = match role {
-            Role::Time(unit) => (false, unit.places().is_some()),
-            Role::Column(_, kind) if !matches!(kind, FieldType::Text(_)) => {
-                (self.may_miss, kind != FieldType::Bool)
-            }
-            _ => return cells,
+        cells: &mut Column<'a>,
+        (respelled, room): (&'a mut Respelled, &mut numbers::Room),
+        numbers: &mut [u64],
+    ) -> bool {
+        let (may_miss, target) = match role {
+            Role::Time(unit) => (false, unit.places().map(Target::Scaled)),
+            Role::Column(_, FieldType::F32 | FieldType::F64) => (self.may_miss, Some(Target::Float)),
+            Role::Column(_, FieldType::Integer(_)) => (self.may_miss, Some(Target::Scaled(0))),
+            Role::Column(_, FieldType::Bool) => (self.may_miss, None),
+            _ => return false,
         };
-        let (avx512, mut delimiter) = (self.avx512.filter(|_| is_number && cells.rows >= 8), self.delimiter);
-        // AVX-512 finds the start of a cell by the byte before it, which therefore must be within no cell.
-        if self.cells.has_bounds {
-            let before = cells.text[(cells.starts[0] as usize).saturating_sub(1)];
-            delimiter = if self.is_json {
-                before
-            } else if before == b'"' {
-                b'"'
-            } else {
-                b'\n'
-            };
+        let mut read = |cells: Column, mark: u8| match self.vectors.zip(target) {
+            Some((vectors, target)) if cells.rows >= 4 => {
+                vectors.run(Numbers { cells, mark: self.has_mark.then_some(mark), target, numbers, room })
+            }
+            _ => {
+                numbers[..cells.rows].fill(UNREAD);
+                false
+            }
+        };
+        if may_miss {
+            *cells = respelled.column(*cells, self.has_commas, true);
+            return read(*cells, b'.');
         }
-        let is_unsure = self.cells.has_bounds && delimiter == b'\n';
-        if self.has_commas || may_miss || avx512.is_some() && is_unsure {
-            (cells, delimiter) = (room.column(cells, self.has_commas, may_miss), b'\n');
+        let is_complete = read(*cells, if self.has_commas { b',' } else { b'.' });
+        if self.has_commas && !is_complete {
+            *cells = respelled.column(*cells, true, false);
         }
-        if let Some(avx512) = avx512 {
-            avx512.read(cells, delimiter, self.has_mark, numbers);
+        is_complete
+    }
+
+    /// Reads the times that `prepare` has left, and returns how many leading rows then have one.
+    #[inline]
+    fn complete_times(&self, cells: Column, unit: TimeUnit, times: &mut [u64]) -> usize {
+        // No number can be scaled by so many places.
+        let places = unit.places().unwrap_or(u32::MAX);
+        for (row, time) in times.iter_mut().enumerate().filter(|(_, time)| **time == UNREAD) {
+            let Some(found) = self.time(cells.cell(row), unit, places) else { return row };
+            *time = found as u64;
         }
-        cells
+        cells.rows
     }
 
     #[inline]
@@ -384,18 +419,23 @@ impl Shape {
         &self,
         slots: &mut [Tuple<T>],
         column: usize,
-        cells: Column,
-        numbers: &[Numbers],
+        cells: &Column,
+        numbers: &[u64],
     ) -> usize {
-        let mut scan = Scan { shape: self, cells, numbers, row: 0, is_plain: true };
-        for slot in slots {
+        for (row, (slot, &number)) in slots.iter_mut().zip(numbers).enumerate() {
+            let mut scan = Scan { shape: self, cells, number, row, is_plain: true };
             slot.row.decode(column, &mut scan);
             if !scan.is_plain {
-                break;
+                return row;
             }
-            scan.row += 1;
         }
-        scan.row
+        cells.rows
+    }
+
+    /// Returns whether the cell was plain. Apart, so that the loop over numbers that are read stays small.
+    #[inline(never)]
+    fn set<F: Field>(&self, field: &mut F, cells: &Column, row: usize) -> bool {
+        self.field(cells.cell(row)).map(|value| *field = value).is_some()
     }
 
     #[inline]
@@ -438,15 +478,36 @@ fn rounded_time(cell: Cell, unit: TimeUnit) -> Option<i64> {
     quick.or_else(|| number_as_time(unit, str::from_utf8(cell.bytes()).ok()?))
 }
 
-/// Stamps the leading `slots` whose rows have a `time` that may come next, and returns how many those are.
+/// Sets a column of all `slots`, and returns whether each of the `numbers` fits it.
 #[inline(always)]
-fn stamp<T>(slots: &mut [Tuple<T>], times: &mut TimeLimits, time: impl Fn(usize) -> Option<i64>) -> usize {
-    // On a copy, which stays in registers.
-    let (mut limits, mut row) = (*times, 0);
-    for slot in slots {
-        let Some(time) = time(row).map(Time).filter(|&time| limits.admits(time)) else { break };
-        (slot.time, slot.kind, row) = (time, Data, row + 1);
+fn store<T: Decode>(slots: &mut [Tuple<T>], column: usize, numbers: &[u64]) -> bool {
+    let mut store = Store { number: 0, fits: true };
+    for (slot, &number) in slots.iter_mut().zip(numbers) {
+        store.number = number;
+        slot.row.decode(column, &mut store);
     }
-    *times = limits;
-    row
+    store.fits
+}
+
+/// Stamps the leading `slots` whose `times` may come next, and returns how many those are. A time is the bits of an `i64`,
+/// and each has a slot.
+#[inline(never)]
+fn stamp<T>(slots: &mut [Tuple<T>], limits: &mut TimeLimits, times: &[u64]) -> usize {
+    if limits.admits_all(times) {
+        for (slot, &time) in slots.iter_mut().zip(times) {
+            (slot.time, slot.kind) = (Time(time as i64), Data);
+        }
+        return times.len();
+    }
+    // On a copy, which stays in registers.
+    let (mut copy, mut rows) = (*limits, 0);
+    for (slot, &time) in slots.iter_mut().zip(times) {
+        let time = Time(time as i64);
+        if !copy.admits(time) {
+            break;
+        }
+        (slot.time, slot.kind, rows) = (time, Data, rows + 1);
+    }
+    *limits = copy;
+    rows
 }

@@ -1,7 +1,8 @@
 //! Copies a column of numbers into their plain spelling, a line each, for the readers of plain cells.
 
-use super::cells::{Cell, Column, places};
+use super::cells::{Cell, Column};
 use crate::Field;
+use crate::cell::bytes::places;
 use crate::value::parse_float;
 
 /// Readers look so far before and after a cell.

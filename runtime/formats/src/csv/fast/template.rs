@@ -1,9 +1,8 @@
 //! JSON Lines as a table: objects that differ from one that has been parsed only in their values.
 
 use super::Role;
-use super::cells::places;
 use super::literal::Literal;
-use crate::cell::short::Short;
+use crate::cell::bytes::{digits, places};
 use crate::csv::record;
 use crate::json::parse::{self, Member};
 use crate::text::reader::Reader;
@@ -32,12 +31,36 @@ fn string(text: &[u8]) -> Option<usize> {
     }
 }
 
+/// The length of a number of up to 15 characters that has no exponent.
+#[inline(always)]
+fn decimal(text: &[u8]) -> Option<usize> {
+    let text = text.first_chunk()?;
+    let is_negative = text[0] == b'-';
+    let others = !(digits(text) | u32::from(is_negative));
+    let whole = others.trailing_zeros() as usize;
+    let has_point = *text.get(whole)? == b'.';
+    let length = (others & others.wrapping_sub(has_point.into())).trailing_zeros() as usize;
+    (whole > usize::from(is_negative) && length != whole + 1 && *text.get(length)? | 0x20 != b'e')
+        .then_some(length)
+}
+
 /// The length of a number, a truth value or `null`.
 #[inline(never)]
 fn word(text: &[u8]) -> Option<usize> {
     let word = &text[..text.iter().take_while(|byte| parse::is_in_word(byte)).count()];
     (matches!(word, b"null" | b"true" | b"false") || parse::is_number(str::from_utf8(word).ok()?))
         .then_some(word.len())
+}
+
+/// The bounds of the cell that follows `before` at `place`, and where its value ends.
+#[inline(always)]
+fn value(text: &[u8], place: usize, before: &Literal, may_be_string: bool) -> Option<([usize; 2], usize)> {
+    let (rest, start) = (before.strip(&text[place..])?, place + before.bytes.len());
+    match *rest.first()? {
+        b'"' if may_be_string => string(rest).map(|length| ([start + 1, start + length], start + length)),
+        b'n' => word(rest).map(|length| ([start, start + 1], start + length)),
+        _ => decimal(rest).or_else(|| word(rest)).map(|length| ([start, start + length + 1], start + length)),
+    }
 }
 
 impl Template {
@@ -93,26 +116,23 @@ impl Template {
         self.members.len()
     }
 
-    /// If the line at `at` of `text` fits, it fills `bounds` as [`super::cells::Cells`] has them, and
-    /// returns where the next begins. `null` is an empty cell.
-    #[inline(always)]
-    pub fn row(&self, text: &[u8], at: usize, bounds: &mut [[u32; 2]]) -> Option<usize> {
-        let mut rest = &text[at..];
-        for ((before, may_be_string), bounds) in self.members.iter().zip(bounds) {
-            rest = before.strip(rest)?;
-            let start = text.len() - rest.len();
-            let (length, cell) = match *rest.first()? {
-                b'"' if *may_be_string => string(rest).map(|length| (length, [start + 1, start + length]))?,
-                b'n' => word(rest).map(|length| (length, [start, start + 1]))?,
-                _ => {
-                    let short = Short::scan(rest)
-                        .map(|short| short.length)
-                        .filter(|&length| rest[length - 1] != b'.');
-                    short.or_else(|| word(rest)).map(|length| (length, [start, start + length + 1]))?
-                }
-            };
-            (*bounds, rest) = ([cell[0] as u32, cell[1] as u32], &rest[length..]);
+    /// How many of the lines that begin at `places` fit, from the first on. It fills `bounds` as
+    /// [`super::cells::Cells`] has them, where `null` is an empty cell.
+    pub fn rows(&self, text: &[u8], mut places: &mut [u32], bounds: &mut [[u32; 2]]) -> usize {
+        // A member at a time, so that no line waits for the one before it.
+        for (index, (before, may_be_string)) in self.members.iter().enumerate() {
+            let (mut rows, mut entry) = (0, 1 + index);
+            for place in places.iter_mut() {
+                let Some((cell, end)) = value(text, *place as usize, before, *may_be_string) else { break };
+                (bounds[entry], *place) = ([cell[0] as u32, cell[1] as u32], end as u32);
+                (rows, entry) = (rows + 1, entry + 1 + self.width());
+            }
+            places = &mut places[..rows];
         }
-        Some(text.len() - self.end.strip(rest)?.len())
+        let mut rows = 0;
+        while rows < places.len() && self.end.strip(&text[places[rows] as usize..]).is_some() {
+            rows += 1;
+        }
+        rows
     }
 }
