@@ -6,8 +6,16 @@ use crate::Text;
 const NULL: u64 = u64::MAX;
 const SIGN: u64 = 1 << 63;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Eq, PartialOrd, Ord)]
 pub struct Key<const N: usize>(pub(crate) [u64; N]);
+
+/// Word by word. Arrays are compared in vectors, whose load has to wait for the words that were just stored.
+impl<const N: usize> PartialEq for Key<N> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        (0..N).fold(0, |differences, word| differences | self.0[word] ^ other.0[word]) == 0
+    }
+}
 
 /// A type of column. It takes one word, but an `i64` two, and text one for every eight bytes.
 pub trait Part {
@@ -37,6 +45,15 @@ impl<const N: usize> Key<N> {
         self.0[at..].contains(&NULL)
     }
 
+    /// As `<`, but without a branch.
+    #[inline]
+    pub(crate) fn precedes(&self, other: &Self) -> bool {
+        (0..N).rev().fold(false, |borrows, word| {
+            let (difference, is_less) = self.0[word].overflowing_sub(other.0[word]);
+            is_less | (difference < u64::from(borrows))
+        })
+    }
+
     /// Its first `words`, and then the least words.
     #[inline]
     pub(crate) fn prefix<const M: usize>(&self, words: usize) -> Key<M> {
@@ -50,7 +67,9 @@ impl<const N: usize> Key<N> {
             let product = u128::from(hash ^ word) * 0x9e37_79b9_7f4a_7c15;
             product as u64 ^ (product >> 64) as u64
         };
-        mix(self.0.iter().fold(0, mix), &0xbf58_476d_1ce4_e5b9) as u32
+        let hash = self.0.iter().fold(0, mix);
+        // One round leaves patterns in multiples of a round number.
+        (if N == 1 { mix(hash, &0xbf58_476d_1ce4_e5b9) } else { hash }) as u32
     }
 }
 
@@ -163,6 +182,7 @@ mod tests {
     fn sorts<P: Part + Copy + core::fmt::Debug>(values: &[P]) {
         let keys: Vec<Key<2>> = values.iter().map(|&value| Key::LEAST.with(0, value)).collect();
         assert!(keys.is_sorted_by(|a, b| a < b), "{values:?}");
+        assert!(keys.iter().all(|a| keys.iter().all(|b| a.precedes(b) == (a < b))), "{values:?}");
         for (index, (key, value)) in keys.iter().zip(values).enumerate() {
             assert_eq!(format!("{:?}", key.get::<P>(0)), format!("{value:?}"));
             assert_eq!(key.has_null_from(0), index + 1 == values.len());

@@ -3,6 +3,7 @@
 mod closing;
 mod key;
 mod lru;
+mod prefetch;
 mod storage;
 mod table;
 mod witnesses;

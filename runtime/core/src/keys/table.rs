@@ -6,6 +6,7 @@
 
 use core::ops::{Index, IndexMut};
 
+use super::prefetch::prefetch;
 use super::{Key, NONE};
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,8 @@ pub struct Table<const N: usize, V: 'static> {
     buckets: &'static mut [u32],
     /// The slot that was freed last, which is the likeliest to be in a cache.
     free: u32,
+    /// The slots from here on are free too, and in no list. An empty table so fills from its start.
+    fresh: u32,
     len: usize,
 }
 
@@ -38,11 +41,7 @@ impl<const N: usize, V> Table<N, V> {
     pub(super) fn new(slots: &'static mut [Slot<N, V>], buckets: &'static mut [u32]) -> Self {
         assert!(buckets.len().is_power_of_two() && slots.len() < NONE as usize, "a table has an odd size");
         buckets.fill(NONE);
-        let mut free = NONE;
-        for (place, slot) in slots.iter_mut().enumerate().rev() {
-            slot.children[0] = core::mem::replace(&mut free, place as u32);
-        }
-        Self { slots, buckets, free, len: 0 }
+        Self { slots, buckets, free: NONE, fresh: 0, len: 0 }
     }
 
     #[inline]
@@ -68,15 +67,55 @@ impl<const N: usize, V> Table<N, V> {
         key.hash() as usize & (self.buckets.len() - 1)
     }
 
+    /// Whether it may have left the nearest cache between two tuples of a key.
+    #[inline]
+    fn is_large(&self) -> bool {
+        size_of_val(self.slots) > 64 << 10
+    }
+
+    /// The buckets of up to `M` `keys`. It begins to fetch their first slots, so that the misses of the cache overlap.
+    #[inline]
+    pub(crate) fn buckets<const M: usize>(&self, keys: impl Iterator<Item = Key<N>>) -> [u32; M] {
+        let (mut buckets, mut count) = ([0; M], 0);
+        for (bucket, key) in buckets.iter_mut().zip(keys) {
+            (*bucket, count) = (self.bucket(&key) as u32, count + 1);
+            if self.is_large() {
+                prefetch(self.buckets, *bucket as usize);
+            }
+        }
+        if self.is_large() {
+            buckets[..count].iter().for_each(|&bucket| self.prefetch(self.buckets[bucket as usize]));
+        }
+        buckets
+    }
+
+    /// Begins to fetch the slot at `place`, if there is one.
+    #[inline]
+    pub(crate) fn prefetch(&self, place: u32) {
+        prefetch(self.slots, (place as usize).min(self.slots.len()));
+    }
+
+    /// Begins to fetch what the removal of the key at `place` needs beside its slot.
+    #[inline]
+    pub(crate) fn prefetch_bucket(&self, place: u32) {
+        prefetch(self.buckets, self.bucket(self.key(place)));
+    }
+
     #[inline]
     pub(crate) fn find(&self, key: &Key<N>) -> Option<u32> {
-        let mut place = self.buckets[self.bucket(key)];
+        self.find_in(self.bucket(key) as u32, key)
+    }
+
+    /// The same for a key whose `bucket` is known.
+    #[inline]
+    pub(crate) fn find_in(&self, bucket: u32, key: &Key<N>) -> Option<u32> {
+        let mut place = self.buckets[bucket as usize];
         loop {
             let slot = self.slots.get(place as usize)?;
             if slot.key == *key {
                 return Some(place);
             }
-            place = slot.children[usize::from(*key > slot.key)];
+            place = slot.children[usize::from(slot.key.precedes(key))];
         }
     }
 
@@ -94,9 +133,14 @@ impl<const N: usize, V> Table<N, V> {
     /// Gives a key that it does not have a slot, whose value is left from earlier. `None` if it is full.
     #[inline]
     pub(crate) fn insert(&mut self, key: Key<N>) -> Option<u32> {
-        let (place, bucket) = (self.free, self.bucket(&key));
+        let (place, bucket) = (self.free.min(self.fresh), self.bucket(&key));
         let slot = self.slots.get_mut(place as usize)?;
-        (self.free, self.len) = (slot.children[0], self.len + 1);
+        if place == self.fresh {
+            self.fresh += 1;
+        } else {
+            self.free = slot.children[0];
+        }
+        self.len += 1;
         (slot.key, slot.children, slot.height) = (key, [NONE; 2], 1);
         // Most keys have a bucket to themselves.
         let tree = self.buckets[bucket];
@@ -112,6 +156,9 @@ impl<const N: usize, V> Table<N, V> {
         let slot = &mut self.slots[place as usize];
         (slot.children[0], slot.height) = (self.free, 0);
         (self.free, self.len) = (place, self.len - 1);
+        if self.len == 0 {
+            (self.free, self.fresh) = (NONE, 0);
+        }
     }
 
     #[inline]
@@ -240,7 +287,10 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let (slots, buckets) = (random.usize(0..200), [1, 4, 512][seed as usize % 3]);
             let (mut table, mut map) = (table(slots, buckets), BTreeMap::new());
-            for _ in 0..2000 {
+            for step in 0..2000 {
+                if step % 700 == 699 {
+                    core::mem::take(&mut map).into_values().for_each(|slot| table.remove(slot));
+                }
                 let key = Key([random.u64(0..300)]);
                 assert_eq!(table.find(&key), map.get(&key).copied());
                 if buckets == 1 {
@@ -271,9 +321,12 @@ mod tests {
 
     #[test]
     fn ordinary_keys_spread() {
-        for stride in [1, 1000, 1 << 16, 1 << 32, 1 << 48] {
+        for stride in [1, 2, 10, 1000, 1 << 16, 1_000_000, 1 << 32, 1 << 48] {
             let mut table = table(4096, 16_384);
             (0..4096).for_each(|n| _ = table.insert(Key([n * stride])));
+            assert!(table.buckets.iter().filter(|&&tree| tree != NONE).count() > 3400, "{stride}");
+            let mut table = Table::<2, ()>::leaked(4096, 16_384, ());
+            (0..4096).for_each(|n| _ = table.insert(Key::LEAST.with(0, Some((n * stride) as i64))));
             assert!(table.buckets.iter().filter(|&&tree| tree != NONE).count() > 3400, "{stride}");
         }
     }

@@ -6,7 +6,7 @@
 use super::order::Order;
 use crate::keys::{Key, TOO_MANY, Table};
 use crate::ops::{Bound, Losses, Operator, Stamps, Windows};
-use crate::ring::{Reader, Writer};
+use crate::ring::{Pace, Reader, Writer};
 use crate::statistics::Gauges;
 use crate::window::{Position, Summary};
 use crate::{Row, Span, State, Tape, Time, Tuple, pass};
@@ -58,6 +58,9 @@ pub struct Expiry {
 
 /// Before its blocks, a group stores the pane before the cut, and the two totals of [`Position::push`].
 const SPARE: usize = 3;
+
+/// The tuples whose keys are looked up together.
+const AHEAD: usize = 64;
 
 pub struct Groups<S: Summary, K, R, const N: usize, const HELD: usize> {
     key: K,
@@ -132,13 +135,14 @@ where
         if self.stamp == Stamp::End { end } else { end - self.windows.length }
     }
 
-    #[inline]
-    fn open(&mut self, key: Key<N>) -> Option<u32> {
+    /// Apart, so that the loop over tuples stays small.
+    #[inline(never)]
+    fn open(&mut self, key: Key<N>, pace: Pace) -> Option<u32> {
         self.gauges.open(self.table.len());
         let slot = self.table.insert(key)?;
         self.table[slot] = Group::EMPTY;
         self.earlier[slot as usize * self.share..][..self.share.min(SPARE)].fill(S::EMPTY);
-        self.order.add(slot, &self.table);
+        self.order.add(slot, &self.table, pace);
         Some(slot)
     }
 
@@ -174,7 +178,7 @@ where
     }
 
     /// Takes the leading tuples that come before the next end.
-    fn take(&mut self, tuples: &[Tuple<S::Input>]) -> usize {
+    fn take(&mut self, tuples: &[Tuple<S::Input>], pace: Pace) -> usize {
         let shift = self.stamps.shift();
         if tuples[0].time - shift >= self.end {
             self.end = self.windows.next_end(tuples[0].time - shift);
@@ -182,33 +186,40 @@ where
         let (end, start, cut) = (self.end + shift, self.windows.start(self.end), self.windows.cut(self.end));
         let count = tuples.partition_point(|tuple| tuple.time < end);
         self.gauges.count(count, tuples[0].time);
-        for tuple in &tuples[..count] {
-            let time = Time(tuple.time.0 - shift.0);
-            if tuple.is_gap() {
-                if HELD > 0 && self.expiry.at_gaps {
-                    self.expire(time);
-                }
-                continue;
-            }
-            self.latest = time;
-            if time < start && HELD == 0 {
-                continue;
-            }
-            let key = (self.key)(&tuple.row);
-            let Some(slot) = self.table.find(&key).or_else(|| self.open(key)) else {
-                self.losses.add(Bound::Groups, 1, tuple.time);
-                continue;
-            };
-            if HELD > 0 {
-                self.hold_until(slot, time, [start, cut]);
-                let held = Held { tuple: *tuple, from: time, until: time + self.expiry.idle };
-                self.table[slot].held.fill(held);
-            }
-            if time >= start {
-                self.pane(slot, time, cut).add(tuple.time, &tuple.row);
+        for tuples in tuples[..count].chunks(AHEAD) {
+            let buckets = self.table.buckets::<AHEAD>(tuples.iter().map(|tuple| (self.key)(&tuple.row)));
+            for (tuple, &bucket) in tuples.iter().zip(&buckets) {
+                self.add(tuple, bucket, [Time(tuple.time.0 - shift.0), start, cut], pace);
             }
         }
         count
+    }
+
+    /// Adds a tuple that is placed at `time`, and whose key belongs in `bucket`.
+    #[inline(always)]
+    fn add(&mut self, tuple: &Tuple<S::Input>, bucket: u32, [time, start, cut]: [Time; 3], pace: Pace) {
+        if tuple.is_gap() {
+            if HELD > 0 && self.expiry.at_gaps {
+                self.expire(time);
+            }
+            return;
+        }
+        self.latest = time;
+        if time < start && HELD == 0 {
+            return;
+        }
+        let key = (self.key)(&tuple.row);
+        let Some(slot) = self.table.find_in(bucket, &key).or_else(|| self.open(key, pace)) else {
+            return self.losses.add(Bound::Groups, 1, tuple.time);
+        };
+        if HELD > 0 {
+            self.hold_until(slot, time, [start, cut]);
+            let held = Held { tuple: *tuple, from: time, until: time + self.expiry.idle };
+            self.table[slot].held.fill(held);
+        }
+        if time >= start {
+            self.pane(slot, time, cut).add(tuple.time, &tuple.row);
+        }
     }
 
     /// Closes the panes of a group, and returns its window.
@@ -232,7 +243,7 @@ where
             let (stamp, next) = (self.stamped(self.end), self.windows.after(self.end));
             let (start, overlap) = (self.windows.start(self.end), self.windows.length > self.windows.every);
             let next_start = if overlap { self.windows.start(next) } else { self.end };
-            while let Some(slot) = self.order.least() {
+            while let Some(slot) = self.order.least(&self.table) {
                 if !output.has_room() {
                     output.advance(stamp);
                     return false;
@@ -276,7 +287,7 @@ where
         let shift = self.stamps.shift();
         while self.advance(input.progress() - shift, output) {
             if let tuples @ [_, ..] = input.tuples() {
-                let count = self.take(tuples);
+                let count = self.take(tuples, output.pace());
                 input.consume(count);
                 continue;
             }
@@ -315,7 +326,7 @@ impl<S: Summary, K, R, const N: usize, const HELD: usize> State for Groups<S, K,
                 };
                 match (saved, list) {
                     (Some(_), _) => {}
-                    (None, 0) => self.order.add(slot, &self.table),
+                    (None, 0) => self.order.add(slot, &self.table, Pace::Periodic),
                     (None, _) => self.order.keep(slot),
                 }
                 let group = &mut self.table[slot];

@@ -174,7 +174,8 @@ fn run(tuples: &[(usize, Tuple<Triple>)], mut random: Option<fastrand::Rng>) -> 
         }
         left = later;
         let mut chance = |of: u8| random.as_mut().is_some_and(|random| random.u8(..of) == 0);
-        let are_done = net.parts.iter_mut().map(|part| !chance(3) && part.go(Pace::Periodic));
+        let pace = if chance(4) { Pace::Free } else { Pace::Periodic };
+        let are_done = net.parts.iter_mut().map(|part| !chance(3) && part.go(pace));
         let running = are_done.filter(|done| !done).count();
         for (output, result) in net.outputs.iter_mut().zip(&mut results) {
             let (promised, tuples) = (output.progress(), take(output, usize::MAX));
