@@ -5,6 +5,7 @@
 mod gaps;
 mod infinities;
 mod noise;
+mod plain;
 mod rate;
 mod reader;
 mod recording;
@@ -54,7 +55,9 @@ pub fn from_file<F: Format, T: Decode + Encode>(
     queues: SourceQueues<T>,
     output: Writer<T>,
 ) -> Result<RingSource<T>, Failure> {
-    let supply = Supply::Ring(read_file::<F, T>(run, index, queues.read_ahead)?, Producer::Thread);
+    let is_replay = run.options.mode == Mode::Replay && run.options.backfills.is_none();
+    let queue = if is_replay { queues.in_turns } else { queues.read_ahead };
+    let supply = Supply::Ring(read_file::<F, T>(run, index, queue)?, Producer::Thread);
     with_supply(run, index, supply, queues.recording, output)
 }
 

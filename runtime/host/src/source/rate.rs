@@ -40,10 +40,12 @@ impl RateMeter {
     /// The same for tuples in order, one a line, up to that of `last_line`.
     #[inline]
     pub fn note_all<T>(&mut self, mut tuples: &[Tuple<T>], stats: &SourceStats, last_line: u64) {
+        let slack =
+            |pair: &[Tuple<T>]| pair[1].time.0.wrapping_sub(pair[0].time.0).wrapping_sub(self.spacing.0);
         // Where each finds the bucket empty, only the last leaves a trace.
         if let [first, .., _] = tuples
             && first.time >= self.empty_at
-            && tuples.windows(2).all(|pair| pair[1].time.0.wrapping_sub(pair[0].time.0) >= self.spacing.0)
+            && tuples.windows(2).fold(0, |signs, pair| signs | slack(pair)) >= 0
         {
             tuples = &tuples[tuples.len() - 1..];
         }

@@ -8,6 +8,7 @@ use qsc_core::{Block, Direction, Kind, Row, State, Tape, Time, Tuple, pass};
 use qsc_formats::{Decode, Encode};
 
 use super::infinities;
+use super::plain::are_plain;
 use super::recording::Recorder;
 use super::supply::{Producer, Supply};
 use crate::archive::ArchiveQueue;
@@ -111,9 +112,13 @@ impl<T: Decode + Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
             let tuples = &slots[..count];
             self.last = tuples.iter().rfind(|tuple| !tuple.is_gap()).map_or(self.last, |tuple| tuple.time);
             self.is_defined = tuples.last().is_some_and(|tuple| !tuple.is_gap());
-            tally(self.stats, tuples, matches!(self.supply, Supply::Signal { .. }));
-            self.stats.nulls.count(tuples);
-            if !matches!(self.supply, Supply::Signal { .. }) || !self.plan.scalings.is_empty() {
+            let is_signal = matches!(self.supply, Supply::Signal { .. });
+            let is_plain = moment.pace() == Pace::Free && !is_signal && are_plain(tuples);
+            tally(self.stats, tuples, is_signal || is_plain);
+            if !is_plain {
+                self.stats.nulls.count(tuples);
+            }
+            if !(is_signal || is_plain) || !self.plan.scalings.is_empty() {
                 infinities::count(tuples, self.plan.scalings);
             }
             self.stats.latest.store(self.last.0, Relaxed);

@@ -3,6 +3,10 @@
 use qsc_core::Row;
 use qsc_core::ring::{Reader, Ring, Writer};
 
+use super::FREE_BATCH;
+
+const IN_TURNS: usize = 2 * FREE_BATCH;
+
 /// The size of such a ring.
 pub struct Queue<T: 'static>(fn() -> (Writer<T>, Reader<T>));
 
@@ -34,17 +38,22 @@ impl<T: Row> Queue<T> {
 /// The queues that every source may need.
 pub struct SourceQueues<T: 'static> {
     pub(crate) read_ahead: Queue<T>,
+    /// The same for a replay, whose reader takes turns with the steps. It is no longer than stays in the cache.
+    pub(crate) in_turns: Queue<T>,
     pub(crate) recording: Queue<T>,
 }
 
 impl<T: Row> SourceQueues<T> {
     pub const fn new<const READ_AHEAD: usize, const RECORDING: usize>() -> Self {
-        Self { read_ahead: Queue::new::<READ_AHEAD>(), recording: Queue::new::<RECORDING>() }
+        let read_ahead = Queue::new::<READ_AHEAD>();
+        let in_turns =
+            if READ_AHEAD > IN_TURNS { Queue::new::<IN_TURNS>() } else { Queue::new::<READ_AHEAD>() };
+        Self { read_ahead, in_turns, recording: Queue::new::<RECORDING>() }
     }
 
     /// The same with room for a reader that gives blocks.
     pub const fn with_blocks<const READ_AHEAD: usize, const RECORDING: usize>() -> Self {
-        let read_ahead = Queue(allocate::<T, READ_AHEAD, READ_AHEAD>);
-        Self { read_ahead, recording: Queue::new::<RECORDING>() }
+        let whole = allocate::<T, READ_AHEAD, READ_AHEAD>;
+        Self { read_ahead: Queue(whole), in_turns: Queue(whole), recording: Queue::new::<RECORDING>() }
     }
 }
