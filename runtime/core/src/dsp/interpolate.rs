@@ -1,7 +1,7 @@
 //! Neighbouring outputs of a polyphase filter in one vector of `f32`s. Each lane has taps of its own, and picks its
 //! own samples. The compiler does not find these shuffles.
 #![allow(unsafe_code)]
-#![allow(dead_code, reason = "not every processor has vectors")]
+#![allow(dead_code, unused_macros, reason = "not every processor has vectors")]
 
 /// One `f32` for each of sixteen outputs.
 pub type Sixteen = [f32; 16];
