@@ -89,7 +89,7 @@ enum Verb {
     Monitor(pages::Monitor),
     /// Print the rows of a store or of a source's history: a window of time, or all since a cursor
     Fetch(fetch::Request),
-    /// Print the description of a Comedi board, for a plan's `board`
+    /// Print what a device or a DBC file offers, for a plan
     Probe(probe::Request),
     /// Measure the plan's costs on this machine, and write PLAN.profile.toml
     Profile {

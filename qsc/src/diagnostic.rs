@@ -63,6 +63,10 @@ impl Diagnostic {
         Self { severity: Severity::Warning, ..Self::error(at, message) }
     }
 
+    pub fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
+    }
+
     pub fn note(mut self, note: impl Into<String>) -> Self {
         self.notes.push(note.into());
         self

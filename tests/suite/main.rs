@@ -7,6 +7,7 @@ mod archive;
 mod backfill;
 mod boards;
 mod breaches;
+mod can;
 mod commands;
 mod dependencies;
 mod deployment;

@@ -5,6 +5,8 @@ use std::process::Command;
 
 use crate::checkout::{Result, Words, output};
 
+/// It brings python-can.
+pub const CANTOOLS: &str = "cantools>=45,<46";
 pub const DUCKDB: &str = "duckdb>=2,<3";
 pub const POLARS: &str = "polars>=2,<3";
 pub const SCIPY: &str = "scipy>=1.17,<2";

@@ -1,6 +1,6 @@
 //! `qsc init`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use qsc_core::Zone;
@@ -8,14 +8,16 @@ use qsc_formats::time::local::Pass;
 use qsc_formats::{DateOrder, TimeUnit};
 
 use super::{Stop, print, tell};
+use crate::edge::files;
 use crate::edge::recording::Recording;
-use crate::init::{self, Hints};
+use crate::init::can::Dbc;
+use crate::init::{self, Hints, Inferred, Open};
 use crate::plan::{TIME_UNITS, zone};
 use crate::units::{self, Rate};
 
 #[derive(Args)]
 pub struct Request {
-    /// A CSV, LabVIEW, JSON Lines or WAV file, or `-` for stdin [default: a starter plan]
+    /// A CSV, LabVIEW, JSON Lines or WAV file, a CAN log, or `-` for stdin [default: a starter plan]
     file: Option<PathBuf>,
     /// The column of the time: its heading, its cell from 0, several with commas between them, or `none`
     #[arg(long, value_name = "COLUMN", requires = "file")]
@@ -47,6 +49,12 @@ pub struct Request {
     /// Which pass of the hour that clocks repeat its rows are of, if their order does not show: first or second
     #[arg(long, value_name = "PASS", requires = "zone", value_parser = |text: &str| choice(text, &Pass::NAMES))]
     repeated_hour: Option<Pass>,
+    /// The DBC file that describes a CAN log [default: the only one beside the log]
+    #[arg(long, value_name = "FILE", requires = "file")]
+    dbc: Option<PathBuf>,
+    /// A message of that file to read; it can be repeated [default: all that the log has]
+    #[arg(long, value_name = "NAME", requires = "file")]
+    message: Vec<String>,
 }
 
 fn choice<T: Copy>(text: &str, names: &[(&str, T)]) -> Result<T, String> {
@@ -59,16 +67,45 @@ fn zone(text: &str) -> Result<Zone, String> {
     zone::named(text).ok_or_else(|| zone::advice(text))
 }
 
+/// A DBC file that is only found beside the log is used if it fits.
+fn for_can_log(name: &str, open: Open, dbc: Option<PathBuf>, hints: &Hints) -> Result<Inferred, String> {
+    let with = |path: &Path| {
+        let (file, database) = files::read_dbc(path)?;
+        init::can::infer(
+            name,
+            open,
+            Some(&Dbc { name: &file.path, text: &file.text, database: &database }),
+            hints,
+        )
+    };
+    match (dbc, &files::dbcs_beside(name.as_ref())[..]) {
+        (Some(path), _) => with(&path),
+        (None, [only]) if !hints.messages.is_empty() => with(only),
+        (None, [only]) => with(only).or_else(|_| init::can::infer(name, open, None, hints)),
+        (None, _) if !hints.messages.is_empty() => {
+            Err("--message needs --dbc, to say which file has it".into())
+        }
+        (None, _) => init::can::infer(name, open, None, hints),
+    }
+}
+
 pub fn run(request: Request) -> Result<(), Stop> {
     let Request { time, wrap, sort, rate, dates, decimal, zone, repeated_hour, .. } = request;
-    let (unit, format) = (request.time_unit, request.time_format);
+    let (unit, format, messages) = (request.time_unit, request.time_format, request.message);
     let Some(path) = request.file else { return print(init::STARTER) };
     let not_utf8 = || format!("the name of {} is not UTF-8, as a plan is; rename it", path.display());
     let name = path.to_str().ok_or_else(not_utf8)?;
     let recording = Recording::open(&path).map_err(|error| format!("cannot read {name}: {error}"))?;
-    let hints = Hints { time, unit, format, wrap, sort, rate, dates, decimal, zone, repeated_hour };
-    let inferred =
-        init::infer(name, &|| Ok(recording.input()), &hints).map_err(|why| format!("{name}: {why}"))?;
+    let hints = Hints { time, unit, format, wrap, sort, rate, dates, decimal, zone, repeated_hour, messages };
+    let open = || Ok(recording.input());
+    let inferred = if init::can::is_log(&open) == Ok(true) {
+        for_can_log(name, &open, request.dbc, &hints)
+    } else if request.dbc.is_some() || !hints.messages.is_empty() {
+        Err("it is no log of candump, ASC or BLF, so --dbc and --message do not apply".into())
+    } else {
+        init::infer(name, &open, &hints)
+    };
+    let inferred = inferred.map_err(|why| format!("{name}: {why}"))?;
     inferred.warnings.iter().for_each(|warning| tell(&format!("warning: {name}: {warning}\n")));
     print(&inferred.plan)
 }

@@ -2,6 +2,7 @@
 //!
 //! `link` is what those with messages share, and `output` what those share that drive a device.
 
+pub mod can;
 pub mod comedi;
 pub mod discard;
 mod files;
@@ -28,6 +29,7 @@ pub const KINDS: &[Kind] = &[
     mqtt::KIND,
     store::KIND,
     serial::KIND,
+    can::KIND,
 ];
 
 /// What nearly every file of a connector names.

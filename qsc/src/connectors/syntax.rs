@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::prelude::{Connector, SourceTraits};
-use crate::diagnostic::{Diagnostic, Place, Result, error};
+use crate::diagnostic::{At, Diagnostic, Place, Result, error};
 use crate::ir::{Origin, Query, SinkConnector};
 use crate::operators::source::{SharedScan, Wanted};
 use crate::plan::columns::cell;
 use crate::plan::table::{Table, Value};
 use crate::plan::{Cell, Companions, DataRate, Name, TimeColumn, Type};
-use crate::units::Span;
+use crate::units::{Rate, Span};
 
 pub struct Kind {
     /// The value of `kind`.
@@ -22,6 +22,8 @@ pub struct Kind {
     pub keys_with_params: &'static [&'static str],
     /// The file that a source or sink names for the compiler to read.
     pub companion: for<'a> fn(&Table<'a>) -> Option<&'a str>,
+    /// Set if a file gives its sources their columns, so that `columns` may be a list or be left out.
+    pub catalog: Option<FindColumns>,
     /// Merges what its sources ask of one device into scans. It is given all sources, and the warnings.
     pub scans: fn(&[Wanted], &mut Vec<Diagnostic>) -> Result<Vec<SharedScan>>,
     /// Checks what no single source or sink shows.
@@ -38,6 +40,7 @@ impl Kind {
             schema,
             keys_with_params: &[],
             companion: |_| None,
+            catalog: None,
             scans: |_, _| Ok(Vec::new()),
             check: |_, _| Ok(()),
         }
@@ -78,6 +81,25 @@ pub struct ColumnTable<'a> {
     pub table: Table<'a>,
     pub name: Name,
     pub ty: Type,
+}
+
+/// It is given a source's table, and the members of its `columns` if that is a table.
+pub type FindColumns = for<'a> fn(&'a Table<'a>, &'a [Value<'a>], &Companions) -> Result<Catalog<'a>>;
+
+/// The columns of a source, with what a file says of it where the plan does not.
+pub struct Catalog<'a> {
+    pub columns: Vec<ColumnTable<'a>>,
+    /// One for each column, or none.
+    pub units: Vec<Option<String>>,
+    pub rate: Option<At<Rate>>,
+}
+
+pub fn column_type(value: &Value) -> Result<Type> {
+    let text = value.text()?;
+    Type::parse(text).ok_or_else(|| {
+        let error = error!(&value.at, "`{text}` is no column type");
+        error.fix("the types are f32, f64, i16, i32, i64, bool, and text(N) with N bytes from 1 to 1024")
+    })
 }
 
 /// What a connector makes of a source's keys.

@@ -9,6 +9,8 @@ use qsc_formats::encoding;
 
 use super::Failure;
 use crate::Text;
+use crate::connectors::can::dbc::{self, Database};
+use crate::diagnostic::Diagnostic;
 use crate::emit::File;
 use crate::rust::MARKER;
 
@@ -41,6 +43,30 @@ pub fn read_plan(path: &Path) -> Result<Text, Failure> {
         plan.companions.0.push((name, text));
     }
     Ok(plan)
+}
+
+/// A DBC file that has messages.
+pub fn read_dbc(path: &Path) -> Result<(Text, Database), Failure> {
+    let file = read(path)?;
+    let explain = |fault: Diagnostic| {
+        let message = file.render(&[fault], false);
+        message.trim_start_matches("error: ").trim_end().to_owned()
+    };
+    let mut database = dbc::parse(&file.text).map_err(explain)?;
+    if database.messages.is_empty() {
+        let none = format!("{} has no message, as a DBC file has in lines that begin with BO_", file.path);
+        return Err(database.unreadable.drain(..).next().map_or(none, explain));
+    }
+    Ok((file, database))
+}
+
+/// The DBC files in the folder of `log`.
+pub fn dbcs_beside(log: &Path) -> Vec<PathBuf> {
+    let folder = log.parent().unwrap_or(log);
+    let names = fs::read_dir(folder.join(".")).into_iter().flatten().flatten();
+    let is_dbc =
+        |path: &PathBuf| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("dbc"));
+    names.map(|entry| folder.join(entry.file_name())).filter(is_dbc).collect()
 }
 
 /// `rig.profile.toml` for `rig.toml`.

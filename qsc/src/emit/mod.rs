@@ -84,6 +84,8 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
     files.push(File { path: "src/bounds.json".into(), text: bounds });
     items.features.extend(analysis.needs().flat_map(|needs| needs.features));
     items.features.extend(analysis.plan.target.left_out.features());
-    let has_sockets = analysis.needs().any(|needs| needs.access.contains(&Access::Network));
+    let has_sockets = analysis
+        .needs()
+        .any(|needs| needs.access.iter().any(|access| matches!(access, Access::Network | Access::Can)));
     package::complete(name, &Vec::from_iter(items.features), has_sockets, files)
 }

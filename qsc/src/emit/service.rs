@@ -63,6 +63,7 @@ pub fn unit(plan: &str, analysis: &Analysis) -> String {
                 modules.push(module);
             }
             Access::Group(group) => groups.push(group),
+            Access::Can => modules.extend([&"can", &"can_raw"]),
             Access::Folder(_) | Access::Network | Access::LowPort | Access::Environment => {}
         }
     }
@@ -74,6 +75,7 @@ pub fn unit(plan: &str, analysis: &Analysis) -> String {
         "needs_clock": needs_clock,
         "watchdog": analysis.plan.target.watchdog.as_ref().map(|watchdog| &watchdog.device),
         "has_sockets": access.contains(&Access::Network),
+        "has_can": access.contains(&Access::Can),
         "reads_environment": access.contains(&Access::Environment),
         "has_low_port": access.contains(&Access::LowPort),
         "hands_over": !analysis.plan.target.left_out.has(Part::HandOver),

@@ -9,7 +9,8 @@ use qsc_formats::{Dialect, FieldType, Place, Request, TimeUnit, Timing, Wanted};
 use super::order::count_of;
 use super::rates::spell_rate;
 use crate::diagnostic::counted;
-use crate::plan::table::name_of;
+pub use crate::plan::table::string;
+use crate::plan::table::{key, name_of};
 use crate::plan::{Class, TIME_UNITS};
 use crate::sort::Sort;
 use crate::units::Rate;
@@ -52,17 +53,12 @@ pub struct Draft {
     pub memory: Option<u64>,
 }
 
-/// Text as TOML has it.
-pub fn string(text: &str) -> String {
-    serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
-}
-
 /// Text that stays within a comment.
 fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-fn paragraph(text: &str) -> String {
+pub fn paragraph(text: &str) -> String {
     let mut lines = vec![String::from("#")];
     for word in one_line(text).split(' ') {
         if lines.last().is_some_and(|line| line.len() + word.len() > 100) {
@@ -90,8 +86,7 @@ fn affix_keys(affixes: Option<Affixes>) -> impl Iterator<Item = String> {
 impl Column {
     fn text(&self, affixes: Option<Affixes>) -> String {
         let kind = self.kind.name();
-        let is_bare = self.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let name = if is_bare { self.name.clone() } else { string(&self.name) };
+        let name = key(&self.name);
         let is_named = matches!(self.place, Place::Header(heading) if heading == self.name);
         let unit = self.unit.as_ref().map(|unit| format!("unit = {}", string(unit)));
         let header = (!is_named).then(|| place("header", self.place));
@@ -175,17 +170,24 @@ impl Draft {
         keys
     }
 
-    fn source(&self) -> String {
-        let mut text = format!("[source.input]\nkind = \"{}\"\npath = {}\n", self.kind, string(&self.path));
-        if let Some((last, unit)) = self.time {
-            let _ = writeln!(text, "time = {{ {} }}", self.time_keys(last, unit).join(", "));
-        }
+    /// The lines of those that were `set`.
+    pub fn keys(&self) -> String {
+        let mut text = String::new();
         let order = ["rate", "class", "burst", "disorder", "offset"];
         let mut keys: Vec<&Key> = self.keys.iter().collect();
         keys.order_by_key(|key| order.iter().position(|&name| name == key.name).unwrap_or(order.len()));
         for Key { name, value, comment } in keys {
             let _ = writeln!(text, "{:<27} # {}", format!("{name} = {value}"), one_line(comment));
         }
+        text
+    }
+
+    fn source(&self) -> String {
+        let mut text = format!("[source.input]\nkind = \"{}\"\npath = {}\n", self.kind, string(&self.path));
+        if let Some((last, unit)) = self.time {
+            let _ = writeln!(text, "time = {{ {} }}", self.time_keys(last, unit).join(", "));
+        }
+        text += &self.keys();
         let columns = self.columns.iter().zip(0..);
         let columns = columns.map(|(column, index)| column.text(self.dialect.affixes_of(Some(index))));
         text + "\n[source.input.columns]\n" + &columns.collect::<String>()

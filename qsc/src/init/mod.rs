@@ -3,6 +3,7 @@
 //! The file's first lines suggest its layout and its time, and a pass over all rows the types. The
 //! executable's own reader then reads it as drafted, which gives the timestamps. No pass keeps rows.
 
+pub mod can;
 mod columns;
 mod counts;
 mod digits;
@@ -58,6 +59,8 @@ pub struct Hints {
     pub decimal: Option<u8>,
     pub zone: Option<Zone>,
     pub repeated_hour: Option<Pass>,
+    /// Of a CAN log: those to read, if not all.
+    pub messages: Vec<String>,
 }
 
 pub struct Inferred {
@@ -112,7 +115,10 @@ fn text(open: Open, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
         (steps, order) = dry_run::times(open, draft)?.0;
     }
     order::check(&mut order, steps.disorder.0, file_counts.dates.are_local, hints, draft)?;
-    pace::draft(open, steps, order.is_newest_first(), hints, draft)
+    let request = draft.request();
+    let times =
+        |visit: &mut dyn FnMut(i64, u64)| dry_run::pass(open, request.clone(), u64::MAX, visit).map(drop);
+    pace::draft(&times, steps, order.is_newest_first(), hints, draft)
 }
 
 /// The plan's text, with what it takes to be admitted: more memory, or no timing tests.

@@ -3,15 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
+use super::Hints;
 use super::draft::{Draft, string};
 use super::rates::{round_rate, spell_span};
-use super::{Hints, Open, dry_run};
 use crate::ir::{DEFAULT_BURST, DRIFT};
 use crate::plan::Class;
 use crate::units::Rate;
 
 /// The most timestamps that are kept to put them in order.
 const MOST_WAITING: usize = 8 << 20;
+
+/// Gives its argument each timestamp and its line, in the order of the file, as often as it is asked.
+pub type Times<'a> = &'a dyn Fn(&mut dyn FnMut(i64, u64)) -> Result<(), String>;
 
 /// The steps from each timestamp to the next.
 #[derive(Default)]
@@ -66,9 +69,9 @@ impl Steps {
 }
 
 /// Gives `visit` the timestamps as the source will, in order.
-fn in_order(open: Open, draft: &Draft, disorder: i64, visit: &mut dyn FnMut(i64)) -> Result<(), String> {
+fn in_order(times: Times, disorder: i64, visit: &mut dyn FnMut(i64)) -> Result<(), String> {
     let (mut waiting, mut newest, mut is_full) = (BinaryHeap::new(), i64::MIN, false);
-    dry_run::pass(open, draft.request(), u64::MAX, &mut |time, _| {
+    times(&mut |time, _| {
         newest = newest.max(time);
         is_full |= waiting.len() >= MOST_WAITING;
         waiting.extend((!is_full).then_some(Reverse(time)));
@@ -86,11 +89,11 @@ fn in_order(open: Open, draft: &Draft, disorder: i64, visit: &mut dyn FnMut(i64)
 }
 
 /// The tuples that come at once above `rate`, as the executable counts them.
-fn burst(open: Open, draft: &Draft, steps: &Steps, disorder: i64, rate: Rate) -> Result<u64, String> {
+fn burst(times: Times, steps: &Steps, disorder: i64, rate: Rate) -> Result<u64, String> {
     let spacing = ((1e9 / (rate.hertz() * (1.0 + DRIFT))) as i128).max(1);
     let (mut empty_at, mut highest) = (i128::MIN, 1);
     if i128::from(steps.shortest) < spacing {
-        in_order(open, draft, disorder, &mut |time| {
+        in_order(times, disorder, &mut |time| {
             empty_at = empty_at.max(time.into()) + spacing;
             highest = highest.max(empty_at - i128::from(time));
         })?;
@@ -130,7 +133,7 @@ fn rate_and_class(steps: &Steps, hints: &Hints, draft: &mut Draft) -> Result<Rat
 
 /// `steps` are those of the file's own order.
 pub fn draft(
-    open: Open,
+    times: Times,
     mut steps: Steps,
     is_newest_first: bool,
     hints: &Hints,
@@ -139,7 +142,7 @@ pub fn draft(
     let (disorder, line) = steps.disorder;
     if disorder > 0 {
         steps = Steps::default();
-        in_order(open, draft, disorder, &mut |time| steps.add(time, 0))?;
+        in_order(times, disorder, &mut |time| steps.add(time, 0))?;
         let span = spell_span(disorder);
         draft.set("disorder", string(&span), &format!("line {line} is so far behind"));
         draft.warn(if is_newest_first {
@@ -149,7 +152,7 @@ pub fn draft(
         });
     }
     let rate = rate_and_class(&steps, hints, draft)?;
-    let burst = burst(open, draft, &steps, disorder, rate)?;
+    let burst = burst(times, &steps, disorder, rate)?;
     if burst > DEFAULT_BURST {
         draft.set("burst", burst.to_string(), "rows that come at once, above its rate");
     }

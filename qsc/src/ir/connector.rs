@@ -119,6 +119,8 @@ pub enum Access {
     Network,
     /// A port below 1024.
     LowPort,
+    /// Sockets of CAN.
+    Can,
     /// Variables with credentials.
     Environment,
     Folder(String),

@@ -13,6 +13,7 @@ const LOCALS: [&str; 8] = ["bin", "key", "number", "row", "span", "spectra", "t"
 pub struct Names {
     /// What the names of each step begin with. No suffix below ends in another, so they stay distinct.
     steps: Vec<String>,
+    types: Vec<String>,
     rows: Vec<Ident>,
     fields: Vec<Layout>,
     summaries: Vec<Ident>,
@@ -67,6 +68,7 @@ impl Names {
             formulas: types.iter().map(|name| ident(&format!("{name}State"))).collect(),
             params: params(globals, query),
             steps,
+            types,
         }
     }
 
@@ -101,6 +103,11 @@ impl Names {
     /// A variable or function of a step, such as `slow_out`.
     pub fn local(&self, step: StepId, suffix: &str) -> Ident {
         ident(&format!("{}_{suffix}", self.steps[step]))
+    }
+
+    /// A type of a step, such as `SlowSignals`.
+    pub fn type_of(&self, step: StepId, suffix: &str) -> Ident {
+        ident(&format!("{}{suffix}", self.types[step]))
     }
 
     /// A static of a step, such as `SLOW_RING`.

@@ -30,7 +30,8 @@ pub fn companions(text: &str) -> Vec<String> {
     let functions = root.get("functions").and_then(Value::as_text);
     let streams = root.table("stream").unwrap_or(Table::empty(&(0..0)));
     let rules = streams.values().iter().filter_map(|value| value.table().ok()?.get("rules")?.as_text());
-    named.chain(functions).chain(rules).map(Into::into).collect()
+    let mut seen = std::collections::HashSet::new();
+    named.chain(functions).chain(rules).filter(|name| seen.insert(*name)).map(Into::into).collect()
 }
 
 /// Reads a plan. Each table gives at most one error, so that one mistake does not hide another.

@@ -3,12 +3,12 @@
 use qsc_formats::TimeUnit;
 
 use super::kind::{self, Role};
-use crate::connectors::{ColumnTable, Reading, SourceSyntax, SourceTable};
+use crate::connectors::{Catalog, ColumnTable, KINDS, Reading, SourceSyntax, SourceTable, column_type};
 use crate::diagnostic::{At, Result, error};
 use crate::ir::{Offset, Origin, Source, SourceColumn};
 use crate::plan::columns::{is_on_arrival, time_table};
 use crate::plan::table::{Table, Value};
-use crate::plan::{Class, Companions, Name, Scaling, Type, archive, cost, dialect, punctuation};
+use crate::plan::{Class, Companions, Name, Scaling, archive, cost, dialect, punctuation};
 use crate::units::Span;
 
 const SOURCE: Role<SourceSyntax> = Role {
@@ -32,19 +32,32 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         table.refuse(&["disorder", "offset"], "a source that stamps on arrival")?;
     }
     let class = table.require("class", "\"continuous\", \"step\" or \"event\"")?.choice(&Class::NAMES)?;
-    let columns = table.require("columns", "{ force = \"f64\" }")?;
-    let members = columns.table()?.members()?;
-    if members.is_empty() {
-        return Err(columns.expected("at least one column").fix("add one, such as force = \"f64\""));
-    }
-    let columns = &members.iter().map(|value| column_table(value, kind)).collect::<Result<Vec<_>>>()?;
+    let catalog = KINDS.iter().find(|other| other.name == kind).and_then(|kind| kind.catalog);
+    let members = match (catalog, table.get("columns")) {
+        (Some(_), None) => Vec::new(),
+        (Some(_), Some(list)) if !list.is_table() => Vec::new(),
+        _ => members(table)?,
+    };
+    let Catalog { columns, units, rate } = match catalog {
+        Some(find) => {
+            let mut tables = members.iter().filter_map(|value| value.table().ok());
+            tables.try_for_each(|table| kind::check_keys(&table, &COLUMN, Some(kind)))?;
+            find(table, &members, companions)?
+        }
+        None => {
+            let columns = members.iter().map(|value| column_table(value, kind)).collect::<Result<_>>()?;
+            Catalog { columns, units: Vec::new(), rate: None }
+        }
+    };
+    let columns = &columns;
     let Reading { connector, traits, time, origins } =
         (syntax.parse)(&SourceTable { table, columns, companions })?;
-    let columns: Vec<SourceColumn> = columns
+    let mut columns: Vec<SourceColumn> = columns
         .iter()
         .zip(origins)
         .map(|(table, origin)| column(table, origin, class))
         .collect::<Result<_>>()?;
+    columns.iter_mut().zip(units).for_each(|(column, unit)| column.unit = column.unit.take().or(unit));
     if !columns.iter().any(|column| column.class == Class::Continuous) {
         table.refuse(&["max_gap"], "a source without a continuous column")?;
     }
@@ -56,7 +69,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         traits,
         prune: table.optional("prune", Value::flag)?,
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
-        rate: table.located("rate", Value::rate)?,
+        rate: table.located("rate", Value::rate)?.or(rate),
         dialect: dialect::parse(table, &time_table(table)?, unit)?,
         time,
         columns,
@@ -73,6 +86,12 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
     })
 }
 
+fn members<'a>(table: &Table<'a>) -> Result<Vec<Value<'a>>> {
+    let columns = table.require("columns", "{ force = \"f64\" }")?;
+    let members = Some(columns.table()?.members()?).filter(|members| !members.is_empty());
+    members.ok_or_else(|| columns.expected("at least one column").fix("add one, such as force = \"f64\""))
+}
+
 fn offset(value: &Value, is_dated: bool) -> Result<Offset> {
     match value.instant() {
         None => Ok(Offset { span: value.signed_span()?, is_date: false }),
@@ -82,14 +101,6 @@ fn offset(value: &Value, is_dated: bool) -> Result<Offset> {
         Some(nanos) if nanos.abs() < 1 << 62 => Ok(Offset { span: Span(nanos as i64), is_date: true }),
         Some(_) => Err(value.expected("within the range of timestamps").fix("give a year from 1824 to 2115")),
     }
-}
-
-fn column_type(value: &Value) -> Result<Type> {
-    let text = value.text()?;
-    Type::parse(text).ok_or_else(|| {
-        let error = error!(&value.at, "`{text}` is no column type");
-        error.fix("the types are f32, f64, i16, i32, i64, bool, and text(N) with N bytes from 1 to 1024")
-    })
 }
 
 fn column_table<'a>(value: &'a Value<'a>, kind: &str) -> Result<ColumnTable<'a>> {

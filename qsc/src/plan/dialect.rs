@@ -85,7 +85,8 @@ fn affixes(source: &Table, time: &Table) -> Result<Vec<(Option<usize>, Affixes)>
         Ok(Affixes { prefix: text("prefix")?, suffix: text("suffix")?, is_hex: is_hex.unwrap_or(false) })
     };
     let mut all = vec![(None, of(time)?)];
-    for (index, column) in source.table("columns")?.members()?.iter().enumerate() {
+    let columns = source.table("columns").unwrap_or_else(|_| Table::empty(&source.at));
+    for (index, column) in columns.members()?.iter().enumerate() {
         let given = column.table().ok().map(|table| of(&table)).transpose()?;
         all.extend(given.map(|given| (Some(index), given)));
     }

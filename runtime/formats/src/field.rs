@@ -74,6 +74,7 @@ macro_rules! floats {
                 $narrow(f64::from_bits(bits))
             }
 
+            #[inline]
             fn of(datum: Datum) -> Self {
                 if let Datum::Float(value) = datum { value as Self } else { Self::NULL }
             }
@@ -118,6 +119,7 @@ macro_rules! integers {
                 (bits as i64).try_into().ok().map(Some)
             }
 
+            #[inline]
             fn of(datum: Datum) -> Self {
                 if let Datum::Integer(value) = datum { value.try_into().ok() } else { None }
             }
@@ -155,6 +157,7 @@ impl Field for Option<bool> {
         }
     }
 
+    #[inline]
     fn of(datum: Datum) -> Self {
         if let Datum::Bool(value) = datum { Some(value) } else { None }
     }
@@ -186,6 +189,7 @@ impl<const N: usize> Field for Text<N> {
         Some((Text::new(text)?, length))
     }
 
+    #[inline]
     fn of(datum: Datum) -> Self {
         if let Datum::Text(text) = datum { Text::literal(text) } else { Self::NULL }
     }

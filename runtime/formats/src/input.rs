@@ -175,6 +175,9 @@ impl Input {
 
     /// Looks at the first bytes of a text, drops a byte order mark, and decodes UTF-16 from here on.
     pub fn detect_encoding(&mut self) -> Result<(), String> {
+        if self.utf16.is_some() {
+            return Ok(());
+        }
         self.await_bytes(2)?;
         let marks = OTHER_FORMATS.iter().map(|(mark, _)| *mark).chain([encoding::UTF8_MARK]);
         while !self.exhausted

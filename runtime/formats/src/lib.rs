@@ -11,6 +11,8 @@
 // The formats.
 pub mod archive;
 pub mod binary;
+#[cfg(feature = "can")]
+pub mod can;
 pub mod csv;
 pub mod influx;
 pub mod json;

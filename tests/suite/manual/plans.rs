@@ -49,6 +49,10 @@ fn every_plan_is_admitted() {
             Mark::Plan => ("plan.toml", block.text.clone()),
             Mark::Fragment(before) => ("plan.toml", whole(before, block)),
             Mark::File(name) if block.language == "toml" => (name.as_str(), block.text.clone()),
+            Mark::File(name) => {
+                folder.write(name, &block.text);
+                return None;
+            }
             Mark::Append(name) => (name.as_str(), folder.read(name) + &block.text),
             _ => return None,
         };

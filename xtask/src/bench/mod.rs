@@ -1,6 +1,7 @@
 //! Benchmarks. Rivals take turns on one CPU, so that their ratio holds on a noisy machine too.
 
 mod biquads;
+mod can;
 mod columns;
 mod compiler;
 mod costs;
@@ -68,6 +69,10 @@ pub enum Job {
     Endurance,
     /// CSV in, tumbling windows by key, CSV out, beside DuckDB
     Keyed,
+    /// CAN logs of candump, ASC and BLF to CSV, beside cantools
+    Can,
+    /// The instructions that a saturated CAN bus of 1 Mbit/s takes, under QEMU
+    CanBus,
     /// 10,000 rules beside 100, and the time of their build
     Rules,
     /// A FIR of 64 taps that decimates by 10, beside futuredsp, liquid-dsp, rubato and SciPy
@@ -275,6 +280,8 @@ pub fn run(checkout: &Checkout, jobs: Vec<Job>, qsc: Option<PathBuf>, is_avx2: b
             Job::Footprint => bench.footprint(),
             Job::Endurance => bench.endurance(),
             Job::Keyed => bench.keyed(),
+            Job::Can => bench.can_logs(),
+            Job::CanBus => bench.can_bus(),
             Job::Rules => bench.rules(),
             Job::Fir => bench.fir("fir", 1, 10),
             Job::Audio => bench.fir("audio", 160, 147),

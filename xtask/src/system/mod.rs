@@ -3,6 +3,8 @@
 
 mod aarch64;
 mod avx512;
+mod can;
+pub mod can_load;
 mod comedi;
 mod debian;
 mod fleet;
@@ -33,6 +35,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("service", service::lives_and_stops),
     ("spin", spin::keeps_its_cpu),
     ("comedi", comedi::scans_and_drives),
+    ("can", can::agrees_with_its_peers),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
     ("fleet", fleet::outlasts_its_broker),

@@ -1,7 +1,8 @@
-//! Debian's PREEMPT_RT kernel under QEMU, with the Comedi test driver and without a network.
+//! Debian's PREEMPT_RT kernel under QEMU, with the Comedi test driver and virtual CAN, and without a network.
 //!
 //! The guest lives in its initial RAM disk, and hands its results back as an archive on a disk.
-//! QEMU emulates the processor, so that no rights are needed. Times in the guest mean nothing.
+//! QEMU emulates the processor, so that no rights are needed. Times in the guest mean nothing, unless it counts
+//! instructions.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -15,7 +16,7 @@ use super::{System, renew};
 use crate::checkout::{Folder, Result, Words, ensure, output};
 
 const INIT: &str = include_str!("../../system/init.sh");
-const KERNEL_FILES: [&str; 7] = [
+const KERNEL_FILES: [&str; 11] = [
     "*/vmlinuz*",
     "*/comedi/comedi.ko*",
     "*/comedi_test.ko*",
@@ -23,6 +24,10 @@ const KERNEL_FILES: [&str; 7] = [
     "*/virtio_blk.ko*",
     "*/watchdog.ko*",
     "*/softdog.ko*",
+    "*/can.ko*",
+    "*/can-dev.ko*",
+    "*/can-raw.ko*",
+    "*/vcan.ko*",
 ];
 const MEMORY_MEBIBYTES: u64 = 1024;
 /// How much of the console a failure shows.
@@ -37,6 +42,7 @@ pub struct Vm<'a> {
     programs: Vec<(PathBuf, PathBuf)>,
     timeout: Duration,
     has_isolated_cpu: bool,
+    counts_instructions: bool,
 }
 
 /// The shared libraries of a program and its loader. A static one has none, and `ldd` may fail on it.
@@ -85,6 +91,7 @@ impl<'a> Vm<'a> {
             programs,
             timeout: Duration::from_secs(120),
             has_isolated_cpu: false,
+            counts_instructions: false,
         }
     }
 
@@ -113,6 +120,11 @@ impl<'a> Vm<'a> {
     /// From power on to power off. The default is two minutes.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Has each instruction take a nanosecond of the guest's time, whatever it takes to emulate.
+    pub fn counting_instructions(self) -> Self {
+        Self { counts_instructions: true, ..self }
     }
 
     /// Runs `script` as root in `/out`, in BusyBox's `sh -ex`, so it fails with its first failing
@@ -172,6 +184,9 @@ impl<'a> Vm<'a> {
         let (cpus, isolation) =
             if self.has_isolated_cpu { ("2", " isolcpus=managed_irq,domain,1") } else { ("1", "") };
         qemu.args(["-smp", cpus]);
+        if self.counts_instructions {
+            qemu.words("-icount shift=0,sleep=off");
+        }
         qemu.words("-nodefaults -no-user-config -no-reboot -accel tcg -nic none")
             .args(["-m", &MEMORY_MEBIBYTES.to_string(), "-display", "none", "-serial", "file:console"])
             .words("-drive file=disk,format=raw,if=virtio,cache=unsafe -initrd initrd")

@@ -1,5 +1,7 @@
 //! `qsc probe`: what a device, a server or a file offers. Each kind that can tell has a module here.
 
+mod can;
+
 use std::path::PathBuf;
 
 use clap::Args;
@@ -9,7 +11,7 @@ use crate::edge::Failure;
 
 #[derive(Args)]
 pub struct Request {
-    /// A Comedi device
+    /// A Comedi device, or a DBC file
     target: PathBuf,
 }
 
@@ -17,7 +19,7 @@ pub struct Request {
 type Probe = fn(&Request) -> Option<Result<String, Failure>>;
 
 /// They are asked in this order. What none of them knows is taken for a Comedi device.
-const PROBES: &[Probe] = &[];
+const PROBES: &[Probe] = &[can::probe];
 
 pub fn run(request: &Request) -> Result<(), Stop> {
     let answer = PROBES.iter().find_map(|probe| probe(request));

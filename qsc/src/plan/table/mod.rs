@@ -33,6 +33,17 @@ pub fn document(text: &str) -> Result<Spanned<DeTable<'_>>> {
     })
 }
 
+/// Text as TOML has it.
+pub fn string(text: &str) -> String {
+    serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
+}
+
+/// The same for a key, which seldom needs quotes.
+pub fn key(name: &str) -> String {
+    let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if is_bare { name.into() } else { string(name) }
+}
+
 pub fn name_of<T: PartialEq>(names: &[(&'static str, T)], wanted: T) -> &'static str {
     names.iter().find(|(_, value)| *value == wanted).map_or("", |(name, _)| name)
 }

@@ -5,6 +5,8 @@
 //! That makes the real-time step. It may also give the run a reader or a writer for an I/O thread, counters
 //! for the report, and descriptors for a hand-over. The layers `sink`, `source` and `link` do most of that.
 
+#[cfg(feature = "can")]
+pub mod can;
 #[cfg(feature = "comedi")]
 pub mod comedi;
 #[cfg(feature = "discard")]

@@ -23,7 +23,7 @@ use qsc_formats::message::{Packing, Unpack};
 use qsc_formats::{Decode, Encode};
 
 pub(crate) use address::{host_and_port, resolve};
-pub(crate) use reader::{TICK, begin_live_turn};
+pub(crate) use reader::{MessageReader, TICK, begin_live_turn};
 pub use stats::LinkStats;
 pub(crate) use step::LiveSource;
 pub use transport::{Arrival, Received, Transport};
@@ -33,7 +33,6 @@ use crate::plan::Plan;
 use crate::run::{LINK_INPUT, Run};
 use crate::source::from_stand_in;
 use crate::task::{Queue, SourceQueues};
-use reader::MessageReader;
 
 /// The longest message. No datagram is longer.
 pub(crate) const LONGEST: usize = 65_535;

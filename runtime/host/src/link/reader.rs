@@ -192,6 +192,7 @@ impl<T: Decode, F: Unpack, X: Transport> MessageReader<T, F, X> {
         let received =
             unread.map_or_else(|| self.transport.receive(&mut self.buffer), |_| Ok(Received::Nothing))?;
         let clock = self.clock.read()?;
+        let before = self.transport.horizon().map_or(before, |horizon| clock.of(horizon).min(before));
         let (length, arrival) = match (unread, received) {
             (Some(unread), _) => unread,
             (None, Received::Frame(length, arrival)) => {

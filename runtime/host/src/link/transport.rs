@@ -49,6 +49,11 @@ pub trait Transport: Send + 'static {
         Ok(Some(frame))
     }
 
+    /// For one that gives what was received a while ago: up to when, by the system's clock, it has given all.
+    fn horizon(&self) -> Option<Time> {
+        None
+    }
+
     /// How many messages the kernel has dropped since the socket was made. It may wrap around.
     fn drops(&self) -> Option<u32> {
         None
