@@ -1,4 +1,4 @@
-//! A source on a serial port, with a pseudo-terminal as the device.
+//! A source and a sink on a serial port, with a pseudo-terminal as the device.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -22,13 +22,27 @@ columns = { n = "i32", volts = "f64" }
 from = "meter"
 kind = "csv"
 path = "out.csv"
+
+[sink.heater]
+from = "meter"
+kind = "serial"
+device = "port"
+baud = 250000
+stop_bits = 2
+format = "csv"
+columns.volts = { limits = [0, 0.75], safe = 0 }
+rate = "200 Hz"
 "#;
 
-/// Passes its stdin to a terminal, which begins with the settings of a console.
-const DEVICE: &str = "import os
+/// Passes its stdin to a terminal, which begins with the settings of a console. What that is sent goes to `heard`.
+const DEVICE: &str = "import os, select
 ours, theirs = os.openpty()
+heard = open('heard', 'wb', 0)
 print(os.ttyname(theirs), flush=True)
-while data := os.read(0, 4096): os.write(ours, data)";
+while True:
+    if ours in select.select([0, ours], [], [])[0]: heard.write(os.read(ours, 4096))
+    elif data := os.read(0, 4096): os.write(ours, data)
+    else: break";
 
 struct Device(Child);
 
@@ -71,7 +85,7 @@ fn lines_survive_a_banner_a_hand_over_and_unplugging_and_their_recording_replays
     for wanted in ["cstopb", "parmrk", "-echo", "-icanon", "-icrnl", "-ixon", "clocal"] {
         assert!(settings.split_whitespace().any(|word| word == wanted), "{wanted} in {settings}");
     }
-    folder.run(&executable, &["--output=out=second.csv"]).exits(1).says(&["another program reads it"]);
+    folder.run(&executable, &["--output=out=second.csv"]).exits(1).says(&["another program has it"]);
 
     // The first line is the end of "123,0.75".
     device.say("3,0.75\r\nMeter v1.2 ready\r\n1,0.25\r\n2,0");
@@ -79,6 +93,7 @@ fn lines_survive_a_banner_a_hand_over_and_unplugging_and_their_recording_replays
     assert!(run.offer(&executable).contains("has taken over"));
     device.say(".5\r\n3,oops\r\n4,1\r\n5,1.2");
     until(&mut run, "out.csv", ",4,1");
+    until(&mut run, "heard", ",4,0.75\n");
     device.unplug(&folder);
     until(&mut run, "said", "it has gone");
     assert!(run.offer(&executable).contains("has taken over"));
@@ -86,9 +101,13 @@ fn lines_survive_a_banner_a_hand_over_and_unplugging_and_their_recording_replays
     until(&mut run, "said", "it is back");
     device.say("5\r\nMeter v1.2 ready\r\n6,1.5\n");
     until(&mut run, "out.csv", ",6,1.5\n");
+    until(&mut run, "heard", ",6,0.75\n");
     run.signal("TERM");
     assert_eq!(run.child.wait().unwrap().code(), Some(3), "{}", folder.read("said"));
     device.unplug(&folder);
+    let heard = folder.read("heard");
+    let heard: Vec<_> = heard.lines().map(|line| line.split_once(',').unwrap().1).collect();
+    assert_eq!(heard, [",0.0", "6,0.75", ",0.0"]);
 
     let rows = folder.read("out.csv");
     let values: Vec<_> = rows.lines().map(|row| row.split_once(',').unwrap().1).collect();

@@ -9,6 +9,7 @@ use crate::checkout::{Result, Words, output};
 pub const CANTOOLS: &str = "cantools>=45,<46";
 pub const DUCKDB: &str = "duckdb>=2,<3";
 pub const POLARS: &str = "polars>=2,<3";
+pub const PYMODBUS: &str = "pymodbus[serial]>=3.8,<3.9";
 pub const SCIPY: &str = "scipy>=1.17,<2";
 
 /// The interpreter of an environment in `folder` that meets `requirement`.

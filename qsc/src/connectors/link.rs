@@ -55,17 +55,40 @@ impl Format {
         Ok(format)
     }
 
+    /// Its type in the runtime.
+    fn code(self) -> TokenStream {
+        match self {
+            Self::Json => quote!(qsc_formats::text::JsonMessages),
+            Self::Csv => quote!(qsc_formats::text::CsvMessages),
+            Self::Line => quote!(qsc_formats::influx::LineProtocol),
+            Self::Binary { is_big_endian: false } => quote!(qsc_formats::binary::LittleEndian),
+            Self::Binary { is_big_endian: true } => quote!(qsc_formats::binary::BigEndian),
+        }
+    }
+
     /// The call that opens the step of the connector with these `settings`.
     fn open(self, settings: TokenStream, wiring: &Wiring) -> TokenStream {
-        let format = match self {
-            Self::Json => quote!(text::JsonMessages),
-            Self::Csv => quote!(text::CsvMessages),
-            Self::Line => quote!(influx::LineProtocol),
-            Self::Binary { is_big_endian: false } => quote!(binary::LittleEndian),
-            Self::Binary { is_big_endian: true } => quote!(binary::BigEndian),
-        };
-        let arguments = wiring.arguments();
-        quote!(#settings.open::<qsc_formats::#format, _>(#arguments)?)
+        let (format, arguments) = (self.code(), wiring.arguments());
+        quote!(#settings.open::<#format, _>(#arguments)?)
+    }
+
+    fn name(self) -> &'static str {
+        if self == (Self::Binary { is_big_endian: true }) {
+            "binary, big-endian"
+        } else {
+            name_of(&FORMATS, self)
+        }
+    }
+}
+
+/// What a value takes in a binary record.
+fn binary_bytes(ty: Type) -> u64 {
+    match ty {
+        Type::Bool => 1,
+        Type::I16 => 2,
+        Type::F32 | Type::I32 => 4,
+        Type::F64 | Type::I64 => 8,
+        Type::Text(bytes) => bytes as u64,
     }
 }
 
@@ -121,12 +144,8 @@ impl Decoding {
         let link_delay = table.optional("link_delay", Value::positive_span)?;
         let link_delay = link_delay.or(time.as_ref().map(|_| LINK_DELAY)).unwrap_or_default();
         let measurement = table.optional("measurement", words)?;
-        let name = match format {
-            Format::Binary { is_big_endian: true } => "binary, big-endian",
-            format => name_of(&FORMATS, format),
-        };
-        let state_key =
-            key_prefix.to_owned() + &key_list([name.into(), measurement.clone().unwrap_or_default()]);
+        let state_key = key_prefix.to_owned()
+            + &key_list([format.name().into(), measurement.clone().unwrap_or_default()]);
         let traits = SourceTraits {
             time_base: TimeBase::Link(link_delay),
             rate_setter: RateSetter::Sender,
@@ -137,8 +156,37 @@ impl Decoding {
         Ok(Reading { connector, traits, time, origins: source.cells()? })
     }
 
+    /// The length of a record of `source`, if it is binary.
+    pub fn record_bytes(&self, source: &SourceTable) -> Option<u64> {
+        let time = if self.link_delay > Span::ZERO { 8 } else { 0 };
+        let columns = source.columns.iter().map(|column| binary_bytes(column.ty));
+        matches!(self.format, Format::Binary { .. }).then(|| time + columns.sum::<u64>())
+    }
+
+    /// The fewest bytes of a line with a value for the source `node`. In CSV it has one for each column.
+    pub fn shortest_line(&self, node: &Node) -> u64 {
+        if self.format == Format::Csv { 2 * node.schema.0.len() as u64 } else { 6 }
+    }
+
+    /// Its format's type in the runtime.
+    pub fn format(&self) -> TokenStream {
+        self.format.code()
+    }
+
     /// Adds the settings of the type `ty`, which has `fields` and `decoding`, and opens the source.
     pub fn emit(
+        &self,
+        wiring: &mut Wiring,
+        about: &str,
+        ty: TokenStream,
+        fields: TokenStream,
+    ) -> TokenStream {
+        let settings = self.settings(wiring, about, ty, fields);
+        self.format.open(settings, wiring)
+    }
+
+    /// Only adds those, and returns their path.
+    pub fn settings(
         &self,
         wiring: &mut Wiring,
         about: &str,
@@ -152,8 +200,7 @@ impl Decoding {
             stops_at_bad_row = flag(self.stops_at_bad_row),
             clock = some(wiring.device_clock())
         );
-        let settings = wiring.settings(about, ty.clone(), quote!(#ty { #fields, decoding: #decoding }));
-        self.format.open(settings, wiring)
+        wiring.settings(about, ty.clone(), quote!(#ty { #fields, decoding: #decoding }))
     }
 }
 
@@ -173,6 +220,34 @@ impl Encoding {
             measurement: table.optional("measurement", words)?,
             tags: table.optional("tags", Value::references)?,
         })
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.format.name()
+    }
+
+    /// What a row of the sink `node` takes: at least, unless a value is NULL, and with all the digits of its numbers.
+    pub fn row_bytes(&self, node: &Node) -> [u64; 2] {
+        let columns = || node.schema.0.iter();
+        let names = |beside: u64| columns().map(|column| column.name.len() as u64 + beside).sum::<u64>();
+        let frame = match self.format {
+            Format::Binary { .. } => {
+                return [8 + columns().map(|column| binary_bytes(column.ty)).sum::<u64>(); 2];
+            }
+            Format::Csv => 1 + columns().count() as u64,
+            Format::Json => 10 + names(4),
+            Format::Line => 2 + self.measurement.as_ref().unwrap_or(&node.name).len() as u64 + names(2),
+        };
+        let digits = |column: &crate::expr::Column| match column.ty {
+            Type::Bool => [4, 5],
+            Type::I16 => [1, 6],
+            Type::I32 | Type::I64 => [1, 10],
+            Type::F32 => [3, 10],
+            Type::F64 => [3, 19],
+            Type::Text(bytes) => [1, bytes as u64],
+        };
+        let time = if node.epoch == Epoch::Relative { [1, 12] } else { [10, 20] };
+        [0, 1].map(|end| frame + time[end] + columns().map(|column| digits(column)[end]).sum::<u64>())
     }
 
     pub fn check(&self, input: &Node) -> Result<()> {

@@ -1,19 +1,23 @@
 //! A folder for each connector, with all that the compiler knows of it. `ir/connector.rs` has the interface.
 //!
-//! `link` is what those with messages share, and `output` what those share that drive a device.
+//! `link` is what those with messages share, `wire` what those on a serial port or a TCP connection do, and `output`
+//! what those do that drive a device.
 
 pub mod can;
 pub mod comedi;
 pub mod discard;
 mod files;
 mod link;
+mod modbus;
 mod mqtt;
 mod output;
 mod serial;
 mod simulate;
 mod store;
 mod syntax;
+mod tcp;
 mod udp;
+mod wire;
 
 pub use syntax::*;
 
@@ -30,6 +34,8 @@ pub const KINDS: &[Kind] = &[
     store::KIND,
     serial::KIND,
     can::KIND,
+    tcp::KIND,
+    modbus::KIND,
 ];
 
 /// What nearly every file of a connector names.

@@ -146,6 +146,11 @@ impl<W> Outputs<W> {
         }
     }
 
+    /// The same for one that sends only the latest row at `most`. Which that is needs no instant.
+    pub fn beat_within(&self, node: &Node, guards: &[Guard], most: Rate) -> Option<Rate> {
+        self.beat(node, guards).filter(|_| most >= node.rate || self.constant_delay.is_some())
+    }
+
     /// The runtime's `Guards`. A value reaches what watches it `lag` after the sink's step.
     pub fn emit(&self, wiring: &Wiring, guards: &[Guard], lag: Span) -> TokenStream {
         let silence = (wiring.input(0).longest_step() * 2).max(SILENCE);

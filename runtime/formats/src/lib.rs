@@ -16,6 +16,8 @@ pub mod can;
 pub mod csv;
 pub mod influx;
 pub mod json;
+#[cfg(any(feature = "modbus", test))]
+pub mod modbus;
 pub mod text;
 pub mod wav;
 

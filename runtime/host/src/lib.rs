@@ -64,6 +64,10 @@ mod source;
 // What connectors with a peer share: messages, stamping on arrival, and counters.
 pub mod link;
 
+/// What connectors on a serial port or a TCP connection share: opening it again, lines, and rows that wait for it.
+#[cfg(feature = "wire")]
+pub mod wire;
+
 // Handing the run over to another executable.
 mod handover;
 

@@ -91,7 +91,7 @@ impl Fleet<'_> {
     }
 
     fn tolerate(&self, flags: &[&str]) -> Result<()> {
-        output(self.broker.client("pub")?.args(["-t", "pipeline/tolerance"]).args(flags)).map(drop)
+        output(self.broker.client("pub")?.args(["-t", "pipeline/tolerance/ann"]).args(flags)).map(drop)
     }
 
     /// Runs the fleet, and returns the broker and the readings that each meter sent.
@@ -300,6 +300,7 @@ impl Fleet<'_> {
             .collect();
         let alarm = |line: &str| {
             let (fields, time) = line.strip_prefix("leak ")?.split_once(' ')?;
+            fields.split(',').find(|&field| field == "set_by=\"ann\"")?;
             let missing = fields.split(',').find_map(|field| field.strip_prefix("missing="))?;
             Some((time.parse().ok()?, missing.parse().ok()?))
         };

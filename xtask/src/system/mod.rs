@@ -9,6 +9,7 @@ mod comedi;
 mod debian;
 mod fleet;
 mod install;
+mod modbus;
 mod mosquitto;
 pub mod pages;
 mod pantograph;
@@ -39,6 +40,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
     ("fleet", fleet::outlasts_its_broker),
+    ("modbus", modbus::agrees_with_other_servers),
     ("pages", pages::are_drawn),
     ("install", install::works_anywhere),
     ("sql", sql::agrees_with_duckdb),

@@ -1,6 +1,9 @@
 //! `qsc probe`: what a device, a server or a file offers. Each kind that can tell has a module here.
 
 mod can;
+mod lines;
+mod link;
+mod modbus;
 
 use std::path::PathBuf;
 
@@ -11,15 +14,19 @@ use crate::edge::Failure;
 
 #[derive(Args)]
 pub struct Request {
-    /// A Comedi device, or a DBC file
+    /// A Comedi device, a DBC file, a serial port, tcp://HOST:PORT, modbus://HOST[:PORT] or modbus:///dev/PORT
     target: PathBuf,
+    #[command(flatten)]
+    link: link::Flags,
+    #[command(flatten)]
+    modbus: modbus::Flags,
 }
 
 /// Gives the text to print, or `None` if the target is not of its kind.
 type Probe = fn(&Request) -> Option<Result<String, Failure>>;
 
 /// They are asked in this order. What none of them knows is taken for a Comedi device.
-const PROBES: &[Probe] = &[can::probe];
+const PROBES: &[Probe] = &[can::probe, modbus::probe, lines::probe];
 
 pub fn run(request: &Request) -> Result<(), Stop> {
     let answer = PROBES.iter().find_map(|probe| probe(request));

@@ -10,7 +10,7 @@ use broker::{Broker, Role};
 pub const KIND: Kind = Kind {
     source: Some(SourceSyntax {
         keys: &[broker::KEYS, link::SOURCE_KEYS, TIMING_KEYS],
-        column_keys: link::COLUMN_KEYS,
+        column_keys: &[link::COLUMN_KEYS[0], link::COLUMN_KEYS[1], &["topic"]],
         parse: source,
     }),
     // A broker takes a while to restart.
@@ -29,6 +29,8 @@ const ABOUT: &str = "A connection to a broker. Credentials are read when it is m
 #[derive(Debug)]
 struct MqttSource {
     broker: Broker,
+    /// The columns that are of the topic, each with its level unless it is the whole.
+    topics: Vec<(usize, Option<u64>)>,
     decoding: Decoding,
 }
 
@@ -65,9 +67,54 @@ fn spool(value: &Value) -> Result<Option<Spool>> {
     }))
 }
 
+/// The runtime has a bit for each.
+const MOST_TOPIC_COLUMN: usize = 128;
+
+fn topics(source: &SourceTable) -> Result<Vec<(usize, Option<u64>)>> {
+    let filter = source.table.get("topic").and_then(Value::as_text).unwrap_or_default();
+    // A parameter may stand for several levels.
+    let levels = (!filter.contains(['#', '{', '$'])).then(|| filter.split('/').count() as u64);
+    let mut topics = Vec::new();
+    for (index, ColumnTable { table, ty, name, .. }) in source.columns.iter().enumerate() {
+        let Some(value) = table.get("topic").filter(|value| !matches!(value.flag(), Ok(false))) else {
+            continue;
+        };
+        table.refuse(&link::COLUMN_KEYS.concat(), "a column of the topic")?;
+        let fix = "write topic = true for all of it, or the number of one level, from 0";
+        let level = value.as_integer().and_then(|level| u64::try_from(level).ok());
+        match (level, levels) {
+            (None, _) if value.flag().is_err() => return Err(value.expected("true or a level").fix(fix)),
+            (None, _) if !matches!(ty, Type::Text(_)) => {
+                return Err(error!(&value.at, "a topic is text, and `{}` is not", name.value)
+                    .fix("give it the type text(64)"));
+            }
+            (Some(level), Some(levels)) if level >= levels => {
+                let fix = format!("the levels count from 0, so the last is topic = {}", levels - 1);
+                return Err(error!(&value.at, "`{filter}` has no level {level}").fix(fix));
+            }
+            _ if index >= MOST_TOPIC_COLUMN => {
+                return Err(
+                    error!(&name.at, "a column of the topic has to be among the first 128").fix("move it up")
+                );
+            }
+            _ => topics.push((index, level)),
+        }
+    }
+    if topics.len() == source.columns.len() {
+        return Err(error!(&source.table.at, "every column here is of the topic")
+            .fix("add one for a value of the message"));
+    }
+    Ok(topics)
+}
+
 fn source(source: &SourceTable) -> Result<Reading> {
-    let connector =
-        |decoding| Ok(MqttSource { broker: Broker::parse(source.table, Role::Source)?, decoding });
+    let connector = |decoding| {
+        Ok(MqttSource {
+            broker: Broker::parse(source.table, Role::Source)?,
+            topics: topics(source)?,
+            decoding,
+        })
+    };
     Decoding::source(source, "", Some("a broker"), connector)
 }
 
@@ -104,12 +151,16 @@ impl Connector for MqttSource {
 
     fn emit(&self, wiring: &mut Wiring) -> TokenStream {
         let (broker, has_events) = (self.broker.code(), wiring.node().schema.has(Class::Event));
-        self.decoding.emit(
-            wiring,
-            ABOUT,
-            quote!(mqtt::Source),
-            quote!(broker: #broker, has_events: #has_events),
-        )
+        let levels = self.topics.iter().map(|&(_, level)| optional(level.map(number)));
+        let fields = quote!(broker: #broker, has_events: #has_events, topic_levels: &[#(#levels),*]);
+        if self.topics.is_empty() {
+            return self.decoding.emit(wiring, ABOUT, quote!(mqtt::Source), fields);
+        }
+        let settings = self.decoding.settings(wiring, ABOUT, quote!(mqtt::Source), fields);
+        let columns = self.topics.iter().fold(0_u128, |bits, (column, _)| bits | 1 << column);
+        let columns = syn::LitInt::new(&format!("{columns:#b}"), proc_macro2::Span::call_site());
+        let (format, arguments) = (self.decoding.format(), wiring.arguments());
+        quote!(#settings.open_with_topics::<#format, #columns, _>(#arguments)?)
     }
 }
 

@@ -13,6 +13,8 @@ pub mod comedi;
 pub mod discard;
 #[cfg(feature = "files")]
 pub mod files;
+#[cfg(feature = "modbus")]
+pub mod modbus;
 #[cfg(any(feature = "mqtt", test))]
 pub mod mqtt;
 #[cfg(feature = "serial")]
@@ -21,5 +23,7 @@ pub mod serial;
 pub mod simulate;
 #[cfg(feature = "store")]
 pub mod store;
+#[cfg(feature = "tcp")]
+pub mod tcp;
 #[cfg(feature = "udp")]
 pub mod udp;

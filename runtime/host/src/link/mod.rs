@@ -20,13 +20,13 @@ use qsc_core::Span;
 use qsc_core::ring::Writer;
 use qsc_formats::influx::Points;
 use qsc_formats::message::{Packing, Unpack};
-use qsc_formats::{Decode, Encode};
+use qsc_formats::{Decode, Encode, Request};
 
 pub(crate) use address::{host_and_port, resolve};
 pub(crate) use reader::{MessageReader, TICK, begin_live_turn};
 pub use stats::LinkStats;
-pub(crate) use step::LiveSource;
-pub use transport::{Arrival, Received, Transport};
+pub(crate) use step::{LiveSource, READER_LAG};
+pub use transport::{Arrival, Decoder, Received, Transport};
 
 use crate::console::Failure;
 use crate::plan::Plan;
@@ -60,8 +60,21 @@ impl Decoding {
         self,
         run: &mut Run,
         index: usize,
+        queues: (SourceQueues<T>, Queue<T>),
+        output: Writer<T>,
+        connect: impl FnOnce(&mut Run, Option<File>) -> Result<(X, &'static LinkStats), Failure>,
+    ) -> Result<LiveSource<T>, Failure> {
+        self.open_with(run, index, queues, output, F::new, connect)
+    }
+
+    /// The same with what `decoder` makes of the source's columns and its measurement.
+    pub fn open_with<D: Decoder, X: Transport, T: Decode + Encode>(
+        self,
+        run: &mut Run,
+        index: usize,
         (queues, inbox): (SourceQueues<T>, Queue<T>),
         output: Writer<T>,
+        decoder: impl FnOnce(Request, Option<&'static str>) -> D,
         connect: impl FnOnce(&mut Run, Option<File>) -> Result<(X, &'static LinkStats), Failure>,
     ) -> Result<LiveSource<T>, Failure> {
         if !run.options.is_live(index) {
@@ -72,8 +85,10 @@ impl Decoding {
         let item = item.unwrap_or_else(|| format!("{LINK_INPUT}{:?}", plan.name));
         let (inherited, (writer, inbox)) = (run.inherited(&item)?, inbox.allocate());
         let (transport, link) = connect(run, inherited)?;
-        let format =
-            F::new(shared.request::<T>(index), self.measurement.map(|text| &*shared.plan.spell(text).leak()));
+        let format = decoder(
+            shared.request::<T>(index),
+            self.measurement.map(|text| &*shared.plan.spell(text).leak()),
+        );
         let reader = Box::new(MessageReader::new(shared, index, self, (transport, link), format, writer));
         LiveSource::new(run, index, (item, reader), (link, self.clock), (queues, inbox), output)
     }

@@ -6,17 +6,15 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use qsc_core::ops::Outcome;
 use qsc_core::ring::{End, Writer};
 use qsc_core::{Span, Time, Tuple};
 use qsc_formats::Decode;
-use qsc_formats::message::Unpack;
 use qsc_formats::time::seconds;
 
 use super::stats::LinkStats;
-use super::transport::{Arrival, Received, Transport};
+use super::transport::{Arrival, Decoder, Received, Transport};
 use super::unread::UnreadMessages;
 use super::{Decoding, LONGEST};
 use crate::plan::SourcePlan;
@@ -24,7 +22,6 @@ use crate::shared::{Clock, Reading, Shared};
 use crate::snapshot::Snapshot;
 use crate::source::{Admission, RateMeter, Reorder, begin_reading};
 use crate::stats::SourceStats;
-use crate::sys;
 use crate::task::SourceReader;
 
 /// How often it tells the time in silence.
@@ -74,7 +71,7 @@ pub struct MessageReader<T: 'static, F, X> {
     output: Writer<T>,
 }
 
-impl<T: Decode, F: Unpack, X: Transport> MessageReader<T, F, X> {
+impl<T: Decode, F: Decoder, X: Transport> MessageReader<T, F, X> {
     pub fn new(
         shared: &'static Shared,
         index: usize,
@@ -156,7 +153,7 @@ impl<T: Decode, F: Unpack, X: Transport> MessageReader<T, F, X> {
         let mut first_error = None;
         let mut earliest = reorder.admissible();
         let reach = [Span(link_delay.0.saturating_add(plan.disorder.0)), link_delay];
-        self.format.unpack(message, &mut |row| {
+        self.format.decode(message, &mut |row| {
             let stamped = row.and_then(|(given, row)| {
                 let Some(given) = given else { return Ok((arrival, Tuple::new(*seen, row))) };
                 let stamp = given + Span(plan.grid.origin().0);
@@ -244,10 +241,10 @@ impl<T: Decode, F: Unpack, X: Transport> MessageReader<T, F, X> {
     }
 }
 
-qsc_core::state!([T: Decode, F: Unpack, X: Transport] MessageReader<T, F, X>:
+qsc_core::state!([T: Decode, F: Decoder, X: Transport] MessageReader<T, F, X>:
     start, seen, rows, reorder, pending, drops, is_ending, output);
 
-impl<T: Decode, F: Unpack, X: Transport> SourceReader for MessageReader<T, F, X> {
+impl<T: Decode, F: Decoder, X: Transport> SourceReader for MessageReader<T, F, X> {
     fn pass_unread(&mut self, snapshot: &mut Snapshot, item: &str, is_rollback: bool) {
         snapshot.pass((&format!("unread {item}"), item), &mut |tape| self.unread.pass(tape, is_rollback));
         snapshot.pass((&format!("transport {item}"), item), &mut |tape| self.transport.pass(tape));
@@ -284,10 +281,8 @@ impl<T: Decode, F: Unpack, X: Transport> SourceReader for MessageReader<T, F, X>
             self.output.close(End { last, until: last, broken: true });
         }
         let moved = self.output.finish();
-        match self.transport.file() {
-            Some(file) if is_empty => _ = sys::is_readable(file, timeout.min(TICK)),
-            None if is_empty => std::thread::sleep(Duration::from_nanos(timeout.min(TICK).0 as u64)),
-            _ => {}
+        if is_empty {
+            self.transport.wait(timeout.min(TICK));
         }
         Outcome { moved, waiting: is_empty, blocked, done: self.output.is_done(), ..Outcome::default() }
     }

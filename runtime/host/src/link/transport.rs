@@ -1,8 +1,11 @@
 //! What a connector implements to be a source of messages.
 
 use std::fs::File;
+use std::time::Duration;
 
 use qsc_core::{Span, Tape, Time};
+use qsc_formats::Decode;
+use qsc_formats::message::{Unpack, Unpacked};
 
 use crate::sys;
 
@@ -44,6 +47,14 @@ pub trait Transport: Send + 'static {
     /// What is waited on when nothing has come, and what a hand-over passes on. `None` while the link is down.
     fn file(&self) -> Option<&File>;
 
+    /// Waits until there may be more to receive, for at most `timeout`.
+    fn wait(&mut self, timeout: Span) {
+        match self.file() {
+            Some(file) => _ = sys::is_readable(file, timeout),
+            None => std::thread::sleep(Duration::from_nanos(timeout.0 as u64)),
+        }
+    }
+
     /// The message in a frame, if it has one.
     fn unwrap<'a>(&self, frame: &'a [u8]) -> Result<Option<&'a [u8]>, String> {
         Ok(Some(frame))
@@ -61,4 +72,16 @@ pub trait Transport: Send + 'static {
 
     /// Saves or loads what it has read and not given yet.
     fn pass(&mut self, _tape: &mut Tape) {}
+}
+
+/// Finds the rows in a message. Each format of messages is one.
+pub trait Decoder: Send + 'static {
+    fn decode<T: Decode>(&mut self, message: &[u8], each: &mut impl FnMut(Unpacked<T>));
+}
+
+impl<F: Unpack> Decoder for F {
+    #[inline]
+    fn decode<T: Decode>(&mut self, message: &[u8], each: &mut impl FnMut(Unpacked<T>)) {
+        self.unpack(message, each);
+    }
 }

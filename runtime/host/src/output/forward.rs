@@ -6,6 +6,7 @@ use qsc_core::ring::{Pace, Reader, Writer};
 use qsc_core::{Span, Time};
 use qsc_formats::{Encode, Epoch};
 
+use super::Guards;
 use crate::shared::Shared;
 use crate::sink::Delivery;
 use crate::stats::SinkStats;
@@ -21,12 +22,13 @@ pub(super) fn due(origin: Time, moment: Moment, hold: Span) -> Time {
 pub struct Forward<T: 'static> {
     queue: Writer<T>,
     epoch: Epoch,
-    hold: Span,
+    /// `None` if its rows are only messages.
+    guards: Option<Guards>,
 }
 
 impl<T> Forward<T> {
-    pub fn new(queue: Writer<T>, epoch: Epoch, hold: Span) -> Self {
-        Self { queue, epoch, hold }
+    pub fn new(queue: Writer<T>, epoch: Epoch, guards: Option<Guards>) -> Self {
+        Self { queue, epoch, guards }
     }
 }
 
@@ -34,10 +36,11 @@ impl<T: Encode> Delivery<T> for Forward<T> {
     fn deliver(&mut self, input: &mut Reader<T>, shared: &Shared, stats: &SinkStats, moment: Moment) -> bool {
         // Nothing watches the outputs any more, so the run has to end, which makes them safe.
         let has_failed = stats.panic.get().is_some();
-        if has_failed {
+        if has_failed && self.guards.is_some() {
             stats.fault.set(&io::Error::from_raw_os_error(libc::EIO));
         }
-        let due = due(shared.origin(self.epoch), moment, self.hold);
+        let due =
+            due(shared.origin(self.epoch), moment, self.guards.map_or(Span::ZERO, |guards| guards.hold));
         self.queue.begin(Pace::Free);
         // The latest row has to get through, so a full queue drops none.
         while (has_failed || self.queue.has_room())

@@ -6,6 +6,7 @@
 
 mod actuator;
 mod forward;
+mod guarded;
 pub mod safety;
 mod setpoints;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use qsc_core::Span;
 
 pub use actuator::{Actuator, Device};
 pub use forward::Forward;
+pub use guarded::Guarded;
 pub use setpoints::Setpoints;
 
 /// What one output may be given, in the unit of its column. A flag is 0 or 1.

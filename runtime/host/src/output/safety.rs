@@ -49,6 +49,10 @@ pub fn guard_link(make_safe: impl Fn() + Send + Sync + 'static) {
     LINKS.add(Box::new(make_safe));
 }
 
+pub fn is_leaving() -> bool {
+    IS_LEAVING.load(SeqCst)
+}
+
 /// Runs `write`, unless the outputs have been given their last values.
 #[inline]
 pub fn unless_leaving<R>(write: impl FnOnce() -> R) -> Option<R> {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use qsc_core::{Time, Tuple};
 use qsc_formats::{Encode, Field, FieldWriter};
 
-use super::{Guards, Which};
+use super::{Guarded, Guards, Which};
 use crate::run::Run;
 use crate::stats::SinkStats;
 
@@ -70,6 +70,11 @@ impl Setpoints {
     #[inline]
     pub fn values(&self) -> &[f64] {
         &self.values
+    }
+
+    /// `row` with those in the columns of its outputs, until they change.
+    pub fn guarded<T>(&self, row: T) -> Guarded<T> {
+        Guarded { row, guards: self.guards.outputs, asked: self.asked }
     }
 
     #[inline]

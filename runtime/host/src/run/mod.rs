@@ -9,7 +9,7 @@ mod takeover;
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use qsc_core::dsp::Simd;
 use qsc_core::{State, Tape, Time};
@@ -47,7 +47,7 @@ pub enum OnRollback {
 /// What the next executable has to find open, beside the files of readers and writers.
 pub struct Descriptor {
     pub item: String,
-    pub file: File,
+    pub file: Arc<File>,
     pub on_rollback: OnRollback,
 }
 
@@ -194,7 +194,8 @@ impl Run {
         file: &File,
         on_rollback: OnRollback,
     ) -> std::io::Result<()> {
-        file.try_clone().map(|file| self.descriptors.push(Descriptor { item, file, on_rollback }))
+        file.try_clone()
+            .map(|file| self.descriptors.push(Descriptor { item, file: file.into(), on_rollback }))
     }
 
     /// Whether the executable before has saved this record.

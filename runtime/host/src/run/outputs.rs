@@ -44,7 +44,7 @@ impl Run {
         let claim =
             self.inherited(&item).transpose().map_or_else(|| claim(&target.path), |file| file.map(Some));
         let claim = claim.map_err(|error| unwritable(&target.path.display().to_string(), &error))?;
-        Ok(claim.map(|file| Descriptor { item, file, on_rollback: OnRollback::Keep }))
+        Ok(claim.map(|file| Descriptor { item, file: file.into(), on_rollback: OnRollback::Keep }))
     }
 
     /// Tells the files of a live run what else it writes, sends to or drives.

@@ -33,6 +33,12 @@ pub fn memory_file() -> io::Result<File> {
     Ok(memfd_create(c"snapshot", MemfdFlags::CLOEXEC)?.into())
 }
 
+/// Closes what `file` has open, and gives its number what `other` has.
+pub fn replace(file: &File, other: &File) -> io::Result<()> {
+    // SAFETY: the call takes no pointer, and both descriptors stay open and keep their owners.
+    check(unsafe { libc::dup3(other.as_raw_fd(), file.as_raw_fd(), libc::O_CLOEXEC) }).map(drop)
+}
+
 /// Whether every write goes to the end, whatever place it asks for.
 pub fn appends(file: &File) -> bool {
     fcntl_getfl(file).is_ok_and(|flags| flags.contains(OFlags::APPEND))

@@ -189,9 +189,11 @@ impl Client {
 
     fn receive(&mut self, publish: &Publish, connection: &mut Connection) {
         let is_new = publish.qos != QoS::ExactlyOnce || self.session.receive(publish.pkid, &publish.payload);
-        match publish.payload.len() {
+        let topic =
+            if self.settings.gives_topics { [publish.topic.as_bytes(), &[0]].concat() } else { Vec::new() };
+        match topic.len() + publish.payload.len() {
             _ if !is_new || !self.settings.is_source || (publish.retain && !self.settings.is_retained) => {}
-            ..=LONGEST => self.pass_on(&publish.payload),
+            ..=LONGEST => self.pass_on(&[&topic[..], &publish.payload].concat()),
             _ => self.tell(OVERSIZED, &[]),
         }
         match publish.qos {

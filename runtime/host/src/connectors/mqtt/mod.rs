@@ -20,6 +20,7 @@ mod spool;
 mod tests;
 #[cfg(feature = "tls")]
 mod tls;
+mod topic;
 mod wiring;
 
 use std::process::ExitCode;
@@ -128,6 +129,8 @@ impl Broker {
 pub struct Source {
     pub broker: Broker,
     pub has_events: bool,
+    /// For each column that is of the topic: its level, unless it is the whole.
+    pub topic_levels: &'static [Option<usize>],
     pub decoding: Decoding,
 }
 
@@ -137,7 +140,10 @@ impl Connector for Source {
     }
 
     fn item(&self, plan: &Plan, name: &str) -> Option<String> {
-        Some(self.broker.spelled(plan).item(true, name))
+        Some(
+            self.broker.spelled(plan).item(true, name)
+                + if self.topic_levels.is_empty() { "" } else { " topics" },
+        )
     }
 
     fn run_helper(&self) -> Option<ExitCode> {

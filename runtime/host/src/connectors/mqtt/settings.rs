@@ -18,6 +18,8 @@ pub struct Settings {
     pub topic: String,
     pub is_source: bool,
     pub stamps_arrivals: bool,
+    /// Whether each message of a source is to follow its topic and a zero.
+    pub gives_topics: bool,
     pub is_exactly_once: bool,
     /// For a sink, whether the broker is to keep its last message. For a source, whether it takes such a one.
     pub is_retained: bool,
@@ -37,7 +39,7 @@ pub struct Settings {
 
 qsc_core::state!(Settings:
     name, host, port, topic, is_source, is_exactly_once, is_retained, client_id, is_named, credentials_file,
-    credentials_variable, has_tls, ca, identity, will, spool, stamps_arrivals);
+    credentials_variable, has_tls, ca, identity, will, spool, stamps_arrivals, gives_topics);
 
 impl Settings {
     pub fn new(broker: &Broker, is_source: bool) -> Result<Self, Failure> {

@@ -12,6 +12,7 @@ use qsc_formats::{Decode, Encode};
 use super::publisher::Publisher;
 use super::report::{describe_sink, describe_source};
 use super::settings::Settings;
+use super::topic::WithTopic;
 use super::{Sink, Source, frames};
 use crate::console::Failure;
 use crate::link::{LinkStats, LiveSource, Received, Transport};
@@ -49,8 +50,15 @@ impl Source {
         let stamps_arrivals = !matches!(plan.stamps, Stamps::Column(..));
         // A retained message is the value that holds now. As an event or with its own time, it is the past.
         let is_retained = stamps_arrivals && !self.has_events;
-        let spawn =
-            || frames::spawn(&mut Settings { is_retained, stamps_arrivals, ..Settings::new(&broker, true)? });
+        let gives_topics = !self.topic_levels.is_empty();
+        let spawn = || {
+            frames::spawn(&mut Settings {
+                is_retained,
+                stamps_arrivals,
+                gives_topics,
+                ..Settings::new(&broker, true)?
+            })
+        };
         let socket = inherited.map_or_else(spawn, Ok)?;
         // Two connections with one client ID would have the broker drop each in turn.
         run.superseded.push(format!("{LINK_INPUT}{:?} ", plan.name));
@@ -70,6 +78,20 @@ impl Source {
     ) -> Result<LiveSource<T>, Failure> {
         self.decoding
             .open::<F, _, T>(run, index, queues, output, |run, socket| self.connect(run, index, socket))
+    }
+
+    /// The same where each column that has its bit in `TOPICS` is of the topic.
+    pub fn open_with_topics<F: Unpack, const TOPICS: u128, T: Decode + Encode>(
+        &self,
+        run: &mut Run,
+        index: usize,
+        queues: (SourceQueues<T>, Queue<T>),
+        output: Writer<T>,
+    ) -> Result<LiveSource<T>, Failure> {
+        let decoder =
+            |request, measurement| WithTopic::<F, TOPICS>::new(request, measurement, self.topic_levels);
+        self.decoding
+            .open_with(run, index, queues, output, decoder, |run, socket| self.connect(run, index, socket))
     }
 }
 

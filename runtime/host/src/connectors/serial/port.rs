@@ -7,13 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 
 use rustix::termios::{self, ControlModes, InputModes, OptionalActions, QueueSelector, Termios};
 
-#[derive(Clone, Copy)]
-pub struct Framing {
-    pub baud: u32,
-    pub data_bits: u8,
-    pub parity: Parity,
-    pub stop_bits: u8,
-}
+use super::Port;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Parity {
@@ -23,24 +17,27 @@ pub enum Parity {
 }
 
 /// The lock keeps out other runs, and terminal programs that ask for it too.
-pub fn open(path: &str, framing: Framing) -> io::Result<File> {
-    let port = File::options().read(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(path)?;
+pub fn open(path: &str, settings: &Port) -> io::Result<File> {
+    let port =
+        File::options().read(true).write(true).custom_flags(libc::O_NOCTTY | libc::O_NONBLOCK).open(path)?;
     port.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => ErrorKind::ResourceBusy.into(),
         TryLockError::Error(error) => error,
     })?;
-    configure(&port, framing)?;
-    discard_input(&port);
+    configure(&port, settings)?;
+    let _ = termios::tcflush(&port, QueueSelector::IFlush);
     Ok(port)
 }
 
 /// Returns whether that has changed how characters are framed.
-pub fn configure(port: &File, Framing { baud, data_bits, parity, stop_bits }: Framing) -> io::Result<bool> {
+pub fn configure(port: &File, settings: &Port) -> io::Result<bool> {
+    let Port { baud, data_bits, parity, stop_bits, marks_errors, .. } = *settings;
     let before = termios::tcgetattr(port)?;
     let mut wanted = before.clone();
     wanted.make_raw();
-    // A character with an error is marked, and nothing is sent to stop the flow.
-    wanted.input_modes = InputModes::INPCK | InputModes::PARMRK;
+    // Nothing is sent to stop the flow.
+    wanted.input_modes =
+        if marks_errors { InputModes::INPCK | InputModes::PARMRK } else { InputModes::empty() };
     wanted.control_modes = ControlModes::CREAD | ControlModes::CLOCAL | ControlModes::HUPCL;
     wanted.control_modes |= if data_bits == 7 { ControlModes::CS7 } else { ControlModes::CS8 };
     wanted.control_modes.set(ControlModes::PARENB, parity != Parity::None);
@@ -56,12 +53,9 @@ pub fn configure(port: &File, Framing { baud, data_bits, parity, stop_bits }: Fr
             granted.output_speed()
         )));
     }
-    let framing = |settings: &Termios| (settings.output_speed(), settings.control_modes);
+    let framing =
+        |settings: &Termios| (settings.output_speed(), settings.control_modes, settings.input_modes);
     Ok(framing(&before) != framing(&granted))
-}
-
-pub fn discard_input(port: &File) {
-    let _ = termios::tcflush(port, QueueSelector::IFlush);
 }
 
 /// How often the UART or the driver has had no room for a character. Not every driver counts that.
@@ -80,9 +74,9 @@ pub fn explain(error: &io::Error) -> String {
             "it does not exist; plug it in, or see `ls /dev/serial/by-id` for the ports".into()
         }
         ErrorKind::PermissionDenied => "it is forbidden to this user, who needs the group `dialout`".into(),
-        ErrorKind::ResourceBusy => "another program reads it; close that".into(),
+        ErrorKind::ResourceBusy => "another program has it; close that".into(),
         _ if error.raw_os_error() == Some(libc::ENOTTY) => {
-            "it is no serial port; to read a file in its place, use --input".into()
+            "it is no serial port; for a file in its place, use --input or --output".into()
         }
         _ => error.to_string(),
     }

@@ -1,4 +1,4 @@
-//! Cuts the bytes of a port into lines, and tells those that cannot be trusted.
+//! Cuts the bytes of a wire into lines or records, and tells those that cannot be trusted.
 
 use qsc_core::{State, Tape, pass};
 
@@ -25,9 +25,9 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// For a port that may be in the middle of a line.
-    pub fn new() -> Self {
-        Self { bytes: Vec::new(), searched: 0, is_aligned: false }
+    /// Unless it `is_aligned`, the wire may be in the middle of a line.
+    pub fn new(is_aligned: bool) -> Self {
+        Self { bytes: Vec::new(), searched: 0, is_aligned }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -37,6 +37,11 @@ impl Lines {
     /// Whether a line has begun and not ended.
     pub fn is_within_line(&self) -> bool {
         !self.bytes.is_empty()
+    }
+
+    /// The next record of `length` bytes, where there are no lines.
+    pub fn pop_record(&mut self, length: usize) -> Option<Line> {
+        (self.bytes.len() >= length).then(|| Line::Whole(self.bytes.drain(..length).collect()))
     }
 
     /// The next that is not blank. It ends with CR, LF or both.
@@ -56,7 +61,7 @@ impl Lines {
             let is_damaged = line.windows(2).any(|pair| pair == ERROR_MARK);
             // Firmware in C may send the zero that ends a text.
             line.drain(..line.iter().take_while(|&&byte| byte == 0).count());
-            match (is_damaged, was_aligned) {
+            match (is_damaged, was_aligned || is_object(&line)) {
                 (true, _) => {
                     return Some(Line::Malformed(
                         "a character was damaged; check `baud`, `parity` and the cable",
@@ -68,6 +73,12 @@ impl Lines {
             }
         }
     }
+}
+
+/// Whether it is a whole object of JSON. The end of one has more closing braces than opening ones.
+fn is_object(line: &[u8]) -> bool {
+    let count = |brace| line.iter().filter(|&&byte| byte == brace).count();
+    matches!(line.trim_ascii(), [b'{', .., b'}']) && count(b'{') == count(b'}')
 }
 
 impl State for Lines {
@@ -83,7 +94,7 @@ mod tests {
     /// The lines of `bytes`, which come in pieces of any length.
     fn lines(bytes: &[u8], seed: u64) -> Vec<String> {
         let (mut rng, mut rest) = (fastrand::Rng::with_seed(seed), bytes);
-        let (mut lines, mut found) = (Lines::new(), Vec::new());
+        let (mut lines, mut found) = (Lines::new(false), Vec::new());
         while !rest.is_empty() {
             lines.push(rest.split_off(..rng.usize(1..=rest.len().min(4096))).unwrap());
             found.extend(std::iter::from_fn(|| lines.pop()).map(|line| match line {
@@ -98,7 +109,9 @@ mod tests {
     #[test]
     fn no_piece_of_a_line_passes_for_a_whole_one() {
         let long = [&b"\n"[..], &[b'7'; LONGEST + 1], b"\n1\n"].concat();
-        let cases: [(&[u8], &[&str]); 6] = [
+        let cases: [(&[u8], &[&str]); 8] = [
+            (b"{\"a\":{\"n\":1}}\n", &["{\"a\":{\"n\":1}}"]),
+            (b"{\"n\":1}}\n", &["partial"]),
             (b"23,4\r\n5,6\r\n\r\n7,8\r9,0\n1", &["partial", "5,6", "7,8", "9,0"]),
             (b"\n1\n\x002\n", &["1", "2"]),
             (b"\n1\xff\x0023\n4\n", &["malformed", "4"]),
