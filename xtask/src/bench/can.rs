@@ -21,7 +21,7 @@ impl Bench<'_> {
     fn write_can_files(&self) -> Result<PathBuf> {
         let python = python::with(python::CANTOOLS, &self.folder)?;
         if !self.folder.join("can.done").exists() {
-            output(self.command(&python).arg(self.source("can.py")).arg("write"))?;
+            output(self.command(&python).arg(self.source("can_logs.py")).arg("write"))?;
             self.folder.write("can.done", "")?;
         }
         Ok(python)
@@ -44,7 +44,7 @@ impl Bench<'_> {
                     let (ours, theirs);
                     ours = best_of(|| timed(self.pinned(&executable)?.arg("--replay").args(inputs.clone())))?;
                     (version, theirs) =
-                        reported(self.pinned(&python)?.arg(self.source("can.py")).arg(log).args(names))?;
+                        reported(self.pinned(&python)?.arg(self.source("can_logs.py")).arg(log).args(names))?;
                     Ok([ours, theirs])
                 })?;
                 for name in names {
@@ -64,7 +64,7 @@ impl Bench<'_> {
         for (what, qos) in [("no delay asked for", ""), ("max_delay = \"5 ms\"", "qos.max_delay = '5 ms'\n")]
         {
             let query = |name: &&str| {
-                source(name, "2500 Hz")
+                source(name, "2250 Hz")
                     + &format!("burst = 50\n[stream.{name}_means]\nfrom = '{name}'\nwindow = '100 ms'\n")
                     + "aggregate = { speed = 'mean(Speed)', power = 'max(Speed * Torque)', boost = 'max(Boost)' }\n"
                     + &format!(

@@ -18,7 +18,7 @@ ip link add dev can0 type vcan && ip link set can0 up
 plan --report report.json &
 run=$!
 sleep 1
-for id in 100 101 102 103; do chrt -f 90 cangen can0 -I $id -L 8 -g 0.43 & senders="$senders $!"; done
+for id in 100 101 102 103; do chrt -f 90 cangen can0 -I $id -L 8 -g 0.44 & senders="$senders $!"; done
 sample() {
     echo $(cut -d ' ' -f 1 /proc/uptime) $(cat /sys/class/net/can0/statistics/tx_packets) \
         $(cat /proc/$run/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f", sum }') >>samples

@@ -183,12 +183,13 @@ impl<T: Decode, F: Decoder, X: Transport> MessageReader<T, F, X> {
         first_error.map_or(Ok(()), |why| Err(format!("message {}: {why}", link.messages.count())))
     }
 
-    /// Takes the next message, if there is one.
-    fn receive(&mut self) -> Result<bool, String> {
-        let (before, unread) = (self.clock.now(), self.unread.take(&mut self.buffer));
+    /// Takes the next message, if there is one. It reads the clocks, unless one reading serves the whole `turn`.
+    fn receive(&mut self, turn: Option<Reading>) -> Result<bool, String> {
+        let before = turn.map_or_else(|| self.clock.now(), |clock| clock.now);
+        let unread = self.unread.take(&mut self.buffer);
         let received =
             unread.map_or_else(|| self.transport.receive(&mut self.buffer), |_| Ok(Received::Nothing))?;
-        let clock = self.clock.read()?;
+        let clock = turn.map_or_else(|| self.clock.read(), Ok)?;
         let before = self.transport.horizon().map_or(before, |horizon| clock.of(horizon).min(before));
         let (length, arrival) = match (unread, received) {
             (Some(unread), _) => unread,
@@ -223,10 +224,11 @@ impl<T: Decode, F: Decoder, X: Transport> MessageReader<T, F, X> {
 
     /// Returns whether all that has arrived has been received.
     fn work(&mut self, messages: usize) -> Result<bool, String> {
+        let turn = self.transport.horizon().map(|_| self.clock.read()).transpose()?;
         for _ in 0..messages {
             if !self.pass_on() || self.is_ending {
                 break;
-            } else if !self.receive()? {
+            } else if !self.receive(turn)? {
                 return Ok(true);
             }
         }

@@ -60,7 +60,8 @@ pub trait Transport: Send + 'static {
         Ok(Some(frame))
     }
 
-    /// For one that gives what was received a while ago: up to when, by the system's clock, it has given all.
+    /// For one that gives only what was received before the reader's turn: up to when, by the system's clock,
+    /// it has given all.
     fn horizon(&self) -> Option<Time> {
         None
     }

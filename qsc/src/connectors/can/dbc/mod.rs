@@ -174,7 +174,7 @@ impl Message {
             }),
             ..Signal::new(&format!("byte{byte}"), Field::Intel(8 * byte), 8)
         }));
-        Self { name: "any frame".into(), signals, ..Self::default() }
+        Self { name: "the traffic".into(), signals, ..Self::default() }
     }
 
     /// Whether its frames have a destination in the place of the lower byte of the parameter group.
