@@ -1,7 +1,3 @@
-# Each run leaves its files in a folder of its own. Nothing here depends on how fast the guest is.
-enter() { mkdir /out/$1 && cd /out/$1; }
-await() { { for try in $(seq 100); do eval "$1" && return; sleep 0.2; done; false; } 2>/dev/null; }
-has() { await "grep -q '$1' $2"; }
 plug() { ip link add dev $1 type vcan && ip link set $1 up; }
 # Each socket of an executable takes error frames, which those of candump do not.
 sockets() { grep -c "^ *$1 .* raw" /proc/net/can/rcvlist_err || :; }
@@ -15,8 +11,6 @@ finish() {
     for bus in "$@"; do cansend $bus 7AB#AB && has 7AB#AB $bus.log; done
     kill $listeners && listeners=
 }
-stop() { kill -TERM $run && { wait $run && echo 0 >status || echo $? >status; }; }
-hand_over() { kill -HUP $run && await "[ \$(grep -c 'has taken over' stderr) = $1 ]"; }
 has_engine() { await "[ \$(grep -c ',$1,' recorded/engine.csv) -ge 1 ]"; }
 # A run begins just after its reader is started.
 began() { has '^read' "/proc/$run/task/*/comm" && sleep 0.5; }

@@ -7,6 +7,7 @@ pub mod can;
 pub mod comedi;
 pub mod discard;
 mod files;
+mod gpio;
 mod link;
 mod modbus;
 mod mqtt;
@@ -34,6 +35,7 @@ pub const KINDS: &[Kind] = &[
     store::KIND,
     serial::KIND,
     can::KIND,
+    gpio::KIND,
     tcp::KIND,
     modbus::KIND,
 ];

@@ -9,7 +9,7 @@ use super::System;
 use super::comedi::has;
 use super::debian::Unpacked;
 use super::service::{START_SYSTEMD, with_systemd};
-use super::vm::{Vm, copy};
+use super::vm::{RUNS, Vm, copy};
 use crate::checkout::{Folder, Result, Words, ensure, output};
 use crate::python;
 
@@ -81,7 +81,7 @@ pub fn agrees_with_its_peers(system: &System) -> Result<()> {
         .file("can-cooling.service", &cooling.with_extension("service"))
         .file("drive.log", &system.folder.join("drive.log"))
         .timeout(Duration::from_secs(300))
-        .run(&[START_SYSTEMD, SCRIPT].concat())?;
+        .run(&[START_SYSTEMD, RUNS, SCRIPT].concat())?;
 
     let checks = [
         ("refusals", refusals_say_why(&guest)),
@@ -135,7 +135,7 @@ fn hand_overs_lose_no_frame(system: &System, guest: &Folder) -> Result<()> {
     ends_safe(guest, "handed/can0.log")
 }
 
-fn counts(report: &Value, wanted: Value) -> Result<()> {
+pub(super) fn counts(report: &Value, wanted: Value) -> Result<()> {
     let mut pairs = wanted.as_object().into_iter().flatten();
     ensure(pairs.all(|(key, count)| report[key] == *count), format!("{report} does not have {wanted}"))
 }

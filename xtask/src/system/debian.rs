@@ -34,6 +34,12 @@ fn closure(packages: &[&str]) -> Result<Vec<String>> {
     Ok(names.map(Into::into).collect())
 }
 
+/// Those that `package` names itself.
+fn dependencies(package: &str) -> Result<Vec<String>> {
+    let relations = output(Command::new("apt-cache").args(["depends", package]).env("LC_ALL", "C"))?;
+    Ok(relations.lines().filter_map(|line| line.trim().strip_prefix("Depends: ")).map(Into::into).collect())
+}
+
 fn installed() -> Result<BTreeSet<String>> {
     let format = "${db:Status-Status} ${Package}\n";
     let packages = output(Command::new("dpkg-query").args(["--show", "--showformat", format]))?;
@@ -102,10 +108,16 @@ impl Unpacked {
     /// The files that match `patterns`, of the kernel that the package `flavour` stands for.
     pub fn kernel(root: PathBuf, flavour: &str, patterns: &[&str]) -> Result<Self> {
         Self::fetch(root, format!("{flavour} {patterns:?}"), patterns, || {
-            let relations = output(Command::new("apt-cache").args(["depends", flavour]).env("LC_ALL", "C"))?;
-            let mut needed = relations.lines().filter_map(|line| line.trim().strip_prefix("Depends: "));
-            let image = needed.find(|name| name.starts_with("linux-image-"));
-            Ok(vec![image.ok_or(format!("apt knows no kernel for {flavour}"))?.into()])
+            let image = dependencies(flavour)?.into_iter().find(|name| name.starts_with("linux-image-"));
+            Ok(vec![image.ok_or(format!("apt knows no kernel for {flavour}"))?])
+        })
+    }
+
+    /// `package`, with those of its own dependencies for which `is_needed`.
+    pub fn with_some(root: PathBuf, package: &str, is_needed: fn(&str) -> bool) -> Result<Self> {
+        Self::fetch(root, package.into(), &[], || {
+            let needed = dependencies(package)?.into_iter().filter(|name| is_needed(name));
+            Ok(needed.chain([package.into()]).collect())
         })
     }
 

@@ -8,8 +8,10 @@ pub mod can_load;
 mod comedi;
 mod debian;
 mod fleet;
+mod gpio;
 mod install;
 mod modbus;
+mod module;
 mod mosquitto;
 pub mod pages;
 mod pantograph;
@@ -37,6 +39,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("spin", spin::keeps_its_cpu),
     ("comedi", comedi::scans_and_drives),
     ("can", can::agrees_with_its_peers),
+    ("gpio", gpio::follows_its_chip),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
     ("fleet", fleet::outlasts_its_broker),

@@ -12,9 +12,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::debian::Unpacked;
-use super::{System, renew};
+use super::{System, module, renew};
 use crate::checkout::{Folder, Result, Words, ensure, output};
 
+/// Goes before a script, which can then wait for conditions, and stop a run or hand it over.
+pub const RUNS: &str = include_str!("../../system/runs.sh");
 const INIT: &str = include_str!("../../system/init.sh");
 const KERNEL_FILES: [&str; 11] = [
     "*/vmlinuz*",
@@ -40,6 +42,8 @@ pub struct Vm<'a> {
     /// Each with its path in the guest, from the root.
     files: Vec<(PathBuf, PathBuf)>,
     programs: Vec<(PathBuf, PathBuf)>,
+    /// Each with its name and its source.
+    own_modules: Vec<(&'static str, &'static str)>,
     timeout: Duration,
     has_isolated_cpu: bool,
     counts_instructions: bool,
@@ -89,6 +93,7 @@ impl<'a> Vm<'a> {
             comedi_test,
             files,
             programs,
+            own_modules: Vec::new(),
             timeout: Duration::from_secs(120),
             has_isolated_cpu: false,
             counts_instructions: false,
@@ -109,6 +114,12 @@ impl<'a> Vm<'a> {
     /// Puts a program on the guest's PATH, with its shared libraries if it has any.
     pub fn program(mut self, name: &str, path: &Path) -> Self {
         self.programs.push((Path::new("usr/bin").join(name), path.into()));
+        self
+    }
+
+    /// Builds a kernel module from the C text `source`, and puts it at `/in/NAME.ko`.
+    pub fn own_module(mut self, name: &'static str, source: &'static str) -> Self {
+        self.own_modules.push((name, source));
         self
     }
 
@@ -157,6 +168,9 @@ impl<'a> Vm<'a> {
         copy(busybox, &root.join("bin/busybox"))?;
         for (inside, outside) in self.files.iter().chain(&self.programs) {
             copy(outside, &root.join(inside))?;
+        }
+        for &(name, source) in &self.own_modules {
+            copy(&module::build(self.system, kernel, (name, source))?, &root.join(format!("in/{name}.ko")))?;
         }
         for (_, program) in &self.programs {
             for library in libraries(program)? {

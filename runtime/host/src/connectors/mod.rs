@@ -13,6 +13,8 @@ pub mod comedi;
 pub mod discard;
 #[cfg(feature = "files")]
 pub mod files;
+#[cfg(feature = "gpio")]
+pub mod gpio;
 #[cfg(feature = "modbus")]
 pub mod modbus;
 #[cfg(any(feature = "mqtt", test))]

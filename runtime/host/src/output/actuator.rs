@@ -66,10 +66,17 @@ impl<T: Encode, D: Device> Actuator<T, D> {
         run.releases.push((item, Box::new(move || _ = released.write(&safe, Which::All))));
         safety::guard(device.clone(), guards);
         let mut actuator = Self::new(shared, index, (device, Setpoints::open(run, index, guards)), input);
-        if run.takeover().is_none() {
-            actuator.write(Which::All)?;
+        match run.takeover() {
+            None => _ = actuator.write(Which::All)?,
+            // They were made safe if the replacement, which has failed, lacked them.
+            Some(takeover) => actuator.is_behind = takeover.handed.predecessor.is_err(),
         }
         Ok(actuator)
+    }
+
+    /// Has its first turn write all values, for a device that does not mind getting them twice.
+    pub fn rewriting(self) -> Self {
+        Self { is_behind: true, ..self }
     }
 
     /// Returns whether the device has taken the values.
