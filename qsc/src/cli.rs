@@ -5,6 +5,7 @@ mod fetch;
 mod init;
 mod pages;
 mod probe;
+mod set;
 mod supervise;
 
 use std::convert::Infallible;
@@ -87,6 +88,8 @@ enum Verb {
     Report(pages::Report),
     /// Serve a live page and Prometheus metrics of a running executable, and print the URL
     Monitor(pages::Monitor),
+    /// Change parameters of a running executable, all at one timestamp
+    Set(set::Request),
     /// Print the rows of a store or of a source's history: a window of time, or all since a cursor
     Fetch(fetch::Request),
     /// Print what a device or a DBC file offers, for a plan
@@ -353,6 +356,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Simulate { plan, json, seed } => return run_simulation(&plan, json, seed),
         Verb::Report(request) => pages::report(request)?,
         Verb::Monitor(request) => pages::monitor(request)?,
+        Verb::Set(request) => set::run(&request)?,
         Verb::Fetch(request) => return fetch::run(&request),
         Verb::Probe(request) => probe::run(&request)?,
         Verb::Profile { plan, margin, from } => write_profile(&plan, margin, from.as_deref())?,

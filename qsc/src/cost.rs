@@ -157,7 +157,8 @@ pub fn assign<'a>(
     };
     let turn = measured.map_or(turn, |measured| measured.turn);
     let processor = profile.map(|profile| profile.processor.clone());
-    Costs { steps: sites.map(step_cost).collect(), turn, wakeup, wakeup_basis, processor }
+    let steps = sites.map(|(site, state)| with_copy(step_cost((site, state)), &site, state));
+    Costs { steps: steps.collect(), turn, wakeup, wakeup_basis, processor }
 }
 
 /// For the first operator that calls a function of the user's, with no more than an estimate of it.
@@ -226,6 +227,17 @@ fn with_history(cost: Linear, source: Option<&Source>, row: &Row, start: f64) ->
         }
         None => cost,
     }
+}
+
+/// `cost` with the copy of a state that persists, which neither a calibration nor a declaration has.
+fn with_copy(mut cost: StepCost, site: &Site, state: &State) -> StepCost {
+    let Some(nanos) = site.persisted().map(|persisted| persisted.cost(state)) else { return cost };
+    match &mut cost.model {
+        CostModel::Linear(linear) => linear.fixed += nanos,
+        CostModel::PerPeriod(period, _) => period.time = period.time + Span::of_nanos(nanos),
+        CostModel::Covered => cost.model = CostModel::Linear(Linear { fixed: nanos, ..Linear::ZERO }),
+    }
+    cost
 }
 
 /// `cost` with the calls on a device or a socket, which a calibration does not make.

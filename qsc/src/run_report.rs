@@ -138,6 +138,11 @@ pub struct Run {
     #[serde(default)]
     pub omissions: Vec<Breach>,
     pub hand_overs: Vec<HandOver>,
+    /// The latest, of its parameters.
+    #[serde(default)]
+    pub changes: Vec<Change>,
+    #[serde(default)]
+    pub persisted: BTreeMap<String, Persisted>,
     pub refused_hand_overs: u64,
     pub refusal: Option<String>,
     pub errors: Vec<String>,
@@ -220,6 +225,20 @@ pub struct HandOver {
     pub pause_s: f64,
     pub snapshot_bytes: u64,
     pub fresh: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Change {
+    pub time: String,
+    pub by: String,
+    pub params: BTreeMap<String, serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+pub struct Persisted {
+    pub path: Option<String>,
+    pub went_on_from: Option<String>,
+    pub writes: u64,
 }
 
 #[derive(Deserialize)]

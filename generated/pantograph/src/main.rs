@@ -30,7 +30,7 @@ fn main() -> ExitCode {
 
 /// A quota is the most tuples in one period, which bounds the time of a turn.
 fn wire(run: &mut Run) -> Result<(), Failure> {
-    params::load(run)?;
+    qsc_host::load_params(run, params::read)?;
     let (wire_out, [contact_in0]) = memory::WIRE_RING.split();
     let mut wire_step = simulate::open(
         run,

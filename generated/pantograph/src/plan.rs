@@ -21,12 +21,7 @@ pub static PLAN: Plan = Plan {
     bounds: include_str!("bounds.json"),
     query: "b9755c6147a06526",
     history: 240,
-    params: &[
-        Param {
-            name: "wanted",
-            value: Setting::Float(110.0),
-        },
-    ],
+    params: &[Param::new("wanted", Setting::Float(110.0))],
     sources: &[
         SourcePlan {
             columns: &[ColumnPlan::new("height")],

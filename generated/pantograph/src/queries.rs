@@ -126,7 +126,7 @@ impl Formula for DemandState {
                             recall
                                 + f64::from(
                                     0.02_f32
-                                        * (sql::cast_f32(time, params::get().wanted) - row.force),
+                                        * (sql::cast_f32(time, params::at(time).wanted) - row.force),
                                 ) * dt,
                         ),
                     ),
@@ -144,7 +144,7 @@ impl Formula for DemandState {
                         3.4 + 1.5 * (overhead - 5.42)
                             + f64::from(
                                 0.01_f32
-                                    * (sql::cast_f32(time, params::get().wanted) - row.force),
+                                    * (sql::cast_f32(time, params::at(time).wanted) - row.force),
                             ) + trim,
                     ),
                 ),

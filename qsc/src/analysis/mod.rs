@@ -8,6 +8,7 @@ use crate::cost::{self, Costs};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::identity::{self, Owner};
 use crate::ir::{Circuit, Connector, Envelopes, Needs, Plan, Quality, Query, Site, State};
+use crate::operators::persist;
 use crate::optimise::{self, Sharing};
 use crate::overrides::Overrides;
 use crate::profile::Profile;
@@ -49,6 +50,7 @@ pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Resul
     let mut query = typing::build(&plan).map_err(|error| sql::as_written(&plan, error))?;
     let mut accordance = contract::accord(&query);
     let written = lower::lower(&query, &accordance)?;
+    persist::check(&query, &written)?;
     // Without fusion, each operator is a task that the dissertation's formulas count.
     let sharing = optimise::share(&mut query, &mut accordance, plan.schedule.fuse);
     let mut circuit = optimise::prune(&query, lower::lower(&query, &accordance)?);
@@ -61,7 +63,10 @@ pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Resul
     overrides.tune(&mut circuit);
     let envelopes = envelope::propagate(&query, &circuit);
     let sites = || Site::all(&query, &circuit, &envelopes);
-    let states: Vec<State> = sites().map(|site| site.step().work.state(&site)).collect();
+    let state = |site: Site| {
+        site.persisted().iter().fold(site.step().work.state(&site), |state, kept| kept.with_copies(state))
+    };
+    let states: Vec<State> = sites().map(state).collect();
     let mut costs =
         cost::assign(&plan, sites().zip(&states), profile.and_then(|profile| profile.calibration.as_ref()));
     overrides.retime(&circuit, &mut costs);

@@ -16,8 +16,10 @@ use crate::run_report::Run;
 
 /// How long an executable has to answer. A reply can be cut short, and a hand-over closes the socket.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_millis(100);
+pub(super) const RETRY: Duration = Duration::from_millis(100);
 const LARGEST_REPLY: u64 = 64 << 20;
+/// What the name of the socket with the reports begins with.
+const MONITOR: &str = "qstream";
 
 /// One process, which a later one with the same ID is not.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +35,7 @@ pub struct Reading {
 }
 
 impl Process {
-    fn with_id(pid: u32) -> Option<Self> {
+    pub(super) fn with_id(pid: u32) -> Option<Self> {
         let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let status = String::from_utf8_lossy(&status);
         // After its name come its state and, as the twentieth, its start.
@@ -48,19 +50,24 @@ impl Process {
 
     /// Those that a socket is named after.
     pub fn listening() -> Result<BTreeSet<Self>, Failure> {
+        Self::listening_for(MONITOR)
+    }
+
+    pub(super) fn listening_for(service: &str) -> Result<BTreeSet<Self>, Failure> {
         let sockets =
             fs::read("/proc/net/unix").map_err(|error| format!("cannot read /proc/net/unix: {error}"))?;
-        let process = |line: &str| Self::with_id(line.rsplit_once(" @qstream/")?.1.parse().ok()?);
+        let prefix = format!(" @{service}/");
+        let process = |line: &str| Self::with_id(line.rsplit_once(&prefix)?.1.parse().ok()?);
         Ok(String::from_utf8_lossy(&sockets).lines().filter_map(process).collect())
     }
 
     /// The timeout is set first, since connecting to a stopped process can block.
-    fn connect(self) -> io::Result<(UnixStream, Peer)> {
+    pub(super) fn connect(self, service: &str) -> io::Result<(UnixStream, Peer)> {
         let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
         for direction in [Timeout::Send, Timeout::Recv] {
             sockopt::set_socket_timeout(&socket, direction, Some(REPLY_TIMEOUT))?;
         }
-        let address = SocketAddrUnix::new_abstract_name(format!("qstream/{}", self.pid).as_bytes())?;
+        let address = SocketAddrUnix::new_abstract_name(format!("{service}/{}", self.pid).as_bytes())?;
         rustix::net::connect(&socket, &address)?;
         let peer = sockopt::socket_peercred(&socket)?;
         Ok((socket.into(), Peer { pid: peer.pid.as_raw_pid().unsigned_abs(), user: peer.uid.as_raw() }))
@@ -69,7 +76,7 @@ impl Process {
     pub fn read(self) -> Result<Reading, Failure> {
         let (start, pid) = (Instant::now(), self.pid);
         loop {
-            let why = match self.connect() {
+            let why = match self.connect(MONITOR) {
                 Err(error) => format!(
                     "{error}; a replay has no socket, nor has a run with --no-monitor or with \"monitor\" in its `leave_out`"
                 ),
@@ -96,12 +103,23 @@ pub fn find(wanted: Option<&str>) -> Result<Reading, Failure> {
     if let Some(pid) = wanted.and_then(|wanted| wanted.parse().ok()) {
         return Process::with_id(pid).ok_or(format!("there is no process {pid}"))?.read();
     }
+    let named = |process: Process| process.read().map(|reading| (reading.run.plan.clone(), reading));
+    let all = Process::listening()?.into_iter().map(|process| (process, named(process)));
+    choose(wanted, all, "is running; start one with `qsc run PLAN`")
+}
+
+/// What the only one of `all` with the `wanted` name has answered. `none` ends the message for when there is no process.
+pub(super) fn choose<T>(
+    wanted: Option<&str>,
+    all: impl Iterator<Item = (Process, Result<(String, T), Failure>)>,
+    none: &str,
+) -> Result<T, Failure> {
     let (mut found, mut lines) = (Vec::new(), String::new());
-    for process in Process::listening()? {
-        match process.read() {
-            Ok(reading) => {
-                lines += &format!("\n  {}  {}", process.pid, printable(&reading.run.plan));
-                found.extend(wanted.is_none_or(|name| name == reading.run.plan).then_some(reading));
+    for (process, answer) in all {
+        match answer {
+            Ok((plan, answer)) => {
+                lines += &format!("\n  {}  {}", process.pid, printable(&plan));
+                found.extend(wanted.is_none_or(|name| name == plan).then_some(answer));
             }
             Err(why) => lines += &format!("\n  {why}"),
         }
@@ -110,9 +128,7 @@ pub fn find(wanted: Option<&str>) -> Result<Reading, Failure> {
     match (found.pop(), found.len()) {
         (Some(only), 0) => Ok(only),
         (Some(_), _) => Err(format!("several executables{named} are running; give one's process ID:{lines}")),
-        (None, _) if lines.is_empty() => {
-            Err(format!("no executable{named} is running; start one with `qsc run PLAN`"))
-        }
+        (None, _) if lines.is_empty() => Err(format!("no executable{named} {none}")),
         (None, _) => Err(format!("no executable{named} answers; there are:{lines}")),
     }
 }

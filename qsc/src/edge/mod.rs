@@ -1,6 +1,7 @@
 //! All that touches files or processes.
 
 pub mod cargo;
+pub mod control;
 pub mod deployment;
 pub mod executables;
 pub mod fetch;

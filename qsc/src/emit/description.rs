@@ -97,6 +97,7 @@ impl Emitter<'_> {
             params = slice(self.defaults()),
             sources = slice(sources),
             sinks = slice(ends(End::Sink).map(|site| self.sink(site, connector(site)))),
+            persisted = slice(analysis.sites().filter_map(|site| self.persist_plan(site))),
             tasks = slice(tasks.map(|(index, name)| self.task(index, &name))),
             device_clocks = positive(ends(End::Scan).count() as u64),
             replay_only = flag(analysis.options.replay_only),

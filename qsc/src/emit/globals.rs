@@ -1,12 +1,15 @@
 //! `params.rs` and `calls.rs`: the parameters and the user's functions that expressions use.
 
+use std::collections::HashSet;
+
 use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Emitter;
 use crate::expr::Kind;
+use crate::ir::Epoch;
 use crate::plan::{Param, RustType, Setting, Signature};
-use crate::rust::{Holder, Module, doc, float, ident, index, loops, null, number, rust_type};
+use crate::rust::{Holder, Module, doc, float, ident, index, loops, null, number, rust_type, some, updated};
 
 impl Emitter<'_> {
     fn is_used(&self, test: impl Fn(&Kind) -> bool) -> bool {
@@ -15,7 +18,9 @@ impl Emitter<'_> {
 
     /// Each with its default, for the plan.
     pub(super) fn defaults(&self) -> impl Iterator<Item = TokenStream> {
-        self.analysis.plan.globals.params.iter().map(|Param { name, value, .. }| {
+        let read: HashSet<usize> = self.names.params().members().collect();
+        let params = self.analysis.plan.globals.params.iter().enumerate();
+        params.map(move |(index, Param { name, value, limits, named_in })| {
             let (variant, value) = match value {
                 Setting::Bool(value) => ("Bool", quote!(#value)),
                 Setting::Int(value) => ("Int", number(*value)),
@@ -27,7 +32,13 @@ impl Emitter<'_> {
                 }
             };
             let (name, variant) = (&name.value, ident(variant));
-            quote!(Param { name: #name, value: Setting::#variant(#value) })
+            let limits = limits.map(|limits| limits.map(|limit| float(limit, "")));
+            let fixed = named_in.as_ref().map(|key| format!("{key} names it, which is read at the start"));
+            updated!(
+                Param::new(#name, Setting::#variant(#value)),
+                limits = some(limits.map(|[low, high]| quote!([#low, #high]))),
+                fixed = some(fixed.or((!read.contains(&index)).then(|| "no expression reads it".into())))
+            )
         })
     }
 
@@ -45,42 +56,33 @@ impl Emitter<'_> {
             values.push(if holder.is_array() {
                 quote!(#name: #blank)
             } else {
-                quote!(#name: run.param(#first)?)
+                quote!(#name: given[#first].read()?)
             });
             loads.extend(members.iter().filter(|_| holder.is_array()).map(|&member| {
                 let (slot, member) = (&layout[member], index(member));
-                quote!(params.#slot = run.param(#member)?;)
+                quote!(params.#slot = given[#member].read()?;)
             }));
         }
-        let (mutable, loads) = ((!loads.is_empty()).then(|| quote!(mut)), loops(loads));
-        let items = vec![
+        let loads = loops(loads);
+        let result = quote!(Params { #(#values),* });
+        let body = match loads.is_empty() {
+            true => quote!(Ok(#result)),
+            false => quote!(let mut params = #result; #(#loads)* Ok(params)),
+        };
+        let mut items = vec![
             quote!(pub struct Params { #(#fields),* }),
-            quote!(
-                static PARAMS: OnceLock<Params> = OnceLock::new();
-            ),
-            quote! {
-                pub fn load(run: &Run) -> Result<(), Failure> {
-                    let #mutable params = Params { #(#values),* };
-                    #(#loads)*
-                    PARAMS.get_or_init(|| params);
-                    Ok(())
-                }
-            },
-            quote!(
-                #[inline]
-                pub fn get() -> &'static Params {
-                    PARAMS.get().expect("they are loaded before any task runs")
-                }
-            ),
+            quote!(pub fn read(given: &[Param]) -> Result<Params, String> { #body }),
         ];
+        let is_there = |epoch: &Epoch| self.analysis.query.used().any(|(_, node)| node.epoch == *epoch);
+        items
+            .extend([Epoch::Relative, Epoch::Calendar, Epoch::Unix].into_iter().filter(is_there).map(lookup));
         let head = quote! {
-            //! The parameters that expressions read, as the command line has set them.
+            //! The parameters that expressions read, as they are at each timestamp.
             #![allow(dead_code, reason = "what reads one may be pruned")]
             #![allow(clippy::needless_range_loop, reason = "the members of channel sets go by their numbers")]
         };
         Module::new(head, if fields.is_empty() { Vec::new() } else { items })
-            .importing(quote!(std::sync), ["OnceLock"])
-            .importing(quote!(qsc_host), ["Failure", "Run"])
+            .importing(quote!(qsc_host), ["Param"])
             .importing(quote!(qsc_core), ["Text"])
     }
 
@@ -98,6 +100,18 @@ impl Emitter<'_> {
         Module::new(head, used.map(wrapper).collect())
             .importing(quote!(qsc_core), ["sql"])
             .importing(quote!(crate), ["user"])
+    }
+}
+
+/// The function that has the parameters at a timestamp of `epoch`.
+fn lookup(epoch: Epoch) -> TokenStream {
+    let (name, epoch) = (ident(epoch.params_at()), ident(&format!("{epoch:?}")));
+    quote! {
+        #[inline(always)]
+        pub fn #name(time: Time) -> &'static Params {
+            thread_local!(static CACHE: qsc_host::ParamCache<Params> = const { qsc_host::ParamCache::new() });
+            CACHE.with(|cache| cache.at(qsc_formats::Epoch::#epoch, time))
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod dialect;
 mod globals;
 mod memory;
 mod package;
+mod persist;
 mod rows;
 mod service;
 mod steps;
@@ -19,7 +20,7 @@ pub use service::unit;
 
 use crate::analysis::Analysis;
 use crate::identity;
-use crate::ir::{Access, Connections, Items, Names};
+use crate::ir::{Access, Connections, Items, Names, StepId};
 use crate::rust::Module;
 
 pub const RUNTIME_HASH: &str = env!("QSC_RUNTIME_HASH");
@@ -40,6 +41,8 @@ struct Emitter<'a> {
     owners: Vec<Vec<identity::Owner>>,
     /// For each node that runs, its number among those of its section.
     numbers: Vec<usize>,
+    /// The steps that persist.
+    persisted: Vec<StepId>,
 }
 
 /// `description` is what `--describe` prints, and `bounds` is the admission report as JSON.
@@ -54,6 +57,7 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
         analysis,
         names: Names::new(&analysis.plan.globals, &analysis.query, &analysis.circuit),
         owners: analysis.owners(),
+        persisted: analysis.sites().filter(|site| site.persisted().is_some()).map(|site| site.id).collect(),
     };
     let (mut items, mut connections) = (Items::default(), Connections::default());
     let steps = emitter.steps(&mut items, &mut connections);

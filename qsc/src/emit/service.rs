@@ -47,6 +47,9 @@ pub fn unit(plan: &str, analysis: &Analysis) -> String {
     // asked for, or read the same files again.
     let final_statuses = if endless && !analysis.plan.schedule.stop_on_breach { "2" } else { "2 3" };
     let archives = analysis.archives().map(|(_, archive, _)| Access::Folder(archive.path.value.clone()));
+    let states =
+        analysis.query.used().filter_map(|(_, node)| node.persist.as_ref()?.path.value.rsplit_once('/'));
+    let archives = archives.chain(states.map(|(folder, _)| Access::Folder(folder.into())));
     let access: BTreeSet<Access> = analysis.needs().flat_map(|needs| needs.access).chain(archives).collect();
     let (mut folders, mut devices) = (Vec::new(), BTreeSet::new());
     let (mut modules, mut groups) = (Vec::new(), Vec::new());
@@ -160,6 +163,10 @@ mod tests {
             "kind = 'mqtt', address = 'localhost', topic = 'a', format = 'json', spool.path = '/home/spool'";
         let unit = unit_of("rig", SIMULATED, &format!("sink.up = {{ from = 'a', {broker} }}"), &[]);
         assert_eq!(values(&unit, "ReadWritePaths"), [r#""-/home/spool""#]);
+        let total =
+            "stream.t = { from = 'a', select.e = 'integral(x)', persist.path = '/home/totals/t.state' }
+                     sink.t = { from = 't', kind = 'discard' }";
+        assert_eq!(values(&unit_of("rig", SIMULATED, total, &[]), "ReadWritePaths"), [r#""-/home/totals""#]);
     }
 
     #[test]

@@ -21,7 +21,7 @@ impl Emitter<'_> {
             let Some(Stage { operator, input }) = stage else {
                 return self.open(site, connections).expect("a connector opens a step that has no operator");
             };
-            let output = self.writer(site.id);
+            let (operator, output) = (self.persisting(site.id, operator), self.writer(site.id));
             let is_blockwise = site.step().inputs.iter().any(|port| self.has_blocks(port.from));
             let new = if is_blockwise { quote!(blockwise) } else { quote!(new) };
             quote!(ops::Stage::#new(#operator, #input, #output))

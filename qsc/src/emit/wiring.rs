@@ -34,7 +34,7 @@ impl Emitter<'_> {
             let mutable = (!shared.contains(&id)).then(|| quote!(mut));
             quote!(#split let #mutable #variable = #value;)
         });
-        let params = modules.contains(&"params").then(|| quote!(params::load(run)?;));
+        let params = modules.contains(&"params").then(|| quote!(qsc_host::load_params(run, params::read)?;));
         let user = modules.contains(&"calls").then(|| {
             quote!(
                 #[allow(dead_code, reason = "the plan need not call everything")]

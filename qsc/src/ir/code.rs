@@ -73,6 +73,7 @@ impl<'a> Code<'a> {
         Scope {
             columns: &self.names.fields(row).slots,
             params: &self.names.params().slots,
+            params_at: self.node().epoch.params_at(),
             ..Scope::default()
         }
     }

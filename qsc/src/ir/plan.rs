@@ -6,7 +6,7 @@ use qsc_core::Zone;
 
 use super::{Declaration, Sink, Source};
 use crate::diagnostic::{At, Place};
-use crate::plan::{Cost, Derivation, Globals, Keys, Name, Schedule, Statement, Target};
+use crate::plan::{Cost, Derivation, Globals, Keys, Name, Persist, Schedule, Statement, Target};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -33,6 +33,7 @@ pub struct Stream {
     /// The clocks that its windows follow.
     pub zone: Option<At<Zone>>,
     pub cost: Cost,
+    pub persist: Option<Persist>,
     /// Set for those of a query but the last.
     pub derivation: Option<Derivation>,
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::diagnostic::{Diagnostic, Place, Result, error};
 use crate::expr::Schema;
-use crate::plan::{Archive, Class, Cost, Name};
+use crate::plan::{Archive, Class, Cost, Name, Persist};
 use crate::units::{Fraction, Rate, Span};
 
 pub type NodeId = usize;
@@ -65,6 +65,7 @@ pub struct Node {
     pub device_clock: Option<NodeId>,
     pub epoch: Epoch,
     pub cost: Cost,
+    pub persist: Option<Persist>,
     /// Whether its result reaches a sink.
     pub is_used: bool,
 }
@@ -95,6 +96,17 @@ pub enum Epoch {
     Unix,
 }
 
+impl Epoch {
+    /// The function of a generated crate that has the parameters at such a timestamp.
+    pub fn params_at(self) -> &'static str {
+        match self {
+            Self::Relative => "at",
+            Self::Calendar => "at_date",
+            Self::Unix => "at_unix",
+        }
+    }
+}
+
 impl Node {
     /// The next node of `query`, with the epoch of its first input.
     pub fn new(query: &Query, name: &Name, inputs: Vec<NodeId>, section: Section, typed: Typed) -> Self {
@@ -123,6 +135,7 @@ impl Node {
             beat: None,
             device_clock: None,
             cost: Cost::default(),
+            persist: None,
             is_used: true,
         }
     }

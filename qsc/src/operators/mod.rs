@@ -1,7 +1,7 @@
 //! A folder for each operator, with all that the compiler knows of it. `ir/operator.rs` has the interface.
 //!
 //! Some have no key of their own: `by` makes an operator `per_key` or `groups`, a `window` makes it `cycles`,
-//! and `keyed` and `punctuation` are what those with keys share.
+//! and `keyed` and `punctuation` are what those with keys share. `persist` keeps the totals of a `select`.
 
 pub mod aggregate;
 mod alarm;
@@ -13,6 +13,7 @@ pub mod join;
 mod keyed;
 pub mod matching;
 pub mod per_key;
+pub mod persist;
 pub mod punctuation;
 pub mod resample;
 pub mod rules;

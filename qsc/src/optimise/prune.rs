@@ -48,7 +48,9 @@ pub fn prune(query: &Query, mut circuit: Circuit) -> Circuit {
         steps.iter().map(|step| step.inputs.iter().map(|port| none(port.from)).collect()).collect();
     for (id, step) in steps.iter_mut().enumerate().rev() {
         // A query that is backfilled later goes on from these steps' states, which have to be whole.
-        if is_retained[step.node] || step.source(query).is_some_and(|source| source.keeps_every_column()) {
+        // So has one that is stored.
+        let is_whole = is_retained[step.node] || query.nodes[step.node].persist.is_some();
+        if is_whole || step.source(query).is_some_and(|source| source.keeps_every_column()) {
             needs[id].fill(true);
         }
         trims.push(step.work.trim(&mut needs[id], &mut reads[id]));

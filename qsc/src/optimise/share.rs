@@ -52,7 +52,7 @@ pub fn share(query: &mut Query, Accordance { terms, .. }: &mut Accordance, merge
         if let Clock::Own(maker) = &mut node.clock {
             *maker = sharing.runs_as[*maker];
         }
-        if !node.is_used || !matches!(node.section, Section::Stream) {
+        if !node.is_used || !matches!(node.section, Section::Stream) || node.persist.is_some() {
             continue;
         }
         let meaning = (Any::type_id(&*node.op), format!("{:?}", node.op));

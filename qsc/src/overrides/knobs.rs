@@ -48,6 +48,10 @@ fn gives_at_parting(node: &Node) -> bool {
 fn figures(query: &Query, circuit: &Circuit, id: StepId) -> Vec<(Figure, Option<usize>, Option<Fraction>)> {
     let step = &circuit.steps[id];
     let (node, mut all) = (&query.nodes[step.node], Vec::new());
+    // One run says nothing of the keys that are stored.
+    if node.persist.is_some() {
+        return all;
+    }
     let mut bound = |figure, port, declared: Option<Fraction>| {
         all.extend(declared.map(|declared| (figure, port, Some(declared))));
     };

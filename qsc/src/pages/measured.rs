@@ -7,8 +7,8 @@ use super::usage::{Usage, loads};
 use crate::run_report::{Bounds, Breach, Run, Step};
 use crate::units::{Bytes, hertz};
 
-/// The most hand-overs that are listed.
-const HAND_OVERS: usize = 20;
+/// The most hand-overs that are listed, and the most changes of parameters.
+const LISTED: usize = 20;
 
 pub fn verdict(run: &Run) -> Badge {
     let (text, level) = match run {
@@ -105,7 +105,7 @@ fn when(event: &Breach) -> String {
     }
 }
 
-/// Errors, breaches, adaptations, omissions and warnings, the gravest first.
+/// Errors, breaches, adaptations, changes, omissions and warnings, the gravest first.
 pub fn events(run: &Run) -> Value {
     let event = |text, level, what: &str, detail: String| json!({ "badge": Badge { text, level }, "what": name(what), "detail": name(&detail) });
     let counted = |text, level, of: &Breach| {
@@ -117,13 +117,28 @@ pub fn events(run: &Run) -> Value {
         run.errors.iter().map(|error| event("error", Level::Bad, error, String::new())).collect();
     events.extend(run.breaches.iter().map(|breach| counted("breach", Level::Bad, breach)));
     events.extend(run.refusal.iter().map(|why| event("refused", Level::Near, why, String::new())));
-    events.extend(run.hand_overs.iter().rev().take(HAND_OVERS).map(|hand_over| {
+    events.extend(run.hand_overs.iter().rev().take(LISTED).map(|hand_over| {
         let mut detail =
             format!("paused {} for {}", time(hand_over.pause_s), Bytes(hand_over.snapshot_bytes));
         if !hand_over.fresh.is_empty() {
             detail += &format!("; began afresh: {}", hand_over.fresh.join(", "));
         }
         event("adapted", Level::Good, &format!("handed over at {}", clock(hand_over.at_s)), detail)
+    }));
+    events.extend(run.changes.iter().rev().take(LISTED).map(|change| {
+        let values: Vec<_> = change.params.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+        event(
+            "set",
+            Level::Plain,
+            &values.join(", "),
+            format!("from the timestamp {} on, by {}", change.time, change.by),
+        )
+    }));
+    events.extend(run.persisted.iter().map(|(stream, kept)| {
+        let began =
+            kept.went_on_from.as_ref().map_or("began anew".into(), |file| format!("went on from {file}"));
+        let stored = kept.path.as_ref().map(|path| format!("stored {} × in {path}", count(kept.writes)));
+        event("state", Level::Plain, &format!("{stream} {began}"), stored.unwrap_or("not stored".into()))
     }));
     events.extend(run.omissions.iter().map(|omission| counted("omitted", Level::Near, omission)));
     events.extend(run.warnings.iter().map(|warning| counted("warning", Level::Near, warning)));

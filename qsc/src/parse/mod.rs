@@ -65,9 +65,9 @@ pub fn parse(text: &str, companions: &Companions) -> std::result::Result<Plan, V
 }
 
 fn globals(root: &Table, companions: &Companions) -> Result<Globals> {
-    let globals = Globals::parse(root, companions, expr::is_function)?;
+    let mut globals = Globals::parse(root, companions, expr::is_function)?;
     let mut keys = KINDS.iter().flat_map(|kind| kind.keys_with_params).chain(&["path"]);
-    keys.try_for_each(|key| params::check_references(root, &globals.params, key))?;
+    keys.try_for_each(|key| params::note_references(root, &mut globals.params, key))?;
     Ok(globals)
 }
 

@@ -2,9 +2,10 @@
 
 use crate::diagnostic::Result;
 use crate::plan::table::{Table, Value};
-use crate::plan::{Name, PerInput, Statement, cost, keys, zone};
+use crate::plan::{Name, PerInput, Statement, cost, keys, persist, zone};
 
-const KEYS: [&str; 8] = ["sql", "max_groups", "max_per_key", "idle", "key_rate", "zone", "class", "cost"];
+const KEYS: [&str; 9] =
+    ["sql", "max_groups", "max_per_key", "idle", "key_rate", "zone", "class", "cost", "persist"];
 
 pub fn parse(name: Name, value: &Value, table: &Table) -> Result<Statement> {
     super::stream::check_keys(table)?;
@@ -19,6 +20,7 @@ pub fn parse(name: Name, value: &Value, table: &Table) -> Result<Statement> {
         None => PerInput::All(table.optional("max_per_key", keys::count)?),
     };
     Ok(Statement {
+        persist: persist::parse(&name, table)?,
         name,
         sql: value.sql()?,
         key_at: value.key_at.clone(),

@@ -4,7 +4,7 @@ use crate::diagnostic::{Result, error, list};
 use crate::ir::{Stream, Syntax};
 use crate::operators::OPERATORS;
 use crate::plan::table::Table;
-use crate::plan::{Class, Companions, Name, cost, keys, zone};
+use crate::plan::{Class, Companions, Name, cost, keys, persist, zone};
 use crate::sort::Sort;
 
 fn operators() -> Vec<&'static str> {
@@ -21,7 +21,7 @@ fn companions() -> Vec<&'static str> {
 
 /// Refuses a key that no stream has.
 pub fn check_keys(table: &Table) -> Result<()> {
-    table.only(&[&operators()[..], &companions(), &["class", "cost"]].concat())
+    table.only(&[&operators()[..], &companions(), &["class", "cost", "persist"]].concat())
 }
 
 pub fn is_reclassified(table: &Table) -> Result<bool> {
@@ -59,6 +59,7 @@ pub fn parse(name: Name, table: &Table, files: &Companions) -> Result<Stream> {
     let cost = cost::parse(table, false)?;
     Ok(Stream {
         derivation: None,
+        persist: persist::parse(&name, table)?,
         name,
         inputs,
         operator,

@@ -21,7 +21,7 @@ pub struct Store {
 }
 
 /// What cannot be in a folder's name, or would name a parameter, is spelled as in a URL.
-fn default_path(parent: &str, name: &Name) -> At<String> {
+pub(super) fn default_path(parent: &str, name: &Name) -> At<String> {
     let spell = |(index, c): (usize, char)| match c {
         '%' | '/' | '{' | ..' ' => format!("%{:02X}", c as u8),
         '.' if index == 0 => "%2E".into(),

@@ -28,7 +28,7 @@ fn recurrence_type(value: &Value) -> Result<Type> {
     Type::parse(value.text()?).ok_or_else(|| value.expected("a type").fix(types))
 }
 
-fn entry(value: &Value, may_recur: bool) -> Result<Entry> {
+fn entry(value: &Value, may_recur: bool, persists: bool) -> Result<Entry> {
     let (name, mut value) = (value.name()?, value.clone());
     let number = value.member.take().map(|member| member.to_string());
     if !value.is_table() {
@@ -44,14 +44,19 @@ fn entry(value: &Value, may_recur: bool) -> Result<Entry> {
     let recurrence = Recurrence {
         initial: table.require("initial", "0")?.sql_or_constant()?,
         ty: table.optional("type", recurrence_type)?,
-        outlasts_gaps: at_gap.unwrap_or(false),
+        outlasts_gaps: at_gap.unwrap_or(persists),
     };
     let sql = table.require("next", &format!("\"{} + 1\"", name.value))?.sql()?;
     Ok(Entry { name, sql, recurrence: Some(recurrence), number })
 }
 
 pub fn parse(value: &Value, example: &str) -> Result<Vec<Entry>> {
+    parse_in(value, example, false)
+}
+
+/// The same in a stream that may persist. What outlasts a restart also outlasts a gap.
+pub fn parse_in(value: &Value, example: &str, persists: bool) -> Result<Vec<Entry>> {
     let fix = || value.expected("a table of columns").fix(format!("write {} = {{ {example} }}", value.key));
     let table = value.table().ok().filter(|table| !table.values().is_empty()).ok_or_else(fix)?;
-    table.members()?.iter().map(|member| entry(member, value.key == "select")).collect()
+    table.members()?.iter().map(|member| entry(member, value.key == "select", persists)).collect()
 }

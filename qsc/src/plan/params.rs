@@ -1,4 +1,6 @@
-//! `[params]`: values that the executable's command line can override.
+//! `[params]`: values that the executable's command line can override, and `qsc set` can change.
+
+use std::collections::HashMap;
 
 use super::table::{Table, Value};
 use super::{Name, Type, sets};
@@ -8,6 +10,10 @@ use crate::diagnostic::{Result, error};
 pub struct Param {
     pub name: Name,
     pub value: Setting,
+    /// The least and the greatest value of a number, or of each in a list.
+    pub limits: Option<[f64; 2]>,
+    /// The first key that names it in its text, in words.
+    pub named_in: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,13 +56,54 @@ fn setting(value: &Value) -> Result<Setting> {
     })
 }
 
+fn limits(value: &Value) -> Result<[f64; 2]> {
+    let pair =
+        <[f64; 2]>::try_from(value.list("numbers", Value::real)?).ok().filter(|[low, high]| low <= high);
+    pair.ok_or_else(|| {
+        value.expected("two numbers, the least first").fix("write them as in limits = [0, 200]")
+    })
+}
+
+/// The value of a parameter's default, and the limits beside that.
+fn declaration<'a>(value: &Value<'a>) -> Result<(Value<'a>, Option<[f64; 2]>)> {
+    if !value.is_table() {
+        return Ok((value.clone(), None));
+    }
+    let table = value.table()?;
+    table.only(&["default", "limits"])?;
+    Ok((table.require("default", "120.0")?.clone(), table.optional("limits", limits)?))
+}
+
+fn check_limits(default: &Value, setting: &Setting, [low, high]: [f64; 2]) -> Result<()> {
+    let numbers = match setting {
+        &Setting::Int(whole) => vec![whole as f64],
+        &Setting::Float(float) => vec![float],
+        Setting::List(items) => items.clone(),
+        Setting::Bool(_) | Setting::Text(_) => {
+            return Err(error!(&default.at, "only a number or a list of numbers can have limits")
+                .fix("remove `limits`"));
+        }
+    };
+    match numbers.into_iter().find(|number| !(low..=high).contains(number)) {
+        Some(number) => Err(error!(&default.at, "{number} is beyond the limits of this parameter")
+            .fix(format!("write a value from {low} to {high}, or widen `limits`"))),
+        None => Ok(()),
+    }
+}
+
 pub fn parse(root: &Table) -> Result<Vec<Param>> {
     let table = root.table("params")?;
-    let is_of_floats = |name: &str| {
-        let mut sets = table.values().iter().filter(|set| set.as_integer().is_none() && set.real().is_ok());
-        let members = |set: &Value| sets::members(set.key, &set.key_at).ok().flatten().unwrap_or_default();
-        sets.any(|set| members(set).iter().any(|member| member.of(set.key) == name))
-    };
+    // For each member of a set: whether the set is of floats, and its limits.
+    let mut of_sets = HashMap::new();
+    for set in table.values() {
+        let Ok((Some(members), (default, limits))) =
+            sets::members(set.key, &set.key_at).and_then(|members| Ok((members, declaration(set)?)))
+        else {
+            continue;
+        };
+        let is_of_floats = default.as_integer().is_none() && default.real().is_ok();
+        of_sets.extend(members.iter().map(|member| (member.of(set.key), (is_of_floats, limits))));
+    }
     let mut params: Vec<Param> = Vec::new();
     for value in table.members()? {
         let name = value.name()?;
@@ -69,36 +116,44 @@ pub fn parse(root: &Table) -> Result<Vec<Param>> {
             return Err(error!(&name.at, "`{}` has a meaning already", name.value)
                 .fix("give the parameter another name"));
         }
-        let value = match setting(&value)? {
-            Setting::Int(whole) if value.member.is_none() && is_of_floats(&name.value) => {
-                Setting::Float(whole as f64)
-            }
+        let (default, limits) = declaration(&value)?;
+        let (is_of_floats, of_set) = of_sets.get(&name.value).copied().unwrap_or_default();
+        let value = match setting(&default)? {
+            Setting::Int(whole) if is_of_floats => Setting::Float(whole as f64),
             other => other,
         };
-        params.push(Param { name, value });
+        let limits = limits.or(of_set);
+        limits.map_or(Ok(()), |limits| check_limits(&default, &value, limits))?;
+        params.push(Param { name, value, limits, named_in: None });
     }
     Ok(params)
 }
 
-/// Checks each `{NAME}` in the text under `key` in every source and sink.
-pub fn check_references<'a>(root: &Table<'a>, params: &[Param], key: &str) -> Result<()> {
-    let sections = ["source", "sink"].map(|section| root.table(section).ok());
-    let tables = sections.iter().flatten().flat_map(Table::values).filter_map(|value| value.table().ok());
-    let with_parts = |table: Table<'a>| {
-        ["retain", "spool", "will"].map(|part| table.table(part).ok()).into_iter().flatten().chain([table])
-    };
-    for table in tables.flat_map(with_parts) {
-        let Some((value, text)) = table.get(key).and_then(|value| Some((value, value.as_text()?))) else {
-            continue;
-        };
-        let names = text.split('{').skip(1).filter_map(|piece| Some(piece.split_once('}')?.0));
-        let is_name = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-        let known = || params.iter().map(|param| param.name.value.as_str());
-        if let Some(name) = names.filter(is_name).find(|&name| known().all(|other| other != name)) {
-            let error = error!(&value.at, "there is no parameter `{name}`");
-            let error = error.suggest(name, "the parameters", known());
-            return Err(error.fix("declare it under [params], with its default"));
+/// Checks each `{NAME}` in the text under `key` in every source, stream and sink, and notes it in that parameter.
+pub fn note_references(root: &Table, params: &mut [Param], key: &str) -> Result<()> {
+    for section in ["source", "stream", "sink"] {
+        for owner in root.table(section).iter().flat_map(Table::values) {
+            let Ok(table) = owner.table() else { continue };
+            let parts = ["retain", "spool", "will", "persist"].map(|part| table.table(part).ok());
+            for value in parts.iter().flatten().chain([&table]).filter_map(|table| table.get(key)) {
+                note_names(value, params, &format!("the `{key}` of the {section} `{}`", owner.key))?;
+            }
         }
+    }
+    Ok(())
+}
+
+fn note_names(value: &Value, params: &mut [Param], place: &str) -> Result<()> {
+    let pieces = value.as_text().unwrap_or_default().split('{').skip(1);
+    let is_name = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    for name in pieces.filter_map(|piece| Some(piece.split_once('}')?.0)).filter(is_name) {
+        let Some(param) = params.iter_mut().find(|param| param.name.value == name) else {
+            let error = error!(&value.at, "there is no parameter `{name}`");
+            let error =
+                error.suggest(name, "the parameters", params.iter().map(|param| &param.name.value[..]));
+            return Err(error.fix("declare it under [params], with its default"));
+        };
+        param.named_in.get_or_insert(place.into());
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! A stream with `sql`, and the bounds that stand beside it.
 
 use super::table::Sql;
-use super::{Cost, Keys, Name};
+use super::{Cost, Keys, Name, Persist};
 use crate::diagnostic::{At, Place};
 
 #[derive(Clone, Debug)]
@@ -16,6 +16,7 @@ pub struct Statement {
     pub zone: Option<At<qsc_core::Zone>>,
     pub as_events: bool,
     pub cost: Cost,
+    pub persist: Option<Persist>,
 }
 
 #[derive(Clone, Debug)]

@@ -21,6 +21,8 @@ pub struct Scope<'a> {
     /// Where `self` has them.
     pub measures: &'a [TokenStream],
     pub params: &'a [Slot],
+    /// The function that has those for a `time`.
+    pub params_at: &'a str,
     /// For each entry that remembers, where `self` has its state and `Self` its coefficients.
     pub states: &'a [Slot],
     pub filters: &'a [Option<Slot>],
@@ -278,7 +280,8 @@ impl Scope<'_> {
             }
             &Kind::Param(index, _, item) => {
                 let (field, item) = (&self.params[index], item.map(number).into_iter());
-                quote!(params::get().#field #([#item])*)
+                let at = ident(self.params_at);
+                quote!(params::#at(time).#field #([#item])*)
             }
             Kind::Stateful(stateful, arguments) => self.remembered(stateful, arguments),
             Kind::User(name, _, arguments) => {

@@ -154,14 +154,14 @@ pub fn parameter<'a>(
     ident(&if is_used { name.into() } else { format!("_{name}") })
 }
 
-/// Whether its code needs the timestamp, to count an overflow at it.
-pub fn can_overflow(expr: &Expr) -> bool {
-    expr.walk().any(Expr::is_checked)
+/// Whether its code needs the timestamp, to count an overflow at it or to read a parameter as it was then.
+pub fn needs_time(expr: &Expr) -> bool {
+    expr.walk().any(|part| part.is_checked() || matches!(part.kind, Kind::Param(..)))
 }
 
 /// `time` and `row`.
 pub fn parameters<'a>(exprs: impl IntoIterator<Item = &'a Expr> + Clone) -> (Ident, Ident) {
-    let time = match exprs.clone().into_iter().any(can_overflow) {
+    let time = match exprs.clone().into_iter().any(needs_time) {
         true => ident("time"),
         false => parameter("time", exprs.clone(), |kind| *kind == Kind::Time),
     };

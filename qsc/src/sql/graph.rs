@@ -76,9 +76,9 @@ impl Relation {
 }
 
 pub fn stream(name: Name, inputs: Vec<Name>, operator: impl Declaration, at: &Place) -> Stream {
-    let (keys, zone, cost, as_events, derivation) = Default::default();
+    let (keys, zone, cost, as_events, derivation, persist) = Default::default();
     let (operator, operator_at) = (Arc::new(operator), at.clone());
-    Stream { name, inputs, operator, operator_at, keys, zone, as_events, cost, derivation }
+    Stream { name, inputs, operator, operator_at, keys, zone, as_events, cost, derivation, persist }
 }
 
 pub struct Graph<'a> {
@@ -204,7 +204,7 @@ impl<'a> Graph<'a> {
 
     /// The streams that give the result of `query`, under the name and the keys of its table.
     pub fn finish(mut self, query: &syntax::Query) -> Result<Vec<Stream>> {
-        let Statement { name, key_at, cost, as_events, .. } = self.statement;
+        let Statement { name, key_at, cost, as_events, persist, .. } = self.statement;
         let mut result = self.query(query, true)?;
         if self.streams.iter().all(|stream| stream.name.value != result.stream.value) {
             result = self.map(("select", key_at), &result, &[], true)?;
@@ -220,7 +220,13 @@ impl<'a> Graph<'a> {
             stream.cost = Cost { volume: None, ..cost.clone() };
             if streams.is_empty() {
                 (stream.name, stream.cost, stream.derivation) = (name.clone(), cost.clone(), None);
-                stream.as_events |= as_events;
+                (stream.as_events, stream.persist) = (stream.as_events | as_events, persist.clone());
+            } else if persist.is_some() && stream.operator.get().is_some_and(select::Declared::remembers) {
+                return Err(Diagnostic::error(
+                    &stream.operator_at,
+                    "`persist` keeps only what the outermost SELECT remembers",
+                )
+                .fix("move this to a stream of its own, with persist = true if it has a total"));
             }
             streams.push(stream);
         }

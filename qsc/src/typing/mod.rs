@@ -100,7 +100,12 @@ fn stream_node(stream: &Stream, ids: Vec<NodeId>, globals: &Globals, query: &mut
     }
     let name = Name { at: stream.operator_at.clone(), ..stream.name.clone() };
     let node = Node::new(query, &name, ids, Section::Stream, typed);
-    Ok(Node { at: stream.name.at.clone(), cost: stream.cost.clone(), ..node })
+    Ok(Node {
+        at: stream.name.at.clone(),
+        cost: stream.cost.clone(),
+        persist: stream.persist.clone(),
+        ..node
+    })
 }
 
 fn sink_node(sink: &Sink, inputs: Vec<NodeId>, query: &mut Query) -> Result<Node> {

@@ -58,6 +58,15 @@ pub mod output;
 // Folders of segments, for histories and stores.
 mod archive;
 
+// The files beside a recording that its replay needs too.
+mod sidecar;
+
+// Parameters that change while the plan runs.
+mod params;
+
+// States that outlast a restart.
+mod persist;
+
 // What all sources share: the real-time step, reading files, and recordings.
 mod source;
 
@@ -80,9 +89,11 @@ pub mod connectors;
 pub use archive::{Keep, Retain};
 pub use console::Failure;
 pub use launch::{arm_watchdog, launch, launch_with_backfill};
+pub use params::{ParamCache, load_params};
+pub use persist::persist;
 pub use plan::{
-    Assumptions, ColumnPlan, Owner, Param, Plan, Setting, SinkPlan, SourcePlan, Stamps, StepPlan, TaskPlan,
-    Tightened, Tuning, Watchdog, Watched,
+    Assumptions, ColumnPlan, Lasting, Owner, Param, PersistPlan, Plan, Setting, SinkPlan, SourcePlan, Stamps,
+    StepPlan, TaskPlan, Tightened, Tuning, Watchdog, Watched,
 };
 pub use run::Run;
 pub use sink::{Rotation, Split};

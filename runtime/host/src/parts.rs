@@ -19,7 +19,7 @@ const ALL: [(&str, bool, &[&str]); 9] = [
     ("input", INPUT, &["input"]),
     ("monitor", MONITOR, &[]),
     ("output", OUTPUT, &["output"]),
-    ("param", PARAM, &["param", "params"]),
+    ("param", PARAM, &["param", "params", "changes", "no-changes"]),
     ("record", RECORD, &["record"]),
     ("replay", REPLAY, &["replay", "rehearse"]),
     ("report", REPORT, &["report"]),

@@ -7,7 +7,7 @@ mod summary;
 
 pub use model::window_model;
 pub use step::Windows;
-pub use summary::Aggregate;
+pub use summary::{Aggregate, measure_key};
 
 use qsc_core::Zone;
 

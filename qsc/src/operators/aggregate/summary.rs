@@ -134,7 +134,7 @@ impl Aggregate {
     }
 }
 
-fn measure_key(measure: &Measure) -> String {
+pub fn measure_key(measure: &Measure) -> String {
     let accumulator = match measure.accumulator {
         Accumulator::Count => "count".into(),
         Accumulator::Sum => "sum".into(),

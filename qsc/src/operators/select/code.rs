@@ -135,8 +135,9 @@ impl<'a> Code<'a> {
             None => quote!(pub fn new() -> Self { #(#shares)* #value }),
         };
         let (constants, inline) = (&states.constants, banks::inline(!banks.is_empty()));
+        let lasting = self.persisted().map(|_| states.pass_lasting());
         let (interrupt, restart, lost) =
-            (states.interrupt(), keyed.map(|_| states.restart()), states.take_lost());
+            (states.interrupt(lasting.is_some()), keyed.map(|_| states.restart()), states.take_lost());
         let pruned = self.circuit.trims[self.id].states.iter().map(|&place| (place, quote!(tape.part(None))));
         let items = [
             quote!(#about pub struct #name { #(#fields: #types),* }),
@@ -149,6 +150,7 @@ impl<'a> Code<'a> {
                     fn next(&mut self, #time: Time, #row: &#input) -> #output { #body }
                     #interrupt
                     #restart
+                    #lasting
                     #lost
                 }
             },

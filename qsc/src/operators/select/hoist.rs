@@ -29,14 +29,14 @@ impl Select {
 
     pub fn work(&self) -> Compute {
         match self.entries.iter().any(Expr::remembers) {
-            true => Compute { select: self.hoisted(), is_stateful: true },
+            true => Compute { select: self.hoisted(), is_stateful: true, persists: false },
             false => self.clone().plain(),
         }
     }
 
     /// The work of one that is known to remember nothing.
     pub fn plain(self) -> Compute {
-        Compute { select: self, is_stateful: false }
+        Compute { select: self, is_stateful: false, persists: false }
     }
 }
 

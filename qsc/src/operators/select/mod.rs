@@ -7,11 +7,12 @@ mod states;
 mod step;
 
 pub use banks::{inline, simd};
+pub use step::Compute;
 
 use super::per_key::{self, Job};
 use super::prelude::*;
 use crate::expr::Stateful;
-use crate::plan::entries;
+use crate::plan::{entries, persist};
 
 pub const SYNTAX: Syntax = Syntax {
     key: "select",
@@ -34,7 +35,7 @@ pub enum Selection {
 }
 
 fn parse(value: &Value, table: &Table, _: &Companions) -> Result<Arc<dyn Declaration>> {
-    let entries = || entries::parse(value, "power = \"volts * amps\"");
+    let entries = || entries::parse_in(value, "power = \"volts * amps\"", persist::is_asked(table));
     let selection = match value.references() {
         Ok(names) if !names.is_empty() => Selection::Names(names),
         _ => Selection::Entries(entries().map_err(|error| error.fix("or list names: [\"a\", \"b\"]"))?),
@@ -42,12 +43,16 @@ fn parse(value: &Value, table: &Table, _: &Companions) -> Result<Arc<dyn Declara
     Ok(Arc::new(Declared { selection, keep: table.optional("keep", Value::flag)?.unwrap_or(false) }))
 }
 
+impl Declared {
+    pub fn remembers(&self) -> bool {
+        let remembers = |entry: &Entry| entry.recurrence.is_some() || expr::remembers(&entry.sql);
+        matches!(&self.selection, Selection::Entries(entries) if entries.iter().any(remembers))
+    }
+}
+
 impl Declaration for Declared {
     fn throughput(&self) -> Throughput {
-        let remembers = |entry: &Entry| entry.recurrence.is_some() || expr::remembers(&entry.sql);
-        Throughput::unless(
-            matches!(&self.selection, Selection::Entries(entries) if entries.iter().any(remembers)),
-        )
+        Throughput::unless(self.remembers())
     }
 
     fn typed(&self, typing: &mut Typing) -> Result<Typed> {
@@ -218,7 +223,8 @@ impl Operator for Select {
 
     fn lower(&self, builder: &mut Builder) -> Result<StepId> {
         let (row, marks_gaps) = (builder.row("", builder.node.schema.clone()), builder.marks_gaps);
-        let step = Step { row, marks_gaps, ..builder.after(builder.first(), "", self.work()) };
+        let work = Compute { persists: builder.node.persist.is_some(), ..self.work() };
+        let step = Step { row, marks_gaps, ..builder.after(builder.first(), "", work) };
         Ok(builder.finish(step, None))
     }
 }

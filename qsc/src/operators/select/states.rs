@@ -73,13 +73,16 @@ impl<'a> States<'a> {
         self.fields.members().map(|entry| (&self.fields[entry], self.call(entry)))
     }
 
-    pub fn interrupt(&self) -> TokenStream {
+    /// In a stream that `persists`, a gap leaves what is held.
+    pub fn interrupt(&self, persists: bool) -> TokenStream {
         let needs_time = |(stateful, arguments): (&Stateful, &[Expr])| {
             *stateful == Stateful::Integral && is_step(arguments)
         };
         let time = ident(if self.each().any(|(_, call)| needs_time(call)) { "time" } else { "_time" });
         let banks = self.banks.iter().map(|bank| &bank.field);
-        let others = block(self.each().map(|(slot, call)| {
+        let interrupted =
+            self.each().filter(|(_, (stateful, _))| !(persists && **stateful == Stateful::Held));
+        let others = block(interrupted.map(|(slot, call)| {
             let time = needs_time(call).then_some(&time);
             quote!(self.#slot.interrupt(#time);)
         }));
@@ -95,6 +98,15 @@ impl<'a> States<'a> {
             }
         }));
         quote!(fn restart(&mut self) { #restarts })
+    }
+
+    /// The values that outlast a restart, in the order of the entries.
+    pub fn pass_lasting(&self) -> TokenStream {
+        let lasting = self.select.stateful_calls().filter(|(_, stateful, _)| stateful.can_last());
+        let passes = block(
+            lasting.map(|(entry, ..)| &self.fields[entry]).map(|slot| quote!(tape.lasting(&mut self.#slot);)),
+        );
+        quote!(fn pass_lasting(&mut self, tape: &mut Tape) { #passes })
     }
 
     pub fn take_lost(&self) -> Option<TokenStream> {

@@ -9,6 +9,7 @@ pub struct Compute {
     pub select: Select,
     /// Set if it has functions that remember, each call of which is an entry of its own.
     pub is_stateful: bool,
+    pub persists: bool,
 }
 
 /// The tuples that `delay` keeps to reach back so far, with room for a replay that is denser than declared.
@@ -94,6 +95,8 @@ fn band(band: Band) -> String {
 impl Work for Compute {
     fn traits(&self, _: &Step) -> Traits {
         let intake = Intake::Map.if_short(&self.select.entries, !banks::banks(&self.select).is_empty());
+        // A copy of its state is made once in a turn, and between two tuples.
+        let intake = if self.persists { Intake::Tuples } else { intake };
         Traits { intake, ..Traits::row_by_row(Rows::Made) }
     }
 

@@ -93,7 +93,7 @@ impl Work for Read {
         let count = parameter("number", signals, |kind| matches!(kind, Kind::Random(_)));
         let mut body =
             code.construct(&Select::of(signals.clone()), Scope { is_signal: true, ..code.scope() }, &[]);
-        if let (Clock::Grid(origin), true) = (code.step().clock, signals.iter().any(can_overflow)) {
+        if let (Clock::Grid(origin), true) = (code.step().clock, signals.iter().any(needs_time)) {
             let origin = span(origin);
             (t, body) = (ident("t"), quote!(let time = Time::from_seconds(t) + #origin; #body));
         }

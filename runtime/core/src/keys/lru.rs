@@ -44,6 +44,16 @@ impl<const N: usize, V> LruTable<N, V> {
         })
     }
 
+    /// The same for changing their values.
+    pub(crate) fn each(&mut self, mut visit: impl FnMut(&Key<N>, &mut Aged<V>)) {
+        let mut slot = self.oldest;
+        while slot != NONE {
+            let (key, entry) = (*self.table.key(slot), &mut self.table[slot]);
+            visit(&key, entry);
+            slot = entry.newer;
+        }
+    }
+
     /// As [`Table::insert`].
     #[inline]
     pub(crate) fn insert(&mut self, key: Key<N>, time: Time) -> Option<u32> {

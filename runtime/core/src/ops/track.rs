@@ -2,11 +2,11 @@
 
 use super::fusion::offer_all;
 use super::rowwise::{map_all, transfer};
-use super::{Bound, Chain, Consumer, Gaps, Head, Losses, Map, Operator};
+use super::{Bound, Chain, Consumer, Gaps, Head, Losses, Map, Operator, Persist};
 use crate::batch::Stored;
 use crate::dsp::Simd;
 use crate::ring::{Reader, Writer};
-use crate::{Batch, Row, State, Time, Tuple};
+use crate::{Batch, Row, State, Tape, Time, Tuple};
 
 /// The states of those functions: a generated struct.
 pub trait Formula: State {
@@ -20,6 +20,8 @@ pub trait Formula: State {
     fn interrupt(&mut self, time: Time);
     /// Forgets everything, for a new key. Only a formula that runs per key has to.
     fn restart(&mut self) {}
+    /// The values that outlast a restart. Only a formula with `persist` has to pass them.
+    fn pass_lasting(&mut self, _tape: &mut Tape) {}
     /// How many values its histories have lacked the room to know, since it was last asked.
     fn take_lost(&mut self) -> usize {
         0
@@ -113,6 +115,21 @@ impl<F: Formula> Consumer for Track<F> {
     fn consume(&mut self, batch: &mut impl Batch<Row = F::Input>, output: &mut Writer<F::Output>) {
         map_all(self, batch, output);
     }
+}
+
+impl<F: Formula> Persist for Track<F> {
+    fn start(input: &Self::Input) -> Time {
+        input.start()
+    }
+
+    fn pass_lasting(&mut self, tape: &mut Tape) {
+        for _ in 0..tape.count(1) {
+            tape.part(None);
+            self.formula.pass_lasting(tape);
+        }
+    }
+
+    fn begin(&mut self, _start: Time) {}
 }
 
 crate::state!([F: State] Track<F>: formula);

@@ -1,6 +1,7 @@
 //! Functions of a value over time. A value that is NULL or infinite gives NULL, and is passed over.
 
-use crate::Time;
+use crate::ops::Lasting;
+use crate::{Tape, Time, pass};
 
 /// `dt`: the seconds since the tuple before, and 0 at the first.
 pub struct Interval(Option<Time>);
@@ -149,6 +150,27 @@ impl StepSlew {
 
     /// The limit holds across a gap.
     pub fn interrupt(&mut self) {}
+}
+
+impl Lasting for Integral {
+    fn pass_lasting(&mut self, tape: &mut Tape) {
+        pass!(tape, self.sum, self.error);
+        if tape.is_loading() {
+            self.interrupt();
+        }
+    }
+}
+
+impl Lasting for StepIntegral {
+    /// What is saved has the value that holds now, up to now.
+    fn pass_lasting(&mut self, tape: &mut Tape) {
+        if tape.is_loading() {
+            return self.0.pass_lasting(tape);
+        }
+        let (Point { time, value }, mut total) = (&self.0.latest, Integral { latest: Point::NONE, ..self.0 });
+        total.add(value * (tape.now.max(*time) - *time).seconds());
+        total.pass_lasting(tape);
+    }
 }
 
 crate::state!(Interval: 0);

@@ -1,5 +1,6 @@
 //! A value against that of an earlier tuple.
 
+use crate::ops::Lasting;
 use crate::sql::{self, Bool, Value};
 use crate::{State, Tape};
 
@@ -74,6 +75,12 @@ impl<const TO: bool> Edge<TO> {
 
 crate::state!([V: State] Previous<V>: 0);
 crate::state!([V: State] Held<V>: 0);
+
+impl<V: State> Lasting for Held<V> {
+    fn pass_lasting(&mut self, tape: &mut Tape) {
+        self.pass(tape);
+    }
+}
 
 impl<V: Value + State> State for Changed<V> {
     fn pass(&mut self, tape: &mut Tape) {

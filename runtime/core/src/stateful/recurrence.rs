@@ -1,7 +1,8 @@
 //! A value that is computed from its own previous one.
 
-use crate::State;
+use crate::ops::Lasting;
 use crate::sql::Value;
+use crate::{State, Tape};
 
 /// It is NULL until it has been started. With `KEEPS`, it outlasts a gap.
 pub struct Recurrence<V, const KEEPS: bool>(V);
@@ -35,3 +36,9 @@ impl<V: Value, const KEEPS: bool> Recurrence<V, KEEPS> {
 }
 
 crate::state!([V: State, const KEEPS: bool] Recurrence<V, KEEPS>: 0);
+
+impl<V: State> Lasting for Recurrence<V, true> {
+    fn pass_lasting(&mut self, tape: &mut Tape) {
+        self.pass(tape);
+    }
+}

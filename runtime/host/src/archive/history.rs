@@ -81,6 +81,13 @@ fn first(all: &[Entry], named: Option<u64>, reading: Reading) -> Option<&Entry> 
     of_run().rfind(|entry| reading == Reading::Follow && entry.head.lost > 0).or(of_run().next())
 }
 
+/// Of the run that such an input plays: its folder, when it began, and whether it is played from its start.
+pub fn first_played(path: &Path, follows: bool) -> Option<(PathBuf, i64, bool)> {
+    let ((folder, named), reading) = (split(path), if follows { Reading::Follow } else { Reading::Replay });
+    let all = entries(&folder).ok()?;
+    first(&all, named, reading).map(|entry| (folder, entry.head.began, entry.head.from == EARLIEST))
+}
+
 impl History {
     fn new<T: Decode>(plan: &'static SourcePlan, folder: &Path, reading: Reading) -> Self {
         let kind = |column| {

@@ -16,10 +16,10 @@ mod writer;
 
 use qsc_core::Span;
 
-pub use history::{History, Reading, is_archive, split};
+pub use history::{History, Reading, first_played, is_archive, split};
 pub use queue::ArchiveQueue;
 pub use retention::ExtendedRetention;
-pub use sync::pause_syncs;
+pub use sync::{pause_syncs, unless_syncs_are_paused};
 pub use wiring::{head, may_be_live_archive, open_archive};
 pub use writer::columns;
 

@@ -79,6 +79,7 @@ impl State for SegmentWriter {
         let Head { run, began, sequence, lost, from, age, .. } = &mut self.head;
         pass!(tape, *run, *began, *sequence, *lost, *from, *age, self.number, self.last, self.progress);
         if tape.is_loading() {
+            self.stats.filed.began.store(self.head.began, Relaxed);
             // The executable before may have left these to be synced.
             self.dirty.add(self.number.saturating_sub(4 * SHARES), true);
             self.dirty.add(self.number, true);
@@ -162,6 +163,7 @@ impl SegmentWriter {
             segments.hide(self.number).map_err(unwritable)?;
         }
         self.head.began = sys::system_time().0;
+        self.stats.filed.began.store(self.head.began, Relaxed);
         // A run that fails at each start must not push the others out.
         if let Some((segments, empty)) = self.segments.as_mut().zip(empty) {
             segments.retract(empty.file, empty.offset);

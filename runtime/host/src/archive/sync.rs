@@ -28,6 +28,15 @@ pub fn pause_syncs() {
     *next_sync = sys::now() + HAND_OVER;
 }
 
+/// Runs `sync`, unless another is under way or a hand-over is near.
+pub fn unless_syncs_are_paused(sync: impl FnOnce()) {
+    if let Ok(next_sync) = NEXT_SYNC.try_lock()
+        && sys::now() >= *next_sync
+    {
+        sync();
+    }
+}
+
 /// What a writer has changed since the last sync.
 pub struct DirtyFiles {
     pub folder: PathBuf,
@@ -79,13 +88,11 @@ qsc_core::state!(Syncer:);
 impl SinkWriter for Syncer {
     fn write(&mut self, flush: Flush) -> Outcome {
         let now = sys::now();
-        if matches!(flush, Flush::WhenFull | Flush::Always)
-            && now >= self.due
-            && let Ok(next_sync) = NEXT_SYNC.try_lock()
-            && now >= *next_sync
-        {
-            self.due = now + EVERY;
-            self.dirty.sync();
+        if matches!(flush, Flush::WhenFull | Flush::Always) && now >= self.due {
+            unless_syncs_are_paused(|| {
+                self.due = now + EVERY;
+                self.dirty.sync();
+            });
         }
         Outcome { done: self.dirty.is_over.load(Relaxed), ..Outcome::default() }
     }

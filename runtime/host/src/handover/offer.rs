@@ -45,6 +45,7 @@ pub fn answer(options: &Options, has_backfill: bool) -> String {
     );
     files(options).for_each(|(sink, path)| lines.extend([sink.file_item(&path), format!("path {path:?}")]));
     lines.extend(plan.connectors().filter_map(|(name, connector)| connector.item(plan, name)));
+    lines.extend(plan.persisted.iter().map(|persist| persist.item(plan)));
     lines.extend(plan.watchdog.map(|watchdog| watchdog.item()));
     lines.join("\n") + "\n"
 }

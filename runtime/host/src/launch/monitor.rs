@@ -63,7 +63,7 @@ impl Monitor {
         // One in each poll, so that no client keeps the journals from being emptied for long.
         if parts::MONITOR
             && let Some((mut client, _)) = self.listener.as_ref().and_then(|listener| listener.accept().ok())
-            && sys::socket::is_trusted_peer(&client)
+            && sys::socket::trusted_user(&client).is_some()
         {
             self.asked = now;
             let _ = client.set_write_timeout(Some(5 * SLOW_POLL));

@@ -1,7 +1,7 @@
 //! The executable's command line, and what follows from it for each source and sink.
 
-mod params;
-mod toml;
+pub mod params;
+pub mod toml;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -15,8 +15,9 @@ use qsc_formats::cell::decimal::decimal;
 use crate::console::Failure;
 use crate::fs::has_extension;
 use crate::parts;
-use crate::plan::{Connector, Medium, Param, Plan, SinkPlan, SourcePlan, Stamps};
+use crate::plan::{Connector, Medium, Plan, SinkPlan, SourcePlan, Stamps};
 
+#[expect(clippy::large_enum_variant, reason = "a run has one")]
 pub enum Command {
     Print(String),
     Run(Options),
@@ -30,10 +31,34 @@ pub enum Mode {
     Calibrate,
 }
 
+/// The changes of parameters that a run plays.
+#[derive(Clone)]
+pub enum Played {
+    /// Those that lie beside its inputs.
+    Beside,
+    File(PathBuf),
+    Nothing,
+    /// In a backfiller, those of its run.
+    Inherited(String),
+}
+
+/// What a run does with the stored states of the streams that persist.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Storage {
+    Ignore,
+    Read,
+    Update,
+}
+
 #[derive(Clone)]
 pub struct Options {
     /// With the parameters that the command line has set.
     pub plan: &'static Plan,
+    /// Those that a `--param` names.
+    pub flagged_params: Vec<&'static str>,
+    pub changes: Played,
+    /// As `--state` has it.
+    pub state: Option<Storage>,
     pub mode: Mode,
     /// Whether the run is in virtual time. A backfiller replays, whichever time its run is in.
     pub is_virtual: bool,
@@ -59,6 +84,9 @@ impl Options {
     pub fn new(plan: &'static Plan) -> Self {
         Self {
             plan,
+            flagged_params: Vec::new(),
+            changes: Played::Beside,
+            state: None,
             mode: Mode::Live,
             is_virtual: false,
             inputs: vec![None; plan.sources.len()],
@@ -131,6 +159,9 @@ const FLAGS: &str = "
   --overwrite-live     In virtual time, write where the plan says even over a live run's data, not in replay/
   --param NAME=VALUE   Override a parameter of the plan
   --params FILE        The same for each NAME = VALUE in a TOML file; --param goes before it
+  --changes FILE       Play these changes of parameters, in place of those beside a recording
+  --no-changes         Play none
+  --state MODE         What to do with the state that `persist` stores: update (as a live run does), read, or ignore
   --duration 10s       Stop the sources this long after the first tuple
   --report PATH        Write the run report as JSON; a live run renews it every second
   --record DIR         Write each source to DIR/SOURCE.csv, which --input replays exactly
@@ -195,6 +226,9 @@ pub fn parse(plan: &'static Plan, arguments: impl Iterator<Item = OsString>) -> 
             Long("overwrite-live") => options.overwrites_live = true,
             Long("param") => param_flags.push(parser.value()?.string()?),
             Long("params") => param_files.push(parser.value()?),
+            Long("changes") => options.changes = Played::File(parser.value()?.into()),
+            Long("no-changes") => options.changes = Played::Nothing,
+            Long("state") => options.state = Some(storage(&parser.value()?)?),
             Long("duration") => options.duration = Some(duration(&parser.value()?.to_string_lossy())?),
             Long("report") => options.report = Some(parser.value()?.into()),
             Long("record") => options.record = Some(parser.value()?.into()),
@@ -211,8 +245,7 @@ pub fn parse(plan: &'static Plan, arguments: impl Iterator<Item = OsString>) -> 
             Long("help") | Short('h') => {
                 let (name, sources, sinks) = (plan.name, sources.join(", "), sinks.join(", "));
                 let head = format!("Runs the QStream plan {name}.\nSources: {sources}\nSinks: {sinks}\n");
-                let params =
-                    plan.params.iter().map(|Param { name, value }| format!("Parameter: {name} = {value}\n"));
+                let params = plan.params.iter().map(|param| format!("Parameter: {param}\n"));
                 return Ok(Command::Print(head + &params.collect::<String>() + &flags()));
             }
             _ => return Err(argument.unexpected().into()),
@@ -220,8 +253,9 @@ pub fn parse(plan: &'static Plan, arguments: impl Iterator<Item = OsString>) -> 
     }
     options.is_virtual = options.mode != Mode::Live;
     if parts::PARAM {
-        let params = params::resolve(plan, &param_files, &param_flags)?.leak();
-        options.plan = Box::leak(Box::new(Plan { params, ..*plan }));
+        let (params, flagged) = params::resolve(plan, &param_files, &param_flags)?;
+        (options.plan, options.flagged_params) =
+            (Box::leak(Box::new(Plan { params: params.leak(), ..*plan })), flagged);
     }
     check(plan, &options).map_err(|message| Failure::Usage(message.into()))?;
     check_inputs(plan, &options).map_err(Failure::Usage)?;
@@ -265,6 +299,15 @@ fn check_inputs(plan: &Plan, options: &Options) -> Result<(), String> {
     Ok(())
 }
 
+fn storage(word: &OsStr) -> Result<Storage, Failure> {
+    match word.as_bytes() {
+        b"ignore" => Ok(Storage::Ignore),
+        b"read" => Ok(Storage::Read),
+        b"update" => Ok(Storage::Update),
+        _ => Err(Failure::Usage(format!("--state takes update, read or ignore, not `{}`", word.display()))),
+    }
+}
+
 fn choose(mode: &mut Mode, chosen: Mode) -> Result<(), Failure> {
     match std::mem::replace(mode, chosen) {
         before if before == Mode::Live || before == chosen => Ok(()),
@@ -284,6 +327,10 @@ fn check(plan: &Plan, options: &Options) -> Result<(), &'static str> {
         } else {
             Ok(())
         }
+    } else if matches!(options.changes, Played::File(_))
+        && plan.params.iter().all(|param| param.fixed.is_some())
+    {
+        Err("no parameter of this plan can change, so it takes no --changes")
     } else if plan.replay_only && options.mode != Mode::Replay {
         Err(
             "this executable was built with --replay-only, or with `replay_only` in its plan; pass --replay, or \

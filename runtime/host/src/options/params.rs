@@ -7,8 +7,18 @@ use crate::console::Failure;
 use crate::plan::{Param, Plan, Setting};
 
 impl Param {
-    /// Takes `given` if it has the type of the plan's value. `spelled` is how it was written.
-    fn set(&mut self, given: Option<Setting>, spelled: &str) -> Result<(), String> {
+    fn admits(&self, value: Setting) -> bool {
+        let is_within = |number: &f64| self.limits.is_none_or(|[low, high]| (low..=high).contains(number));
+        match value {
+            Setting::Int(whole) => is_within(&(whole as f64)),
+            Setting::Float(float) => is_within(&float),
+            Setting::List(items) => items.iter().all(is_within),
+            Setting::Bool(_) | Setting::Text(_) => true,
+        }
+    }
+
+    /// Takes `given` if it has the type of the plan's value, and is within its limits. `spelled` is how it was written.
+    pub(crate) fn set(&mut self, given: Option<Setting>, spelled: &str) -> Result<(), String> {
         use Setting::*;
         let wanted = match (self.value, given) {
             (Float(_), Some(Int(whole))) => return self.set(Some(Float(whole as f64)), spelled),
@@ -16,8 +26,11 @@ impl Param {
                 format!("a list of {} numbers", default.len())
             }
             (default, Some(given)) if std::mem::discriminant(&default) == std::mem::discriminant(&given) => {
-                self.value = given;
-                return Ok(());
+                if self.admits(given) {
+                    self.value = given;
+                    return Ok(());
+                }
+                self.range().unwrap_or_default()
             }
             (Bool(_), _) => "true or false".into(),
             (Int(default), Some(Float(_))) => {
@@ -46,8 +59,26 @@ fn find<'a>(params: &'a mut [Param], name: &str) -> Result<&'a mut Param, String
     Ok(&mut params[index])
 }
 
-/// The parameters of `plan` under the `files` of `--params` in turn, and then the `flags` of `--param`.
-pub fn resolve(plan: &Plan, files: &[impl AsRef<Path>], flags: &[String]) -> Result<Vec<Param>, Failure> {
+/// Sets the parameter of `NAME=VALUE`, in which text needs no quotes.
+pub fn assign<'a>(params: &'a mut [Param], assignment: &str) -> Result<&'a Param, String> {
+    let (name, spelled) = assignment
+        .split_once('=')
+        .ok_or_else(|| format!("give a parameter as NAME=VALUE, not `{assignment}`"))?;
+    let param = find(params, name.trim())?;
+    let value = match param.value {
+        Setting::Text(_) => Some(Setting::Text(spelled.to_owned().leak())),
+        _ => toml::value(spelled),
+    };
+    param.set(value, spelled).map(|()| &*param)
+}
+
+/// The parameters of `plan` under the `files` of `--params` in turn, and then the `flags` of `--param`. Also
+/// the names in those flags.
+pub fn resolve(
+    plan: &Plan,
+    files: &[impl AsRef<Path>],
+    flags: &[String],
+) -> Result<(Vec<Param>, Vec<&'static str>), Failure> {
     let mut params = plan.params.to_vec();
     for path in files.iter().map(AsRef::as_ref) {
         let text = toml::read(path)
@@ -55,16 +86,7 @@ pub fn resolve(plan: &Plan, files: &[impl AsRef<Path>], flags: &[String]) -> Res
         toml::each(&text, |name, value, spelled| find(&mut params, name)?.set(value, spelled))
             .map_err(|(line, why)| Failure::Usage(format!("{}: line {line}: {why}", path.display())))?;
     }
-    for flag in flags {
-        let (name, spelled) = flag
-            .split_once('=')
-            .ok_or_else(|| Failure::Usage(format!("--param takes NAME=VALUE, not `{flag}`")))?;
-        let param = find(&mut params, name.trim()).map_err(Failure::Usage)?;
-        let value = match param.value {
-            Setting::Text(_) => Some(Setting::Text(spelled.to_owned().leak())),
-            _ => toml::value(spelled),
-        };
-        param.set(value, spelled).map_err(Failure::Usage)?;
-    }
-    Ok(params)
+    let flagged = flags.iter().map(|flag| assign(&mut params, flag).map(|param| param.name));
+    let flagged = flagged.collect::<Result<_, _>>().map_err(Failure::Usage)?;
+    Ok((params, flagged))
 }

@@ -4,6 +4,7 @@
 
 mod connector;
 mod params;
+mod persist;
 mod tuning;
 
 use std::path::Path;
@@ -12,7 +13,8 @@ use qsc_core::{Grid, Span};
 use qsc_formats::{Decode, Dialect, Epoch, Log, Place, Request, Schema, TimeUnit, Timing, Wanted};
 
 pub use connector::{Connector, Medium};
-pub use params::{FromSetting, Param, Setting, write_params};
+pub use params::{Param, Setting, write_params};
+pub use persist::{Lasting, PersistPlan};
 pub use tuning::{Tightened, Tuning, Watched};
 
 use tuning::Tuned;
@@ -30,6 +32,7 @@ pub struct Plan {
     pub params: &'static [Param],
     pub sources: &'static [SourcePlan],
     pub sinks: &'static [SinkPlan],
+    pub persisted: &'static [PersistPlan],
     pub tasks: &'static [TaskPlan],
     /// The devices that may keep their own time. Each `clock` is the number of one.
     pub device_clocks: usize,
@@ -59,6 +62,7 @@ impl Plan {
         params: &[],
         sources: &[],
         sinks: &[],
+        persisted: &[],
         tasks: &[],
         device_clocks: 0,
         replay_only: false,

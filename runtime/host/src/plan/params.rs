@@ -21,6 +21,50 @@ pub enum Setting {
 pub struct Param {
     pub name: &'static str,
     pub value: Setting,
+    /// The least and the greatest value of a number, or of each in a list.
+    pub limits: Option<[f64; 2]>,
+    /// Why it cannot change while the plan runs, if it cannot.
+    pub fixed: Option<&'static str>,
+}
+
+impl Param {
+    pub const fn new(name: &'static str, value: Setting) -> Self {
+        Self { name, value, limits: None, fixed: None }
+    }
+
+    /// Its value as an expression reads it. Only text can fail to fit.
+    pub fn read<T: FromSetting>(&self) -> Result<T, String> {
+        let Self { name, value, .. } = self;
+        T::from_setting(*value).ok_or_else(|| {
+            format!(
+                "the parameter `{name}` has room for {} bytes, and `{value}` is longer; give it a value as long in the plan",
+                size_of::<T>()
+            )
+        })
+    }
+
+    /// `from 0 to 200`.
+    pub(crate) fn range(&self) -> Option<String> {
+        self.limits
+            .map(|limits| limits.map(Setting::Float))
+            .map(|[low, high]| format!("from {low} to {high}"))
+    }
+}
+
+impl Display for Param {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} = {}", self.name, self.value)?;
+        self.range().map_or(Ok(()), |range| write!(formatter, " ({range})"))
+    }
+}
+
+impl Setting {
+    pub(crate) fn write(&self, json: &mut Json) {
+        match self {
+            Self::Text(text) => json.text(text),
+            other => json.raw(&other.to_string()),
+        }
+    }
 }
 
 impl Display for Setting {
@@ -57,12 +101,7 @@ impl Plan {
 
 /// The keys of an object.
 pub fn write_params(json: &mut Json, params: &[Param]) {
-    for Param { name, value } in params {
-        match value {
-            Setting::Text(text) => json.key(name).text(text),
-            other => json.key(name).raw(&other.to_string()),
-        };
-    }
+    params.iter().for_each(|param| param.value.write(json.key(param.name)));
 }
 
 /// The type in which expressions read a parameter.

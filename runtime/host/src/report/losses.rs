@@ -89,6 +89,8 @@ pub(super) fn failures(report: &Report) -> Vec<String> {
         add(&stats.file, stats.failure.get());
         add(&stats.file, stats.panic.get().map(|panic| format!("{rows} lost, since {panic}")));
     }
+    let lost = |panic| format!("changes of parameters or stored states are no longer written, since {panic}");
+    failures.extend(shared.service_panic.get().map(lost));
     for failure in report.sources.iter().chain(&report.sinks).flat_map(|status| &status.failures) {
         // Several sources may be on one device.
         if !failures.contains(failure) {
@@ -128,6 +130,7 @@ pub(super) fn losses(report: &Report) -> Vec<String> {
         }
     }
     losses.extend(report.sinks.iter().flat_map(|status| &status.losses).cloned());
+    shared.reporters().for_each(|reporter| losses.append(&mut reporter.losses()));
     let breaches = &report.breaches;
     losses.extend(breaches.iter().filter_map(bounds::loss));
     losses.extend(shared.plan.tuning.map(|tuning| tuning.blame(breaches)).unwrap_or_default());

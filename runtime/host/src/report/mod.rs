@@ -203,6 +203,7 @@ impl Report {
             }
             text.push('\n');
         }
+        shared.reporters().for_each(|reporter| text += &reporter.summary());
         if let count @ 1.. = shared.hand_overs().count() {
             let _ = writeln!(text, "  handed over {count} ×");
         }
@@ -261,7 +262,10 @@ impl Report {
                 .array(broken_assumptions, |json, assumption| json.text(assumption));
             json.key("processor").text(machine::processor());
             json.key("simd").text(shared.simd.name());
-            json.key("params").object(|json| write_params(json, plan.params));
+            if shared.params.get().is_none() {
+                json.key("params").object(|json| write_params(json, plan.params));
+            }
+            shared.reporters().for_each(|reporter| reporter.write(json));
             json.key("sources").object(|json| {
                 for ((plan, stats), status) in shared.sources().zip(&self.sources) {
                     json.key(plan.name).object(|json| {

@@ -27,7 +27,6 @@ use crate::console::Failure;
 use crate::fs::{FileId, Output, Target};
 use crate::options::Options;
 use crate::parts;
-use crate::plan::{FromSetting, Param};
 use crate::report::ReportFile;
 use crate::shared::Shared;
 use crate::stats::{ConnectorStats, SinkStats};
@@ -137,17 +136,6 @@ impl Run {
         self.shared.simd
     }
 
-    /// The value of a parameter that an expression reads. Only text can fail to fit.
-    pub fn param<T: FromSetting>(&self, index: usize) -> Result<T, Failure> {
-        let Param { name, value } = self.shared.plan.params[index];
-        T::from_setting(value).ok_or_else(|| {
-            Failure::Usage(format!(
-                "the parameter `{name}` has room for {} bytes, and `{value}` is longer; give it a value as long in the plan",
-                size_of::<T>()
-            ))
-        })
-    }
-
     /// Adds a task. `body` runs each of its loops, in the plan's order.
     pub fn task(&mut self, body: impl FnMut(&mut Turn) + Send + 'static) {
         self.tasks.push(Task::new(self.shared, self.tasks.len(), Box::new(body)));
@@ -167,6 +155,11 @@ impl Run {
         writer: Box<dyn SinkWriter>,
     ) {
         self.writers.push(Io::new(item, target, &stats.panic, writer));
+    }
+
+    /// Adds what has no queue, but needs an I/O thread that a hand-over pauses.
+    pub(crate) fn add_service(&mut self, item: String, service: Box<dyn SinkWriter>) {
+        self.writers.push(Io::new(item, None, &self.shared.service_panic, service));
     }
 
     /// Puts the counters of a connector into the `slot` of its source or sink, and lets them go on from a hand-over.

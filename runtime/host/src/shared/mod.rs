@@ -20,7 +20,7 @@ use crate::options::{Mode, Options};
 use crate::parts;
 use crate::plan::{Medium, Plan, SinkPlan, SourcePlan, StepPlan, TaskPlan};
 use crate::stats::{
-    Counter, EarlierCounts, HandOver, Note, Nulls, SinkStats, SourceStats, StepStats, TaskStats,
+    Counter, EarlierCounts, HandOver, Note, Nulls, Reporter, SinkStats, SourceStats, StepStats, TaskStats,
 };
 use crate::sys::{self, locked};
 use repository::Repository;
@@ -54,6 +54,13 @@ pub struct ClockSteps {
     pub stepped_at: Span,
 }
 
+/// The changes of parameters so far.
+pub trait ParamHistory: Reporter {
+    fn count(&self) -> usize;
+    /// As another process reads them.
+    fn text(&self) -> String;
+}
+
 pub struct Shared {
     pub plan: &'static Plan,
     pub simd: Simd,
@@ -73,6 +80,11 @@ pub struct Shared {
     /// Whether tuples are traced.
     pub is_watched: AtomicBool,
     repository: Mutex<Repository>,
+    /// Set if its parameters can change, and if some streams persist.
+    pub params: OnceLock<&'static dyn ParamHistory>,
+    pub persisted: OnceLock<&'static dyn Reporter>,
+    /// The message of a panic on a thread of those.
+    pub service_panic: OnceLock<String>,
 
     /// Counts the turns with a breach, after which tasks may have to catch up.
     pub breach_turns: AtomicU64,
@@ -134,6 +146,9 @@ impl Shared {
             is_monitored: options.is_monitored,
             is_watched: AtomicBool::new(false),
             repository: Mutex::new(Repository::new(plan)),
+            params: OnceLock::new(),
+            persisted: OnceLock::new(),
+            service_panic: OnceLock::new(),
             breach_turns: AtomicU64::new(0),
             reads_devices,
             is_present,
@@ -198,6 +213,11 @@ impl Shared {
 
     pub fn hand_overs(&self) -> impl Iterator<Item = &HandOver> {
         self.earlier.hand_overs.iter().chain(self.hand_over.get())
+    }
+
+    pub fn reporters(&self) -> impl Iterator<Item = &'static dyn Reporter> {
+        let params = self.params.get().map(|&params| params as &dyn Reporter);
+        params.into_iter().chain(self.persisted.get().copied())
     }
 
     pub fn repository(&self) -> MutexGuard<'_, Repository> {

@@ -8,6 +8,7 @@ mod earlier;
 mod histogram;
 mod journal;
 mod nulls;
+mod reporter;
 mod trace;
 
 use std::sync::OnceLock;
@@ -25,6 +26,7 @@ pub use counter::{Counter, Fault, Note};
 pub use delivered::Delivered;
 pub use earlier::{EarlierCounts, HandOver, pass_omissions};
 pub use nulls::Nulls;
+pub use reporter::Reporter;
 pub use trace::{COLUMNS as TRACED_COLUMNS, Trace};
 
 use crate::console::log;
@@ -130,6 +132,8 @@ pub struct FilingStats {
     pub filled: Counter,
     /// The time of its first row.
     pub start: Note,
+    /// Of a history: the Unix time at which its run began.
+    pub began: AtomicI64,
 }
 
 #[derive(Default)]

@@ -11,10 +11,10 @@ use rustix::net::sockopt;
 
 use super::check;
 
-/// Whether the other end of a socket belongs to this user, or to root.
-pub fn is_trusted_peer(socket: &impl AsFd) -> bool {
-    sockopt::socket_peercred(socket)
-        .is_ok_and(|peer| peer.uid.is_root() || peer.uid == rustix::process::geteuid())
+/// The user at the other end of a socket, if that is this one or root.
+pub fn trusted_user(socket: &impl AsFd) -> Option<u32> {
+    let user = sockopt::socket_peercred(socket).ok()?.uid;
+    (user.is_root() || user == rustix::process::geteuid()).then(|| user.as_raw())
 }
 
 /// Asks for buffers of `bytes`. Without the right to go beyond the system's limit, it gets that.

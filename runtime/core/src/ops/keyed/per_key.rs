@@ -4,12 +4,13 @@
 
 use core::marker::PhantomData;
 
+use super::functions::Tracking;
 use super::timers::{Timer, Timers};
 use crate::keys::{Aged, Closings, Key, LruTable, Table, Witnesses};
-use crate::ops::{Bound, Losses, Operator};
+use crate::ops::{Bound, Formula, Losses, Operator, Persist};
 use crate::ring::{End, Reader, Writer};
 use crate::statistics::Gauges;
-use crate::{Row, Span, State, Tape, Time, Tuple};
+use crate::{Row, Span, State, Tape, Time, Tuple, pass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Removal {
@@ -239,5 +240,43 @@ impl<B: KeyedFunction<N>, K, C, const N: usize> State for PerKey<B, K, C, N> {
             self.timers.set(slot, self.function.due(&self.keys.table[slot].value), &self.keys.table);
         }
         self.gauges.keys.raise(self.keys.table.len() as i64);
+    }
+}
+
+/// A key is kept with how long it has been silent, from the oldest on.
+impl<F: Formula + 'static, K: Fn(&F::Input) -> Key<N>, C: Closings, const N: usize> Persist
+    for PerKey<Tracking<F>, K, C, N>
+{
+    fn start((input, _): &Self::Input) -> Time {
+        input.start()
+    }
+
+    fn pass_lasting(&mut self, tape: &mut Tape) {
+        if !tape.is_loading() {
+            tape.count(self.keys.table.len());
+            return self.keys.each(|&key, entry| {
+                let age = tape.now - entry.time;
+                tape.part_of(|tape| pass!(tape, { key }, { age }));
+                entry.value.pass_lasting(tape);
+            });
+        }
+        while let Some(slot) = self.keys.oldest() {
+            self.keys.remove(slot);
+        }
+        for _ in 0..tape.count(0) {
+            let (mut key, mut age) = (Key::LEAST, Span::ZERO);
+            tape.part_of(|tape| pass!(tape, key, age));
+            let Some(slot) = self.keys.insert(key, Time(0) - age.max(Span::ZERO)) else {
+                tape.require(false, "it has more keys than there is room for; raise `max_groups`");
+                return;
+            };
+            self.keys.table[slot].value.restart();
+            self.keys.table[slot].value.pass_lasting(tape);
+        }
+        self.gauges.keys.raise(self.keys.table.len() as i64);
+    }
+
+    fn begin(&mut self, start: Time) {
+        self.keys.each(|_, entry| entry.time = start + Span(entry.time.0));
     }
 }

@@ -16,20 +16,30 @@ use crate::snapshot::Snapshot;
 use crate::sys;
 
 const RECORD: (&str, &str) = ("message", "a message");
-const EXTENSION: (&str, &str) = ("annex", "a message");
+const EXTENSIONS: [&str; 2] = ["annex", "changes"];
 
 pub struct Channel(pub UnixStream);
 
+fn pass_extensions(snapshot: &mut Snapshot, extensions: &mut [&mut dyn State]) {
+    for (name, extension) in EXTENSIONS.into_iter().zip(extensions) {
+        snapshot.pass((name, RECORD.1), &mut |tape| extension.pass(tape));
+    }
+}
+
 impl Channel {
     pub fn send(&mut self, message: &mut dyn State) -> io::Result<()> {
-        self.send_with(message, &mut [0_u8; 0])
+        self.send_with(message, &mut [])
     }
 
-    /// An executable that does not know the `extension` passes over it.
-    pub fn send_with(&mut self, message: &mut dyn State, extension: &mut dyn State) -> io::Result<()> {
+    /// An executable that does not know one of the `extensions` passes over it.
+    pub fn send_with(
+        &mut self,
+        message: &mut dyn State,
+        extensions: &mut [&mut dyn State],
+    ) -> io::Result<()> {
         let mut snapshot = Snapshot::with_room(0);
         snapshot.pass(RECORD, &mut |tape| message.pass(tape));
-        snapshot.pass(EXTENSION, &mut |tape| extension.pass(tape));
+        pass_extensions(&mut snapshot, extensions);
         let bytes = snapshot.seal();
         self.0.write_all(&[&(bytes.len() as u32).to_le_bytes(), bytes].concat())
     }
@@ -40,17 +50,21 @@ impl Channel {
     }
 
     pub fn receive(&mut self, message: &mut dyn State) -> io::Result<()> {
-        self.receive_with(message, &mut [0_u8; 0])
+        self.receive_with(message, &mut [])
     }
 
-    pub fn receive_with(&mut self, message: &mut dyn State, extension: &mut dyn State) -> io::Result<()> {
+    pub fn receive_with(
+        &mut self,
+        message: &mut dyn State,
+        extensions: &mut [&mut dyn State],
+    ) -> io::Result<()> {
         let mut length = [0; 4];
         self.0.read_exact(&mut length)?;
         let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
         self.0.read_exact(&mut bytes)?;
         let mut snapshot = Snapshot::read(bytes).map_err(io::Error::other)?;
         snapshot.pass(RECORD, &mut |tape| message.pass(tape));
-        snapshot.pass(EXTENSION, &mut |tape| extension.pass(tape));
+        pass_extensions(&mut snapshot, extensions);
         snapshot.check().map_err(io::Error::other)
     }
 

@@ -8,7 +8,7 @@
 //!
 //! | The run | The backfiller |
 //! | --- | --- |
-//! | [`Inventory`] with the last row of each file, and then the descriptors that it counts | [`Reply`], once it has caught up |
+//! | [`Inventory`] with the last row of each file and the changes of parameters, and then the descriptors that it counts | [`Reply`], once it has caught up |
 //! | [`Pause`] | [`Reply`], and then the descriptors that it lists |
 
 mod channel;

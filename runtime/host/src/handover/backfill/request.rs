@@ -36,11 +36,17 @@ struct Process {
     shared: &'static Shared,
     /// What the histories had missed before it began.
     missed: u64,
+    /// The changes of parameters that it knows of.
+    changes: usize,
     _retention: ExtendedRetention,
 }
 
 fn missed(shared: &Shared) -> u64 {
     shared.sources.iter().map(|stats| stats.history.lost.count() + stats.history.unwritten.count()).sum()
+}
+
+fn changes(shared: &Shared) -> usize {
+    shared.params.get().map_or(0, |params| params.count())
 }
 
 impl Inventory {
@@ -88,8 +94,10 @@ fn start(
     let (socket, other) = UnixStream::pair().map_err(explain)?;
     let child = command(&replacement.image, BACKFILL).stdin(OwnedFd::from(other)).spawn().map_err(explain)?;
     let (channel, _retention) = (Channel(socket), ExtendedRetention::take());
-    let mut process = Process { child, channel, shared, missed: missed(shared), _retention };
-    process.channel.send_with(&mut inventory, &mut last_rows).map_err(explain)?;
+    let mut process =
+        Process { child, channel, shared, missed: missed(shared), changes: changes(shared), _retention };
+    let mut journal = shared.params.get().map(|params| params.text()).unwrap_or_default();
+    process.channel.send_with(&mut inventory, &mut [&mut last_rows, &mut journal]).map_err(explain)?;
     open.into_iter().try_for_each(|file| process.channel.send_descriptor(&file)).map_err(explain)?;
     let has_work = !process.reply()?.sinks.is_empty();
     process.channel.0.set_read_timeout(Some(TIMEOUT)).map_err(explain)?;
@@ -125,6 +133,8 @@ impl Backfiller for Process {
     fn collect(&mut self) -> Result<Vec<(String, File)>, String> {
         if missed(self.shared) != self.missed {
             return Err("a history has missed tuples during its backfill; try again later".into());
+        } else if changes(self.shared) != self.changes {
+            return Err("a parameter has changed during its backfill; try again".into());
         }
         let items = self.reply()?.items.into_iter();
         items.map(|item| Ok((item, self.channel.receive_descriptor().map_err(explain)?))).collect()

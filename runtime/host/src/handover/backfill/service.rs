@@ -12,7 +12,7 @@ use super::selection::Selection;
 use super::{Inventory, Pause, Reply, Sinks, Wire};
 use crate::console::{Failure, log};
 use crate::fs::FileId;
-use crate::options::{Mode, Options};
+use crate::options::{Mode, Options, Played};
 use crate::plan::{Plan, SourcePlan, StepPlan};
 use crate::report::{breaches, omissions};
 use crate::run::{BACKFILL, BackfillSummary, OnRollback, Run, pass_backlog, pass_sink, save_backfilled};
@@ -44,8 +44,9 @@ impl Service {
     fn receive(options: &mut Options, sinks: Sinks) -> Result<Self, Failure> {
         let plan = options.plan;
         let mut channel = Channel(io::stdin().as_fd().try_clone_to_owned().map_err(broken)?.into());
-        let (mut inventory, mut last_rows) = (Inventory::default(), Vec::new());
-        channel.receive_with(&mut inventory, &mut last_rows).map_err(broken)?;
+        let (mut inventory, mut last_rows, mut journal) = (Inventory::default(), Vec::new(), String::new());
+        channel.receive_with(&mut inventory, &mut [&mut last_rows, &mut journal]).map_err(broken)?;
+        options.changes = if journal.is_empty() { Played::Nothing } else { Played::Inherited(journal) };
         let mut taken = Vec::new();
         for _ in 0..inventory.open {
             taken.extend(FileId::of(
