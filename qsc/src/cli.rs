@@ -7,6 +7,7 @@ mod pages;
 mod probe;
 mod set;
 mod supervise;
+mod test;
 
 use std::convert::Infallible;
 use std::ffi::OsString;
@@ -74,6 +75,8 @@ enum Verb {
         #[arg(last = true)]
         arguments: Vec<OsString>,
     },
+    /// Judge logs, or a run against the plan's plants, by its requirements and expected files
+    Test(test::Request),
     /// Run the schedule in virtual time, and attack its bounds; a fault exits 1
     Simulate {
         plan: PathBuf,
@@ -353,6 +356,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Generate(request) => print(&format!("{}\n", generate(&request)?.0.display()))?,
         Verb::Build { plan, target } => print(&format!("{}\n", build(&plan, target.as_deref())?.display()))?,
         Verb::Run { plan, arguments } => match run(&plan, &arguments)? {},
+        Verb::Test(request) => return test::run(&request),
         Verb::Simulate { plan, json, seed } => return run_simulation(&plan, json, seed),
         Verb::Report(request) => pages::report(request)?,
         Verb::Monitor(request) => pages::monitor(request)?,

@@ -84,18 +84,17 @@ pub fn compile(plan: Text, profile: Option<Text>, options: Options) -> Result<Co
         .and_then(|parsed| analyse(parsed, profile.as_ref(), options).map_err(|error| vec![error]));
     match analysed {
         Err(errors) => Err(Invalid { file: plan, errors }),
-        Ok(analysis) => {
-            let offers = if analysis.is_admitted() || !analysis.accordance.objections.is_empty() {
-                Vec::new()
-            } else {
-                offers::offers(&analysis, profile.as_ref())
-            };
-            Ok(Compilation { file: plan, warnings: analysis.warnings(profile.as_ref()), analysis, offers })
-        }
+        Ok(analysis) => Ok(Compilation::of(plan, analysis, profile.as_ref())),
     }
 }
 
 impl Compilation {
+    pub(crate) fn of(file: Text, analysis: Analysis, profile: Option<&profile::Profile>) -> Self {
+        let has_offers = !analysis.is_admitted() && analysis.accordance.objections.is_empty();
+        let offers = if has_offers { offers::offers(&analysis, profile) } else { Vec::new() };
+        Self { file, warnings: analysis.warnings(profile), analysis, offers }
+    }
+
     pub fn is_admitted(&self) -> bool {
         self.analysis.is_admitted()
     }

@@ -77,6 +77,8 @@ mod run_report;
 
 mod adapt;
 mod init;
+mod testing;
+
 mod pages;
 
 mod edge;

@@ -146,6 +146,8 @@ pub struct Run {
     pub refused_hand_overs: u64,
     pub refusal: Option<String>,
     pub errors: Vec<String>,
+    #[serde(default)]
+    pub requirements: BTreeMap<String, Findings>,
     pub bounds: Bounds,
     pub history: History,
     #[serde(default)]
@@ -194,6 +196,42 @@ impl Sink {
     pub fn worst(&self) -> Option<f64> {
         self.max_delay_s.filter(|_| !self.delays.is_empty())
     }
+}
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Untriggered,
+    Undecided,
+    Fail,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 4] = [Self::Pass, Self::Fail, Self::Undecided, Self::Untriggered];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Untriggered => "untriggered",
+            Self::Undecided => "undecided",
+            Self::Fail => "fail",
+        }
+    }
+}
+
+/// Of a requirement.
+#[derive(Deserialize)]
+pub struct Findings {
+    pub verdict: Verdict,
+    pub triggers: u64,
+    pub violations: u64,
+    pub undecided: u64,
+    pub first_undecided_s: Option<f64>,
+    pub margin: Option<f64>,
+    pub margin_time_s: Option<f64>,
+    pub spare_s: Option<f64>,
 }
 
 #[derive(Deserialize)]

@@ -1,3 +1,4 @@
 "use strict";
 
 drawGraph(JSON.parse(document.getElementById("graph").dataset.graph));
+document.querySelectorAll(".machine").forEach((frame, id) => drawMachine(frame, JSON.parse(frame.dataset.diagram), id));

@@ -48,9 +48,18 @@ fn each_mistake_gets_its_line_and_a_fix() {
 
 #[test]
 fn no_mangled_plan_causes_a_panic() {
-    let examples =
-        ["bearing", "casting-mould", "closed-loop", "flight-log", "pantograph", "pump", "watchdog"]
-            .map(|name| example(&format!("{name}.toml")));
+    let examples = [
+        "bearing",
+        "casting-mould",
+        "closed-loop",
+        "fatigue-test",
+        "flight-log",
+        "motor-speed",
+        "pantograph",
+        "pump",
+        "watchdog",
+    ]
+    .map(|name| example(&format!("{name}.toml")));
     let small =
         cases().into_iter().filter(|case| case.0.to_str().unwrap().contains("rejected_")).map(|case| case.1);
     let plans: Vec<String> = examples.into_iter().chain(small).collect();
@@ -61,7 +70,7 @@ fn no_mangled_plan_causes_a_panic() {
     ];
     let mut rng = fastrand::Rng::with_seed(11);
     let mut outcomes = std::collections::BTreeMap::new();
-    let rounds = std::env::var("QSTREAM_MANGLINGS").map_or(1500, |count| count.parse().unwrap());
+    let rounds = std::env::var("QSTREAM_MANGLINGS").map_or(2000, |count| count.parse().unwrap());
     for _ in 0..rounds {
         let lines = plans[rng.usize(..plans.len())].lines().filter(|line| !line.starts_with('#'));
         let text = lines.collect::<Vec<_>>().join("\n");

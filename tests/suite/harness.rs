@@ -233,14 +233,24 @@ impl Folder {
         self.run(QSC, format!("{verb} plan.toml {}", flags.words().join(" ")))
     }
 
-    /// Builds the crate in the subfolder `name`, and returns the executable.
-    #[track_caller]
-    pub fn build(&self, name: &str, plan: &str, flags: impl Arguments) -> PathBuf {
+    /// `qsc test plan.toml FLAGS`.
+    pub fn test(&self, plan: &str, flags: impl Arguments) -> Finished {
+        self.set_effort();
+        self.qsc("test", plan, flags)
+    }
+
+    fn set_effort(&self) {
         if self.effort == Effort::Least {
             // By its name, so that the runtime stays the one that the other tests have built.
             self.create(".cargo");
             self.write(".cargo/config.toml", "profile.release.package.plan.opt-level = 0");
         }
+    }
+
+    /// Builds the crate in the subfolder `name`, and returns the executable.
+    #[track_caller]
+    pub fn build(&self, name: &str, plan: &str, flags: impl Arguments) -> PathBuf {
+        self.set_effort();
         let built = self.qsc("build", plan, format!("--out {name} {}", flags.words().join(" "))).exits(0);
         let built = Path::new(built.stdout.lines().last().unwrap());
         let executable = self.path(&format!("{name}.exe"));

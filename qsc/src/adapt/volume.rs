@@ -228,7 +228,7 @@ impl<'a> Suspect<'a> {
 /// Goes downstream, so that each stream is judged by the rates that its inputs are found to have.
 fn pass(evidence: &Evidence, is_proven: bool) -> Vec<Finding> {
     let (ran, nodes) = (&evidence.analysis.query, evidence.analysis.query.nodes.clone());
-    let (mut query, mut findings) = (Query { nodes, warnings: Vec::new(), refusals: Vec::new() }, Vec::new());
+    let (mut query, mut findings) = (Query { nodes, ..Query::default() }, Vec::new());
     for (id, _) in ran.used().filter(|&(id, _)| depends_on_data(ran, id)) {
         let Some(suspect) = Suspect::new(evidence, &query, id) else { continue };
         let sides = if is_proven { suspect.proven() } else { suspect.possible() };

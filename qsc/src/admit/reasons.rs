@@ -140,7 +140,7 @@ fn punctuated(problem: &Problem, accordance: &Accordance) -> Option<Reason> {
     Some(reason(Constraint::State, id, (0.0, None), diagnostic))
 }
 
-/// "13.3 ms filter look-ahead + 2 ms batching", the largest first.
+/// "13.3 ms look-ahead + 2 ms batching", the largest first.
 pub fn breakdown(delay: Lag) -> String {
     let mut parts: Vec<_> = delay.parts().into_iter().filter(|part| part.2.0.abs() > 10).collect();
     parts.order_by_key(|part| std::cmp::Reverse(part.2));

@@ -7,7 +7,7 @@ use crate::contract::{self, Accordance};
 use crate::cost::{self, Costs};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::identity::{self, Owner};
-use crate::ir::{Circuit, Connector, Envelopes, Needs, Plan, Quality, Query, Site, State};
+use crate::ir::{Circuit, Connector, Envelopes, INSTANT, Needs, Plan, Quality, Query, Site, State, StepId};
 use crate::operators::persist;
 use crate::optimise::{self, Sharing};
 use crate::overrides::Overrides;
@@ -107,6 +107,14 @@ impl Analysis {
     /// The most that its executable adds to the pause of a hand-over, to it or from it.
     pub fn pause(&self) -> Span {
         pause::of(self)
+    }
+
+    /// How long after its timestamp a value of the step `sink` reaches a plant. Without a schedule, that is what the sink
+    /// asks for.
+    pub fn plant_delay(&self, sink: StepId) -> Span {
+        let qos = self.query.nodes[self.circuit.steps[sink].node].as_sink().map(|sink| &sink.qos);
+        let asked = qos.and_then(|qos| qos.max_delay.as_ref()).filter(|_| self.options.replay_only);
+        self.schedule.delay(sink).total().max(asked.map_or(INSTANT, |asked| asked.value)).max(INSTANT)
     }
 
     pub fn sites(&self) -> impl Iterator<Item = Site<'_>> {

@@ -40,10 +40,10 @@ pub struct Monitor {
     metrics: bool,
 }
 
-fn write_page(out: &Path, page: &str, inputs: &[&Path]) -> Result<(), Failure> {
+pub(super) fn write_page(out: &Path, page: &str, inputs: &[&Path]) -> Result<(), Failure> {
     let is_input = |out: PathBuf| inputs.iter().flat_map(fs::canonicalize).any(|input| input == out);
     if fs::canonicalize(out).is_ok_and(is_input) {
-        return Err(format!("{} is an input of the page; give --out another file", out.display()));
+        return Err(format!("{} is an input; write the page to another file", out.display()));
     }
     // A link, a pipe or a device is written to, and not replaced.
     if fs::symlink_metadata(out).is_ok_and(|metadata| !metadata.is_file()) {

@@ -155,6 +155,10 @@ impl<W> Outputs<W> {
     pub fn emit(&self, wiring: &Wiring, guards: &[Guard], lag: Span) -> TokenStream {
         let silence = (wiring.input(0).longest_step() * 2).max(SILENCE);
         let timeout = self.timeout.or(guards.iter().any(|guard| !guard.holds).then_some(silence));
+        let driven = guards.iter().map(|&Guard { column, limits, safe, .. }| Driven { column, limits, safe });
+        wiring
+            .driven
+            .set(Some((driven.collect(), timeout.filter(|_| guards.iter().all(|guard| !guard.holds)))));
         // A value is missed only once the next has had its time to come through.
         let [hold, expiry] = [wiring.hold, timeout.unwrap_or(Span::UNBOUNDED) + wiring.delay + lag].map(span);
         let guards = guards.iter().map(|&Guard { column, limits: [low, high], safe, holds }| {

@@ -7,6 +7,7 @@ pub mod executables;
 pub mod fetch;
 pub mod files;
 mod incremental;
+pub mod logs;
 pub mod observer;
 pub mod process;
 pub mod recording;

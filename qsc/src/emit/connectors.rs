@@ -29,9 +29,13 @@ impl Emitter<'_> {
             keep: site.node().archive().map(|archive| self.keep(id, archive)),
             delay: schedule.delay(id).total(),
             hold: schedule.hold(site.query, site.circuit, id),
+            driven: Default::default(),
             connections,
         };
-        let opened = connector.emit(&mut wiring);
+        let opened = match site.query.plants.iter().any(|plant| plant.sink == step.node) {
+            true => self.open_behind_plants(connector, &mut wiring),
+            false => connector.emit(&mut wiring),
+        };
         let history = source.and_then(|source| self.history(source, &mut wiring));
         Some(quote!(#opened #history))
     }
@@ -59,6 +63,7 @@ impl Emitter<'_> {
             #![allow(clippy::approx_constant, clippy::needless_update, reason = "they are the plan's own")]
         };
         self.importing_connectors(Module::new(head, items))
+            .importing(quote!(crate::rows), self.names.all_rows())
     }
 
     pub(super) fn importing_connectors(&self, module: Module) -> Module {

@@ -12,6 +12,7 @@ use crate::admit::{peak_load, task_names};
 use crate::analysis::Analysis;
 use crate::identity::{Owner, fingerprint};
 use crate::ir::{End, Epoch, Node, Origin, Pace, Site, Source, SourceColumn, StepId, TimeBase, rows_of};
+use crate::operators::require::Require;
 use crate::plan::{Cell, Dialect, RunTime, Scaling, Type};
 use crate::report::cost_basis;
 use crate::rust::*;
@@ -98,6 +99,7 @@ impl Emitter<'_> {
             sources = slice(sources),
             sinks = slice(ends(End::Sink).map(|site| self.sink(site, connector(site)))),
             persisted = slice(analysis.sites().filter_map(|site| self.persist_plan(site))),
+            requirements = some(slice(analysis.sites().filter_map(|site| self.requirement(site)))),
             tasks = slice(tasks.map(|(index, name)| self.task(index, &name))),
             device_clocks = positive(ends(End::Scan).count() as u64),
             replay_only = flag(analysis.options.replay_only),
@@ -119,7 +121,7 @@ impl Emitter<'_> {
             .importing(quote!(crate), ["connectors", "memory"])
     }
 
-    /// For each step, how far its time may leap before a step dmoststream gives too many rows for it.
+    /// For each step, how far its time may leap before a step downstream gives too many rows for it.
     fn longest_leaps(&self) -> Vec<Span> {
         let circuit = &self.analysis.circuit;
         let mut leaps = vec![Span::UNBOUNDED; circuit.steps.len()];
@@ -164,6 +166,7 @@ impl Emitter<'_> {
             scalings = scalings(source, can_overflow),
             continuous = flag(source.has_holes()),
             marks_gaps = flag(step.marks_gaps),
+            has_plant = flag(site.query.plant_of(step.node).is_some()),
             has_timeout = flag(source.timeout.is_some()),
             least_spacing = nonzero(Span((1e9 / rows.rate) as i64)),
             burst = positive(rows.burst as u64 - 1),
@@ -186,6 +189,14 @@ impl Emitter<'_> {
             // All of a bound but the last response is usually reached.
             delay_warning = Some(span(bound - Span(schedule.task(site.id).response.0 / 5))),
             clock = self.device_clock(node)
+        )
+    }
+
+    fn requirement(&self, site: Site) -> Option<TokenStream> {
+        let Require { name, within, .. } = site.step().work.get()?;
+        let (within, epoch, tally) = (span(*within), epoch(site.node()), self.names.global(site.id, "tally"));
+        Some(
+            quote!(qsc_host::Requirement { name: #name, epoch: #epoch, within: #within, tally: &memory::#tally }),
         )
     }
 

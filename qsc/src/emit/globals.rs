@@ -13,7 +13,7 @@ use crate::rust::{Holder, Module, doc, float, ident, index, loops, null, number,
 
 impl Emitter<'_> {
     fn is_used(&self, test: impl Fn(&Kind) -> bool) -> bool {
-        self.analysis.query.used().flat_map(|(_, node)| node.op.exprs()).any(|expr| expr.contains(&test))
+        self.analysis.query.exprs().any(|expr| expr.contains(&test))
     }
 
     /// Each with its default, for the plan.

@@ -8,6 +8,7 @@ mod globals;
 mod memory;
 mod package;
 mod persist;
+mod plants;
 mod rows;
 mod service;
 mod steps;

@@ -19,6 +19,7 @@ struct Needs {
     decode: bool,
     bridge: bool,
     retain: bool,
+    plant: bool,
     encode: bool,
     signal: bool,
 }
@@ -86,6 +87,7 @@ impl Emitter<'_> {
             needs[step.row].decode |= step.inputs.is_empty() || source.is_some();
             needs[step.row].bridge |= source.is_some_and(|source| source.max_gap > Span::ZERO);
             needs[step.row].retain |= source.is_some_and(|source| source.retain.is_some());
+            needs[step.row].plant |= source.is_some() && self.analysis.query.plant_of(step.node).is_some();
             needs[step.row].encode |= step.is_sink() || source.is_some();
             needs[step.row].signal |= step.traits().rows == Rows::Filtered;
             step.inputs.iter().filter_map(|port| port.window).for_each(|row| needs[row].signal = true);
@@ -255,6 +257,11 @@ impl Emitter<'_> {
                 const IS_RETAINED: bool = true;
             )
         });
+        let plant = needs.plant.then(|| {
+            quote!(
+                const HAS_PLANT: bool = true;
+            )
+        });
         let between = needs.bridge.then(|| {
             if row.channels().is_empty() {
                 return quote!(
@@ -269,6 +276,7 @@ impl Emitter<'_> {
         quote! {
             impl Decode for #name {
                 #retains
+                #plant
                 #[inline]
                 fn decode(&mut self, #column: usize, reader: &mut impl FieldReader) { #body }
                 #between

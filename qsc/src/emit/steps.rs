@@ -14,7 +14,9 @@ impl Emitter<'_> {
         let step = |(site, state): (Site, &State)| {
             let readers = site.ports().map(|port| self.reader(site.id, port)).collect();
             let (names, input_keys) = (&self.names, &self.owners[site.id][0].inputs);
-            let stage = site.step().work.emit(&mut Code { site, state, names, readers, input_keys, items });
+            let mut code = Code { site, state, names, readers, input_keys, items };
+            let stage = site.step().work.emit(&mut code);
+            self.plant_formula(&mut code);
             items
                 .memory
                 .extend(self.queues(site).into_iter().chain(self.ring(site.id, &all_readers[site.id])));

@@ -50,6 +50,12 @@ pub struct Binder<'a> {
     pub spacing: super::Spacing,
     /// Whether the tuples of a step have different shares of a window.
     pub weighs_steps: bool,
+    /// Whether the operator can keep its tuples waiting for later ones.
+    pub may_look_ahead: bool,
+    /// Whether the temporal functions keep margins, and not only truth.
+    pub grades: bool,
+    /// Set in a plant: the key of its random numbers. Its entries go before the columns of their names.
+    pub plant: Option<u64>,
     /// The operator's earlier entries.
     pub(super) entries: Schema,
     entry_namesakes: HashMap<String, Vec<usize>>,
@@ -85,6 +91,9 @@ impl<'a> Binder<'a> {
             context: Context::Row,
             spacing: super::Spacing::of(&input),
             weighs_steps: false,
+            may_look_ahead: false,
+            grades: false,
+            plant: None,
             number: None,
             is_in_entry: false,
             entries,
@@ -102,14 +111,18 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn root(&mut self, sql: &Sql) -> Result<Operand> {
-        if let Some(resolved) = &sql.resolved {
+        let (sql, operand) = if let Some(resolved) = &sql.resolved {
             self.sql = Some(sql.clone());
-            return self.bind(&resolved.tree);
-        }
-        let sql = self.filled(sql, self.number.as_deref())?;
-        let tree = parse::parse(&sql)?;
-        (self.sql, self.randoms) = (Some(sql), 0);
-        self.bind(&tree)
+            (sql.clone(), self.bind(&resolved.tree)?)
+        } else {
+            let sql = self.filled(sql, self.number.as_deref())?;
+            let tree = parse::parse(&sql)?;
+            self.sql = Some(sql.clone());
+            // The entries of a plant share one key.
+            self.randoms = if self.plant.is_some() { self.randoms } else { 0 };
+            (sql, self.bind(&tree)?)
+        };
+        self.check_states(&operand.expr, &sql).map(|()| operand)
     }
 
     pub(super) fn sees_columns(&self) -> bool {
@@ -308,6 +321,11 @@ impl<'a> Binder<'a> {
             Some(_) => schema.find(stream, input, name, at)?,
             None => self.column(name, at)?,
         };
+        let is_own = || {
+            self.entry_namesakes.contains_key(&name.to_lowercase())
+                || self.recalls.iter().any(|(known, _)| known.eq_ignore_ascii_case(name))
+        };
+        let column = column.filter(|_| !(self.plant.is_some() && input.is_none() && is_own()));
         if let Some(index) = column.filter(|_| self.sees_columns()) {
             return Ok(Some(Expr::column(index, &schema.0[index])));
         }

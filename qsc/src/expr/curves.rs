@@ -14,7 +14,7 @@ fn list(items: Vec<Expr>) -> Expr {
 
 impl Binder<'_> {
     /// `[a, b, …]`, or a parameter that is a list.
-    fn numbers(&mut self, part: &ast::Expr, user: &str) -> Result<Vec<Expr>> {
+    pub(super) fn numbers(&mut self, part: &ast::Expr, user: &str) -> Result<Vec<Expr>> {
         let param =
             if let ast::Expr::Identifier(name) = part { self.globals.param(&name.value) } else { None };
         match (part, param.map(|index| (index, &self.globals.params[index]))) {

@@ -41,7 +41,7 @@ impl Binder<'_> {
         if let Some(slot) = self.recalls.iter().position(|(other, _)| *other == name) {
             return Ok(slot);
         }
-        if self.column(&name, at)?.is_some() {
+        if self.plant.is_none() && self.column(&name, at)?.is_some() {
             let message =
                 format!("`{name}` is a column of the input, so it cannot stand for its own previous value");
             return Err(Diagnostic::error(at, message).fix("give the recurrence another name"));
@@ -137,13 +137,15 @@ impl Binder<'_> {
                 (self.number, self.is_in_entry) = (number, true);
                 self.declare_for(entry, &entries[index + 1..])?;
                 let expr = self.entry(entry, &name)?;
-                let unit = expr.as_column().and_then(|index| self.input.schema.0[index].unit.clone());
+                let copied = expr.as_column().map(|index| &self.input.schema.0[index]);
+                let (unit, states) =
+                    copied.map(|column| (column.unit.clone(), column.states.clone())).unwrap_or_default();
                 let namesake = self.namesakes(&name).find(|&index| self.input.schema.0[index].name == name);
                 let is_hiding =
                     |&index: &usize| self.context == Context::Row && expr.kind != Kind::Column(index);
                 self.hidden.extend(namesake.filter(is_hiding));
                 let class = expr.class.unwrap_or(expr.ty.class_of(class));
-                self.add_entry(Column { unit, ..Column::new(&name, expr.ty, class) });
+                self.add_entry(Column { unit, states, ..Column::new(&name, expr.ty, class) });
                 exprs.push(expr);
             }
         }

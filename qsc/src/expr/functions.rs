@@ -8,7 +8,7 @@ use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, Functio
 
 use super::bind::{Binder, Context};
 use super::coerce::{Operand, Yields};
-use super::{BinaryOp, Expr, Kind, OF_BANDS, OF_BINS, measures, stateful};
+use super::{BinaryOp, Expr, Kind, OF_BANDS, OF_BINS, measures, stateful, states};
 use crate::diagnostic::{Diagnostic, Result, counted, error};
 use crate::plan::{Signature, Type};
 
@@ -101,10 +101,11 @@ const FUNCTIONS: [(&str, RangeInclusive<usize>, Form); 53] = [
 ];
 
 /// Functions of other tools, for which the nearest name here would mean something else.
-const ELSEWHERE: [(&str, &str); 14] = [
+const ELSEWHERE: [(&str, &str); 15] = [
     ("isnan", "NaN is NULL here, so write x IS NULL"),
     ("lag shift previous", "did you mean `prev`?"),
-    ("lead next", "no function waits for a later tuple; compare x with prev(x) instead"),
+    ("lead next", "no function gives the value of a later tuple; compare x with prev(x) instead"),
+    ("always globally", "did you mean `throughout`, which looks ahead, or `historically`, which looks back?"),
     ("diff delta", "write x - prev(x)"),
     ("std stdev", "did you mean `stddev`?"),
     ("var variance var_samp", "write stddev(x) ^ 2"),
@@ -121,13 +122,19 @@ const ELSEWHERE: [(&str, &str); 14] = [
 /// An angle above a few million, as that of a tone after an hour, takes a slow reduction.
 const TRIGONOMETRY: u32 = 200;
 
-fn names() -> impl Iterator<Item = &'static str> {
+/// Those that no function of the user's may have. One with any other name of [`names`] goes before the built-in one, so
+/// that a new function breaks no plan.
+fn reserved() -> impl Iterator<Item = &'static str> {
     let plain = FUNCTIONS.iter().map(|(name, ..)| *name).chain(stateful::FUNCTIONS.map(|(name, _)| name));
     plain.chain(measures::AGGREGATES).chain(OF_BINS).chain(OF_BANDS)
 }
 
+fn names() -> impl Iterator<Item = &'static str> {
+    reserved().chain(stateful::yielding().map(|(name, _)| name)).chain(states::FUNCTIONS)
+}
+
 pub fn is_function(name: &str) -> bool {
-    names().any(|known| known == name)
+    reserved().any(|known| known == name)
 }
 
 /// A call, as far as its syntax goes.
@@ -137,6 +144,8 @@ pub struct Call<'e> {
     pub name: String,
     /// Empty for `(*)`.
     pub arguments: Vec<&'e ast::Expr>,
+    /// Those that are written as `name := value`.
+    pub named: Vec<(&'e Ident, &'e ast::Expr)>,
     pub filter: Option<&'e ast::Expr>,
 }
 
@@ -155,13 +164,18 @@ impl Binder<'_> {
             FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
             _ => None,
         };
-        let arguments = match &list.args[..] {
+        let by_name = |argument: &'e FunctionArg| match argument {
+            FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), .. } => Some((name, expr)),
+            _ => None,
+        };
+        let named: Vec<_> = list.args.iter().rev().map_while(by_name).collect();
+        let arguments = match &list.args[..list.args.len() - named.len()] {
             [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] => Vec::new(),
             all => all.iter().map(argument).collect::<Option<_>>()?,
         };
         let ident = name.as_ident().filter(|_| is_plain)?;
         let (name, filter) = (ident.value.to_lowercase(), function.filter.as_deref());
-        Some(Call { whole, ident, name, arguments, filter })
+        Some(Call { whole, ident, name, arguments, named: named.into_iter().rev().collect(), filter })
     }
 
     pub(super) fn check_count(&self, call: &Call, wanted: RangeInclusive<usize>) -> Result<()> {
@@ -184,6 +198,14 @@ impl Binder<'_> {
         let call =
             self.call(whole, function).ok_or_else(|| self.unsupported(whole, &format!("`{whole}`")))?;
         let (name, at) = (call.name.as_str(), self.place_of(call.ident));
+        let file = self.globals.functions.iter();
+        let users = file.flat_map(|file| file.signatures.iter().map(|defined| (defined, file.hash)));
+        let user = users.clone().find(|(defined, _)| defined.name.to_lowercase() == name);
+        if let Some((ident, part)) = call.named.first().filter(|_| name != "pid" || user.is_some()) {
+            return Err(self
+                .error(part, format!("`{name}` takes no argument by name"))
+                .fix(format!("remove `{ident} :=`")));
+        }
         if measures::AGGREGATES.contains(&name) {
             return self.aggregate(&call).map(Into::into);
         }
@@ -196,12 +218,14 @@ impl Binder<'_> {
         if let Some(name) = OF_BINS.into_iter().chain(OF_BANDS).find(|known| *known == name) {
             return self.spectral(&call, name).map(Into::into);
         }
-        let file = self.globals.functions.iter();
-        let users = file.flat_map(|file| file.signatures.iter().map(|defined| (defined, file.hash)));
-        if let Some((signature, hash)) =
-            users.clone().find(|(defined, _)| defined.name.to_lowercase() == name)
-        {
+        if let Some((signature, hash)) = user {
             return self.user(&call, signature, hash).map(Into::into);
+        }
+        if let Some((_, example)) = stateful::yielding().find(|(known, _)| *known == name) {
+            return self.remembering(&call, example).map(Into::into);
+        }
+        if states::FUNCTIONS.contains(&name) {
+            return self.of_machine(&call).map(Into::into);
         }
         let Some((_, count, form)) = FUNCTIONS.iter().find(|(known, ..)| *known == name) else {
             let known =
@@ -300,13 +324,24 @@ impl Binder<'_> {
                 }
             }
             Form::Random => {
-                let Context::Signal { key, .. } = self.context else {
-                    return Err(error!(&self.place_of(call.ident), "only a `signal` may call random()")
-                        .fix("to keep tuples at random, use the operator `sample`"));
+                let of_signal = if let Context::Signal { key, .. } = self.context { Some(key) } else { None };
+                let Some(key) = of_signal.or(self.plant) else {
+                    return Err(error!(
+                        &self.place_of(call.ident),
+                        "only a `signal` or a plant may call random()"
+                    )
+                    .fix("to keep tuples at random, use the operator `sample`"));
                 };
                 self.randoms += 1;
                 let key = crate::hash::of([&key.to_le_bytes()[..], &self.randoms.to_le_bytes()]);
-                Expr::leaf(Kind::Random(key), Type::F64)
+                if of_signal.is_some() {
+                    return Ok(Expr::leaf(Kind::Random(key), Type::F64).into());
+                }
+                let arguments = vec![
+                    Expr::leaf(Kind::Int((key >> 1) as i64), Type::I64),
+                    Expr::leaf(Kind::Time, Type::F64),
+                ];
+                Expr::call("noise", 6, arguments, Type::F64)
             }
         };
         Ok(expr.into())

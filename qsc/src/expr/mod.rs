@@ -3,6 +3,7 @@
 mod bind;
 mod butterworth;
 mod coerce;
+mod control;
 mod curves;
 mod entries;
 mod functions;
@@ -17,16 +18,20 @@ mod scope;
 mod sets;
 mod spectral;
 mod stateful;
+mod states;
+mod temporal;
 
 pub use bind::{Binder, Context, Input};
 pub use butterworth::{Band, Filter, Timing};
 pub use coerce::meeting;
+pub use control::System;
 pub use functions::is_function;
 pub use interner::{Interner, intern};
 pub use measures::{AGGREGATES, Accumulator, Measure};
 pub use scope::{Column, Schema};
 pub use spectral::{OF_BANDS, OF_BINS};
 pub use stateful::{Spacing, Stateful, is_called_in as remembers, is_stateful};
+pub use states::{STATE, status_columns};
 
 use crate::plan::{Class, Type};
 

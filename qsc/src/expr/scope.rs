@@ -12,11 +12,13 @@ pub struct Column {
     /// For each join that it came through, the input and its name there: what `a.x` refers to.
     pub aliases: Vec<(String, String)>,
     pub unit: Option<String>,
+    /// All values that it can have, if it is the state of a machine.
+    pub states: Vec<String>,
 }
 
 impl Column {
     pub fn new(name: &str, ty: Type, class: Class) -> Self {
-        Self { name: name.into(), ty, class, aliases: Vec::new(), unit: None }
+        Self { name: name.into(), ty, class, aliases: Vec::new(), unit: None, states: Vec::new() }
     }
 }
 

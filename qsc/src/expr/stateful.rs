@@ -7,7 +7,7 @@ use sqlparser::ast;
 use super::bind::{Binder, Context, Input};
 use super::butterworth::{self, Band, Filter};
 use super::functions::Call;
-use super::{BinaryOp, Expr, Kind, sets};
+use super::{BinaryOp, Expr, Kind, System, control, sets, temporal};
 use crate::diagnostic::{Place, Result, error};
 use crate::plan::{Class, Sql, Type};
 use crate::units::{self, Span};
@@ -31,6 +31,12 @@ pub const FUNCTIONS: [(&str, &str); 16] = [
     ("delay", "x, 0.5, '1 s'"),
     ("delay_by", "x, speed, 4.0, '1 s'"),
 ];
+
+/// The same for those that give way to a function of the user's.
+pub fn yielding() -> impl Iterator<Item = (&'static str, &'static str)> {
+    temporal::FUNCTIONS.into_iter().chain(control::FUNCTIONS)
+}
+
 const DEFAULT_ORDER: usize = 2;
 const HIGHEST_ORDER: i128 = 16;
 /// A lower edge, as a share of the rate, would be lost in the rounding of the coefficients.
@@ -105,6 +111,20 @@ pub enum Stateful {
         name: String,
         outlasts_gaps: bool,
     },
+    /// Of two margins. The second `holds` between tuples or not, and both are infinite unless it `is_graded`.
+    Since {
+        interval: Span,
+        holds: bool,
+        is_graded: bool,
+    },
+    /// The same ahead. It is no such type, but is lowered to a step.
+    Until {
+        interval: Span,
+    },
+    Pid {
+        holds: bool,
+    },
+    Lti(System),
 }
 
 impl Stateful {
@@ -127,13 +147,20 @@ impl Stateful {
             Self::Travel { .. } => "delay_by",
             Self::Recall(_) => "recall",
             Self::Recurrence { .. } => "recurrence",
+            Self::Since { .. } => "since",
+            Self::Until { .. } => "until",
+            Self::Pid { .. } => "pid",
+            Self::Lti(_) => "lti",
         }
     }
 
     /// How far back it keeps every tuple, if it does.
     pub fn history(&self) -> Option<Span> {
-        let (Self::Delay { longest, .. } | Self::Travel { longest, .. }) = self else { return None };
-        Some(*longest)
+        match *self {
+            Self::Delay { longest, .. } | Self::Travel { longest, .. } => Some(longest),
+            Self::Since { interval, is_graded: true, .. } => interval.finite(),
+            _ => None,
+        }
     }
 
     pub fn of(self, arguments: Vec<Expr>, ty: Type) -> Expr {
@@ -260,6 +287,12 @@ impl Binder<'_> {
             let error = error!(&at, "`{name}` remembers earlier tuples of a stream, and there are none here");
             return Err(error.fix("use it in a `select` that reads this result"));
         }
+        match name {
+            "pid" => return self.pid(call, example),
+            "lti" => return self.lti(call, example),
+            _ if temporal::FUNCTIONS.contains(&(name, example)) => return self.temporal_call(call, example),
+            _ => {}
+        }
         let count = example.split(',').filter(|part| !part.is_empty()).count();
         let is_filter = example.contains("Hz");
         if !(count - usize::from(is_filter)..=count).contains(&call.arguments.len()) {
@@ -294,7 +327,7 @@ impl Binder<'_> {
 }
 
 pub fn is_stateful(function: &str) -> bool {
-    FUNCTIONS.iter().any(|(name, _)| name.eq_ignore_ascii_case(function))
+    FUNCTIONS.into_iter().chain(yielding()).any(|(name, _)| name.eq_ignore_ascii_case(function))
 }
 
 /// Whether the text of an expression calls such a function.

@@ -8,7 +8,7 @@ use std::ops::Deref;
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-use super::{Clock, Names, Site, State, Step, StepId};
+use super::{Clock, Names, RowId, Site, State, Step, StepId};
 use crate::expr::Expr;
 use crate::plan::Type;
 use crate::rust::{Scope, doc, grid, ident, nested, number, parameters, rust_type};
@@ -69,7 +69,11 @@ impl<'a> Code<'a> {
 
     /// For expressions over its first input.
     pub fn scope(&self) -> Scope<'a> {
-        let row = self.ports().next().map_or(self.step(), |port| self.input(port)).row;
+        self.scope_of(self.ports().next().map_or(self.step(), |port| self.input(port)).row)
+    }
+
+    /// For those over any `row`.
+    pub fn scope_of(&self, row: RowId) -> Scope<'a> {
         Scope {
             columns: &self.names.fields(row).slots,
             params: &self.names.params().slots,

@@ -1,7 +1,7 @@
 //! What the built-in costs are made of, in nanoseconds. docs/benchmarks.md sets them beside measurements.
 
 use super::Row;
-use crate::expr::{BinaryOp, Expr, Filter, Kind, Stateful};
+use crate::expr::{BinaryOp, Expr, Filter, Kind, Stateful, System};
 use crate::plan::Type;
 
 /// A step's code and state have left the caches by the time its task wakes again.
@@ -79,6 +79,14 @@ fn stateful_cost(stateful: &Stateful) -> u64 {
         // A binary search, whose branches cannot be predicted.
         Stateful::Delay { .. } | Stateful::Travel { .. } => 250,
         Stateful::Interval | Stateful::Derivative | Stateful::Integral | Stateful::Slew => 16,
+        // Three searches, each of which doubles its step.
+        Stateful::Since { .. } if stateful.history().is_some() => 150,
+        Stateful::Since { .. } | Stateful::Until { .. } => 16,
+        Stateful::Pid { .. } => 50,
+        // A product with a matrix for each bit of the time between two tuples.
+        Stateful::Lti(System { denominator, is_even, .. }) => {
+            12 + (8 + denominator.len().pow(2) as u64) * if *is_even { 2 } else { 48 }
+        }
         Stateful::Previous
         | Stateful::Held
         | Stateful::Changed

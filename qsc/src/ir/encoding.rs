@@ -7,7 +7,7 @@
 use std::fmt::Write;
 
 use super::{KeyShape, Keying, Punctuation, Template};
-use crate::expr::{Accumulator, Band, BinaryOp, Expr, Filter, Function, Kind, Measure, Stateful};
+use crate::expr::{Accumulator, Band, BinaryOp, Expr, Filter, Function, Kind, Measure, Stateful, System};
 use crate::plan::{Class, Type};
 use crate::units::{Rate, Span};
 
@@ -231,7 +231,9 @@ variants!(Stateful:
     Filter(filter) => "Filter", Recall(slot) => "Recall",
     Delay { longest => "longest", interpolates => "interpolates" } => "Delay",
     Travel { longest => "longest", interpolates => "interpolates", speed_holds => "speed_holds" } => "Travel",
-    Recurrence { slot => "slot", name => "name", outlasts_gaps => "outlasts_gaps" } => "Recurrence"
+    Recurrence { slot => "slot", name => "name", outlasts_gaps => "outlasts_gaps" } => "Recurrence",
+    Since { interval => "interval", holds => "holds", is_graded => "is_graded" } => "Since",
+    Until { interval => "interval" } => "Until", Pid { holds => "holds" } => "Pid", Lti(system) => "Lti"
 );
 variants!(Accumulator:
     Count => "Count", Sum => "Sum", Total => "Total", TimeAverage => "TimeAverage", Min => "Min", Max => "Max",
@@ -250,6 +252,8 @@ macro_rules! fields {
     };
 }
 fields!(Expr => "Expr", kind => "kind", ty => "ty", class => "class");
+fields!(System => "System", speed => "speed", numerator => "numerator", denominator => "denominator",
+    direct => "direct"; but period, is_even, bridges);
 fields!(Function => "Function", name => "name", nanos => "nanos");
 fields!(Measure => "Measure", accumulator => "accumulator", argument => "argument", holds => "holds");
 fields!(Keying => "Keying", columns => "columns", max_groups => "max_groups", idle => "idle", rate => "rate");

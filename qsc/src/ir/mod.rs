@@ -19,6 +19,7 @@ pub mod model;
 mod names;
 mod operator;
 mod plan;
+mod plant;
 mod quality;
 mod query;
 mod sink;
@@ -28,5 +29,5 @@ mod warm_up;
 mod wiring;
 
 pub use {circuit::*, code::*, contract::*, cost::*, encoding::*, envelope::*, facts::*, liveness::*};
-pub use {connector::*, sink::*, source::*, wiring::*};
+pub use {connector::*, plant::*, sink::*, source::*, wiring::*};
 pub use {lowering::*, names::*, operator::*, plan::*, quality::*, query::*, state::*, warm_up::*};

@@ -29,7 +29,7 @@ fn camel(text: &str) -> String {
 /// The fields of those that expressions read.
 fn params(globals: &Globals, query: &Query) -> Layout {
     let mut is_read = vec![false; globals.params.len()];
-    for part in query.used().flat_map(|(_, node)| node.op.exprs()).flat_map(Expr::walk) {
+    for part in query.exprs().flat_map(Expr::walk) {
         if let Kind::Param(index, ..) = part.kind {
             is_read[index] = true;
         }

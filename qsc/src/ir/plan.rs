@@ -6,7 +6,7 @@ use qsc_core::Zone;
 
 use super::{Declaration, Sink, Source};
 use crate::diagnostic::{At, Place};
-use crate::plan::{Cost, Derivation, Globals, Keys, Name, Persist, Schedule, Statement, Target};
+use crate::plan::{Cost, Derivation, Globals, Keys, Name, Persist, PlantTable, Schedule, Statement, Target};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -16,6 +16,7 @@ pub struct Plan {
     /// The streams with `sql`, until they are rewritten as others.
     pub statements: Vec<Statement>,
     pub sinks: Vec<Sink>,
+    pub plants: Vec<PlantTable>,
     pub schedule: Schedule,
     pub target: Target,
 }

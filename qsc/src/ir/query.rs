@@ -5,10 +5,11 @@ use std::sync::Arc;
 use qsc_core::Zone;
 
 use super::{
-    Connector, Draft, Facts, Keying, Operator, Punctuation, Sink, Source, Timestamps, Typed, WarmUp, Yield,
+    Connector, Draft, Facts, Keying, Operator, Plant, Punctuation, Sink, Source, Timestamps, Typed, WarmUp,
+    Yield,
 };
 use crate::diagnostic::{Diagnostic, Place, Result, error};
-use crate::expr::Schema;
+use crate::expr::{Column, Expr, Schema};
 use crate::plan::{Archive, Class, Cost, Name, Persist};
 use crate::units::{Fraction, Rate, Span};
 
@@ -18,6 +19,7 @@ pub type NodeId = usize;
 pub struct Query {
     /// Every node comes after its inputs.
     pub nodes: Vec<Node>,
+    pub plants: Vec<Plant>,
     pub warnings: Vec<Diagnostic>,
     /// What a device cannot do.
     pub refusals: Vec<(NodeId, Refusal)>,
@@ -217,6 +219,16 @@ impl Query {
         self.nodes.iter().enumerate().filter(|(_, node)| node.is_used)
     }
 
+    /// The expressions of those, and of the plants.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let of_plants = self.plants.iter().flat_map(|plant| &plant.entries);
+        self.used().flat_map(|(_, node)| node.op.exprs()).chain(of_plants)
+    }
+
+    pub fn plant_of(&self, source: NodeId) -> Option<&Plant> {
+        self.plants.iter().find(|plant| plant.source == source)
+    }
+
     /// The planned rate of a node's fastest input, or a source's own.
     pub fn input_rate(&self, node: &Node) -> Rate {
         node.inputs.iter().map(|&input| self.nodes[input].planned_rate).max().unwrap_or(node.planned_rate)
@@ -275,6 +287,11 @@ impl Query {
 pub fn out_of_range(at: &Place, name: &str) -> Diagnostic {
     error!(at, "the rate of `{name}` is out of range")
         .fix("a rate lies between one in ten years and 1 GHz, and is a fraction of at most 18 digits")
+}
+
+/// One that holds `value`, in a stream whose dominant class is `class`.
+pub fn column_for(name: &str, value: &Expr, class: Class) -> Column {
+    Column::new(name, value.ty, value.class.unwrap_or(value.ty.class_of(class)))
 }
 
 /// The class of what reads no column, such as a constant.

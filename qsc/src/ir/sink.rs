@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use super::{Connector, SinkConnector};
 use crate::diagnostic::At;
-use crate::plan::{Cost, Name, Store};
+use crate::plan::{Cost, Expected, Name, Store};
 use crate::units::{Rate, Span};
+
+/// What the name of a requirement's own sink begins with.
+pub const VERDICTS: &str = "require.";
 
 #[derive(Clone, Debug)]
 pub struct Sink {
@@ -18,9 +21,15 @@ pub struct Sink {
     pub backfill: bool,
     pub qos: Qos,
     pub cost: Cost,
+    pub expected: Option<Expected>,
 }
 
 impl Sink {
+    /// Whether it is that of a requirement, and has no table of its own.
+    pub fn is_of_verdicts(&self) -> bool {
+        self.name.at == self.from.at && self.name.value.strip_prefix(VERDICTS) == Some(&self.from.value)
+    }
+
     /// Set if it keeps its rows in an archive.
     pub fn store(&self) -> Option<&Store> {
         (&*self.connector as &dyn Connector).get()

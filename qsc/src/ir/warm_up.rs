@@ -112,6 +112,10 @@ impl<'a> WarmUps<'a> {
             | Stateful::Interval
             | Stateful::Integral
             | Stateful::Slew
+            | Stateful::Since { .. }
+            | Stateful::Until { .. }
+            | Stateful::Pid { .. }
+            | Stateful::Lti(_)
             | Stateful::Recall(_)
             | Stateful::Recurrence { .. } => parts,
         }

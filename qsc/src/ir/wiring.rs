@@ -2,13 +2,14 @@
 //!
 //! A path into the runtime begins with its crate, or with the module of the connector. The printer imports it.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Deref;
 
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Names, NodeId, Site, StepId};
+use super::{Driven, Names, NodeId, Site, StepId};
 use crate::rust::{doc, number};
 use crate::units::Span;
 
@@ -38,6 +39,8 @@ pub struct Wiring<'a> {
     /// The step's delay bound, and how long a sink on a beat keeps a value back.
     pub delay: Span,
     pub hold: Span,
+    /// Outputs note here what they make of their columns, and their `timeout`, so that a plant gets the same.
+    pub driven: Cell<Option<(Vec<Driven>, Option<Span>)>>,
     pub connections: &'a mut Connections,
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::diagnostic::At;
-use crate::ir::{Declaration, Plan, Qos};
+use crate::ir::{Declaration, Plan, Qos, VERDICTS};
 use crate::operators::join::{self, Align};
 use crate::operators::resample;
 use crate::plan::{DataRate, RunTime, Wait};
@@ -98,14 +98,17 @@ impl Edit {
     pub fn key_and_value(&self) -> (Vec<&str>, Value) {
         let text = |value: &dyn Display| value.to_string().into();
         let rate = |rate: &Rate| units::hertz(rate.hertz()).into();
+        fn qos<'a>(sink: &'a str, key: &'a str) -> Vec<&'a str> {
+            let (section, name) =
+                sink.strip_prefix(VERDICTS).map_or(("sink", sink), |name| ("require", name));
+            vec![section, name, "qos", key]
+        }
         match self {
-            Self::MaxDelay(sink, span) => (vec!["sink", sink, "qos", "max_delay"], text(span)),
-            Self::MinRate(sink, least) => (vec!["sink", sink, "qos", "min_rate"], rate(least)),
-            Self::MaxInconsistency(sink, span) => {
-                (vec!["sink", sink, "qos", "max_inconsistency"], text(span))
-            }
+            Self::MaxDelay(sink, span) => (qos(sink, "max_delay"), text(span)),
+            Self::MinRate(sink, least) => (qos(sink, "min_rate"), rate(least)),
+            Self::MaxInconsistency(sink, span) => (qos(sink, "max_inconsistency"), text(span)),
             Self::MinFrequency(sink, least) => {
-                (vec!["sink", sink, "qos", "min_frequency"], least.as_ref().map_or(Value::Null, rate))
+                (qos(sink, "min_frequency"), least.as_ref().map_or(Value::Null, rate))
             }
             Self::SourceRate(source, new) => (vec!["source", source, "rate"], rate(new)),
             Self::Taps(stream, count) => (vec!["stream", stream, "taps"], (*count).into()),

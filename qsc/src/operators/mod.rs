@@ -2,6 +2,7 @@
 //!
 //! Some have no key of their own: `by` makes an operator `per_key` or `groups`, a `window` makes it `cycles`,
 //! and `keyed` and `punctuation` are what those with keys share. `persist` keeps the totals of a `select`.
+//! `require` has a table of its own, and `temporal` has the steps of the temporal functions.
 
 pub mod aggregate;
 mod alarm;
@@ -11,10 +12,12 @@ pub mod filter;
 pub mod groups;
 pub mod join;
 mod keyed;
+pub mod machine;
 pub mod matching;
 pub mod per_key;
 pub mod persist;
 pub mod punctuation;
+pub mod require;
 pub mod resample;
 pub mod rules;
 pub mod sample;
@@ -22,6 +25,7 @@ pub mod select;
 pub mod sink;
 pub mod source;
 pub mod spectrum;
+mod temporal;
 pub mod union;
 
 /// In the order in which messages list them.
@@ -38,6 +42,7 @@ pub const OPERATORS: &[crate::ir::Syntax] = &[
     union::SYNTAX,
     matching::SYNTAX,
     rules::SYNTAX,
+    machine::SYNTAX,
 ];
 
 /// What nearly every file of an operator names.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::ops::RangeInclusive;
 
 use super::usage::{Usage, loads};
-use crate::run_report::{Breach, Run, Sink, Source, Step, TaskRun};
+use crate::run_report::{Breach, Findings, Run, Sink, Source, Step, TaskRun};
 
 /// The buckets of delay end at 2ⁿ ns, from 16 µs to 69 s. Those of an executable end there too.
 const BUCKETS: RangeInclusive<u32> = 14..=36;
@@ -110,6 +110,26 @@ impl Exposition<'_> {
         }
     }
 
+    fn requirements(&mut self, run: &Run) {
+        let mut each = |name, help, of: fn(&Findings) -> Option<f64>| {
+            let samples = run
+                .requirements
+                .iter()
+                .map(|(name, findings)| (vec![("require", name.clone())], of(findings)));
+            self.family(name, help, samples);
+        };
+        if !run.requirements.is_empty() {
+            each("require_triggers_total", "Triggers that were judged.", |findings| {
+                Some(findings.triggers as f64)
+            });
+            each("require_violations_total", "Violations.", |findings| Some(findings.violations as f64));
+            each("require_undecided_total", "Triggers without a verdict.", |findings| {
+                Some(findings.undecided as f64)
+            });
+            each("require_margin", "The lowest margin.", |findings| findings.margin);
+        }
+    }
+
     fn tasks(&mut self, run: &Run) {
         let label = |name: &String| vec![("task", name.clone())];
         let seen =
@@ -164,6 +184,7 @@ pub fn render(run: &Run, is_up: bool) -> String {
         exposition.overall(run);
         exposition.sources(run);
         exposition.sinks(run);
+        exposition.requirements(run);
         exposition.tasks(run);
         exposition.steps(run);
     }

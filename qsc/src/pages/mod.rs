@@ -1,4 +1,4 @@
-//! What `report` and `monitor` show: two HTML pages, and metrics. Nothing here touches a file or a socket.
+//! What `report`, `monitor` and `test` show: HTML pages, metrics and JUnit XML. Nothing here touches a file or a socket.
 
 pub mod access;
 mod budget;
@@ -6,9 +6,12 @@ mod charts;
 mod figures;
 mod graph;
 pub mod live;
+mod machines;
 mod measured;
 pub mod metrics;
 pub mod report;
 mod templates;
 mod timeline;
+mod traces;
 mod usage;
+pub mod verdicts;

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::figures::{Badge, Level, Tile, bound, clock, name, percent};
 use super::graph::Graph;
 use super::usage::Usage;
-use super::{budget, measured, templates, timeline};
+use super::{budget, machines, measured, templates, timeline};
 use crate::Compilation;
 use crate::diagnostic::counted;
 use crate::run_report::{Bounds, Run};
@@ -66,6 +66,7 @@ pub fn render(compilation: &Compilation, run: Option<&Run>) -> Result<String, St
         "has_other_schedule": !bounds.has_schedule_of(&planned),
         "tiles": tiles(compilation, bounds, graph.nodes.len()),
         "graph": json!(graph).to_string(),
+        "machines": machines::view(&analysis.plan),
         "timeline": timeline::view(bounds, timed),
         "is_timed": timed.is_some(),
         "delays": budget::delays(bounds, timed, asked),

@@ -32,6 +32,8 @@ static TEMPLATES: LazyLock<Handlebars> = LazyLock::new(|| {
         ("layout", asset!("layout.hbs")),
         ("report", asset!("report.hbs")),
         ("monitor", asset!("monitor.hbs")),
+        ("verdicts", asset!("verdicts.hbs")),
+        ("junit", asset!("junit.hbs")),
         ("badge", asset!("badge.hbs")),
         ("events", asset!("events.hbs")),
         ("graph", asset!("graph.hbs")),
@@ -48,6 +50,7 @@ static TEMPLATES: LazyLock<Handlebars> = LazyLock::new(|| {
 pub enum Page {
     Report,
     Monitor,
+    Verdicts,
 }
 
 pub fn fragment(template: &str, values: &Value) -> String {
@@ -58,7 +61,10 @@ pub fn fragment(template: &str, values: &Value) -> String {
 pub fn page(page: Page, mut values: Value) -> String {
     let (style, graph) = (asset!("style.css"), asset!("graph.js"));
     let (template, styles, scripts) = match page {
-        Page::Report => ("report", json!([style]), json!([DAGRE, graph, asset!("report.js")])),
+        Page::Report => {
+            ("report", json!([style]), json!([DAGRE, graph, asset!("machines.js"), asset!("report.js")]))
+        }
+        Page::Verdicts => ("verdicts", json!([style, asset!("verdicts.css")]), json!([])),
         Page::Monitor => (
             "monitor",
             json!([asset!("vendor/uplot/uPlot.min.css"), style]),

@@ -1,6 +1,7 @@
 //! Reads the tables of a plan, each by its operator or its connector.
 
 mod kind;
+mod require;
 mod schema;
 mod sink;
 mod source;
@@ -14,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Result, error};
 use crate::expr;
 use crate::ir::{Plan, Sink};
 use crate::plan::table::{self, Table, Value};
-use crate::plan::{Companions, Globals, Name, limits, params, settings};
+use crate::plan::{Companions, Globals, Name, limits, params, plant, settings};
 use crate::sort::Sort;
 
 /// The version of the plan format that this compiler reads.
@@ -50,10 +51,13 @@ pub fn parse(text: &str, companions: &Companions) -> std::result::Result<Plan, V
     };
     section(&root, "stream", stream, &mut errors);
     let sinks = section(&root, "sink", |name, table| sink::parse(name, table, companions), &mut errors);
+    let requirements = section(&root, "require", require::parse, &mut errors);
+    let plants = section(&root, "plant", plant::parse, &mut errors);
     match (globals(&root, companions), settings::schedule(&root), settings::target(&root)) {
         (Ok(globals), Ok(schedule), Ok(target)) if errors.is_empty() => {
-            let plan = Plan { globals, sources, streams, statements, sinks, schedule, target };
-            check_whole(&plan).map_err(|error| vec![error])?;
+            let mut plan = Plan { globals, sources, streams, statements, sinks, plants, schedule, target };
+            let added = requirements.into_iter().try_for_each(|each| require::add(&mut plan, each));
+            added.and_then(|()| check_whole(&plan)).map_err(|error| vec![error])?;
             Ok(plan)
         }
         (globals, schedule, target) => {
@@ -80,7 +84,18 @@ fn check_root(root: &Table) -> Result<()> {
         );
     }
     limits::check_tables(root)?;
-    root.only(&["format", "functions", "params", "source", "stream", "sink", "schedule", "target"])
+    root.only(&[
+        "format",
+        "functions",
+        "params",
+        "source",
+        "stream",
+        "sink",
+        "require",
+        "plant",
+        "schedule",
+        "target",
+    ])
 }
 
 /// The tables `[key.NAME]`.

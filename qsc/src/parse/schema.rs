@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::connectors::{KINDS, Kind};
-use crate::operators::OPERATORS;
+use crate::operators::{OPERATORS, require};
 
 /// Spells out what `schema.toml` abbreviates. The result has no `$ref`, beside which some editors
 /// show no description.
@@ -50,7 +50,7 @@ fn merge(all: &mut Value, key: &str, part: Value) {
 pub fn schema() -> Value {
     let parts = OPERATORS.iter().map(|operator| operator.schema).chain(KINDS.iter().map(|kind| kind.schema));
     let mut merged = Value::Null;
-    for part in [include_str!("schema.toml")].into_iter().chain(parts) {
+    for part in [include_str!("schema.toml"), require::SCHEMA].into_iter().chain(parts) {
         merge(&mut merged, "all", toml::from_str(part).expect("the schema is tested"));
     }
     let mut definitions = merged["all"].take();

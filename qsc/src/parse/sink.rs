@@ -5,10 +5,10 @@ use crate::connectors::SinkSyntax;
 use crate::diagnostic::Result;
 use crate::ir::{Qos, Sink};
 use crate::plan::table::{Table, Value};
-use crate::plan::{Companions, Name, cost};
+use crate::plan::{Companions, Name, cost, expected};
 
 const SINK: Role<SinkSyntax> = Role {
-    keys: &[&["from", "kind", "queue", "backfill", "qos", "cost"]],
+    keys: &[&["from", "kind", "queue", "backfill", "qos", "cost"], &expected::KEYS],
     syntax: |kind| kind.sink.as_ref(),
     keys_of: |syntax| syntax.keys,
 };
@@ -23,10 +23,11 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink>
         backfill: table.optional("backfill", Value::flag)?.unwrap_or(true),
         qos: qos(&table.table("qos")?)?,
         cost: cost::parse(table, true)?,
+        expected: expected::parse(table)?,
     })
 }
 
-fn qos(table: &Table) -> Result<Qos> {
+pub fn qos(table: &Table) -> Result<Qos> {
     table.only(&["max_delay", "min_rate", "max_inconsistency", "min_frequency"])?;
     Ok(Qos {
         max_delay: table.located("max_delay", Value::span)?,

@@ -58,5 +58,9 @@ pub fn parse(value: &Value, example: &str) -> Result<Vec<Entry>> {
 pub fn parse_in(value: &Value, example: &str, persists: bool) -> Result<Vec<Entry>> {
     let fix = || value.expected("a table of columns").fix(format!("write {} = {{ {example} }}", value.key));
     let table = value.table().ok().filter(|table| !table.values().is_empty()).ok_or_else(fix)?;
-    table.members()?.iter().map(|member| entry(member, value.key == "select", persists)).collect()
+    table
+        .members()?
+        .iter()
+        .map(|member| entry(member, ["select", "columns"].contains(&value.key), persists))
+        .collect()
 }

@@ -9,7 +9,8 @@ pub const TABLES: usize = 4096;
 pub const COLUMNS: usize = 4096;
 
 pub fn check_tables(root: &Table) -> Result<()> {
-    let sections = ["source", "stream", "sink"].map(|key| root.table(key).unwrap_or(Table::empty(&(0..0))));
+    let sections = ["source", "stream", "sink", "require", "plant"]
+        .map(|key| root.table(key).unwrap_or(Table::empty(&(0..0))));
     let tables: Vec<&Value> = sections.iter().flat_map(Table::values).collect();
     tables.get(TABLES).map_or(Ok(()), |first| {
         let message =

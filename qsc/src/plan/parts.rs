@@ -35,7 +35,7 @@ impl Part {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct LeftOut(Vec<At<Part>>);
 
 impl LeftOut {

@@ -3,6 +3,7 @@
 use qsc_comedi::probe;
 use serde_json::{Map, Value, json};
 
+use super::control::DeadTime;
 use super::{bases, graph, microperiods, name_of, operators};
 use crate::admit::{Reason, task_names};
 use crate::analysis::Analysis;
@@ -50,13 +51,16 @@ fn sinks(analysis: &Analysis) -> Map<String, Value> {
         let (delay, quality) = (analysis.schedule.delay(id), analysis.qualities[step.node]);
         let parts: Map<String, Value> =
             delay.parts().iter().map(|&(key, _, span)| (key.into(), seconds(span))).collect();
-        let sink = json!({
+        let mut sink = json!({
             "delay_s": if analysis.options.replay_only { Value::Null } else { seconds(delay.total()) },
             "rate_hz": step.planned_rate.hertz(),
             "frequency_hz": quality.frequency,
             "inconsistency_s": quality.inconsistency,
             "delay_parts": parts,
         });
+        if let Some(dead_time) = DeadTime::of(analysis, id) {
+            sink["dead_time_s"] = seconds(dead_time.total());
+        }
         (name_of(analysis, id).into(), sink)
     };
     analysis.circuit.sinks().map(describe).collect()

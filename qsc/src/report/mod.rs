@@ -1,6 +1,7 @@
 //! What `check` prints.
 
 pub mod annotations;
+mod control;
 mod disk;
 mod graph;
 pub mod json;

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::control::DeadTime;
 use super::table::aligned;
 use super::{cost_basis, graph, microperiods, operators};
 use crate::admit::{breakdown, percent, task_names};
@@ -39,6 +40,16 @@ fn sinks(analysis: &Analysis) -> String {
             let delay = analysis.schedule.delay(id);
             let parts = delay.total().finite().map_or(String::new(), |_| format!("= {}", breakdown(delay)));
             row("delay", asked("≤", &qos.max_delay), &shown(delay.total()), &parts);
+        }
+        if let Some(dead_time) =
+            DeadTime::of(analysis, id).filter(|dead_time| dead_time.total().finite().is_some())
+        {
+            row(
+                "dead time",
+                String::new(),
+                &shown(dead_time.total()),
+                &format!("= {}", dead_time.breakdown()),
+            );
         }
         row("rate", asked("≥", &qos.min_rate), &node.planned_rate, "");
         let inconsistency = shown(Span::of_seconds(quality.inconsistency));

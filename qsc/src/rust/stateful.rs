@@ -4,8 +4,9 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::{Computed, Holder, Scope, doc, float, ident, number, rust_type, span};
-use crate::expr::{Expr, Filter, Stateful, Timing};
+use crate::expr::{Expr, Filter, Stateful, System, Timing};
 use crate::plan::Class;
+use crate::units::Span;
 
 /// The calls of one filter.
 pub struct Bank<'a> {
@@ -51,6 +52,14 @@ impl Filter {
     }
 }
 
+impl System {
+    fn constant(&self) -> TokenStream {
+        let [speed, direct] = [self.speed, self.direct].map(|value| float(value, ""));
+        let (above, below, period) = (floats(&self.numerator), floats(&self.denominator), span(self.period));
+        quote!(const { &stateful::System::new(#speed, [#above, #below], #direct, #period) })
+    }
+}
+
 pub fn capitals(name: &Ident) -> Ident {
     ident(&name.to_string().to_uppercase())
 }
@@ -77,7 +86,23 @@ impl Stateful {
     pub fn takes_time(&self) -> bool {
         matches!(self, Self::Interval | Self::Derivative | Self::Integral | Self::Slew)
             || matches!(self, Self::Filter(Filter { timing: Some(_), .. }))
-            || self.history().is_some()
+            || matches!(self, Self::Pid { .. } | Self::Lti(_))
+            || self.history().or(self.interval().and_then(Span::finite)).is_some()
+    }
+
+    /// Whether it has to know when a gap begins.
+    pub fn times_gaps(&self, arguments: &[Expr]) -> bool {
+        *self == Self::Integral && is_step(arguments) || self.interval().and_then(Span::finite).is_some()
+    }
+
+    /// The name and the generic arguments of what its history has for each tuple.
+    pub fn slot_type(&self, arguments: &[Expr]) -> (Ident, Option<TokenStream>) {
+        let value = rust_type(arguments[0].ty);
+        if self.interval().is_some() {
+            (ident("Candidate"), None)
+        } else {
+            (ident("Past"), Some(quote!(<#value>)))
+        }
     }
 
     /// Its type's name and generic arguments.
@@ -102,6 +127,18 @@ impl Stateful {
             Self::Delay { .. } => ("Delay", value),
             Self::Travel { speed_holds, .. } => ("Travel", Some(quote!(#value, #speed_holds))),
             Self::Recurrence { outlasts_gaps, .. } => ("Recurrence", Some(quote!(#value, #outlasts_gaps))),
+            Self::Since { interval: Span::UNBOUNDED, .. } => ("EverSince", None),
+            Self::Since { holds, is_graded: true, .. } => ("GradedSince", Some(quote!(#holds))),
+            Self::Since { interval, holds, .. } => {
+                let nanos = number(interval.0);
+                ("Since", Some(quote!(#nanos, #holds)))
+            }
+            Self::Pid { holds } => ("Pid", Some(quote!(#holds))),
+            Self::Lti(System { denominator, bridges, .. }) => {
+                let order = number(denominator.len());
+                ("Lti", Some(quote!(#order, #bridges)))
+            }
+            Self::Until { .. } => unreachable!("it has a step of its own"),
             Self::Recall(_) => unreachable!("it has the field of its recurrence"),
         };
         (ident(name), generics.map(|generics| quote!(<#generics>)))
@@ -128,7 +165,8 @@ impl Scope<'_> {
     pub fn remembered(&self, stateful: &Stateful, arguments: &[Expr]) -> TokenStream {
         let field = &self.states[self.entry];
         let method = ident(if matches!(stateful, Stateful::Recall(_)) { "recall" } else { "next" });
-        let constant = self.coefficients(self.entry);
+        let system = if let Stateful::Lti(system) = stateful { Some(system.constant()) } else { None };
+        let constant = system.or(self.coefficients(self.entry));
         let first = constant.into_iter().chain(stateful.takes_time().then(|| quote!(time)));
         let arguments = first.chain(arguments.iter().map(|argument| self.value(argument)));
         let reading = match stateful {

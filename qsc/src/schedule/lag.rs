@@ -35,7 +35,7 @@ impl Lag {
             ("device_s", "in the device", self.device),
             ("link_s", "on the link", self.link),
             ("disorder_s", "waiting for disorder", self.disorder),
-            ("look_ahead_s", "filter look-ahead", self.look_ahead),
+            ("look_ahead_s", "look-ahead", self.look_ahead),
             ("join_s", "waiting at joins", self.partner),
             ("lead_time_s", "lead times", self.lead),
             ("batching_s", "batching", self.batching),

@@ -165,6 +165,9 @@ impl Scope<'_> {
         }
         let argument = |argument| match argument {
             FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => self.part(expr, whole),
+            FunctionArg::Named { name: key, arg: FunctionArgExpr::Expr(expr), .. } if name == "pid" => {
+                Ok(Term::new(Form::Named(key.value), vec![self.part(expr, whole)?], &place_of(key.span)))
+            }
             other => Err(odd(&other)),
         };
         args.into_iter().map(argument).collect()

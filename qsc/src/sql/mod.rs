@@ -89,6 +89,7 @@ fn schemas<'n>(plan: &'n Plan, wanted: impl Iterator<Item = &'n Name>) -> Result
         streams: plan.streams.iter().filter(|stream| needed.contains(&stream.name.value)).cloned().collect(),
         statements: Vec::new(),
         sinks: Vec::new(),
+        plants: Vec::new(),
         schedule: plan.schedule.clone(),
         target: plan.target.clone(),
     };

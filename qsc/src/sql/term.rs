@@ -47,6 +47,8 @@ pub enum Form {
         name: String,
         has_filter: bool,
     },
+    /// An argument that goes by this name. Its part is the value.
+    Named(String),
     /// Its parts are a call, this many keys, and what it is ordered by.
     Over(usize),
     /// An operator or a literal, with NULL in the places of its parts.
@@ -238,7 +240,7 @@ impl Term {
             Form::Entry(name) => self.identifier(Meaning::Entry(name.clone()), meanings),
             Form::Alias(_) => self.identifier(Meaning::Entry(self.spelled.clone()), meanings),
             &Form::Start(size, slide) => self.start(size, slide).tree(meanings),
-            Form::Over(_) => parts.swap_remove(0),
+            Form::Over(_) | Form::Named(_) => parts.swap_remove(0),
             Form::Syntax(hollow) => {
                 let mut tree = (**hollow).clone();
                 operands(&mut tree).into_iter().flatten().zip(parts).for_each(|(slot, part)| *slot = part);
@@ -246,14 +248,25 @@ impl Term {
             }
             Form::Call { name, has_filter } => {
                 let filter = parts.pop_if(|_| *has_filter).map(Box::new);
-                let mut arguments: Vec<_> = parts.into_iter().map(FunctionArgExpr::Expr).collect();
-                arguments
-                    .extend((arguments.is_empty() && name == "count").then_some(FunctionArgExpr::Wildcard));
+                let argument =
+                    |(value, term): (ast::Expr, &Term)| match (&term.form, FunctionArgExpr::Expr(value)) {
+                        (Form::Named(name), arg) => FunctionArg::Named {
+                            name: Ident::new(name),
+                            arg,
+                            operator: ast::FunctionArgOperator::Assignment,
+                        },
+                        (_, value) => FunctionArg::Unnamed(value),
+                    };
+                let mut args: Vec<_> = parts.into_iter().zip(&self.parts).map(argument).collect();
+                args.extend(
+                    (args.is_empty() && name == "count")
+                        .then_some(FunctionArg::Unnamed(FunctionArgExpr::Wildcard)),
+                );
                 ast::Expr::Function(ast::Function {
                     name: vec![Ident::with_span(span_of(&self.at), name)].into(),
                     args: FunctionArguments::List(ast::FunctionArgumentList {
                         duplicate_treatment: None,
-                        args: arguments.into_iter().map(FunctionArg::Unnamed).collect(),
+                        args,
                         clauses: Vec::new(),
                     }),
                     filter,

@@ -4,6 +4,7 @@ mod compensate;
 mod demand;
 mod epochs;
 mod outline;
+mod plants;
 mod volumes;
 
 use crate::connectors::KINDS;
@@ -53,6 +54,7 @@ pub fn build(plan: &Plan) -> Result<Query> {
         nodes_of.push(query.nodes.len() - 1);
     }
     check_streams(plan)?;
+    plants::add(plan, &mut query)?;
     query.warnings.extend(query.idle_marks());
     KINDS.iter().try_for_each(|kind| (kind.check)(&mut query, plan.schedule.data_rate))?;
     Ok(query)
@@ -91,7 +93,7 @@ fn stream_node(stream: &Stream, ids: Vec<NodeId>, globals: &Globals, query: &mut
         (false, None) if filter::is_of_one_key(read, &query.nodes) => Spacing::Interleaved,
         (false, None) => binder.spacing,
     };
-
+    binder.may_look_ahead = stream.keys.by.is_empty();
     let mut typing = Typing { stream, query, ids: &ids, inputs, globals, binder };
     let mut typed = stream.operator.typed(&mut typing)?;
     query.warnings.extend(typing.binder.warnings);

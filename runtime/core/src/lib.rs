@@ -22,6 +22,7 @@ mod checked;
 mod curves;
 pub mod dsp;
 pub mod keys;
+mod margin;
 pub mod omissions;
 pub mod ops;
 pub mod random;

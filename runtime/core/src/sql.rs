@@ -6,6 +6,7 @@
 use crate::Text;
 pub use crate::checked::*;
 pub use crate::curves::{checked_interp, interp, poly};
+pub use crate::margin::{both, certain, either, holds, margin};
 
 pub use libm::{
     acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, cos, cosh, exp, lgamma, sin, sinh, sqrt, tan, tanh,
@@ -113,6 +114,12 @@ pub fn least<V: Value>(a: V, b: V) -> V {
 #[inline]
 pub fn greatest<V: Value>(a: V, b: V) -> V {
     if a.is_null() || (b > a && !b.is_null()) { b } else { a }
+}
+
+/// `random()` in a plant: the same for one `key` and instant.
+#[inline]
+pub fn noise(key: Option<i64>, seconds: f64) -> f64 {
+    crate::random::uniform(key.unwrap_or(0) as u64, seconds.to_bits())
 }
 
 /// What integers and floats both have.

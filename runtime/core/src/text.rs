@@ -20,6 +20,13 @@ impl<const N: usize> Text<N> {
         Self::new(text).unwrap_or(Self::NULL)
     }
 
+    /// The same at compile time.
+    pub const fn constant(text: &str) -> Self {
+        let mut bytes = [0; N];
+        bytes.split_at_mut(text.len()).0.copy_from_slice(text.as_bytes());
+        Self(bytes)
+    }
+
     /// The same text in a type with more room.
     #[inline]
     pub fn widen<const M: usize>(self) -> Text<M> {

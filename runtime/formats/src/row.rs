@@ -11,6 +11,8 @@ use crate::{Datum, Field, FieldType, Place, Wanted};
 pub trait Decode: Row {
     /// Whether its source has `retain`. Only then does the executable have the code to play a history.
     const IS_RETAINED: bool = false;
+    /// The same for a plant that can compute it.
+    const HAS_PLANT: bool = false;
 
     /// Lets `reader` fill the field of column number `column`.
     fn decode(&mut self, column: usize, reader: &mut impl FieldReader);

@@ -92,10 +92,11 @@ pub use launch::{arm_watchdog, launch, launch_with_backfill};
 pub use params::{ParamCache, load_params};
 pub use persist::persist;
 pub use plan::{
-    Assumptions, ColumnPlan, Lasting, Owner, Param, PersistPlan, Plan, Setting, SinkPlan, SourcePlan, Stamps,
-    StepPlan, TaskPlan, Tightened, Tuning, Watchdog, Watched,
+    Assumptions, ColumnPlan, Lasting, Owner, Param, PersistPlan, Plan, Requirement, Setting, SinkPlan,
+    SourcePlan, Stamps, StepPlan, TaskPlan, Tightened, Tuning, Watchdog, Watched,
 };
 pub use run::Run;
 pub use sink::{Rotation, Split};
+pub use source::Plant;
 pub use sys::{CountingAllocator, now};
 pub use task::{Queue, SourceQueues, fuse};

@@ -21,7 +21,7 @@ const ALL: [(&str, bool, &[&str]); 9] = [
     ("output", OUTPUT, &["output"]),
     ("param", PARAM, &["param", "params", "changes", "no-changes"]),
     ("record", RECORD, &["record"]),
-    ("replay", REPLAY, &["replay", "rehearse"]),
+    ("replay", REPLAY, &["replay", "rehearse", "plant"]),
     ("report", REPORT, &["report"]),
 ];
 

@@ -206,7 +206,7 @@ fn check_senders(users: &[User]) -> Result<()> {
     Ok(())
 }
 
-pub fn check_loads(Query { nodes, refusals, warnings }: &mut Query, _: DataRate) -> Result<()> {
+pub fn check_loads(Query { nodes, refusals, warnings, .. }: &mut Query, _: DataRate) -> Result<()> {
     let mut buses = BTreeMap::<&str, Vec<User>>::new();
     for (id, node) in nodes.iter().enumerate().filter(|(_, node)| node.is_used) {
         if let Some(traffic) = Traffic::of(node) {

@@ -12,7 +12,16 @@ struct Discard;
 
 pub fn sink(name: Name, from: Name) -> Sink {
     let (qos, cost) = Default::default();
-    Sink { name, from, connector: Arc::new(Discard), queue: QUEUE, backfill: false, qos, cost }
+    Sink {
+        name,
+        from,
+        connector: Arc::new(Discard),
+        queue: QUEUE,
+        backfill: false,
+        qos,
+        cost,
+        expected: None,
+    }
 }
 
 impl Connector for Discard {

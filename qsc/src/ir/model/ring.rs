@@ -11,15 +11,17 @@ use crate::ir::Take;
 pub struct Tuple {
     pub time: Time,
     pub is_gap: bool,
+    /// Whether a temporal function has added it.
+    pub is_repeated: bool,
 }
 
 impl Tuple {
     pub fn row(time: Time) -> Self {
-        Self { time, is_gap: false }
+        Self { time, is_gap: false, is_repeated: false }
     }
 
     pub fn gap(time: Time) -> Self {
-        Self { time, is_gap: true }
+        Self { is_gap: true, ..Self::row(time) }
     }
 }
 

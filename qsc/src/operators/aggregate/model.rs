@@ -23,7 +23,7 @@ pub fn window_model(
             while let Some(end) = next_end.filter(|&end| end <= input.progress() - shift) {
                 let is_unbroken = !has_gaps || gap_since.is_none();
                 let has_row = is_unbroken && (!has_gaps || defined_since <= end - window);
-                let tuple = Tuple { time: end, is_gap: !has_row };
+                let tuple = Tuple { is_gap: !has_row, ..Tuple::row(end) };
                 let rows = bins.map_or(u64::from(has_row || had_row), |bins| if has_row { bins } else { 0 });
                 if !(if rows > 0 { (0..rows).all(|_| output.push(tuple)) } else { output.spend() }) {
                     return output.advance(end);

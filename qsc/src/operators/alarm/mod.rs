@@ -1,12 +1,13 @@
 //! `alarm`: its keys, its column and its conditions.
 
 mod step;
-mod warming;
-mod watch;
+pub mod warming;
+pub mod watch;
 
 use super::per_key::{self, Job};
 use super::prelude::*;
-use warming::Warming;
+use super::temporal::Instants;
+use warming::{Judge, Warming};
 
 pub const SYNTAX: Syntax = Syntax {
     key: "alarm",
@@ -75,7 +76,7 @@ impl Declaration for Declared {
         let is_timed =
             [sets && debounce.set_after > Span::ZERO, sets && clears && debounce.clear_after > Span::ZERO];
         let conditions = [set, clear];
-        let warming = Warming::of(&conditions, (input, typing.query), typing.is_keyed());
+        let warming = Warming::of(&conditions, typing, Judge::Alarm);
         let alarm = Alarm { conditions, debounce, is_timed, warming };
         let schema = Schema(vec![Column::new("active", Type::Bool, Class::Step)]);
         match typing.is_keyed() {
@@ -140,7 +141,7 @@ impl Operator for Alarm {
 
     fn lower(&self, builder: &mut Builder) -> Result<StepId> {
         let mut work = self.clone();
-        let from = builder.tracked(builder.first(), work.exprs_mut());
+        let from = builder.tracked_at(Instants::All, builder.first(), work.exprs_mut()).step;
         let from = watch::watched(builder, from);
         let step = builder.summarising(from, work);
         Ok(builder.finish(step, None))

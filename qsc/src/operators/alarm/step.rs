@@ -19,21 +19,15 @@ impl Alarm {
         let ([set, clear], on_null) = ([set_after, clear_after].map(span), ident(&format!("{on_null:?}")));
         let [sets, clears] = self.is_timed;
         let timed = (sets || clears).then(|| quote!(.on_steps([#sets, #clears])));
-        let warm_up = self.warming.as_ref().map(|Warming { limits, .. }| {
-            let instants = number(limits.instants);
-            let [total, settling, filling] = [limits.span, limits.settling, limits.filling].map(span);
-            quote!(.with(ops::WarmUp { instants: #instants, span: #total, settling: #settling, filling: #filling }))
-        });
+        let warm_up = self.warming.as_ref().map(Warming::limits).map(|limits| quote!(.with(#limits)));
         quote!(ops::Policy::new(ops::Debounce { set_after: #set, clear_after: #clear, on_null: ops::OnNull::#on_null }) #timed #warm_up)
     }
 
     /// Adds the function that tests a tuple, and returns its path.
     pub fn emit_conditions(&self, code: &mut Code) -> TokenStream {
-        let values =
-            |conditions: &[Expr; 2]| conditions.each_ref().map(|condition| code.scope().value(condition));
-        let ([set, clear], parameters) = (values(&self.conditions), code.parameters(self.exprs()));
-        let warming = self.warming.as_ref().map(|warming| values(&warming.conditions));
-        let warming = warming.map(|[is_cold, settled]| quote!(.warming(#is_cold, #settled)));
+        let [set, clear] = self.conditions.each_ref().map(|condition| code.scope().value(condition));
+        let parameters = code.parameters(self.exprs());
+        let warming = self.warming.as_ref().map(|warming| warming.call(code.scope()));
         let rest = quote!((#parameters) -> ops::Conditions { ops::Conditions::new(#set, #clear) #warming });
         code.function("conditions", "What sets and what clears", rest)
     }

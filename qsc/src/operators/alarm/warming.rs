@@ -1,7 +1,22 @@
 //! How an alarm tells the plan's warm-up from a fault of the machine.
 
-use crate::expr::{BinaryOp, Stateful, intern};
+use crate::expr::{BinaryOp, Function, Stateful, intern};
 use crate::operators::prelude::*;
+
+/// Whose warm-up it is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Judge {
+    /// It waits until a temporal function has seen a whole interval, before it trusts that something did not happen.
+    Alarm,
+    /// What a run does not show did not happen.
+    Requirement,
+}
+
+/// The interval of `test`, if that is a temporal function which looks so far back.
+fn hindsight(test: &Expr) -> Option<Span> {
+    let Kind::Call(Function { name: "holds", .. }, parts) = &test.kind else { return None };
+    if let &Stateful::Since { interval, .. } = parts[0].as_stateful()? { interval.finite() } else { None }
+}
 
 fn any(tests: Vec<Expr>) -> Option<Expr> {
     // As a balanced tree, since a channel set can have thousands.
@@ -39,16 +54,20 @@ impl WarmUps<'_> {
 
     /// `test` with NULL for each comparison that an unsettled envelope can decide, or that a total can
     /// make `wanted` by being too low.
-    fn settled(&self, test: &Expr, wanted: bool) -> Expr {
+    fn settled(&self, test: &Expr, wanted: bool, judge: Judge) -> Expr {
         let is_total = |part: &Expr| self.of(part).is_total;
         let is_doubtful = match &test.kind {
             Kind::Binary(operator @ (BinaryOp::And | BinaryOp::Or), sides) => {
-                let sides = sides.each_ref().map(|side| self.settled(side, wanted));
+                let sides = sides.each_ref().map(|side| self.settled(side, wanted, judge));
                 return Expr::binary(*operator, sides, Type::Bool);
             }
             Kind::Call(not, parts) if not.name == "not" => {
-                return Expr::new(Kind::Call(*not, vec![self.settled(&parts[0], !wanted)]), Type::Bool);
+                return Expr::new(
+                    Kind::Call(*not, vec![self.settled(&parts[0], !wanted, judge)]),
+                    Type::Bool,
+                );
             }
+            _ if judge == Judge::Alarm && !wanted && hindsight(test).is_some() => true,
             _ if self.of(test).settling > Span::ZERO => true,
             Kind::Binary(BinaryOp::Less | BinaryOp::AtMost, sides) => is_total(&sides[usize::from(!wanted)]),
             Kind::Binary(BinaryOp::Greater | BinaryOp::AtLeast, sides) => {
@@ -68,11 +87,13 @@ pub struct Warming {
 }
 
 impl Warming {
-    /// For an alarm on `input` with these conditions, if they have a warm-up.
-    pub fn of(conditions: &[Expr; 2], (input, query): (&Node, &Query), is_keyed: bool) -> Option<Self> {
-        let scope = WarmUps::new(input, query);
+    /// For the stream of `typing` with these conditions to set and to clear, if they have a warm-up.
+    pub fn of(conditions: &[Expr; 2], typing: &Typing, judge: Judge) -> Option<Self> {
+        let (scope, is_keyed) = (WarmUps::new(typing.inputs[0], typing.query), typing.is_keyed());
         let scope = WarmUps { step: if is_keyed { Span::UNBOUNDED } else { scope.step }, ..scope };
         let mut limits = scope.of(&conditions[0]).max(scope.of(&conditions[1]));
+        let intervals = conditions[0].walk().filter_map(hindsight).filter(|_| judge == Judge::Alarm);
+        limits.settling = intervals.fold(limits.settling, Span::max);
         if limits.is_by_key && !is_keyed {
             limits.span = Span::UNBOUNDED;
         }
@@ -88,6 +109,20 @@ impl Warming {
             is_cold = Expr::new(Kind::Case(branches, Box::new(is_cold)), Type::Bool);
         }
         (limits.may_be_null() || limits.settling > Span::ZERO)
-            .then(|| Self { limits, conditions: [is_cold, scope.settled(&conditions[0], true)] })
+            .then(|| Self { limits, conditions: [is_cold, scope.settled(&conditions[0], true, judge)] })
+    }
+
+    /// The runtime's `WarmUp`.
+    pub fn limits(&self) -> TokenStream {
+        let Self { limits, .. } = self;
+        let instants = number(limits.instants);
+        let [total, settling, filling] = [limits.span, limits.settling, limits.filling].map(span);
+        quote!(ops::WarmUp { instants: #instants, span: #total, settling: #settling, filling: #filling })
+    }
+
+    /// The call that adds its conditions to the runtime's `Conditions`.
+    pub fn call(&self, scope: Scope) -> TokenStream {
+        let [is_cold, settled] = self.conditions.each_ref().map(|condition| scope.value(condition));
+        quote!(.warming(#is_cold, #settled))
     }
 }

@@ -3,6 +3,8 @@
 mod step;
 
 use super::prelude::*;
+use super::require::Require;
+use super::temporal::{Instants, Staged};
 use crate::expr::Stateful;
 
 pub const SYNTAX: Syntax = Syntax {
@@ -55,6 +57,7 @@ fn parse(value: &Value, stream: &Table, _: &Companions) -> Result<Arc<dyn Declar
 fn implied_edge(trigger: &Node, at: &Place) -> Result<Expr> {
     let columns = trigger.schema.0.iter().enumerate();
     match columns.filter(|(_, column)| column.ty == Type::Bool).collect::<Vec<_>>()[..] {
+        _ if trigger.op.is::<Require>() => Ok(Expr::boolean(true)),
         [(index, column)] => {
             let flag = Expr::column(index, column);
             let before = Stateful::Previous.of(vec![flag.clone()], Type::Bool);
@@ -109,8 +112,9 @@ impl Operator for Capture {
     fn lower(&self, builder: &mut Builder) -> Result<StepId> {
         let row = builder.row("edges", Schema(vec![Column::new("edge", Type::Bool, Class::Event)]));
         let trigger = builder.inputs[builder.inputs.len() - 1].0;
-        let work = Select::of(vec![self.edge.clone()]).work();
-        let edges = builder.add(Step { row, ..builder.after(trigger, "edges", work) });
+        let Staged { from, select, .. } =
+            builder.staged(trigger, &Select::of(vec![self.edge.clone()]), Instants::All)?;
+        let edges = builder.add(Step { row, ..builder.after(from, "edges", select.work()) });
         let mut step = Step { marks_gaps: true, ..builder.after(builder.first(), "shots", self.shot) };
         step.inputs[0].is_kept = true;
         step.inputs.push(Port::new(edges, self.shot.before));

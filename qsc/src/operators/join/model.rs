@@ -158,7 +158,7 @@ impl JoinModel {
             ),
         };
         if is_due && (has_row || self.had_row) {
-            output.push(Tuple { time, is_gap: !has_row }).then_some(())?;
+            output.push(Tuple { is_gap: !has_row, ..Tuple::row(time) }).then_some(())?;
             self.had_row = has_row;
         }
         let limit = if self.mode == JoinMode::Inner && !all_events { time.next() } else { limit };

@@ -63,7 +63,7 @@ fn model(mut signal: SignalModel, grid: Grid) -> Model {
                 return;
             }
             let has_row = signal.is_defined(time, input);
-            let tuple = Tuple { time, is_gap: !has_row };
+            let tuple = Tuple { is_gap: !has_row, ..Tuple::row(time) };
             if !(if has_row || had_row { output.push(tuple) } else { output.spend() }) {
                 return;
             }

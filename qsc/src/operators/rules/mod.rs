@@ -44,6 +44,7 @@ impl Declaration for file::Declared {
             return Err(Diagnostic::error(&stream.operator_at, message)
             .fix(format!("give that another name first, in its source or with a `select` such as {{ earlier = \"{COLUMN}\", … }}")));
         }
+        binder.may_look_ahead = false;
         let book = book::compile(self, binder)?;
         if book.names.is_empty() {
             let message =

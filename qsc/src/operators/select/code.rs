@@ -71,24 +71,24 @@ impl<'a> Code<'a> {
         &mut self,
         field: &Holder,
         (stateful, arguments): (&Stateful, &[Expr]),
-        keyed: Option<(u64, &Keying)>,
+        (density, keyed): (Envelope, Option<(u64, &Keying)>),
     ) -> (Option<TokenStream>, TokenStream) {
-        let (name, ty, density) = (&field.name, stateful.rust_type(arguments).0, self.density(0));
+        let (name, ty) = (&field.name, stateful.rust_type(arguments).0);
         let Some(longest) = stateful.history() else {
             return (None, field.of_each(quote!(stateful::#ty::NEW)));
         };
         let each = keyed
             .map_or(history_length(density, longest), |(_, keying)| keying.history_length(density, longest));
-        let (value, count) =
-            (rust_type(arguments[0].ty), field.members.len() as u64 * keyed.map_or(1, |(keys, _)| keys));
+        let ((slot, generics), count) =
+            (stateful.slot_type(arguments), field.members.len() as u64 * keyed.map_or(1, |(keys, _)| keys));
         let why = format!("The tuples of the latest {longest}, for `{}`.", stateful.name());
         let slab = self.slab(
             &format!("past{}", field.members[0]),
-            quote!(stateful::Past<#value>),
+            quote!(stateful::#slot #generics),
             each * count,
             &why,
         );
-        let (all, each, longest) = (quote!(#slab.take(stateful::Past::NONE)), number(each), span(longest));
+        let (all, each, longest) = (quote!(#slab.take(stateful::#slot::NONE)), number(each), span(longest));
         if keyed.is_none() && !field.is_array() {
             return (None, quote!(stateful::#ty::new(#all, #longest)));
         }
@@ -100,7 +100,18 @@ impl<'a> Code<'a> {
     /// Adds the struct with a field for each function, and returns its name. With keys, each has such a struct,
     /// and `keyed` has their number and what tells the length of one's history.
     pub fn formula(&mut self, select: &Select, keyed: Option<(u64, &Keying)>) -> &'a Ident {
-        let (name, input, output) = (self.names.formula(self.id), self.input_type(0), self.output_type());
+        self.formula_on((self.input(0).row, self.density(0)), select, keyed)
+    }
+
+    /// The same for tuples of this type and density, in place of those of the step's input.
+    pub fn formula_on(
+        &mut self,
+        (row, density): (RowId, Envelope),
+        select: &Select,
+        keyed: Option<(u64, &Keying)>,
+    ) -> &'a Ident {
+        let (name, input, output) = (self.names.formula(self.id), self.names.row(row), self.output_type());
+        let scope = self.scope_of(row);
         // A bank's alignment would waste room in the state of each key.
         let banks = if keyed.is_none() { banks::banks(select) } else { Vec::new() };
         let states = States::new(select, &banks);
@@ -115,7 +126,7 @@ impl<'a> Code<'a> {
         for field in &states.fields.holders {
             let call @ (stateful, arguments) = states.call(field.members[0]);
             let ((ty, generics), (share, value)) =
-                (stateful.rust_type(arguments), self.first_state(field, call, keyed));
+                (stateful.rust_type(arguments), self.first_state(field, call, (density, keyed)));
             fields.push(&field.name);
             types.push(field.of_each(quote!(stateful::#ty #generics)));
             values.push(value);
@@ -124,7 +135,7 @@ impl<'a> Code<'a> {
         let (time, row) = parameters(&select.entries);
         let takes_time = select.stateful_calls().any(|(_, stateful, _)| stateful.takes_time());
         let time = if takes_time { ident("time") } else { time };
-        let scope = Scope { states: &states.fields.slots, filters: &states.filters, ..self.scope() };
+        let scope = Scope { states: &states.fields.slots, filters: &states.filters, ..scope };
         let body = self.construct(select, scope, &banks);
         let about = doc(format!("What the functions of `{}` remember.", self.node().name));
         let value = quote!(Self { #(#fields: #values),* });

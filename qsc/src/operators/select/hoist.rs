@@ -1,9 +1,10 @@
 //! Moves the functions that remember into a step of their own, which gives them every tuple.
 
 use super::step::Compute;
-use crate::expr::Interner;
+use crate::expr::{Interner, Stateful};
 use crate::operators::per_key::Job;
 use crate::operators::prelude::*;
+use crate::operators::temporal::{Instants, Staged};
 
 /// Replaces each such call by an entry, the innermost first. Equal calls share one state.
 fn hoist(expr: &mut Expr, entries: &mut Interner<Expr>, places: &[usize]) {
@@ -40,28 +41,57 @@ impl Select {
     }
 }
 
+/// A stream with further columns for what some expressions remember.
+pub struct Tracked {
+    pub step: StepId,
+    /// Those that are true only at the instant of their tuple.
+    pub edges: Vec<usize>,
+    /// The one of them that is true unless a temporal function has repeated the row, if any does.
+    pub given: Option<usize>,
+}
+
 impl Builder<'_> {
     /// `from`, with further columns for what `exprs` remember, which then read those instead.
     pub fn tracked<'e>(&mut self, from: StepId, exprs: impl IntoIterator<Item = &'e mut Expr>) -> StepId {
+        self.tracked_at(Instants::Given, from, exprs).step
+    }
+
+    /// The same with a tuple at each of these `instants`.
+    pub fn tracked_at<'e>(
+        &mut self,
+        instants: Instants,
+        from: StepId,
+        exprs: impl IntoIterator<Item = &'e mut Expr>,
+    ) -> Tracked {
         let (mut schema, mut calls) = (self.schema(from).clone(), Interner::default());
         let mut extract =
             |call: &mut Expr| call.kind = Kind::Column(schema.0.len() + calls.intern(call.clone()));
         exprs.into_iter().for_each(|expr| expr.each_stateful(&mut extract));
         let calls = calls.items;
         if calls.is_empty() {
-            return from;
+            return Tracked { step: from, edges: Vec::new(), given: None };
         }
+        let is_edge = |(call, _): &(&Expr, usize)| call.as_stateful().is_some_and(Stateful::is_edge);
+        let mut edges: Vec<usize> =
+            calls.iter().zip(schema.0.len()..).filter(is_edge).map(|(_, column)| column).collect();
         let select = Select::of(schema.exprs().chain(calls.iter().cloned()).collect());
+        let Staged { from, mut select, given } =
+            self.staged(from, &select, instants).expect("only a `select` has recurrences");
+        let given = given.map(|column| Expr::column(column, &self.schema(from).0[column]));
         let class = dominant_class(&schema);
-        let column =
-            |call: &Expr| Column::new("tracked", call.ty, call.class.unwrap_or(call.ty.class_of(class)));
-        schema.0.extend(calls.iter().map(column));
+        schema.0.extend(calls.iter().chain(&given).map(|call| column_for("tracked", call, class)));
+        let given = given.map(|given| {
+            select.columns.push(select.entries.len());
+            select.entries.push(given);
+            schema.0.len() - 1
+        });
+        edges.extend(given);
         let row = self.row("tracked", schema);
         let step = match self.node.keying() {
             Some(keying) => self.for_each_key(from, "tracked", keying, Job::Select(select.hoisted())),
             None => self.after(from, "tracked", select.work()),
         };
-        self.add(Step { row, ..step })
+        Tracked { step: self.add(Step { row, ..step }), edges, given }
     }
 
     /// `from` with its continuous integers as floats, which is how filters take them.

@@ -7,10 +7,13 @@ mod states;
 mod step;
 
 pub use banks::{inline, simd};
+pub use hoist::Tracked;
 pub use step::Compute;
+pub use step::history_length;
 
 use super::per_key::{self, Job};
 use super::prelude::*;
+use super::temporal::{Instants, Staged};
 use crate::expr::Stateful;
 use crate::plan::{entries, persist};
 
@@ -222,9 +225,24 @@ impl Operator for Select {
     }
 
     fn lower(&self, builder: &mut Builder) -> Result<StepId> {
-        let (row, marks_gaps) = (builder.row("", builder.node.schema.clone()), builder.marks_gaps);
-        let work = Compute { persists: builder.node.persist.is_some(), ..self.work() };
-        let step = Step { row, marks_gaps, ..builder.after(builder.first(), "", work) };
-        Ok(builder.finish(step, None))
+        builder.selected(builder.first(), self)
+    }
+}
+
+impl Builder<'_> {
+    /// Adds the steps that give the node's result by `select` of `from`.
+    pub fn selected(&mut self, from: StepId, select: &Select) -> Result<StepId> {
+        let (input, Staged { from, select, .. }) = (from, self.staged(from, select, Instants::Given)?);
+        if from != input && self.node.persist.is_some() {
+            return Err(error!(
+                &self.node.operator_at,
+                "a stream that persists cannot wait for a temporal function"
+            )
+            .fix("compute that function in a `select` before this one"));
+        }
+        let work = Compute { persists: self.node.persist.is_some(), ..select.work() };
+        let (row, marks_gaps) = (self.row("", self.node.schema.clone()), self.marks_gaps);
+        let step = Step { row, marks_gaps, ..self.after(from, "", work) };
+        Ok(self.finish(step, None))
     }
 }

@@ -75,9 +75,7 @@ impl<'a> States<'a> {
 
     /// In a stream that `persists`, a gap leaves what is held.
     pub fn interrupt(&self, persists: bool) -> TokenStream {
-        let needs_time = |(stateful, arguments): (&Stateful, &[Expr])| {
-            *stateful == Stateful::Integral && is_step(arguments)
-        };
+        let needs_time = |(stateful, arguments): (&Stateful, &[Expr])| stateful.times_gaps(arguments);
         let time = ident(if self.each().any(|(_, call)| needs_time(call)) { "time" } else { "_time" });
         let banks = self.banks.iter().map(|bank| &bank.field);
         let interrupted =

@@ -24,6 +24,9 @@ fn function_bytes(function: &Stateful, arguments: &[Expr], history: impl Fn(Span
             Bytes(16).times(1 + timing.modes.len() as u64)
         }
         (Stateful::Filter(filter), _) => Bytes(16).times(filter.sections.len() as u64),
+        (Stateful::Pid { .. }, _) => Bytes(64),
+        // With its matrices.
+        (Stateful::Lti(system), _) => Bytes(8).times(66 * (1 + system.denominator.len() as u64).pow(2)),
         (_, longest) => Bytes(48) + (Bytes(16) + value).times(longest.map_or(1, history)),
     }
 }
@@ -39,6 +42,12 @@ impl Select {
                 format!("{timed}{} {} {}", band(filter.band), filter.order, expr_key(&arguments[0]))
             }
             Stateful::Travel { .. } => key_list(arguments[..2].iter().map(expr_key)),
+            // Its set point and its gains can be edited without a bump.
+            Stateful::Pid { .. } => format!("pid {}", expr_key(&arguments[1])),
+            Stateful::Since { .. } => {
+                format!("{} {}", stateful.encode(), key_list(arguments.iter().map(expr_key)))
+            }
+            Stateful::Lti(_) => format!("{} {}", stateful.encode(), expr_key(&arguments[0])),
             _ => format!("{} {}", stateful.name(), key_list(arguments.first().map(expr_key))),
         }));
         format!("track {calls}")
@@ -124,7 +133,12 @@ impl Work for Compute {
     fn cost(&self, site: &Site, _: &State) -> Estimate {
         let each = site.writing() + exprs_cost(&self.select.entries);
         // Made-up events come evenly, which spares such a filter its work.
-        let is_timed = |(_, call, _): (_, &Stateful, _)| matches!(call, Stateful::Filter(filter) if filter.timing.is_some());
+        let is_timed = |(_, call, _): (_, &Stateful, _)| match call {
+            Stateful::Filter(filter) => filter.timing.is_some(),
+            Stateful::Lti(system) => !system.is_even,
+            // Nor do they fill its history with what has to be searched.
+            _ => call.interval().and(call.history()).is_some(),
+        };
         let has_timed = self.select.stateful_calls().any(is_timed);
         let per_tuple = if has_timed { each } else { branches_cost(&self.select.entries) };
         Estimate::per_tuple(each, Unmeasured::Work { per_tuple, per_turn: 0.0 })

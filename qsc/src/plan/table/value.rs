@@ -35,6 +35,13 @@ impl<'a> Value<'a> {
         Ok(Table::new(table.ok_or_else(fix)?, self.key_at.clone(), self.file, self.member))
     }
 
+    /// The same for an item of a list, which has no key of its own to point at.
+    pub fn item_table(&self) -> Result<Table<'a>> {
+        let fix =
+            || self.expected("a list of tables").fix(format!("write {} = [{{ key = value, … }}]", self.key));
+        Ok(Table::new(self.value.as_table().ok_or_else(fix)?, self.at.clone(), self.file, self.member))
+    }
+
     pub fn as_text(&self) -> Option<&'a str> {
         self.value.as_str()
     }

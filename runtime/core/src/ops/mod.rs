@@ -13,14 +13,17 @@ mod fusion;
 pub mod join;
 pub mod keyed;
 mod losses;
+mod machine;
 mod persist;
 mod regrid;
+mod require;
 mod resample;
 mod rowwise;
 pub mod rules;
 mod selection;
 #[cfg(feature = "fft")]
 pub mod spectrum;
+pub mod temporal;
 #[cfg(test)]
 mod tests;
 mod timeout;
@@ -38,8 +41,10 @@ pub use conjuncts::Conjuncts;
 pub use cycles::Cycles;
 pub use fusion::{Chain, Consumer, Fused, Head, Map};
 pub use losses::{Bound, Losses};
+pub use machine::{Chart, Machine, Status};
 pub use persist::{Lasting, Persist};
 pub use regrid::Regrid;
+pub use require::{Check, Findings, Require, Tally};
 pub use resample::Resample;
 pub use rowwise::{Filter, Gaps, Sampler, Select};
 pub use timeout::Timeout;

@@ -8,7 +8,10 @@ mod biquads;
 mod calculus;
 mod changes;
 mod history;
+mod lti;
+mod pid;
 mod recurrence;
+mod since;
 mod timed;
 
 pub use bank::Bank;
@@ -16,7 +19,10 @@ pub use biquads::{Biquads, Section};
 pub use calculus::{Derivative, Integral, Interval, Slew, StepIntegral, StepSlew};
 pub use changes::{Changed, Edge, Held, Previous};
 pub use history::{Delay, Past, Travel};
+pub use lti::{Lti, System};
+pub use pid::Pid;
 pub use recurrence::Recurrence;
+pub use since::{Candidate, EverSince, GradedSince, Lapsing, Since};
 pub use timed::{Mode, Response, TimedFilter};
 
 /// Anything smaller counts as 0, so that even its fourth power is no denormal, which is slow.

@@ -25,7 +25,9 @@ pub fn finish(run: &mut Run, backfill: Option<Backfill>, mut stop: Stop) -> Resu
         stop_if_asked(shared, &mut stop, Span::ZERO);
         // A rehearsal is of one schedule.
         if !shared.is_paced && !shared.is_stopping() && sys::take_hangup() {
-            match handover::inquiry(run, backfill)() {
+            let has_plant = (0..shared.sources.len()).any(|index| run.options.is_planted(index));
+            let why = "the state of a plant is not handed over";
+            match if has_plant { Err(why.into()) } else { handover::inquiry(run, backfill)() } {
                 Ok(departure) => return Err(departure.leave(run, sys::now())),
                 Err(why) => refuse(shared, &why),
             }

@@ -62,7 +62,7 @@ pub struct Options {
     pub mode: Mode,
     /// Whether the run is in virtual time. A backfiller replays, whichever time its run is in.
     pub is_virtual: bool,
-    /// For each source, the file in its place.
+    /// For each source, the file in its place. An empty path stands for its plant.
     pub inputs: Vec<Option<PathBuf>>,
     /// For each sink, the file in its place.
     pub outputs: Vec<Option<PathBuf>>,
@@ -130,6 +130,12 @@ impl Options {
             }
     }
 
+    /// Whether its plant computes a source.
+    pub fn is_planted(&self, index: usize) -> bool {
+        self.backfills.is_none()
+            && self.inputs[index].as_ref().is_some_and(|path| path.as_os_str().is_empty())
+    }
+
     /// Whether a sink's rows leave this process.
     pub fn writes(&self, index: usize) -> bool {
         self.backfills.as_ref().is_none_or(|writes| writes[index])
@@ -153,6 +159,7 @@ impl Options {
 const FLAGS: &str = "
   --replay             Run in virtual time, as fast as the input can be read
   --rehearse           The same with the plan's periods and quotas, to find breaches and delays
+  --plant              The same as --replay, with each source that has a [plant] computed by that
   --input SOURCE=PATH  Read this file, or the folder of a history, in place of a source; - is stdin
   --output SINK=PATH   Write this file in place of a sink, overwriting it; - is stdout. A store also takes FOLDER/
   --send SINK          Let this sink send to its peer or broker, which it otherwise does only in a live run
@@ -203,6 +210,7 @@ pub fn parse(plan: &'static Plan, arguments: impl Iterator<Item = OsString>) -> 
     let mut options = Options::new(plan);
     let mut parser = lexopt::Parser::from_args(arguments);
     let (mut param_files, mut param_flags) = (Vec::new(), Vec::new());
+    let mut has_plants = false;
     while let Some(argument) = parser.next()? {
         if let Long(flag) = argument
             && let Some(part) = parts::lacking_for(flag)
@@ -215,6 +223,7 @@ pub fn parse(plan: &'static Plan, arguments: impl Iterator<Item = OsString>) -> 
         match argument {
             Long("replay") => choose(&mut options.mode, Mode::Replay)?,
             Long("rehearse") => choose(&mut options.mode, Mode::Rehearse)?,
+            Long("plant") => has_plants = true,
             Long("calibrate") => choose(&mut options.mode, Mode::Calibrate)?,
             Long("input") if parts::INPUT => {
                 assign(&parser.value()?, "--input", "source", &sources, &mut options.inputs)?
@@ -251,6 +260,9 @@ pub fn parse(plan: &'static Plan, arguments: impl Iterator<Item = OsString>) -> 
             _ => return Err(argument.unexpected().into()),
         }
     }
+    if has_plants {
+        add_plants(&mut options).map_err(|message| Failure::Usage(message.into()))?;
+    }
     options.is_virtual = options.mode != Mode::Live;
     if parts::PARAM {
         let (params, flagged) = params::resolve(plan, &param_files, &param_flags)?;
@@ -261,6 +273,21 @@ pub fn parse(plan: &'static Plan, arguments: impl Iterator<Item = OsString>) -> 
     check_inputs(plan, &options).map_err(Failure::Usage)?;
     check_outputs(plan, &options).map_err(Failure::Usage)?;
     Ok(Command::Run(options))
+}
+
+/// A file of `--input` goes before a plant.
+fn add_plants(options: &mut Options) -> Result<(), &'static str> {
+    if options.plan.sources.iter().all(|source| !source.has_plant) {
+        return Err("--plant needs a model of the machine; add a table [plant.SOURCE] to the plan");
+    }
+    choose(&mut options.mode, Mode::Replay)
+        .map_err(|_| "--plant replays, so it takes no --rehearse or --calibrate")?;
+    for (_, input) in
+        options.plan.sources.iter().zip(&mut options.inputs).filter(|(source, _)| source.has_plant)
+    {
+        input.get_or_insert_default();
+    }
+    Ok(())
 }
 
 /// Only a plan that has a WAV sink has the code for one, and text must not pass for it.

@@ -5,6 +5,7 @@
 mod connector;
 mod params;
 mod persist;
+mod requirement;
 mod tuning;
 
 use std::path::Path;
@@ -15,6 +16,7 @@ use qsc_formats::{Decode, Dialect, Epoch, Log, Place, Request, Schema, TimeUnit,
 pub use connector::{Connector, Medium};
 pub use params::{Param, Setting, write_params};
 pub use persist::{Lasting, PersistPlan};
+pub use requirement::{Requirement, Verdicts};
 pub use tuning::{Tightened, Tuning, Watched};
 
 use tuning::Tuned;
@@ -33,6 +35,7 @@ pub struct Plan {
     pub sources: &'static [SourcePlan],
     pub sinks: &'static [SinkPlan],
     pub persisted: &'static [PersistPlan],
+    pub requirements: Option<&'static dyn Verdicts>,
     pub tasks: &'static [TaskPlan],
     /// The devices that may keep their own time. Each `clock` is the number of one.
     pub device_clocks: usize,
@@ -63,6 +66,7 @@ impl Plan {
         sources: &[],
         sinks: &[],
         persisted: &[],
+        requirements: None,
         tasks: &[],
         device_clocks: 0,
         replay_only: false,
@@ -144,6 +148,7 @@ pub struct SourcePlan {
     pub marks_gaps: bool,
     /// Whether silence counts as a gap, and so from when the run begins.
     pub has_timeout: bool,
+    pub has_plant: bool,
     /// What the bounds allow for: the mean time between tuples at least, and the tuples beyond that at once.
     pub least_spacing: Span,
     pub burst: u64,
@@ -170,6 +175,7 @@ impl SourcePlan {
             continuous: false,
             marks_gaps: false,
             has_timeout: false,
+            has_plant: false,
             least_spacing: Span(1),
             burst: 0,
             disorder: Span::ZERO,

@@ -28,8 +28,8 @@ pub fn loss(breach: &Breach) -> Option<String> {
     let lost = format!("{tuples} lost in `{at}`, the first {}", breach.beginning());
     Some(match of(breach)? {
         Bound::History => format!(
-            "{values} of a delay in `{at}` became NULL, since denser input than declared had pushed them out of \
-             its history; to keep them, raise `burst` or `rate` of its source, or its `key_rate`"
+            "{values} of a delay or a temporal function in `{at}` were lost, since denser input than declared had pushed \
+             them out of its history; to keep them, raise `burst` or `rate` of its source, or its `key_rate`"
         ),
         Bound::Groups => {
             format!("{lost}, since their keys found no room; to keep them, raise its `max_groups`")

@@ -6,6 +6,7 @@ mod file;
 mod losses;
 pub mod machine;
 pub mod omissions;
+mod requirements;
 
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
@@ -204,6 +205,7 @@ impl Report {
             text.push('\n');
         }
         shared.reporters().for_each(|reporter| text += &reporter.summary());
+        plan.requirements.iter().for_each(|requirements| requirements.summarise(&mut text));
         if let count @ 1.. = shared.hand_overs().count() {
             let _ = writeln!(text, "  handed over {count} ×");
         }
@@ -309,6 +311,9 @@ impl Report {
                     });
                 }
             });
+            if let Some(requirements) = plan.requirements {
+                json.key("requirements").object(|json| requirements.write(json));
+            }
             json.key("tasks").objects(shared.tasks(), |json, (plan, stats)| {
                 json.key("name").text(plan.name);
                 json.key("max_response_s").seconds(Span(stats.max_response.load(Relaxed)));

@@ -7,6 +7,7 @@ mod redirect;
 mod steps;
 mod takeover;
 
+use std::any::Any;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -66,6 +67,8 @@ pub struct Run {
     pub(crate) taken: Vec<FileId>,
     /// For each source, the folder of the history that it keeps or plays.
     pub(crate) histories: Vec<Option<PathBuf>>,
+    /// For each source whose plant is yet to be added, the `Writer` of its queue.
+    pub(crate) plant_queues: Vec<(usize, Box<dyn Any>)>,
     /// Where the report goes: a regular file, or else a stream.
     pub(crate) report_file: Option<ReportFile>,
     pub(crate) report_stream: Option<Output>,
@@ -109,6 +112,7 @@ impl Run {
             superseded: Vec::new(),
             taken: Vec::new(),
             histories: vec![None; options.inputs.len()],
+            plant_queues: Vec::new(),
             report_file: None,
             report_stream: None,
             earlier_rows,

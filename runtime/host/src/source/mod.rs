@@ -6,6 +6,7 @@ mod gaps;
 mod infinities;
 mod noise;
 mod plain;
+mod plant;
 mod rate;
 mod reader;
 mod recording;
@@ -23,6 +24,7 @@ use qsc_formats::{Decode, Encode, Format, Input, Request, Schema};
 
 pub use gaps::GapFiller;
 pub use noise::Noise;
+pub use plant::Plant;
 pub use rate::RateMeter;
 pub use reader::{begin_reading, skip_bad_row};
 pub use reorder::{Admission, Reorder};
@@ -93,14 +95,16 @@ pub fn with_supply<T: Decode + Encode, S: FnMut(f64, u64) -> T>(
     Ok(Source::new(run.shared, index, supply, output, recorder))
 }
 
-/// Supplies a source that reads nothing: in a calibration, or in a backfill that has no history of it. Any other gets
-/// its `writer` back.
+/// Supplies a source that reads nothing: in a calibration, from its plant, or in a backfill that has no history of it.
+/// Any other gets its `writer` back.
 #[cold]
 fn make_up<T: Decode>(run: &mut Run, index: usize, mut writer: Writer<T>) -> Option<Writer<T>> {
     let is_following = parts::HAND_OVER && run.options.backfills.is_some();
     if is_following && run.options.input_path(index).is_none_or(|path| path.as_os_str().is_empty()) {
         writer.close(End::EMPTY);
         writer.finish();
+    } else if T::HAS_PLANT && run.options.is_planted(index) {
+        run.plant_queues.push((index, Box::new(writer)));
     } else if parts::CALIBRATE && run.options.mode == Mode::Calibrate {
         let noise = FileReader::new(run.shared, index, Noise::new(&run.shared.plan.sources[index]), writer);
         run.add_reader(index, String::new(), Box::new(noise));

@@ -1,6 +1,6 @@
 //! The real-time end of a source: it lets tuples into the plan when their time has come.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use qsc_core::ops::{Outcome, Port};
 use qsc_core::ring::{Backlog, End, Pace, Writer};
@@ -158,12 +158,10 @@ impl<T: Decode + Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
 
     /// How far the sources of its epoch reach, and whether they have all run out.
     fn reach_of_the_run(&self) -> (Time, bool) {
-        let (mut most, mut is_over) = (0, true);
-        for (_, stats) in self.shared.sources().filter(|(plan, _)| plan.epoch == self.plan.epoch) {
-            is_over &= stats.has_run_out.load(Acquire);
-            most = most.max(stats.reach.load(Relaxed));
-        }
-        (Time(i64::MIN.wrapping_add_unsigned(most)), is_over)
+        let of_epoch = self.shared.sources().filter(|(plan, _)| plan.epoch == self.plan.epoch);
+        let furthest =
+            |(most, is_over): (Time, bool), (reach, has_run_out)| (most.max(reach), is_over && has_run_out);
+        of_epoch.map(|(_, stats)| stats.outlook()).fold((Time(i64::MIN), true), furthest)
     }
 
     /// After a panic in its reader, the source is in a gap for as long as the others of its epoch go on.

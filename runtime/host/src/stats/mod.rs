@@ -12,11 +12,12 @@ mod reporter;
 mod trace;
 
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
 use qsc_core::ops::Bound;
 use qsc_core::statistics::basic_window::Sample;
-use qsc_core::{Omission, Tape};
+use qsc_core::{Omission, Tape, Time};
 use qsc_formats::Log;
 
 pub use breach::{Breach, BreachList, Scale};
@@ -171,6 +172,12 @@ pub struct TaskStats {
 }
 
 impl SourceStats {
+    /// The time that its input is known to reach, and whether that is final.
+    pub fn outlook(&self) -> (Time, bool) {
+        let has_run_out = self.has_run_out.load(Acquire);
+        (Time(i64::MIN.wrapping_add_unsigned(self.reach.load(Relaxed))), has_run_out)
+    }
+
     pub fn pass(&self, tape: &mut Tape) {
         Counter::pass_all(
             tape,

@@ -20,7 +20,8 @@ pub fn open<T: Decode + Encode, S: FnMut(f64, u64) -> T>(
     signal: S,
 ) -> Result<Source<T, S>, Failure> {
     let plan = &run.shared.plan.sources[index];
-    let supply = if (parts::INPUT || parts::HAND_OVER) && run.options.inputs[index].is_some() {
+    let supply = if (parts::INPUT || parts::HAND_OVER || T::HAS_PLANT) && run.options.inputs[index].is_some()
+    {
         Supply::Ring(read_stand_in(run, index, queues.read_ahead)?, Producer::Thread)
     } else {
         run.shared.begins(plan.epoch, plan.grid.origin());
