@@ -1,13 +1,16 @@
 //! A folder for each connector, with all that the compiler knows of it. `ir/connector.rs` has the interface.
 //!
-//! `link` is what those with messages share, `wire` what those on a serial port or a TCP connection do, and `output`
-//! what those do that drive a device.
+//! `link` is what those with messages share, `wire` what those on a serial port or a TCP connection do, `board` what
+//! those do that scan, and `output` what those do that drive a device.
 
+mod alsa;
+pub mod board;
 pub mod can;
 pub mod comedi;
 pub mod discard;
 mod files;
 mod gpio;
+mod iio;
 mod link;
 mod modbus;
 mod mqtt;
@@ -38,6 +41,8 @@ pub const KINDS: &[Kind] = &[
     gpio::KIND,
     tcp::KIND,
     modbus::KIND,
+    alsa::KIND,
+    iio::KIND,
 ];
 
 /// What nearly every file of a connector names.

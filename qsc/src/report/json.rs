@@ -7,6 +7,7 @@ use super::control::DeadTime;
 use super::{bases, graph, microperiods, name_of, operators};
 use crate::admit::{Reason, task_names};
 use crate::analysis::Analysis;
+use crate::connectors::board::Scanned;
 use crate::connectors::comedi::{Channel, Scan};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Node, Quality, Step};
@@ -137,16 +138,18 @@ fn scans(analysis: &Analysis) -> Vec<Value> {
             channel.kind.is_analog().then(|| channel.range.1.map(|millionths| f64::from(millionths) / 1e6));
         json!({ "channel": channel.number, "range": range, "reference": table::name_of(&probe::REFERENCES, channel.reference) })
     };
-    let describe = |(node, scan, sources): (&Node, &Scan, Vec<&str>)| {
+    let describe = |(node, scan, sources): (&Node, &Scanned, Vec<&str>)| {
+        let board = node.connector().and_then(|connector| connector.get::<Scan>());
+        let plain = || scan.channels.iter().map(|channel| json!({ "channel": channel })).collect();
         json!({
-            "device": scan.device.path,
-            "subdevice": scan.channels[0].subdevice,
+            "device": board.map_or(&scan.place, |board| &board.device.path),
+            "subdevice": board.map(|board| board.channels[0].subdevice),
             "sources": sources,
-            "polled": scan.stream.is_none(),
+            "polled": scan.paced.is_none(),
             "scan_period_s": 1.0 / node.rate.hertz(),
-            "convert_period_s": scan.stream.as_ref().map(|stream| stream.convert.seconds()),
-            "wait_s": scan.stream.as_ref().map(|stream| stream.wait.seconds()),
-            "channels": scan.channels.iter().map(channel).collect::<Vec<_>>(),
+            "convert_period_s": scan.paced.map(|(convert, _)| convert.seconds()),
+            "wait_s": scan.paced.map(|(_, wait)| wait.seconds()),
+            "channels": board.map_or_else(plain, |board| Vec::from_iter(board.channels.iter().map(channel))),
         })
     };
     super::scans(analysis).map(describe).collect()

@@ -11,7 +11,7 @@ pub mod table;
 pub mod text;
 
 use crate::analysis::Analysis;
-use crate::connectors::comedi::Scan;
+use crate::connectors::board::Scanned;
 use crate::cost::Basis;
 use crate::ir::{Node, StepId};
 use crate::sort::Sort;
@@ -48,7 +48,7 @@ pub fn operators(analysis: &Analysis, task: usize) -> Vec<&str> {
 }
 
 /// Each scan, with the names of its sources.
-fn scans(analysis: &Analysis) -> impl Iterator<Item = (&Node, &Scan, Vec<&str>)> {
+fn scans(analysis: &Analysis) -> impl Iterator<Item = (&Node, &Scanned, Vec<&str>)> {
     analysis.query.used().filter_map(|(id, node)| {
         let scan = node.op.get()?;
         let sources = analysis.query.used().filter(|(_, source)| source.inputs == [id]);

@@ -85,14 +85,20 @@ fn scans(analysis: &Analysis) -> Option<String> {
     let mut rows =
         vec![cells([&"scan", &"rate", &"conversions", &"readable after", &"channels", &"sources"])];
     for (node, scan, sources) in super::scans(analysis) {
-        let place = format!("{}:{}", scan.device.path, scan.channels[0].subdevice);
-        let [convert, wait] = match &scan.stream {
-            Some(stream) if stream.convert == Span::ZERO => ["at once".into(), stream.wait.to_string()],
-            Some(stream) => [format!("{} apart", stream.convert), stream.wait.to_string()],
+        let [convert, wait] = match scan.paced {
+            Some((Span::ZERO, wait)) => ["at once".into(), wait.to_string()],
+            Some((convert, wait)) => [format!("{convert} apart"), wait.to_string()],
             None => ["polled".into(), String::new()],
         };
-        let channels: Vec<String> = scan.channels.iter().map(|channel| channel.number.to_string()).collect();
-        rows.push(cells([&place, &node.rate, &convert, &wait, &channels.join(" "), &sources.join(", ")]));
+        let channels: Vec<String> = scan.channels.iter().map(u64::to_string).collect();
+        rows.push(cells([
+            &scan.place,
+            &node.rate,
+            &convert,
+            &wait,
+            &channels.join(" "),
+            &sources.join(", "),
+        ]));
     }
     (rows.len() > 1).then(|| aligned(&rows))
 }

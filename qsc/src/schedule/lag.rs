@@ -7,7 +7,7 @@ use crate::units::Span;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lag {
-    /// A board converts a scan, and its driver gathers scans before they can be read.
+    /// A board converts a scan, and its driver gathers scans before they can be read. A card has sound queued.
     pub device: Span,
     /// A tuple is under way from the sender that stamped it.
     pub link: Span,
@@ -84,20 +84,24 @@ impl Add for Lag {
     }
 }
 
+/// How long a tuple stays in the device of `step`, if that has one.
+pub fn in_device(query: &Query, step: &Step) -> Span {
+    step.connector(query).map_or(Span::ZERO, |connector| connector.timing(&query.nodes[step.node]).wait)
+}
+
 /// For each step, its lag on an infinitely fast machine.
 pub fn inherent(query: &Query, circuit: &Circuit) -> Vec<Lag> {
     let mut lags: Vec<Lag> = Vec::new();
     for step in &circuit.steps {
         let through = |port: usize| lags[step.inputs[port].from] + Lag::at_port(step, port);
         let node = &query.nodes[step.node];
-        let device = step.connector(query).map_or(Span::ZERO, |connector| connector.timing(node).wait);
         let lag = match node.as_source().filter(|_| step.inputs.is_empty()) {
             Some(source) => {
                 Lag { link: source.link_delay(), disorder: source.wait(step.rate), ..Lag::default() }
             }
             None => Lag::longest((0..step.inputs.len()).map(through)),
         };
-        lags.push(lag + Lag { device, ..Lag::default() });
+        lags.push(lag + Lag { device: in_device(query, step), ..Lag::default() });
     }
     lags
 }

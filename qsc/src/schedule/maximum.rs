@@ -120,8 +120,12 @@ pub(super) fn bounds(problem: &Problem, grouping: &Grouping, tasks: &[Task], quo
             lag.batching = lag.batching - whole.map_or(Span::ZERO, |whole| lag.total() - whole);
         }
         // No tuple is written before its timestamp, and this step has released it by the end of that turn.
-        // The estimate of a board's time can be two periods behind the scans that have been written.
-        let early = node.device_clock.map_or(Span::ZERO, |scan| problem.query.nodes[scan].rate.period() * 2);
+        // The estimate of a board's time can be two deliveries behind the scans that have been written.
+        let early = node.device_clock.map_or(Span::ZERO, |scan| {
+            let scan = &problem.query.nodes[scan];
+            let interrupt = scan.connector().and_then(|connector| connector.timing(scan).interrupt);
+            scan.rate.period().max(interrupt.map_or(Span::ZERO, |(period, _)| period)) * 2
+        });
         let held = |from: StepId| problem.envelopes[from].within(early + lag.total() + task.response);
         holdings.push(step.inputs.iter().map(|port| held(port.from)).collect());
         lags.push(lag);

@@ -186,7 +186,11 @@ impl<'a> Problem<'a> {
             Some(flows) => average::bounds(self, grouping, tasks, flows),
             None => maximum::bounds(self, grouping, tasks, &quotas),
         };
-        let Bounds { offsets, lags, mut holdings } = bounds(&tasks);
+        let Bounds { offsets, mut lags, mut holdings } = bounds(&tasks);
+        // A row may wait in a sink's device too, where it takes no room in a ring.
+        for (id, step) in self.circuit.sinks() {
+            lags[id].device = lags[id].device + lag::in_device(self.query, step);
+        }
         if tasks.iter().any(|task| task.response.finite().is_none()) {
             // No ring is large enough for a task that cannot keep up. Those for one that could say more.
             let keeping_up =

@@ -56,6 +56,7 @@ pub fn build(plan: &Plan) -> Result<Query> {
     check_streams(plan)?;
     plants::add(plan, &mut query)?;
     query.warnings.extend(query.idle_marks());
+    crate::connectors::board::assign_clocks(&mut query, plan.schedule.data_rate);
     KINDS.iter().try_for_each(|kind| (kind.check)(&mut query, plan.schedule.data_rate))?;
     Ok(query)
 }

@@ -70,6 +70,10 @@ mod persist;
 // What all sources share: the real-time step, reading files, and recordings.
 mod source;
 
+// What devices with a clock of their own share: scans on a grid, and following that clock.
+#[cfg(feature = "boards")]
+mod board;
+
 // What connectors with a peer share: messages, stamping on arrival, and counters.
 pub mod link;
 

@@ -20,7 +20,7 @@ const PROFILE: [&str; 3] = [
     "profile.dev.package.qsc.incremental=false",
 ];
 
-const PACKAGES: [&str; 4] = ["qsc", "qsc-comedi", "qsc-core", "qsc-formats"];
+const PACKAGES: [&str; 5] = ["qsc", "qsc-comedi", "qsc-core", "qsc-drivers", "qsc-formats"];
 const DEBUG: &str = "CARGO_PROFILE_DEV_DEBUG";
 
 /// Commits the checkout as it is now to a new repository. The same files give the same commit, so

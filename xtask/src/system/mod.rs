@@ -2,6 +2,7 @@
 //! and beside DuckDB.
 
 mod aarch64;
+mod alsa;
 mod avx512;
 mod can;
 pub mod can_load;
@@ -9,6 +10,7 @@ mod comedi;
 mod debian;
 mod fleet;
 mod gpio;
+mod iio;
 mod install;
 mod modbus;
 mod module;
@@ -17,6 +19,7 @@ pub mod pages;
 mod pantograph;
 mod portable;
 mod process;
+mod sensors;
 mod service;
 mod spin;
 mod sql;
@@ -40,6 +43,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("comedi", comedi::scans_and_drives),
     ("can", can::agrees_with_its_peers),
     ("gpio", gpio::follows_its_chip),
+    ("sensors", sensors::are_exact),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
     ("fleet", fleet::outlasts_its_broker),
@@ -87,6 +91,13 @@ impl System<'_> {
     fn build_committed(&self, plan: &str) -> Result<PathBuf> {
         self.build(&self.checkout.root.join(plan))
     }
+}
+
+/// Names each of the `checks` that has failed.
+fn all_hold<'a>(checks: impl IntoIterator<Item = (&'a str, Result<()>)>) -> Result<()> {
+    let failures: Vec<String> =
+        checks.into_iter().filter_map(|(name, check)| Some(format!("{name}: {}", check.err()?))).collect();
+    ensure(failures.is_empty(), failures.join("\n"))
 }
 
 /// Makes `folder` be there, with nothing in it.

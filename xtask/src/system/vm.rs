@@ -31,6 +31,32 @@ const KERNEL_FILES: [&str; 11] = [
     "*/can-raw.ko*",
     "*/vcan.ko*",
 ];
+/// Debian's 6.1 has no timer that triggers IIO devices, so sound cards and those get 6.12, with these files.
+const SENSOR_KERNEL_FILES: &[&str] = &[
+    "*/vmlinuz*",
+    "*/modules.builtin",
+    "*/comedi/comedi.ko*",
+    "*/comedi_test.ko*",
+    "*/virtio_blk.ko*",
+    "*/soundcore.ko*",
+    "*/snd.ko*",
+    "*/snd-timer.ko*",
+    "*/snd-pcm.ko*",
+    "*/snd-aloop.ko*",
+    "*/snd-dummy.ko*",
+    "*/configfs.ko*",
+    "*/industrialio*.ko*",
+    "*/kfifo_buf.ko*",
+    "*/iio-trig-hrtimer.ko*",
+    "*/i2c-stub.ko*",
+    "*/i2c-dev.ko*",
+    "*/ti-ads1015.ko*",
+    "*/st_sensors.ko*",
+    "*/st_sensors_i2c.ko*",
+    "*/st_accel.ko*",
+    "*/st_accel_i2c.ko*",
+    "*/mlx90614.ko*",
+];
 const MEMORY_MEBIBYTES: u64 = 1024;
 /// How much of the console a failure shows.
 const CONSOLE_LINES: usize = 60;
@@ -47,6 +73,7 @@ pub struct Vm<'a> {
     timeout: Duration,
     has_isolated_cpu: bool,
     counts_instructions: bool,
+    has_sensors: bool,
 }
 
 /// The shared libraries of a program and its loader. A static one has none, and `ldd` may fail on it.
@@ -97,6 +124,7 @@ impl<'a> Vm<'a> {
             timeout: Duration::from_secs(120),
             has_isolated_cpu: false,
             counts_instructions: false,
+            has_sensors: false,
         }
     }
 
@@ -128,6 +156,11 @@ impl<'a> Vm<'a> {
         Self { has_isolated_cpu: true, ..self }
     }
 
+    /// Gives it the kernel that has drivers for sound cards and IIO devices.
+    pub fn with_sensors(self) -> Self {
+        Self { has_sensors: true, ..self }
+    }
+
     /// From power on to power off. The default is two minutes.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
@@ -144,7 +177,12 @@ impl<'a> Vm<'a> {
         let tools = &self.system.tools;
         let packages = ["qemu-system-x86", "busybox-static"];
         let qemu = Unpacked::programs(tools.join("qemu"), &packages, &["qemu", "seabios"])?;
-        let kernel = Unpacked::kernel(tools.join("kernel"), "linux-image-rt-amd64", &KERNEL_FILES)?;
+        let kernel = match self.has_sensors {
+            true => {
+                Unpacked::kernel(tools.join("kernel-6.12"), "linux-image-6.12-rt-amd64", SENSOR_KERNEL_FILES)?
+            }
+            false => Unpacked::kernel(tools.join("kernel"), "linux-image-rt-amd64", &KERNEL_FILES)?,
+        };
         let folder = self.system.folder.join("vm");
         renew(&folder)?;
         self.pack(&folder, &qemu.find("bin/busybox")?, &kernel, script)?;

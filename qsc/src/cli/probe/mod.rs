@@ -1,7 +1,9 @@
 //! `qsc probe`: what a device, a server or a file offers. Each kind that can tell has a module here.
 
+mod alsa;
 mod can;
 mod gpio;
+mod iio;
 mod lines;
 mod link;
 mod modbus;
@@ -15,7 +17,7 @@ use crate::edge::Failure;
 
 #[derive(Args)]
 pub struct Request {
-    /// A Comedi device, a GPIO chip or `gpio` for all, a DBC file, a serial port, tcp://HOST:PORT, modbus://HOST[:PORT] or modbus:///dev/PORT
+    /// A Comedi device, a GPIO chip or `gpio` for all, `alsa` or hw:CARD,DEVICE, `iio`, a DBC file, a serial port, tcp://HOST:PORT, modbus://HOST[:PORT] or modbus:///dev/PORT
     target: PathBuf,
     #[command(flatten)]
     link: link::Flags,
@@ -27,7 +29,7 @@ pub struct Request {
 type Probe = fn(&Request) -> Option<Result<String, Failure>>;
 
 /// They are asked in this order. What none of them knows is taken for a Comedi device.
-const PROBES: &[Probe] = &[gpio::probe, can::probe, modbus::probe, lines::probe];
+const PROBES: &[Probe] = &[alsa::probe, gpio::probe, iio::probe, can::probe, modbus::probe, lines::probe];
 
 pub fn run(request: &Request) -> Result<(), Stop> {
     let answer = PROBES.iter().find_map(|probe| probe(request));

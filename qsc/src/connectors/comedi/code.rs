@@ -5,8 +5,8 @@ use qsc_comedi::Trigger;
 use super::keys::{Device, Inputs, Outputs};
 use super::outputs::{Line, lines};
 use super::{Channel, Scan, cost};
+use crate::connectors::board::emit_share;
 use crate::connectors::prelude::*;
-use crate::operators::source::{Receive, Tap};
 
 fn needs(device: &Device) -> Needs {
     let board = Access::Device { path: device.path.clone(), class: "comedi" };
@@ -59,7 +59,7 @@ fn open_boards(wiring: &mut Wiring) {
     for (id, step) in wiring.circuit.steps.iter().enumerate() {
         let Some(connector) = step.connector(wiring.query) else { continue };
         let (settings, index) = (wiring.settings_of(id), wiring.number_of(step.node));
-        scans.extend(connector.is::<Scan>().then(|| quote!(&#settings)));
+        scans.extend(connector.is::<Scan>().then(|| quote!((#index, &#settings))));
         sinks.extend(connector.is::<Outputs>().then(|| quote!((#index, &#settings))));
     }
     let prelude = quote!(let boards = comedi::Boards::open(run, &[#(#scans),*], &[#(#sinks),*])?;);
@@ -125,17 +125,8 @@ impl Connector for Inputs {
     }
 
     fn emit(&self, wiring: &mut Wiring) -> TokenStream {
-        let node = wiring.node();
-        let Some(Receive { tap: Tap::Entries(entries, _), .. }) = node.op.get() else {
-            unreachable!("it has a scan")
-        };
-        let (scan, entries) = (wiring.number_of(node.inputs[0]), entries.iter().copied().map(number));
-        let value = quote!(comedi::Source { scan: #scan, entries: &[#(#entries),*] });
-        let settings = wiring.settings(
-            &format!("What `{}` takes of its scan.", node.name),
-            quote!(comedi::Source),
-            value,
-        );
+        let scan = wiring.number_of(wiring.node().inputs[0]);
+        let settings = emit_share(wiring, quote!(comedi::Source), scan);
         let (arguments, reader) = (wiring.arguments(), &wiring.reader);
         quote!(boards.source(#arguments, &#settings, #reader)?)
     }

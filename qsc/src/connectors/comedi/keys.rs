@@ -4,6 +4,7 @@ use qsc_comedi::abi::Range;
 use qsc_comedi::{Reference, probe};
 
 use super::board::{self, Board};
+use crate::connectors::board::{CLOCKS, source_traits};
 use crate::connectors::output;
 use crate::connectors::prelude::*;
 
@@ -110,12 +111,9 @@ fn inputs(&SourceTable { table, columns, companions }: &SourceTable) -> Result<R
             .located("acquisition", |value| value.choice(&[("scan", false), ("polled", true)]))?,
         convert: table.located("convert", Value::positive_span)?,
         buffer: table.located("buffer", Value::positive_span)?,
-        drifts: table.located("clock", |value| value.choice(&[("host", false), ("board", true)]))?,
+        drifts: table.located("clock", |value| value.choice(&CLOCKS))?,
     };
-    // The key of its scan is part of that of its step.
-    let traits =
-        SourceTraits { time_base: TimeBase::Device, rate_setter: RateSetter::Plan, state_key: String::new() };
-    Ok(Reading { connector: Arc::new(inputs), traits, time: None, origins })
+    Ok(Reading { connector: Arc::new(inputs), traits: source_traits(), time: None, origins })
 }
 
 fn outputs(_: &Name, table: &Table, companions: &Companions) -> Result<Arc<dyn SinkConnector>> {

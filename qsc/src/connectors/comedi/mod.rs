@@ -5,7 +5,6 @@ mod board;
 mod code;
 mod cost;
 mod keys;
-mod node;
 mod outputs;
 mod scan;
 #[cfg(test)]
@@ -18,10 +17,8 @@ use qsc_comedi::abi::Kind;
 use qsc_comedi::{Reference, probe};
 
 use crate::connectors;
-use crate::diagnostic::{At, Diagnostic, Place, Result, error, list};
-use crate::graph::components;
-use crate::ir::{Query, Refusal};
-use crate::plan::DataRate;
+use crate::diagnostic::{At, Place, Result, error, list};
+use crate::ir::Refusal;
 use crate::plan::table::name_of;
 use board::Subdevice;
 use keys::{Device, Terminal};
@@ -31,7 +28,7 @@ pub const KIND: connectors::Kind = connectors::Kind {
     sink: Some(keys::SINK),
     companion: keys::companion,
     scans: scan::merge,
-    check: fit_together,
+    check: |query, _| outputs::check_sharing(&query.nodes),
     ..connectors::Kind::new("comedi", include_str!("schema.toml"))
 };
 
@@ -117,33 +114,4 @@ fn channel(
         refusals.push(error.fix(format!("give `reference` one that it has: {possible}")).into());
     }
     Ok(channel)
-}
-
-/// What no single source or sink shows. Also gives each node the scan whose board keeps its time.
-fn fit_together(Query { nodes, refusals, .. }: &mut Query, data_rate: DataRate) -> Result<()> {
-    let component = components(nodes.iter().map(|node| if node.is_used { &node.inputs[..] } else { &[] }));
-    let mut clocks = vec![None; nodes.len()];
-    for (id, node) in nodes.iter().enumerate().filter(|(_, node)| node.is_used) {
-        if node.beat.is_some() && data_rate == DataRate::Average {
-            let what = if node.as_sink().is_some() { "writes" } else { "reads" };
-            let message =
-                format!("`{}` {what} at fixed instants, which the average rate does not keep", node.name);
-            let mut error = Diagnostic::error(&node.at, message);
-            if node.as_sink().is_some() {
-                error = error.note("with constant_delay = false, it needs none, and values leave in bursts");
-            }
-            refusals.push((id, error.into()));
-        }
-        let Some(Scan { stream: Some(_), .. }) = node.op.get() else { continue };
-        if let Some(other) = clocks[component[id]].replace(id) {
-            let message = format!(
-                "`{}` and `{}` meet in a join, but two clocks scan them, which would drift apart",
-                nodes[other].name, node.name
-            );
-            let fix = "wire them to one subdevice, or give one acquisition = \"polled\", which follows the other's clock";
-            refusals.push((id, Diagnostic::error(&node.at, message).fix(fix).into()));
-        }
-    }
-    nodes.iter_mut().zip(component).for_each(|(node, component)| node.device_clock = clocks[component]);
-    outputs::check_sharing(nodes)
 }

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use qsc_comedi::abi::Kind;
-use qsc_comedi::{LONGEST_SETTLING, Reference};
+use qsc_comedi::{LONGEST_SETTLING, Reference, Trigger};
 
 use super::board::{Scanning, Subdevice, Timers};
 use super::keys::{Device, Inputs};
 use super::timing::{Request, Stream};
 use super::{Channel, channel, subdevice};
+use crate::connectors::board::Scanned;
 use crate::diagnostic::{At, Diagnostic, Result, error};
-use crate::expr::{Column, Schema};
-use crate::ir::{Clock, Node, Query, Refusal, Section, Source, Timestamps, Typed};
+use crate::ir::{Refusal, Source, key_list};
 use crate::operators::source::{self, Share, SharedScan, Tap, Wanted};
-use crate::plan::{Class, Cost, Type};
+use crate::plan::Type;
 use crate::sort::Sort;
 use crate::units::{Rate, Span, significant};
 
@@ -196,20 +196,47 @@ fn scan(members: &[Member], mut refusals: Vec<Refusal>, warnings: &mut Vec<Diagn
         let skew = convert * entries.iter().copied().max().unwrap_or(0) as i64;
         shares.push(Share { entry: member.entry, rate: granted, tap: Tap::Entries(entries, skew) });
     }
-    let column =
-        |channel: &Channel| Column::new(&format!("channel {}", channel.number), Type::F64, Class::Continuous);
-    let settling = fastest.settling(&mut refusals);
-    let (schema, is_polled) = (Schema(channels.iter().map(column).collect()), stream.is_none());
-    let scan = Scan { device: fastest.inputs.device.clone(), channels, stream, settling };
-    let typed = Typed::new(scan.clone(), schema, rate, Timestamps::On(Clock::Grid(Span::ZERO)));
-    let node = Node {
-        beat: is_polled.then_some(rate),
-        // The reads are what such a source costs.
-        cost: if is_polled { fastest.source.cost.clone() } else { Cost::default() },
-        is_used: fastest.is_used,
-        ..Node::new(&Query::default(), name, Vec::new(), Section::Scan(Arc::new(scan)), typed)
+    let scan = Scan {
+        device: fastest.inputs.device.clone(),
+        settling: fastest.settling(&mut refusals),
+        channels,
+        stream,
     };
+    let scanned = Scanned {
+        place: format!("{}:{}", scan.device.path, scan.channels[0].subdevice),
+        channels: scan.channels.iter().map(|channel| channel.number.into()).collect(),
+        paced: scan.stream.as_ref().map(|stream| (stream.convert, stream.wait)),
+        state_key: state_key(&scan),
+        one_clock: "wire them to one subdevice, or give one acquisition = \"polled\", which follows the other's clock",
+    };
+    let Member { entry, source, needed, is_used, .. } = *fastest;
+    let node = scanned.node(Arc::new(scan), &Wanted { entry, source, needed, is_used }, rate);
     SharedScan { node, refusals, shares }
+}
+
+fn reference(reference: Reference) -> u8 {
+    match reference {
+        Reference::Ground => 0,
+        Reference::Common => 1,
+        Reference::Differential => 2,
+        Reference::Other => 3,
+    }
+}
+
+fn state_key(scan: &Scan) -> String {
+    let channels = scan.channels.iter().map(|channel| {
+        format!(
+            "{} {} {} {}",
+            channel.subdevice,
+            channel.number,
+            channel.range.0,
+            reference(channel.reference)
+        )
+    });
+    let triggers = scan.stream.iter().flat_map(|stream| [stream.command.scan, stream.command.convert]);
+    let periods =
+        triggers.map(|trigger| if let Trigger::Timer(period) = trigger { period } else { 0 }.to_string());
+    key_list([scan.device.path.clone(), key_list(channels), key_list(periods)])
 }
 
 /// What is wrong with a list of channels, and the fix.

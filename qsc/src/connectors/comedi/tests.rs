@@ -44,7 +44,9 @@ impl Bench {
             return Err(refusal.diagnostic.message.clone());
         }
         let node = &query.nodes[0];
-        let Some(Scan { stream: Some(stream), channels, .. }) = node.op.get() else {
+        let Some(Scan { stream: Some(stream), channels, .. }) =
+            node.connector().and_then(|connector| connector.get())
+        else {
             panic!("{}", self.board)
         };
         let list: Vec<u32> =

@@ -5,6 +5,8 @@
 //! That makes the real-time step. It may also give the run a reader or a writer for an I/O thread, counters
 //! for the report, and descriptors for a hand-over. The layers `sink`, `source` and `link` do most of that.
 
+#[cfg(feature = "alsa")]
+pub mod alsa;
 #[cfg(feature = "can")]
 pub mod can;
 #[cfg(feature = "comedi")]
@@ -15,6 +17,8 @@ pub mod discard;
 pub mod files;
 #[cfg(feature = "gpio")]
 pub mod gpio;
+#[cfg(feature = "iio")]
+pub mod iio;
 #[cfg(feature = "modbus")]
 pub mod modbus;
 #[cfg(any(feature = "mqtt", test))]

@@ -120,6 +120,7 @@ pub fn run(
     sys::announce(&PHASE, OVER);
     drop(join(tasks, shared));
     threads.finish();
+    run.endings.iter().for_each(|end| end());
     Ok(stop)
 }
 

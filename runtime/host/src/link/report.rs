@@ -7,7 +7,7 @@ use qsc_formats::time::seconds;
 
 use super::stats::LinkStats;
 use super::step::READER_LAG;
-use crate::console::Count;
+use crate::console::{Count, log};
 use crate::plan::SourcePlan;
 use crate::report::no_row_was_read;
 use crate::run::Run;
@@ -72,6 +72,27 @@ impl LinkStats {
             ("before_start", &self.before_start),
         ];
         status.counts.splice(..0, counts.map(|(key, counter)| (key, counter.count())));
+    }
+
+    /// Notes whether its device is there, and tells of a change.
+    pub fn note_presence(&self, is_there: bool) {
+        let was_there = self.is_connected.swap(is_there, Relaxed);
+        if was_there && !is_there {
+            self.outages.add(1, 0);
+            log(&format!("warning: {}: it has gone; the run goes on, and waits for it", self.name));
+        } else if self.has_connected.fetch_or(is_there, Relaxed) && is_there && !was_there {
+            log(&format!("note: {}: it is back", self.name));
+        }
+    }
+
+    /// What the report says of that, for the source or sink `name`.
+    pub fn describe_presence(&self, name: &str, status: &mut Status) {
+        let outages = Count(self.outages.count(), "outage");
+        status.counts.push(("outages", outages.0));
+        status.is_connected = Some(self.is_connected.load(Relaxed));
+        status.warnings.extend(
+            (outages.0 > 0).then(|| format!("{}: {outages}, in which `{name}` was cut off", self.name)),
+        );
     }
 
     /// The line about the rows of the sink `name` that did not leave, and `why`.

@@ -61,6 +61,8 @@ pub struct Run {
     pub(crate) descriptors: Vec<Descriptor>,
     /// What to do before a hand-over to an executable that does not offer an item.
     pub(crate) releases: Vec<(String, Box<dyn Fn()>)>,
+    /// What puts a device to rest when a live run is over.
+    pub(crate) endings: Vec<Box<dyn Fn()>>,
     /// How the items begin that must not stay open for a rollback, since this executable has others in their place.
     pub(crate) superseded: Vec<String>,
     /// The regular files that are open already.
@@ -109,6 +111,7 @@ impl Run {
             tasks: Vec::new(),
             descriptors: Vec::new(),
             releases: Vec::new(),
+            endings: Vec::new(),
             superseded: Vec::new(),
             taken: Vec::new(),
             histories: vec![None; options.inputs.len()],
@@ -182,6 +185,15 @@ impl Run {
     pub(crate) fn inherited(&self, item: &str) -> std::io::Result<Option<File>> {
         let descriptor = self.takeover().and_then(|takeover| takeover.descriptor(item));
         descriptor.map(Inherited::duplicate).transpose()
+    }
+
+    /// Closes the devices of the executable before whose items begin with `prefix`, and that this one sets up otherwise.
+    pub(crate) fn close_unused(&self, prefix: &str) {
+        let plan = self.shared.plan;
+        let used: Vec<_> = plan.connectors().filter_map(|(name, other)| other.item(plan, name)).collect();
+        let inherited = self.takeover().into_iter().flat_map(|takeover| &takeover.record.descriptors);
+        let unused = inherited.filter(|(item, _)| item.starts_with(prefix) && !used.contains(item));
+        unused.for_each(|(_, descriptor)| descriptor.close());
     }
 
     /// Has a hand-over pass `file` on as `item`.

@@ -32,6 +32,12 @@ pub fn now() -> Time {
     read(libc::CLOCK_MONOTONIC)
 }
 
+/// The host's oscillator, which no time service slews.
+#[cfg(feature = "alsa")]
+pub fn raw_time() -> Time {
+    read(libc::CLOCK_MONOTONIC_RAW)
+}
+
 /// A clock that runs only while the calling thread does. It is slow to read.
 pub fn thread_time() -> Time {
     read(libc::CLOCK_THREAD_CPUTIME_ID)

@@ -5,17 +5,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use qsc_comedi::{Driver, WRONG_RATE, abi};
 use qsc_core::ops::Outcome;
-use qsc_core::ring::{End, Writer};
-use qsc_core::{Direction, Span, State, Tape, Ticks, Time, Tuple, pass, random};
-use qsc_formats::{Decode, Epoch, Field, FieldReader};
+use qsc_core::ring::Writer;
+use qsc_core::{Direction, Span, State, Tape, Time, pass, random};
+use qsc_formats::{Decode, Epoch};
 
 use super::calibration::{self, Polynomial};
-use super::clock::{BoardClock, LEEWAY};
 use super::inspection::{self, DeviceError};
-use super::rate::RateVerdict;
-use super::report::ScanStats;
-use super::scanner::{Fetch, SILENCE, Scanner};
+use super::scanner::{Fetch, Scanner};
 use super::{Channel, Scan, Stream, direction};
+use crate::board::{BoardClock, RateVerdict, SILENCE, Sample, ScanStats, ScanWriter};
 use crate::shared::Shared;
 use crate::task::{Moment, Step};
 
@@ -33,53 +31,28 @@ enum Method<D> {
 
 pub struct Acquisition<T: 'static, D> {
     method: Method<D>,
-    scans: Scans<T>,
+    converter: Converter,
+    scans: ScanWriter<T>,
     clock: BoardClock,
     /// When the command was first found overdue.
     overdue_since: Option<Time>,
     failed_restarts: u32,
 }
 
-/// Turns samples into tuples on the scan's grid.
-struct Scans<T: 'static> {
+/// Turns samples into rows.
+struct Converter {
     plan: &'static Scan,
-    shared: &'static Shared,
     stats: &'static ScanStats,
     samples: Vec<u32>,
     /// For each channel, the low end of its range and its span.
     ranges: Vec<[f64; 2]>,
     /// Empty unless the board is calibrated in software.
     calibrations: Vec<Polynomial>,
-    /// Set if it begins later than the run.
-    joined: Time,
-    next: Ticks,
-    last: Time,
-    /// A marker that is yet to be written, and whether a tuple has come since the last.
-    gap: Option<Time>,
-    is_defined: bool,
-    output: Writer<T>,
 }
 
-struct Volts(f64);
-
-impl FieldReader for Volts {
+impl Converter {
     #[inline]
-    fn read<F: Field>(&mut self, field: &mut F) {
-        *field = F::from_sample(self.0);
-    }
-}
-
-impl<T: Decode> Scans<T> {
-    /// Writes the marker that is due, if any. Returns whether a tuple can follow.
-    #[inline]
-    fn is_clear(&mut self) -> bool {
-        self.gap.take_if(|&mut time| self.output.push(Tuple::gap(time)));
-        self.gap.is_none()
-    }
-
-    /// Writes `samples` as the next scan, for which there has to be room.
-    #[inline]
-    fn write(&mut self) {
+    fn row<T: Decode>(&self) -> T {
         let mut row = T::NULL;
         let channels = self.plan.channels.iter().zip(&self.ranges).zip(&self.stats.clipped);
         for (column, (&sample, ((channel, [low, span]), clipped))) in
@@ -92,11 +65,9 @@ impl<T: Decode> Scans<T> {
                 Some(calibration) => calibration.at(sample.into()),
                 None => low + span * f64::from(sample) / f64::from(channel.maxdata),
             };
-            row.decode(column, &mut Volts(volts));
+            row.decode(column, &mut Sample(volts));
         }
-        (self.last, self.is_defined) = (self.next.take(), true);
-        let written = self.output.push(Tuple::new(self.last, row));
-        debug_assert!(written);
+        row
     }
 
     /// Checks the board, and finds out what its samples mean.
@@ -104,30 +75,6 @@ impl<T: Decode> Scans<T> {
         inspection::board(driver, &self.plan.board, self.plan.channels)?;
         self.calibrations = calibration::load(driver, self.plan.channels)?.into_iter().flatten().collect();
         Ok(())
-    }
-
-    /// Goes on at instant number `index`. Those before it that belong to the run are lost.
-    fn skip_to(&mut self, index: i64) {
-        let (grid, origin) = (&self.plan.grid, self.shared.origin(Epoch::Unix));
-        let first = self.next.time().max(origin).max(self.joined);
-        if let lost @ 1.. = index.min(grid.index_from(self.shared.stop(Epoch::Unix))) - grid.index_from(first)
-        {
-            self.stats.overruns.add(1, (first - origin).0);
-            self.stats.lost.add(lost as u64, 0);
-            self.gap = self.gap.or(std::mem::take(&mut self.is_defined).then_some(first));
-        }
-        self.next = grid.ticks(index);
-    }
-
-    /// Passes on how far time has come. Returns whether that is the end.
-    fn advance(&mut self, now: Time, has_failed: bool) -> bool {
-        let stop = self.shared.stop(Epoch::Unix);
-        self.output.advance(self.gap.unwrap_or(self.next.time()).min(now.next()).min(stop));
-        if has_failed || self.output.progress() >= stop {
-            let (last, broken) = (self.last, has_failed || self.output.progress() > stop);
-            self.output.close(End { last, until: last + self.plan.grid.period(), broken });
-        }
-        self.output.is_closed()
     }
 }
 
@@ -140,23 +87,11 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
         output: Writer<T>,
     ) -> Self {
         let ranges = plan.channels.iter().map(Channel::ends).map(|[low, high]| [low, high - low]).collect();
-        let (samples, next, last) = (vec![1; plan.channels.len()], plan.grid.ticks(0), Time::MIN);
+        let samples = vec![1; plan.channels.len()];
         Self {
             method: Method::Unused,
-            scans: Scans {
-                plan,
-                shared,
-                stats,
-                samples,
-                ranges,
-                calibrations: Vec::new(),
-                joined: Time::MIN,
-                next,
-                last,
-                gap: None,
-                is_defined: false,
-                output,
-            },
+            converter: Converter { plan, stats, samples, ranges, calibrations: Vec::new() },
+            scans: ScanWriter::new(shared, plan.grid, stats, output),
             clock: BoardClock::default(),
             overdue_since: None,
             failed_restarts: 0,
@@ -170,19 +105,19 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
 
     /// Goes on with a command that is running, once its state has been loaded.
     pub(super) fn resuming(mut self, driver: D, stream: &'static Stream) -> Result<Self, DeviceError> {
-        let mut scanner = Box::new(Scanner::new(self.scans.plan, stream));
-        self.scans.inspect(&driver)?;
-        scanner.prepare(&driver, self.scans.plan.grid.period(), 0)?;
+        let mut scanner = Box::new(Scanner::new(self.converter.plan, stream));
+        self.converter.inspect(&driver)?;
+        scanner.prepare(&driver, self.converter.plan.grid.period(), 0)?;
         Ok(Self { method: Method::Commanded(driver, scanner), ..self })
     }
 
     /// Checks the board, and starts the command if there is one. Scans from before the run are dropped.
     pub(super) fn on(mut self, driver: D) -> Result<Self, DeviceError> {
-        let plan = self.scans.plan;
-        self.scans.inspect(&driver)?;
+        let plan = self.converter.plan;
+        self.converter.inspect(&driver)?;
         let Some(stream) = &plan.stream else {
             direction::make_inputs(&driver, plan.channels)?;
-            sample(&driver, plan, &mut self.scans.samples)?;
+            sample(&driver, plan, &mut self.converter.samples)?;
             return Ok(Self { method: Method::Polled(driver), ..self });
         };
         let mut scanner = Box::new(Scanner::new(plan, stream));
@@ -195,29 +130,26 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
 
     /// Returns the time on the board's clock.
     fn work(&mut self, moment: Moment) -> io::Result<Time> {
-        let Self { scans, clock, .. } = self;
-        let (origin, stop) = (scans.shared.origin(Epoch::Unix), scans.shared.stop(Epoch::Unix));
-        let elapsed = moment.elapsed().unwrap_or(Span::ZERO);
-        let start = origin.max(scans.joined);
-        scans.output.set_start(start);
+        let Self { scans, converter, clock, .. } = self;
+        let (origin, release, start) =
+            (scans.shared.origin(Epoch::Unix), scans.release(moment), scans.start());
         match &mut self.method {
             Method::Unused => Ok(Time::MIN),
             Method::Noise => {
-                let now = origin + elapsed;
-                while scans.next.time() <= now && scans.output.has_room() {
+                while scans.next.time() <= release && scans.output.has_room() {
                     let bits = random::bits(0, scans.next.time().0 as u64) as u32;
-                    let channels = scans.samples.iter_mut().zip(scans.plan.channels).zip(0..);
+                    let channels = converter.samples.iter_mut().zip(converter.plan.channels).zip(0..);
                     channels.for_each(|((sample, channel), turn)| {
                         *sample = bits.rotate_left(turn) & channel.maxdata
                     });
-                    scans.write();
+                    scans.write(converter.row());
                 }
-                Ok(now)
+                Ok(release)
             }
             Method::Polled(driver) => {
-                let grid = &scans.plan.grid;
+                let (grid, stop) = (&converter.plan.grid, scans.shared.stop(Epoch::Unix));
                 // The estimate of the board's clock may have moved since it released this turn.
-                let now = (Time(driver.now()) - scans.shared.offset(scans.plan.clock)).max(origin + elapsed);
+                let now = (Time(driver.now()) - scans.shared.offset(converter.plan.clock)).max(release);
                 if scans.next.time() < start {
                     scans.next = grid.ticks(grid.index_from(start));
                 }
@@ -225,36 +157,35 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
                     scans.skip_to(grid.index_from(now.next()) - 1);
                 }
                 if scans.is_clear() && scans.next.time() < stop.min(now.next()) && scans.output.has_room() {
-                    sample(driver, scans.plan, &mut scans.samples)?;
-                    scans.write();
+                    sample(driver, converter.plan, &mut converter.samples)?;
+                    scans.write(converter.row());
                 }
                 Ok(now)
             }
             Method::Commanded(driver, scanner) => {
-                let (before, period, mut fetch) = (scans.next.time(), scans.plan.grid.period(), Fetch::Ready);
-                // A turn beside the periodic ones has to come to an end, though scans keep coming.
-                let limit =
-                    if moment.release().is_some() { stop } else { stop.min((origin + elapsed).next()) };
+                let (before, period, mut fetch) =
+                    (scans.next.time(), converter.plan.grid.period(), Fetch::Ready);
+                let limit = scans.limit(moment);
                 while scans.is_clear() && scans.next.time() < limit {
                     fetch = scanner.fetch(driver, scans.next.time() + clock.offset() + scanner.lifetime);
                     let is_early = scans.next.time() < origin;
                     if fetch != Fetch::Ready || !(is_early || scans.output.has_room()) {
                         break;
                     }
-                    scanner.take(&mut scans.samples);
+                    scanner.take(&mut converter.samples);
                     if is_early {
                         scans.next.take();
                     } else if clock.drops(period) {
                         scans.stats.slipped.add(1, 0);
                     } else {
-                        scans.write();
+                        scans.write(converter.row());
                         if scans.next.time() < limit && scans.output.has_room() && clock.repeats(period) {
                             scans.stats.slipped.add(1, 0);
-                            scans.write();
+                            scans.write(converter.row());
                         }
                     }
                 }
-                let (now, grid, stream) = (Time(driver.now()), &scans.plan.grid, scanner.stream);
+                let (now, grid, stream) = (Time(driver.now()), &converter.plan.grid, scanner.stream);
                 if scans.next.time() > before {
                     self.failed_restarts = 0;
                     let latest = scans.next.time() - period + stream.skew;
@@ -266,8 +197,7 @@ impl<T: Decode, D: Driver> Acquisition<T, D> {
                         RateVerdict::Wrong => return Err(io::Error::from_raw_os_error(WRONG_RATE)),
                     }
                 }
-                let leeway = Span(LEEWAY.0 + period.0 + stream.wait.0);
-                clock.steer(now, if stream.slips { leeway } else { Span::FOREVER });
+                clock.steer(now, stream.slips, Span(period.0 + stream.wait.0));
                 let is_overdue = fetch == Fetch::Empty && clock.at(now) > scans.next.time() + stream.wait;
                 self.overdue_since = self.overdue_since.filter(|_| scans.next.time() == before);
                 self.overdue_since = is_overdue.then(|| self.overdue_since.unwrap_or(now));
@@ -322,25 +252,22 @@ impl<T: Decode, D: Driver> State for Acquisition<T, D> {
         if tape.direction == Direction::Fresh {
             scans.joined = scans.joined.max(scans.next.time());
         }
-        pass!(tape, self.clock, scans.joined, scans.next, scans.last, scans.gap, scans.is_defined);
-        scans.output.pass(tape);
-        scans.stats.pass(tape);
+        pass!(tape, self.clock, *scans);
     }
 }
 
 impl<T: Decode, D: Driver> Step for Acquisition<T, D> {
     fn step(&mut self, moment: Moment) -> Outcome {
-        self.scans.output.begin(moment.pace());
-        if self.scans.output.is_closed() || self.scans.output.is_spilling() {
-            return Outcome { done: self.scans.output.is_done(), ..Outcome::of(&mut self.scans.output) };
+        if let Some(outcome) = self.scans.begin(moment) {
+            return outcome;
         }
-        let now = self.work(moment).inspect_err(|error| self.scans.stats.fault.set(error));
-        let has_failed = now.is_err() || matches!(self.method, Method::Unused);
-        let done = self.scans.advance(now.unwrap_or(Time::MIN), has_failed);
-        if done && let Method::Commanded(driver, scanner) = &self.method {
+        let now = self.work(moment).inspect_err(|error| self.scans.stats.fault.set(error)).ok();
+        let outcome = self.scans.finish(now.filter(|_| !matches!(self.method, Method::Unused)));
+        if outcome.done
+            && let Method::Commanded(driver, scanner) = &self.method
+        {
             let _ = driver.cancel(scanner.stream.command.subdevice);
         }
-        let outcome = Outcome::of(&mut self.scans.output);
-        Outcome { waiting: !outcome.blocked, done, ..outcome }
+        outcome
     }
 }

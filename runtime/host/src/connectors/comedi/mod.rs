@@ -2,11 +2,9 @@
 
 mod acquisition;
 mod calibration;
-mod clock;
 mod direction;
 mod inspection;
 mod lines;
-mod rate;
 mod report;
 mod scanner;
 #[cfg(test)]

@@ -7,13 +7,11 @@ use qsc_comedi::Driver;
 use qsc_core::{Span, State, Tape, Time};
 
 use super::inspection::{self, DeviceError};
-use super::rate::RateCheck;
 use super::{Channel, Scan, Stream};
+use crate::board::{RateCheck, SILENCE};
 
 /// Room for at least eight of the longest scans.
 const BUFFER: usize = 16 << 10;
-/// A command that has been overdue for this long has died.
-pub const SILENCE: Span = Span(2_000_000_000);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fetch {
@@ -51,7 +49,7 @@ impl Scanner {
         let scan_bytes = scan.channels.len() * stream.sample_bytes;
         let list = scan.channels.iter().map(Channel::packed).collect();
         let buffer = vec![1; BUFFER.max(2 * scan_bytes)].into();
-        let (rate, lifetime) = (RateCheck::new(stream, scan.grid.period()), Span::FOREVER);
+        let (rate, lifetime) = (RateCheck::new(scan.grid, stream.wait), Span::FOREVER);
         Self { stream, rate, lifetime, list, scan_bytes, buffer, start: 0, end: 0, lead_in: Span::ZERO }
     }
 
@@ -135,7 +133,7 @@ impl Scanner {
     pub fn take(&mut self, samples: &mut [u32]) {
         let bytes = &self.buffer[self.start..self.start + self.scan_bytes];
         self.start += self.scan_bytes;
-        self.rate.count();
+        self.rate.count(1);
         let samples = samples.iter_mut();
         if self.stream.sample_bytes == 2 {
             samples.zip(bytes.as_chunks().0).for_each(|(to, &from)| *to = u16::from_ne_bytes(from).into());

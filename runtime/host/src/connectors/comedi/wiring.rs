@@ -12,21 +12,23 @@ use qsc_formats::{Decode, Encode};
 use super::acquisition::Acquisition;
 use super::inspection::{self, DeviceError};
 use super::lines::OutputLines;
-use super::report::{OutputStats, ScanStats, SourceShare};
+use super::report::{OutputStats, describe};
 use super::{Board, Outputs, Scan, Source, direction};
+use crate::board::{ScanStats, Share};
 use crate::console::Failure;
 use crate::options::Mode;
 use crate::output::{Actuator, Setpoints, safety};
 use crate::plan::Connector;
 use crate::run::{OnRollback, Run};
 use crate::sink::{OrStandIn, stand_in};
-use crate::source::{Producer, RingSource, Supply, from_stand_in, with_supply};
+use crate::source::RingSource;
 use crate::sys;
 use crate::task::{Queue, SourceQueues};
 
 /// The scans and the outputs of a plan. They are opened together, since lines of one board depend on each other.
 pub struct Boards {
-    scans: Vec<(&'static Scan, &'static ScanStats)>,
+    /// Each with its number among all scans of the plan.
+    scans: Vec<(usize, &'static Scan, &'static ScanStats)>,
     /// Of each sink that drives a board in this run.
     outputs: Vec<(usize, Arc<OutputLines<Kernel>>)>,
 }
@@ -57,7 +59,7 @@ impl Boards {
     /// claimed every line.
     pub fn open(
         run: &mut Run,
-        scans: &[&'static Scan],
+        scans: &[(usize, &'static Scan)],
         sinks: &[(usize, &'static Outputs)],
     ) -> Result<Self, Failure> {
         let (shared, mut claimed) = (run.shared, Vec::new());
@@ -81,7 +83,10 @@ impl Boards {
             direction::make_inputs(&device, scan.channels).ok().map(|()| device)
         };
         let turns_lines = shared.reads_devices && claimed.iter().any(|&(.., goes_on)| !goes_on);
-        let digital = scans.iter().filter(|scan| turns_lines && !scan.channels[0].kind.is_analog());
+        let digital = scans
+            .iter()
+            .map(|(_, scan)| scan)
+            .filter(|scan| turns_lines && !scan.channels[0].kind.is_analog());
         let _inputs: Vec<Kernel> = digital.filter_map(hold_inputs).collect();
         let mut result = Ok(());
         for (_, lines, goes_on) in &claimed {
@@ -90,11 +95,22 @@ impl Boards {
                 result.and(secured.map_err(|error| Failure::Io(error.explain(lines.outputs.board.device))));
             safety::guard(lines.clone(), lines.outputs.guards);
         }
-        let with_stats = |(&scan, offset)| (scan, &*Box::leak(Box::new(ScanStats::new(scan, offset))));
+        let with_stats = |&(index, scan): &(usize, &'static Scan)| {
+            (
+                index,
+                scan,
+                &*Box::leak(Box::new(ScanStats::new(scan.channels.len(), &shared.clock_offsets[index]))),
+            )
+        };
         result.map(|()| Self {
-            scans: scans.iter().zip(&shared.clock_offsets).map(with_stats).collect(),
+            scans: scans.iter().map(with_stats).collect(),
             outputs: claimed.into_iter().map(|(sink, lines, _)| (sink, lines)).collect(),
         })
+    }
+
+    fn find(&self, index: usize) -> (&'static Scan, &'static ScanStats) {
+        let found = self.scans.iter().find(|&&(number, ..)| number == index);
+        found.map(|&(_, scan, stats)| (scan, stats)).expect("the compiler has listed each scan")
     }
 
     /// The step that reads the scan `index`.
@@ -104,7 +120,7 @@ impl Boards {
         index: usize,
         output: Writer<T>,
     ) -> Result<Acquisition<T, Kernel>, Failure> {
-        let (scan, stats) = self.scans[index];
+        let (scan, stats) = self.find(index);
         let unused = Acquisition::unused(run.shared, scan, stats, output);
         if !run.shared.reads_devices {
             return Ok(if run.options.mode == Mode::Calibrate { unused.with_noise() } else { unused });
@@ -133,13 +149,14 @@ impl Boards {
         source: &Source,
         input: Reader<T>,
     ) -> Result<RingSource<T>, Failure> {
-        if run.options.inputs[index].is_some() {
-            return from_stand_in(run, index, queues, output.quota(input.most_in_a_turn()));
-        }
-        let (shared, (scan, stats)) = (run.shared, self.scans[source.scan]);
-        let share = SourceShare { plan: &shared.plan.sources[index], entries: source.entries, scan, stats };
-        run.attach(&shared.sources[index].connector, share);
-        with_supply(run, index, Supply::Ring(input, Producer::Device), queues.recording, output)
+        let (scan, stats) = self.find(source.scan);
+        let describe = Box::new(move |name: &str, status: &mut _| describe(scan, stats, name, status));
+        Share { entries: source.entries, grid: scan.grid, stats, describe }.open(
+            run,
+            index,
+            queues,
+            (input, output),
+        )
     }
 
     /// A sink that drives a board. It uses `queue` if the command line puts a file in its place.

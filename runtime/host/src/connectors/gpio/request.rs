@@ -3,18 +3,14 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::sync::atomic::Ordering::Relaxed;
 
 use gpiocdev_uapi::v2::{self, LineConfig, LineFlags, LineInfo, LineRequest, LineValues};
 use qsc_core::Span;
 use rustix::fs::{OFlags, fcntl_setfl};
 
 use super::{Bias, Id, Line, Lines, Mode};
-use crate::console::{Count, log};
-use crate::link::LinkStats;
 use crate::plan::Plan;
 use crate::run::Run;
-use crate::stats::Status;
 
 /// How the items of requests begin. None is kept open for a rollback, since it would keep its lines from others.
 const ITEM: &str = "gpio ";
@@ -213,33 +209,6 @@ impl Lines {
         if let Ok(Some(file)) = run.inherited(&self.item(plan)) {
             return Ok((Request { file, offsets: Vec::new() }, true));
         }
-        let close_unused = || {
-            let used: Vec<_> = plan.connectors().filter_map(|(name, other)| other.item(plan, name)).collect();
-            let inherited = run.takeover().into_iter().flat_map(|takeover| &takeover.record.descriptors);
-            let unused = inherited.filter(|(item, _)| item.starts_with(ITEM) && !used.contains(item));
-            unused.for_each(|(_, descriptor)| descriptor.close());
-        };
-        Ok((self.request(plan, wanted, close_unused)?, false))
+        Ok((self.request(plan, wanted, || run.close_unused(ITEM))?, false))
     }
-}
-
-/// Notes whether the chip of `link` is there, and tells of a change.
-pub fn note_presence(link: &LinkStats, is_there: bool) {
-    let was_there = link.is_connected.swap(is_there, Relaxed);
-    if was_there && !is_there {
-        link.outages.add(1, 0);
-        log(&format!("warning: {}: it has gone; the run goes on, and waits for it", link.name));
-    } else if link.has_connected.fetch_or(is_there, Relaxed) && is_there && !was_there {
-        log(&format!("note: {}: it is back", link.name));
-    }
-}
-
-/// What the report says of the chip of the source or sink `name`.
-pub fn describe(link: &LinkStats, name: &str, status: &mut Status) {
-    let outages = Count(link.outages.count(), "outage");
-    status.counts.push(("outages", outages.0));
-    status.is_connected = Some(link.is_connected.load(Relaxed));
-    status
-        .warnings
-        .extend((outages.0 > 0).then(|| format!("{}: {outages}, in which `{name}` was cut off", link.name)));
 }

@@ -13,7 +13,7 @@ use qsc_core::{Span, State, Tape, Time};
 use qsc_formats::Encode;
 
 use super::Lines;
-use super::request::{self, RETRY, note_presence, os_error};
+use super::request::{RETRY, os_error};
 use crate::console::{Count, Failure};
 use crate::link::LinkStats;
 use crate::output::{Actuator, Device, Guards, Which, safety};
@@ -98,9 +98,9 @@ impl SinkWriter for Watcher {
         if sys::now() >= self.due {
             self.due = sys::now() + RETRY;
             if !self.is_there() {
-                note_presence(self.link, false);
+                self.link.note_presence(false);
                 let is_back = safety::unless_leaving(|| self.request_again()).flatten().is_some();
-                note_presence(self.link, is_back);
+                self.link.note_presence(is_back);
             }
         }
         Outcome::default()
@@ -109,7 +109,7 @@ impl SinkWriter for Watcher {
 
 fn describe(name: &str, stats: &SinkStats, link: &LinkStats, status: &mut Status) {
     let (place, rows) = (&link.name, Count(stats.unwritten.count(), "row"));
-    request::describe(link, name, status);
+    link.describe_presence(name, status);
     match stats.fault.get() {
         Some(error) => status.failures.push(format!("{place}: the sink `{name}` cannot write: {error}")),
         None if rows.0 > 0 => {
@@ -148,7 +148,7 @@ impl Sink {
         let describe = move |link: &_, status: &mut _| describe(name, stats, link, status);
         let link = LinkStats::of_sink(run, index, chip.clone(), Box::new(describe));
         let watcher = Watcher { plan, lines, outputs: outputs.clone(), link, due: Time::MIN };
-        note_presence(link, watcher.is_there());
+        link.note_presence(watcher.is_there());
         run.add_writer(item, None, stats, Box::new(watcher));
         let actuator = Actuator::open(run, index, (outputs, self.guards), input);
         actuator

@@ -11,7 +11,7 @@ use qsc_formats::message::Unpacked;
 use qsc_formats::{Datum, Decode, Encode, Epoch};
 
 use super::edges::{Edge, Edges, Row};
-use super::request::{self, RETRY, Request, note_presence, os_error};
+use super::request::{RETRY, Request, os_error};
 use super::{Lines, Mode};
 use crate::console::{Count, Failure};
 use crate::link::{Arrival, Decoder, Decoding, LinkStats, LiveSource, MessageReader, Received, Transport};
@@ -46,7 +46,7 @@ impl Connector for Source {
 
 fn describe(name: &str, short_pulses: u64, link: &LinkStats, status: &mut Status) {
     let (place, lost) = (&link.name, Count(link.dropped.count(), "edge"));
-    request::describe(link, name, status);
+    link.describe_presence(name, status);
     status.counts.push(("short_pulses", short_pulses));
     status.lost = lost.0;
     status.losses.extend((lost.0 > 0).then(|| {
@@ -139,7 +139,7 @@ impl Watch {
         let short_pulses = &*Box::leak(Box::<Counter>::default());
         let describe = move |link: &_, status: &mut _| describe(name, short_pulses.count(), link, status);
         let link = LinkStats::of_source(run, index, (chip, "device_overrun"), Box::new(describe));
-        note_presence(link, request.is_some());
+        link.note_presence(request.is_some());
         Ok(Self {
             source,
             shared,
@@ -202,7 +202,7 @@ impl Watch {
         if self.request.is_none() && sys::now() >= self.retry_at {
             self.request = self.source.lines.request(shared.plan, (0, self.source.buffer), || {}).ok();
             (self.retry_at, self.since) = (sys::now() + RETRY, Some(sys::system_time()));
-            note_presence(self.link, self.request.is_some());
+            self.link.note_presence(self.request.is_some());
         }
         let age = shared.origin(self.epoch) + shared.elapsed() - shared.joined_at(self.epoch);
         let Some(request) = self.request.take_if(|_| age >= Span::ZERO) else {
@@ -224,7 +224,7 @@ impl Watch {
         } else {
             self.edges.renew();
             self.retry_at = sys::now() + RETRY;
-            note_presence(self.link, false);
+            self.link.note_presence(false);
         }
     }
 }

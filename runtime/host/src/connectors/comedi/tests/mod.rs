@@ -13,8 +13,8 @@ use qsc_formats::Epoch;
 
 use super::acquisition::Acquisition;
 use super::lines::OutputLines;
-use super::report::ScanStats;
 use super::{Board, Channel, Command, Kind, Line, Outputs, Reference, Scan, Stream, Trigger};
+use crate::board::ScanStats;
 use crate::output::{Guard, Guards};
 use crate::plan::{Plan, SinkPlan};
 use crate::shared::Shared;
@@ -91,7 +91,7 @@ struct Rig {
 impl Rig {
     fn new(model: &Model, scan: Scan, period: i64) -> Result<Self, String> {
         let ((writer, reader), shared, scan) = (ring::<_, 64>(), run(), leak(scan));
-        let stats = leak(ScanStats::new(scan, &shared.clock_offsets[0]));
+        let stats = leak(ScanStats::new(scan.channels.len(), &shared.clock_offsets[0]));
         let step = Acquisition::unused(shared, scan, stats, writer.quota(14)).on(model.clone());
         let step = step.map_err(|error| error.explain(BOARD.device))?;
         Ok(Self { model: model.clone(), shared, stats, step, reader, period, turns: 0, latency: 0 })

@@ -46,7 +46,7 @@ impl BoardClock {
     }
 
     /// Notes that the board's time has reached `time` by `now`. Only when the driver `is_drained`
-    /// can that also show a board that falls behind.
+    /// can that also show a board that falls behind. A step forward of up to `period` is eased.
     pub fn observe(&mut self, now: Time, time: Time, is_drained: bool, period: Span) {
         let since = std::mem::replace(&mut self.drained, is_drained.then_some(now)).filter(|_| is_drained);
         let creep = since.map_or(0, |since| (now - since).0 / TOLERANCE);
@@ -55,8 +55,10 @@ impl BoardClock {
         self.offset = offset;
     }
 
-    /// Eases the estimate forward, and to within `leeway` of the host's clock, faster than a board can drift.
-    pub fn steer(&mut self, now: Time, leeway: Span) {
+    /// Eases the estimate forward, faster than a board can drift. If it `slips`, also to within [`LEEWAY`] of the
+    /// host's clock, beside its own `error`.
+    pub fn steer(&mut self, now: Time, slips: bool, error: Span) {
+        let leeway = if slips { Span(LEEWAY.0 + error.0) } else { Span::FOREVER };
         let step = self.steered.replace(now).map_or(0, |since| 2 * (now - since).0 / TOLERANCE);
         self.easing = (self.easing - 2 * step).max(0);
         let offset = self.offset + self.lag + self.easing;

@@ -1,10 +1,9 @@
-//! Holds the scans of a command against the host's oscillator. Some drivers grant a period, and run at another.
+//! Holds the scans of a device against the host's oscillator. Some drivers grant a period, and run at another.
 
-use qsc_core::{Span, Time};
+use qsc_core::{Grid, Span, Time};
 
-use super::Stream;
+use super::SILENCE;
 use super::clock::{LEEWAY, TOLERANCE};
-use super::scanner::SILENCE;
 
 /// A command that falls behind again within this time has not just lost some scans.
 const REPEAT_WINDOW: Span = Span(600_000_000_000);
@@ -17,9 +16,9 @@ pub enum RateVerdict {
     Wrong,
 }
 
-/// Its times are those of `Driver::raw_time`.
+/// Its times are those of that oscillator, which no time service slews.
 pub struct RateCheck {
-    period: Span,
+    grid: Grid,
     /// How far the scans that have arrived can be from the time that has passed, at the right rate.
     slack: Span,
     /// When the count began, and by how much that is uncertain.
@@ -31,9 +30,10 @@ pub struct RateCheck {
 }
 
 impl RateCheck {
-    pub fn new(stream: &Stream, period: Span) -> Self {
-        let slack = Span(2 * period.0 + stream.wait.0);
-        Self { period, slack, since: None, scans: 0, behind_since: None, warned: None }
+    /// A scan stays in the device for up to `wait`.
+    pub fn new(grid: Grid, wait: Span) -> Self {
+        let slack = Span(2 * grid.period().0 + wait.0);
+        Self { grid, slack, since: None, scans: 0, behind_since: None, warned: None }
     }
 
     /// For a command that is about to start.
@@ -42,8 +42,8 @@ impl RateCheck {
     }
 
     #[inline]
-    pub fn count(&mut self) {
-        self.scans += 1;
+    pub fn count(&mut self, scans: i64) {
+        self.scans += scans;
     }
 
     /// For when scans have arrived. Only a driver that `is_drained` can show that some are missing.
@@ -54,7 +54,7 @@ impl RateCheck {
             return RateVerdict::Right;
         };
         let elapsed = (now - since).0;
-        let ahead = self.scans * self.period.0 - elapsed;
+        let ahead = (self.grid.ticks(self.scans).time() - self.grid.origin()).0 - elapsed;
         let allowed = elapsed / TOLERANCE + self.slack.0 + uncertainty.0;
         // A delivery can be late, but not for long, and never early.
         let is_behind = is_drained && -ahead > allowed + LEEWAY.0;

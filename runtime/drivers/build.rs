@@ -1,0 +1,3 @@
+//! Makes Cargo notice a new commit of a repository that it has cloned, as `runtime/comedi/build.rs` explains.
+
+fn main() {}
