@@ -116,6 +116,12 @@ fn a_crate_has_no_tests_and_no_module_that_its_plan_does_not_compile() {
 }
 
 #[test]
+fn only_a_plan_with_opcua_has_its_client() {
+    let has = |plan: &str| locked(&example(plan)).iter().any(|name| name.contains("opcua"));
+    assert_eq!(["press-line.toml", "fleet-edge.toml"].map(has), [true, false]);
+}
+
+#[test]
 fn only_a_plan_on_a_broker_has_its_client_and_only_one_with_tls_has_that() {
     let has = |keys: &str| {
         let sink = format!("[sink.out]\nfrom = 'a'\naddress = '[::1]:1'\nformat = 'json'\n{keys}");

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use crate::checkout::{Result, Words, output};
 
+pub const ASYNCUA: &str = "asyncua>=2.2,<2.3";
 /// It brings python-can.
 pub const CANTOOLS: &str = "cantools>=45,<46";
 pub const DUCKDB: &str = "duckdb>=2,<3";

@@ -157,7 +157,7 @@ fn late(problem: &Problem, sink: StepId, delay: Lag, is_bound: bool) -> Option<R
     let mut diagnostic =
         Diagnostic::error(&asked.at, message).note(format!("the time goes to {}", breakdown(delay)));
     if delay.link > Span::ZERO {
-        diagnostic = diagnostic.note("the time on the link is the source's `link_delay`, by default 1 s; lower it if the link is quicker");
+        diagnostic = diagnostic.note("the time on the link is the source's `link_delay`, or its default; lower it if the link is quicker");
     }
     let figures = (asked.value.seconds(), is_bound.then(|| delay.total().seconds()));
     Some(reason(Constraint::MaxDelay, id, figures, diagnostic))

@@ -308,6 +308,14 @@ pub fn address(value: &Value, schemes: &[&str], needs_port: bool, fix: &str) -> 
         return Err(secret(&value.at));
     }
     let text = schemes.iter().find_map(|scheme| text.strip_prefix(scheme)).unwrap_or(text);
+    if !may_be_address(text, needs_port) {
+        return Err(value.expected("a host and a port").fix(fix));
+    }
+    Ok(text.into())
+}
+
+/// The executable checks one that has parameters.
+pub fn may_be_address(text: &str, needs_port: bool) -> bool {
     let (host, port) = match text.rsplit_once(':') {
         Some((host, port)) if !port.ends_with(']') => (host, Some(port)),
         _ => (text, None),
@@ -315,9 +323,5 @@ pub fn address(value: &Value, schemes: &[&str], needs_port: bool, fix: &str) -> 
     let is_name = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
     let is_valid = (is_name || format!("{host}:1").parse::<std::net::SocketAddr>().is_ok())
         && port.map_or(!needs_port, |port| port.parse::<std::num::NonZeroU16>().is_ok());
-    // The executable checks one that has parameters.
-    if !is_valid && !text.contains('{') {
-        return Err(value.expected("a host and a port").fix(fix));
-    }
-    Ok(text.into())
+    is_valid || text.contains('{')
 }

@@ -7,6 +7,7 @@ mod alsa;
 pub mod board;
 pub mod can;
 pub mod comedi;
+mod credentials;
 pub mod discard;
 mod files;
 mod gpio;
@@ -14,6 +15,7 @@ mod iio;
 mod link;
 mod modbus;
 mod mqtt;
+mod opcua;
 mod output;
 mod serial;
 mod simulate;
@@ -43,6 +45,7 @@ pub const KINDS: &[Kind] = &[
     modbus::KIND,
     alsa::KIND,
     iio::KIND,
+    opcua::KIND,
 ];
 
 /// What nearly every file of a connector names.

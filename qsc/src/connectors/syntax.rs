@@ -24,6 +24,8 @@ pub struct Kind {
     pub companion: for<'a> fn(&Table<'a>) -> Option<&'a str>,
     /// Set if a file gives its sources their columns, so that `columns` may be a list or be left out.
     pub catalog: Option<FindColumns>,
+    /// The default of a source's `burst`, where its other keys call for one.
+    pub burst: fn(&Table) -> Option<u64>,
     /// Merges what its sources ask of one device into scans. It is given all sources, and the warnings.
     pub scans: fn(&[Wanted], &mut Vec<Diagnostic>) -> Result<Vec<SharedScan>>,
     /// Checks what no single source or sink shows.
@@ -41,6 +43,7 @@ impl Kind {
             keys_with_params: &[],
             companion: |_| None,
             catalog: None,
+            burst: |_| None,
             scans: |_, _| Ok(Vec::new()),
             check: |_, _| Ok(()),
         }
@@ -123,8 +126,8 @@ impl SourceTable<'_> {
 
 pub fn secret(at: &Place) -> Diagnostic {
     error!(at, "a plan cannot hold credentials, since its text is part of the executable")
-        .fix("put USER:PASSWORD in a file, and write credentials = { file = \"broker.secret\" }")
-        .fix("or in the environment, and write credentials = { env = \"BROKER_LOGIN\" }")
+        .fix("put USER:PASSWORD in a file, and write credentials = { file = \"login.secret\" }")
+        .fix("or in the environment, and write credentials = { env = \"LOGIN\" }")
 }
 
 /// Comes before the check for unknown keys, which would not say why these are none.

@@ -95,6 +95,13 @@ fn folders(source: &Path) -> std::io::Result<(PathBuf, PathBuf)> {
     Ok((shared.unwrap_or_else(|| source.join("target")), source.join("target")))
 }
 
+/// A folder for a crate that is built once, beside what all plans share. It is removed when it is dropped.
+pub fn scratch_folder() -> Result<tempfile::TempDir, Failure> {
+    let shared = folders(".".as_ref()).and_then(|(shared, _)| fs::create_dir_all(&shared).map(|()| shared));
+    let folder = shared.and_then(|shared| tempfile::Builder::new().prefix("crate-").tempdir_in(shared));
+    folder.map_err(|error| format!("cannot prepare the build folder: {error}; set CARGO_TARGET_DIR"))
+}
+
 /// Builds for the target `triple`, or else for this machine.
 pub fn build(source: &Path, triple: Option<&str>) -> Result<Built, Failure> {
     build_either(source, triple, None)

@@ -51,6 +51,10 @@ impl Dependencies {
         self.0.keys().any(|id| split(id).0 == name)
     }
 
+    pub fn names(&self) -> BTreeSet<&str> {
+        self.0.keys().map(|id| split(id).0).collect()
+    }
+
     /// Adds a crate that comes from no registry.
     pub fn add(&mut self, id: String, dependencies: BTreeSet<String>) {
         self.0.insert(id, Package { checksum: None, dependencies });

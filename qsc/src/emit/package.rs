@@ -2,6 +2,8 @@
 
 mod runtime;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use handlebars::Handlebars;
 use serde_json::{Value, json};
 
@@ -56,6 +58,15 @@ pub fn with_fixed_version(mut files: Vec<File>) -> Vec<File> {
     files
 }
 
+/// The level of optimisation of each crate that only the OPC UA client needs. That runs beside the real-time process,
+/// and optimising more than its arithmetic would add minutes to the first build.
+fn client_levels(enabled: &BTreeSet<&str>) -> BTreeMap<String, u8> {
+    let others = enabled.iter().copied().filter(|&feature| feature != "opcua").collect();
+    let [all, without] = [enabled, &others].map(Dependencies::of);
+    let level = |name: &&str| (name.to_string(), ["aes", "num-bigint-dig", "sha2"].contains(name).into());
+    all.names().difference(&without.names()).map(level).collect()
+}
+
 /// Adds the rest of the crate to its `files`. It uses these optional `features` of the runtime.
 pub fn complete(plan: &str, features: &[&str], has_sockets: bool, mut files: Vec<File>) -> Vec<File> {
     let package = package_name(plan);
@@ -66,15 +77,18 @@ pub fn complete(plan: &str, features: &[&str], has_sockets: bool, mut files: Vec
     let mut dependencies = Dependencies::of(&enabled);
     dependencies.add(format!("{package} {version}"), IMPORTED.map(|name| format!("qsc-{name}")).into());
     let used: Vec<_> = crates.iter().filter(|each| dependencies.has(&format!("qsc-{}", each.name))).collect();
+    let levels = client_levels(&enabled);
     let describe = |each: &&runtime::Crate| {
         let features: Vec<_> = features.iter().filter(|name| each.has_feature(name)).collect();
-        json!({ "name": each.name, "is_imported": IMPORTED.contains(&each.name), "features": features })
+        let (name, is_client) = (each.name, levels.contains_key(&format!("qsc-{}", each.name)));
+        json!({ "name": name, "is_imported": IMPORTED.contains(&name), "is_client": is_client, "features": features })
     };
     let values: Value = json!({
         "marker": MARKER,
         "package": package,
         "version": version,
         "runtime": used.iter().map(describe).collect::<Vec<_>>(),
+        "client_levels": levels,
         "has_sockets": has_sockets,
         "packages": dependencies.locked(&runtime_version),
         "source": REGISTRY,

@@ -154,6 +154,15 @@ mod tests {
     }
 
     #[test]
+    fn an_opcua_client_gets_the_network_its_login_and_the_folder_of_its_certificate() {
+        let source = "kind = 'opcua', address = 'localhost', columns.x = { type = 'f64', node = 'i=1' }";
+        let unit = unit_of("rig", &format!("{source}, pki = '/etc/pki', credentials.env = 'LOGIN'"), "", &[]);
+        assert_eq!(values(&unit, "RestrictAddressFamilies"), ["AF_UNIX AF_INET AF_INET6"]);
+        assert_eq!(values(&unit, "EnvironmentFile"), ["-/etc/qstream/rig.env"]);
+        assert_eq!(values(&unit, "ReadWritePaths"), [r#""-/etc/pki""#]);
+    }
+
+    #[test]
     fn a_folder_outside_the_state_directory_is_mounted_and_writable() {
         let source = format!("{SIMULATED}, retain = {{ keep = '1 s', path = '/home/5% of it' }}");
         let unit = unit_of("rig", &source, "sink.kept = { from = 'a', kind = 'store', keep = '1 s' }", &[]);

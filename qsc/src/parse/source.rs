@@ -32,7 +32,8 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         table.refuse(&["disorder", "offset"], "a source that stamps on arrival")?;
     }
     let class = table.require("class", "\"continuous\", \"step\" or \"event\"")?.choice(&Class::NAMES)?;
-    let catalog = KINDS.iter().find(|other| other.name == kind).and_then(|kind| kind.catalog);
+    let entry = KINDS.iter().find(|other| other.name == kind);
+    let (catalog, burst) = (entry.and_then(|kind| kind.catalog), entry.and_then(|kind| (kind.burst)(table)));
     let members = match (catalog, table.get("columns")) {
         (Some(_), None) => Vec::new(),
         (Some(_), Some(list)) if !list.is_table() => Vec::new(),
@@ -75,7 +76,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         columns,
         inconsistency: table.span_or_zero("inconsistency")?,
         frequency: table.located("frequency", Value::rate)?,
-        burst: table.optional("burst", |value| value.count(0..=1_000_000_000))?,
+        burst: table.optional("burst", |value| value.count(0..=1_000_000_000))?.or(burst),
         drift: None,
         disorder: table.span_or_zero("disorder")?,
         max_gap: table.span_or_zero("max_gap")?,

@@ -136,7 +136,9 @@ pub fn note_references(root: &Table, params: &mut [Param], key: &str) -> Result<
             let Ok(table) = owner.table() else { continue };
             let parts = ["retain", "spool", "will", "persist"].map(|part| table.table(part).ok());
             for value in parts.iter().flatten().chain([&table]).filter_map(|table| table.get(key)) {
-                note_names(value, params, &format!("the `{key}` of the {section} `{}`", owner.key))?;
+                let user = format!("the `{key}` of the {section} `{}`", owner.key);
+                let texts = value.items().unwrap_or_else(|| vec![value.clone()]);
+                texts.iter().try_for_each(|text| note_names(text, params, &user))?;
             }
         }
     }

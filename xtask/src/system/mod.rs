@@ -15,6 +15,7 @@ mod install;
 mod modbus;
 mod module;
 mod mosquitto;
+mod opcua;
 pub mod pages;
 mod pantograph;
 mod portable;
@@ -48,6 +49,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("avx512", avx512::matches),
     ("fleet", fleet::outlasts_its_broker),
     ("modbus", modbus::agrees_with_other_servers),
+    ("opcua", opcua::agrees_with_asyncua),
     ("pages", pages::are_drawn),
     ("install", install::works_anywhere),
     ("sql", sql::agrees_with_duckdb),

@@ -7,6 +7,7 @@ mod iio;
 mod lines;
 mod link;
 mod modbus;
+mod opcua;
 
 use std::path::PathBuf;
 
@@ -17,19 +18,22 @@ use crate::edge::Failure;
 
 #[derive(Args)]
 pub struct Request {
-    /// A Comedi device, a GPIO chip or `gpio` for all, `alsa` or hw:CARD,DEVICE, `iio`, a DBC file, a serial port, tcp://HOST:PORT, modbus://HOST[:PORT] or modbus:///dev/PORT
+    /// A Comedi device, a GPIO chip or `gpio` for all, `alsa` or hw:CARD,DEVICE, `iio`, a DBC file, a serial port, tcp://HOST:PORT, opc.tcp://HOST[:PORT], modbus://HOST[:PORT] or modbus:///dev/PORT
     target: PathBuf,
     #[command(flatten)]
     link: link::Flags,
     #[command(flatten)]
     modbus: modbus::Flags,
+    #[command(flatten)]
+    opcua: opcua::Flags,
 }
 
 /// Gives the text to print, or `None` if the target is not of its kind.
 type Probe = fn(&Request) -> Option<Result<String, Failure>>;
 
 /// They are asked in this order. What none of them knows is taken for a Comedi device.
-const PROBES: &[Probe] = &[alsa::probe, gpio::probe, iio::probe, can::probe, modbus::probe, lines::probe];
+const PROBES: &[Probe] =
+    &[alsa::probe, gpio::probe, iio::probe, can::probe, opcua::probe, modbus::probe, lines::probe];
 
 pub fn run(request: &Request) -> Result<(), Stop> {
     let answer = PROBES.iter().find_map(|probe| probe(request));

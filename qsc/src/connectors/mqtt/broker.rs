@@ -1,5 +1,6 @@
 //! The keys of a connection to a broker.
 
+use crate::connectors::credentials::Credentials;
 use crate::connectors::link::{self, words};
 use crate::connectors::prelude::*;
 
@@ -26,13 +27,6 @@ struct Will {
     topic: String,
     message: String,
     online: String,
-}
-
-/// Where the executable finds the user's name and password.
-#[derive(Debug)]
-enum Credentials {
-    File(String),
-    Variable(String),
 }
 
 /// Paths of PEM files.
@@ -71,7 +65,7 @@ impl Broker {
             is_exactly_once: table.optional("delivery", |value| value.choice(&deliveries))?.unwrap_or(false),
             is_retained: table.optional("retained", Value::flag)?.unwrap_or(false),
             client_id: table.located("client_id", words)?,
-            credentials: table.optional("credentials", credentials)?,
+            credentials: table.optional("credentials", Credentials::parse)?,
             tls,
             will: table.optional("will", will)?,
         })
@@ -80,17 +74,12 @@ impl Broker {
     pub fn needs(&self) -> Needs {
         let mut needs = Needs::io_thread("mqtt", vec![Access::Network]);
         needs.features.extend(self.tls.as_ref().map(|_| "tls"));
-        needs.access.extend(
-            matches!(self.credentials, Some(Credentials::Variable(_))).then_some(Access::Environment),
-        );
+        needs.access.extend(self.credentials.as_ref().and_then(Credentials::access));
         needs
     }
 
     pub fn code(&self) -> TokenStream {
-        let credentials = self.credentials.as_ref().map(|credentials| match credentials {
-            Credentials::File(path) => quote!(mqtt::Credentials::File(#path)),
-            Credentials::Variable(name) => quote!(mqtt::Credentials::Variable(#name)),
-        });
+        let credentials = self.credentials.as_ref().map(|credentials| credentials.code(quote!(mqtt)));
         let tls = self.tls.as_ref().map(|Tls { ca, identity }| {
             let ca = optional(ca.as_ref());
             let identity = optional(identity.as_ref().map(|paths| quote!([#(#paths),*])));
@@ -136,22 +125,6 @@ fn will(value: &Value) -> Result<Will> {
         message: table.optional("message", words)?.unwrap_or("offline".into()),
         online: table.optional("online", words)?.unwrap_or("online".into()),
     })
-}
-
-fn credentials(value: &Value) -> Result<Credentials> {
-    let table = value.table().map_err(|_| secret(&value.at))?;
-    refuse_secrets(&table)?;
-    table.only(&["file", "env"])?;
-    if let Some(file) = table.optional("file", Value::path)? {
-        table.refuse(&["env"], "credentials that are in a file")?;
-        return Ok(Credentials::File(file));
-    }
-    let variable = table.require("env", "\"BROKER_LOGIN\", or file = \"broker.secret\"")?;
-    let name = variable.text()?;
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-        return Err(variable.expected("the name of a variable").fix("use letters, digits and `_`"));
-    }
-    Ok(Credentials::Variable(name.into()))
 }
 
 fn tls(value: &Value) -> Result<Option<Tls>> {

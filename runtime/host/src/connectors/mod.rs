@@ -23,6 +23,8 @@ pub mod iio;
 pub mod modbus;
 #[cfg(any(feature = "mqtt", test))]
 pub mod mqtt;
+#[cfg(feature = "opcua")]
+pub mod opcua;
 #[cfg(feature = "serial")]
 pub mod serial;
 #[cfg(feature = "simulate")]

@@ -5,7 +5,11 @@
 //! A sink puts a row in each message, as its [`Encoding`] says. Both count in [`LinkStats`].
 
 mod address;
+#[cfg(any(feature = "mqtt", feature = "opcua", test))]
+mod credentials;
 mod reader;
+#[cfg(any(feature = "mqtt", feature = "opcua", test))]
+pub(crate) mod relay;
 mod report;
 mod stats;
 mod step;
@@ -23,6 +27,8 @@ use qsc_formats::message::{Packing, Unpack};
 use qsc_formats::{Decode, Encode, Request};
 
 pub(crate) use address::{host_and_port, resolve};
+#[cfg(any(feature = "mqtt", feature = "opcua", test))]
+pub use credentials::Credentials;
 pub(crate) use reader::{MessageReader, TICK, begin_live_turn};
 pub use stats::LinkStats;
 pub(crate) use step::{LiveSource, READER_LAG};

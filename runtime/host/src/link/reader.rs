@@ -146,9 +146,9 @@ impl<T: Decode, F: Decoder, X: Transport> MessageReader<T, F, X> {
 
     /// Takes the rows of a message that has arrived at `arrival`.
     fn decode(&mut self, length: usize, arrival: Time, clock: Reading) -> Result<(), String> {
-        let Self { rows, seen, plan, link, reorder, .. } = self;
+        let Self { rows, start, seen, plan, link, reorder, transport, .. } = self;
         let Decoding { link_delay, stops_at_bad_row, .. } = self.decoding;
-        let Some(message) = self.transport.unwrap(&self.buffer[..length])? else { return Ok(()) };
+        let Some(message) = transport.unwrap(&self.buffer[..length])? else { return Ok(()) };
         link.messages.add(1, 0);
         let mut first_error = None;
         let mut earliest = reorder.admissible();
@@ -157,8 +157,18 @@ impl<T: Decode, F: Decoder, X: Transport> MessageReader<T, F, X> {
             let stamped = row.and_then(|(given, row)| {
                 let Some(given) = given else { return Ok((arrival, Tuple::new(*seen, row))) };
                 let stamp = given + Span(plan.grid.origin().0);
+                let placed = clock.place(stamp, *seen, reach, earliest);
+                if X::KEEPS_ALL {
+                    let time = placed.unwrap_or(*seen).max(earliest).max(*start);
+                    // What holds at the start may have come before.
+                    if placed != Ok(time) && time != *start {
+                        transport.note_mistimed(time - stamp);
+                    }
+                    earliest = earliest.max(time - plan.disorder);
+                    return Ok((if placed == Ok(time) { stamp } else { time }, Tuple::new(time, row)));
+                }
                 // One from the future would make every right timestamp after it late.
-                let time = clock.place(stamp, *seen, reach, earliest).map_err(|ahead| {
+                let time = placed.map_err(|ahead| {
                     format!(
                         "its time is {} s ahead of this machine's clock, which is more than `link_delay`; check the \
                          sender's clock, and the `unit` of `time`",

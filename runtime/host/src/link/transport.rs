@@ -41,6 +41,10 @@ impl Received {
 /// It runs on an I/O thread, which calls `receive` at least every 5 ms. One that polls its peer sends
 /// there the request that is due, and gives each answer as a frame. Any error ends the run.
 pub trait Transport: Send + 'static {
+    /// Whether a tuple that is late, or from the future, is moved to where it is in time. That is for values that are
+    /// sent only when they change: without one, the one before would hold.
+    const KEEPS_ALL: bool = false;
+
     /// It does not wait. `buffer` has room for any message and one more byte.
     fn receive(&mut self, buffer: &mut [u8]) -> Result<Received, String>;
 
@@ -70,6 +74,9 @@ pub trait Transport: Send + 'static {
     fn drops(&self) -> Option<u32> {
         None
     }
+
+    /// For one with `KEEPS_ALL`: a tuple has been moved `by` so much.
+    fn note_mistimed(&self, _by: Span) {}
 
     /// Saves or loads what it has read and not given yet.
     fn pass(&mut self, _tape: &mut Tape) {}

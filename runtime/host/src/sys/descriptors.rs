@@ -96,7 +96,7 @@ impl Inherited {
         inherited().retain(|descriptor| descriptor.as_raw_fd() != self.0);
     }
 
-    #[cfg(any(feature = "mqtt", test))]
+    #[cfg(any(feature = "mqtt", feature = "opcua", test))]
     pub fn close_all() {
         inherited().clear();
     }

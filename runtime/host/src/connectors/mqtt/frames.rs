@@ -4,19 +4,14 @@
 //! `Broker::item`. An executable passes over a letter that it does not know.
 
 use std::fs::File;
-use std::io::Write;
-use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering::Relaxed;
 
 use qsc_core::Span;
-use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
 
 use super::settings::Settings;
 use crate::console::Failure;
+use crate::link::relay::{self, FAILED, GONE};
 use crate::link::{LONGEST, LinkStats};
-use crate::sys;
 
 /// Set for a relay, whose stdin is the socket.
 pub const VARIABLE: &str = "QSTREAM_RELAY";
@@ -26,10 +21,7 @@ pub const MESSAGE: u8 = b'M';
 /// To the relay: first its settings, and perhaps last that it is to give up at once.
 pub const SETTINGS: u8 = b'S';
 pub const QUIT: u8 = b'Q';
-/// From the relay: the answer to its settings, or why it has ended.
-pub const READY: u8 = b'R';
-pub const FAILED: u8 = b'F';
-/// The state of the connection. `DOWN` has the reason, and `LAPSED` says that the subscription was gone.
+/// From the relay: the state of the connection. `DOWN` has the reason, and `LAPSED` says that the subscription was gone.
 pub const UP: u8 = b'U';
 pub const DOWN: u8 = b'D';
 pub const LAPSED: u8 = b'L';
@@ -71,42 +63,11 @@ impl Tally {
     }
 }
 
-const GONE: &str = "the process that keeps its connection has ended";
-
-/// Two connected sockets that keep the bounds of messages, and tell when the other has closed.
-pub fn pair() -> std::io::Result<[OwnedFd; 2]> {
-    Ok(socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?.into())
-}
-
 /// Starts a relay, and returns once it has read its files. It connects by itself.
 pub fn spawn(settings: &mut Settings) -> Result<File, Failure> {
-    let start = |settings: &mut Settings| {
-        let [socket, other] = pair()?;
-        [&socket, &other].into_iter().for_each(|end| sys::socket::enlarge(end, 1 << 20));
-        sys::socket::stamp_arrivals(&socket)?;
-        let mut socket = File::from(socket);
-        socket.write_all(&[&[SETTINGS][..], &settings.bytes()].concat())?;
-        let mut relay = Command::new("/proc/self/exe");
-        // In a group of its own, so that a terminal's signals go to the run alone.
-        relay.arg0("qstream-relay").arg(&settings.name).env(VARIABLE, "1").process_group(0);
-        // It ends by itself once the socket is closed, and may outlast this process.
-        drop(relay.stdin(other).stdout(Stdio::null()).spawn()?);
-        drop(relay);
-        let mut answer = vec![0; LONGEST];
-        sys::is_readable(&socket, Span(10_000_000_000));
-        let length = sys::socket::receive(&socket, &mut answer)?.map_or(0, |(length, _)| length);
-        answer.truncate(length);
-        std::io::Result::Ok((socket, answer))
-    };
-    let why = match start(settings) {
-        Ok((socket, answer)) => match answer.split_first() {
-            Some((&READY, _)) => return Ok(socket),
-            Some((_, why)) => String::from_utf8_lossy(why).into_owned(),
-            None => GONE.into(),
-        },
-        Err(error) => format!("cannot start the process that keeps its connection: {error}"),
-    };
-    Err(Failure::Io(format!("{}: {why}", settings.name)))
+    let (mut command, first) = (relay::command(), [&[SETTINGS][..], &settings.bytes()].concat());
+    command.arg(&settings.name).env(VARIABLE, "1");
+    relay::spawn(&settings.name, command, &first)
 }
 
 /// Notes what a frame from the relay says of the connection, and returns its message if it is one.

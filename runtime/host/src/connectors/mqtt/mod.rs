@@ -25,6 +25,8 @@ mod wiring;
 
 use std::process::ExitCode;
 
+pub use crate::link::Credentials;
+
 use crate::link::{Decoding, Encoding, socket_item};
 use crate::plan::{Connector, Medium, Plan};
 
@@ -38,7 +40,7 @@ pub struct Broker {
     pub is_exactly_once: bool,
     pub is_retained: bool,
     pub client_id: Option<&'static str>,
-    pub credentials: Option<Credentials>,
+    pub credentials: Option<Credentials<'static>>,
     pub tls: Option<Tls>,
     pub will: Option<Will>,
 }
@@ -59,13 +61,6 @@ pub struct Spool {
     pub max_bytes: u64,
     /// Whether the plan has left both to the defaults.
     pub is_default: bool,
-}
-
-/// Where the user's name and password are.
-#[derive(Clone, Copy)]
-pub enum Credentials {
-    File(&'static str),
-    Variable(&'static str),
 }
 
 /// Paths of PEM files.

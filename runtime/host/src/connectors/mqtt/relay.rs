@@ -2,18 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use tokio::sync::mpsc::unbounded_channel;
 
 use super::client::Client;
 use super::dial::Dialer;
-use super::frames::{self, FAILED, READY};
+use super::frames;
 use super::settings::Settings;
 use crate::console::log;
 use crate::link::LONGEST;
-use crate::sys::{self, Inherited};
+use crate::link::relay::{self, READY};
 
 pub fn is_asked() -> bool {
     std::env::var_os(frames::VARIABLE).is_some()
@@ -30,18 +29,7 @@ fn next_frame(mut socket: &File, buffer: &mut [u8]) -> Vec<u8> {
 }
 
 pub fn run() -> ExitCode {
-    // A supervisor signals every process of a service. This one still has the last results to deliver.
-    sys::hold_requests(true);
-    sys::drop_priority();
-    sys::socket::use_built_in_resolvers();
-    let _ = std::fs::write("/proc/self/comm", "qstream-relay");
-    // In a hand-over it inherits all that is open, and would keep other relays from seeing their end.
-    Inherited::close_all();
-    let Ok(socket) = io::stdin().as_fd().try_clone_to_owned() else { return ExitCode::FAILURE };
-    let mut socket = File::from(socket);
-    let Err(why) = serve(&socket) else { return ExitCode::SUCCESS };
-    let _ = socket.write(&[&[FAILED], why.as_bytes()].concat());
-    ExitCode::FAILURE
+    relay::run(serve)
 }
 
 pub(super) fn serve(mut socket: &File) -> Result<(), String> {

@@ -130,24 +130,12 @@ impl Settings {
 
     /// The user's name and the password, as they are now. No error quotes them.
     pub fn credentials(&self) -> Result<Option<(String, String)>, String> {
-        let (text, place) = match (&self.credentials_file, &self.credentials_variable) {
-            (Some(path), _) => {
-                (std::fs::read_to_string(path).map_err(|error| error.to_string()), path.clone())
-            }
-            (_, Some(name)) => {
-                (std::env::var(name).map_err(|_| "it is not set".into()), format!("the variable {name}"))
-            }
-            _ => return Ok(None),
-        };
-        let text = text.map_err(|why| format!("cannot read the credentials in {place}: {why}"))?;
-        let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
-        match text.split_once('\n').or_else(|| text.split_once(':')) {
-            Some((user, password))
-                if !user.is_empty() && !password.contains('\n') && text.len() <= 65_535 =>
-            {
-                Ok(Some((user.trim_end_matches('\r').into(), password.into())))
-            }
-            _ => Err(format!("{place} has to hold USER:PASSWORD, or the two on a line each")),
-        }
+        let variable = self.credentials_variable.as_deref().map(Credentials::Variable);
+        self.credentials_file
+            .as_deref()
+            .map(Credentials::File)
+            .or(variable)
+            .map(Credentials::read)
+            .transpose()
     }
 }

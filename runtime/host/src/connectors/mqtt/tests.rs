@@ -13,8 +13,9 @@ use rumqttc::{
 };
 
 use super::dial::Dialer;
-use super::frames::{DELAYED, DOWN, DOWNGRADED, MESSAGE, QUIT, SETTINGS, TALLY, Tally, pair};
+use super::frames::{DELAYED, DOWN, DOWNGRADED, MESSAGE, QUIT, SETTINGS, TALLY, Tally};
 use super::settings::Settings;
+use crate::link::relay::pair;
 
 const TIMEOUT: Option<Duration> = Some(Duration::from_secs(60));
 
