@@ -210,3 +210,62 @@ fn all_steps_change_at_one_timestamp_through_hand_overs_and_in_replays() {
     replays_follow_the_recording(&folder, &first);
     folder.lint("first");
 }
+
+/// `K` stands for the parameter in one copy of each stream, and for a function of time in the other.
+const READERS: [(&str, &str); 14] = [
+    ("gains", "select.u = 'pid(1, x, kp := K, ki := 2 * K, kd := 0.01 * K, high := 4 * K)'"),
+    ("totals", "select.n = { initial = 'K', next = 'n + K' }, select.lag = 'lti(K * x, [1], [0.1, 1])'"),
+    ("bank", "select.\"y{i}\" = \"lowpass(K * c{i}, '5 Hz')\""),
+    ("passed", "where = '4 * x > K'"),
+    ("ahead", "select.soon = \"eventually(4 * x > K, '50 ms')\", select.was = \"once(4 * x > K, '50 ms')\""),
+    ("sums", "window = '300 ms', aggregate.top = 'max(K * x)'"),
+    ("cycles", "window = { while = '4 * x > K', max = '1 s' }, aggregate.top = 'max(K * x)'"),
+    ("tones", "window = '320 ms', spectrum.power = \"band_power(K * x, '2 Hz', '20 Hz')\""),
+    ("high", "alarm = { set = '4 * x > K', clear = '4 * x < -K' }"),
+    ("shots", "capture = { when = '4 * x > K', after = '30 ms' }"),
+    ("keyed", "by = 'side', max_groups = 2, select.side = 'side', select.area = 'integral(K * x)'"),
+    ("groups", "by = 'side', max_groups = 2, window = '300 ms', aggregate.top = 'max(K * x)'"),
+    (
+        "sequence",
+        "persist = true, machine = { initial = 'low', select.n = \"K * entries('high')\", transitions = [\
+         { from = 'low', to = 'high', when = '4 * x > K' }, { from = 'high', to = 'low', when = '4 * x < -K' }] }",
+    ),
+    ("judged", "whenever = '4 * x > K', then = '4 * x < -K', within = '50 ms'"),
+];
+
+#[test]
+fn every_kind_of_expression_follows_a_change_as_it_would_the_time() {
+    let mut plan = "params.k = 1.0
+        [source.rig]
+        kind = 'simulate'
+        rate = '100 Hz'
+        class = 'continuous'
+        columns.x = { type = 'f64', signal = 'sin(20 * t)' }
+        columns.side = { type = 'bool', signal = 'sin(3 * t) > 0', class = 'step' }
+        columns.\"c{0..3}\" = { type = 'f64', signal = 'sin({i} * t)' }\n"
+        .to_owned();
+    for (copy, k) in [("set", "k"), ("timed", "if(time < 1.004, 1.0, 3.0)")] {
+        for (name, keys) in READERS {
+            let (section, keys) = (if name == "judged" { "require" } else { "stream" }, keys.replace('K', k));
+            plan = format!("{section}.{name}_{copy} = {{ from = 'rig', {keys} }}\n{plan}")
+                + &sinks([format!("{name}_{copy}")]);
+        }
+    }
+    let folder = Folder::new();
+    let executable = folder.build("crate", &plan, &[]);
+    folder.write("script", "qstream changes 1\nrelative 1.004\tme\tk=3\n");
+    let run = |flags: &str| folder.run(&executable, format!("--replay --duration 3s {flags}")).exits(0);
+    run("--no-changes");
+    let unchanged = READERS.map(|(name, _)| folder.csv(format!("{name}_set")));
+    run("--changes script --state update");
+    for ((name, _), unchanged) in READERS.iter().zip(unchanged) {
+        assert_same(&folder.csv(format!("{name}_set")), &folder.csv(format!("{name}_timed")));
+        assert_ne!(folder.csv(format!("{name}_set")), unchanged, "{name}");
+    }
+
+    // The machine has ended in `high`, which it entered once in each of the 10 periods. It goes on counting from `low`.
+    assert!(folder.csv("sequence_set").ends_with(",high,30.0\n"));
+    run("--state read");
+    let rows = folder.csv("sequence_set");
+    assert!(rows.lines().nth(1).unwrap().ends_with(",low,10.0") && rows.ends_with(",high,20.0\n"), "{rows}");
+}

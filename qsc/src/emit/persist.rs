@@ -48,7 +48,7 @@ mod tests {
         stream.high = { from = 'a', where = 'x > limit' }
         stream.sums = { from = 'high', window = '1 s', aggregate = { x = 'sum(x)' } }
         stream.tone = { from = 'b', window = '1000 ms', spectrum = { x = \"band_power(x, '2 Hz', '9 Hz')\" } }
-        stream.scaled = { from = 'sums', select = { x = '2 * x' } }
+        stream.scaled = { from = 'sums', select = { x = '2 * lti(x, [1], [5, 1])' } }
         stream.both = { join = ['scaled', 'tone'] }
         stream.total = { from = 'both', persist = true, select = { e = 'integral(scaled_x + tone_x)' } }
         sink.out = { from = 'total', kind = 'discard' }";
@@ -80,7 +80,8 @@ mod tests {
             ("window = '1 s'", "window = '1 s', by = 'id', max_groups = 2", false),
             ("band_power(x", "band_power(y", false),
             ("9 Hz", "8 Hz", false),
-            ("2 * x", "3 * x", false),
+            ("2 * lti", "3 * lti", false),
+            ("[1], [5, 1]", "[2], [5, 1]", false),
             ("'i64', x = 'f64'", "'i64', x = { type = 'f64', unit = 'kW' }", false),
             ("scaled_x + tone_x", "scaled_x - tone_x", false),
         ] {

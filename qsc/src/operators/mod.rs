@@ -1,8 +1,8 @@
 //! A folder for each operator, with all that the compiler knows of it. `ir/operator.rs` has the interface.
 //!
 //! Some have no key of their own: `by` makes an operator `per_key` or `groups`, a `window` makes it `cycles`,
-//! and `keyed` and `punctuation` are what those with keys share. `persist` keeps the totals of a `select`.
-//! `require` has a table of its own, and `temporal` has the steps of the temporal functions.
+//! and `keyed` and `punctuation` are what those with keys share. `require` has a table of its own, and `temporal` has
+//! the steps of the temporal functions. `persist` keeps the totals of a `select` or a `machine`.
 
 pub mod aggregate;
 mod alarm;

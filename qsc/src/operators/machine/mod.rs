@@ -4,13 +4,14 @@ mod chart;
 mod step;
 
 pub use chart::Chart;
+pub use step::Stepping;
 
 use super::prelude::*;
 use super::select::Tracked;
 use super::temporal::{Instants, has_instants_between};
 use crate::expr::{Input, STATE, status_columns};
 use crate::plan::entries;
-use step::{Rule, Stepping};
+use step::Rule;
 
 pub const SYNTAX: Syntax = Syntax {
     key: "machine",

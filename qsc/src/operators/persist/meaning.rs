@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use super::selection;
-use crate::expr::{Measure, Stateful};
+use crate::expr::{Measure, Stateful, System};
 use crate::hash;
 use crate::operators::aggregate::{Aggregate, measure_key};
 use crate::operators::cycles::Cycles;
@@ -40,12 +40,24 @@ fn resolved(expr: &Expr, known: impl Fn(&mut Kind) -> Option<String>) -> Expr {
     expr
 }
 
-/// `expr` with the meanings of `columns`.
+/// `expr` with the meanings of `columns`. It may also read some that its operator adds to those.
 fn over(expr: &Expr, columns: &[String]) -> Expr {
-    resolved(
-        expr,
-        |kind| if let &mut Kind::Column(column) = kind { columns.get(column).cloned() } else { None },
-    )
+    resolved(expr, |kind| {
+        let &mut Kind::Column(column) = kind else { return None };
+        Some(columns.get(column).cloned().unwrap_or_else(|| format!("added {}", column - columns.len())))
+    })
+}
+
+/// The key of `expr`, with those settings of its functions that are no arguments, and depend on no rate.
+fn key_of(expr: &Expr) -> String {
+    let settings = expr.walk().filter_map(|part| match part.as_stateful()? {
+        Stateful::Filter(filter) => Some(filter.band.encode()),
+        Stateful::Lti(System { speed, numerator, denominator, direct, .. }) => {
+            Some(tuple("", &[speed, numerator, denominator, direct]))
+        }
+        other => other.interval().map(|interval| interval.0.to_string()),
+    });
+    expr_key(expr) + &settings.collect::<String>()
 }
 
 /// That of each of `entries`, given those of the `columns` and of any other part that is `known`.
@@ -58,7 +70,7 @@ fn of_list(entries: &[Expr], columns: &[String], known: impl Fn(&mut Kind) -> Op
         let expr = resolved(&over(entry, columns), known);
         all.push(match expr.kind {
             Kind::Text(meaning) if matches!(entry.kind, Kind::Column(_) | Kind::Entry(_)) => meaning,
-            _ => of_parts([&expr_key(&expr)[..]]),
+            _ => of_parts([&key_of(&expr)[..]]),
         });
     }
     all
@@ -83,7 +95,7 @@ pub fn of_entries(select: &Select, columns: &[String]) -> Vec<String> {
 /// A node's aggregate, and its settings that choose the tuples of a row.
 fn aggregation<'a>(node: &'a Node, columns: &[String]) -> Option<(&'a Aggregate, String)> {
     if let Some(Cycles { aggregate, condition }) = node.op.get() {
-        return Some((aggregate, expr_key(&over(condition, columns))));
+        return Some((aggregate, key_of(&over(condition, columns))));
     } else if let Some(PerKey { job: Job::Totals(aggregate), .. }) = node.op.get() {
         return Some((aggregate, String::new()));
     }
@@ -97,7 +109,7 @@ fn of_windows(node: &Node, columns: &[String]) -> Option<(Vec<String>, String)> 
         let known = |kind: &mut Kind| match kind {
             Kind::Spectral(name, signal, edges) => {
                 let parts = signal.iter().map(|&signal| &signals[signal]).chain(&*edges);
-                Some(format!("{name} {}", key_list(parts.map(|part| expr_key(&over(part, columns))))))
+                Some(format!("{name} {}", key_list(parts.map(|part| key_of(&over(part, columns))))))
             }
             _ => None,
         };
@@ -148,13 +160,10 @@ fn of_stream(query: &Query, node: &Node, inputs: &[&Meaning]) -> Meaning {
     } else if let Some((columns, windows)) = of_windows(node, read) {
         return Meaning { rows: rows_by(&windows), columns };
     }
-    // A condition is over its one input and then any columns that the node adds, or else over its result.
+    // A condition is over its one input, or else over its result.
     let columns = passed(query, node, inputs);
-    let scope: Vec<String> = match inputs {
-        [_] => read.iter().chain(columns.iter().skip(read.len())).cloned().collect(),
-        _ => columns.clone(),
-    };
-    let conditions = key_list(node.op.exprs().into_iter().map(|expr| expr_key(&over(expr, &scope))));
+    let scope = if inputs.len() == 1 { read } else { &columns };
+    let conditions = key_list(node.op.exprs().into_iter().map(|expr| key_of(&over(expr, scope))));
     Meaning { rows: rows_by(&conditions), columns }
 }
 

@@ -232,14 +232,7 @@ impl Operator for Select {
 impl Builder<'_> {
     /// Adds the steps that give the node's result by `select` of `from`.
     pub fn selected(&mut self, from: StepId, select: &Select) -> Result<StepId> {
-        let (input, Staged { from, select, .. }) = (from, self.staged(from, select, Instants::Given)?);
-        if from != input && self.node.persist.is_some() {
-            return Err(error!(
-                &self.node.operator_at,
-                "a stream that persists cannot wait for a temporal function"
-            )
-            .fix("compute that function in a `select` before this one"));
-        }
+        let Staged { from, select, .. } = self.staged(from, select, Instants::Given)?;
         let work = Compute { persists: self.node.persist.is_some(), ..select.work() };
         let (row, marks_gaps) = (self.row("", self.node.schema.clone()), self.marks_gaps);
         let step = Step { row, marks_gaps, ..self.after(from, "", work) };

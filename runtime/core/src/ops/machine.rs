@@ -1,6 +1,6 @@
 //! `machine`: gives each tuple the state that the transitions have led to.
 
-use super::Operator;
+use super::{Operator, Persist};
 use crate::ring::{Reader, Writer};
 use crate::{Row, Span, State, Tape, Time, Tuple, pass};
 
@@ -45,12 +45,14 @@ pub struct Machine<C: Chart<N>, const N: usize> {
     latest: Tuple<C::Output>,
     /// Whether it took a transition then, though no tuple had come.
     has_moved: bool,
+    /// Whether its first tuple has made it enter the initial state.
+    has_begun: bool,
 }
 
 impl<C: Chart<N>, const N: usize> Machine<C, N> {
     pub fn new(_: C) -> Self {
         let status = Status { state: 0, elapsed: Span::ZERO, entries: [0; N] };
-        Self { status, latest: Tuple::NONE, has_moved: false }
+        Self { status, latest: Tuple::NONE, has_moved: false, has_begun: false }
     }
 
     /// When it has to look without a tuple.
@@ -66,11 +68,12 @@ impl<C: Chart<N>, const N: usize> Machine<C, N> {
 
     #[inline]
     fn move_to(&mut self, tuple: Tuple<C::Output>) {
-        if self.status.entries[0] > 0 {
+        if self.has_begun {
             self.status.elapsed =
                 Span(self.status.elapsed.0.saturating_add((tuple.time - self.latest.time).0.max(0)));
         } else if !tuple.is_gap() {
-            self.status.entries[0] = 1;
+            self.has_begun = true;
+            self.status.entries[0] += 1;
         }
         self.latest = tuple;
     }
@@ -130,9 +133,25 @@ impl<C: Chart<N>, const N: usize> Operator for Machine<C, N> {
 impl<C: Chart<N>, const N: usize> State for Machine<C, N> {
     fn pass(&mut self, tape: &mut Tape) {
         let Status { state, elapsed, entries } = &mut self.status;
-        pass!(tape, *state, *elapsed, *entries, self.latest, self.has_moved);
+        pass!(tape, *state, *elapsed, *entries, self.latest, self.has_moved, self.has_begun);
         if !tape.require(*state < N, "its state is damaged") {
             *state = 0;
         }
     }
+}
+
+/// Only the counts outlast a restart, so that no sequence resumes in the middle by itself.
+impl<C: Chart<N>, const N: usize> Persist for Machine<C, N> {
+    fn start(input: &Self::Input) -> Time {
+        input.start()
+    }
+
+    fn pass_lasting(&mut self, tape: &mut Tape) {
+        for _ in 0..tape.count(1) {
+            tape.part(None);
+            self.status.entries.iter_mut().for_each(|count| tape.part(Some(count)));
+        }
+    }
+
+    fn begin(&mut self, _start: Time) {}
 }
