@@ -24,7 +24,7 @@ pub const SINK: SinkSyntax =
 
 const PORT: u16 = 502;
 /// On a line, so many registers take about as long as the frames of another request do.
-const MAX_HOLE: u64 = 8;
+pub const MAX_HOLE: u64 = 8;
 /// The registers and bits of one poll, which the runtime keeps in a message.
 const MOST_READ: usize = 20_000;
 
@@ -186,8 +186,12 @@ fn source(&SourceTable { table, columns, .. }: &SourceTable) -> Result<Reading> 
         target.raw.as_ref().map_or(Ok(()), |raw| check_type(column, raw)).map(|()| location)
     };
     let locations: Vec<Location> = columns.iter().map(locate).collect::<Result<_>>()?;
-    let hole = table.optional("max_hole", |value| value.count(0..=125))?.unwrap_or(MAX_HOLE);
-    let reads = requests::reads(&locations, hole as u16);
+    let hole = table.optional("max_hole", |value| value.count(0..=125))?;
+    let mut reads = requests::reads(&locations, hole.unwrap_or(MAX_HOLE) as u16);
+    // The plan vouches for the holes, so the line keeps no room for requests around them.
+    if hole.is_some() && unit.endpoint.port().is_some() {
+        reads.iter_mut().for_each(|(_, parts)| parts.clear());
+    }
     if reads.iter().map(|(read, _)| usize::from(read.count)).sum::<usize>() > MOST_READ {
         return Err(error!(&table.at, "a poll of this source reads more than 20,000 registers and bits")
             .fix("share its columns among several sources, or lower `max_hole`"));

@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 
 use qsc_formats::modbus::{Exchange, RTU_OVERHEAD, Table as Registers, silence};
 
+use super::keys::MAX_HOLE;
+use super::requests::Request;
 use super::{ModbusSink, ModbusSource, Unit};
 use crate::connectors::prelude::*;
 use crate::connectors::wire::{self, Endpoint, Port, rate_below};
-use crate::diagnostic::{Diagnostic, Place};
+use crate::diagnostic::{Diagnostic, Place, list};
 use crate::plan::DataRate;
 use crate::plan::table::name_of;
 use crate::units::significant;
 
 /// The requests of a source or sink on a line.
+#[derive(Clone)]
 struct Job<'a> {
     id: NodeId,
     node: &'a Node,
@@ -21,8 +24,9 @@ struct Job<'a> {
     rate: Rate,
     /// Where the plan gives that, if it does.
     rate_at: Option<&'a Place>,
-    /// Of each request, with its answer.
+    /// Of each request, with its answer: if the unit refuses all that it may refuse, and if it does not.
     bytes: Vec<usize>,
+    merged: Vec<usize>,
 }
 
 fn bytes(request: &[u8]) -> usize {
@@ -33,8 +37,9 @@ impl<'a> Job<'a> {
     fn of(id: NodeId, node: &'a Node) -> Option<Self> {
         let connector = node.connector()?;
         if let Some(ModbusSource { unit, reads, .. }) = connector.get() {
-            let bytes =
-                reads.iter().map(|(read, _)| bytes(&read.table.read(read.first, read.count))).collect();
+            let bytes = |read: &Request| bytes(&read.table.read(read.first, read.count));
+            let split =
+                reads.iter().flat_map(|(read, parts)| parts.iter().chain(parts.is_empty().then_some(read)));
             let rate_at = node.as_source()?.rate.as_ref().map(|rate| &rate.at);
             return Some(Self {
                 id,
@@ -43,7 +48,8 @@ impl<'a> Job<'a> {
                 port: unit.endpoint.port()?,
                 rate: node.rate,
                 rate_at,
-                bytes,
+                bytes: split.map(bytes).collect(),
+                merged: reads.iter().map(|(read, _)| bytes(read)).collect(),
             });
         }
         let sink @ ModbusSink { unit, pacing, .. } = connector.get()?;
@@ -52,7 +58,7 @@ impl<'a> Job<'a> {
             write.table.write((write.first, write.count), sink.is_single(&write), &data, &mut request);
             bytes(&request)
         });
-        let rate_at = pacing.0.as_ref().map(|rate| &rate.at);
+        let (bytes, rate_at) = (Vec::from_iter(bytes), pacing.0.as_ref().map(|rate| &rate.at));
         Some(Self {
             id,
             node,
@@ -60,20 +66,29 @@ impl<'a> Job<'a> {
             port: unit.endpoint.port()?,
             rate: pacing.rate(node),
             rate_at,
-            bytes: bytes.collect(),
+            merged: bytes.clone(),
+            bytes,
         })
     }
 
-    /// The seconds of each request at `baud`: both frames, the unit's time between them, and the silence after them.
-    fn seconds(&self, baud: u64) -> impl Iterator<Item = f64> {
+    /// The seconds of a request at `baud`: both frames, the unit's time between them, and the silence after them.
+    fn request_seconds(&self, bytes: usize, baud: u64) -> f64 {
         let byte = self.port.byte_seconds(baud);
         let silence = silence(qsc_core::Span((byte * 1e9) as i64)).seconds();
-        let pauses = silence + silence.max(self.unit.response_time.seconds());
-        self.bytes.iter().map(move |&bytes| bytes as f64 * byte + pauses)
+        bytes as f64 * byte + silence + silence.max(self.unit.response_time.seconds())
+    }
+
+    /// Of all its requests. No hole that may be refused takes longer than the further request around it.
+    fn seconds(&self, baud: u64) -> f64 {
+        self.bytes.iter().map(|&bytes| self.request_seconds(bytes, baud)).sum()
+    }
+
+    fn longest_request(&self, baud: u64) -> f64 {
+        self.request_seconds(self.merged.iter().copied().max().unwrap_or(0), baud)
     }
 
     fn share(&self, baud: u64) -> f64 {
-        self.seconds(baud).sum::<f64>() * self.rate.hertz()
+        self.seconds(baud) * self.rate.hertz()
     }
 }
 
@@ -83,9 +98,8 @@ impl<'a> Job<'a> {
 fn fits(jobs: &[Job], baud: u64, hertz: impl Fn(&Job) -> f64) -> bool {
     jobs.iter().all(|job| {
         let (faster, slower): (Vec<_>, Vec<_>) = jobs.iter().partition(|other| hertz(other) >= hertz(job));
-        let share: f64 =
-            faster.into_iter().map(|other| other.seconds(baud).sum::<f64>() * hertz(other)).sum();
-        share + slower.into_iter().flat_map(|other| other.seconds(baud)).fold(0.0, f64::max) * hertz(job)
+        let share: f64 = faster.into_iter().map(|other| other.seconds(baud) * hertz(other)).sum();
+        share + slower.into_iter().map(|other| other.longest_request(baud)).fold(0.0, f64::max) * hertz(job)
             <= 1.0
     })
 }
@@ -109,7 +123,7 @@ fn refusal(jobs: &[Job]) -> Option<(NodeId, Refusal)> {
     let mut error = Diagnostic::error(worst.rate_at.unwrap_or(&worst.node.at), message);
     for job in jobs.iter().take(8) {
         let (time, percent) =
-            (Span::of_seconds(job.seconds(baud).sum()).round_up(3), significant(100.0 * job.share(baud), 3));
+            (Span::of_seconds(job.seconds(baud)).round_up(3), significant(100.0 * job.share(baud), 3));
         let requests = if let [_] = job.bytes[..] {
             "1 request".into()
         } else {
@@ -125,6 +139,17 @@ fn refusal(jobs: &[Job]) -> Option<(NodeId, Refusal)> {
             .note("a request is never interrupted, so the longest has to fit into the shortest period too");
     } else if jobs.len() > 1 {
         error = error.note(format!("together they take {} %", significant(100.0 * total, 3)));
+    }
+    let merged: Vec<_> = jobs.iter().map(|job| Job { bytes: job.merged.clone(), ..job.clone() }).collect();
+    let holed = jobs.iter().filter(|job| job.bytes != job.merged).map(|job| job.node.name.as_str());
+    if let holed @ [_, ..] = &holed.collect::<Vec<_>>()[..] {
+        error = error
+            .note("a unit may refuse to read across a hole, so each run of registers counts as a request");
+        if fits(&merged, baud, asked) {
+            let sources = list(holed);
+            error = error
+                .fix(format!("if the unit's manual allows such reads, give {sources} max_hole = {MAX_HOLE}"));
+        }
     }
     // The search for offers finds the rates of sources.
     if let Some(rate) = possible.map(rate_below).filter(|_| worst.node.as_sink().is_some()) {

@@ -51,7 +51,7 @@ struct ModbusSource {
     unit: Unit,
     /// One for each column.
     locations: Vec<Location>,
-    /// Each with the requests that stand in for it, if it reads across a hole.
+    /// Each with the requests that stand in for it, if the unit may refuse it for a hole.
     reads: Vec<(Request, Vec<Request>)>,
 }
 

@@ -197,7 +197,7 @@ impl Job for Poll {
             Err(Failure::Exception(2 | 3)) if part.is_none() && !self.reads[read].parts.is_empty() => {
                 let Read { table, first, count, .. } = self.reads[read];
                 log(&format!(
-                    "note: {}: unit {} refuses {}, so only those that have a column are read; max_hole = 0 plans for that",
+                    "note: {}: unit {} refuses {}, so only those that have a column are read",
                     self.stats.link().name,
                     self.stats.unit,
                     Subject(&table.read(first, count))

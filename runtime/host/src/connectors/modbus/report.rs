@@ -50,6 +50,9 @@ impl Failure {
             Self::Exception(code @ 1) if matches!(request[0], 5 | 6) => {
                 (Exception(code).to_string(), "; try write = \"multiple\"")
             }
+            Self::Exception(code @ (2 | 3)) if request[0] <= 4 && request[3..5] != [0, 1] => {
+                (Exception(code).to_string(), "; check the numbers, which count from 0, and any `max_hole`")
+            }
             Self::Exception(code @ 2) => {
                 (Exception(code).to_string(), "; check the numbers, which count from 0")
             }
