@@ -17,6 +17,7 @@ logger = "127.0.0.1:1"
 kind = "tcp"
 address = "{device}"
 format = "csv"
+first_line = "skip"
 rate = "100 Hz"
 class = "step"
 columns = { n = "i64", volts = "f64" }

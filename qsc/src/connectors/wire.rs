@@ -149,7 +149,8 @@ pub fn rate_below(most: f64) -> String {
 #[derive(Debug)]
 pub struct WireSource {
     pub endpoint: Endpoint,
-    keeps_first_line: bool,
+    /// If the plan says.
+    keeps_first_line: Option<bool>,
     /// The length of a binary record.
     record: Option<u64>,
     pub decoding: Decoding,
@@ -169,7 +170,7 @@ impl WireSource {
                 }
             }
             let keeps_first_line = table.choice("first_line", &[("skip", false), ("keep", true)])?;
-            Ok(Self { endpoint, keeps_first_line: keeps_first_line.unwrap_or(false), record, decoding })
+            Ok(Self { endpoint, keeps_first_line, record, decoding })
         })
     }
 }
@@ -187,7 +188,10 @@ impl Connector for WireSource {
         let (module, endpoint) = (ident(self.endpoint.kind()), self.endpoint.emit(true));
         let framing = match self.record.map(number) {
             Some(bytes) => quote!(Records(#bytes)),
-            None if self.keeps_first_line => quote!(WholeLines),
+            None if self.keeps_first_line == Some(true) => quote!(WholeLines),
+            None if self.keeps_first_line.is_none() && self.endpoint.port().is_none() => {
+                quote!(LinesAfterPause)
+            }
             None => quote!(Lines),
         };
         let fields = quote!(endpoint: #endpoint, framing: #module::Framing::#framing);

@@ -39,6 +39,11 @@ impl Lines {
         !self.bytes.is_empty()
     }
 
+    /// The wire has been silent for longer than within any line.
+    pub fn note_pause(&mut self) {
+        self.is_aligned |= self.bytes.is_empty();
+    }
+
     /// The next record of `length` bytes, where there are no lines.
     pub fn pop_record(&mut self, length: usize) -> Option<Line> {
         (self.bytes.len() >= length).then(|| Line::Whole(self.bytes.drain(..length).collect()))

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::sync::atomic::Ordering::Relaxed;
 
 use qsc_core::ring::Writer;
-use qsc_core::{Direction, Span, Tape, pass};
+use qsc_core::{Direction, Span, Tape, Time, pass};
 use qsc_formats::message::Unpack;
 use qsc_formats::{Decode, Encode};
 
@@ -15,13 +15,19 @@ use crate::link::{Arrival, Decoding, LinkStats, LiveSource, Received, Transport,
 use crate::plan::{Connector, Medium, Plan};
 use crate::run::Run;
 use crate::stats::Status;
+use crate::sys;
 use crate::task::{Queue, SourceQueues};
+
+/// A converter that joins its serial line within a line of text passes the rest of that on sooner.
+const PAUSE: Span = Span(100_000_000);
 
 /// Where its messages begin.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Framing {
     /// After each end of a line.
     Lines,
+    /// Also at the start of a connection that is silent at first.
+    LinesAfterPause,
     /// Also at the start of each connection.
     WholeLines,
     /// There, and after each so many bytes.
@@ -87,14 +93,24 @@ pub(super) struct Receiver {
     lines: Lines,
     /// Whether records are known to begin where the bytes do.
     is_in_step: bool,
+    /// If nothing has come on its connection by then, its first line is whole.
+    pause_ends: Time,
 }
 
 impl Receiver {
     pub fn new(wire: &'static Wire, link: &'static LinkStats, framing: Framing) -> Self {
         wire.serve(link);
         let lines = Lines::new(false);
-        let mut receiver =
-            Self { wire, link, framing, connection: None, overruns: None, lines, is_in_step: true };
+        let mut receiver = Self {
+            wire,
+            link,
+            framing,
+            connection: None,
+            overruns: None,
+            lines,
+            is_in_step: true,
+            pause_ends: Time::NEVER,
+        };
         receiver.begin(wire.current(), !wire.goes_on);
         receiver
     }
@@ -107,6 +123,8 @@ impl Receiver {
         self.overruns = self.wire.file().and_then(|file| self.wire.endpoint.overruns(file));
         self.lines = Lines::new(is_new && self.framing == Framing::WholeLines);
         (self.connection, self.is_in_step) = (connection, is_new || has_lines);
+        self.pause_ends =
+            if self.framing == Framing::LinesAfterPause { sys::now() + PAUSE } else { Time::NEVER };
     }
 
     fn read(&mut self, buffer: &mut [u8]) -> Received {
@@ -123,11 +141,16 @@ impl Receiver {
         if !self.is_in_step {
             self.wire.close(connection, "it is in the middle of records that this plan reads otherwise");
         }
+        let has_paused = self.pause_ends != Time::NEVER && sys::now() >= self.pause_ends;
         let length = self.wire.read(connection, &mut buffer[..4096]);
         if length == 0 {
+            if has_paused {
+                self.lines.note_pause();
+            }
             return if self.wire.current() == self.connection { Received::Nothing } else { Received::More };
         }
         self.lines.push(&buffer[..length]);
+        self.pause_ends = Time::NEVER;
         // Nothing shows where characters are missing, so no line that is under way can be trusted.
         if let overruns @ Some(_) = self.wire.file().and_then(|file| self.wire.endpoint.overruns(file))
             && std::mem::replace(&mut self.overruns, overruns) != overruns
@@ -145,7 +168,7 @@ impl Transport for Receiver {
     fn receive(&mut self, buffer: &mut [u8]) -> Result<Received, String> {
         let next = match self.framing {
             Framing::Records(length) => self.lines.pop_record(length),
-            Framing::Lines | Framing::WholeLines => self.lines.pop(),
+            Framing::Lines | Framing::LinesAfterPause | Framing::WholeLines => self.lines.pop(),
         };
         match next {
             Some(Line::Whole(line)) => {

@@ -1,10 +1,18 @@
-//! An outbox under any order of events. The end-to-end tests have wires with real peers.
+//! An outbox under any order of events, and the first line of a connection. The end-to-end tests have wires with real peers.
+
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use qsc_core::{Span, Time};
 use qsc_formats::testing::seeds;
 
 use super::outbox::{Message, Outbox, Tally};
-use crate::link::LinkStats;
+use super::receiver::{Framing, Receiver};
+use super::{Use, Wire};
+use crate::connectors::tcp::Server;
+use crate::link::{LinkStats, Received, Transport};
 use crate::stats::SinkStats;
 use crate::testing::{MS, hand_over, leak};
 
@@ -75,4 +83,39 @@ fn every_row_is_sent_in_order_and_in_time_or_counted_and_outputs_get_the_latest(
         let span = rows.last().unwrap().1 - rows[0].1;
         assert!(span.0 >= (rows.len() as i64 - 2) * interval.0, "seed {seed}");
     }
+}
+
+/// The messages of a connection on which each of `pieces` is followed by a long silence.
+fn messages(framing: Framing, pieces: [&str; 2]) -> Vec<String> {
+    let (ours, mut theirs) = UnixStream::pair().unwrap();
+    ours.set_nonblocking(true).unwrap();
+    let (server, taken) =
+        (&Server { address: "", usual_port: None }, (Use { reads: true, writes: false }, false));
+    let wire = Wire::new("peer".into(), server, taken, Ok(OwnedFd::from(ours).into())).unwrap();
+    let mut receiver = Receiver::new(wire, leak(LinkStats::default()), framing);
+    let (mut buffer, mut messages) = ([0; 4096], Vec::new());
+    for piece in pieces {
+        theirs.write_all(piece.as_bytes()).unwrap();
+        // A reader that is late must not take its own absence for a silence.
+        std::thread::sleep(Duration::from_millis(110));
+        loop {
+            match receiver.receive(&mut buffer).unwrap() {
+                Received::Frame(length, _) => {
+                    messages.push(String::from_utf8_lossy(&buffer[..length]).into())
+                }
+                Received::Nothing => break,
+                Received::More | Received::Gap => {}
+            }
+        }
+    }
+    messages
+}
+
+#[test]
+fn a_first_line_is_whole_if_a_silence_comes_before_it() {
+    assert_eq!(messages(Framing::LinesAfterPause, ["", "123.4\n5\n"]), ["123.4", "5"]);
+    assert_eq!(messages(Framing::LinesAfterPause, ["3.4\n", "5\n"]), ["5"]);
+    assert_eq!(messages(Framing::LinesAfterPause, ["3", ".4\n5\n"]), ["5"]);
+    assert_eq!(messages(Framing::Lines, ["", "3.4\n5\n"]), ["5"]);
+    assert_eq!(messages(Framing::WholeLines, ["123.4\n", "5\n"]), ["123.4", "5"]);
 }
