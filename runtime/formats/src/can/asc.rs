@@ -8,7 +8,7 @@
 
 use qsc_core::Time;
 
-use super::frame::{Channel, Frame};
+use super::frame::{Channel, Filter, Frame};
 use super::log::{Entry, Event};
 use super::words::{Words, number, seconds};
 
@@ -112,6 +112,32 @@ impl Asc {
             code != b"0" || number(flags, 16).is_some_and(|flags| flags & REMOTE != 0)
         };
         Some(if is_remote { Event::Other } else { Event::Frame })
+    }
+
+    /// Takes the identifier of a classic data frame, if that is not `wanted` and its time bears on no other. Most lines
+    /// are such. One that hides a further frame has a second direction.
+    #[inline(always)]
+    pub fn is_unwanted(&self, line: &[u8], wanted: Filter, entry: &mut Entry) -> bool {
+        let direction = |bytes| memchr::memchr2(b'R', b'T', bytes);
+        let Some((head, rest)) = direction(line).filter(|_| !self.is_relative).map(|at| line.split_at(at))
+        else {
+            return false;
+        };
+        let (head, rest) = match (head, rest) {
+            (
+                [head @ .., b' '],
+                [_, b'x', b' ', b' ', b' ', b'd', b' ', rest @ ..] | [_, b'x', b' ', b'd', b' ', rest @ ..],
+            ) => (head, rest),
+            _ => return false,
+        };
+        let mut end = head.len();
+        while let [.., b' '] = head[..end] {
+            end -= 1;
+        }
+        let start = head[..end].iter().rposition(|&byte| byte == b' ').map_or(0, |at| at + 1);
+        let id =
+            self.identifier(&head[start..end]).filter(|&id| !wanted.admits(id) && direction(rest).is_none());
+        id.map(|id| entry.frame.id = id).is_some()
     }
 
     #[inline]

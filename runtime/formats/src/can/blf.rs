@@ -2,8 +2,8 @@
 //!
 //! Each container and object begins with `LOBJ`, the size and the version of its header, its size, and its type.
 
-use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 use qsc_core::{State, Tape, Time, pass};
+use zlib_rs::{InflateConfig, ReturnCode, decompress_slice};
 
 use super::frame::{Channel, Frame};
 use super::log::{Entry, Event};
@@ -157,18 +157,27 @@ impl Blf {
 
     /// Adds the contents of a container. Returns whether they are sound.
     fn unpack(&mut self, container: &[u8]) -> bool {
-        self.objects.drain(..std::mem::take(&mut self.at));
-        let contents = container.get(CONTAINER_HEADER..).unwrap_or_default();
+        let (contents, kept) =
+            (container.get(CONTAINER_HEADER..).unwrap_or_default(), self.objects.len() - self.at);
+        self.objects.copy_within(std::mem::take(&mut self.at).., 0);
+        let mut store = |bytes| {
+            self.objects.truncate(kept);
+            self.objects.extend_from_slice(bytes);
+        };
         match (u32_at(container, 12), u16_at(container, 16)) {
-            (Some(CONTAINER), Some(0)) => self.objects.extend_from_slice(contents),
-            (Some(CONTAINER), Some(2)) => match decompress_to_vec_zlib_with_limit(contents, LARGEST) {
-                Ok(objects) if self.objects.is_empty() => self.objects = objects,
-                Ok(objects) => self.objects.extend_from_slice(&objects),
-                Err(_) => return false,
-            },
-            (Some(CONTAINER), _) => return false,
+            (Some(CONTAINER), Some(0)) => store(contents),
+            (Some(CONTAINER), method) => {
+                // The bytes of the container before are written over, which spares clearing them.
+                let size = u32_at(container, 24).filter(|_| method == Some(2)).unwrap_or(0) as usize;
+                self.objects.resize(kept + size.min(LARGEST), 0);
+                let (objects, code) =
+                    decompress_slice(&mut self.objects[kept..], contents, InflateConfig::default());
+                let length = (code == ReturnCode::Ok && method == Some(2)).then_some(objects.len());
+                self.objects.truncate(kept + length.unwrap_or(0));
+                return length.is_some();
+            }
             // The earliest versions have their objects outside containers.
-            _ => self.objects.extend_from_slice(container),
+            _ => store(container),
         }
         true
     }

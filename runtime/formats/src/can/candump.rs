@@ -10,7 +10,7 @@ use qsc_core::Time;
 
 use super::frame::{Channel, Filter, Frame};
 use super::log::{Entry, Event};
-use super::words::{Words, find, hex_byte, number, seconds};
+use super::words::{Words, hex_byte, number, seconds};
 use crate::time::dates::date_time;
 
 const NO_FRAME: &str = "it is no frame of candump, such as (1700000000.000000) can0 123#11223344";
@@ -102,11 +102,12 @@ fn without_time(line: &[u8]) -> Result<Event, &'static str> {
     }
 }
 
-/// Takes the identifier of a line that ends as a classic frame does, if that is not `wanted`. Most lines are such,
-/// and what follows its `#` is too short to hide a further frame.
+/// Takes the identifier of a classic frame, if that is not `wanted`. Most lines are such. One that hides a further
+/// frame has a second `#`.
 #[inline(always)]
 pub fn is_unwanted(line: &[u8], wanted: Filter, entry: &mut Entry) -> bool {
-    let id = match find(line, *b"#").filter(|&at| line.len() - at < 20).map(|at| &line[..at]) {
+    let mark = |bytes| memchr::memchr(b'#', bytes);
+    let id = match mark(line).filter(|&at| mark(&line[at + 1..]).is_none()).map(|at| &line[..at]) {
         Some(&[.., b' ', a, b, c]) => identifier(&[a, b, c]),
         Some(&[.., b' ', a, b, c, d, e, f, g, h]) => identifier(&[a, b, c, d, e, f, g, h]),
         _ => None,

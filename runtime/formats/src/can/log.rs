@@ -8,7 +8,6 @@ use super::asc::{self, Asc};
 use super::blf::{self, Blf};
 use super::candump;
 use super::frame::{Channel, Filter, Frame};
-use super::words::find;
 use crate::csv::record;
 use crate::{Fault, Input, quoted};
 
@@ -136,7 +135,7 @@ impl LogReader {
             Syntax::Blf(blf) => blf.peek(&mut self.entry)?,
             text => {
                 let (bytes, exhausted) = (self.input.bytes(), self.input.exhausted);
-                let (length, ending) = match find(bytes, *b"\n\r") {
+                let (length, ending) = match memchr::memchr2(b'\n', b'\r', bytes) {
                     Some(length) if bytes[length] == b'\n' => (length, 1),
                     Some(length) if bytes[length..].starts_with(b"\r\n") => (length, 2),
                     Some(length) if exhausted || length + 1 < bytes.len() => (length, 1),
@@ -146,7 +145,10 @@ impl LogReader {
                 let event = match text {
                     Syntax::Asc(read, seen) => {
                         *seen = *read;
-                        seen.parse(&bytes[..length], &mut self.entry)
+                        match seen.is_unwanted(&bytes[..length], wanted, &mut self.entry) {
+                            true => Ok(Event::Frame),
+                            false => seen.parse(&bytes[..length], &mut self.entry),
+                        }
                     }
                     _ if candump::is_unwanted(&bytes[..length], wanted, &mut self.entry) => Ok(Event::Frame),
                     _ => candump::parse(&bytes[..length], &mut self.entry),

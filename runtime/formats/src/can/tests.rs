@@ -193,11 +193,15 @@ fn object(kind: u32, (flags, time): (u32, u64), body: &[u8]) -> Vec<u8> {
 /// A file that began at 2023-11-14 22:13:20.5, with its objects in containers of so many bytes.
 fn blf(objects: &[u8], size: usize) -> Vec<u8> {
     let container = |(index, part): (usize, &[u8])| {
-        let stored =
-            if index % 2 == 0 { miniz_oxide::deflate::compress_to_vec_zlib(part, 6) } else { part.into() };
+        let mut room = vec![0; zlib_rs::compress_bound(part.len())];
+        let stored: &[u8] = if index % 2 == 0 {
+            zlib_rs::compress_slice(&mut room, part, Default::default()).0
+        } else {
+            part
+        };
         let head =
             [0x1_0010, 32 + stored.len() as u32, 10, 2 - 2 * (index as u32 % 2), 0, part.len() as u32, 0];
-        [b"LOBJ", &head.map(u32::to_le_bytes).concat()[..], &stored, &[0; 3][..stored.len() % 4]].concat()
+        [b"LOBJ", &head.map(u32::to_le_bytes).concat()[..], stored, &[0; 3][..stored.len() % 4]].concat()
     };
     let (containers, mut header) =
         (objects.chunks(size).enumerate().flat_map(container).collect::<Vec<u8>>(), [0; 144]);
@@ -324,6 +328,17 @@ fn a_source_takes_its_message_whole_and_from_one_bus() {
     assert!(short.starts_with("line 5: the frame has 1 byte, but the signals of `Pair` need 2"), "{short}");
     assert!(other.starts_with("line 7: `Pair` is on the channels a and b"), "{other}");
     assert_eq!(rows(b"time,x\n1,5\n", false), [Ok(5.0)]);
+}
+
+#[test]
+fn a_frame_is_not_passed_over_with_the_line_of_another_message_that_hides_it() {
+    let logs = [
+        "(1) a 124#0001\n(2) a 124#00(3) a 123#0003\n(4) a 123#0004\n",
+        "base hex\n1 1 124 Rx d 1 01\n2 1 124  Rx   d 4 00 3.0 1 123  Rx   d 2 00 03\n4 1 123  Tx   d 2 00 04\n",
+    ];
+    for found in logs.map(|log| rows(log.as_bytes(), false)) {
+        assert!(matches!(found[..], [Err(_), Ok(4.0)]), "{found:?}");
+    }
 }
 
 #[test]

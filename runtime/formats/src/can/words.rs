@@ -13,22 +13,6 @@ static DIGITS: [u8; 256] = {
     digits
 };
 
-/// Where the first of `signs` is. It looks at eight bytes at once.
-#[inline(always)]
-pub fn find<const N: usize>(bytes: &[u8], signs: [u8; N]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    let first_zero = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7);
-    let (words, rest) = bytes.as_chunks::<8>();
-    for (index, &word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(word);
-        let found = signs.iter().fold(0, |found, &sign| found | first_zero(word ^ (ONES * u64::from(sign))));
-        if found != 0 {
-            return Some(8 * index + found.trailing_zeros() as usize / 8);
-        }
-    }
-    rest.iter().position(|byte| signs.contains(byte)).map(|at| 8 * words.len() + at)
-}
-
 /// Two hexadecimal digits.
 #[inline(always)]
 pub fn hex_byte([high, low]: [u8; 2]) -> Option<u8> {
