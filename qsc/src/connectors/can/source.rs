@@ -188,7 +188,9 @@ impl Connector for CanSource {
     /// A container of a BLF file is unpacked as a whole.
     fn needs(&self) -> Needs {
         let (needs, more) = match &self.feed {
-            Feed::Log(path) => (Needs::file("can", path), Bytes(512 << 10)),
+            Feed::Log(path) => {
+                (Needs { features: vec!["files", "can"], ..Needs::file("files", path) }, Bytes(512 << 10))
+            }
             Feed::Bus(_, frames) => {
                 (Needs::io_thread("can", vec![Access::Can]), Bytes(QUEUED_BYTES).times(*frames))
             }
@@ -198,19 +200,21 @@ impl Connector for CanSource {
 
     fn emit(&self, wiring: &mut Wiring) -> TokenStream {
         let (message, about) = (self.emit_message(wiring), format!("What `{}` reads.", wiring.node().name));
-        let settings = match &self.feed {
+        let (settings, read) = match &self.feed {
             Feed::Log(At { value: path, .. }) => {
-                wiring.settings(&about, quote!(can::Log), quote!(can::Log { path: #path }))
+                let settings =
+                    wiring.settings(&about, quote!(files::Source), quote!(files::Source { path: #path }));
+                (settings, quote!(qsc_formats::can::LogFile<#message>))
             }
             Feed::Bus(traffic, frames) => {
                 let (bus, frames) = (Self::emit_bus(wiring, &traffic.interface.value), number(*frames));
                 let (needs_fd, clock) = (self.message.length > 8, optional(wiring.device_clock()));
                 let stops = self.stops_at_bad_row;
                 let fields = quote!(bus: &#bus, needs_fd: #needs_fd, queue: #frames, stops_at_bad_row: #stops, clock: #clock);
-                wiring.settings(&about, quote!(can::Source), quote!(can::Source { #fields }))
+                (wiring.settings(&about, quote!(can::Source), quote!(can::Source { #fields })), message)
             }
         };
         let arguments = wiring.arguments();
-        quote!(#settings.open::<#message, _>(#arguments)?)
+        quote!(#settings.open::<#read, _>(#arguments)?)
     }
 }

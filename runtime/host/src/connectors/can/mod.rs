@@ -1,4 +1,4 @@
-//! Sources and sinks on SocketCAN, and sources on logs. Generated code has the shifts and masks of each message.
+//! Sources and sinks on SocketCAN. Generated code has the shifts and masks of each message.
 
 mod bus;
 mod health;
@@ -9,4 +9,4 @@ mod source;
 
 pub use bus::Bus;
 pub use sink::{Framing, Sink};
-pub use source::{Log, Source};
+pub use source::Source;

@@ -1,4 +1,4 @@
-//! The settings of a source, on an interface or on a log.
+//! The settings of a source on an interface.
 
 use std::collections::VecDeque;
 use std::io;
@@ -16,33 +16,10 @@ use crate::link::{Decoding, LinkStats, LiveSource, MessageReader, socket_item};
 use crate::parts;
 use crate::plan::{Connector, Medium, Plan, Stamps};
 use crate::run::Run;
-use crate::source::{RingSource, from_file, from_stand_in};
+use crate::source::{from_file, from_stand_in};
 use crate::stats::Status;
 use crate::sys;
 use crate::task::{Queue, SourceQueues};
-
-pub struct Log {
-    pub path: &'static str,
-}
-
-impl Connector for Log {
-    fn medium(&self) -> Medium {
-        Medium::File(self.path)
-    }
-}
-
-impl Log {
-    /// Reads the frames of the message `M`.
-    pub fn open<M: Message, T: Decode + Encode>(
-        &self,
-        run: &mut Run,
-        index: usize,
-        queues: SourceQueues<T>,
-        output: Writer<T>,
-    ) -> Result<RingSource<T>, Failure> {
-        from_file::<LogFile<M>, T>(run, index, queues, output)
-    }
-}
 
 pub struct Source {
     pub bus: &'static Bus,
