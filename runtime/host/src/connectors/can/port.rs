@@ -51,7 +51,9 @@ pub struct Port {
     pub drops: u32,
     /// By the system's clock: all frames before this have been heard.
     pub horizon: Time,
-    frames: Box<[Stamped; BATCH]>,
+    /// Whether a frame has come since that count was asked for.
+    has_heard: bool,
+    frames: Box<[(Stamped, u32); BATCH]>,
 }
 
 /// Completes "cannot open can0: ".
@@ -76,10 +78,20 @@ impl Port {
         may_be_away: bool,
     ) -> io::Result<Self> {
         let socket = &*Box::leak(Box::new(socket.map_or_else(socket::open, Ok)?));
-        let (drops, frames) = (sys::socket::drops(socket)?, Box::new([Stamped::default(); BATCH]));
+        let (drops, frames) = (sys::socket::drops(socket)?, Box::new([Default::default(); BATCH]));
         let (state, retry_at, horizon) = (Notice::Down, Time::MIN, Time(0));
-        let mut port =
-            Self { socket, name, filters, state, carries_fd: true, retry_at, drops, horizon, frames };
+        let mut port = Self {
+            socket,
+            name,
+            filters,
+            state,
+            carries_fd: true,
+            retry_at,
+            drops,
+            horizon,
+            has_heard: false,
+            frames,
+        };
         match port.attach() {
             Ok(true) => port.state = Notice::Up,
             Err(error) if !may_be_away => return Err(error),
@@ -117,15 +129,23 @@ impl Port {
         each(Heard::Notice(state));
     }
 
+    fn note_drops(&mut self, drops: u32, each: &mut impl FnMut(Heard)) {
+        if let new @ 1.. = drops.wrapping_sub(self.drops).cast_signed() {
+            self.drops = drops;
+            each(Heard::Notice(Notice::Dropped(new.cast_unsigned())));
+        }
+    }
+
     fn hear(&mut self, index: usize, each: &mut impl FnMut(Heard)) {
-        let id = self.frames[index].id();
+        self.note_drops(self.frames[index].1, each);
+        let id = self.frames[index].0.id();
         if id & Frame::ERROR == 0 {
             if self.state == Notice::BusOff {
                 self.change(Notice::Up, each);
             }
-            return each(Heard::Frame(&self.frames[index]));
+            return each(Heard::Frame(&self.frames[index].0));
         }
-        match Frame::from_kernel(&self.frames[index].bytes).map(|frame| Event::of_error(&frame)) {
+        match Frame::from_kernel(&self.frames[index].0.bytes).map(|frame| Event::of_error(&frame)) {
             Some(Event::BusOff) => self.change(Notice::BusOff, each),
             Some(Event::Dropped(_)) => each(Heard::Notice(Notice::Overrun)),
             _ if id & RESTARTED != 0 => self.change(Notice::Up, each),
@@ -135,14 +155,14 @@ impl Port {
 
     /// Tells `each` of all that has come, in order. Returns whether more is waiting.
     pub fn drain(&mut self, each: &mut impl FnMut(Heard)) -> bool {
-        let (mut has_failed, mut has_heard, mut has_more) = (false, false, true);
+        let (mut has_failed, mut has_more) = (false, true);
         for _ in 0..MOST_BATCHES {
             let began = sys::system_time();
             match socket::receive(self.socket, &mut self.frames) {
                 Ok(count) => {
                     (0..count).for_each(|index| self.hear(index, each));
-                    (has_heard, has_more) = (has_heard || count > 0, count == BATCH);
-                    self.horizon = if has_more { self.frames[BATCH - 1].time } else { began } - STAMPING;
+                    (self.has_heard, has_more) = (self.has_heard || count > 0, count == BATCH);
+                    self.horizon = if has_more { self.frames[BATCH - 1].0.time } else { began } - STAMPING;
                 }
                 // The kernel tells of it once, ahead of the frames that came before.
                 Err(error) => has_failed |= error.kind() != ErrorKind::Interrupted,
@@ -151,11 +171,12 @@ impl Port {
                 break;
             }
         }
-        // Frames are dropped only while others fill the buffer.
-        if let Some(Ok(drops)) = has_heard.then(|| sys::socket::drops(self.socket))
-            && let new @ 1.. = drops.wrapping_sub(std::mem::replace(&mut self.drops, drops))
+        // No frame tells of the drops after the last. There are some only if others have filled the buffer.
+        if !has_more
+            && std::mem::take(&mut self.has_heard)
+            && let Ok(drops) = sys::socket::drops(self.socket)
         {
-            each(Heard::Notice(Notice::Dropped(new)));
+            self.note_drops(drops, each);
         }
         if has_failed {
             self.change(Notice::Down, each);

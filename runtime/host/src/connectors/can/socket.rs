@@ -6,7 +6,7 @@ use std::io;
 use std::mem::zeroed;
 use std::os::fd::AsRawFd;
 
-use libc::{c_int, socklen_t};
+use libc::{SOL_CAN_RAW, c_int, socklen_t};
 use qsc_core::Time;
 use qsc_formats::can::{Filter, Frame};
 use rustix::net::{AddressFamily, Protocol, SocketFlags, SocketType, socket_with};
@@ -51,11 +51,10 @@ fn check(result: c_int) -> io::Result<usize> {
     result.try_into().map_err(|_| io::Error::last_os_error())
 }
 
-fn set_option<T>(socket: &File, option: c_int, values: &[T]) -> io::Result<()> {
+fn set_option<T>(socket: &File, (level, option): (c_int, c_int), values: &[T]) -> io::Result<()> {
     let (socket, size) = (socket.as_raw_fd(), size_of_val(values) as socklen_t);
     // SAFETY: `values` is valid for a read of `size` bytes.
-    check(unsafe { libc::setsockopt(socket, libc::SOL_CAN_RAW, option, values.as_ptr().cast(), size) })
-        .map(drop)
+    check(unsafe { libc::setsockopt(socket, level, option, values.as_ptr().cast(), size) }).map(drop)
 }
 
 /// One that never blocks, and takes frames of either kind, with their timestamps, and error frames.
@@ -64,9 +63,10 @@ pub fn open() -> io::Result<File> {
     let socket =
         socket_with(AddressFamily::CAN, SocketType::RAW, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, raw)?
             .into();
-    set_option(&socket, libc::CAN_RAW_FD_FRAMES, &[1_i32])?;
-    set_option(&socket, libc::CAN_RAW_ERR_FILTER, &[ERRORS])?;
+    set_option(&socket, (SOL_CAN_RAW, libc::CAN_RAW_FD_FRAMES), &[1_i32])?;
+    set_option(&socket, (SOL_CAN_RAW, libc::CAN_RAW_ERR_FILTER), &[ERRORS])?;
     // Without the count of drops, a loss would be silent.
+    set_option(&socket, (libc::SOL_SOCKET, libc::SO_RXQ_OVFL), &[1_i32])?;
     sys::socket::stamp_arrivals(&socket).and(sys::socket::drops(&socket))?;
     Ok(socket)
 }
@@ -95,7 +95,7 @@ pub fn interface(socket: &File, name: &str) -> io::Result<Interface> {
 
 /// Has it receive the frames of `filters` from the interface `index`. No frame is lost where it did already.
 pub fn bind(socket: &File, index: c_int, filters: &[Filter]) -> io::Result<()> {
-    set_option(socket, libc::CAN_RAW_FILTER, filters)?;
+    set_option(socket, (SOL_CAN_RAW, libc::CAN_RAW_FILTER), filters)?;
     // SAFETY: zeros are valid for it.
     let mut address: libc::sockaddr_can = unsafe { zeroed() };
     (address.can_family, address.can_ifindex) = (libc::AF_CAN as _, index);
@@ -104,16 +104,17 @@ pub fn bind(socket: &File, index: c_int, filters: &[Filter]) -> io::Result<()> {
     check(unsafe { libc::bind(socket.as_raw_fd(), (&raw const address).cast(), size) }).map(drop)
 }
 
-/// Fills leading `frames` with those that are there, in one call. Returns how many.
-pub fn receive(socket: &File, frames: &mut [Stamped; BATCH]) -> io::Result<usize> {
-    /// All that is asked for beside a frame.
+/// Fills leading `frames` with those that are there, in one call, each with the kernel's count of drops when it came.
+/// Returns how many.
+pub fn receive(socket: &File, frames: &mut [(Stamped, u32); BATCH]) -> io::Result<usize> {
+    /// All that is asked for beside a frame. The kernel leaves a count of 0 out.
     #[repr(C)]
-    struct Control(libc::cmsghdr, libc::timespec);
+    struct Control(libc::cmsghdr, libc::timespec, libc::cmsghdr, u32);
     // SAFETY: zeros are valid for all three.
     let (mut headers, mut places, mut controls) = unsafe {
         (zeroed::<[libc::mmsghdr; BATCH]>(), zeroed::<[libc::iovec; BATCH]>(), zeroed::<[Control; BATCH]>())
     };
-    for (((header, place), control), frame) in
+    for (((header, place), control), (frame, _)) in
         headers.iter_mut().zip(&mut places).zip(&mut controls).zip(&mut *frames)
     {
         *place = libc::iovec { iov_base: frame.bytes.as_mut_ptr().cast(), iov_len: FD_BYTES };
@@ -129,8 +130,9 @@ pub fn receive(socket: &File, frames: &mut [Stamped; BATCH]) -> io::Result<usize
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => 0,
         count => count?,
     };
-    for (frame, Control(head, stamp)) in frames.iter_mut().zip(&controls).take(count) {
+    for ((frame, drops), Control(head, stamp, _, count)) in frames.iter_mut().zip(&controls).take(count) {
         let is_stamped = head.cmsg_type == libc::SCM_TIMESTAMPNS;
+        *drops = *count;
         frame.time =
             if is_stamped { Time(stamp.tv_sec * 1_000_000_000 + stamp.tv_nsec) } else { sys::system_time() };
     }
