@@ -1,5 +1,6 @@
 //! All that touches files or processes.
 
+pub mod can;
 pub mod cargo;
 pub mod control;
 pub mod deployment;

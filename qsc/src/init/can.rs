@@ -123,12 +123,7 @@ fn keys(open: Open, candidate: &Candidate, hints: &Hints, draft: &mut Draft) -> 
     pace::draft(&times, steps, false, hints, draft)?;
     let Some(message) = message else {
         draft.set_class(Class::Event, "each row is a frame");
-        let bytes = (0..count.longest.max(1)).map(|byte| format!(", \"byte{byte}\""));
-        return Ok(format!(
-            "{}columns = [\"id\", \"extended\", \"length\"{}]\n",
-            draft.keys(),
-            bytes.collect::<String>()
-        ));
+        return Ok(draft.keys() + &listing::plain_columns(count.longest));
     };
     draft.set_class(Class::Step, "a value holds until the next frame");
     let always = message

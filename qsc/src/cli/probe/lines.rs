@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use qsc_formats::FieldType;
 use serde_json::Value;
 
-use super::Request;
 use super::link::Link;
+use super::{Request, round_rate};
 use crate::edge::Failure;
 use crate::plan::table::key;
-use crate::units::hertz;
 
 /// It listens until it has so many lines or bytes, or for so long. A board may restart when its port is opened.
 const LINES: usize = 50;
@@ -92,11 +91,8 @@ fn describe(lines: &[(Instant, String)]) -> Result<String, String> {
     }
     // Lines that came in a heap show no rate.
     let measured = (rows.len() - 1) as f64 / (*last - *first).as_secs_f64().max(0.05);
-    let rate = (0..6)
-        .flat_map(|power| [1.0, 2.0, 5.0].map(|step| step * 10_f64.powi(power)))
-        .find(|&rate| rate >= 0.98 * measured);
     let (keys, names, _) = usual;
-    let mut text = format!("{keys}\nrate = \"{}\"\nclass = \"step\"\n", hertz(rate.unwrap_or(1e6)));
+    let mut text = format!("{keys}\nrate = \"{}\"\nclass = \"step\"\n", round_rate(measured));
     for (index, name) in names.iter().enumerate() {
         let values = || {
             rows.iter().map(|(.., (_, cells))| &*cells[index].1).filter(|&cell| !["", "null"].contains(&cell))

@@ -2,6 +2,7 @@
 
 mod alsa;
 mod can;
+mod can_bus;
 mod gpio;
 mod iio;
 mod lines;
@@ -15,11 +16,15 @@ use clap::Args;
 
 use super::{Stop, print};
 use crate::edge::Failure;
+use crate::units::hertz;
 
 #[derive(Args)]
 pub struct Request {
-    /// A Comedi device, a GPIO chip or `gpio` for all, `alsa` or hw:CARD,DEVICE, `iio`, a DBC file, a serial port, tcp://HOST:PORT, opc.tcp://HOST[:PORT], modbus://HOST[:PORT] or modbus:///dev/PORT
+    /// A Comedi device, a GPIO chip or `gpio` for all, `alsa` or hw:CARD,DEVICE, `iio`, a CAN interface, a DBC file, a serial port, tcp://HOST:PORT, opc.tcp://HOST[:PORT], modbus://HOST[:PORT] or modbus:///dev/PORT
     target: PathBuf,
+    /// The DBC file that describes the frames of a CAN interface
+    #[arg(long, value_name = "FILE")]
+    dbc: Option<PathBuf>,
     #[command(flatten)]
     link: link::Flags,
     #[command(flatten)]
@@ -32,8 +37,22 @@ pub struct Request {
 type Probe = fn(&Request) -> Option<Result<String, Failure>>;
 
 /// They are asked in this order. What none of them knows is taken for a Comedi device.
-const PROBES: &[Probe] =
-    &[alsa::probe, gpio::probe, iio::probe, can::probe, opcua::probe, modbus::probe, lines::probe];
+const PROBES: &[Probe] = &[
+    can_bus::probe,
+    alsa::probe,
+    gpio::probe,
+    iio::probe,
+    can::probe,
+    opcua::probe,
+    modbus::probe,
+    lines::probe,
+];
+
+/// A round rate for a source that was `measured` to have so many rows in a second, as a plan writes it.
+fn round_rate(measured: f64) -> String {
+    let mut rates = (0..6).flat_map(|power| [1.0, 2.0, 5.0].map(|step| step * 10_f64.powi(power)));
+    hertz(rates.find(|&rate| rate >= 0.98 * measured).unwrap_or(1e6))
+}
 
 pub fn run(request: &Request) -> Result<(), Stop> {
     let answer = PROBES.iter().find_map(|probe| probe(request));

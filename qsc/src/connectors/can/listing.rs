@@ -46,6 +46,12 @@ pub fn columns(message: &Message) -> String {
     format!("columns = [\n{}]\n", message.signals.iter().map(line).collect::<String>())
 }
 
+/// The same for a source without a DBC file, whose frames have up to so many bytes.
+pub fn plain_columns(longest: u8) -> String {
+    let bytes: String = (0..longest.max(1)).map(|byte| format!(", \"byte{byte}\"")).collect();
+    format!("columns = [\"id\", \"extended\", \"length\"{bytes}]\n")
+}
+
 /// Why `message` makes no source.
 pub fn obstacle(message: &Message) -> Option<String> {
     let has_signal = message.signals.iter().any(|signal| message.check_signal(signal).is_ok());
@@ -73,6 +79,26 @@ pub fn summary(message: &Message) -> String {
     parts.join(", ")
 }
 
+/// That of `message` of the file at `path`, or else why it makes none. `rate` is that key's line, or empty.
+pub fn source(
+    (database, path): (&Database, &str),
+    message: &Message,
+    (interface, rate): (&str, &str),
+    taken: &mut HashSet<String>,
+) -> String {
+    let summary = summary(message);
+    if let Some(why) = obstacle(message) {
+        return format!("\n# {}\n", printable(&format!("{} ({summary}) is left out: {why}", message.name)));
+    }
+    let (name, reference) = (key(&source_name(&message.name, taken)), reference(database, message));
+    let [interface, path] = [interface, path].map(string);
+    format!(
+        "\n# {summary}\n[source.{name}]\nkind = \"can\"\ninterface = {interface}\ndbc = {path}\nmessage = {reference}\n\
+         {rate}class = \"step\"\n{}",
+        columns(message)
+    )
+}
+
 /// `path` is that of the file.
 pub fn sources(database: &Database, path: &str) -> String {
     let mut text = format!(
@@ -82,20 +108,8 @@ pub fn sources(database: &Database, path: &str) -> String {
     );
     let mut taken = HashSet::new();
     for message in &database.messages {
-        if let Some(why) = obstacle(message) {
-            text += &format!(
-                "\n# {}\n",
-                printable(&format!("{} ({}) is left out: {why}", message.name, summary(message)))
-            );
-            continue;
-        }
-        let (name, reference) = (key(&source_name(&message.name, &mut taken)), reference(database, message));
-        text += &format!("\n# {}\n[source.{name}]\nkind = \"can\"\ninterface = \"can0\"\n", summary(message));
-        text += &format!("dbc = {}\nmessage = {reference}\n", string(path));
-        if message.cycle.is_none() {
-            text += "rate = \"100 Hz\"             # a guess, since the file has no cycle time\n";
-        }
-        text += &format!("class = \"step\"\n{}", columns(message));
+        let guess = "rate = \"100 Hz\"             # a guess, since the file has no cycle time\n";
+        text += &source((database, path), message, ("can0", message.cycle.map_or(guess, |_| "")), &mut taken);
     }
     text
 }
