@@ -13,7 +13,7 @@ use qsc_formats::{Datum, Decode, Encode, Epoch};
 use super::edges::{Edge, Edges, Row};
 use super::request::{RETRY, Request, os_error};
 use super::{Lines, Mode};
-use crate::console::{Count, Failure};
+use crate::console::{Count, Failure, log};
 use crate::link::{Arrival, Decoder, Decoding, LinkStats, LiveSource, MessageReader, Received, Transport};
 use crate::plan::{Connector, Medium, Plan};
 use crate::run::Run;
@@ -131,7 +131,12 @@ impl Watch {
         let (chip, name, resumes) = (shared.plan.spell(source.lines.chip), plan.name, run.resumes(plan.key));
         let (request, is_inherited) = match source.lines.open(run, (0, source.buffer)) {
             Ok((request, is_inherited)) => (Some(request), is_inherited),
-            Err(_) if resumes => (None, false),
+            Err(why) if resumes => {
+                log(&format!(
+                    "warning: {chip}: {why}; the run goes on, and the source `{name}` waits for it"
+                ));
+                (None, false)
+            }
             Err(why) => {
                 return Err(Failure::Io(format!("cannot read {chip} for the source `{name}`: {why}")));
             }
