@@ -181,14 +181,25 @@ fn polls_and_writes_outlast_hand_overs_exceptions_and_an_outage_and_replay_exact
     }
     assert_eq!(server.unit().requests.len(), before);
 
-    // A hand-over that removes the sink leaves its outputs safe, and so does a fatal signal.
+    // A hand-over that removes the sink leaves its outputs safe, and a rollback drives them again. A fatal signal makes
+    // them safe, also in an executable that has got the run back.
     let without_sink = folder.build("other", SOURCE, &[]);
     let mut run = Running::start(&folder, &executable, format!("{param} --output=out=second.csv"));
     run.until(|_| server.unit().coil);
     run.hand_over(&without_sink);
     assert!(matches!(&*server.unit(), unit if unit.written.last() == Some(&SAFE) && !unit.coil));
+    run.signal("SEGV");
+    run.until_said("it crashed with", 1);
+    run.until(|_| server.unit().coil);
+    run.hand_over(&without_sink);
+    assert!(matches!(&*server.unit(), unit if unit.written.last() == Some(&SAFE) && !unit.coil));
     run.hand_over(&executable);
     run.until(|_| server.unit().coil);
+    run.hand_over(&executable);
+    run.signal("SEGV");
+    run.until_said("it crashed with", 2);
+    let written = server.unit().written.len();
+    run.until(|_| matches!(&*server.unit(), unit if unit.written.len() > written + 1 && unit.coil));
     run.signal("USR1");
     run.child.wait().unwrap();
     assert!(matches!(&*server.unit(), unit if unit.written.last() == Some(&SAFE) && !unit.coil));

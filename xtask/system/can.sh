@@ -110,6 +110,34 @@ has gap recorded/engine.csv
 cansend can0 100#FFFF000000000000 && has_engine 8191.875
 stop
 
+# A queue without room refuses each frame: for a while, and then until the run has ended.
+enter full
+ln -s /usr/bin/cooling cooling
+jam() { /usr/bin/tc qdisc add dev can0 root pfifo limit 0; }
+unjam() { /usr/bin/tc qdisc del dev can0 root; }
+has_refused() { /usr/bin/tc -s qdisc show dev can0 | grep -q 'dropped [1-9]'; }
+listen can0 can0.log
+start_cooling
+await 'cansend can0 120#0078; sleep 0.2; jam; sleep 1.5; has_refused || ! unjam'
+unjam
+await 'tail -n 1 can0.log | grep -q 300#C801'
+jam && stop
+unjam
+finish can0
+
+enter probe
+cangen can0 -I 100 -L 8 -g 20 &
+senders=$!
+cangen can0 -e -f -I 1234567 -L 12 -g 20 &
+senders="$senders $!"
+qsc probe can0 >frames.toml &
+probes=$!
+qsc probe can1 2>silent || echo $? >status &
+qsc probe can0 --dbc /in/vehicle.dbc >messages.toml
+wait $probes $!
+kill $senders
+qsc probe can7 2>absent || :
+
 enter service
 listen can0 can0.log
 /usr/bin/install -D -m 755 /usr/bin/cooling /opt/qstream/can-cooling

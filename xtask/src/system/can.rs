@@ -74,11 +74,14 @@ pub fn agrees_with_its_peers(system: &System) -> Result<()> {
     let example = system.checkout.root.read("plans/can-cooling.toml")?;
     let watching = system.build(&system.folder.write("watching.toml", [WATCHING, &example].concat())?)?;
     let guest = with_can_utils(system, with_systemd(system)?)?
+        .program("qsc", system.qsc)
+        .program("tc", Path::new("/sbin/tc"))
         .program("random", &random)
         .program("cooling", &cooling)
         .program("watching", &watching)
         .program("install", Path::new("/usr/bin/install"))
         .file("can-cooling.service", &cooling.with_extension("service"))
+        .file("vehicle.dbc", &system.folder.join("vehicle.dbc"))
         .file("drive.log", &system.folder.join("drive.log"))
         .timeout(Duration::from_secs(300))
         .run(&[START_SYSTEMD, RUNS, SCRIPT].concat())?;
@@ -90,6 +93,8 @@ pub fn agrees_with_its_peers(system: &System) -> Result<()> {
         ("hand-over", hand_overs_lose_no_frame(system, &guest)),
         ("faults", faults_are_counted(&guest)),
         ("overflow", lost_frames_are_counted(&guest)),
+        ("full queue", unsent_safe_values_are_reported(&guest)),
+        ("probe", probe_gives_sources(system, &guest)),
         ("service", has(&guest, "service/result", "success").and(ends_safe(&guest, "service/can0.log"))),
     ];
     let failures: Vec<String> =
@@ -174,5 +179,36 @@ fn lost_frames_are_counted(guest: &Folder) -> Result<()> {
     ensure(lost > 0 && taken + lost == 4001, format!("of 4001 frames: {engine}"))?;
     let leaps = |pair: &[Option<u32>]| matches!(*pair, [Some(one), Some(next)] if next != one + 1);
     ensure(!found.windows(2).any(leaps), "frames are missing without a gap")?;
+    let is_idle = |rows: &[Option<u32>]| matches!(*rows, [Some(one), None, Some(next)] if next == one + 1);
+    ensure(!found.windows(3).any(is_idle), "there is a gap where no frame is missing")?;
     has(guest, "overflow/status", "3")
+}
+
+/// The script has seen the safe values of a timeout go out when the queue had room again.
+fn unsent_safe_values_are_reported(guest: &Folder) -> Result<()> {
+    let said = guest.read("full/stderr")?;
+    ensure(said.contains("`fan` could not send its safe values at the end"), said)?;
+    has(guest, "full/status", "3")
+}
+
+fn probe_gives_sources(system: &System, guest: &Folder) -> Result<()> {
+    let wanted = [
+        ("frames.toml", "\n#   0x01234567, "),
+        ("frames.toml", "\n#   0x100, 8 bytes, "),
+        ("messages.toml", "\n#   0x01234567, "),
+        ("silent", "can1: no frame has come"),
+        ("absent", "there is no CAN interface can7"),
+    ];
+    for (file, wanted) in wanted {
+        let text = guest.read(&format!("probe/{file}"))?;
+        ensure(text.contains(wanted), text)?;
+    }
+    for (file, name) in [("frames.toml", "frames"), ("messages.toml", "Engine")] {
+        let sources = guest.read(&format!("probe/{file}"))?.replace("/in/", "");
+        ensure(sources.matches("[source.").count() == 1, &sources)?;
+        let plan =
+            system.folder.write(file, format!("{sources}[sink.out]\nfrom = '{name}'\nkind = 'discard'\n"))?;
+        output(system.command(system.qsc).arg("check").arg(plan))?;
+    }
+    Ok(())
 }

@@ -1,19 +1,24 @@
-//! A live run whose decoder and writer panic. It has a process of its own, since it sets hooks and locks memory.
+//! Live runs whose decoders and writers panic. Each has a process of its own, since it sets hooks and locks memory.
 
 use std::fs;
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use qsc_core::{Grid, Span};
 use qsc_formats::csv::Csv;
-use qsc_formats::text::TextFile;
+use qsc_formats::text::{CsvMessages, TextFile};
 use qsc_formats::{Decode, Encode, Epoch, FieldReader, FieldWriter};
 
-use crate::connectors::{files, simulate};
+use crate::connectors::{files, simulate, tcp};
 use crate::console::Failure;
+use crate::link::Encoding;
 use crate::options::Options;
+use crate::output::{Guard, Guards};
 use crate::plan::{Plan, SinkPlan, SourcePlan, StepPlan, TaskPlan};
 use crate::run::Run;
 use crate::sys;
@@ -109,6 +114,14 @@ fn run_here() {
     assert_eq!(IS_IO_STACK_LOCKED.get(), Some(&false));
 }
 
+/// Runs the present test again in `folder`, with `word` in the variable `QSTREAM_TEST_CHILD`.
+fn child(folder: &tempfile::TempDir, word: &str) -> Command {
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child.args(["--exact", std::thread::current().name().unwrap()]).env("QSTREAM_TEST_CHILD", word);
+    child.current_dir(folder);
+    child
+}
+
 #[test]
 fn a_panic_in_a_decoder_or_a_writer_costs_only_its_source_or_sink() {
     if std::env::var_os("QSTREAM_TEST_CHILD").is_some() {
@@ -116,9 +129,8 @@ fn a_panic_in_a_decoder_or_a_writer_costs_only_its_source_or_sink() {
         // The harness would set a hook, and so wait for the threads that sleep in this one.
         std::process::exit(0);
     }
-    let (folder, mut child) = (tempfile::tempdir().unwrap(), Command::new(std::env::current_exe().unwrap()));
-    child.args(["--exact", std::thread::current().name().unwrap()]).env("QSTREAM_TEST_CHILD", "1");
-    let output = child.current_dir(&folder).output().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let output = child(&folder, "1").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
     let read = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
     let report: serde_json::Value = serde_json::from_str(&read("report.json")).unwrap();
@@ -136,4 +148,54 @@ fn a_panic_in_a_decoder_or_a_writer_costs_only_its_source_or_sink() {
     assert!(decoder.starts_with("in.csv: nothing more was read") && decoder.ends_with("in a decoder"));
     let lost = format!("written.csv: {} rows lost", count("written", "lost"));
     assert!(writer.starts_with(&lost) && writer.ends_with("in a writer"), "{writer}");
+}
+
+static VALVE: OnceLock<tcp::Sink> = OnceLock::new();
+
+fn wire_valve(run: &mut Run) -> Result<(), Failure> {
+    let (writer, reader) = ring::<Faulty, 256>();
+    let signal = |_, _| Faulty([if fs::exists("moved").unwrap() { -2.0 } else { 1.0 }]);
+    let mut source = simulate::open(run, 0, SourceQueues::new::<16, 2>(), writer, signal)?;
+    let mut sink = VALVE.get().unwrap().open::<CsvMessages, _>(run, 0, Queue::new::<256>(), reader)?;
+    run.task(move |turn| {
+        turn.run(&mut source);
+        turn.run(&mut sink);
+    });
+    Ok(())
+}
+
+/// It has no end and its values do not expire, so nothing but the panic makes them safe.
+fn drive_valve(address: &'static str) {
+    let outputs = &[Guard { column: 0, limits: [0.0, 5.0], safe: 9.0, holds: true }];
+    let connector = VALVE.get_or_init(|| tcp::Sink {
+        endpoint: leak(tcp::Server { address, usual_port: None }),
+        pacing: tcp::Pacing { queue: Span(60_000 * MS), interval: Span::ZERO },
+        guards: Some(Guards { outputs, hold: Span::ZERO, expiry: Span(60_000 * MS) }),
+        format: "csv",
+        encoding: Encoding::DEFAULT,
+    });
+    let sources = leak([SourcePlan { epoch: Epoch::Relative, ..source(&["x"]) }]);
+    let sinks = leak([SinkPlan { connector, ..SinkPlan::new("valve", &["x"]) }]);
+    let steps = leak([const { StepPlan::new("", "", "", "") }; 2]);
+    let tasks = leak([TaskPlan { steps, journal: 8, ..TaskPlan::new("task", Grid::new(100, 1)) }]);
+    let plan = leak(Plan { sources, sinks, tasks, bounds: "{}", stack_bytes: 1 << 18, ..Plan::DEFAULT });
+    super::execute(Options::new(plan), wire_valve, None).unwrap();
+}
+
+#[test]
+fn a_panic_in_the_thread_that_writes_outputs_makes_them_safe() {
+    if let Ok(address) = std::env::var("QSTREAM_TEST_CHILD") {
+        return drive_valve(address.leak());
+    }
+    let (folder, server) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = server.local_addr().unwrap().to_string();
+    let mut child = child(&folder, &address).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let (stream, _) = server.accept().unwrap();
+    stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
+    let has_moved = lines.any(|line| line.ends_with(",1.0"));
+    fs::write(folder.path().join("moved"), "").unwrap();
+    let is_safe = lines.any(|line| line.ends_with(",9.0"));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert!(has_moved && is_safe);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use qsc_core::ops::{Outcome, Port};
 use qsc_core::ring::Reader;
-use qsc_core::{Direction, State, Tape, Time, Tuple, pass};
+use qsc_core::{Direction, Span, State, Tape, Time, Tuple, pass};
 use qsc_formats::Encode;
 
 use super::forward::due;
@@ -25,6 +25,10 @@ pub trait Device: Send + Sync + 'static {
     /// `WouldBlock` says that the device takes nothing for now: the row is lost, and each turn offers the latest
     /// values again. Any other error ends the run.
     fn write(&self, values: &[f64], which: Which) -> io::Result<()>;
+
+    /// Follows a `write` of safe `values` that no turn will repeat. If that has found no room, it may wait for some,
+    /// for up to `patience`. A signal handler may call it.
+    fn insist(&self, _values: &[f64], _patience: Span) {}
 }
 
 pub struct Actuator<T, D> {
@@ -63,7 +67,11 @@ impl<T: Encode, D: Device> Actuator<T, D> {
         let (shared, plan) = (run.shared, &run.shared.plan.sinks[index]);
         let item = plan.connector.item(shared.plan, plan.name).unwrap_or_default();
         let (released, safe) = (device.clone(), guards.safe_values());
-        run.releases.push((item, Box::new(move || _ = released.write(&safe, Which::All))));
+        let release = move || {
+            let _ = released.write(&safe, Which::All);
+            released.insist(&safe, safety::REMOVAL_WAIT);
+        };
+        run.releases.push((item, Box::new(release)));
         safety::guard(device.clone(), guards);
         let mut actuator = Self::new(shared, index, (device, Setpoints::open(run, index, guards)), input);
         match run.takeover() {

@@ -5,8 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use qsc_core::Span;
+
 use super::{Device, Guards, Which};
 use crate::sys;
+
+/// How long safe values wait for room: on the way out, and in a hand-over that removes their sink.
+pub const LAST_WAIT: Span = Span(500_000_000);
+pub const REMOVAL_WAIT: Span = Span(200_000_000);
 
 type Hook = Box<dyn Fn() + Send + Sync>;
 
@@ -39,8 +45,10 @@ static IS_LEAVING: AtomicBool = AtomicBool::new(false);
 static WRITERS: AtomicU32 = AtomicU32::new(0);
 
 pub fn guard(device: Arc<impl Device>, guards: Guards) {
+    let (at_once, safe) = (device.clone(), guards.safe_values());
+    DEVICES.add(Box::new(move || _ = at_once.write(&safe, Which::All)));
     let safe = guards.safe_values();
-    DEVICES.add(Box::new(move || _ = device.write(&safe, Which::All)));
+    guard_link(move || device.insist(&safe, LAST_WAIT));
 }
 
 /// For outputs whose `make_safe` may wait for a bounded time. It comes after all devices, and when no write is under way.

@@ -2,7 +2,7 @@
 //!
 //! A panic on the thread of a reader or writer ends only that thread's work. Executables do not unwind,
 //! so the hook notes the panic for the step at the other end of the queue, and then sleeps for good. The
-//! only lock that such a thread holds while it decodes or encodes is that of its own part.
+//! only lock that such a thread holds while it decodes or encodes is that of its own part, unless it is `uncontained`.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
@@ -66,6 +66,13 @@ pub fn contain_panic(what: &str) {
     loop {
         thread::park();
     }
+}
+
+/// Runs `work` that other sources, sinks or the safety of outputs depend on. A panic there ends the run.
+pub fn uncontained<R>(work: impl FnOnce() -> R) -> R {
+    let (note, result) = (PANIC.take(), work());
+    PANIC.set(note);
+    result
 }
 
 /// `None` during a hand-over.

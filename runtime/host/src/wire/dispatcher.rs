@@ -20,11 +20,10 @@ use crate::shared::Shared;
 use crate::sink::{self, OrStandIn};
 use crate::stats::Status;
 use crate::sys::{self, locked};
-use crate::task::{Flush, Queue, SinkWriter};
+use crate::task::{Flush, Queue, SinkWriter, uncontained};
 
-/// How long the end of its stream waits for a wire that takes nothing, and how long a hand-over does.
+/// How long the end of its stream waits for a wire that takes nothing.
 const LAST_WAIT: Span = Span(2_000_000_000);
-const REMOVAL_WAIT: Span = Span(200_000_000);
 
 pub(crate) type SinkStep<T> = OrStandIn<sink::Sink<T, Forward<T>>, T>;
 
@@ -191,6 +190,25 @@ impl<T: Encode, C: Courier<T>> Dispatcher<T, C> {
         self.queue.finish() > 0
     }
 
+    fn turn(&mut self, flush: Flush) -> Outcome {
+        let (moved, done) = (self.pump(), self.queue.end().is_some());
+        match flush {
+            Flush::Never => {}
+            Flush::BeforeRemoval => {
+                self.flush(safety::REMOVAL_WAIT);
+                self.courier.settle();
+            }
+            _ if done || self.patience == Span::FOREVER => {
+                let is_flushed = self.flush(LAST_WAIT);
+                self.is_over.fetch_or(is_flushed && done, SeqCst);
+            }
+            // It has had its rest, so the thread comes back at once.
+            _ if self.courier.send(self.time_of_safety()) => std::thread::current().unpark(),
+            _ => {}
+        }
+        Outcome { moved, done, ..Outcome::default() }
+    }
+
     /// Sends all, unless nothing gets through for `patience`. Returns whether it has.
     fn flush(&mut self, patience: Span) -> bool {
         let (mut finished, mut since) = (locked(self.outbox).finished, sys::now());
@@ -232,23 +250,9 @@ impl<T: Encode, C: Courier<T>> State for Dispatcher<T, C> {
 }
 
 impl<T: Encode, C: Courier<T>> SinkWriter for Dispatcher<T, C> {
+    /// Without this thread, outputs would keep their last values for as long as the run goes on.
     fn write(&mut self, flush: Flush) -> Outcome {
-        let (moved, done) = (self.pump(), self.queue.end().is_some());
-        match flush {
-            Flush::Never => {}
-            Flush::BeforeRemoval => {
-                self.flush(REMOVAL_WAIT);
-                self.courier.settle();
-            }
-            _ if done || self.patience == Span::FOREVER => {
-                let is_flushed = self.flush(LAST_WAIT);
-                self.is_over.fetch_or(is_flushed && done, SeqCst);
-            }
-            // It has had its rest, so the thread comes back at once.
-            _ if self.courier.send(self.time_of_safety()) => std::thread::current().unpark(),
-            _ => {}
-        }
-        Outcome { moved, done, ..Outcome::default() }
+        if self.setpoints.is_some() { uncontained(|| self.turn(flush)) } else { self.turn(flush) }
     }
 
     fn leave(&mut self) {

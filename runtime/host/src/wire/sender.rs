@@ -13,7 +13,8 @@ use qsc_formats::message::{Pack, Packing};
 use super::{Courier, Endpoint, Outbox, Pacing, SinkStep, Tally, Use, Wire, describe_sink, dispatch};
 use crate::console::Failure;
 use crate::link::{Encoding, LinkStats, TICK, socket_item};
-use crate::output::{Guarded, Guards, Setpoints, safety};
+use crate::output::safety::{self, LAST_WAIT};
+use crate::output::{Guarded, Guards, Setpoints};
 use crate::plan::{Connector, Medium, Plan};
 use crate::run::Run;
 use crate::sink::{OrStandIn, stand_in};
@@ -24,8 +25,6 @@ use crate::task::Queue;
 const BATCH: usize = 32 << 10;
 /// How much a port is given ahead. What waits there can neither expire nor make way for safe values.
 const AHEAD: Span = Span(20_000_000);
-/// How long safe values wait for room on the way out.
-const LAST_WAIT: Span = Span(500_000_000);
 
 pub struct Sink {
     pub endpoint: &'static dyn Endpoint,

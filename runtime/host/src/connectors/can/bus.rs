@@ -21,7 +21,7 @@ use crate::link::{Arrival, LinkStats, Received, TICK, Transport};
 use crate::shared::Shared;
 use crate::snapshot::Snapshot;
 use crate::sys::{self, locked};
-use crate::task::SourceReader;
+use crate::task::{SourceReader, uncontained};
 
 /// How long before a release it is awake.
 const LEAD: Span = Span(1_000_000);
@@ -217,7 +217,7 @@ impl State for Member {
 impl SourceReader for Member {
     fn read(&mut self, rows: usize, timeout: Span) -> Outcome {
         if self.is_first {
-            self.hub.work(rows, timeout)
+            uncontained(|| self.hub.work(rows, timeout))
         } else {
             Outcome { done: true, ..Outcome::default() }
         }

@@ -3,6 +3,9 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use qsc_core::ops::Outcome;
 use qsc_core::ring::Reader;
@@ -15,12 +18,13 @@ use super::port::{Heard, Port, explain};
 use super::socket::FD_BYTES;
 use crate::console::{Count, Failure};
 use crate::link::{LinkStats, socket_item};
-use crate::output::{Actuator, Device, Guards, Which};
+use crate::output::{Actuator, Device, Guards, Which, safety};
 use crate::plan::{Connector, Medium, Plan};
 use crate::run::{Run, writer_record};
 use crate::shared::Shared;
 use crate::sink::{OrStandIn, stand_in};
 use crate::stats::{SinkStats, Status};
+use crate::sys;
 use crate::task::{Flush, Queue, SinkWriter};
 
 /// The size of a `can_frame`, and the flag of a `canfd_frame` that switches the bit rate.
@@ -68,6 +72,8 @@ impl Connector for Sink {
 pub struct Transmitter<E> {
     socket: &'static File,
     link: &'static LinkStats,
+    /// The number of the error of the latest frame, or 0 if that has left.
+    refusal: &'static AtomicI32,
     blank: Frame,
     framing: Framing,
     encode: E,
@@ -81,13 +87,24 @@ impl<E: Fn(&[f64], &mut Frame) + Send + Sync + 'static> Device for Transmitter<E
         (bytes[4], bytes[5]) = (frame.length, if self.framing == Framing::SwitchedFd { SWITCH } else { 0 });
         bytes[Frame::HEADER..].copy_from_slice(&frame.data[..Frame::LONGEST]);
         let size = if self.framing == Framing::Classic { CLASSIC_BYTES } else { FD_BYTES };
-        { self.socket }.write(&bytes[..size]).map(drop).map_err(|error| match error.raw_os_error() {
+        let sent = { self.socket }.write(&bytes[..size]).map(drop);
+        self.refusal.store(sent.as_ref().err().and_then(io::Error::raw_os_error).unwrap_or(0), Relaxed);
+        sent.map_err(|error| match error.raw_os_error() {
             Some(libc::EAGAIN | libc::ENOBUFS | libc::ENETDOWN | libc::ENXIO | libc::ENODEV) => {
                 self.link.fault.set(&error);
                 ErrorKind::WouldBlock.into()
             }
             _ => error,
         })
+    }
+
+    /// Nothing tells when the queue of an interface has room again.
+    fn insist(&self, values: &[f64], patience: Span) {
+        let deadline = sys::now() + patience;
+        while matches!(self.refusal.load(Relaxed), libc::EAGAIN | libc::ENOBUFS) && sys::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+            let _ = self.write(values, Which::All);
+        }
     }
 }
 
@@ -116,7 +133,12 @@ impl SinkWriter for Watcher {
     }
 }
 
-fn describe(name: &str, stats: &SinkStats, link: &LinkStats, status: &mut Status) {
+fn describe(name: &str, (stats, refusal): (&SinkStats, &AtomicI32), link: &LinkStats, status: &mut Status) {
+    if safety::is_leaving() && refusal.load(Relaxed) != 0 {
+        status
+            .losses
+            .push(format!("{}: the sink `{name}` could not send its safe values at the end", link.name));
+    }
     status.failures.extend(
         stats.fault.get().map(|error| format!("{}: the sink `{name}` cannot send: {error}", link.name)),
     );
@@ -136,7 +158,12 @@ fn describe(name: &str, stats: &SinkStats, link: &LinkStats, status: &mut Status
 }
 
 impl Sink {
-    fn connect(&self, run: &mut Run, index: usize) -> Result<(&'static File, &'static LinkStats), String> {
+    fn connect(
+        &self,
+        run: &mut Run,
+        index: usize,
+        refusal: &'static AtomicI32,
+    ) -> Result<(&'static File, &'static LinkStats), String> {
         let (shared, name, stats) = (run.shared, run.shared.plan.sinks[index].name, &run.shared.sinks[index]);
         let (interface, item) =
             (shared.plan.spell(self.interface), self.item(shared.plan, name).unwrap_or_default());
@@ -147,7 +174,7 @@ impl Sink {
         let (socket, health) = (port.socket, &*Box::leak(Box::<Health>::default()));
         let describe = move |link: &LinkStats, status: &mut Status| {
             health.describe(link, name, status);
-            describe(name, stats, link, status);
+            describe(name, (stats, refusal), link, status);
         };
         let link = LinkStats::of_sink(run, index, interface, Box::new(describe));
         let mut watcher = Watcher { shared, port, link, health };
@@ -171,11 +198,49 @@ impl Sink {
         }
         let (interface, name) = (run.shared.plan.spell(self.interface), run.shared.plan.sinks[index].name);
         let fail = |why| Failure::Io(format!("cannot send on {interface} for the sink `{name}`: {why}"));
+        let refusal = &*Box::leak(Box::default());
         let ((socket, link), mut blank) =
-            (self.connect(run, index).map_err(fail)?, Frame::new(self.id, self.blank.len() as u8));
+            (self.connect(run, index, refusal).map_err(fail)?, Frame::new(self.id, self.blank.len() as u8));
         blank.data[..self.blank.len()].copy_from_slice(self.blank);
-        let transmitter = Arc::new(Transmitter { socket, link, blank, framing: self.framing, encode });
+        let transmitter =
+            Arc::new(Transmitter { socket, link, refusal, blank, framing: self.framing, encode });
         let actuator = Actuator::open(run, index, (transmitter, self.guards), input);
         actuator.map(OrStandIn::Connector).map_err(|error| fail(error.to_string()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::OwnedFd;
+    use std::os::unix::net::UnixDatagram;
+
+    use super::*;
+    use crate::testing::{MS, leak};
+
+    #[test]
+    fn safe_values_wait_for_room_behind_a_full_queue() {
+        let (ours, bus) = UnixDatagram::pair().unwrap();
+        ours.set_nonblocking(true).unwrap();
+        let transmitter = Transmitter {
+            socket: leak(OwnedFd::from(ours).into()),
+            link: leak(LinkStats::default()),
+            refusal: leak(AtomicI32::new(0)),
+            blank: Frame::new(0x300, 1),
+            framing: Framing::Classic,
+            encode: |values: &[f64], frame: &mut Frame| frame.data[0] = values[0] as u8,
+        };
+        let queued =
+            std::iter::repeat_with(|| transmitter.write(&[1.0], Which::All)).map_while(Result::ok).count();
+        transmitter.insist(&[9.0], Span(5 * MS));
+        assert_eq!(transmitter.refusal.load(Relaxed), libc::EAGAIN);
+        let (mut frame, receiver) = ([0; CLASSIC_BYTES], bus.try_clone().unwrap());
+        let heard = std::thread::spawn(move || {
+            Vec::from_iter(
+                (0..=queued).map(|_| receiver.recv(&mut frame).map(|_| frame[Frame::HEADER]).unwrap()),
+            )
+        });
+        (0..2).for_each(|_| transmitter.insist(&[9.0], Span(60_000 * MS)));
+        assert_eq!(heard.join().unwrap(), [vec![1; queued], vec![9]].concat());
+        assert!(bus.set_nonblocking(true).is_ok() && bus.recv(&mut frame).is_err());
     }
 }

@@ -20,6 +20,7 @@ use crate::link::TICK;
 use crate::output::safety;
 use crate::run::Run;
 use crate::sys::{self, locked};
+use crate::task::uncontained;
 use crate::wire::{Use, Wire};
 
 /// The default `response_timeout`, and that of the only unit of a server, which keeps no other waiting.
@@ -162,7 +163,8 @@ impl Bus {
             self.busy_until.store(client.pending.as_ref().map_or(0, |pending| pending.deadline.0), SeqCst);
             (next, client.pending.is_some())
         };
-        safety::unless_leaving(drive).unwrap_or((Time::NEVER, false))
+        // Its other members would wait for the lock for good.
+        uncontained(|| safety::unless_leaving(drive)).unwrap_or((Time::NEVER, false))
     }
 
     /// Waits for an answer or for `next`, and at most for `timeout`.
