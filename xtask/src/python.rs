@@ -6,20 +6,23 @@ use std::process::Command;
 use crate::checkout::{Result, Words, output};
 
 pub const ASYNCUA: &str = "asyncua>=2.2,<2.3";
+pub const BOTTLENECK: &str = "bottleneck>=1.5,<2";
 /// It brings python-can.
 pub const CANTOOLS: &str = "cantools>=45,<46";
 pub const DUCKDB: &str = "duckdb>=2,<3";
+pub const FATPACK: &str = "fatpack>=0.7,<0.8";
 pub const POLARS: &str = "polars>=2,<3";
 pub const PYMODBUS: &str = "pymodbus[serial]>=3.8,<3.9";
+pub const RAINFLOW: &str = "rainflow>=3.2,<4";
 pub const SCIPY: &str = "scipy>=1.17,<2";
 
-/// The interpreter of an environment in `folder` that meets `requirement`.
+/// The interpreter of an environment in `folder` that meets `requirement`, or several that spaces part.
 pub fn with(requirement: &str, folder: &Path) -> Result<PathBuf> {
     let home = folder.join("venv");
     let python = home.join("bin/python");
     if !python.exists() || !home.join("bin/pip").exists() {
         output(Command::new("python3").words("-m venv --clear").arg(&home))?;
     }
-    output(Command::new(&python).args(["-m", "pip", "install", "--quiet", requirement]))?;
+    output(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).words(requirement))?;
     Ok(python)
 }

@@ -113,6 +113,9 @@ fn notes(evidence: &Evidence, findings: &[Finding]) -> Vec<String> {
             "per_key_exceeded" => {
                 "only a larger `max_per_key` in the plan mends that; a hand-over keeps its state"
             }
+            "reversals_exceeded" => {
+                "only a larger `max_open` in the plan mends that; a hand-over keeps its state"
+            }
             "punctuation_broken" | "key_reused" => {
                 "only the source, or its `punctuation` in the plan, mends that"
             }

@@ -50,6 +50,8 @@ pub struct Binder<'a> {
     pub spacing: super::Spacing,
     /// Whether the tuples of a step have different shares of a window.
     pub weighs_steps: bool,
+    /// Whether the operator can keep all values of a window.
+    pub may_keep_values: bool,
     /// Whether the operator can keep its tuples waiting for later ones.
     pub may_look_ahead: bool,
     /// Whether the temporal functions keep margins, and not only truth.
@@ -91,6 +93,7 @@ impl<'a> Binder<'a> {
             context: Context::Row,
             spacing: super::Spacing::of(&input),
             weighs_steps: false,
+            may_keep_values: false,
             may_look_ahead: false,
             grades: false,
             plant: None,

@@ -8,7 +8,7 @@ use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, Functio
 
 use super::bind::{Binder, Context};
 use super::coerce::{Operand, Yields};
-use super::{BinaryOp, Expr, Kind, OF_BANDS, OF_BINS, measures, stateful, states};
+use super::{BinaryOp, Expr, Kind, OF_BANDS, OF_BINS, measures, stateful, states, statistics};
 use crate::diagnostic::{Diagnostic, Result, counted, error};
 use crate::plan::{Signature, Type};
 
@@ -108,9 +108,9 @@ const ELSEWHERE: [(&str, &str); 15] = [
     ("always globally", "did you mean `throughout`, which looks ahead, or `historically`, which looks back?"),
     ("diff delta", "write x - prev(x)"),
     ("std stdev", "did you mean `stddev`?"),
-    ("var variance var_samp", "write stddev(x) ^ 2"),
+    ("var variance", "did you mean `var_samp`?"),
     ("stddev_pop", "write stddev(x) * sqrt(1 - 1 / count(x))"),
-    ("median mode", "no aggregate keeps the values of its window; for their centre, write mean(x)"),
+    ("quantile quantile_disc percentile percentile_cont approx_quantile", "write quantile_cont(x, 0.95)"),
     ("clamp clip", "write least(greatest(x, LOW), HIGH)"),
     ("sqr square", "write x * x"),
     ("exp2", "write 2 ^ x"),
@@ -130,7 +130,9 @@ fn reserved() -> impl Iterator<Item = &'static str> {
 }
 
 fn names() -> impl Iterator<Item = &'static str> {
-    reserved().chain(stateful::yielding().map(|(name, _)| name)).chain(states::FUNCTIONS)
+    reserved()
+        .chain(stateful::yielding().chain(statistics::AGGREGATES).map(|(name, _)| name))
+        .chain(states::FUNCTIONS)
 }
 
 pub fn is_function(name: &str) -> bool {
@@ -208,6 +210,9 @@ impl Binder<'_> {
         }
         if measures::AGGREGATES.contains(&name) {
             return self.aggregate(&call).map(Into::into);
+        }
+        if let Some(example) = statistics::example(name).filter(|_| user.is_none()) {
+            return self.statistic(&call, example).map(Into::into);
         }
         if call.filter.is_some() {
             return Err(error!(&at, "only an aggregate takes a FILTER").fix("use CASE instead"));

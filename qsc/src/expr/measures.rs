@@ -37,6 +37,14 @@ pub enum Accumulator {
     Last,
     /// Up to this power.
     Moments(usize),
+    /// Of a pair: its first value where its second is the greatest, or the least.
+    Extreme {
+        is_max: bool,
+    },
+    /// Of a pair.
+    Comoments,
+    /// With the bits of its share. It has the operator keep the values.
+    Quantile(u64),
     /// It is given no tuple, but what is known of the cycle itself.
     Cycle,
 }
@@ -53,7 +61,8 @@ pub struct Measure {
 impl Measure {
     /// Whether it weighs each value by how long it held, and so takes no tuple as such.
     pub fn is_weighted(&self) -> bool {
-        self.holds && matches!(self.accumulator, Accumulator::TimeAverage | Accumulator::Moments(_))
+        use Accumulator::*;
+        self.holds && matches!(self.accumulator, TimeAverage | Moments(_) | Comoments | Quantile(_))
     }
 
     /// An upper bound of its size.
@@ -62,6 +71,11 @@ impl Measure {
             Accumulator::Count => 8,
             Accumulator::Sum | Accumulator::TimeAverage | Accumulator::Cycle => 16,
             Accumulator::Total => 32,
+            Accumulator::Quantile(_) => 16,
+            Accumulator::Comoments => 64,
+            Accumulator::Extreme { .. } => {
+                self.argument.parts().iter().map(|part| part.ty.layout().0.next_multiple_of(8)).sum()
+            }
             Accumulator::Moments(order) => 16 + 8 * order as u64,
             Accumulator::Min | Accumulator::Max | Accumulator::First | Accumulator::Last => {
                 self.argument.ty.layout().0
@@ -71,7 +85,7 @@ impl Measure {
 }
 
 impl Binder<'_> {
-    fn reading(&mut self, measure: Measure, method: &'static str, ty: Type) -> Expr {
+    pub(super) fn reading(&mut self, measure: Measure, method: &'static str, ty: Type) -> Expr {
         let index = self.measures.intern(measure);
         Expr { class: Some(Class::Step), ..Expr::leaf(Kind::Reading(index, method), ty) }
     }
@@ -86,10 +100,18 @@ impl Binder<'_> {
         Ok(self.reading(Measure { accumulator: Accumulator::Cycle, argument, holds: false }, method, ty))
     }
 
-    /// The argument of an aggregate, NULL where its FILTER is not true.
-    fn argument(&mut self, call: &Call) -> Result<Expr> {
-        let takes_any = matches!(call.name.as_str(), "count" | "min" | "max" | "first" | "last");
-        let value = match call.arguments.first() {
+    /// An argument of an aggregate, NULL where its FILTER is not true.
+    pub(super) fn argument(&mut self, call: &Call, place: usize) -> Result<Expr> {
+        self.inside_aggregate = true;
+        let value = self.filtered(call, place);
+        self.inside_aggregate = false;
+        value
+    }
+
+    fn filtered(&mut self, call: &Call, place: usize) -> Result<Expr> {
+        let takes_any =
+            matches!(call.name.as_str(), "count" | "min" | "max" | "first" | "last" | "arg_min" | "arg_max");
+        let value = match call.arguments.get(place) {
             None => Expr::boolean(true),
             Some(part) => match self.bind(part)?.expr {
                 value if takes_any || value.ty.is_number() => value,
@@ -102,8 +124,7 @@ impl Binder<'_> {
         Ok(self.choose(call.whole, vec![condition], vec![value.into(), Operand::null()])?.expr.with_room())
     }
 
-    pub(super) fn aggregate(&mut self, call: &Call) -> Result<Expr> {
-        use Accumulator::*;
+    pub(super) fn check_window(&self, call: &Call) -> Result<()> {
         let (name, at) = (call.name.as_str(), self.place_of(call.ident));
         if self.inside_aggregate {
             return Err(error!(&at, "`{name}` stands inside another aggregate")
@@ -117,11 +138,15 @@ impl Binder<'_> {
                 _ => error.fix("use it in a stream with the keys `aggregate` and `window`"),
             });
         }
+        Ok(())
+    }
+
+    pub(super) fn aggregate(&mut self, call: &Call) -> Result<Expr> {
+        use Accumulator::*;
+        let (name, at) = (call.name.as_str(), self.place_of(call.ident));
+        self.check_window(call)?;
         self.check_count(call, usize::from(name != "count")..=1)?;
-        self.inside_aggregate = true;
-        let value = self.argument(call);
-        self.inside_aggregate = false;
-        let value = value?;
+        let value = self.argument(call, 0)?;
         let (ty, is_step) = (value.ty, value.class == Some(Class::Step));
         let double = value.clone().cast(Type::F64);
         let of = |accumulator, argument| Measure { accumulator, argument, holds: false };

@@ -19,6 +19,7 @@ mod sets;
 mod spectral;
 mod stateful;
 mod states;
+mod statistics;
 mod temporal;
 
 pub use bind::{Binder, Context, Input};
@@ -32,6 +33,7 @@ pub use scope::{Column, Schema};
 pub use spectral::{OF_BANDS, OF_BINS};
 pub use stateful::{Spacing, Stateful, is_called_in as remembers, is_stateful};
 pub use states::{STATE, status_columns};
+pub use statistics::{is_aggregate, median_nodes};
 
 use crate::plan::{Class, Type};
 

@@ -7,7 +7,7 @@ use sqlparser::ast;
 use super::bind::{Binder, Context, Input};
 use super::butterworth::{self, Band, Filter};
 use super::functions::Call;
-use super::{BinaryOp, Expr, Kind, System, control, sets, temporal};
+use super::{BinaryOp, Expr, Kind, System, control, sets, statistics, temporal};
 use crate::diagnostic::{Place, Result, error};
 use crate::plan::{Class, Sql, Type};
 use crate::units::{self, Span};
@@ -34,7 +34,7 @@ pub const FUNCTIONS: [(&str, &str); 16] = [
 
 /// The same for those that give way to a function of the user's.
 pub fn yielding() -> impl Iterator<Item = (&'static str, &'static str)> {
-    temporal::FUNCTIONS.into_iter().chain(control::FUNCTIONS)
+    temporal::FUNCTIONS.into_iter().chain(control::FUNCTIONS).chain([statistics::MOVING_MEDIAN])
 }
 
 const DEFAULT_ORDER: usize = 2;
@@ -94,6 +94,8 @@ pub enum Stateful {
     Derivative,
     Integral,
     Slew,
+    /// Of so many values.
+    MovingMedian(u32),
     Filter(Filter),
     Delay {
         longest: Span,
@@ -139,6 +141,7 @@ impl Stateful {
             Self::Derivative => "derivative",
             Self::Integral => "integral",
             Self::Slew => "slew",
+            Self::MovingMedian(_) => "moving_median",
             Self::Filter(Filter { band: Band::Below(_), .. }) => "lowpass",
             Self::Filter(Filter { band: Band::Above(_), .. }) => "highpass",
             Self::Filter(Filter { band: Band::Between(..), .. }) => "bandpass",
@@ -304,6 +307,7 @@ impl Binder<'_> {
                 let ty = value.ty;
                 Stateful::Previous.of(vec![value], ty)
             }
+            "moving_median" => self.moving_median(call)?,
             "changed" => Stateful::Changed.of(vec![self.bind(call.arguments[0])?.expr], Type::Bool),
             "hold" => {
                 let (value, when) = (self.bind(call.arguments[0])?.expr, self.truth(call.arguments[1])?);

@@ -79,6 +79,8 @@ fn stateful_cost(stateful: &Stateful) -> u64 {
         // A binary search, whose branches cannot be predicted.
         Stateful::Delay { .. } | Stateful::Travel { .. } => 250,
         Stateful::Interval | Stateful::Derivative | Stateful::Integral | Stateful::Slew => 16,
+        // A match in each round of two tournaments.
+        Stateful::MovingMedian(length) => 16 + 8 * u64::from(length.ilog2()),
         // Three searches, each of which doubles its step.
         Stateful::Since { .. } if stateful.history().is_some() => 150,
         Stateful::Since { .. } | Stateful::Until { .. } => 16,

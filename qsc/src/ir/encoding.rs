@@ -50,7 +50,10 @@ pub fn expr_key(of: &Expr) -> String {
         Kind::Random(key) => format!("random {key}"),
         Kind::Reading(index, method) => format!("{method} {index}"),
         Kind::Param(_, name, item) => format!("param {name} {}", item.unwrap_or(0)),
-        Kind::Stateful(word, _) => word.name().into(),
+        Kind::Stateful(word, _) => match **word {
+            Stateful::MovingMedian(length) => format!("moving_median {length}"),
+            _ => word.name().into(),
+        },
         Kind::User(name, ..) => format!("user {name}"),
         Kind::Spectral(name, ..) => (*name).into(),
         Kind::List(_) => "list".into(),
@@ -228,6 +231,7 @@ variants!(Band:
 variants!(Stateful:
     Previous => "Previous", Held => "Held", Changed => "Changed", Edge { to => "to" } => "Edge",
     Interval => "Interval", Derivative => "Derivative", Integral => "Integral", Slew => "Slew",
+    MovingMedian(length) => "MovingMedian",
     Filter(filter) => "Filter", Recall(slot) => "Recall",
     Delay { longest => "longest", interpolates => "interpolates" } => "Delay",
     Travel { longest => "longest", interpolates => "interpolates", speed_holds => "speed_holds" } => "Travel",
@@ -237,7 +241,8 @@ variants!(Stateful:
 );
 variants!(Accumulator:
     Count => "Count", Sum => "Sum", Total => "Total", TimeAverage => "TimeAverage", Min => "Min", Max => "Max",
-    First => "First", Last => "Last", Moments(order) => "Moments", Cycle => "Cycle"
+    First => "First", Last => "Last", Moments(order) => "Moments", Cycle => "Cycle",
+    Extreme { is_max => "is_max" } => "Extreme", Comoments => "Comoments", Quantile(share) => "Quantile"
 );
 
 /// For a struct. The fields after `but` are left out: they change no cost that a calibration measures.

@@ -94,11 +94,14 @@ impl<'a> WarmUps<'a> {
             let slack = if parts.is_cold() { self.step } else { Span(2) };
             parts.then(self.step, span + slack)
         };
+        let after = |tuples: u32| {
+            let span =
+                if parts.span > Span::ZERO { parts.span + self.step * i64::from(tuples) } else { Span::ZERO };
+            WarmUp { instants: parts.instants + tuples, span, ..parts }
+        };
         match stateful {
-            Stateful::Previous | Stateful::Derivative => {
-                let span = if parts.span > Span::ZERO { parts.span + self.step } else { Span::ZERO };
-                WarmUp { instants: parts.instants + 1, span, ..parts }
-            }
+            Stateful::Previous | Stateful::Derivative => after(1),
+            Stateful::MovingMedian(length) => after(length - 1),
             Stateful::Held => WarmUp { span: Span::UNBOUNDED, ..parts },
             &Stateful::Delay { longest, .. } => match arguments[1].kind {
                 Kind::Float(seconds) => back(Span::of_seconds(seconds)),

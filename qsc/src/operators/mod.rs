@@ -17,6 +17,7 @@ pub mod matching;
 pub mod per_key;
 pub mod persist;
 pub mod punctuation;
+mod rainflow;
 pub mod require;
 pub mod resample;
 pub mod rules;
@@ -43,6 +44,7 @@ pub const OPERATORS: &[crate::ir::Syntax] = &[
     matching::SYNTAX,
     rules::SYNTAX,
     machine::SYNTAX,
+    rainflow::SYNTAX,
 ];
 
 /// What nearly every file of an operator names.

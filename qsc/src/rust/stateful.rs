@@ -100,6 +100,8 @@ impl Stateful {
         let value = rust_type(arguments[0].ty);
         if self.interval().is_some() {
             (ident("Candidate"), None)
+        } else if let Self::MovingMedian(_) = self {
+            (ident("Contender"), None)
         } else {
             (ident("Past"), Some(quote!(<#value>)))
         }
@@ -123,6 +125,7 @@ impl Stateful {
             }
             Self::Integral => ("Integral", None),
             Self::Slew => ("Slew", None),
+            Self::MovingMedian(length) => ("MovingMedian", Some(number(*length))),
             Self::Filter(filter) => ("Biquads", Some(number(filter.sections.len()))),
             Self::Delay { .. } => ("Delay", value),
             Self::Travel { speed_holds, .. } => ("Travel", Some(quote!(#value, #speed_holds))),

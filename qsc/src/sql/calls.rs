@@ -9,16 +9,16 @@ use super::scope::{Scope, unsupported};
 use super::term::{Form, Term};
 use super::{times, unordered};
 use crate::diagnostic::{Diagnostic, Place, Result, error};
+use crate::expr;
 use crate::expr::parse::place_of;
-use crate::expr::{self, AGGREGATES};
 
 /// Each further tuple that `lag` reaches back is a state of its own.
 const LONGEST_LAG: i128 = 64;
 
 /// Why `name` cannot have an OVER clause.
-fn not_over(name: &str, at: &Place) -> Diagnostic {
+fn not_over((name, is_aggregate): (&str, bool), at: &Place) -> Diagnostic {
     let (reason, fix) = match name {
-        _ if AGGREGATES.contains(&name) => (
+        _ if is_aggregate => (
             "an aggregate gives a row for each window, not for each tuple",
             "write GROUP BY HOP(time, SLIDE, SIZE); for a running total, use integral() or a recurrence in a `select`",
         ),
@@ -107,20 +107,21 @@ impl Scope<'_> {
             return Err(unsupported(&ast::Expr::Function(function), whole));
         };
         let (name, at, has_filter) = (ident.value.to_lowercase(), place_of(ident.span), filter.is_some());
+        let is_aggregate = expr::is_aggregate(&name, self.globals);
         if over.is_some() && name != "lag" && !expr::is_stateful(&name) {
-            return Err(not_over(&name, &at));
+            return Err(not_over((&name, is_aggregate), &at));
         }
         let ast::Function { args: FunctionArguments::List(list), filter, over, .. } = function else {
             unreachable!("it has a list")
         };
         let was_inside = self.is_in_aggregate.get();
-        self.is_in_aggregate.set(was_inside || AGGREGATES.contains(&&name[..]));
+        self.is_in_aggregate.set(was_inside || is_aggregate);
         let mut parts = self.arguments(list, (&name, &at), whole)?;
         parts.extend(filter.map(|filter| self.part(*filter, whole)).transpose()?);
         self.is_in_aggregate.set(was_inside);
         let call = match &name[..] {
             "lag" if !has_filter => lag(parts, &at)?,
-            _ => Term::new(Form::Call { name, has_filter }, parts, &at),
+            _ => Term::new(Form::Call { name, has_filter, is_aggregate }, parts, &at),
         };
         if call.function() == Some("prev") && depth(&call) > expr::parse::DEEPEST {
             return Err(expr::parse::too_large(whole));
@@ -149,7 +150,7 @@ impl Scope<'_> {
         };
         for clause in clauses {
             match clause {
-                FunctionArgumentClause::OrderBy(order) if AGGREGATES.contains(&name) => {
+                FunctionArgumentClause::OrderBy(order) if expr::is_aggregate(name, self.globals) => {
                     let is_time = |term: &Term| {
                         term.form == Form::Stamp || self.sides.len() == 1 && term.form == Form::Time(0)
                     };

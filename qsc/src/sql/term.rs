@@ -46,6 +46,7 @@ pub enum Form {
     Call {
         name: String,
         has_filter: bool,
+        is_aggregate: bool,
     },
     /// An argument that goes by this name. Its part is the value.
     Named(String),
@@ -106,7 +107,8 @@ impl Term {
     }
 
     pub fn call(name: &str, arguments: Vec<Term>, at: &Place) -> Self {
-        Self::new(Form::Call { name: name.into(), has_filter: false }, arguments, at)
+        let is_aggregate = AGGREGATES.contains(&name);
+        Self::new(Form::Call { name: name.into(), has_filter: false, is_aggregate }, arguments, at)
     }
 
     fn syntax(expr: ast::Expr, parts: Vec<Term>, at: &Place) -> Self {
@@ -161,7 +163,8 @@ impl Term {
     }
 
     pub fn is_aggregate(&self) -> bool {
-        self.function().is_some_and(|name| AGGREGATES.contains(&name) || OF_SESSIONS.contains(&name))
+        matches!(self.form, Form::Call { is_aggregate: true, .. })
+            || self.function().is_some_and(|name| OF_SESSIONS.contains(&name))
     }
 
     pub fn is_over(&self) -> bool {
@@ -246,7 +249,7 @@ impl Term {
                 operands(&mut tree).into_iter().flatten().zip(parts).for_each(|(slot, part)| *slot = part);
                 tree
             }
-            Form::Call { name, has_filter } => {
+            Form::Call { name, has_filter, .. } => {
                 let filter = parts.pop_if(|_| *has_filter).map(Box::new);
                 let argument =
                     |(value, term): (ast::Expr, &Term)| match (&term.form, FunctionArgExpr::Expr(value)) {

@@ -25,6 +25,7 @@ pub mod keys;
 mod margin;
 pub mod omissions;
 pub mod ops;
+mod order;
 pub mod random;
 pub mod ring;
 mod row;

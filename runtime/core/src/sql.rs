@@ -62,6 +62,12 @@ pub fn is_true(value: Bool) -> bool {
     value == Some(true)
 }
 
+/// The arguments of an aggregate that has two.
+#[inline]
+pub fn pair<A, B>(first: A, second: B) -> (A, B) {
+    (first, second)
+}
+
 /// `None` for NULL.
 #[inline]
 pub fn known<V: Value>(value: V) -> Option<V> {

@@ -7,6 +7,7 @@ mod reference;
 mod scipy;
 mod sets;
 mod stateful;
+mod statistics;
 mod steps;
 mod uneven;
 mod watchdogs;

@@ -24,6 +24,7 @@ mod sensors;
 mod service;
 mod spin;
 mod sql;
+mod statistics;
 mod upgrade;
 mod vm;
 mod waveform;
@@ -53,6 +54,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("pages", pages::are_drawn),
     ("install", install::works_anywhere),
     ("sql", sql::agrees_with_duckdb),
+    ("statistics", statistics::agree_with_their_oracles),
     ("upgrade", upgrade::is_taken_over),
 ];
 /// It runs only by its name, since it needs the repository's history and builds a second compiler.

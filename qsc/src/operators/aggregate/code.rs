@@ -12,14 +12,20 @@ const FEWEST_SUMS: usize = 16;
 
 impl Measure {
     fn name(&self) -> String {
-        format!("{:?}", self.accumulator).split('(').next().unwrap_or_default().into()
+        format!("{:?}", self.accumulator).split(['(', ' ']).next().unwrap_or_default().into()
     }
 
     fn rust_type(&self) -> TokenStream {
         use Accumulator::*;
         let name = ident(&self.name());
         let argument = match self.accumulator {
-            Count | Sum | Total | TimeAverage | Cycle => return quote!(window::#name),
+            Count | Sum | Total | TimeAverage | Cycle | Comoments | Quantile(_) => {
+                return quote!(window::#name);
+            }
+            Extreme { is_max } => {
+                let types = self.argument.parts().into_iter().map(|part| rust_type(part.ty));
+                quote!(#(#types,)* #is_max)
+            }
             Min | Max | First | Last => rust_type(self.argument.ty),
             Moments(order) => number(order),
         };
@@ -76,6 +82,8 @@ impl<'a> Code<'a> {
                 singles.push((measure, field));
             }
         }
+        singles.retain(|(measure, _)| measure.share().is_none());
+        let quantiles = self.quantiles(aggregate, &layout.slots);
         let declaration = |holder: &Holder| {
             let measure = &measures[holder.members[0]];
             let (kind, ty) = (ident(&measure.name()), measure.rust_type());
@@ -142,6 +150,7 @@ impl<'a> Code<'a> {
                 const EMPTY: Self = Self { #(#fields: #empties),* };
                 #hold
                 #close
+                #quantiles
                 #inline
                 fn add(&mut self, #time: Time, #row: &#input) { #adds #add_to_bank }
                 #[inline]

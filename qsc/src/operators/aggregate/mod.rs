@@ -2,6 +2,7 @@
 
 mod code;
 mod model;
+mod quantiles;
 mod step;
 mod summary;
 
@@ -104,6 +105,7 @@ impl Declaration for Declared {
                 let windows = empty_windows(typing, [length, every])?;
                 let is_tiled = is_tiled(&windows, typing.inputs[0], typing.query);
                 (typing.binder.context, typing.binder.weighs_steps) = (Context::Window, !is_tiled);
+                typing.binder.may_keep_values = true;
                 let (aggregate, schema) = windows.of(&self.entries, Class::Step, &mut typing.binder)?;
                 let timestamps =
                     if aggregate.zone.is_none() { Timestamps::Periodic } else { Timestamps::Own };

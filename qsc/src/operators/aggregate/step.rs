@@ -41,9 +41,13 @@ impl Work for Windows {
         Output::new(site.step().on_its_clock().widened(self.aggregate.stretch()), flow)
     }
 
-    fn state(&self, _: &Site) -> State {
+    fn state(&self, site: &Site) -> State {
         let pane = self.aggregate.pane_bytes();
-        State { widest: pane, ..State::of(pane.times(self.aggregate.panes())) }
+        self.aggregate.with_values(
+            site,
+            1,
+            State { widest: pane, ..State::of(pane.times(self.aggregate.panes())) },
+        )
     }
 
     fn cost(&self, site: &Site, _: &State) -> Estimate {
@@ -53,7 +57,11 @@ impl Work for Windows {
             2.0 * (add + 4.0 * merge) + outer + site.writing() + exprs_cost(&self.aggregate.entries);
         let per_tuple = branches_cost(self.aggregate.arguments()) + inner;
         let unmeasured = Unmeasured::Work { per_tuple, per_turn: per_output };
-        Estimate { fixed: 0.0, per_input: add + inner, per_output, unmeasured }
+        self.aggregate.with_ranking(
+            site,
+            1,
+            Estimate { fixed: 0.0, per_input: add + inner, per_output, unmeasured },
+        )
     }
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {
@@ -65,8 +73,9 @@ impl Work for Windows {
         let panes = code.slab("state", quote!(#summary), aggregate.panes(), &why);
         let ((windows, behind), simd) = (aggregate.windows(), select::simd(!bank.is_empty()));
         let gaps = gaps(aggregate.heeds_gaps(code.input(0).marks_gaps));
+        let values = code.values(aggregate, 1);
         code.stage(
-            quote!(ops::Aggregate::new(#windows, #gaps, #panes.take(window::Summary::EMPTY)) #behind #simd),
+            quote!(ops::Aggregate::new(#windows, #gaps, #panes.take(window::Summary::EMPTY)) #behind #simd #values),
         )
     }
 

@@ -89,7 +89,8 @@ impl Aggregate {
         let (mut places, mut trim) = (Vec::new(), Trim::default());
         for (place, measure) in std::mem::take(&mut self.measures).into_iter().enumerate() {
             places.push(self.measures.len());
-            if live[place] {
+            // The values of all quantiles are one state, which a hand-over cannot take apart.
+            if live[place] || measure.share().is_some() {
                 self.measures.push(measure);
             } else {
                 trim.states.push(place);
@@ -145,6 +146,9 @@ pub fn measure_key(measure: &Measure) -> String {
         Accumulator::First => "first".into(),
         Accumulator::Last => "last".into(),
         Accumulator::Cycle => "cycle".into(),
+        Accumulator::Extreme { is_max } => if is_max { "arg max" } else { "arg min" }.into(),
+        Accumulator::Comoments => "comoments".into(),
+        Accumulator::Quantile(share) => format!("quantile {share:x}"),
         Accumulator::Moments(order) => format!("moments {order}"),
     };
     key_list([accumulator, measure.holds.to_string(), expr_key(&measure.argument)])
@@ -155,6 +159,8 @@ fn measure_costs(measure: &Measure) -> (f64, f64) {
     let (add, merge) = match measure.accumulator {
         Accumulator::Moments(order) if measure.holds => (20.0 * order as f64, 20.0 * order as f64),
         Accumulator::Moments(order) => (4.0 * order as f64, 20.0 * order as f64),
+        Accumulator::Comoments => (20.0, 20.0),
+        Accumulator::Quantile(_) => (16.0, 8.0),
         _ => (4.0, 4.0 + measure.bytes() as f64 / 4.0),
     };
     ((add + expr_cost(&measure.argument)) * if measure.holds { 2.0 } else { 1.0 }, merge)

@@ -19,6 +19,7 @@ pub fn typed(typing: &mut Typing, entries: &[Entry], condition: &Sql, longest: S
     let (binder, input) = (&mut typing.binder, typing.inputs[0]);
     let condition = binder.condition(condition)?;
     (binder.context, binder.weighs_steps) = (Context::Cycle, !typing.query.is_clocked(input));
+    binder.may_keep_values = true;
     let (aggregate, schema) = Aggregate::new(longest, longest).of(entries, Class::Step, binder)?;
     let rate = input.rate.times(SHARE).unwrap_or(input.rate);
     Ok(Typed::new(Cycles { aggregate, condition }, schema, rate, Timestamps::Own))
@@ -83,8 +84,9 @@ impl Work for Cycles {
         Output::share(Envelope::new(site.density(0).burst / 2.0 + 1.5, site.density(0).rate / 2.0))
     }
 
-    fn state(&self, _: &Site) -> State {
-        State { widest: self.aggregate.pane_bytes(), ..State::of(self.aggregate.pane_bytes()) }
+    fn state(&self, site: &Site) -> State {
+        let pane = self.aggregate.pane_bytes();
+        self.aggregate.with_values(site, 1, State { widest: pane, ..State::of(pane) })
     }
 
     /// Every other tuple can end a cycle, and so can the first of a turn.
@@ -92,7 +94,8 @@ impl Work for Cycles {
         let (add, merge) = self.aggregate.costs();
         let fixed = merge + site.writing() + exprs_cost(&self.aggregate.entries);
         let each = 4.0 + add + expr_cost(&self.condition) + fixed / 2.0;
-        Estimate { fixed, ..Estimate::per_tuple(each, Unmeasured::WorstCase) }
+        let (waiting, ranking) = self.aggregate.ranking(site, 1);
+        Estimate { fixed: fixed + waiting, ..Estimate::per_tuple(each + ranking, Unmeasured::WorstCase) }
     }
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {
@@ -101,7 +104,8 @@ impl Work for Cycles {
         let (parameters, body) = (code.parameters([&self.condition]), code.scope().value(&self.condition));
         let rest = quote!((#parameters) -> Option<bool> { #body });
         let holds = code.function("holds", "Whether a tuple is within a cycle of", rest);
-        code.stage(quote!(ops::Cycles::<queries::#summary, _>::new(#holds, #longest)))
+        let values = code.values(&self.aggregate, 1);
+        code.stage(quote!(ops::Cycles::<queries::#summary, _>::new(#holds, #longest) #values))
     }
 
     fn model(&self, setting: &mut Setting) -> Model {

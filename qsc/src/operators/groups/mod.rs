@@ -38,6 +38,7 @@ pub fn typed(typing: &mut Typing, entries: &[Entry], window: Option<[Span; 2]>) 
         .map_or(Ok(Aggregate::new(Span(1), Span(1))), |window| aggregate::empty_windows(typing, window))?;
     (typing.binder.context, typing.binder.weighs_steps) =
         (Context::Window, !keyed::is_even(input) && window.is_some());
+    typing.binder.may_keep_values = true;
     let (aggregate, schema) = keyed::summary(entries, (keys, schema), windows, &mut typing.binder)?;
     let holding = (window.is_some() && aggregate.holds())
         .then(|| Holding { timeout: timeout(typing.ids[0], typing.query) });

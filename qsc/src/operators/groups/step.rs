@@ -80,12 +80,13 @@ impl Work for Groups {
         let tables = vec![KeyTable::new(site, 0, &self.keying.columns, self.keying.groups(), value)];
         let state = State { tables, widest: pane, ..State::NONE };
         if self.keying.columns.is_empty() {
-            return state;
+            return self.aggregate.with_values(site, 1, state);
         }
         let (word, tuples) = density(site.density(0), self.aggregate.window);
         let rows =
             format!("{tuples}, so at most {} in a window", counted(self.in_a_window(site.density(0)), "row"));
-        state.because(counted(self.keying.groups(), "group"), vec![self.keying.distribution(), (word, rows)])
+        let (keys, terms) = (self.keying.groups(), vec![self.keying.distribution(), (word, rows)]);
+        self.aggregate.with_values(site, keys, state.because(counted(keys, "group"), terms))
     }
 
     fn cost(&self, site: &Site, state: &State) -> Estimate {
@@ -99,12 +100,13 @@ impl Work for Groups {
         let (holding, local) = (self.holding.map_or(0.0, |_| add + merge), self.aggregate.zone_costs()[0]);
         let taking = add + merge + finding + changing + watching + ordering / 2.0;
         let giving = holding + local + sliding + ordering + finding + changing + site.writing();
-        Estimate {
+        let estimate = Estimate {
             fixed: expiry,
             per_input: taking + holding + expiring + local,
             per_output: giving + exprs_cost(&self.aggregate.entries),
             unmeasured: Unmeasured::WorstKeys { per_turn: expiry },
-        }
+        };
+        self.aggregate.with_ranking(site, self.keying.groups(), estimate)
     }
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {
@@ -120,6 +122,7 @@ impl Work for Groups {
         let ((windows, behind), gauges) = (self.aggregate.windows(), code.gauges());
         let stamp = ident(if self.is_instant { "Start" } else { "End" });
         let idle = span(self.keying.idle.unwrap_or(Span::UNBOUNDED));
+        let values = code.values(&self.aggregate, keys);
         let at_gaps = self.holding.iter().map(|holding| holding.timeout.is_some());
         code.stage(quote!(ops::keyed::Groups::new(
             (#key, queries::#summary::row),
@@ -127,7 +130,7 @@ impl Work for Groups {
             (#table.table(|| ops::keyed::Group::EMPTY), &#gauges[0]),
             #order.take(0),
             #panes.take(window::Summary::EMPTY)
-        ) #behind #(.with(ops::keyed::Expiry { idle: #idle, at_gaps: #at_gaps }))*))
+        ) #behind #values #(.with(ops::keyed::Expiry { idle: #idle, at_gaps: #at_gaps }))*))
     }
 
     fn model(&self, setting: &mut Setting) -> Model {

@@ -74,21 +74,25 @@ impl<'a> Code<'a> {
         (density, keyed): (Envelope, Option<(u64, &Keying)>),
     ) -> (Option<TokenStream>, TokenStream) {
         let (name, ty) = (&field.name, stateful.rust_type(arguments).0);
-        let Some(longest) = stateful.history() else {
-            return (None, field.of_each(quote!(stateful::#ty::NEW)));
+        let (each, kept) = match (stateful, stateful.history(), keyed) {
+            (&Stateful::MovingMedian(length), ..) => (expr::median_nodes(length), format!("{length} values")),
+            (_, None, _) => return (None, field.of_each(quote!(stateful::#ty::NEW))),
+            (_, Some(longest), None) => (history_length(density, longest), longest.to_string()),
+            (_, Some(longest), Some((_, keying))) => {
+                (keying.history_length(density, longest), longest.to_string())
+            }
         };
-        let each = keyed
-            .map_or(history_length(density, longest), |(_, keying)| keying.history_length(density, longest));
         let ((slot, generics), count) =
             (stateful.slot_type(arguments), field.members.len() as u64 * keyed.map_or(1, |(keys, _)| keys));
-        let why = format!("The tuples of the latest {longest}, for `{}`.", stateful.name());
+        let why = format!("The tuples of the latest {kept}, for `{}`.", stateful.name());
         let slab = self.slab(
             &format!("past{}", field.members[0]),
             quote!(stateful::#slot #generics),
             each * count,
             &why,
         );
-        let (all, each, longest) = (quote!(#slab.take(stateful::#slot::NONE)), number(each), span(longest));
+        let (all, each, longest) =
+            (quote!(#slab.take(stateful::#slot::NONE)), number(each), stateful.history().map(span));
         if keyed.is_none() && !field.is_array() {
             return (None, quote!(stateful::#ty::new(#all, #longest)));
         }

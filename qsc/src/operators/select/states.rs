@@ -90,9 +90,9 @@ impl<'a> States<'a> {
     pub fn restart(&self) -> TokenStream {
         let restarts = block(self.each().map(|(slot, (stateful, arguments))| {
             let ty = stateful.rust_type(arguments).0;
-            match stateful.history() {
-                Some(_) => quote!(self.#slot.interrupt();),
-                None => quote!(self.#slot = stateful::#ty::NEW;),
+            match (stateful, stateful.history()) {
+                (Stateful::MovingMedian(_), _) | (_, Some(_)) => quote!(self.#slot.interrupt();),
+                _ => quote!(self.#slot = stateful::#ty::NEW;),
             }
         }));
         quote!(fn restart(&mut self) { #restarts })

@@ -24,6 +24,7 @@ fn function_bytes(function: &Stateful, arguments: &[Expr], history: impl Fn(Span
             Bytes(16).times(1 + timing.modes.len() as u64)
         }
         (Stateful::Filter(filter), _) => Bytes(16).times(filter.sections.len() as u64),
+        (&Stateful::MovingMedian(length), _) => Bytes(16).times(2 + expr::median_nodes(length)),
         (Stateful::Pid { .. }, _) => Bytes(64),
         // With its matrices.
         (Stateful::Lti(system), _) => Bytes(8).times(66 * (1 + system.denominator.len() as u64).pow(2)),
@@ -41,6 +42,7 @@ impl Select {
                     filter.timing.as_ref().map_or(String::new(), |timing| format!("timed {} ", timing.holds));
                 format!("{timed}{} {} {}", band(filter.band), filter.order, expr_key(&arguments[0]))
             }
+            Stateful::MovingMedian(_) => expr_key(&self.entries[entry]),
             Stateful::Travel { .. } => key_list(arguments[..2].iter().map(expr_key)),
             // Its set point and its gains can be edited without a bump.
             Stateful::Pid { .. } => format!("pid {}", expr_key(&arguments[1])),

@@ -1,9 +1,9 @@
 //! `aggregate`: cuts time into panes, and gives a row at the end of each window.
 
-use super::{Consumer, Gaps, Operator, Stamps, Windows};
+use super::{Consumer, Gaps, Losses, Operator, Stamps, Windows};
 use crate::dsp::Simd;
 use crate::ring::{End, Reader, Writer};
-use crate::window::{Finish, Sliding, Summary};
+use crate::window::{Finish, Sliding, Summary, Values};
 use crate::{Batch, Omission, Span, Time, Tuple};
 
 /// The pane comes first, so that no vector of its sums straddles two cache lines.
@@ -34,11 +34,13 @@ pub struct Aggregate<S: Summary> {
     /// The windows that end up to here have given a row or been counted, or begin before the input.
     judged: Time,
     simd: Simd,
+    values: Values,
+    losses: Losses,
 }
 
 impl<S: Finish> Aggregate<S> {
     /// Whether a loop adds to a copy of the pane, which stays in registers.
-    const IS_SMALL: bool = !S::HOLDS && size_of::<S>() <= 128;
+    const IS_SMALL: bool = !S::HOLDS && !S::KEEPS && size_of::<S>() <= 128;
 
     /// `gaps` is that of the input. `storage` has the size that [`Sliding::new`] asks for.
     pub fn new(windows: Windows, gaps: Gaps, storage: &'static mut [S]) -> Self {
@@ -60,12 +62,19 @@ impl<S: Finish> Aggregate<S> {
             latest: Time::MIN,
             judged: Time::MIN,
             simd: Simd::PORTABLE,
+            values: Values::default(),
+            losses: Losses::default(),
         }
     }
 
     /// The instructions for its bank.
     pub fn with(self, simd: Simd) -> Self {
         Self { simd, ..self }
+    }
+
+    /// For a summary with quantiles.
+    pub fn keeping(self, values: Values) -> Self {
+        Self { values, ..self }
     }
 
     /// For an input that has the rows of `inner`.
@@ -102,7 +111,7 @@ impl<S: Finish> Aggregate<S> {
         if let Some(held) = &self.held
             && time > self.held_until
         {
-            self.pane.hold(held.time, &held.row, time - self.held_until);
+            self.values.hold(&mut self.pane, 0, held, time - self.held_until);
         }
         self.held_until = time;
     }
@@ -120,8 +129,11 @@ impl<S: Finish> Aggregate<S> {
             if S::HOLDS {
                 self.hold_until(cut);
             }
-            let window = self.earlier.push(core::mem::replace(&mut self.pane, S::EMPTY));
+            let mut window = self.earlier.push(core::mem::replace(&mut self.pane, S::EMPTY));
             if ends_window {
+                if defined {
+                    self.values.rank(&mut window, 0, cut, &mut self.losses);
+                }
                 if defined || self.had_row {
                     let tuple = if defined { Tuple::new(cut, window.finish(cut)) } else { Tuple::gap(cut) };
                     let written = output.push(tuple);
@@ -215,10 +227,10 @@ impl<S: Finish> Aggregate<S> {
                 self.held = Some(*tuple);
             }
             Stamps::Ends(_) => {
-                self.pane.hold(tuple.time, &tuple.row, tuple.time - self.stamps.onset(tuple.time));
+                self.values.hold(&mut self.pane, 0, tuple, tuple.time - self.stamps.onset(tuple.time));
             }
         }
-        self.pane.add(tuple.time, &tuple.row);
+        self.values.add(&mut self.pane, 0, tuple);
     }
 
     /// The time up to which the input's last windows are given.
@@ -265,6 +277,10 @@ impl<S: Finish> Operator for Aggregate<S> {
         }
         output.advance(self.window_end);
     }
+
+    fn losses(&mut self) -> Option<&mut Losses> {
+        S::KEEPS.then_some(&mut self.losses)
+    }
 }
 
 impl<S: Finish> Consumer for Aggregate<S> {
@@ -296,4 +312,4 @@ impl<S: Finish> Consumer for Aggregate<S> {
 }
 
 crate::state!([S: Summary] Aggregate<S>: earlier, pane, open, pane_end, window_end, held, held_until,
-    defined_since, gap_since, had_row, row_until, latest; since 2: judged);
+    defined_since, gap_since, had_row, row_until, latest, values; since 2: judged);

@@ -1,9 +1,9 @@
 //! `aggregate` over cycles: a row for each run of tuples for which a condition holds.
 
-use super::Operator;
+use super::{Losses, Operator};
 use crate::ring::{End, Reader, Writer};
 use crate::sql::Bool;
-use crate::window::{Cycle, Finish, Summary};
+use crate::window::{Cycle, Finish, Summary, Values};
 use crate::{Span, Time, Tuple};
 
 pub struct Cycles<S: Summary, C> {
@@ -16,11 +16,19 @@ pub struct Cycles<S: Summary, C> {
     before: Bool,
     /// The latest tuple of the open cycle, which holds until the next.
     held: Tuple<S::Input>,
+    values: Values,
+    losses: Losses,
 }
 
 impl<S: Finish, C: FnMut(Time, &S::Input) -> Bool> Cycles<S, C> {
     pub fn new(condition: C, longest: Span) -> Self {
-        Self { condition, longest, summary: S::EMPTY, open: None, before: None, held: Tuple::default() }
+        let (open, before, held, values, losses) = Default::default();
+        Self { condition, longest, summary: S::EMPTY, open, before, held, values, losses }
+    }
+
+    /// For a summary with quantiles.
+    pub fn keeping(self, values: Values) -> Self {
+        Self { values, ..self }
     }
 
     /// When `max` cuts the open cycle short.
@@ -32,7 +40,7 @@ impl<S: Finish, C: FnMut(Time, &S::Input) -> Bool> Cycles<S, C> {
     #[inline]
     fn hold_until(&mut self, time: Time) {
         if S::HOLDS && time > self.held.time {
-            self.summary.hold(self.held.time, &self.held.row, time - self.held.time);
+            self.values.hold(&mut self.summary, 0, &self.held, time - self.held.time);
         }
     }
 
@@ -45,6 +53,7 @@ impl<S: Finish, C: FnMut(Time, &S::Input) -> Bool> Cycles<S, C> {
         self.hold_until(time);
         let mut summary = core::mem::replace(&mut self.summary, S::EMPTY);
         summary.close(Cycle::new(time - start, is_started, is_complete));
+        self.values.rank(&mut summary, 0, time, &mut self.losses);
         self.open = None;
         output.push(Tuple::new(time, summary.finish(time)))
     }
@@ -65,7 +74,7 @@ impl<S: Finish, C: FnMut(Time, &S::Input) -> Bool> Cycles<S, C> {
             if S::HOLDS {
                 self.held = *tuple;
             }
-            self.summary.add(tuple.time, &tuple.row);
+            self.values.add(&mut self.summary, 0, tuple);
         }
         self.before = holds;
         true
@@ -95,6 +104,10 @@ impl<S: Finish, C: FnMut(Time, &S::Input) -> Bool> Operator for Cycles<S, C> {
             }
         }
     }
+
+    fn losses(&mut self) -> Option<&mut Losses> {
+        S::KEEPS.then_some(&mut self.losses)
+    }
 }
 
-crate::state!([S: Summary, C] Cycles<S, C>: summary, open, before, held);
+crate::state!([S: Summary, C] Cycles<S, C>: summary, open, before, held, values);

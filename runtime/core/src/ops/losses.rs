@@ -19,12 +19,16 @@ pub enum Bound {
     Idle,
     /// That a key is used again only once all inputs of a `union` or a `match` have closed it.
     Reuse,
+    /// The density for which a quantile keeps the values of its window.
+    Values,
+    /// `max_open` of a `rainflow`.
+    Reversals,
 }
 
 impl Bound {
-    pub const ALL: [Self; 8] = {
+    pub const ALL: [Self; 10] = {
         use Bound::*;
-        [History, Groups, PerKey, Window, Punctuation, Lag, Idle, Reuse]
+        [History, Groups, PerKey, Window, Punctuation, Lag, Idle, Reuse, Values, Reversals]
     };
 }
 

@@ -9,6 +9,7 @@ mod calculus;
 mod changes;
 mod history;
 mod lti;
+mod median;
 mod pid;
 mod recurrence;
 mod since;
@@ -20,6 +21,7 @@ pub use calculus::{Derivative, Integral, Interval, Slew, StepIntegral, StepSlew}
 pub use changes::{Changed, Edge, Held, Previous};
 pub use history::{Delay, Past, Travel};
 pub use lti::{Lti, System};
+pub use median::{Contender, MovingMedian};
 pub use pid::Pid;
 pub use recurrence::Recurrence;
 pub use since::{Candidate, EverSince, GradedSince, Lapsing, Since};

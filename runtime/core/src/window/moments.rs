@@ -1,4 +1,4 @@
-//! Central moments that merge, for `stddev` and `kurtosis`.
+//! Central moments that merge, for `stddev`, `var_samp`, `skewness` and `kurtosis`.
 
 use crate::Span;
 
@@ -58,17 +58,25 @@ impl<const ORDER: usize> Moments<ORDER> {
 
     /// The sample standard deviation, which divides by n − 1.
     pub fn stddev(&self) -> f64 {
+        libm::sqrt(self.variance())
+    }
+
+    pub fn variance(&self) -> f64 {
         if self.count < 2 { f64::NAN } else { self.spread(self.count - 1) }
     }
 
     /// That of a step, which is known at every instant and so is no sample.
     pub fn held_stddev(&self) -> f64 {
+        libm::sqrt(self.held_variance())
+    }
+
+    pub fn held_variance(&self) -> f64 {
         self.spread(self.count)
     }
 
     fn spread(&self, divisor: u64) -> f64 {
         let squares = self.central()[1];
-        libm::sqrt(if squares < 0.0 { 0.0 } else { squares } / divisor as f64)
+        (if squares < 0.0 { 0.0 } else { squares }) / divisor as f64
     }
 
     fn centred(&self) -> Self {
@@ -97,6 +105,18 @@ impl<const ORDER: usize> Moments<ORDER> {
 }
 
 impl Moments<4> {
+    /// That of a sample: m3 / m2^1.5 · √(n (n − 1)) / (n − 2). NULL for equal values, and for fewer than three.
+    pub fn skewness(&self) -> f64 {
+        let count = self.count as f64;
+        let correction = libm::sqrt(count * (count - 1.0)) / (count - 2.0);
+        if self.count < 3 { f64::NAN } else { self.held_skewness() * correction }
+    }
+
+    pub fn held_skewness(&self) -> f64 {
+        let [_, squares, cubes, _] = self.central();
+        if squares > 0.0 { cubes / squares / libm::sqrt(squares / self.count as f64) } else { f64::NAN }
+    }
+
     /// m4 / m2², so 3 for Gaussian noise. NULL for equal values.
     pub fn kurtosis(&self) -> f64 {
         let [_, squares, _, fourths] = self.central();

@@ -15,6 +15,8 @@ pub fn kind(bound: Bound) -> &'static str {
         Bound::Lag => "lag_exceeded",
         Bound::Idle => "idle_exceeded",
         Bound::Reuse => "key_reused",
+        Bound::Values => "values_exceeded",
+        Bound::Reversals => "reversals_exceeded",
     }
 }
 
@@ -30,6 +32,18 @@ pub fn loss(breach: &Breach) -> Option<String> {
         Bound::History => format!(
             "{values} of a delay or a temporal function in `{at}` were lost, since denser input than declared had pushed \
              them out of its history; to keep them, raise `burst` or `rate` of its source, or its `key_rate`"
+        ),
+        Bound::Values => format!(
+            "{} of `{at}` lacked a median or a quantile, the first {}, since denser input than declared had pushed \
+             values out of the window; to keep them, raise `burst` or `rate` of its source",
+            Count(*count, "row"),
+            breach.beginning()
+        ),
+        Bound::Reversals => format!(
+            "{} of `{at}` found no room, the first {}, so the oldest open range was given as half a cycle each time; \
+             to keep them open, raise its `max_open`",
+            Count(*count, "reversal"),
+            breach.beginning()
         ),
         Bound::Groups => {
             format!("{lost}, since their keys found no room; to keep them, raise its `max_groups`")

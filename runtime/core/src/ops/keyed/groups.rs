@@ -8,7 +8,7 @@ use crate::keys::{Key, TOO_MANY, Table};
 use crate::ops::{Bound, Losses, Operator, Stamps, Windows};
 use crate::ring::{Pace, Reader, Writer};
 use crate::statistics::Gauges;
-use crate::window::{Position, Summary};
+use crate::window::{Position, Summary, Values};
 use crate::{Row, Span, State, Tape, Time, Tuple, pass};
 
 /// What a window's rows are stamped with.
@@ -78,6 +78,7 @@ pub struct Groups<S: Summary, K, R, const N: usize, const HELD: usize> {
     /// The next end. It is stale while there is no group.
     end: Time,
     latest: Time,
+    values: Values,
     losses: Losses,
 }
 
@@ -117,6 +118,7 @@ where
             share,
             end,
             latest,
+            values: Values::default(),
             losses,
         }
     }
@@ -124,6 +126,11 @@ where
     /// For an input that has the rows of `inner`.
     pub fn behind(self, inner: Windows) -> Self {
         Self { stamps: Stamps::Ends(inner), ..self }
+    }
+
+    /// For a summary with quantiles.
+    pub fn keeping(self, values: Values) -> Self {
+        Self { values, ..self }
     }
 
     pub fn with(self, expiry: Expiry) -> Self {
@@ -146,15 +153,15 @@ where
         Some(slot)
     }
 
-    /// The pane of a group that has `time`, which is no earlier than what it has had.
+    /// The pane of a group that has `time`, which is no earlier than what it has had, and what gives it tuples.
     #[inline]
-    fn pane(&mut self, slot: u32, time: Time, cut: Time) -> &mut S {
+    fn pane(&mut self, slot: u32, time: Time, cut: Time) -> (&mut S, &mut Values) {
         let group = &mut self.table[slot];
         if time >= cut && group.latest < cut && self.share > 0 {
             self.earlier[slot as usize * self.share] = core::mem::replace(&mut group.pane, S::EMPTY);
         }
         group.latest = time;
-        &mut group.pane
+        (&mut group.pane, &mut self.values)
     }
 
     /// Gives the panes of a group what it has held before `time`.
@@ -165,7 +172,8 @@ where
         held.from = time;
         for (from, to) in [(from, to.min(cut)), (from.max(cut), to)] {
             if from < to {
-                self.pane(slot, to - Span(1), cut).hold(tuple.time, &tuple.row, to - from);
+                let (pane, values) = self.pane(slot, to - Span(1), cut);
+                values.hold(pane, slot, &tuple, to - from);
             }
         }
     }
@@ -218,7 +226,8 @@ where
             self.table[slot].held.fill(held);
         }
         if time >= start {
-            self.pane(slot, time, cut).add(tuple.time, &tuple.row);
+            let (pane, values) = self.pane(slot, time, cut);
+            values.add(pane, slot, tuple);
         }
     }
 
@@ -249,8 +258,9 @@ where
                     return false;
                 }
                 self.hold_until(slot, self.end, [start, self.windows.cut(self.end)]);
-                let window = self.window(slot);
+                let mut window = self.window(slot);
                 _ = if HELD == 0 || self.table[slot].latest >= start {
+                    self.values.rank(&mut window, slot, stamp, &mut self.losses);
                     output.push(Tuple::new(stamp, (self.row)(&window, stamp, self.table.key(slot))))
                 } else {
                     output.spend()
@@ -314,7 +324,7 @@ where
 /// Group by group, so that a table of another size can take them.
 impl<S: Summary, K, R, const N: usize, const HELD: usize> State for Groups<S, K, R, N, HELD> {
     fn pass(&mut self, tape: &mut Tape) {
-        pass!(tape, self.end, self.latest);
+        pass!(tape, self.end, self.latest, self.values);
         for list in 0..2 {
             for place in 0..tape.count(self.order.lists()[list].len()) {
                 let saved = (!tape.is_loading()).then(|| self.order.lists()[list][place]);
@@ -332,6 +342,7 @@ impl<S: Summary, K, R, const N: usize, const HELD: usize> State for Groups<S, K,
                 let group = &mut self.table[slot];
                 let earlier = &mut self.earlier[slot as usize * self.share..];
                 pass!(tape, group.pane, group.latest, group.position, group.held, earlier[..self.share]);
+                self.values.pass_group(slot, tape);
             }
         }
         self.gauges.keys.raise(self.table.len() as i64);
