@@ -19,6 +19,7 @@ mod ring;
 mod rules;
 mod scaling;
 mod signals;
+mod statistics;
 mod steps;
 mod tones;
 mod tuning;
@@ -81,6 +82,10 @@ pub enum Job {
     Audio,
     /// A band-pass and the RMS of 64 channels, beside SciPy
     Biquads,
+    /// Moving medians of 9 to 1,001 values, beside the fastest of bottleneck, SciPy and Polars
+    Median,
+    /// Rainflow counting of noise, beside the faster of rainflow and fatpack
+    Rainflow,
     /// A sliding window of a million tuples, beside one of ten
     Windows,
     /// A ring between two threads, beside rtrb
@@ -286,6 +291,8 @@ pub fn run(checkout: &Checkout, jobs: Vec<Job>, qsc: Option<PathBuf>, is_avx2: b
             Job::Fir => bench.fir("fir", 1, 10),
             Job::Audio => bench.fir("audio", 160, 147),
             Job::Biquads => bench.biquads(),
+            Job::Median => bench.median(),
+            Job::Rainflow => bench.rainflow(),
             Job::Windows => bench.windows(),
             Job::Ring => bench.ring(),
             Job::Compiler => bench.compiler(),
