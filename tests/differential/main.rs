@@ -16,7 +16,11 @@ mod random;
 mod reference;
 mod rehearsal;
 mod rules;
+#[allow(dead_code)]
+#[path = "../suite/running.rs"]
+mod running;
 mod table;
+mod temporal;
 mod tones;
 
 use std::ops::Range;

@@ -114,14 +114,17 @@ pub enum Stateful {
         outlasts_gaps: bool,
     },
     /// Of two margins. The second `holds` between tuples or not, and both are infinite unless it `is_graded`.
+    /// If the second `is_alone`, the first is true.
     Since {
         interval: Span,
         holds: bool,
         is_graded: bool,
+        is_alone: bool,
     },
     /// The same ahead. It is no such type, but is lowered to a step.
     Until {
         interval: Span,
+        is_alone: bool,
     },
     Pid {
         holds: bool,

@@ -34,7 +34,7 @@ fn is_graded(margin: &Expr) -> bool {
 impl Stateful {
     /// That of a temporal function.
     pub fn interval(&self) -> Option<Span> {
-        let (Self::Since { interval, .. } | Self::Until { interval }) = self else { return None };
+        let (Self::Since { interval, .. } | Self::Until { interval, .. }) = self else { return None };
         Some(*interval)
     }
 
@@ -52,6 +52,12 @@ impl Expr {
     /// Those of the temporal functions within it.
     pub fn intervals(&self) -> impl Iterator<Item = Span> {
         self.walk().filter_map(|part| part.as_stateful()?.interval())
+    }
+
+    /// Whether a temporal function within it reads an edge.
+    pub fn times_an_edge(&self) -> bool {
+        let has_edge = |call: &Self| call.walk().filter_map(Self::as_stateful).any(Stateful::is_edge);
+        self.walk().any(|part| part.as_stateful().and_then(Stateful::interval).is_some() && has_edge(part))
     }
 
     /// Whether this margin is one of a true condition.
@@ -117,12 +123,14 @@ impl Binder<'_> {
             (conditions.first().filter(|_| conditions.len() > 1), &conditions[conditions.len() - 1]);
         let [a, b] =
             [first.unwrap_or(&Expr::boolean(true)), last].map(|condition| condition.margin(self.grades));
+        let is_alone = first.is_none();
         let call = match name {
-            "eventually" | "throughout" | "until" => Stateful::Until { interval },
+            "eventually" | "throughout" | "until" => Stateful::Until { interval, is_alone },
             _ => Stateful::Since {
                 interval,
                 holds: self.stays(last),
                 is_graded: is_graded(&a) || is_graded(&b),
+                is_alone,
             },
         };
         call.of(vec![a, if is_dual { negative(b) } else { b }], Type::F64).holds().negated_if(is_dual)

@@ -236,8 +236,8 @@ variants!(Stateful:
     Delay { longest => "longest", interpolates => "interpolates" } => "Delay",
     Travel { longest => "longest", interpolates => "interpolates", speed_holds => "speed_holds" } => "Travel",
     Recurrence { slot => "slot", name => "name", outlasts_gaps => "outlasts_gaps" } => "Recurrence",
-    Since { interval => "interval", holds => "holds", is_graded => "is_graded" } => "Since",
-    Until { interval => "interval" } => "Until", Pid { holds => "holds" } => "Pid", Lti(system) => "Lti"
+    Since { interval => "interval", holds => "holds", is_graded => "is_graded", is_alone => "is_alone" } => "Since",
+    Until { interval => "interval", is_alone => "is_alone" } => "Until", Pid { holds => "holds" } => "Pid", Lti(system) => "Lti"
 );
 variants!(Accumulator:
     Count => "Count", Sum => "Sum", Total => "Total", TimeAverage => "TimeAverage", Min => "Min", Max => "Max",

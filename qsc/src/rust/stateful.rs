@@ -130,11 +130,13 @@ impl Stateful {
             Self::Delay { .. } => ("Delay", value),
             Self::Travel { speed_holds, .. } => ("Travel", Some(quote!(#value, #speed_holds))),
             Self::Recurrence { outlasts_gaps, .. } => ("Recurrence", Some(quote!(#value, #outlasts_gaps))),
-            Self::Since { interval: Span::UNBOUNDED, .. } => ("EverSince", None),
-            Self::Since { holds, is_graded: true, .. } => ("GradedSince", Some(quote!(#holds))),
-            Self::Since { interval, holds, .. } => {
+            Self::Since { interval: Span::UNBOUNDED, is_alone, .. } => ("EverSince", Some(quote!(#is_alone))),
+            Self::Since { holds, is_graded: true, is_alone, .. } => {
+                ("GradedSince", Some(quote!(#holds, #is_alone)))
+            }
+            Self::Since { interval, holds, is_alone, .. } => {
                 let nanos = number(interval.0);
-                ("Since", Some(quote!(#nanos, #holds)))
+                ("Since", Some(quote!(#nanos, #holds, #is_alone)))
             }
             Self::Pid { holds } => ("Pid", Some(quote!(#holds))),
             Self::Lti(System { denominator, bridges, .. }) => {

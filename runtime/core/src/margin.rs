@@ -35,6 +35,12 @@ pub fn either(a: f64, b: f64) -> f64 {
     if Rank::of(a) >= Rank::of(b) { a } else { b }
 }
 
+/// The operands of `since` or `until` where a stream is unknown. With the second alone, the first is true even there.
+#[inline]
+pub(crate) fn in_a_gap(is_alone: bool) -> [f64; 2] {
+    [if is_alone { f64::INFINITY } else { f64::NAN }, f64::NAN]
+}
+
 /// A margin as an integer of the same order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Rank(pub i64);

@@ -72,12 +72,17 @@ impl Declaration for Declared {
         let (set, input, debounce) = (typing.binder.condition(&self.set)?, typing.inputs[0], self.debounce);
         let clear = self.clear.as_ref().map(|sql| typing.binder.condition(sql)).transpose()?;
         let clear = clear.unwrap_or_else(|| set.clone().negated_if(true));
-        let (sets, clears) = (holds(&set, &input.schema), holds(&clear, &input.schema));
-        let is_timed =
-            [sets && debounce.set_after > Span::ZERO, sets && clears && debounce.clear_after > Span::ZERO];
+        // Anywhere else, a temporal function has a value only at tuples.
+        let is_dense = !typing.is_keyed() && input.schema.0.iter().all(|column| column.class == Class::Step);
+        let [sets, clears] = [&set, &clear].map(|condition| {
+            holds(condition, &input.schema) && (is_dense || condition.intervals().next().is_none())
+        });
         let conditions = [set, clear];
         let warming = Warming::of(&conditions, typing, Judge::Alarm);
-        let alarm = Alarm { conditions, debounce, is_timed, warming };
+        let resumes = sets && warming.as_ref().is_some_and(|warming| warming.is_temporal);
+        let waits = resumes || debounce.set_after > Span::ZERO;
+        let is_timed = [sets && waits, sets && clears && debounce.clear_after > Span::ZERO];
+        let alarm = Alarm { conditions, debounce, is_timed, resumes, warming };
         let schema = Schema(vec![Column::new("active", Type::Bool, Class::Step)]);
         match typing.is_keyed() {
             true => per_key::typed(typing, Job::Alarm(Box::new(alarm)), schema),
@@ -93,6 +98,8 @@ pub struct Alarm {
     pub debounce: Debounce,
     /// For each, whether it holds between tuples and has a time to wait, so that its change comes when it is due.
     pub is_timed: [bool; 2],
+    /// Whether it is set when its warm-up ends, even between tuples.
+    resumes: bool,
     pub warming: Option<Warming>,
 }
 

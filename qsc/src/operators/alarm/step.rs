@@ -6,7 +6,7 @@ use crate::operators::prelude::*;
 
 variants!(OnNull: Set => "Set", Clear => "Clear", Hold => "Hold");
 fields!(Debounce => "Debounce", set_after => "set_after", clear_after => "clear_after", on_null => "on_null");
-fields!(Alarm => "Alarm", conditions => "conditions", debounce => "debounce"; but is_timed, warming);
+fields!(Alarm => "Alarm", conditions => "conditions", debounce => "debounce"; but is_timed, resumes, warming);
 
 impl Alarm {
     /// Its conditions, and what it does during a warm-up.
@@ -20,7 +20,8 @@ impl Alarm {
         let [sets, clears] = self.is_timed;
         let timed = (sets || clears).then(|| quote!(.on_steps([#sets, #clears])));
         let warm_up = self.warming.as_ref().map(Warming::limits).map(|limits| quote!(.with(#limits)));
-        quote!(ops::Policy::new(ops::Debounce { set_after: #set, clear_after: #clear, on_null: ops::OnNull::#on_null }) #timed #warm_up)
+        let resuming = self.resumes.then(|| quote!(.resuming()));
+        quote!(ops::Policy::new(ops::Debounce { set_after: #set, clear_after: #clear, on_null: ops::OnNull::#on_null }) #timed #warm_up #resuming)
     }
 
     /// Adds the function that tests a tuple, and returns its path.

@@ -84,6 +84,8 @@ pub struct Warming {
     pub limits: WarmUp,
     /// Whether a value that needs a past is NULL, and `set` as far as it can be trusted meanwhile.
     pub conditions: [Expr; 2],
+    /// Whether only temporal functions make it distrust `set`, whose values stay right between tuples.
+    pub is_temporal: bool,
 }
 
 impl Warming {
@@ -93,7 +95,9 @@ impl Warming {
         let scope = WarmUps { step: if is_keyed { Span::UNBOUNDED } else { scope.step }, ..scope };
         let mut limits = scope.of(&conditions[0]).max(scope.of(&conditions[1]));
         let intervals = conditions[0].walk().filter_map(hindsight).filter(|_| judge == Judge::Alarm);
+        let is_at_rest = limits.settling == Span::ZERO && limits.filling == Span::ZERO;
         limits.settling = intervals.fold(limits.settling, Span::max);
+        let is_temporal = is_at_rest && limits.settling > Span::ZERO;
         if limits.is_by_key && !is_keyed {
             limits.span = Span::UNBOUNDED;
         }
@@ -108,8 +112,11 @@ impl Warming {
             let branches = vec![[is_missing, Expr::null(Type::Bool)]];
             is_cold = Expr::new(Kind::Case(branches, Box::new(is_cold)), Type::Bool);
         }
-        (limits.may_be_null() || limits.settling > Span::ZERO)
-            .then(|| Self { limits, conditions: [is_cold, scope.settled(&conditions[0], true, judge)] })
+        (limits.may_be_null() || limits.settling > Span::ZERO).then(|| Self {
+            limits,
+            conditions: [is_cold, scope.settled(&conditions[0], true, judge)],
+            is_temporal,
+        })
     }
 
     /// The runtime's `WarmUp`.

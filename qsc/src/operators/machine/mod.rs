@@ -93,9 +93,10 @@ impl Declaration for Declared {
         let afters = rules.iter().map(|rule| rule.after).filter(|&after| after > Span::ZERO);
         let polls = rules.iter().any(|rule| rule.polls(width + 1)).then(|| input.rate.period());
         let polls = polls.filter(|_| !matches!(input.clock, Clock::Grid(_)));
+        let edge = rules.iter().flat_map(|rule| &rule.when).any(Expr::times_an_edge).then_some(INSTANT);
         let is_timed = has_instants_between(
             (&input.schema, input.clock, input.rate),
-            afters.chain(intervals).chain(polls),
+            afters.chain(intervals).chain(polls).chain(edge),
         );
         let mut columns = binder(typing.binder.input.is_regular && !is_timed);
         let (mut entries, added) = columns.entries(&self.entries, class)?;

@@ -39,6 +39,10 @@ pub fn has_instants_between(
     schema.0.iter().all(|column| column.class == Class::Step) && spans.any(is_between)
 }
 
+fn is_edge(entry: &Expr) -> bool {
+    entry.as_stateful().is_some_and(Stateful::is_edge)
+}
+
 fn interval(entry: &Expr) -> Option<Span> {
     entry.as_stateful()?.interval()
 }
@@ -127,8 +131,7 @@ impl Staging<'_, '_> {
         self.from =
             self.builder.add(Step { row, ..self.builder.after(self.from, "operands", select.work()) });
         self.edges.extend(needs_mark.then_some(width));
-        let is_edge =
-            |&(&entry, _): &(&usize, usize)| self.entries[entry].as_stateful().is_some_and(Stateful::is_edge);
+        let is_edge = |&(&entry, _): &(&usize, usize)| is_edge(&self.entries[entry]);
         let columns =
             calls.iter().zip(width + usize::from(needs_mark)..).filter(is_edge).map(|(_, column)| column);
         let edges: Vec<usize> = columns.collect();
@@ -162,7 +165,7 @@ impl Staging<'_, '_> {
         else {
             return;
         };
-        let call = Stateful::Since { interval: Span::ZERO, holds: false, is_graded: false };
+        let call = Stateful::Since { interval: Span::ZERO, holds: false, is_graded: false, is_alone: true };
         self.add(
             call,
             [Expr::boolean(true), any].map(|condition| condition.margin(false)).into(),
@@ -180,12 +183,19 @@ impl Builder<'_> {
         }
         let Select { entries, columns } = select.hoisted();
         let is_nested = behind(&entries, |entry| interval(entry).is_some());
+        let is_after_edge = behind(&entries, is_edge);
+        // An edge ends a nanosecond after its tuple, on any clock.
+        let edge = entries.iter().zip(is_after_edge).any(|(entry, is)| is && interval(entry).is_some());
         let matters = instants == Instants::All
+            || edge
             || entries.iter().zip(&is_nested).any(|(entry, &is)| is && interval(entry).is_some());
         let (&Step { clock, rate, .. }, intervals) = (self.step(from), entries.iter().filter_map(interval));
         let repeats = matters
             && self.node.keying().is_none()
-            && has_instants_between((self.schema(from), clock, rate), intervals);
+            && has_instants_between(
+                (self.schema(from), clock, rate),
+                intervals.chain(edge.then_some(INSTANT)),
+            );
         let has_step = |entry: &Expr| match entry.as_stateful() {
             Some(Stateful::Since { interval, .. }) => repeats && interval.finite().is_some(),
             call => matches!(call, Some(Stateful::Until { .. })),
@@ -205,7 +215,12 @@ impl Builder<'_> {
                 behind(entries, has_step),
                 reached(&reads(entries), |entry| interval(&entries[entry]).is_some()),
             );
-            let ready = (0..entries.len()).filter(|&entry| entries[entry].remembers() && !waits[entry]);
+            // A function without a step of its own has to see the row that ends an edge, too.
+            let is_after_edge = behind(entries, is_edge);
+            let sees_ends =
+                |entry: usize| is_nested[entry] || interval(&entries[entry]) == Some(Span::UNBOUNDED);
+            let waits = |entry: usize| waits[entry] || repeats && is_after_edge[entry] && sees_ends(entry);
+            let ready = (0..entries.len()).filter(|&entry| entries[entry].remembers() && !waits(entry));
             // What reads no temporal function comes first, and so never sees a repeated row.
             let is_due =
                 |&entry: &usize| is_read[entry] || !is_nested[entry] || interval(&entries[entry]).is_some();
@@ -219,9 +234,7 @@ impl Builder<'_> {
                 .note("that function would have to wait for the values which wait for it")
                 .fix("compute the recurrence from prev() and dt(), or use a `machine`"));
             }
-            let is_edge_read = others
-                .iter()
-                .any(|&entry| is_read[entry] && entries[entry].as_stateful().is_some_and(Stateful::is_edge));
+            let is_edge_read = others.iter().any(|&entry| is_read[entry] && is_edge(&entries[entry]));
             let edges = staging.track(&others);
             if repeats && is_edge_read {
                 staging.end(&edges);
@@ -243,8 +256,8 @@ impl Builder<'_> {
                     staging.plain_tuples
                 };
                 let call = match call {
-                    Stateful::Since { interval, is_graded, .. } => {
-                        Stateful::Since { interval, holds: true, is_graded }
+                    Stateful::Since { interval, is_graded, is_alone, .. } => {
+                        Stateful::Since { interval, holds: true, is_graded, is_alone }
                     }
                     call => call,
                 };

@@ -157,14 +157,15 @@ impl Work for Temporal {
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (calls, interval, count) = (self.emit_calls(code), span(self.interval()), self.slots(code).0);
-        if self.looks_ahead() {
-            let (row, width, repeats) = (code.output_type(), number(self.calls), self.growth.is_some());
+        if let Stateful::Until { is_alone, .. } = self.call {
+            let (row, width) = (code.output_type(), number(self.calls));
+            // Without an interval nothing changes between tuples, and the end must not get a row.
+            let repeats = self.growth.is_some() && self.interval() > Span::ZERO;
             let why = format!("The tuples that wait for {}.", self.interval());
             let slots = code.slab("waiting", quote!(ops::temporal::Waiting<#row, #width>), count, &why);
             let gaps =
                 gaps(code.input_row(0).schema.marks_gaps() || code.node().facts.marks == Marks::Watches);
-            let window =
-                quote!(ops::temporal::Window { interval: #interval, gaps: #gaps, repeats: #repeats });
+            let window = quote!(ops::temporal::Window { interval: #interval, gaps: #gaps, repeats: #repeats, is_alone: #is_alone });
             return code.stage(
                 quote!(ops::temporal::Until::new(#calls, #window, #slots.take(ops::temporal::Waiting::NONE))),
             );

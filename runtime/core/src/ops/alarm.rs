@@ -42,11 +42,13 @@ pub struct Policy {
     /// Whether what sets it, and what clears it, holds between tuples.
     holds: [bool; 2],
     warm_up: Option<WarmUp>,
+    /// Whether what the warm-up holds back counts from the instant that it has settled, without a tuple.
+    resumes: bool,
 }
 
 impl Policy {
     pub const fn new(debounce: Debounce) -> Self {
-        Self { debounce, holds: [false; 2], warm_up: None }
+        Self { debounce, holds: [false; 2], warm_up: None, resumes: false }
     }
 
     /// For each of `set` and `clear`, whether it reads steps alone.
@@ -62,6 +64,10 @@ impl Policy {
 
     pub const fn with(self, warm_up: WarmUp) -> Self {
         Self { warm_up: Some(warm_up), ..self }
+    }
+
+    pub const fn resuming(self) -> Self {
+        Self { resumes: true, ..self }
     }
 }
 
@@ -85,10 +91,14 @@ impl Latch {
         mut conditions: Conditions,
         policy: &Policy,
     ) -> Self {
-        let mut on_null = policy.debounce.on_null;
+        let (mut on_null, sets) = (policy.debounce.on_null, conditions.set == Some(true));
         if let Some(warm_up) = &policy.warm_up
             && self.warming.suppresses([start, time], &mut conditions, warm_up)
         {
+            if policy.resumes && sets && conditions.set.is_none() && self.active != Some(true) {
+                let due = self.warming.settled_at(warm_up) + policy.debounce.set_after;
+                return Self { active: Some(false), due, ..self };
+            }
             on_null = OnNull::Hold;
         }
         let wanted = match (conditions.set, conditions.clear) {

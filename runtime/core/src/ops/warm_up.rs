@@ -52,6 +52,11 @@ pub(super) struct WarmUpState {
 impl WarmUpState {
     pub const NEW: Self = Self { since: Time::NEVER, latest: Time::MIN, instants: 0, is_over: false };
 
+    #[inline]
+    pub fn settled_at(&self, limit: &WarmUp) -> Time {
+        self.since + limit.settling
+    }
+
     /// Returns whether a NULL condition says nothing of the machine, and makes `set` NULL if that is true
     /// only for want of a past. The source began at `start`.
     #[inline]
@@ -66,7 +71,7 @@ impl WarmUpState {
         self.instants = self.instants.saturating_add((!is_repeated).into());
         self.is_over |= conditions.is_cold == Some(false);
         let is_filling = time < start + limit.filling && limit.filling > Span::ZERO;
-        let is_unsettled = is_filling || time < self.since + limit.settling;
+        let is_unsettled = is_filling || time < self.settled_at(limit);
         if is_unsettled && conditions.set == Some(true) && conditions.settled != Some(true) {
             conditions.set = None;
             return true;

@@ -1,9 +1,10 @@
 //! `since(a, b, INTERVAL)` on [margins](crate::margin): b was true at some instant of the interval, and a has been ever since.
 //!
-//! `once` and `historically` are made of it. With `HOLDS`, b keeps its value until the next tuple, and otherwise has it
-//! only at its own. A gap is a stretch in which both are NULL. Time begins for each with the first b that is not NULL.
+//! With `HOLDS`, b keeps its value until the next tuple, and otherwise has it only at its own. A gap is a stretch in which
+//! both are NULL. `once` and `historically` are made of it with b `ALONE`: their a is true, even in a gap. Time begins for
+//! each with the first b that is not NULL.
 
-use crate::margin::{Rank, both, either};
+use crate::margin::{Rank, both, either, in_a_gap};
 use crate::{Span, State, Tape, Time, pass};
 
 /// What a step needs of one, to tell of its changes between tuples.
@@ -17,10 +18,16 @@ pub trait Lapsing: State {
     fn lost(&mut self) -> usize;
 }
 
-/// Without an interval.
-pub struct EverSince(Option<f64>);
+/// The last instant of a value that held from the tuple at `latest` until the one at `time`.
+#[inline]
+fn last_held(latest: Option<Time>, time: Time) -> Time {
+    if latest == Some(time) { time } else { time - Span(1) }
+}
 
-impl EverSince {
+/// Without an interval.
+pub struct EverSince<const ALONE: bool>(Option<f64>);
+
+impl<const ALONE: bool> EverSince<ALONE> {
     pub const NEW: Self = Self(None);
 
     #[inline]
@@ -31,18 +38,19 @@ impl EverSince {
     }
 
     pub fn interrupt(&mut self) {
-        self.next(f64::NAN, f64::NAN);
+        let [a, b] = in_a_gap(ALONE);
+        self.next(a, b);
     }
 }
 
 /// For margins that are all infinite. `INTERVAL` is in nanoseconds.
-pub struct Since<const INTERVAL: i64, const HOLDS: bool> {
+pub struct Since<const INTERVAL: i64, const HOLDS: bool, const ALONE: bool> {
     /// The last instant at which it is known to be true, and at which it may be, as far as the tuples so far go.
     until: [Time; 2],
     latest: Option<Time>,
 }
 
-impl<const INTERVAL: i64, const HOLDS: bool> Since<INTERVAL, HOLDS> {
+impl<const INTERVAL: i64, const HOLDS: bool, const ALONE: bool> Since<INTERVAL, HOLDS, ALONE> {
     pub const NEW: Self = Self { until: [Time::MIN; 2], latest: None };
 
     #[inline]
@@ -50,7 +58,8 @@ impl<const INTERVAL: i64, const HOLDS: bool> Since<INTERVAL, HOLDS> {
         let reach = if holds { Time::NEVER } else { time + Span(INTERVAL) };
         let levels = [a, b].map(|margin| [margin > 0.0, margin > 0.0 || margin.is_nan()]);
         for (level, until) in self.until.iter_mut().enumerate() {
-            let ended = if *until == Time::NEVER { time + Span(INTERVAL - 1) } else { *until };
+            let ended =
+                if *until == Time::NEVER { last_held(self.latest, time) + Span(INTERVAL) } else { *until };
             let kept = if levels[0][level] { ended } else { Time::MIN };
             *until = if levels[1][level] { reach } else { kept };
         }
@@ -68,12 +77,12 @@ impl<const INTERVAL: i64, const HOLDS: bool> Since<INTERVAL, HOLDS> {
 
     pub fn interrupt(&mut self, time: Time) {
         if self.latest.is_some() {
-            self.add(time, [f64::NAN; 2], true);
+            self.add(time, in_a_gap(ALONE), true);
         }
     }
 }
 
-impl<const INTERVAL: i64, const HOLDS: bool> Lapsing for Since<INTERVAL, HOLDS> {
+impl<const INTERVAL: i64, const HOLDS: bool, const ALONE: bool> Lapsing for Since<INTERVAL, HOLDS, ALONE> {
     #[inline]
     fn take(&mut self, time: Time, a: f64, b: f64) -> f64 {
         self.next(time, a, b)
@@ -128,20 +137,21 @@ fn leading(count: usize, passes: impl Fn(usize) -> bool) -> usize {
 }
 
 /// For any margins.
-pub struct GradedSince<const HOLDS: bool> {
+pub struct GradedSince<const HOLDS: bool, const ALONE: bool> {
     /// A ring. Each candidate is later and lower than the one before it.
     slots: &'static mut [Candidate],
     first: usize,
     count: usize,
     interval: Span,
-    has_begun: bool,
+    /// The time of the latest tuple or marker, once it has begun.
+    latest: Option<Time>,
     /// Those that it had no room for.
     lost: usize,
 }
 
-impl<const HOLDS: bool> GradedSince<HOLDS> {
+impl<const HOLDS: bool, const ALONE: bool> GradedSince<HOLDS, ALONE> {
     pub fn new(slots: &'static mut [Candidate], interval: Span) -> Self {
-        Self { slots, first: 0, count: 0, interval, has_begun: false, lost: 0 }
+        Self { slots, first: 0, count: 0, interval, latest: None, lost: 0 }
     }
 
     #[inline]
@@ -180,8 +190,9 @@ impl<const HOLDS: bool> GradedSince<HOLDS> {
         if let Some(newest) = self.count.checked_sub(1).map(|place| self.slot(place))
             && self.slots[newest].until == Time::NEVER
         {
-            self.slots[newest].until = time + self.interval - Span(1);
+            self.slots[newest].until = last_held(self.latest, time) + self.interval;
         }
+        self.latest = Some(time);
         self.expire(time);
         if let high @ 1.. = leading(self.count, |place| self.get(place).rank >= a) {
             self.drop_oldest(high - 1);
@@ -193,8 +204,7 @@ impl<const HOLDS: bool> GradedSince<HOLDS> {
 
     #[inline]
     pub fn next(&mut self, time: Time, a: f64, b: f64) -> f64 {
-        self.has_begun |= !b.is_nan();
-        if !self.has_begun {
+        if self.latest.is_none() && b.is_nan() {
             return b;
         }
         self.add(time, [a, b].map(Rank::of), HOLDS);
@@ -202,8 +212,8 @@ impl<const HOLDS: bool> GradedSince<HOLDS> {
     }
 
     pub fn interrupt(&mut self, time: Time) {
-        if self.has_begun {
-            self.add(time, [Rank::NULL; 2], true);
+        if self.latest.is_some() {
+            self.add(time, in_a_gap(ALONE).map(Rank::of), true);
         }
     }
 
@@ -212,7 +222,7 @@ impl<const HOLDS: bool> GradedSince<HOLDS> {
     }
 }
 
-impl Lapsing for GradedSince<true> {
+impl<const ALONE: bool> Lapsing for GradedSince<true, ALONE> {
     #[inline]
     fn take(&mut self, time: Time, a: f64, b: f64) -> f64 {
         self.next(time, a, b)
@@ -238,10 +248,10 @@ impl Lapsing for GradedSince<true> {
     }
 }
 
-impl<const HOLDS: bool> State for GradedSince<HOLDS> {
+impl<const HOLDS: bool, const ALONE: bool> State for GradedSince<HOLDS, ALONE> {
     /// The oldest first, so that a ring of any size can take them.
     fn pass(&mut self, tape: &mut Tape) {
-        self.has_begun.pass(tape);
+        self.latest.pass(tape);
         let count = tape.count(self.count);
         if tape.is_loading() {
             self.count = 0;
@@ -256,5 +266,5 @@ impl<const HOLDS: bool> State for GradedSince<HOLDS> {
     }
 }
 
-crate::state!(EverSince: 0);
-crate::state!([const INTERVAL: i64, const HOLDS: bool] Since<INTERVAL, HOLDS>: until, latest);
+crate::state!([const ALONE: bool] EverSince<ALONE>: 0);
+crate::state!([const INTERVAL: i64, const HOLDS: bool, const ALONE: bool] Since<INTERVAL, HOLDS, ALONE>: until, latest);

@@ -5,7 +5,7 @@
 
 use super::Calls;
 use super::queue::{Queue, Stretch, Waiting};
-use crate::margin::Rank;
+use crate::margin::{Rank, in_a_gap};
 use crate::ops::{Bound, Gaps, Losses, Operator};
 use crate::ring::{Reader, Writer};
 use crate::{Span, State, Tape, Time, Tuple, pass};
@@ -17,6 +17,8 @@ pub struct Window {
     pub gaps: Gaps,
     /// Whether its input is steps, so that it also tells of the changes between tuples.
     pub repeats: bool,
+    /// Whether its calls have b alone, so that their a is true even in a gap.
+    pub is_alone: bool,
 }
 
 pub struct Until<C: Calls<N, Output: 'static>, const N: usize> {
@@ -41,7 +43,9 @@ impl<C: Calls<N>, const N: usize> Until<C, N> {
     fn push(&mut self, tuple: Tuple<C::Output>) {
         let stretch = match tuple.is_gap() {
             false => Stretch::of(C::operands(&tuple.row)),
-            true if self.has_ended || self.window.gaps == Gaps::Marked => Stretch::UNKNOWN,
+            true if self.has_ended || self.window.gaps == Gaps::Marked => {
+                Stretch::of([in_a_gap(self.window.is_alone); N])
+            }
             true => Stretch::EMPTY,
         };
         self.queue.push(tuple, stretch);

@@ -138,7 +138,7 @@ where
 }
 
 fn ahead(interval: i64, repeats: bool, slots: usize) -> impl Fn() -> Until<One, 1> {
-    let window = Window { interval: Span(interval), gaps: Gaps::Marked, repeats };
+    let window = Window { interval: Span(interval), gaps: Gaps::Marked, repeats, is_alone: false };
     move || Until::new(One, window, vec![Waiting::NONE; slots].leak())
 }
 
@@ -188,7 +188,7 @@ fn a_full_queue_is_counted_and_gives_no_wrong_verdict() {
     }
 }
 
-fn graded<const HOLDS: bool>() -> GradedSince<HOLDS> {
+fn graded<const HOLDS: bool>() -> GradedSince<HOLDS, false> {
     GradedSince::new(vec![Candidate::NONE; INTERVAL as usize + 2].leak(), Span(INTERVAL))
 }
 
@@ -196,8 +196,8 @@ fn graded<const HOLDS: bool>() -> GradedSince<HOLDS> {
 fn since_is_its_definition_at_each_tuple() {
     for seed in 0..150 {
         let tuples = stream(&mut Rng::with_seed(seed), true);
-        let (sampled, mut ever) = (instants(&tuples, false), EverSince::NEW);
-        let (mut plain, mut graded) = (Since::<INTERVAL, false>::NEW, graded::<false>());
+        let (sampled, mut ever) = (instants(&tuples, false), EverSince::<false>::NEW);
+        let (mut plain, mut graded) = (Since::<INTERVAL, false, false>::NEW, graded::<false>());
         for &Tuple { time, kind, row: [a, b, _] } in &tuples {
             if kind == crate::Kind::Gap {
                 ever.interrupt();
@@ -230,6 +230,6 @@ fn among_steps_since_is_its_definition_at_each_instant() {
     }
     for seed in 0..150 {
         check(seed, true, graded::<true>);
-        check(seed, false, || Since::<INTERVAL, true>::NEW);
+        check(seed, false, || Since::<INTERVAL, true, false>::NEW);
     }
 }
