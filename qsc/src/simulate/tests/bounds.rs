@@ -47,6 +47,19 @@ fn traits(analysis: &Analysis) -> [(&'static str, bool); 24] {
     ]
 }
 
+/// The same for those of `Shape::Temporal` alone.
+fn temporal_traits(analysis: &Analysis) -> [(&'static str, bool); 5] {
+    let has = |kind: &str| analysis.circuit.steps.iter().any(|step| is(step, kind));
+    let has_timers = |step: &Step| is(step, "machine") && matches!(step.traits().pace, Pace::Ticking(_));
+    [
+        ("a look ahead", has("Until")),
+        ("an interval that runs out", has("Since")),
+        ("repeated rows that are dropped", has("given")),
+        ("a requirement", has("require")),
+        ("a machine with timers", analysis.circuit.steps.iter().any(has_timers)),
+    ]
+}
+
 #[derive(Default)]
 struct Campaign {
     /// For each data rate, each sink's bound over its worst delay.
@@ -86,7 +99,8 @@ impl Campaign {
                 ratios.extend((seen.results > 0).then(|| bound.seconds() / seen.delay.seconds()));
                 campaign.silent_sinks += usize::from(seen.results == 0);
             }
-            for (name, has) in traits(&analysis).into_iter().chain([("admitted", true)]) {
+            let temporal = temporal_traits(&analysis).into_iter().filter(|_| shape == Shape::Temporal);
+            for (name, has) in traits(&analysis).into_iter().chain(temporal).chain([("admitted", true)]) {
                 *campaign.traits.entry(name).or_default() += usize::from(has);
             }
         }
@@ -123,6 +137,15 @@ fn is(step: &Step, kind: &str) -> bool {
 fn admitted_dags_keep_their_bounds() {
     let campaign = Campaign::run(Shape::Dag, Wait::Sleep, count(400));
     assert!(campaign.traits.values().all(|&plans| plans > 0), "{:?}", campaign.traits);
+}
+
+#[test]
+fn temporal_functions_and_machines_keep_their_bounds() {
+    let traits = Campaign::run(Shape::Temporal, Wait::Sleep, count(80)).traits;
+    let kinds =
+        ["a look ahead", "an interval that runs out", "repeated rows that are dropped", "a requirement"];
+    let others = ["a machine with timers", "configuration I", "configuration III"];
+    assert!(kinds.iter().chain(&others).all(|&name| traits[name] >= 3), "{traits:?}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Random plans, as text.
 
 mod keyed;
+mod temporal;
 
 use fastrand::Rng;
 
@@ -11,6 +12,8 @@ pub enum Shape {
     /// One source, operators with one input each, and one sink.
     Chain,
     Dag,
+    /// A DAG in which about half the operators are temporal, and more sources are steps.
+    Temporal,
 }
 
 /// A source or stream. It has a column `x`, and perhaps others.
@@ -100,10 +103,10 @@ impl Draft<'_> {
         self.line(format!("columns.x = {{ channel = {number}, range = '±5 V', {keys} }}"));
     }
 
-    fn source(&mut self) {
+    fn source(&mut self, favours_steps: bool) {
         let (name, hertz) = (self.open("source"), self.pick(&RATES));
-        let (class, word) =
-            self.pick(&[(Class::Continuous, "continuous"), (Class::Step, "step"), (Class::Event, "event")]);
+        let classes = [(Class::Continuous, "continuous"), (Class::Step, "step"), (Class::Event, "event")];
+        let (class, word) = if favours_steps && self.rng.bool() { classes[1] } else { self.pick(&classes) };
         self.line(format!("rate = \"{hertz} Hz\"\nclass = \"{word}\""));
         if self.is_on_board {
             // Events cannot be decimated from a faster scan.
@@ -316,6 +319,7 @@ impl Draft<'_> {
 
 /// A valid plan, which may or may not be admitted.
 pub fn random(rng: &mut Rng, shape: Shape) -> String {
+    let (is_temporal, shape) = if shape == Shape::Temporal { (true, Shape::Dag) } else { (false, shape) };
     let (is_average, operators) = (rng.bool(), rng.usize(1..7));
     let microperiods = rng.bool().then(|| [1, 2, 3, 7, 10, 32][rng.usize(..6)]);
     let load = [0.1, 0.8, 1.5][rng.usize(..3)] / (operators + 2) as f64;
@@ -330,10 +334,11 @@ pub fn random(rng: &mut Rng, shape: Shape) -> String {
     let (cpus, latency) = (draft.rng.u32(1..=2), draft.pick(&[0, 20, 200, 200, 700]));
     draft.line(format!("\n[target]\ncpus = {cpus}\nwakeup_latency = \"{latency} us\""));
     let sources = if shape == Shape::Chain { 1 } else { draft.rng.u32(1..=3) };
-    (0..sources).for_each(|_| draft.source());
+    (0..sources).for_each(|_| draft.source(is_temporal));
     for _ in 0..operators {
         let count = draft.streams.len();
         match shape {
+            _ if is_temporal && draft.rng.bool() => draft.temporal(count - 1),
             Shape::Dag if count > 1 && draft.one_in(3) => draft.join(),
             Shape::Dag if draft.one_in(8) => draft.merge(),
             Shape::Dag if draft.one_in(5) => draft.keyed(count - 1),
@@ -342,7 +347,7 @@ pub fn random(rng: &mut Rng, shape: Shape) -> String {
                 let from = draft.rng.usize(..count);
                 draft.operator(from);
             }
-            Shape::Chain | Shape::Dag => draft.operator(count - 1),
+            _ => draft.operator(count - 1),
         }
     }
     for from in 0..draft.streams.len() {
