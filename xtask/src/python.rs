@@ -9,11 +9,14 @@ pub const ASYNCUA: &str = "asyncua>=2.2,<2.3";
 pub const BOTTLENECK: &str = "bottleneck>=1.5,<2";
 /// It brings python-can.
 pub const CANTOOLS: &str = "cantools>=45,<46";
+pub const CONTROL: &str = "control>=0.10,<0.11";
 pub const DUCKDB: &str = "duckdb>=2,<3";
 pub const FATPACK: &str = "fatpack>=0.7,<0.8";
 pub const POLARS: &str = "polars>=2,<3";
 pub const PYMODBUS: &str = "pymodbus[serial]>=3.8,<3.9";
 pub const RAINFLOW: &str = "rainflow>=3.2,<4";
+pub const REELAY: &str = "reelay>=25,<26";
+pub const RTAMT: &str = "rtamt>=0.4,<0.5";
 pub const SCIPY: &str = "scipy>=1.17,<2";
 
 /// The interpreter of an environment in `folder` that meets `requirement`, or several that spaces part.

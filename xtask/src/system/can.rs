@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::System;
 use super::comedi::has;
 use super::debian::Unpacked;
 use super::service::{START_SYSTEMD, with_systemd};
 use super::vm::{RUNS, Vm, copy};
+use super::{System, seeds};
 use crate::checkout::{Folder, Result, Words, ensure, output};
 use crate::python;
 
@@ -58,17 +58,13 @@ impl Oracle<'_> {
     }
 }
 
-/// `QSTREAM_SEEDS=10..20` gives further DBC files.
-fn seeds() -> Result<std::ops::Range<u64>> {
-    let Ok(range) = std::env::var("QSTREAM_SEEDS") else { return Ok(1..2) };
-    let (first, end) = range.split_once("..").ok_or("QSTREAM_SEEDS is a range, such as 10..20")?;
-    Ok(first.parse()?..end.parse()?)
-}
-
 pub fn agrees_with_its_peers(system: &System) -> Result<()> {
     let oracle = Oracle { system, python: python::with(python::CANTOOLS, &system.tools)? };
-    let random =
-        seeds()?.map(|seed| oracle.check_logs(seed)).collect::<Result<Vec<_>>>()?.pop().ok_or("no seed")?;
+    let random = seeds(1..2)?
+        .map(|seed| oracle.check_logs(seed))
+        .collect::<Result<Vec<_>>>()?
+        .pop()
+        .ok_or("no seed")?;
     let cooling = system.build_committed("plans/can-cooling.toml")?;
     copy(&system.checkout.root.join("plans/vehicle.dbc"), &system.folder.join("vehicle.dbc"))?;
     let example = system.checkout.root.read("plans/can-cooling.toml")?;

@@ -7,6 +7,7 @@ mod avx512;
 mod can;
 pub mod can_load;
 mod comedi;
+mod control;
 mod debian;
 mod fleet;
 mod gpio;
@@ -30,6 +31,7 @@ mod vm;
 mod waveform;
 
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::Instant;
@@ -55,6 +57,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("install", install::works_anywhere),
     ("sql", sql::agrees_with_duckdb),
     ("statistics", statistics::agree_with_their_oracles),
+    ("control", control::agrees_with_its_oracles),
     ("upgrade", upgrade::is_taken_over),
 ];
 /// It runs only by its name, since it needs the repository's history and builds a second compiler.
@@ -95,6 +98,13 @@ impl System<'_> {
     fn build_committed(&self, plan: &str) -> Result<PathBuf> {
         self.build(&self.checkout.root.join(plan))
     }
+
+    /// Those named `random`. Optimising hundreds of operators takes minutes. The runtime keeps its profile, and so the tests' build of it.
+    fn leave_random_plans_unoptimised(&self) -> Result<()> {
+        let profile = "[profile.release.package.random]\nopt-level = 0\noverflow-checks = true\ndebug-assertions = true\n";
+        fs::create_dir(self.folder.join(".cargo"))?;
+        self.folder.write(".cargo/config.toml", profile).map(drop)
+    }
 }
 
 /// Names each of the `checks` that has failed.
@@ -102,6 +112,13 @@ fn all_hold<'a>(checks: impl IntoIterator<Item = (&'a str, Result<()>)>) -> Resu
     let failures: Vec<String> =
         checks.into_iter().filter_map(|(name, check)| Some(format!("{name}: {}", check.err()?))).collect();
     ensure(failures.is_empty(), failures.join("\n"))
+}
+
+/// Those of `QSTREAM_SEEDS`, or else the `usual` ones.
+fn seeds(usual: Range<u64>) -> Result<Range<u64>> {
+    let Ok(text) = std::env::var("QSTREAM_SEEDS") else { return Ok(usual) };
+    let range = text.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
+    Ok(range.filter(|range| !range.is_empty()).ok_or("QSTREAM_SEEDS has to be a range such as 10..20")?)
 }
 
 /// Makes `folder` be there, with nothing in it.

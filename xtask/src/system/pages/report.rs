@@ -79,6 +79,12 @@ pub fn shows_plans(setting: &Setting, browser: &mut Browser) -> Result<()> {
 
     let dissertation = fs::read_to_string(setting.root.join("plans/dissertation.toml"))?;
     open(setting, browser, ["dissertation", &dissertation], "", 0, 9)?;
+    let sequence = fs::read_to_string(setting.root.join("plans/fatigue-test.toml"))?;
+    open(setting, browser, ["sequence", &sequence], "", 0, 8)?;
+    // The abort has a node of its own, which stands for any state.
+    browser.expect("all('.machine .state').filter((state) => state.getBBox().width > 30).length == 7")?;
+    browser.expect("all('.machine .edge').filter((edge) => edge.getTotalLength() > 20).length == 6")?;
+    browser.expect_text(".machine .label title", "force > 1.2 * peak")?;
     open(setting, browser, ["large", &large_plan()], "", 0, 100)?;
 
     setting.qsc("report large.toml --report run.json --out no.html", 2, "from another query")?;

@@ -11,13 +11,12 @@ mod query;
 
 use std::fmt::Write;
 use std::fs;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use fastrand::Rng;
 
-use super::{System, renew};
+use super::{System, renew, seeds};
 use crate::answers::{Ties, agree};
 use crate::checkout::{Result, ensure, output};
 use crate::python;
@@ -26,9 +25,6 @@ use crate::python;
 const QUERIES: usize = 40;
 /// More than any query needs.
 const BOUNDS: &str = "max_groups = 2048\nmax_per_key = 1024";
-/// Optimising hundreds of operators takes minutes. The runtime keeps its profile, and so the tests' build of it.
-const CARGO_CONFIG: &str =
-    "[profile.release.package.random]\nopt-level = 0\noverflow-checks = true\ndebug-assertions = true\n";
 
 struct Engines<'a> {
     system: &'a System<'a>,
@@ -97,17 +93,10 @@ impl Engines<'_> {
     }
 }
 
-fn seeds() -> Result<Range<u64>> {
-    let Ok(text) = std::env::var("QSTREAM_SEEDS") else { return Ok(0..1) };
-    let range = text.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
-    Ok(range.filter(|range| !range.is_empty()).ok_or("QSTREAM_SEEDS has to be a range such as 10..20")?)
-}
-
 pub fn agrees_with_duckdb(system: &System) -> Result<()> {
-    let seeds = seeds()?;
+    let seeds = seeds(0..1)?;
     let engines = Engines { system, python: python::with(python::DUCKDB, &system.tools)? };
-    fs::create_dir(system.folder.join(".cargo"))?;
-    system.folder.write(".cargo/config.toml", CARGO_CONFIG)?;
+    system.leave_random_plans_unoptimised()?;
     let random =
         seeds.map(|seed| engines.random(seed).map_err(|error| format!("seed {seed}: {error}").into()));
     let failures: Vec<String> =
