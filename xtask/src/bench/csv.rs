@@ -6,7 +6,7 @@ use super::{Bench, ROUNDS, Spread, best_of, compare, reported, rounds, show, tim
 use crate::checkout::{Result, Words, cargo, ensure, output};
 use crate::python;
 
-const ROWS: u32 = 1_000_000;
+pub(super) const ROWS: u32 = 1_000_000;
 
 /// The same rows as other programs write them.
 struct Export {
@@ -137,19 +137,20 @@ impl Bench<'_> {
         Ok(())
     }
 
-    /// Returns the executable that `rtlola2rust` and `rustc` make of the job.
-    fn build_rtlola(&self) -> Result<PathBuf> {
+    /// Returns the executable that `rtlola2rust` and `rustc` make of a job, which reads the stream `result`.
+    pub(super) fn build_rtlola(&self, job: &str, result: &str) -> Result<PathBuf> {
         let (home, compiler) = (self.folder.join("rtlola"), self.folder.join("rtlola/bin/rtlola2rust"));
         if !compiler.exists() {
             output(cargo().words("install --locked --debug rtlola2rust@^0.1 --root").arg(&home))?;
         }
-        let flags = ["--optimize", "--overwrite", "--output-streams=mean", "--output-dir=rtlola"];
-        output(self.command(compiler).arg(self.source("threshold.lola")).args(flags))?;
+        let flags =
+            ["--optimize", "--overwrite", &format!("--output-streams={result}"), "--output-dir=rtlola"];
+        output(self.command(compiler).arg(self.source(&format!("{job}.lola"))).args(flags))?;
         let mut rustc = self.command("rustc");
         rustc.words("--edition=2021 -Copt-level=3 -Clto -Cpanic=abort --out-dir=rtlola");
         rustc.arg(format!("-Ctarget-cpu={}", self.target_cpu()));
-        output(rustc.arg(self.source("threshold.rs")).env("MONITOR", home.join("main.rs")))?;
-        Ok(home.join("threshold"))
+        output(rustc.arg(self.source(&format!("{job}.rs"))).env("MONITOR", home.join("main.rs")))?;
+        Ok(home.join(job))
     }
 
     /// A peer may go on past our last window, or end `lacks` windows before it.
@@ -199,7 +200,7 @@ impl Bench<'_> {
     }
 
     pub(super) fn rtlola(&self) -> Result<()> {
-        let (executable, peer) = (self.build_threshold()?, self.build_rtlola()?);
+        let (executable, peer) = (self.build_threshold()?, self.build_rtlola("threshold", "mean")?);
         let round = || Ok([self.best_replay(&executable)?, best_of(|| timed(&mut self.pinned(&peer)?))?]);
         let rounds = rounds(ROUNDS, round)?;
         // RTLola gives no window that ends after the last row.

@@ -21,6 +21,7 @@ mod scaling;
 mod signals;
 mod statistics;
 mod steps;
+mod temporal;
 mod tones;
 mod tuning;
 mod usage;
@@ -56,6 +57,8 @@ pub enum Job {
     Exports,
     /// That job beside rtlola2rust, which takes minutes to build
     Rtlola,
+    /// A requirement that looks back, beside rtlola2rust and Reelay
+    Temporal,
     /// That query in memory, and the pantograph, beside loops written for them
     Loops,
     /// Time and memory at ten times the rows, channels, operators and keys
@@ -278,6 +281,7 @@ pub fn run(checkout: &Checkout, jobs: Vec<Job>, qsc: Option<PathBuf>, is_avx2: b
             Job::Csv => bench.csv(),
             Job::Exports => bench.exports(),
             Job::Rtlola => bench.rtlola(),
+            Job::Temporal => bench.temporal(),
             Job::Loops => bench.loops(),
             Job::Scaling => bench.scaling(),
             Job::WakeUp => bench.wake_up(),
