@@ -82,12 +82,12 @@ fn stateful_cost(stateful: &Stateful) -> u64 {
         // A match in each round of two tournaments.
         Stateful::MovingMedian(length) => 16 + 8 * u64::from(length.ilog2()),
         // Three searches, each of which doubles its step.
-        Stateful::Since { .. } if stateful.history().is_some() => 150,
+        Stateful::Since { .. } if stateful.history().is_some() => 200,
         Stateful::Since { .. } | Stateful::Until { .. } => 16,
         Stateful::Pid { .. } => 50,
         // A product with a matrix for each bit of the time between two tuples.
         Stateful::Lti(System { denominator, is_even, .. }) => {
-            12 + (8 + denominator.len().pow(2) as u64) * if *is_even { 2 } else { 48 }
+            12 + (8 + denominator.len().pow(2) as u64) * if *is_even { 2 } else { 64 }
         }
         Stateful::Previous
         | Stateful::Held
