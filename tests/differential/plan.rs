@@ -21,6 +21,7 @@ pub enum Operator {
     Sample { from: usize, keep: usize, of: usize },
     Aggregate { from: usize, window: Nanos, measures: Vec<Measure> },
     Resample { from: usize },
+    Rainflow { from: usize, column: usize },
     Join(Join),
 }
 
@@ -33,10 +34,15 @@ pub struct Source {
     pub burst: usize,
 }
 
+/// That of each `quantile_cont`.
+pub const SHARE: f64 = 0.875;
+
 pub struct Measure {
     pub function: &'static str,
     /// `None` is `*`.
     pub column: Option<usize>,
+    /// The second column of a pair.
+    pub other: Option<usize>,
     pub filter: Option<Expression>,
 }
 
@@ -63,6 +69,7 @@ impl Stream {
             | Operator::Select { from, .. }
             | Operator::Sample { from, .. }
             | Operator::Aggregate { from, .. }
+            | Operator::Rainflow { from, .. }
             | Operator::Resample { from } => vec![from],
             Operator::Join(ref join) => join.inputs.clone(),
         }
@@ -78,6 +85,7 @@ impl Stream {
             Operator::Aggregate { from, .. } if plan[from].marks_gaps() => "signal aggregate",
             Operator::Aggregate { .. } => "event aggregate",
             Operator::Resample { .. } => "resample",
+            Operator::Rainflow { .. } => "rainflow",
             Operator::Join(Join { outer: true, .. }) => "outer join",
             Operator::Join(_) => "inner join",
         }
@@ -97,6 +105,9 @@ impl Stream {
                 self.entries(measures.iter().map(|measure| measure.sql(&plan[*from])))
             ),
             Operator::Resample { .. } => format!("resample = \"1 per {period} ns\""),
+            &Operator::Rainflow { from, column } => {
+                format!("rainflow.of = \"{}\"", plan[from].columns[column].name)
+            }
             Operator::Join(join) => join.toml(plan),
         };
         let from = match self.inputs()[..] {
@@ -140,7 +151,12 @@ impl Measure {
     fn sql(&self, input: &Stream) -> String {
         let argument = self.column.map_or("*", |column| &input.columns[column].name);
         let filter = self.filter.as_ref().map(|filter| format!(" FILTER (WHERE {})", filter.sql));
-        format!("{}({argument}){}", self.function, filter.unwrap_or_default())
+        let second = match self.other {
+            Some(other) => format!(", {}", input.columns[other].name),
+            None if self.function == "quantile_cont" => format!(", {SHARE}"),
+            None => String::new(),
+        };
+        format!("{}({argument}{second}){}", self.function, filter.unwrap_or_default())
     }
 }
 

@@ -7,9 +7,28 @@ use crate::plan::{Join, Measure, Operator, Source, Stream};
 use crate::table::{Class, Column, MILLISECOND, Nanos, Type};
 
 const MAX_COLUMNS: usize = 10;
-const FUNCTIONS: [&str; 13] = [
-    "count", "first", "last", "min", "max", "sum", "mean", "avg", "peak", "rms", "crest", "stddev",
+const FUNCTIONS: [&str; 21] = [
+    "count",
+    "first",
+    "last",
+    "min",
+    "max",
+    "sum",
+    "mean",
+    "avg",
+    "peak",
+    "rms",
+    "crest",
+    "stddev",
     "kurtosis",
+    "median",
+    "quantile_cont",
+    "var_samp",
+    "skewness",
+    "arg_min",
+    "arg_max",
+    "corr",
+    "regr_slope",
 ];
 
 /// Columns, period and operator.
@@ -48,6 +67,8 @@ pub fn plan(rng: &mut Rng, streams: usize) -> Vec<Stream> {
         let reclassified = builder.rng.u8(..8) == 0;
         builder.push(parts, reclassified);
     }
+    let parts = builder.rainflow();
+    builder.push(parts, false);
     builder.plan
 }
 
@@ -130,6 +151,17 @@ impl Builder<'_> {
         suits.then(|| (input.columns.clone(), period, Operator::Resample { from }))
     }
 
+    /// Of a source that has gaps.
+    fn rainflow(&mut self) -> Parts {
+        let from = self.rng.usize(..4);
+        let columns = ["range", "mean", "count"].map(|name| Column {
+            name: name.into(),
+            kind: Type::F64,
+            class: Class::Event,
+        });
+        (columns.into(), self.plan[from].period, Operator::Rainflow { from, column: 0 })
+    }
+
     fn aggregate(&mut self, from: usize, of_signal: bool) -> Option<Parts> {
         if self.plan[from].marks_gaps() != of_signal {
             return None;
@@ -138,16 +170,20 @@ impl Builder<'_> {
         let every = if self.rng.u8(..3) == 0 { window } else { self.span(&[5, 7, 10, 20, 60]) };
         let input = self.plan[from].columns.clone();
         let (mut columns, mut measures) = (Vec::new(), Vec::new());
-        while measures.len() < 6 {
+        while measures.len() < 8 {
             let function = FUNCTIONS[self.rng.usize(..FUNCTIONS.len())];
             let index = self.rng.usize(..input.len());
             let Column { kind, class, .. } = input[index];
+            let is_pair = matches!(function, "arg_min" | "arg_max" | "corr" | "regr_slope");
+            let other = is_pair.then(|| self.rng.usize(..input.len()));
             let kind = match function {
                 "count" => Type::I64,
-                "first" | "last" => kind,
-                _ if !kind.is_number() => continue,
+                "first" | "last" | "arg_min" | "arg_max" => kind,
+                _ if !kind.is_number() || other.is_some_and(|other| !input[other].kind.is_number()) => {
+                    continue;
+                }
                 "min" | "max" => kind,
-                "peak" if kind == Type::F32 => kind,
+                "peak" | "median" | "quantile_cont" if kind == Type::F32 => kind,
                 "sum" if class == Class::Continuous => continue,
                 "sum" if kind.is_integer() => Type::I64,
                 _ => Type::F64,
@@ -157,7 +193,7 @@ impl Builder<'_> {
             let filter =
                 (self.rng.u8(..5) == 0).then(|| Generator { rng: self.rng, columns: &input }.bound(index));
             columns.push(self.column(measures.len(), kind, Class::Step));
-            measures.push(Measure { function, column, filter });
+            measures.push(Measure { function, column, other, filter });
         }
         Some((columns, every, Operator::Aggregate { from, window, measures }))
     }

@@ -1,13 +1,13 @@
 //! Windows, each computed afresh from the whole input.
 
-use super::{Table, clock, extend};
+use super::{Table, clock, extend, statistics};
 use crate::plan::{Measure, Operator, Stream};
 use crate::table::{Class, Nanos, Row, Type, Value};
 
 /// If `stream` has the rows of windows: the time between their ends, and whether each end has one.
 fn ends(stream: &Stream, plan: &[Stream]) -> Option<(Nanos, bool)> {
     match &stream.operator {
-        Operator::Source(_) | Operator::Resample { .. } => None,
+        Operator::Source(_) | Operator::Resample { .. } | Operator::Rainflow { .. } => None,
         &Operator::Aggregate { from, window, .. } => {
             let is_whole = behind(&plan[from], plan, window).is_some_and(|(_, is_whole)| is_whole);
             Some((stream.period, is_whole || !plan[from].marks_gaps()))
@@ -103,9 +103,26 @@ fn measure(
     let inside: Vec<_> = input.rows.iter().filter(|row| (start..end).contains(&row.time)).collect();
     let values: Vec<_> = inside.iter().filter_map(|row| value_of(row)).collect();
     let is_step = measure.column.is_some_and(|column| stream.columns[column].class == Class::Step);
+    let is_step = is_step && measure.other.is_none_or(|other| stream.columns[other].class == Class::Step);
     let is_step = is_step && steps != Steps::Rows;
     let is_replaced = inside.first().is_some_and(|row| row.time == start);
-    let held = input.held(start).filter(|_| is_step && !is_replaced).and_then(value_of);
+    let held_row = input.held(start).filter(|_| is_step && !is_replaced);
+    let edges: Vec<_> = [start].into_iter().chain(inside.iter().map(|row| row.time)).chain([end]).collect();
+    if statistics::FUNCTIONS.contains(&measure.function) {
+        let is_weighted = is_step && steps == Steps::Held && !measure.function.starts_with("arg");
+        let rows: Vec<(&Row, Nanos)> = match is_weighted {
+            true => edges
+                .windows(2)
+                .filter_map(|edges| Some((input.held(edges[0])?, edges[1] - edges[0])))
+                .collect(),
+            false => held_row.iter().chain(&inside).map(|&row| (row, 1)).collect(),
+        };
+        let second = |row: &Row| row.cell(measure.other.or(measure.column).unwrap()).clone();
+        let pairs = rows.into_iter().filter_map(|(row, weight)| Some((value_of(row)?, second(row), weight)));
+        let pairs: Vec<_> = pairs.filter(|(_, second, weight)| !second.is_null() && *weight > 0).collect();
+        return statistics::evaluate(measure.function, &pairs, is_weighted);
+    }
+    let held = held_row.and_then(value_of);
     let mut with_held = held.iter().chain(&values);
     let order = |left: &&Value, right: &&Value| left.compare(right).unwrap();
     let result = match measure.function {
@@ -119,8 +136,6 @@ fn measure(
             Some(Value::Integer(values.iter().filter_map(Value::number).sum::<f64>() as i64))
         }
         "avg" | "rms" | "crest" | "stddev" | "kurtosis" if is_step && steps == Steps::Held => {
-            let edges: Vec<_> =
-                [start].into_iter().chain(inside.iter().map(|row| row.time)).chain([end]).collect();
             let piece = |edges: &[Nanos]| {
                 Some((input.held(edges[0]).and_then(value_of)?.number()?, (edges[1] - edges[0]) as f64))
             };
@@ -153,6 +168,8 @@ fn statistic(function: &str, weighted: &[(f64, f64)], lost: f64) -> f64 {
         "sum" => numbers.iter().sum(),
         "mean" | "avg" => mean,
         "rms" => moment(0.0, 2).sqrt(),
+        // A peak that held for no time is divided by zero.
+        "crest" if moment(0.0, 2) == 0.0 => f64::NAN,
         "crest" => numbers.iter().map(|number| number.abs()).fold(0.0, f64::max) / moment(0.0, 2).sqrt(),
         "stddev" => (moment(mean, 2) * count / (count - lost)).sqrt(),
         "kurtosis" => moment(mean, 4) / moment(mean, 2).powi(2),

@@ -2,7 +2,9 @@
 
 mod aggregate;
 mod join;
+mod rainflow;
 pub mod source;
+mod statistics;
 
 use crate::expression::Expression;
 use crate::plan::{Operator, Stream};
@@ -58,6 +60,7 @@ pub fn evaluate(stream: &Stream, plan: &[Stream], tables: &[Table], actual: &[Ro
         Operator::Select { from, entries } => like(from, select(&tables[*from].rows, entries)),
         Operator::Sample { from, keep, of } => like(from, sample(&tables[*from].rows, *keep, *of, actual)),
         Operator::Resample { from } => hold(&tables[*from], clock(stream, plan).unwrap(), stream.period),
+        Operator::Rainflow { from, column } => like(from, rainflow::cycles(&tables[*from], *column)),
         Operator::Aggregate { from, window, measures } => {
             aggregate::evaluate((&plan[*from], plan), &tables[*from], *window, stream.period, measures)
         }
@@ -118,7 +121,7 @@ fn sample(input: &[Row], keep: usize, of: usize, actual: &[Row]) -> Vec<Row> {
 fn clock(stream: &Stream, plan: &[Stream]) -> Option<Nanos> {
     match &stream.operator {
         Operator::Source(source) => (!source.timestamped).then_some(source.offset),
-        Operator::Aggregate { .. } | Operator::Sample { .. } => None,
+        Operator::Aggregate { .. } | Operator::Sample { .. } | Operator::Rainflow { .. } => None,
         Operator::Where { from, .. } | Operator::Select { from, .. } => clock(&plan[*from], plan),
         Operator::Resample { from } => clock(&plan[*from], plan).or(Some(0)),
         Operator::Join(join) => {
