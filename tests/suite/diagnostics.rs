@@ -54,9 +54,11 @@ fn no_mangled_plan_causes_a_panic() {
         "closed-loop",
         "fatigue-test",
         "flight-log",
+        "gearbox",
         "motor-speed",
         "pantograph",
         "pump",
+        "shaker",
         "watchdog",
     ]
     .map(|name| example(&format!("{name}.toml")));

@@ -52,6 +52,10 @@ pub struct Binder<'a> {
     pub weighs_steps: bool,
     /// Whether the operator can keep all values of a window.
     pub may_keep_values: bool,
+    /// Those of a window, if it follows pulses.
+    pub turns: Option<u64>,
+    /// Whether a spectrum is the average of several segments.
+    pub averages: bool,
     /// Whether the operator can keep its tuples waiting for later ones.
     pub may_look_ahead: bool,
     /// Whether the temporal functions keep margins, and not only truth.
@@ -94,6 +98,8 @@ impl<'a> Binder<'a> {
             spacing: super::Spacing::of(&input),
             weighs_steps: false,
             may_keep_values: false,
+            turns: None,
+            averages: false,
             may_look_ahead: false,
             grades: false,
             plant: None,

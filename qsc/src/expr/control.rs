@@ -36,7 +36,7 @@ pub struct System {
 }
 
 /// The value of arithmetic on constants.
-fn constant(expr: &Expr) -> Option<f64> {
+pub fn constant(expr: &Expr) -> Option<f64> {
     let parts = expr.parts().into_iter().map(constant).collect::<Option<Vec<f64>>>()?;
     Some(match (&expr.kind, &parts[..]) {
         (&Kind::Float(value), _) => value,

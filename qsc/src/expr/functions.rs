@@ -8,7 +8,8 @@ use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, Functio
 
 use super::bind::{Binder, Context};
 use super::coerce::{Operand, Yields};
-use super::{BinaryOp, Expr, Kind, OF_BANDS, OF_BINS, measures, stateful, states, statistics};
+use super::spectral::{self, OF_BANDS, OF_BINS};
+use super::{BinaryOp, Expr, Kind, measures, stateful, states, statistics};
 use crate::diagnostic::{Diagnostic, Result, counted, error};
 use crate::plan::{Signature, Type};
 
@@ -131,6 +132,7 @@ fn reserved() -> impl Iterator<Item = &'static str> {
 
 fn names() -> impl Iterator<Item = &'static str> {
     reserved()
+        .chain(spectral::yielding())
         .chain(stateful::yielding().chain(statistics::AGGREGATES).map(|(name, _)| name))
         .chain(states::FUNCTIONS)
 }
@@ -203,7 +205,9 @@ impl Binder<'_> {
         let file = self.globals.functions.iter();
         let users = file.flat_map(|file| file.signatures.iter().map(|defined| (defined, file.hash)));
         let user = users.clone().find(|(defined, _)| defined.name.to_lowercase() == name);
-        if let Some((ident, part)) = call.named.first().filter(|_| name != "pid" || user.is_some()) {
+        if let Some((ident, part)) =
+            call.named.first().filter(|_| !matches!(name, "pid" | "tacho") || user.is_some())
+        {
             return Err(self
                 .error(part, format!("`{name}` takes no argument by name"))
                 .fix(format!("remove `{ident} :=`")));
@@ -228,6 +232,9 @@ impl Binder<'_> {
         }
         if let Some((_, example)) = stateful::yielding().find(|(known, _)| *known == name) {
             return self.remembering(&call, example).map(Into::into);
+        }
+        if let Some(name) = spectral::yielding().find(|known| *known == name) {
+            return self.spectral(&call, name).map(Into::into);
         }
         if states::FUNCTIONS.contains(&name) {
             return self.of_machine(&call).map(Into::into);

@@ -65,6 +65,11 @@ impl Measure {
         self.holds && matches!(self.accumulator, TimeAverage | Moments(_) | Comoments | Quantile(_))
     }
 
+    /// Whether it is the mean of a signal from one pulse to another, which lie between its samples.
+    pub fn is_integral(&self) -> bool {
+        !self.holds && self.accumulator == Accumulator::TimeAverage
+    }
+
     /// An upper bound of its size.
     pub fn bytes(&self) -> u64 {
         match self.accumulator {
@@ -168,6 +173,9 @@ impl Binder<'_> {
             "sum" if ty.is_integer() => self.reading(of(Total, value.cast(Type::I64)), "value", Type::I64),
             "sum" => self.reading(of(Sum, double), "value", Type::F64),
             "avg" if is_step => self.reading(held(TimeAverage, double), "value", Type::F64),
+            "avg" | "mean" if self.integrates(&value) => {
+                self.reading(of(TimeAverage, double), "value", Type::F64)
+            }
             "avg" | "mean" => self.reading(of(Sum, double), "mean", Type::F64),
             "min" => self.reading(held(Min, value), "value", ty),
             "max" => self.reading(held(Max, value), "value", ty),
@@ -189,10 +197,15 @@ impl Binder<'_> {
         })
     }
 
+    fn integrates(&self, value: &Expr) -> bool {
+        self.turns.is_some() && value.class == Some(Class::Continuous)
+    }
+
     fn rms(&mut self, value: Expr, holds: bool) -> Expr {
+        let is_weighted = holds || self.integrates(&value);
         let argument = Expr::binary(BinaryOp::Multiply, [value.clone(), value], Type::F64);
         let (accumulator, method) =
-            if holds { (Accumulator::TimeAverage, "value") } else { (Accumulator::Sum, "mean") };
+            if is_weighted { (Accumulator::TimeAverage, "value") } else { (Accumulator::Sum, "mean") };
         let mean = self.reading(Measure { accumulator, argument, holds }, method, Type::F64);
         Expr::call("sqrt", 10, vec![mean], Type::F64)
     }

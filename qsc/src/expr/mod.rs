@@ -13,6 +13,7 @@ mod measures;
 mod modes;
 mod operators;
 pub mod parse;
+mod pulses;
 mod resolved;
 mod scope;
 mod sets;
@@ -25,12 +26,13 @@ mod temporal;
 pub use bind::{Binder, Context, Input};
 pub use butterworth::{Band, Filter, Timing};
 pub use coerce::meeting;
-pub use control::System;
+pub use control::{System, constant};
 pub use functions::is_function;
 pub use interner::{Interner, intern};
 pub use measures::{AGGREGATES, Accumulator, Measure};
+pub use pulses::margin;
 pub use scope::{Column, Schema};
-pub use spectral::{OF_BANDS, OF_BINS};
+pub use spectral::{SECOND_SIGNAL, is_of_band, is_of_bin};
 pub use stateful::{Spacing, Stateful, is_called_in as remembers, is_stateful};
 pub use states::{STATE, status_columns};
 pub use statistics::{is_aggregate, median_nodes};
@@ -69,7 +71,7 @@ pub enum Kind {
     Stateful(Box<Stateful>, Vec<Expr>),
     /// A function of the user's, with a hash of its file.
     User(String, u64, Vec<Expr>),
-    /// What a method of the window's spectra gives, for one of its signals and the edges of a band.
+    /// What a method of the window's spectra gives, for one of its signals, and a second or the edges of a band.
     Spectral(&'static str, Option<usize>, Vec<Expr>),
     /// Of doubles, as an argument.
     List(Vec<Expr>),

@@ -7,7 +7,7 @@ use sqlparser::ast;
 use super::bind::{Binder, Context, Input};
 use super::butterworth::{self, Band, Filter};
 use super::functions::Call;
-use super::{BinaryOp, Expr, Kind, System, control, sets, statistics, temporal};
+use super::{BinaryOp, Expr, Kind, System, control, pulses, sets, statistics, temporal};
 use crate::diagnostic::{Place, Result, error};
 use crate::plan::{Class, Sql, Type};
 use crate::units::{self, Span};
@@ -34,7 +34,10 @@ pub const FUNCTIONS: [(&str, &str); 16] = [
 
 /// The same for those that give way to a function of the user's.
 pub fn yielding() -> impl Iterator<Item = (&'static str, &'static str)> {
-    temporal::FUNCTIONS.into_iter().chain(control::FUNCTIONS).chain([statistics::MOVING_MEDIAN])
+    temporal::FUNCTIONS
+        .into_iter()
+        .chain(control::FUNCTIONS)
+        .chain([statistics::MOVING_MEDIAN, pulses::TACHO])
 }
 
 const DEFAULT_ORDER: usize = 2;
@@ -126,6 +129,8 @@ pub enum Stateful {
         interval: Span,
         is_alone: bool,
     },
+    /// Of a pulse, its margin, the pulses of a turn, and the seconds to a standstill.
+    Tacho,
     Pid {
         holds: bool,
     },
@@ -155,6 +160,7 @@ impl Stateful {
             Self::Recurrence { .. } => "recurrence",
             Self::Since { .. } => "since",
             Self::Until { .. } => "until",
+            Self::Tacho => "tacho",
             Self::Pid { .. } => "pid",
             Self::Lti(_) => "lti",
         }
@@ -294,6 +300,7 @@ impl Binder<'_> {
             return Err(error.fix("use it in a `select` that reads this result"));
         }
         match name {
+            "tacho" => return self.tacho(call, example),
             "pid" => return self.pid(call, example),
             "lti" => return self.lti(call, example),
             _ if temporal::FUNCTIONS.contains(&(name, example)) => return self.temporal_call(call, example),

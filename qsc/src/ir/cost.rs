@@ -84,7 +84,7 @@ fn stateful_cost(stateful: &Stateful) -> u64 {
         // Three searches, each of which doubles its step.
         Stateful::Since { .. } if stateful.history().is_some() => 200,
         Stateful::Since { .. } | Stateful::Until { .. } => 16,
-        Stateful::Pid { .. } => 50,
+        Stateful::Pid { .. } | Stateful::Tacho => 50,
         // A product with a matrix for each bit of the time between two tuples.
         Stateful::Lti(System { denominator, is_even, .. }) => {
             12 + (8 + denominator.len().pow(2) as u64) * if *is_even { 2 } else { 64 }
@@ -106,6 +106,7 @@ pub fn expr_cost(expr: &Expr) -> f64 {
         Kind::Random(_) | Kind::Time => 6,
         Kind::Stateful(stateful, _) => stateful_cost(stateful),
         Kind::User(..) => USER_FUNCTION,
+        Kind::Spectral("phase" | "cross_phase" | "order_phase" | "gain", ..) => 90,
         Kind::Spectral(..) => 15,
         Kind::Cast(_) if part.ty.is_integer() => 10,
         Kind::Binary(..) | Kind::Cast(_) | Kind::Negate(_) | Kind::Reading(..) | Kind::Param(..) => 2,

@@ -229,6 +229,7 @@ variants!(Band:
     Below(edge) => "Below", Above(edge) => "Above", Between(low, high) => "Between", Outside(low, high) => "Outside"
 );
 variants!(Stateful:
+    Tacho => "Tacho",
     Previous => "Previous", Held => "Held", Changed => "Changed", Edge { to => "to" } => "Edge",
     Interval => "Interval", Derivative => "Derivative", Integral => "Integral", Slew => "Slew",
     MovingMedian(length) => "MovingMedian",

@@ -1,7 +1,7 @@
 //! For how long each column says more of the plan's start than of the machine.
 
 use super::{Node, Query};
-use crate::expr::{Expr, Kind, Stateful};
+use crate::expr::{Expr, Kind, Stateful, constant};
 use crate::plan::Class;
 use crate::units::Span;
 
@@ -82,7 +82,7 @@ impl<'a> WarmUps<'a> {
                 let added = self.measures[measure];
                 WarmUp { is_total: added.is_total && method != "mean", ..added }
             }
-            &Kind::Spectral(_, Some(signal), _) => self.measures[signal],
+            &Kind::Spectral(_, Some(signal), _) => self.measures[signal].max(parts),
             Kind::Stateful(stateful, arguments) => self.remembered(stateful, arguments, parts),
             _ => parts,
         };
@@ -102,6 +102,8 @@ impl<'a> WarmUps<'a> {
         match stateful {
             Stateful::Previous | Stateful::Derivative => after(1),
             Stateful::MovingMedian(length) => after(length - 1),
+            // It needs three pulses, and two more if the first were noise.
+            Stateful::Tacho => back(Span::of_seconds(5.0 * constant(&arguments[3]).unwrap_or(0.0))),
             Stateful::Held => WarmUp { span: Span::UNBOUNDED, ..parts },
             &Stateful::Delay { longest, .. } => match arguments[1].kind {
                 Kind::Float(seconds) => back(Span::of_seconds(seconds)),

@@ -1,6 +1,6 @@
 //! A folder for each operator, with all that the compiler knows of it. `ir/operator.rs` has the interface.
 //!
-//! Some have no key of their own: `by` makes an operator `per_key` or `groups`, a `window` makes it `cycles`,
+//! Some have no key of their own: `by` makes an operator `per_key` or `groups`, a `window` makes it `cycles` or `turns`,
 //! and `keyed` and `punctuation` are what those with keys share. `require` has a table of its own, and `temporal` has
 //! the steps of the temporal functions. `persist` keeps the totals of a `select` or a `machine`.
 
@@ -27,6 +27,7 @@ pub mod sink;
 pub mod source;
 pub mod spectrum;
 mod temporal;
+pub mod turns;
 pub mod union;
 
 /// In the order in which messages list them.

@@ -288,8 +288,10 @@ impl Scope<'_> {
                 let (name, arguments) = (ident(name), values(arguments));
                 quote!(calls::#name(#(#arguments),*))
             }
-            Kind::Spectral(method, signal, edges) => {
-                let place = if edges.is_empty() { vec![quote!(bin)] } else { values(edges) };
+            &Kind::Spectral(crate::expr::SECOND_SIGNAL, Some(signal), _) => index(signal),
+            Kind::Spectral(method, signal, further) => {
+                let place =
+                    values(further).into_iter().chain(crate::expr::is_of_bin(method).then(|| quote!(bin)));
                 let (method, arguments) = (ident(method), signal.map(index).into_iter().chain(place));
                 quote!(spectra.#method(#(#arguments),*))
             }

@@ -84,7 +84,7 @@ pub fn is_step(arguments: &[Expr]) -> bool {
 
 impl Stateful {
     pub fn takes_time(&self) -> bool {
-        matches!(self, Self::Interval | Self::Derivative | Self::Integral | Self::Slew)
+        matches!(self, Self::Tacho | Self::Interval | Self::Derivative | Self::Integral | Self::Slew)
             || matches!(self, Self::Filter(Filter { timing: Some(_), .. }))
             || matches!(self, Self::Pid { .. } | Self::Lti(_))
             || self.history().or(self.interval().and_then(Span::finite)).is_some()
@@ -115,6 +115,7 @@ impl Stateful {
             Self::Held => ("Held", value),
             Self::Changed => ("Changed", value),
             Self::Edge { to } => ("Edge", Some(quote!(#to))),
+            Self::Tacho => ("Tacho", None),
             Self::Interval => ("Interval", None),
             Self::Derivative => ("Derivative", None),
             Self::Integral if is_step(arguments) => ("StepIntegral", None),

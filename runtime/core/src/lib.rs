@@ -26,6 +26,7 @@ mod margin;
 pub mod omissions;
 pub mod ops;
 mod order;
+mod pulses;
 pub mod random;
 pub mod ring;
 mod row;

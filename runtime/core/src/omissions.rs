@@ -19,11 +19,22 @@ pub enum Omission {
     InfiniteValue,
     /// A value of a source that is infinite, since its column cannot hold it.
     OutOfRange,
+    /// A pulse that comes too early or too late to say how far a shaft has turned.
+    IrregularPulse,
+    /// A window of turns that gives no row, since it is longer than its `max` or shorter than its `min`.
+    UnfitWindow,
 }
 
 impl Omission {
-    pub const ALL: [Self; 5] =
-        [Self::UnpairedEvent, Self::IncompleteWindow, Self::Overflow, Self::InfiniteValue, Self::OutOfRange];
+    pub const ALL: [Self; 7] = [
+        Self::UnpairedEvent,
+        Self::IncompleteWindow,
+        Self::Overflow,
+        Self::InfiniteValue,
+        Self::OutOfRange,
+        Self::IrregularPulse,
+        Self::UnfitWindow,
+    ];
 
     /// Counts so many at the timestamp `time`, for the step that has its turn.
     #[inline]

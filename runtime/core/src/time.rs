@@ -49,6 +49,12 @@ impl Span {
     pub const ZERO: Self = Self(0);
     pub const FOREVER: Self = Self(i64::MAX);
 
+    /// That share of a span which is not negative, to the nearest nanosecond.
+    #[inline]
+    pub(crate) fn share(self, share: f64) -> Self {
+        Self((self.0 as f64 * share + 0.5) as i64).min(self)
+    }
+
     #[inline]
     pub fn seconds(self) -> f64 {
         const SECOND: i64 = 1_000_000_000;

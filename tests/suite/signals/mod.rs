@@ -9,6 +9,7 @@ mod sets;
 mod stateful;
 mod statistics;
 mod steps;
+mod turns;
 mod uneven;
 mod watchdogs;
 

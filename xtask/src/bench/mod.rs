@@ -25,6 +25,7 @@ mod temporal;
 mod tones;
 mod tuning;
 mod usage;
+mod welch;
 mod windows;
 
 use std::fmt::{self, Display};
@@ -89,6 +90,8 @@ pub enum Job {
     Median,
     /// Rainflow counting of noise, beside the faster of rainflow and fatpack
     Rainflow,
+    /// Welch's density, beside SciPy
+    Welch,
     /// A sliding window of a million tuples, beside one of ten
     Windows,
     /// A ring between two threads, beside rtrb
@@ -297,6 +300,7 @@ pub fn run(checkout: &Checkout, jobs: Vec<Job>, qsc: Option<PathBuf>, is_avx2: b
             Job::Biquads => bench.biquads(),
             Job::Median => bench.median(),
             Job::Rainflow => bench.rainflow(),
+            Job::Welch => bench.welch(),
             Job::Windows => bench.windows(),
             Job::Ring => bench.ring(),
             Job::Compiler => bench.compiler(),

@@ -23,6 +23,7 @@ mod portable;
 mod process;
 mod sensors;
 mod service;
+mod spectra;
 mod spin;
 mod sql;
 mod statistics;
@@ -55,6 +56,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("opcua", opcua::agrees_with_asyncua),
     ("pages", pages::are_drawn),
     ("install", install::works_anywhere),
+    ("spectra", spectra::agree_with_scipy),
     ("sql", sql::agrees_with_duckdb),
     ("statistics", statistics::agree_with_their_oracles),
     ("control", control::agrees_with_its_oracles),

@@ -103,8 +103,9 @@ impl<'a> Code<'a> {
         let sums = (!bank.is_empty()).then(|| Slot::from(ident("sums")));
         let merged = layout.members().map(|place| &layout[place]).chain(&sums);
         let merges = block(merged.map(|field| quote!(self.#field.merge(&later.#field);)));
-        let is_added =
-            |measure: &Measure| !measure.is_weighted() && measure.accumulator != Accumulator::Cycle;
+        let is_added = |measure: &Measure| {
+            !measure.is_weighted() && !measure.is_integral() && measure.accumulator != Accumulator::Cycle
+        };
         let added = || singles.iter().filter(|(measure, _)| is_added(measure));
         let held = || singles.iter().filter(|(measure, _)| measure.holds);
         let update = |(measure, field): &(&Measure, &Slot)| {
@@ -112,7 +113,7 @@ impl<'a> Code<'a> {
                 Accumulator::Count => scope.truth(&measure.argument),
                 _ => scope.value(&measure.argument),
             };
-            if measure.is_weighted() {
+            if measure.is_weighted() || measure.is_integral() {
                 quote!(self.#field.hold(#value, span);)
             } else {
                 quote!(self.#field.add(#value);)
@@ -134,6 +135,12 @@ impl<'a> Code<'a> {
                 fn hold(&mut self, #time: Time, #row: &#input, #span: Span) { #holds }
             }
         });
+        let integrals = || singles.iter().filter(|(measure, _)| measure.is_integral());
+        let weigh = integrals().next().map(|_| {
+            let (time, row) = parameters(integrals().map(|(measure, _)| &measure.argument));
+            let weighs = block(integrals().map(update));
+            quote!(#[inline] fn weigh(&mut self, #time: Time, #row: &#input, span: Span) { #weighs })
+        });
         let cycle = singles.iter().find(|(measure, _)| measure.accumulator == Accumulator::Cycle);
         let close = cycle
             .map(|(_, field)| quote!(fn close(&mut self, cycle: window::Cycle) { self.#field = cycle; }));
@@ -148,6 +155,7 @@ impl<'a> Code<'a> {
             impl window::Summary for #name {
                 type Input = #input;
                 const EMPTY: Self = Self { #(#fields: #empties),* };
+                #weigh
                 #hold
                 #close
                 #quantiles

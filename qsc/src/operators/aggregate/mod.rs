@@ -13,7 +13,7 @@ pub use summary::{Aggregate, measure_key};
 use qsc_core::Zone;
 
 use super::prelude::*;
-use super::{cycles, filter, groups, per_key};
+use super::{cycles, filter, groups, per_key, turns};
 use crate::plan::entries;
 
 pub const SYNTAX: Syntax = Syntax {
@@ -47,6 +47,7 @@ pub enum Window {
         condition: Sql,
         longest: Span,
     },
+    Turns(turns::Declared),
 }
 
 pub fn length(value: &Value) -> Result<Span> {
@@ -70,12 +71,16 @@ fn window(table: &Table) -> Result<Window> {
         let every = table.optional("every", length)?.unwrap_or(window);
         return Ok(Window::Time { length: window, every });
     }
+    if turns::is_meant(&window.table()?) {
+        return turns::parse(window, table).map(Window::Turns);
+    }
     table.refuse(&["every", "zone"], "a window that follows cycles")?;
     let fix =
         "or remove `window`, and end each key's cycle with a `punctuation` of its source or with `idle`";
     table.refuse(&["by"], "a window that follows cycles").map_err(|error| error.fix(fix))?;
     let cycle = window.table()?;
-    cycle.only(&["while", "max"])?;
+    cycle.only(&turns::KEYS)?;
+    cycle.refuse(&["per_turn", "min"], "a window that follows cycles")?;
     let condition = cycle.require("while", "\"closed\"")?.sql()?;
     let longest = length(cycle.require("max", "\"5 min\"")?)?;
     Ok(Window::Cycles { condition, longest })
@@ -87,6 +92,7 @@ impl Declaration for Declared {
             Window::Time { every, .. } => Throughput::Clocked(Rate::per(every)),
             Window::Instant | Window::Whole => Throughput::Share(1.into()),
             Window::Cycles { .. } => Throughput::Share(cycles::SHARE),
+            Window::Turns(ref turns) => turns.throughput(),
         }
     }
 
@@ -96,6 +102,7 @@ impl Declaration for Declared {
                 groups::typed(typing, &self.entries, Some([length, every]))
             }
             Window::Instant => groups::typed(typing, &self.entries, None),
+            Window::Turns(ref turns) => turns.aggregate(typing, &self.entries),
             Window::Whole => per_key::totals(typing, &self.entries),
             Window::Cycles { ref condition, longest } => {
                 cycles::typed(typing, &self.entries, condition, longest)

@@ -16,6 +16,7 @@ use crate::operators::matching::Match;
 use crate::operators::per_key::{Job, PerKey};
 use crate::operators::prelude::*;
 use crate::operators::spectrum::Spectrum;
+use crate::operators::turns::{Gathered, OverTurns, Turns};
 
 /// That of a node's result.
 #[derive(Default)]
@@ -92,10 +93,16 @@ pub fn of_entries(select: &Select, columns: &[String]) -> Vec<String> {
     })
 }
 
+fn of_turns(Turns { turns, per_turn, pulse, .. }: &Turns, columns: &[String]) -> String {
+    format!("turns {turns} {per_turn} {}", key_of(&over(pulse, columns)))
+}
+
 /// A node's aggregate, and its settings that choose the tuples of a row.
 fn aggregation<'a>(node: &'a Node, columns: &[String]) -> Option<(&'a Aggregate, String)> {
     if let Some(Cycles { aggregate, condition }) = node.op.get() {
         return Some((aggregate, key_of(&over(condition, columns))));
+    } else if let Some(OverTurns { turns, gathered: Gathered::Aggregate(aggregate) }) = node.op.get() {
+        return Some((aggregate, of_turns(turns, columns)));
     } else if let Some(PerKey { job: Job::Totals(aggregate), .. }) = node.op.get() {
         return Some((aggregate, String::new()));
     }
@@ -105,7 +112,13 @@ fn aggregation<'a>(node: &'a Node, columns: &[String]) -> Option<(&'a Aggregate,
 
 /// The columns of a node that computes them of windows, and what chooses those windows.
 fn of_windows(node: &Node, columns: &[String]) -> Option<(Vec<String>, String)> {
-    if let Some(Spectrum { signals, entries, window, every, .. }) = node.op.get() {
+    let spectrum = match node.op.get() {
+        Some(OverTurns { turns, gathered: Gathered::Orders(spectrum, _) }) => {
+            Some((spectrum, of_turns(turns, columns)))
+        }
+        _ => node.op.get().map(|of: &Spectrum| (of, format!("{} {}", of.window.0, of.every.0))),
+    };
+    if let Some((Spectrum { signals, entries, .. }, windows)) = spectrum {
         let known = |kind: &mut Kind| match kind {
             Kind::Spectral(name, signal, edges) => {
                 let parts = signal.iter().map(|&signal| &signals[signal]).chain(&*edges);
@@ -113,7 +126,7 @@ fn of_windows(node: &Node, columns: &[String]) -> Option<(Vec<String>, String)> 
             }
             _ => None,
         };
-        return Some((of_list(entries, columns, known), format!("{} {}", window.0, every.0)));
+        return Some((of_list(entries, columns, known), windows));
     }
     let (Aggregate { measures, entries, .. }, windows) = aggregation(node, columns)?;
     let known = |kind: &mut Kind| {

@@ -25,6 +25,7 @@ fn function_bytes(function: &Stateful, arguments: &[Expr], history: impl Fn(Span
         }
         (Stateful::Filter(filter), _) => Bytes(16).times(filter.sections.len() as u64),
         (&Stateful::MovingMedian(length), _) => Bytes(16).times(2 + expr::median_nodes(length)),
+        (Stateful::Tacho, _) => Bytes(192),
         (Stateful::Pid { .. }, _) => Bytes(64),
         // With its matrices.
         (Stateful::Lti(system), _) => Bytes(8).times(66 * (1 + system.denominator.len() as u64).pow(2)),

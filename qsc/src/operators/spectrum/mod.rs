@@ -1,27 +1,28 @@
 //! `spectrum`: its keys, its size, its rows and its columns.
 
+mod lengths;
+mod orders;
 mod step;
 
 use super::prelude::*;
 use super::{aggregate, filter, select};
-use crate::expr::{OF_BANDS, OF_BINS};
 use crate::plan::entries;
+use lengths::{Length, Segments};
 
 pub const SYNTAX: Syntax = Syntax {
     key: "spectrum",
-    companions: &["from", "window", "every", "taper", "up_to"],
+    companions: &["from", "window", "every", "taper", "up_to", "segment", "overlap"],
     parse,
     inputs: from,
     schema: include_str!("schema.toml"),
 };
 
-const SIZES: std::ops::RangeInclusive<i128> = 4..=1 << 22;
-
 #[derive(Clone, Debug)]
 struct Declared {
     pub entries: Vec<Entry>,
-    pub window: At<Span>,
-    pub every: Span,
+    pub window: At<Length>,
+    pub every: At<Length>,
+    pub segments: Option<Segments>,
     pub taper: Taper,
     /// The highest frequency that gives a row.
     pub up_to: Option<At<Rate>>,
@@ -62,6 +63,10 @@ fn parse(value: &Value, table: &Table, _: &Companions) -> Result<Arc<dyn Declara
         _ => entries::parse(value, "hum = \"band_power(x, '45 Hz', '55 Hz')\"")
             .map_err(|error| error.fix("or list the columns whose amplitudes it gives: [\"x\"]"))?,
     };
+    let window = table.require("window", "\"1 s\"")?;
+    if window.is_table() {
+        return Ok(Arc::new(orders::parse(entries, window, table)?));
+    }
     if let Some(output) =
         table.table("cost")?.values().iter().find(|it| ["output", "deficit", "surplus"].contains(&it.key))
     {
@@ -69,12 +74,12 @@ fn parse(value: &Value, table: &Table, _: &Companions) -> Result<Arc<dyn Declara
             error!(&output.key_at, "the volume of a spectrum follows from its windows").fix("remove it")
         );
     }
-    let window = table.require("window", "\"1 s\"")?;
-    let window = At { value: aggregate::length(window)?, at: window.at.clone() };
+    let window = At { value: Length::parse(window)?, at: window.at.clone() };
     Ok(Arc::new(Declared {
         entries,
-        every: table.optional("every", aggregate::length)?.unwrap_or(window.value),
+        every: table.located("every", Length::parse)?.unwrap_or(window.clone()),
         window,
+        segments: Segments::parse(table)?,
         taper: table.optional("taper", |value| value.choice(&TAPERS))?.unwrap_or(Taper::Hann),
         up_to: table.located("up_to", Value::rate)?,
     }))
@@ -87,6 +92,8 @@ pub struct Spectrum {
     pub entries: Vec<Expr>,
     /// The samples of a window.
     pub size: u64,
+    /// For Welch's average: those of a segment, and those from its start to that of the next.
+    pub segments: Option<[u64; 2]>,
     pub window: Span,
     pub every: Span,
     pub taper: Taper,
@@ -103,81 +110,79 @@ impl Spectrum {
     }
 }
 
-fn size(spectrum: &Declared, input: &Node) -> Result<u64> {
-    let samples = input.rate.over(Rate::per(spectrum.window.value));
-    if samples.is_integer() && SIZES.contains(samples.numer()) {
-        return Ok(samples.to_integer() as u64);
+fn needs_even_samples(typing: &Typing) -> Result<()> {
+    let Node { name, schema, .. } = typing.inputs[0];
+    if (typing.binder.input.is_regular || schema.has(Class::Continuous)) && !schema.has(Class::Event) {
+        return Ok(());
     }
-    let count = crate::units::significant(crate::units::to_f64(samples), 9);
-    let message = format!(
-        "a window needs a whole number of samples from 4 to 4,194,304, but has {count} at {}",
-        input.rate
-    );
-    Err(Diagnostic::error(&spectrum.window.at, message).fix("change `window`, or `resample` first"))
+    Err(typing
+        .error(format!("a spectrum needs samples that come evenly, and those of `{name}` need not"))
+        .fix("make its columns continuous, `resample` its steps, or leave its events out with a `select`"))
+}
+
+/// Also returns whether they are of each bin.
+fn entries_of(entries: &[Entry], typing: &mut Typing) -> Result<(Vec<Expr>, Schema, bool)> {
+    typing.binder.context = Context::Spectrum;
+    let (entries, schema) = typing.binder.entries(entries, Class::Step)?;
+    if typing.binder.signals.items.is_empty() {
+        let fix = "add an entry such as level = \"amplitude(x)\"";
+        return Err(typing.error("this spectrum is of no column").fix(fix));
+    }
+    let calls = |test: fn(&str) -> bool| {
+        entries
+            .iter()
+            .any(|entry| entry.contains(|kind| matches!(kind, Kind::Spectral(name, ..) if test(name))))
+    };
+    match (calls(expr::is_of_bin), calls(expr::is_of_band)) {
+        (true, true) => Err(typing
+            .error("a spectrum gives either a row for each bin, or one of bands for each window")
+            .fix("move `frequency`, `amplitude` and `density` to a stream of their own")),
+        (true, false) => Ok((entries, schema.reclassified(Class::Event), true)),
+        (false, _) => Ok((entries, schema, false)),
+    }
 }
 
 impl Declaration for Declared {
     fn throughput(&self) -> Throughput {
-        Throughput::Clocked(Rate::per(self.every))
+        match self.every.value {
+            Length::Time(every) => Throughput::Clocked(Rate::per(every)),
+            Length::Samples(count) => Throughput::Share(Fraction::new(1, count.into())),
+        }
     }
 
     fn typed(&self, typing: &mut Typing) -> Result<Typed> {
         let fixes = vec!["see that what passes is longer than `window`".into()];
         let warning = filter::after_where(typing).map(|warning| Diagnostic { fixes, ..warning });
         typing.binder.warnings.extend(warning);
-        let (stream, input, binder) = (typing.stream, typing.inputs[0], &mut typing.binder);
-        let at = &stream.operator_at;
-        let is_even = binder.input.is_regular || input.schema.has(Class::Continuous);
-        if !is_even || input.schema.has(Class::Event) {
-            let fix =
-                "make its columns continuous, `resample` its steps, or leave its events out with a `select`";
-            let name = &input.name;
-            let error =
-                error!(at, "a spectrum needs samples that come evenly, and those of `{name}` need not");
-            return Err(error.fix(fix));
+        needs_even_samples(typing)?;
+        let (input, rate) = (typing.inputs[0], typing.inputs[0].rate);
+        let (window, every) = (lengths::span(&self.window, rate)?, lengths::span(&self.every, rate)?);
+        if every < rate.least_period() {
+            return Err(typing
+                .error(format!("`every` is shorter than a period of {rate}"))
+                .fix("give a longer one"));
         }
-        if self.every < input.rate.least_period() {
-            return Err(
-                error!(at, "`every` is shorter than a period of {}", input.rate).fix("give a longer one")
-            );
+        let size = lengths::size(&self.window, "window", rate)?;
+        let segments = self.segments.as_ref().map(|segments| segments.sizes(size, rate)).transpose()?;
+        typing.binder.averages = segments.is_some_and(|[segment, hop]| segment + hop <= size);
+        let (entries, schema, has_bins) = entries_of(&self.entries, typing)?;
+        if let Some(up_to) = self.up_to.as_ref().filter(|_| !has_bins) {
+            let error = error!(&up_to.at, "`up_to` does not apply to bands, which have their own edges");
+            return Err(error.fix("remove it"));
         }
-        binder.context = Context::Spectrum;
-        let (size, (entries, schema)) = (size(self, input)?, binder.entries(&self.entries, Class::Step)?);
-        let calls = |names: [&str; 3]| {
-            let mut parts = entries.iter().flat_map(Expr::walk);
-            parts.any(|part| matches!(&part.kind, Kind::Spectral(name, ..) if names.contains(name)))
+        let transformed = i128::from(segments.map_or(size, |[segment, _]| segment));
+        let highest = |up_to: &At<Rate>| {
+            let spacing = rate.times(Fraction::new(1, transformed));
+            spacing.map_or(i128::MAX, |spacing| up_to.value.over(spacing).to_integer())
         };
-        let bins = match (calls(OF_BINS), calls(OF_BANDS), &self.up_to) {
-            _ if binder.signals.items.is_empty() => {
-                return Err(error!(at, "this spectrum is of no column")
-                    .fix("add an entry such as level = \"amplitude(x)\""));
-            }
-            (true, true, _) => {
-                let message = "a spectrum gives either a row for each bin, or one of bands for each window";
-                return Err(Diagnostic::error(at, message)
-                    .fix("move `frequency`, `amplitude` and `density` to a stream of their own"));
-            }
-            (false, _, Some(up_to)) => {
-                return Err(error!(&up_to.at, "`up_to` does not apply to bands, which have their own edges")
-                    .fix("remove it"));
-            }
-            (false, _, None) => None,
-            (true, _, up_to) => {
-                let highest =
-                    up_to.as_ref().map(|up_to| up_to.value.over(Rate::per(self.window.value)).to_integer());
-                Some(highest.unwrap_or(i128::MAX).min(i128::from(size / 2)) as u64 + 1)
-            }
-        };
-        let (signals, window, every) =
-            (std::mem::take(&mut binder.signals).items, self.window.value, self.every);
+        let bins =
+            has_bins.then(|| self.up_to.as_ref().map_or(i128::MAX, highest).min(transformed / 2) as u64 + 1);
+        let (signals, taper) = (std::mem::take(&mut typing.binder.signals).items, self.taper);
         let is_behind_windows = input.facts.ends.is_some();
         let spectrum =
-            Spectrum { signals, entries, size, window, every, taper: self.taper, bins, is_behind_windows };
+            Spectrum { signals, entries, size, segments, window, every, taper, bins, is_behind_windows };
         let rate = typing.scaled(Rate::per(every), i128::from(spectrum.rows()).into())?;
-        Ok(match bins {
-            Some(_) => Typed::new(spectrum, schema.reclassified(Class::Event), rate, Timestamps::Own),
-            None => Typed::new(spectrum, schema, rate, Timestamps::Periodic),
-        })
+        Ok(Typed::new(spectrum, schema, rate, if has_bins { Timestamps::Own } else { Timestamps::Periodic }))
     }
 }
 

@@ -1,5 +1,7 @@
 //! The step that transforms each window.
 
+use std::collections::BTreeSet;
+
 use super::{Spectrum, Taper};
 use crate::operators::aggregate::window_model;
 use crate::operators::prelude::*;
@@ -10,24 +12,87 @@ variants!(Taper:
 );
 fields!(Spectrum => "Spectrum",
     signals => "signals", entries => "entries", size => "size", window => "window", every => "every",
-    taper => "taper", bins => "bins"; but is_behind_windows
+    taper => "taper", bins => "bins"; but segments, is_behind_windows
 );
 
-/// The transforms and the rows of one window. A large prime factor takes a longer algorithm.
-fn window_cost(spectrum: &Spectrum, writing: f64) -> f64 {
-    let rough = (2..32).fold(spectrum.size, |mut rest, factor| {
-        while rest % factor == 0 {
-            rest /= factor;
-        }
-        rest
-    });
-    let size = spectrum.size as f64;
-    let slowness = if rough > 1 { 8.0 } else { 1.0 } * (1 + spectrum.size % 2) as f64;
-    let is_band = |part: &&Expr| matches!(&part.kind, Kind::Spectral(_, _, edges) if !edges.is_empty());
-    let bands = spectrum.entries.iter().flat_map(Expr::walk).filter(is_band).count();
-    let transforms = spectrum.signals.len() as f64 * size * (8.0 + 2.0 * slowness * size.log2());
-    let rows = spectrum.rows() as f64 * (writing + 10.0 + exprs_cost(&spectrum.entries));
-    transforms + 3.0 * size * bands as f64 + rows
+impl Spectrum {
+    /// The samples of a transform, and those from its start to that of the next.
+    fn segment(&self) -> [u64; 2] {
+        self.segments.unwrap_or([self.size; 2])
+    }
+
+    /// Each call of a function of the spectrum: its name, its signal, and its further arguments.
+    fn calls(&self) -> impl Iterator<Item = (&str, Option<usize>, &[Expr])> {
+        self.entries.iter().flat_map(Expr::walk).filter_map(|part| match &part.kind {
+            Kind::Spectral(name, signal, further) => Some((*name, *signal, &further[..])),
+            _ => None,
+        })
+    }
+
+    /// Whether it keeps the phases of each signal, and the signals that it sets against each other.
+    fn phases(&self) -> (bool, BTreeSet<[usize; 2]>) {
+        let pair = |(name, first, further): (&str, Option<usize>, &[Expr])| match further.first()?.kind {
+            Kind::Spectral(_, second, _) if expr::is_of_bin(name) => Some([first?, second?]),
+            _ => None,
+        };
+        let of_each = self.calls().any(|(name, ..)| matches!(name, "phase" | "order_phase"));
+        (of_each, self.calls().filter_map(pair).collect())
+    }
+
+    /// How many lists of complex bins that takes.
+    fn phase_lists(&self) -> u64 {
+        let ((of_each, pairs), signals) = (self.phases(), self.signals.len());
+        (pairs.len() + if of_each { 2 * signals + 2 } else { signals * usize::from(!pairs.is_empty()) })
+            as u64
+    }
+
+    pub fn phase_bytes(&self, bins: u64) -> Bytes {
+        Bytes(16).times(bins * self.phase_lists())
+    }
+
+    /// The transforms of one window to so many `bins`, and its rows. A large prime factor takes a longer algorithm.
+    pub fn window_cost(&self, bins: u64, writing: f64) -> f64 {
+        let [size, hop] = self.segment();
+        let rough = (2..32).fold(size, |mut rest, factor| {
+            while rest % factor == 0 {
+                rest /= factor;
+            }
+            rest
+        });
+        let slowness = if rough > 1 { 8.0 } else { 1.0 } * (1 + size % 2) as f64;
+        let transform = size as f64 * (8.0 + 2.0 * slowness * (size as f64).log2());
+        let segment = self.signals.len() as f64 * transform + (6 * bins * self.phase_lists()) as f64;
+        let bands = self.calls().filter(|(name, ..)| expr::is_of_band(name) && !name.starts_with("order"));
+        let rows = self.rows() as f64 * (writing + 10.0 + exprs_cost(&self.entries));
+        ((self.size - size) / hop + 1) as f64 * segment
+            + (6 * (bins - 1)) as f64 * bands.count() as f64
+            + rows
+    }
+
+    /// Adds its two functions. Returns those, its rows, its taper and its phases, as the runtime takes them.
+    pub fn parts(&self, code: &mut Code) -> [TokenStream; 4] {
+        code.items.features.insert("fft");
+        let (scope, output, time) = (code.scope(), code.output_type(), parameters(&self.entries).0);
+        let spectra = parameter("spectra", &self.entries, |kind| matches!(kind, Kind::Spectral(..)));
+        let bin = ident(if self.bins.is_some() && spectra == "spectra" { "bin" } else { "_bin" });
+        let body = code.construct(&Select::of(self.entries.clone()), scope, &[]);
+        let rest = quote!((#time: Time, #spectra: &ops::spectrum::Spectra, #bin: usize) -> #output { #body });
+        let row = code.function("result", "What is read off the spectra for", rest);
+        let (parameters, count) = (code.parameters(&self.signals), number(self.signals.len()));
+        let signals = self.signals.iter().map(|signal| scope.value(signal)).collect();
+        let signals = Computed::array("signals", signals, quote!(0.0));
+        let rest = quote!((#parameters) -> [f64; #count] { #signals });
+        let samples = code.function("samples", "The signals of", rest);
+        let rows = self.bins.map(number).map_or(quote!(One), |bins| quote!(Bins(#bins)));
+        let (taper, (of_each, pairs)) = (ident(&format!("{:?}", self.taper)), self.phases());
+        let pairs = pairs.into_iter().map(|pair| pair.map(number)).map(|[x, y]| quote!([#x, #y]));
+        [
+            quote!((#samples, #row)),
+            quote!(ops::spectrum::Rows::#rows),
+            quote!(ops::spectrum::Taper::#taper),
+            quote!(ops::spectrum::Phases { of_each: #of_each, of_pairs: &[#(#pairs),*] }),
+        ]
+    }
 }
 
 impl Work for Spectrum {
@@ -39,7 +104,9 @@ impl Work for Spectrum {
     fn identity(&self) -> Identity {
         let signals = key_list(self.signals.iter().map(expr_key));
         let state = format!("spectrum {} {} {signals}", self.size, self.every.0);
-        Identity::new(state, tuple("Spectrum", &[self])).behind_windows(self.is_behind_windows)
+        let segments =
+            self.segments.map(|sizes| format!(" in segments {}", sizes.encode())).unwrap_or_default();
+        Identity::new(state, tuple("Spectrum", &[self]) + &segments).behind_windows(self.is_behind_windows)
     }
 
     /// A signal that is NULL keeps its place in the state, and is not transformed.
@@ -61,39 +128,27 @@ impl Work for Spectrum {
 
     /// Half as much again for the spectra. The library's tables and buffers are largest for a prime size.
     fn state(&self, _: &Site) -> State {
-        State::of(Bytes(12).times(self.size * self.signals.len() as u64) + Bytes(256).times(self.size))
+        let (history, [size, _]) = (Bytes(12).times(self.size * self.signals.len() as u64), self.segment());
+        State::of(history + Bytes(256).times(size) + self.phase_bytes(size / 2 + 1))
     }
 
     /// Any turn can end one window, and a further one for each `every` of samples that it takes.
     fn cost(&self, site: &Site, _: &State) -> Estimate {
-        let fixed = window_cost(self, site.writing());
+        let fixed = self.window_cost(self.segment()[0] / 2 + 1, site.writing());
         let share = (site.input(0).longest_step().seconds() / self.every.seconds()).min(1.0);
         let each = 4.0 + 4.0 * self.signals.len() as f64 + exprs_cost(&self.signals) + fixed * share;
         Estimate { fixed, ..Estimate::per_tuple(each, Unmeasured::WorstCase) }
     }
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {
-        code.items.features.insert("fft");
-        let (scope, output, time) = (code.scope(), code.output_type(), parameters(&self.entries).0);
-        let spectra = parameter("spectra", &self.entries, |kind| matches!(kind, Kind::Spectral(..)));
-        let bin = ident(if self.bins.is_some() && spectra == "spectra" { "bin" } else { "_bin" });
-        let body = code.construct(&Select::of(self.entries.clone()), scope, &[]);
-        let rest = quote!((#time: Time, #spectra: &ops::spectrum::Spectra, #bin: usize) -> #output { #body });
-        let row = code.function("result", "What is read off the spectra for", rest);
-        let (parameters, count) = (code.parameters(&self.signals), number(self.signals.len()));
-        let signals = self.signals.iter().map(|signal| scope.value(signal)).collect();
-        let signals = Computed::array("signals", signals, quote!(0.0));
-        let rest = quote!((#parameters) -> [f64; #count] { #signals });
-        let samples = code.function("samples", "The signals of", rest);
+        let [functions, rows, taper, phases] = self.parts(code);
         let why = format!("For each signal, the {} samples of a window.", self.size);
         let state = code.slab("state", quote!(f64), self.size * self.signals.len() as u64, &why);
-        let every = span(self.every);
-        let rows = self.bins.map(number).map_or(quote!(One), |bins| quote!(Bins(#bins)));
-        let (taper, hertz) = (ident(&format!("{:?}", self.taper)), float(code.input(0).rate.hertz(), ""));
+        let (every, hertz) = (span(self.every), float(code.input(0).rate.hertz(), ""));
+        let (signals, [size, hop]) = (number(self.signals.len()), self.segment().map(number));
+        let welch = quote!(ops::spectrum::Welch::new(#signals, (#taper, #hertz), [#size, #hop], #phases));
         let behind = self.is_behind_windows.then(|| quote!(.behind_windows()));
-        code.stage(quote!(ops::spectrum::Spectrum::new(
-            (#samples, #row), (#every, ops::spectrum::Rows::#rows), (ops::spectrum::Taper::#taper, #hertz), #state.take(0.0)
-        ) #behind))
+        code.stage(quote!(ops::spectrum::Spectrum::new(#functions, (#every, #rows), #welch, #state.take(0.0)) #behind))
     }
 
     fn model(&self, setting: &mut Setting) -> Model {

@@ -155,6 +155,11 @@ fn dags_that_spin_keep_their_bounds() {
 }
 
 #[test]
+fn windows_of_turns_keep_their_bounds() {
+    Campaign::run(Shape::Turns, Wait::Sleep, count(40));
+}
+
+#[test]
 fn the_bounds_of_chains_are_tight() {
     let median = quantile(&Campaign::run(Shape::Chain, Wait::Sleep, count(200)).all_ratios(), 0.5);
     assert!(median <= 1.25, "the median bound is {median} times the worst delay");

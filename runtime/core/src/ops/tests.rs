@@ -318,13 +318,12 @@ fn windows_give_the_same_in_a_loop_and_from_blocks() {
 #[test]
 #[cfg(feature = "fft")]
 fn spectra_give_the_same_in_a_loop_and_from_blocks() {
-    use spectrum::{Rows, Spectra, Spectrum, Taper};
+    use spectrum::{Phases, Rows, Spectra, Spectrum, Taper, Welch};
     let samples = |_, &[x]: &Sample| [f64::from(x)];
     let row = |_, spectra: &Spectra, bin| [spectra.amplitude(0, bin) as f32];
+    let welch = || Welch::new(1, (Taper::Hann, 44_100.0), [8, 4], Phases::NONE);
     let history = || vec![0.0; 16].leak();
-    check(|| {
-        Spectrum::new((samples, row), (Span(300_000), Rows::Bins(3)), (Taper::Hann, 44_100.0), history())
-    });
+    check(|| Spectrum::new((samples, row), (Span(300_000), Rows::Bins(3)), welch(), history()));
 }
 
 #[test]

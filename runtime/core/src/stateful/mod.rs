@@ -13,6 +13,7 @@ mod median;
 mod pid;
 mod recurrence;
 mod since;
+mod tacho;
 mod timed;
 
 pub use bank::Bank;
@@ -25,6 +26,7 @@ pub use median::{Contender, MovingMedian};
 pub use pid::Pid;
 pub use recurrence::Recurrence;
 pub use since::{Candidate, EverSince, GradedSince, Lapsing, Since};
+pub use tacho::Tacho;
 pub use timed::{Mode, Response, TimedFilter};
 
 /// Anything smaller counts as 0, so that even its fourth power is no denormal, which is slow.

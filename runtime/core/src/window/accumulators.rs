@@ -93,7 +93,7 @@ impl Total {
     }
 }
 
-/// The mean of a step column, each value weighted by how long it held.
+/// The mean of a step column, each value weighted by how long it held; or over turns, of a signal.
 #[derive(Clone, Copy, Debug)]
 pub struct TimeAverage {
     nanos: f64,

@@ -5,7 +5,8 @@ use crate::sql::Bool;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cycle {
-    length: Span,
+    pub(crate) length: Span,
+    pub(crate) turns: u32,
     is_started: bool,
     is_complete: bool,
 }
@@ -14,7 +15,11 @@ impl Cycle {
     pub const EMPTY: Self = Self::new(Span::ZERO, false, false);
 
     pub(crate) const fn new(length: Span, is_started: bool, is_complete: bool) -> Self {
-        Self { length, is_started, is_complete }
+        Self { length, turns: 1, is_started, is_complete }
+    }
+
+    pub(crate) const fn of_turns(length: Span, turns: u32) -> Self {
+        Self { turns, ..Self::new(length, true, true) }
     }
 
     /// Cycles are not cut into panes.
@@ -22,6 +27,10 @@ impl Cycle {
 
     pub fn duration(&self) -> f64 {
         self.length.seconds()
+    }
+
+    pub fn turn_rate(&self) -> f64 {
+        f64::from(self.turns) / self.duration()
     }
 
     pub fn started(&self) -> Bool {

@@ -39,6 +39,8 @@ pub trait Summary: State + Copy + Send + 'static {
     fn keep_held(&mut self, _time: Time, _row: &Self::Input, _span: Span, _values: &mut Values) {}
     /// Its window has ended, and its quantiles are about to be read.
     fn rank(&mut self, _values: &mut Values) {}
+    /// In a window of turns, the continuous columns of the tuple at `time` stand for `span` of it.
+    fn weigh(&mut self, _time: Time, _row: &Self::Input, _span: Span) {}
     /// The cycle that it sums up has ended.
     fn close(&mut self, _cycle: Cycle) {}
     /// Appends the pane that follows.

@@ -14,6 +14,8 @@ fn name(omission: Omission) -> &'static str {
         Omission::Overflow => "overflows",
         Omission::InfiniteValue => "infinite_values",
         Omission::OutOfRange => "values_out_of_range",
+        Omission::IrregularPulse => "irregular_pulses",
+        Omission::UnfitWindow => "unfit_windows",
     }
 }
 
@@ -52,6 +54,18 @@ pub fn message(counted: &Breach) -> Option<String> {
             "came in infinite",
             "the column cannot hold that much; to keep them, give it type = \"f64\" or a smaller `scale`, or \
              list them in `missing` if they stand for no value",
+        ),
+        Omission::IrregularPulse => (
+            "pulse",
+            "came too early or too late, and gave no speed or window",
+            "one was missed or added, or the machine started or stopped; if it ran evenly, move the threshold of \
+             the pulse away from the noise",
+        ),
+        Omission::UnfitWindow => (
+            "window",
+            "gave no row",
+            "the turns took longer than `max`, as at a standstill, or less than `min`; to keep them, raise \
+             the one or lower the other",
         ),
     };
     let (count, at, first) = (Count(counted.count, noun), &counted.at, counted.beginning());

@@ -12,6 +12,8 @@ pub enum Shape {
     /// One source, operators with one input each, and one sink.
     Chain,
     Dag,
+    /// One source, a window of turns, and one sink.
+    Turns,
     /// A DAG in which about half the operators are temporal, and more sources are steps.
     Temporal,
 }
@@ -261,6 +263,20 @@ impl Draft<'_> {
         self.add(name, class, has_events, hertz);
     }
 
+    /// An aggregate or a spectrum over turns of the only source.
+    fn turns(&mut self) {
+        let (input, name) = (self.read(0), self.open("stream"));
+        let (turns, shortest) = (self.pick(&[1, 2]), self.pick(&[2.0, 7.5, 20.0]) / input.hertz);
+        let [min, max] = [shortest, 4.0 * shortest].map(nanos);
+        self.line(format!("from = '{}'", input.name));
+        self.line(format!("window = {{ turns = {turns}, pulse = 'x > 0', min = {min}, max = {max} }}"));
+        let has_bins = input.class == Class::Continuous;
+        self.line(if has_bins { "spectrum.x = 'amplitude(x)'\nup_to = 2" } else { "aggregate.x = 'rms(x)'" });
+        let (rows, class) = if has_bins { (2 * turns + 1, Class::Event) } else { (1, Class::Step) };
+        self.cost(input.hertz, 1);
+        self.add(name, class, false, f64::from(rows) / shortest);
+    }
+
     /// A join, and a `select` that gives its columns their usual names.
     fn join(&mut self) {
         let mut order: Vec<usize> = (0..self.streams.len()).collect();
@@ -333,11 +349,13 @@ pub fn random(rng: &mut Rng, shape: Shape) -> String {
     microperiods.into_iter().for_each(|runs| draft.line(format!("microperiods = {runs}")));
     let (cpus, latency) = (draft.rng.u32(1..=2), draft.pick(&[0, 20, 200, 200, 700]));
     draft.line(format!("\n[target]\ncpus = {cpus}\nwakeup_latency = \"{latency} us\""));
-    let sources = if shape == Shape::Chain { 1 } else { draft.rng.u32(1..=3) };
+    let sources = if shape != Shape::Dag { 1 } else { draft.rng.u32(1..=3) };
     (0..sources).for_each(|_| draft.source(is_temporal));
     for _ in 0..operators {
         let count = draft.streams.len();
         match shape {
+            Shape::Turns if count == 1 => draft.turns(),
+            Shape::Turns => {}
             _ if is_temporal && draft.rng.bool() => draft.temporal(count - 1),
             Shape::Dag if count > 1 && draft.one_in(3) => draft.join(),
             Shape::Dag if draft.one_in(8) => draft.merge(),

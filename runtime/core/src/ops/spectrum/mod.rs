@@ -1,10 +1,16 @@
 //! `spectrum`: the transform of the latest samples, at the end of each window.
 
+mod orders;
 mod spectra;
+mod transform;
+mod welch;
 
 use core::marker::PhantomData;
 
-pub use spectra::{Spectra, Taper};
+pub use orders::{Angles, Orders};
+pub use spectra::{Phases, Spectra};
+pub use transform::Taper;
+pub use welch::Welch;
 
 use super::{Consumer, Operator};
 use crate::ring::{End, Reader, Writer};
@@ -20,6 +26,23 @@ pub enum Rows {
     Bins(usize),
 }
 
+/// Gives the `rows` of a window but for those that are `given`. Returns false if it ran out of room.
+fn give<O: Row>(
+    (rows, given): (Rows, &mut usize),
+    time: Time,
+    row: impl Fn(usize) -> O,
+    output: &mut Writer<O>,
+) -> bool {
+    while *given < if let Rows::Bins(count) = rows { count } else { 1 } {
+        if !(output.has_room() && output.push(Tuple::new(time, row(*given)))) {
+            return false;
+        }
+        *given += 1;
+    }
+    *given = 0;
+    true
+}
+
 /// Of `C` signals.
 pub struct Spectrum<I, S, R, const C: usize> {
     samples: S,
@@ -29,7 +52,7 @@ pub struct Spectrum<I, S, R, const C: usize> {
     /// How far before its stamp a sample is placed.
     shift: Span,
     rows: Rows,
-    spectra: Spectra,
+    welch: Welch,
     /// For each signal, a ring of the samples of one window.
     history: &'static mut [f64],
     /// The slot to write next, and how many have been written since a gap, up to all.
@@ -41,7 +64,7 @@ pub struct Spectrum<I, S, R, const C: usize> {
     gap_since: Time,
     /// The rows that have been given for `end`.
     given: usize,
-    /// Whether `spectra` are those of `end`. They are computed anew after a hand-over.
+    /// Whether `welch` has the spectra of `end`. They are computed anew after a hand-over.
     is_computed: bool,
     had_row: bool,
     /// From a gap to the next row, the first end that has not been counted as lost. Else `Time::NEVER`.
@@ -56,21 +79,21 @@ where
     S: Fn(Time, &I) -> [f64; C],
     R: Fn(Time, &Spectra, usize) -> O,
 {
-    /// `history` has the samples of a window for each signal, which come at `hertz`.
+    /// `history` has the samples of a window for each signal.
     pub fn new(
         (samples, row): (S, R),
         (every, rows): (Span, Rows),
-        (taper, hertz): (Taper, f64),
+        welch: Welch,
         history: &'static mut [f64],
     ) -> Self {
         Self {
             samples,
             row,
-            window: Span(libm::round((history.len() / C) as f64 * 1e9 / hertz) as i64),
+            window: Span(libm::round((history.len() / C) as f64 * 1e9 / welch.hertz) as i64),
             every,
             shift: Span::ZERO,
             rows,
-            spectra: Spectra::new(C, history.len() / C, taper, hertz),
+            welch,
             history,
             head: 0,
             filled: 0,
@@ -97,21 +120,11 @@ where
     /// Gives what is left of the rows of `end`. Returns false if it ran out of room.
     fn give(&mut self, output: &mut Writer<O>) -> bool {
         if !core::mem::replace(&mut self.is_computed, true) {
-            for (signal, samples) in self.history.chunks_exact(self.size()).enumerate() {
-                let (newer, older) = samples.split_at(self.head);
-                self.spectra.compute(signal, older.iter().chain(newer));
-            }
+            self.welch.compute(self.history, self.history.len() / C, self.head);
         }
-        while self.given < if let Rows::Bins(count) = self.rows { count } else { 1 } {
-            if !(output.has_room()
-                && output.push(Tuple::new(self.end, (self.row)(self.end, &self.spectra, self.given))))
-            {
-                return false;
-            }
-            self.given += 1;
-        }
-        (self.given, self.is_computed) = (0, false);
-        true
+        let row = |bin| (self.row)(self.end, &self.welch.spectra, bin);
+        self.is_computed = !give((self.rows, &mut self.given), self.end, row, output);
+        !self.is_computed
     }
 
     /// From `time` on, an end without a row is lost, unless its window reaches back before the `start`.
