@@ -42,6 +42,8 @@ pub struct Adapted {
 pub struct Stream {
     pub classes: BTreeMap<String, String>,
     pub types: BTreeMap<String, String>,
+    #[serde(default)]
+    pub units: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]

@@ -13,11 +13,13 @@ pub const CONTROL: &str = "control>=0.10,<0.11";
 pub const DUCKDB: &str = "duckdb>=2,<3";
 pub const FATPACK: &str = "fatpack>=0.7,<0.8";
 pub const POLARS: &str = "polars>=2,<3";
+pub const PYOCTAVEBAND: &str = "pyoctaveband>=2.0,<2.1";
 pub const PYMODBUS: &str = "pymodbus[serial]>=3.8,<3.9";
 pub const RAINFLOW: &str = "rainflow>=3.2,<4";
 pub const REELAY: &str = "reelay>=25,<26";
 pub const RTAMT: &str = "rtamt>=0.4,<0.5";
 pub const SCIPY: &str = "scipy>=1.17,<2";
+pub const THERMOCOUPLES: &str = "thermocouple-its90>=1,<2";
 
 /// The interpreter of an environment in `folder` that meets `requirement`, or several that spaces part.
 pub fn with(requirement: &str, folder: &Path) -> Result<PathBuf> {

@@ -278,6 +278,10 @@ impl<'a> Binder<'a> {
             Value::SingleQuotedString(text) if text.len() <= Type::LONGEST_TEXT && !text.contains('\0') => {
                 Expr::leaf(Kind::Text(text.clone()), Type::Text(text.len().max(1)))
             }
+            Value::HexStringLiteral(_) => {
+                let error = self.error(part, "this is no hexadecimal integer");
+                return Err(error.fix("write one such as 0x21A, up to 0x7FFFFFFFFFFFFFFF"));
+            }
             _ => return Err(self.unsupported(part, "this literal")),
         };
         Ok(expr.into())

@@ -28,13 +28,15 @@ impl Display for Band {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Filter {
+    /// Its function, unless that has the name of its band.
+    pub name: Option<&'static str>,
     pub band: Band,
     pub order: usize,
     /// b₀, b₁, b₂, a₁ and a₂ of each, with a₀ = 1.
     pub sections: Vec<[f64; 5]>,
     /// The group delay in seconds, in the middle of the band or at the end that is far from an edge.
     pub delay: f64,
-    /// For how long its first value can mislead it. Only that of an envelope is no guess of its input's level.
+    /// For how long its first value can mislead it. That of an envelope or an octave is no guess of its level.
     pub settling: Span,
     /// Set if it follows the timestamps, in place of its sections.
     pub timing: Option<Timing>,
@@ -135,7 +137,7 @@ pub fn design(band: Band, order: usize, hertz: f64) -> Filter {
     let (analog, middle) = analog(band, order, |edge| libm::tan(PI * edge / hertz));
     let delay = middle.map_or(0.0, |w| analog.iter().map(|section| section.delay(w)).sum::<f64>() / hertz);
     let sections = analog.into_iter().map(Analog::digital).collect();
-    Filter { band, order, sections, delay, settling: Span::ZERO, timing: None }
+    Filter { name: None, band, order, sections, delay, settling: Span::ZERO, timing: None }
 }
 
 #[cfg(test)]

@@ -139,7 +139,7 @@ impl Binder<'_> {
                 let expr = self.entry(entry, &name)?;
                 let copied = expr.as_column().map(|index| &self.input.schema.0[index]);
                 let (unit, states) =
-                    copied.map(|column| (column.unit.clone(), column.states.clone())).unwrap_or_default();
+                    (self.unit(&expr), copied.map(|column| column.states.clone()).unwrap_or_default());
                 let namesake = self.namesakes(&name).find(|&index| self.input.schema.0[index].name == name);
                 let is_hiding =
                     |&index: &usize| self.context == Context::Row && expr.kind != Kind::Column(index);

@@ -9,7 +9,7 @@ use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, Functio
 use super::bind::{Binder, Context};
 use super::coerce::{Operand, Yields};
 use super::spectral::{self, OF_BANDS, OF_BINS};
-use super::{BinaryOp, Expr, Kind, measures, stateful, states, statistics};
+use super::{BinaryOp, Expr, Kind, instruments, measures, stateful, states, statistics};
 use crate::diagnostic::{Diagnostic, Result, counted, error};
 use crate::plan::{Signature, Type};
 
@@ -112,7 +112,7 @@ const ELSEWHERE: [(&str, &str); 15] = [
     ("var variance", "did you mean `var_samp`?"),
     ("stddev_pop", "write stddev(x) * sqrt(1 - 1 / count(x))"),
     ("quantile quantile_disc percentile percentile_cont approx_quantile", "write quantile_cont(x, 0.95)"),
-    ("clamp clip", "write least(greatest(x, LOW), HIGH)"),
+    ("clip", "did you mean `clamp`?"),
     ("sqr square", "write x * x"),
     ("exp2", "write 2 ^ x"),
     ("expm1", "write exp(x) - 1"),
@@ -134,6 +134,7 @@ fn names() -> impl Iterator<Item = &'static str> {
     reserved()
         .chain(spectral::yielding())
         .chain(stateful::yielding().chain(statistics::AGGREGATES).map(|(name, _)| name))
+        .chain(instruments::CONVERSIONS.map(|(name, _)| name))
         .chain(states::FUNCTIONS)
 }
 
@@ -235,6 +236,9 @@ impl Binder<'_> {
         }
         if let Some(name) = spectral::yielding().find(|known| *known == name) {
             return self.spectral(&call, name).map(Into::into);
+        }
+        if let Some((_, example)) = instruments::CONVERSIONS.iter().find(|(known, _)| *known == name) {
+            return self.conversion(&call, example);
         }
         if states::FUNCTIONS.contains(&name) {
             return self.of_machine(&call).map(Into::into);

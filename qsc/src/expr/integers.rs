@@ -77,6 +77,7 @@ impl Range {
             ("round_integer", &[a, digits]) if digits.0 >= 0 => a,
             ("round_integer", &[a, _]) => a.combined(Self(0, 2), |a, b| a * b),
             ("least" | "greatest" | "coalesce" | "null_if", &[a, b]) => a.or(b),
+            ("clamp", &[_, low, high]) => low.or(high),
             ("sign", _) => Self(-1, 1),
             _ => return None,
         })

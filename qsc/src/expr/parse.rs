@@ -113,7 +113,12 @@ pub fn place_of(span: Span) -> Place {
     span.start.column.saturating_sub(1) as usize..span.end.column.saturating_sub(1) as usize
 }
 
-/// Joins `**` into a power, and frees the words that are keywords only elsewhere.
+fn hexadecimal(digits: &str) -> Option<Token> {
+    let value = i64::from_str_radix(&digits.replace('_', ""), 16).ok()?;
+    Some(Token::Number(value.to_string(), false))
+}
+
+/// Joins `**` into a power, reads `0x21A`, and frees the words that are keywords only elsewhere.
 fn adapt(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     let mut adapted: Vec<TokenWithSpan> = Vec::new();
     let mut is_type = false;
@@ -123,6 +128,22 @@ fn adapt(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
             (Token::Mul, Some(last)) if last.token == Token::Mul && last.span.end == next.span.start => {
                 last.token = Token::Caret;
                 continue;
+            }
+            // `X'1F'` is the same token, but one character longer.
+            (Token::HexStringLiteral(digits), _)
+                if next.span.end.column == next.span.start.column + digits.len() as u64 + 2 =>
+            {
+                next.token = hexadecimal(digits).unwrap_or(next.token.clone());
+            }
+            (Token::Word(word), Some(last))
+                if word.value.starts_with('X')
+                    && last.token == Token::Number("0".into(), false)
+                    && last.span.end == next.span.start =>
+            {
+                if let Some(number) = hexadecimal(&word.value[1..]) {
+                    (last.token, last.span.end) = (number, next.span.end);
+                    continue;
+                }
             }
             (Token::Word(word), _) if !is_type && !STRUCTURE.contains(&word.keyword) => {
                 word.keyword = Keyword::NoKeyword;

@@ -1,7 +1,7 @@
 //! `{i}` in an expression: the numbers of the channel set that it names.
 
 use super::bind::Binder;
-use super::parse;
+use super::{octaves, parse};
 use crate::diagnostic::{Diagnostic, Place, Result, error};
 use crate::plan::{Entry, NUMBER, Name, Sql};
 
@@ -39,8 +39,24 @@ pub(super) fn words(text: &str) -> Vec<(Place, &str)> {
 fn number_in<'n>(pattern: &str, name: &'n str) -> Option<&'n str> {
     let before = pattern.find(NUMBER)?;
     let digits = name.get(before..)?.bytes().take_while(u8::is_ascii_digit).count();
-    let mut candidates = (1..=digits).map(|length| &name[before..before + length]);
+    let bands = octaves::FRACTIONAL.into_iter().filter(|band| name[before..].starts_with(band));
+    let mut candidates = (1..=digits).map(|length| &name[before..before + length]).chain(bands);
     candidates.find(|number| pattern.replace(NUMBER, number).eq_ignore_ascii_case(name))
+}
+
+/// `text` for the member `number`. A name with the point of a band in it gets quotes.
+fn fill(text: &str, number: &str) -> String {
+    let mut text = text.to_owned();
+    if number.contains('.') {
+        let is_bare =
+            |(at, word): &(Place, &str)| at.len() == word.len() && *word != NUMBER && word.contains(NUMBER);
+        let names: Vec<Place> = words(&text).into_iter().filter(is_bare).map(|(at, _)| at).collect();
+        for at in names.into_iter().rev() {
+            text.insert(at.end, '"');
+            text.insert(at.start, '"');
+        }
+    }
+    text.replace(NUMBER, number)
 }
 
 impl Binder<'_> {
@@ -75,7 +91,12 @@ impl Binder<'_> {
 
     fn numbers_in(&self, text: &str, at: &Place) -> Result<Vec<String>> {
         let words = words(text).into_iter().map(|(_, word)| word);
+        let thirds = words.clone().find_map(octaves::thirds).filter(|_| text.contains(NUMBER));
         let patterns: Vec<&str> = words.filter(|&word| word != NUMBER && word.contains(NUMBER)).collect();
+        let bands = thirds.map_or(Vec::new(), |thirds| octaves::audible(thirds, self.input.rate.hertz()));
+        if patterns.is_empty() && !bands.is_empty() {
+            return Ok(bands);
+        }
         self.numbers_of(&patterns, at)
     }
 
@@ -110,12 +131,13 @@ impl Binder<'_> {
             if sql.text.len() + argument.len() * numbers.len() > 1 << 20 {
                 return Err(parse::too_large(&sql.at));
             }
-            let all: Vec<String> = numbers.iter().map(|number| argument.replace(NUMBER, number)).collect();
+            let all: Vec<String> = numbers.iter().map(|number| fill(argument, number)).collect();
             let text = [&sql.text[..bytes.start], &all.join(","), &sql.text[bytes.end..]].concat();
             sql = Sql::implied(text, &sql.at);
         }
         if let Some(number) = number {
-            return Ok(sql.filled(number));
+            let is_set = sql.text.contains(NUMBER);
+            return Ok(if is_set { Sql::implied(fill(&sql.text, number), &sql.at) } else { sql });
         }
         let sets = words(&sql.text).into_iter().map(|(_, word)| word).filter(|word| word.contains(NUMBER));
         let Some(set) = sets.max_by_key(|word| word.len()) else { return Ok(sql) };

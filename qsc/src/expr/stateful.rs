@@ -7,7 +7,9 @@ use sqlparser::ast;
 use super::bind::{Binder, Context, Input};
 use super::butterworth::{self, Band, Filter};
 use super::functions::Call;
-use super::{BinaryOp, Expr, Kind, System, control, pulses, sets, statistics, temporal};
+use super::{
+    BinaryOp, Expr, Instrument, Kind, System, control, instruments, pulses, sets, statistics, temporal,
+};
 use crate::diagnostic::{Place, Result, error};
 use crate::plan::{Class, Sql, Type};
 use crate::units::{self, Span};
@@ -38,6 +40,7 @@ pub fn yielding() -> impl Iterator<Item = (&'static str, &'static str)> {
         .into_iter()
         .chain(control::FUNCTIONS)
         .chain([statistics::MOVING_MEDIAN, pulses::TACHO])
+        .chain(instruments::FUNCTIONS)
 }
 
 const DEFAULT_ORDER: usize = 2;
@@ -69,7 +72,7 @@ impl Spacing {
     }
 
     /// Whether `value` has one at each period, but for a stray NULL.
-    fn suits(self, value: &Expr) -> bool {
+    pub(super) fn suits(self, value: &Expr) -> bool {
         let is_sparse = value.contains(|kind| match kind {
             Kind::Call(function, _) => function.name == "null_if",
             kind => *kind == Kind::Null,
@@ -100,6 +103,7 @@ pub enum Stateful {
     /// Of so many values.
     MovingMedian(u32),
     Filter(Filter),
+    Instrument(Instrument),
     Delay {
         longest: Span,
         interpolates: bool,
@@ -150,6 +154,8 @@ impl Stateful {
             Self::Integral => "integral",
             Self::Slew => "slew",
             Self::MovingMedian(_) => "moving_median",
+            Self::Instrument(instrument) => instrument.name(),
+            Self::Filter(Filter { name: Some(name), .. }) => name,
             Self::Filter(Filter { band: Band::Below(_), .. }) => "lowpass",
             Self::Filter(Filter { band: Band::Above(_), .. }) => "highpass",
             Self::Filter(Filter { band: Band::Between(..), .. }) => "bandpass",
@@ -202,8 +208,17 @@ impl Binder<'_> {
         parse(text).map_err(|fix| error().fix(fix.replace('"', "'")))
     }
 
-    fn edge(&self, part: &ast::Expr) -> Result<f64> {
-        let (edge, rate) = (self.quantity(part, "100 Hz", units::rate)?.hertz(), self.input.rate);
+    pub(super) fn edge(&self, part: &ast::Expr) -> Result<f64> {
+        self.check_edge(part, self.quantity(part, "100 Hz", units::rate)?.hertz())
+    }
+
+    pub(super) fn check_band(&self, call: &Call, low: f64, high: f64) -> Result<()> {
+        let error = || self.error(call.arguments[2], "the upper edge has to lie above the lower");
+        if low < high { Ok(()) } else { Err(error().fix("give the lower first")) }
+    }
+
+    pub(super) fn check_edge(&self, part: &ast::Expr, edge: f64) -> Result<f64> {
+        let rate = self.input.rate;
         if 2.0 * edge >= rate.hertz() {
             let message = format!(
                 "`{}` has {rate}, which carries only frequencies below half of that",
@@ -226,9 +241,8 @@ impl Binder<'_> {
         let high = high.map_err(|error| {
             error.note(format!("`{name}` takes both edges of its band, and then its order"))
         })?;
-        if edges == 2 && low >= high {
-            let error = self.error(call.arguments[2], "the upper edge has to lie above the lower");
-            return Err(error.fix("give the lower first"));
+        if edges == 2 {
+            self.check_band(call, low, high)?;
         }
         let order = match call.arguments.get(edges + 1) {
             None => DEFAULT_ORDER,
@@ -303,6 +317,7 @@ impl Binder<'_> {
             "tacho" => return self.tacho(call, example),
             "pid" => return self.pid(call, example),
             "lti" => return self.lti(call, example),
+            _ if instruments::FUNCTIONS.contains(&(name, example)) => return self.instrument(call, example),
             _ if temporal::FUNCTIONS.contains(&(name, example)) => return self.temporal_call(call, example),
             _ => {}
         }

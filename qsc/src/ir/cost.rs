@@ -75,7 +75,10 @@ fn stateful_cost(stateful: &Stateful) -> u64 {
     match stateful {
         // An exponential and a sine for each.
         Stateful::Filter(Filter { timing: Some(timing), .. }) => 16 + 100 * timing.modes.len() as u64,
+        // Four or more sections overlap in the processor, and those of a band-pass lack a third of the operations.
+        Stateful::Filter(Filter { name: Some("octave"), sections, .. }) => 4 + 4 * sections.len() as u64,
         Stateful::Filter(filter) => 4 + 8 * filter.sections.len() as u64,
+        Stateful::Instrument(instrument) => instrument.nanos(),
         // A binary search, whose branches cannot be predicted.
         Stateful::Delay { .. } | Stateful::Travel { .. } => 250,
         Stateful::Interval | Stateful::Derivative | Stateful::Integral | Stateful::Slew => 16,

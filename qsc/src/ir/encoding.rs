@@ -7,7 +7,9 @@
 use std::fmt::Write;
 
 use super::{KeyShape, Keying, Punctuation, Template};
-use crate::expr::{Accumulator, Band, BinaryOp, Expr, Filter, Function, Kind, Measure, Stateful, System};
+use crate::expr::{
+    Accumulator, Band, BinaryOp, Expr, Filter, Function, Instrument, Kind, Measure, Stateful, System,
+};
 use crate::plan::{Class, Type};
 use crate::units::{Rate, Span};
 
@@ -232,7 +234,7 @@ variants!(Stateful:
     Tacho => "Tacho",
     Previous => "Previous", Held => "Held", Changed => "Changed", Edge { to => "to" } => "Edge",
     Interval => "Interval", Derivative => "Derivative", Integral => "Integral", Slew => "Slew",
-    MovingMedian(length) => "MovingMedian",
+    MovingMedian(length) => "MovingMedian", Instrument(instrument) => "Instrument",
     Filter(filter) => "Filter", Recall(slot) => "Recall",
     Delay { longest => "longest", interpolates => "interpolates" } => "Delay",
     Travel { longest => "longest", interpolates => "interpolates", speed_holds => "speed_holds" } => "Travel",
@@ -268,9 +270,23 @@ fields!(Punctuation => "Punctuation", template => "template", when => "when", re
 fields!(KeyShape => "Shape", points => "points", words => "words");
 pub(crate) use {fields, variants};
 
+impl Encode for Instrument {
+    fn write(&self, text: &mut String) {
+        match self {
+            Self::Fir { taps, .. } => write_variant(text, "Fir", &[taps], &[]),
+            Self::Weighting { rising, falling, taps, .. } => {
+                write_variant(text, "Weighting", &[rising, falling, taps], &[])
+            }
+            Self::Level { share, .. } => write_variant(text, "Level", &[share], &[]),
+            Self::Settled { hidden, .. } => write_variant(text, "Settled", &[hidden], &[]),
+            Self::Unwrap => write_variant(text, "Unwrap", &[], &[]),
+        }
+    }
+}
+
 impl Encode for Filter {
     fn write(&self, text: &mut String) {
-        let Self { band, order, sections, delay, settling: _, timing } = self;
+        let Self { name: _, band, order, sections, delay, settling: _, timing } = self;
         let name = if timing.is_some() { "TimedFilter" } else { "Filter" };
         write_variant(
             text,

@@ -1,7 +1,7 @@
 //! Content quality: signal frequency F and inconsistency I, by chapter 7 of the dissertation.
 
 use super::Node;
-use crate::expr::{Band, Expr, Kind, Stateful};
+use crate::expr::{Band, Expr, Instrument, Kind, Stateful};
 use crate::plan::Class;
 use crate::units::{Rate, Span};
 
@@ -86,10 +86,20 @@ impl Filtering {
         match &expr.kind {
             &Kind::Entry(entry) => entries.get(entry).copied().unwrap_or(Self::NONE),
             Kind::Stateful(stateful, _) => {
-                let Stateful::Filter(filter) = &**stateful else { return Self { highest, delay } };
-                let edge =
-                    if let Band::Below(edge) | Band::Between(_, edge) = filter.band { edge } else { highest };
-                Self { highest: highest.min(edge), delay: delay + filter.delay }
+                let (edge, lag) = match &**stateful {
+                    Stateful::Filter(filter) => match filter.band {
+                        Band::Below(edge) | Band::Between(_, edge) => (edge, filter.delay),
+                        Band::Above(_) | Band::Outside(..) => (highest, filter.delay),
+                    },
+                    Stateful::Instrument(
+                        Instrument::Fir { passband, .. } | Instrument::Weighting { passband, .. },
+                    ) => (passband.edge, passband.delay),
+                    Stateful::Instrument(Instrument::Level { time_constant, .. }) => {
+                        (1.0 / (std::f64::consts::TAU * time_constant.seconds()), time_constant.seconds())
+                    }
+                    _ => (highest, 0.0),
+                };
+                Self { highest: highest.min(edge), delay: delay + lag }
             }
             _ => Self { highest, delay },
         }

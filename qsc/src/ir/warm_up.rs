@@ -1,7 +1,7 @@
 //! For how long each column says more of the plan's start than of the machine.
 
 use super::{Node, Query};
-use crate::expr::{Expr, Kind, Stateful, constant};
+use crate::expr::{Expr, Instrument, Kind, Stateful, constant};
 use crate::plan::Class;
 use crate::units::Span;
 
@@ -112,7 +112,15 @@ impl<'a> WarmUps<'a> {
             // At a standstill, nothing has come that far however long it takes.
             Stateful::Travel { .. } => WarmUp { span: Span::UNBOUNDED, ..parts },
             Stateful::Filter(filter) => WarmUp { settling: parts.settling + filter.settling, ..parts },
-            Stateful::Changed
+            &Stateful::Instrument(Instrument::Level { wait, .. } | Instrument::Settled { wait, .. }) => {
+                back(wait)
+            }
+            // Eight time constants of its slowest poles.
+            Stateful::Instrument(Instrument::Weighting { .. }) => {
+                WarmUp { settling: parts.settling + Span::millis(62), ..parts }
+            }
+            Stateful::Instrument(Instrument::Fir { .. } | Instrument::Unwrap)
+            | Stateful::Changed
             | Stateful::Edge { .. }
             | Stateful::Interval
             | Stateful::Integral

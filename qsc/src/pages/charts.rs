@@ -139,7 +139,10 @@ pub fn signals(run: &Run, trace: &Trace, since: f64) -> Vec<Chart> {
         let values = rows.iter().map(|row| *row.get(1 + index)?).collect();
         let colour = if trace.section == "sink" { 1 } else { 0 };
         Some(Chart {
-            title: name(column),
+            title: match stream.and_then(|stream| stream.units.get(column)) {
+                Some(unit) => format!("{} ({})", name(column), name(unit)),
+                None => name(column),
+            },
             remark: format!("{} {}", trace.section, name(&trace.name)),
             unit: "",
             times: times.iter().map(|time| ((time - newest) * 1e6).round() / 1e6).collect(),

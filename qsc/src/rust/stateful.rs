@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::{Computed, Holder, Scope, doc, float, ident, number, rust_type, span};
-use crate::expr::{Expr, Filter, Stateful, System, Timing};
+use crate::expr::{Expr, Filter, Instrument, Stateful, System, Timing};
 use crate::plan::Class;
 use crate::units::Span;
 
@@ -60,6 +60,35 @@ impl System {
     }
 }
 
+impl Instrument {
+    /// What its `next` takes before the arguments.
+    fn constant(&self) -> Option<TokenStream> {
+        Some(match self {
+            Self::Fir { taps, .. } => {
+                let taps = floats(taps);
+                quote!(&#taps)
+            }
+            Self::Weighting { rising, falling, taps, .. } => {
+                let (rising, falling, taps) = (floats(rising), float(falling, ""), floats(taps));
+                quote!(&stateful::Curve { rising: #rising, falling: #falling, taps: #taps })
+            }
+            Self::Level { share, .. } => float(share, ""),
+            Self::Settled { hidden, .. } => number(*hidden),
+            Self::Unwrap => return None,
+        })
+    }
+
+    fn rust_type(&self) -> (&'static str, Option<TokenStream>) {
+        match self {
+            Self::Fir { taps, .. } => ("Fir", Some(number(taps.len()))),
+            Self::Weighting { rising, .. } => ("Weighting", Some(number(rising.len()))),
+            Self::Level { .. } => ("Level", None),
+            Self::Settled { .. } => ("Settled", None),
+            Self::Unwrap => ("Unwrap", None),
+        }
+    }
+}
+
 pub fn capitals(name: &Ident) -> Ident {
     ident(&name.to_string().to_uppercase())
 }
@@ -69,7 +98,10 @@ pub fn filter_constant(holder: &Holder, filters: &[&Filter]) -> TokenStream {
     let (name, first) = (capitals(&holder.name), filters[holder.members[0]]);
     let ty = holder.of_each(first.constant_type().1);
     let values = holder.members.iter().map(|&member| filters[member].coefficients());
-    let about = format!("Butterworth of order {}, for what lies {}", first.order, first.band);
+    let about = match first.name {
+        Some(function) => format!("The sections of `{function}`"),
+        None => format!("Butterworth of order {}, for what lies {}", first.order, first.band),
+    };
     if holder.is_array() {
         let about = doc(format!("{about}; and the other filters of its size."));
         return quote!(#about const #name: &'static #ty = &[#(#values),*];);
@@ -128,6 +160,7 @@ impl Stateful {
             Self::Slew => ("Slew", None),
             Self::MovingMedian(length) => ("MovingMedian", Some(number(*length))),
             Self::Filter(filter) => ("Biquads", Some(number(filter.sections.len()))),
+            Self::Instrument(instrument) => instrument.rust_type(),
             Self::Delay { .. } => ("Delay", value),
             Self::Travel { speed_holds, .. } => ("Travel", Some(quote!(#value, #speed_holds))),
             Self::Recurrence { outlasts_gaps, .. } => ("Recurrence", Some(quote!(#value, #outlasts_gaps))),
@@ -171,8 +204,11 @@ impl Scope<'_> {
     pub fn remembered(&self, stateful: &Stateful, arguments: &[Expr]) -> TokenStream {
         let field = &self.states[self.entry];
         let method = ident(if matches!(stateful, Stateful::Recall(_)) { "recall" } else { "next" });
-        let system = if let Stateful::Lti(system) = stateful { Some(system.constant()) } else { None };
-        let constant = system.or(self.coefficients(self.entry));
+        let constant = match stateful {
+            Stateful::Lti(system) => Some(system.constant()),
+            Stateful::Instrument(instrument) => instrument.constant(),
+            _ => self.coefficients(self.entry),
+        };
         let first = constant.into_iter().chain(stateful.takes_time().then(|| quote!(time)));
         let arguments = first.chain(arguments.iter().map(|argument| self.value(argument)));
         let reading = match stateful {

@@ -38,6 +38,7 @@ pub mod statistics;
 #[cfg(test)]
 mod testing;
 mod text;
+mod thermometers;
 mod time;
 pub mod window;
 pub mod zone;

@@ -7,6 +7,7 @@ use crate::Text;
 pub use crate::checked::*;
 pub use crate::curves::{checked_interp, interp, poly};
 pub use crate::margin::{both, certain, either, holds, margin};
+pub use crate::thermometers::*;
 
 pub use libm::{
     acos, acosh, asin, asinh, atan, atan2, atanh, cbrt, cos, cosh, exp, lgamma, sin, sinh, sqrt, tan, tanh,
@@ -46,6 +47,36 @@ macro_rules! comparisons {
     )*};
 }
 comparisons!(eq ==, ne !=, lt <, le <=, gt >, ge >=);
+
+/// NULL also if the limits are the wrong way round.
+#[inline]
+pub fn clamp<V: Value>(value: V, low: V, high: V) -> V {
+    match le(low, high) {
+        Some(true) if lt(value, low) == Some(true) => low,
+        Some(true) if gt(value, high) == Some(true) => high,
+        Some(true) => value,
+        _ => V::NULL,
+    }
+}
+
+/// A field of the two's complement, without a sign.
+#[inline]
+pub fn bits(value: Option<i64>, start: Option<i64>, length: Option<i64>) -> Option<i64> {
+    let (value, start, length) = (value?, start?, length?);
+    ((1..64).contains(&length) && (0..=64 - length).contains(&start))
+        .then(|| (value >> start) & (i64::MAX >> (63 - length)))
+}
+
+/// The level of a mean square of sound pressure above 20 µPa.
+#[inline]
+pub(crate) fn decibels(square: f64) -> f64 {
+    10.0 * log10(square * 2.5e9)
+}
+
+#[inline]
+pub fn spl(pascals: f64) -> f64 {
+    decibels(pascals * pascals)
+}
 
 #[inline]
 pub fn is_null<V: Value>(value: V) -> Bool {

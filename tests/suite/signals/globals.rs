@@ -183,7 +183,7 @@ fn quality_units_and_waits_are_propagated() {
     );
     let streams = &report["streams"];
     assert_eq!(streams["low"]["classes"], json!({ "x": "continuous", "y": "continuous", "up": "step" }));
-    assert_eq!(streams["low"]["units"], json!({ "x": "N" }));
+    assert_eq!(streams["low"]["units"], json!({ "x": "N", "y": "N" }));
     assert_eq!(streams["shots"]["units"], json!({ "x": "N" }));
     assert_eq!(streams["low"]["frequency_hz"], json!(100.0));
     assert_eq!(streams["mixed"]["frequency_hz"], json!(5000.0));

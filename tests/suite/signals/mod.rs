@@ -2,6 +2,7 @@
 
 mod globals;
 mod jobs;
+mod measurements;
 mod nested;
 mod reference;
 mod scipy;

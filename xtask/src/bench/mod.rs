@@ -25,6 +25,7 @@ mod temporal;
 mod tones;
 mod tuning;
 mod usage;
+mod weighting;
 mod welch;
 mod windows;
 
@@ -92,6 +93,8 @@ pub enum Job {
     Rainflow,
     /// Welch's density, beside SciPy
     Welch,
+    /// The A-weighted level of one microphone, beside SciPy and PyOctaveBand
+    Weighting,
     /// A sliding window of a million tuples, beside one of ten
     Windows,
     /// A ring between two threads, beside rtrb
@@ -301,6 +304,7 @@ pub fn run(checkout: &Checkout, jobs: Vec<Job>, qsc: Option<PathBuf>, is_avx2: b
             Job::Median => bench.median(),
             Job::Rainflow => bench.rainflow(),
             Job::Welch => bench.welch(),
+            Job::Weighting => bench.weighting(),
             Job::Windows => bench.windows(),
             Job::Ring => bench.ring(),
             Job::Compiler => bench.compiler(),

@@ -9,6 +9,7 @@ pub mod can_load;
 mod comedi;
 mod control;
 mod debian;
+mod filters;
 mod fleet;
 mod gpio;
 mod iio;
@@ -51,6 +52,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("sensors", sensors::are_exact),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
+    ("filters", filters::agree_with_their_oracles),
     ("fleet", fleet::outlasts_its_broker),
     ("modbus", modbus::agrees_with_other_servers),
     ("opcua", opcua::agrees_with_asyncua),

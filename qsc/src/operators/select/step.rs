@@ -26,6 +26,7 @@ fn function_bytes(function: &Stateful, arguments: &[Expr], history: impl Fn(Span
         (Stateful::Filter(filter), _) => Bytes(16).times(filter.sections.len() as u64),
         (&Stateful::MovingMedian(length), _) => Bytes(16).times(2 + expr::median_nodes(length)),
         (Stateful::Tacho, _) => Bytes(192),
+        (Stateful::Instrument(instrument), _) => Bytes(instrument.bytes()),
         (Stateful::Pid { .. }, _) => Bytes(64),
         // With its matrices.
         (Stateful::Lti(system), _) => Bytes(8).times(66 * (1 + system.denominator.len() as u64).pow(2)),
@@ -38,6 +39,9 @@ impl Select {
     pub fn state_key(&self) -> String {
         let calls = key_list(self.stateful_calls().map(|(entry, stateful, arguments)| match stateful {
             Stateful::Recurrence { name, .. } => format!("{}:{name} {}", name.len(), self.entries[entry].ty),
+            Stateful::Filter(Filter { name: Some(_), .. }) | Stateful::Instrument(_) => {
+                format!("{} {}", stateful.encode(), key_list(arguments.iter().map(expr_key)))
+            }
             Stateful::Filter(filter) => {
                 let timed =
                     filter.timing.as_ref().map_or(String::new(), |timing| format!("timed {} ", timing.holds));

@@ -85,7 +85,7 @@ impl<const N: usize, const C: usize> Bank<N, C> {
 
 /// The standard test compares integers, for which SSE2 has no vector instruction.
 #[inline(always)]
-fn is_finite(value: f64) -> bool {
+pub(super) fn is_finite(value: f64) -> bool {
     value.abs() <= f64::MAX
 }
 
