@@ -113,8 +113,12 @@ impl Analysis {
     /// asks for.
     pub fn plant_delay(&self, sink: StepId) -> Span {
         let qos = self.query.nodes[self.circuit.steps[sink].node].as_sink().map(|sink| &sink.qos);
-        let asked = qos.and_then(|qos| qos.max_delay.as_ref()).filter(|_| self.options.replay_only);
-        self.schedule.delay(sink).total().max(asked.map_or(INSTANT, |asked| asked.value)).max(INSTANT)
+        let (asked, bound) = (qos.and_then(|qos| qos.max_delay.as_ref()), self.schedule.delay(sink).total());
+        match self.options.replay_only {
+            // With no more than what its operators wait, the loop would wait for itself.
+            true => (bound + INSTANT).max(asked.map_or(Span::ZERO, |asked| asked.value)),
+            false => bound.max(INSTANT),
+        }
     }
 
     pub fn sites(&self) -> impl Iterator<Item = Site<'_>> {
