@@ -71,6 +71,14 @@ pub struct Checkout {
     pub target: PathBuf,
 }
 
+/// Keeps all others from the tools in `folder` until it is dropped, for one that fetches them.
+pub fn reserve(folder: &Path) -> Result<fs::File> {
+    folder.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let lock = fs::File::create([folder.as_os_str(), ".lock".as_ref()].join(std::ffi::OsStr::new("")))?;
+    lock.lock()?;
+    Ok(lock)
+}
+
 pub fn cargo() -> Command {
     Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::checkout::{Result, Words, output};
+use crate::checkout::{Result, Words, output, reserve};
 
 pub const ASYNCUA: &str = "asyncua>=2.2,<2.3";
 pub const BOTTLENECK: &str = "bottleneck>=1.5,<2";
@@ -24,6 +24,7 @@ pub const THERMOCOUPLES: &str = "thermocouple-its90>=1,<2";
 /// The interpreter of an environment in `folder` that meets `requirement`, or several that spaces part.
 pub fn with(requirement: &str, folder: &Path) -> Result<PathBuf> {
     let home = folder.join("venv");
+    let _lock = reserve(&home)?;
     let python = home.join("bin/python");
     if !python.exists() || !home.join("bin/pip").exists() {
         output(Command::new("python3").words("-m venv --clear").arg(&home))?;

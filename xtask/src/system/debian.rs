@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::renew;
-use crate::checkout::{Result, Words, ensure, output};
+use crate::checkout::{Result, Words, ensure, output, reserve};
 
 /// The files of some packages, below a root of their own.
 pub struct Unpacked {
@@ -65,6 +65,7 @@ impl Unpacked {
         patterns: &[&str],
         choose: impl Fn() -> Result<Vec<String>>,
     ) -> Result<Self> {
+        let _lock = reserve(&root)?;
         let (stamp, downloads) = (root.join("request"), root.join("downloads"));
         if fs::read_to_string(&stamp).is_ok_and(|earlier| earlier == request) {
             return Ok(Self { root });

@@ -36,6 +36,9 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 use std::time::Instant;
 
 use crate::checkout::{Checkout, Folder, Result, ensure, output};
@@ -66,6 +69,9 @@ const SCENARIOS: &[(&str, Scenario)] = &[
 ];
 /// It runs only by its name, since it needs the repository's history and builds a second compiler.
 const ON_REQUEST: &str = "upgrade";
+
+/// So many run at once. Most keep one core busy at most, and often wait.
+const LANES: usize = 3;
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     SCENARIOS.iter().map(|&(name, _)| name)
@@ -140,22 +146,26 @@ pub fn run(checkout: &Checkout, chosen: &[String]) -> Result<ExitCode> {
     fs::create_dir_all(&home)?;
     let lock = fs::File::create(home.join("lock"))?;
     lock.lock()?;
-    let mut code = ExitCode::SUCCESS;
-    for (name, scenario) in SCENARIOS {
-        let is_chosen = chosen.iter().any(|other| other == name) || chosen.is_empty() && *name != ON_REQUEST;
-        if !is_chosen {
-            continue;
-        }
+    let is_chosen =
+        |name: &str| chosen.iter().any(|other| other == name) || chosen.is_empty() && name != ON_REQUEST;
+    let passes = |&(name, scenario): &(&str, Scenario)| {
         let system =
             System { checkout, qsc: &qsc, tools: home.join("tools"), folder: Folder(home.join(name)) };
         let start = Instant::now();
-        match renew(&system.folder).and_then(|()| scenario(&system)) {
+        let outcome = renew(&system.folder).and_then(|()| scenario(&system));
+        match &outcome {
             Ok(()) => println!("{name}: ok, in {} s", start.elapsed().as_secs()),
-            Err(error) => {
-                println!("{name}: FAILED: {error}\nIts files are in {}", system.folder.display());
-                code = ExitCode::FAILURE;
-            }
+            Err(error) => println!("{name}: FAILED: {error}\nIts files are in {}", system.folder.display()),
         }
-    }
-    Ok(code)
+        outcome.is_ok()
+    };
+    let (scenarios, taken) =
+        (Vec::from_iter(SCENARIOS.iter().filter(|(name, _)| is_chosen(name))), AtomicUsize::new(0));
+    let lane = || {
+        std::iter::from_fn(|| scenarios.get(taken.fetch_add(1, Relaxed))).filter(|each| !passes(each)).count()
+    };
+    let failures: usize = thread::scope(|scope| {
+        [(); LANES].map(|()| scope.spawn(lane)).map(|lane| lane.join().unwrap_or(1)).iter().sum()
+    });
+    Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
