@@ -279,12 +279,17 @@ impl Step {
         self.end.and(query.nodes[self.node].connector())
     }
 
+    /// Whether other nodes read it. One whose readers differ about gap markers has two such steps.
+    pub fn is_result(&self) -> bool {
+        matches!(self.part, "" | "marked")
+    }
+
     /// The statistics that the plan declares for what it writes: an operator's result, or the
     /// tuples that a source lets in.
     pub fn volume(&self, query: &Query) -> Option<Volume> {
         let node = &query.nodes[self.node];
         let is_meant =
-            if node.as_source().is_some() { self.source(query).is_some() } else { self.part.is_empty() };
+            if node.as_source().is_some() { self.source(query).is_some() } else { self.is_result() };
         node.cost.volume.filter(|_| is_meant)
     }
 

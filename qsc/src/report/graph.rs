@@ -22,7 +22,7 @@ fn vertices(analysis: &Analysis) -> Vec<Vertex<'_>> {
     let (nodes, circuit) = (&analysis.query.nodes, &analysis.circuit);
     let mut is_carried: Vec<Vec<bool>> = nodes.iter().map(|node| vec![false; node.schema.0.len()]).collect();
     // The steps that others read, and the one at which a source's cells are parsed.
-    for step in circuit.steps.iter().filter(|step| matches!(step.part, "" | "marked" | "scan" | "raw")) {
+    for step in circuit.steps.iter().filter(|step| step.is_result() || matches!(step.part, "scan" | "raw")) {
         circuit.rows[step.row].needed().for_each(|column| is_carried[step.node][column] = true);
     }
     let names = |ids: &[NodeId]| ids.iter().map(|&id| nodes[id].name.as_str()).collect();

@@ -64,7 +64,7 @@ fn computed(step: &Step) -> Option<(&Select, &[usize])> {
 /// Whether `step` is all of a `select`, and not one of those that a machine or a temporal function needs.
 fn is_whole(query: &Query, circuit: &Circuit, step: &Step) -> bool {
     selection(&query.nodes[step.node]).is_some()
-        && step.part.is_empty()
+        && step.is_result()
         && circuit.input(step, 0).node != step.node
 }
 

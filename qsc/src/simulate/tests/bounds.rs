@@ -205,3 +205,22 @@ fn the_rows_of_an_outer_join_before_its_lead_begins_are_in_time() {
     );
     super::faultless(&analysis);
 }
+
+/// The cycles take the capture's gap markers and the sink does not, so each reads a ring of its own.
+#[test]
+fn declared_statistics_reach_readers_with_and_without_gap_markers() {
+    let analysis = analysed(
+        "schedule = { data_rate = 'average', fuse = false }
+         source.a = { kind = 'simulate', rate = '1 kHz', class = 'event', columns.x = { type = 'f64', signal = 't' } }
+         stream.cycles = { from = 'shots', aggregate.n = 'count(*)', window = { while = 'x > 0', max = '7 ms' } }
+         sink.counts = { from = 'cycles', kind = 'discard' }
+         sink.rows = { from = 'shots', kind = 'discard' }
+         [stream.shots]
+         from = 'a'
+         capture = { when = 'x > 0', before = '30 ms', after = '1 ms' }
+         class = 'event'
+         cost = { output = 0.1, deficit = 0, surplus = 40 }",
+    );
+    let marked = analysis.circuit.steps.iter().position(|step| step.part == "marked").unwrap();
+    assert!(faultless(&analysis).steps[marked].peak > 0 && analysis.sizes.steps[marked].needed > 40);
+}
