@@ -17,6 +17,16 @@ const AGGREGATES: &[(Form, Type)] = &[
     (("min($0) FILTER (WHERE $1)", Some("min($0) FILTER ($9 AND $1)"), &[Float, Bool]), Float),
     (("avg($0)", Some("avg($0) FILTER ($9)"), &[Int]), Rounded),
     (("stddev($0)", Some("stddev($0) FILTER ($9)"), &[Float]), Rounded),
+    (("var_samp($0)", Some("var_samp($0) FILTER ($9)"), &[Float]), Rounded),
+    (("median($0)", Some("median($0) FILTER ($9)"), &[Float]), Rounded),
+    (
+        (
+            "quantile_cont($0, 0.9) FILTER (WHERE $1)",
+            Some("quantile_cont($0, 0.9) FILTER ($9 AND $1)"),
+            &[Int, Bool],
+        ),
+        Rounded,
+    ),
 ];
 const OF_ORDERED_ROWS: &[(Form, Type)] = &[
     (("first($0)", Some("first($0 ORDER BY t.seq) FILTER ($9 AND $0 IS NOT NULL)"), &[Int]), Int),

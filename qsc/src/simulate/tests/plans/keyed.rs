@@ -12,7 +12,7 @@ impl Draft<'_> {
         let window = every * self.pick(&[0.5, 1.0, 2.5]);
         self.line(match kind {
             0 | 1 => {
-                let entry = if kind == 0 { "count(*)" } else { "max(x)" };
+                let entry = if kind == 0 { "count(*)" } else { "median(x)" };
                 format!("aggregate.n = '{entry}'\nwindow = {}\nevery = {}", nanos(window), nanos(every))
             }
             2 => "aggregate.n = 'count(*)'\nwindow = 'instant'".into(),

@@ -193,7 +193,8 @@ impl Draft<'_> {
                 let window = every * self.pick(&[0.5, 1.0, 1.0, 2.5, 4.0]);
                 let [window_text, every_text] = [window, every].map(|span| (span * 1e6).round());
                 self.line(format!("window = \"{window_text} us\"\nevery = \"{every_text} us\""));
-                self.line("aggregate = { x = \"max(x)\" }");
+                let function = self.pick(&["max", "max", "median"]);
+                self.line(format!("aggregate.x = '{function}(x)'"));
                 let share = if self.one_in(3) { self.volume(&[0.1, 0.25]) } else { None };
                 (class, has_events, hertz) = (Class::Step, false, share.map_or(1.0 / every, |of| of * hertz));
             }
@@ -206,6 +207,7 @@ impl Draft<'_> {
                 }
             }
             5 if self.rng.bool() => return self.rules(name, input.hertz),
+            5 if self.one_in(3) => return self.rainflow(name, input.hertz),
             _ => self.line("select = { x = \"2 * x\" }\nkeep = true"),
         }
         self.cost(input.hertz.max(hertz), run);
@@ -330,6 +332,16 @@ impl Draft<'_> {
         self.cost(hertz, 1);
         self.line(format!("\n[stream.{name}_named]\nfrom = '{name}'\nselect = ['x']"));
         self.add(format!("{name}_named"), Class::Event, true, hertz * hits);
+    }
+
+    /// The same for a `rainflow`.
+    fn rainflow(&mut self, name: String, hertz: f64) {
+        let most = self.pick(&[2, 9, 60]);
+        self.line(format!("rainflow = {{ of = 'moving_median(x, 3)', max_open = {most} }}"));
+        let share = self.volume(&[0.1, 0.5]).unwrap_or(1.0);
+        self.cost(hertz, 1);
+        self.line(format!("\n[stream.{name}_named]\nfrom = '{name}'\nselect.x = 'range'"));
+        self.add(format!("{name}_named"), Class::Event, true, hertz * share);
     }
 }
 
