@@ -140,14 +140,16 @@ impl Work for Compute {
     fn cost(&self, site: &Site, _: &State) -> Estimate {
         let each = site.writing() + exprs_cost(&self.select.entries);
         // Made-up events come evenly, which spares such a filter its work.
-        let is_timed = |(_, call, _): (_, &Stateful, _)| match call {
-            Stateful::Filter(filter) => filter.timing.is_some(),
+        let is_timed = |(_, call, _): (_, &Stateful, _)| matches!(call, Stateful::Filter(filter) if filter.timing.is_some());
+        // So they do an uneven `lti`, and they leave a history of margins nothing to search. A quarter of those estimates is spare.
+        let is_spared = |call: &&Stateful| match call {
             Stateful::Lti(system) => !system.is_even,
-            // Nor do they fill its history with what has to be searched.
             _ => call.interval().and(call.history()).is_some(),
         };
+        let spared = self.select.stateful_calls().map(|(_, call, _)| call).filter(is_spared);
+        let spared: f64 = spared.map(|call| 0.75 * expr_cost(&call.clone().of(Vec::new(), Type::F64))).sum();
         let has_timed = self.select.stateful_calls().any(is_timed);
-        let per_tuple = if has_timed { each } else { branches_cost(&self.select.entries) };
+        let per_tuple = if has_timed { each } else { spared + branches_cost(&self.select.entries) };
         Estimate::per_tuple(each, Unmeasured::Work { per_tuple, per_turn: 0.0 })
     }
 
