@@ -15,7 +15,7 @@ const SHALLOW: f64 = 16.0;
 /// Of two neighbouring intervals, the longer is at most this many times the shorter. A missed pulse makes it 2.
 const UNEVEN: f64 = 1.3;
 /// White noise has even edges for a while, but never for this many samples.
-const CONVINCING: u32 = 128;
+pub(crate) const CONVINCING: u32 = 128;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Pulse {

@@ -7,7 +7,7 @@ mod tests;
 pub use summed::Summed;
 
 use super::Operator;
-use crate::pulses::{Pulse, Pulses};
+use crate::pulses::{CONVINCING, Pulse, Pulses};
 use crate::ring::{End, Reader, Writer};
 use crate::sql::Bool;
 use crate::window::Cycle;
@@ -56,13 +56,27 @@ pub struct Turns<G: Gather, P> {
     /// A gap marker that does.
     marker: Option<Time>,
     had_row: bool,
+    /// Until its first row: the tuples that pulses need to be trusted, and when that row is overdue.
+    first_row: Option<(u32, Time)>,
 }
 
 impl<G: Gather, P: FnMut(Time, &G::Input) -> (Bool, f64)> Turns<G, P> {
     pub fn new(level: P, windows: TurnWindows, gather: G) -> Self {
         let (open, count, ended, marker, had_row) = Default::default();
         let (pulses, tuples) = (Pulses::NEW, [Tuple::NONE; 2]);
-        Self { level, windows, gather, pulses, tuples, open, count, ended, marker, had_row }
+        Self {
+            level,
+            windows,
+            gather,
+            pulses,
+            tuples,
+            open,
+            count,
+            ended,
+            marker,
+            had_row,
+            first_row: Some((0, Time::NEVER)),
+        }
     }
 
     /// When `max` cuts the open window short.
@@ -86,6 +100,18 @@ impl<G: Gather, P: FnMut(Time, &G::Input) -> (Bool, f64)> Turns<G, P> {
         }
     }
 
+    /// A machine that stands from the start leaves a gap too, once a first pulse, two intervals and a window could have passed.
+    #[inline]
+    fn await_first_row(&mut self, time: Time) {
+        let Some((tuples, overdue)) = self.first_row.filter(|_| self.ended.is_none()) else { return };
+        if tuples < CONVINCING {
+            self.first_row = Some((tuples + 1, time + Span(self.windows.longest.0.saturating_mul(4))));
+        } else if time > overdue {
+            Omission::UnfitWindow.count(1, time);
+            (self.first_row, self.marker) = (None, self.gather.marks_gaps().then_some(time));
+        }
+    }
+
     /// Writes what is due, or returns the timestamp of what it has no room for.
     #[inline]
     fn flush(&mut self, output: &mut Writer<G::Output>) -> Option<Time> {
@@ -97,7 +123,7 @@ impl<G: Gather, P: FnMut(Time, &G::Input) -> (Bool, f64)> Turns<G, P> {
         if !self.gather.give(time, output) {
             return Some(time);
         }
-        (self.ended, self.had_row) = (None, true);
+        (self.ended, self.had_row, self.first_row) = (None, true, None);
         self.begin(&pulse);
         None
     }
@@ -148,6 +174,7 @@ impl<G: Gather, P: FnMut(Time, &G::Input) -> (Bool, f64)> Operator for Turns<G, 
                 self.abandon(self.cut(), Some(Omission::UnfitWindow));
             } else if let Some(tuple) = input.tuples().first() {
                 self.take(tuple);
+                self.await_first_row(tuple.time);
                 input.consume(1);
             } else {
                 break;
@@ -160,4 +187,4 @@ impl<G: Gather, P: FnMut(Time, &G::Input) -> (Bool, f64)> Operator for Turns<G, 
     }
 }
 
-crate::state!([G: Gather, P] Turns<G, P>: gather, pulses, tuples, open, count, ended, marker, had_row);
+crate::state!([G: Gather, P] Turns<G, P>: gather, pulses, tuples, open, count, ended, marker, had_row, first_row);

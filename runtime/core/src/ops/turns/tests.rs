@@ -159,6 +159,15 @@ fn what_spoils_a_window_leaves_a_gap_and_is_counted() {
 }
 
 #[test]
+fn a_machine_that_stands_from_the_start_leaves_a_gap() {
+    let results =
+        run(|| power(4), (6, Some(0)), |t| [if t < 5.0 { -1.0 } else { -(TAU * 25.0 * t).cos() }, 0.0]);
+    assert_eq!((results[0].is_gap(), results[0].time), (true, Time(4_000_000_000 + 128 * PERIOD)));
+    assert!(results.len() == 6 && results[1..].iter().all(|tuple| !tuple.is_gap()), "{results:?}");
+    assert_eq!(counts(), [(Omission::UnfitWindow, 1)]);
+}
+
+#[test]
 fn no_schedule_or_hand_over_changes_a_bit() {
     let bits = |results: Results| {
         (Vec::from_iter(results.iter().map(|it| (it.time, it.kind, it.row.map(f64::to_bits)))), taken())
