@@ -9,6 +9,8 @@ use qsc_core::{Span, Time};
 
 /// How long an edge may take from its interrupt to the queue.
 pub const QUEUING: Span = Span(5_000_000);
+/// The edges that the queue holds at least.
+const SHORTEST_QUEUE: usize = 16;
 
 #[derive(Clone, Copy, Default)]
 pub struct Edge {
@@ -142,8 +144,16 @@ impl Edges {
                 if (now - first.time).0.abs() < QUEUING.0 {
                     return false;
                 }
+                // A line's interrupt can come while the kernel still sets up the request. It takes a number, and is not queued.
+                let are_of_set_up = self.next == 1
+                    && missing.cast_unsigned() <= self.held.count_ones().max(1)
+                    && self.waiting.len() < SHORTEST_QUEUE;
+                self.next = first.number;
+                if are_of_set_up {
+                    continue;
+                }
                 self.lost += u64::from(missing.cast_unsigned());
-                (self.next, self.start, self.is_aligned) = (first.number, None, false);
+                (self.start, self.is_aligned) = (None, false);
                 self.mark_gap();
             }
             if !is_early && !self.is_aligned {

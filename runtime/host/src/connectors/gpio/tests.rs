@@ -114,3 +114,14 @@ fn a_level_is_unknown_between_two_losses_unless_its_line_has_an_edge_there() {
     assert_eq!(release(&mut edges, Time(99_000_000), 4), [None, Some(alone), None, row(20, 4)]);
     assert_eq!(edges.lost, 7);
 }
+
+#[test]
+fn an_interrupt_during_the_request_is_no_loss_but_a_later_missing_number_is() {
+    let mut edges = Edges::new(HELD);
+    edges.begin(Time(0));
+    assert_eq!(release(&mut edges, Time(0), 0), [row(0, 0)]);
+    edges.add(edge(100, 2, 1, true));
+    assert_eq!((release(&mut edges, Time(110_000_000), 1), edges.lost), (vec![row(100, 1)], 0));
+    edges.add(edge(200, 4, 2, true));
+    assert_eq!((release(&mut edges, Time(210_000_000), 3), edges.lost), (vec![None, row(200, 3)], 1));
+}
