@@ -45,6 +45,7 @@ use crate::checkout::{Checkout, Folder, Result, ensure, output};
 
 type Scenario = fn(&System) -> Result<()>;
 
+/// The long ones come first.
 const SCENARIOS: &[(&str, Scenario)] = &[
     ("pantograph", pantograph::runs_live),
     ("service", service::lives_and_stops),
@@ -53,6 +54,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("can", can::agrees_with_its_peers),
     ("gpio", gpio::follows_its_chip),
     ("sensors", sensors::are_exact),
+    ("install", install::works_anywhere),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
     ("filters", filters::agree_with_their_oracles),
@@ -60,7 +62,6 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("modbus", modbus::agrees_with_other_servers),
     ("opcua", opcua::agrees_with_asyncua),
     ("pages", pages::are_drawn),
-    ("install", install::works_anywhere),
     ("spectra", spectra::agree_with_scipy),
     ("sql", sql::agrees_with_duckdb),
     ("statistics", statistics::agree_with_their_oracles),
