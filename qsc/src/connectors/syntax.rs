@@ -86,6 +86,16 @@ pub struct ColumnTable<'a> {
     pub ty: Type,
 }
 
+impl ColumnTable<'_> {
+    /// For a channel of a sound card or of a WAV file.
+    pub fn check_holds_audio(&self) -> Result<()> {
+        if self.ty.is_float() {
+            return Ok(());
+        }
+        Err(self.value.expected("a float, since samples are scaled to ±1").fix("use f32 or f64"))
+    }
+}
+
 /// It is given a source's table, and the members of its `columns` if that is a table.
 pub type FindColumns = for<'a> fn(&'a Table<'a>, &'a [Value<'a>], &Companions) -> Result<Catalog<'a>>;
 

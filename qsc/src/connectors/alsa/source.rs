@@ -33,12 +33,7 @@ struct Scan {
 fn parse(&SourceTable { table, columns, .. }: &SourceTable) -> Result<Reading> {
     let card = Card::parse(table)?;
     let channel = |(position, column): (usize, &ColumnTable)| {
-        if !column.ty.is_float() {
-            return Err(column
-                .value
-                .expected("a float, since samples are scaled to ±1")
-                .fix("use f32 or f64"));
-        }
+        column.check_holds_audio()?;
         let channel = channel(&column.table, column.value, Some(position))?;
         card.check_channel(&channel).map(|()| channel.value)
     };

@@ -13,12 +13,7 @@ pub fn source(source: &SourceTable) -> Result<Reading> {
         source.table.refuse(&["time"], "a WAV file")?;
     }
     let channel = |(position, column): (usize, &ColumnTable)| {
-        if !column.ty.is_float() {
-            return Err(column
-                .value
-                .expected("a float, since samples are scaled to ±1")
-                .fix("use f32 or f64"));
-        }
+        column.check_holds_audio()?;
         let channel = column.table.optional("channel", Value::position)?;
         Ok(Origin::Channel(channel.map_or(position, |channel| channel as usize)))
     };

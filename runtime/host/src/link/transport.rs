@@ -1,7 +1,6 @@
 //! What a connector implements to be a source of messages.
 
 use std::fs::File;
-use std::time::Duration;
 
 use qsc_core::{Span, Tape, Time};
 use qsc_formats::Decode;
@@ -53,10 +52,7 @@ pub trait Transport: Send + 'static {
 
     /// Waits until there may be more to receive, for at most `timeout`.
     fn wait(&mut self, timeout: Span) {
-        match self.file() {
-            Some(file) => _ = sys::is_readable(file, timeout),
-            None => std::thread::sleep(Duration::from_nanos(timeout.0 as u64)),
-        }
+        sys::wait_to_read(self.file(), timeout);
     }
 
     /// The message in a frame, if it has one.

@@ -24,6 +24,14 @@ pub fn is_readable(file: &impl AsFd, timeout: Span) -> bool {
     is_ready(file.as_fd(), PollFlags::IN, timeout)
 }
 
+/// The same for a device that may be away. Without a `file`, it waits for all of `timeout`.
+pub fn wait_to_read(file: Option<&File>, timeout: Span) {
+    match file {
+        Some(file) => _ = is_readable(file, timeout),
+        None => std::thread::sleep(std::time::Duration::from_nanos(timeout.0.max(0) as u64)),
+    }
+}
+
 pub fn is_writable(file: &impl AsFd, timeout: Span) -> bool {
     is_ready(file.as_fd(), PollFlags::OUT, timeout)
 }

@@ -303,10 +303,7 @@ impl Wire {
 
     /// Until there is something to read, for at most `timeout`.
     pub fn wait(&self, timeout: Span) {
-        match self.file() {
-            Some(file) => _ = sys::is_readable(file, timeout),
-            None => std::thread::sleep(Duration::from_nanos(timeout.0.max(0) as u64)),
-        }
+        sys::wait_to_read(self.file(), timeout);
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::time::Duration;
 
 use gpiocdev_uapi::v2::{self, LineEdgeEvent, LineEdgeEventKind, LineValues};
 use qsc_core::ring::Writer;
@@ -255,10 +254,7 @@ impl Transport for Watch {
 
     /// It is here that the kernel is read, so that each row is older than the reader's next turn.
     fn wait(&mut self, timeout: Span) {
-        match self.file() {
-            Some(file) => _ = sys::is_readable(file, timeout),
-            None => std::thread::sleep(Duration::from_nanos(timeout.0 as u64)),
-        }
+        sys::wait_to_read(self.file(), timeout);
         self.work();
     }
 

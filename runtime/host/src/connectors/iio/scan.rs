@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use qsc_core::{Span, Tape, Time, pass};
 use qsc_drivers::iio::{Device, Layout};
@@ -217,10 +216,7 @@ impl Transport for Scanner {
 
     /// It is here that the kernel is read, so that each scan is older than the reader's next turn.
     fn wait(&mut self, timeout: Span) {
-        match self.file() {
-            Some(file) => _ = sys::is_readable(file, timeout),
-            None => std::thread::sleep(Duration::from_nanos(timeout.0 as u64)),
-        }
+        sys::wait_to_read(self.file(), timeout);
         self.work();
     }
 
