@@ -23,6 +23,8 @@ pub mod wav;
 
 // What they have in common.
 pub mod cell;
+#[cfg(feature = "channels")]
+pub mod channels;
 pub mod encoding;
 mod error;
 mod field;
