@@ -2,6 +2,9 @@
 //!
 //! Each format implements [`ChannelFile`], and knows nothing of plans. Sources, `qsc init` and `qsc plot` read through that.
 
+#[cfg(feature = "mcap")]
+pub mod mcap;
+
 use std::fs::File;
 
 use crate::FieldType;
