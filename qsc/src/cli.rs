@@ -251,9 +251,24 @@ fn require(compilation: &Compilation, part: Part, user: &str) -> Result<(), Stop
     lacking.map_err(|error| Stop::Invalid(Invalid { file: compilation.file.clone(), errors: vec![error] }))
 }
 
-/// Prints the report to stderr, which keeps stdout for paths and results. Returns the crate's folder.
-fn generate(request: &Crate) -> Result<(PathBuf, Compilation), Stop> {
-    let compilation = load_executable(&request.plan, request.flags)?;
+/// The paths that these `arguments` of an executable may give its sources.
+fn inputs_among(arguments: &[OsString]) -> Vec<String> {
+    let words = Vec::from_iter(arguments.iter().map(|argument| argument.to_string_lossy()));
+    let value = |(index, word): (usize, &std::borrow::Cow<str>)| {
+        let assignment = match ["--input", "--param"].iter().find_map(|flag| word.strip_prefix(flag))? {
+            "" => words.get(index + 1)?,
+            joined => joined.strip_prefix('=')?,
+        };
+        assignment.split_once('=').map(|(_, value)| value.to_owned())
+    };
+    words.iter().enumerate().filter_map(value).collect()
+}
+
+/// Prints the report to stderr, which keeps stdout for paths and results. Returns the crate's folder. Its executable
+/// can read what the `arguments` of a run give it.
+fn generate(request: &Crate, arguments: &[OsString]) -> Result<(PathBuf, Compilation), Stop> {
+    let mut compilation = load_executable(&request.plan, request.flags)?;
+    compilation.other_inputs = inputs_among(arguments);
     tell(&(compilation.report() + "\n"));
     verdict(&compilation)?;
     let folder = crate_folder(request.out.as_deref(), &compilation);
@@ -263,7 +278,7 @@ fn generate(request: &Crate) -> Result<(PathBuf, Compilation), Stop> {
 
 /// Returns the executable.
 fn build(request: &Crate, target: Option<&str>) -> Result<PathBuf, Stop> {
-    let (folder, compilation) = generate(request)?;
+    let (folder, compilation) = generate(request, &[])?;
     let built = cargo::build(&folder, target)?;
     deployment::write(&built, &compilation)?;
     Ok(built.executable)
@@ -279,7 +294,7 @@ fn needs_whole_build(compilation: &Compilation, arguments: &[OsString]) -> bool 
 
 /// Returns only if that fails.
 fn run(request: &Crate, arguments: &[OsString]) -> Result<Infallible, Stop> {
-    let (folder, compilation) = generate(request)?;
+    let (folder, compilation) = generate(request, arguments)?;
     let built = match needs_whole_build(&compilation, arguments) {
         true => cargo::build(&folder, None)?,
         false => cargo::build_incrementally(&folder, compilation.files().ok_or(Stop::Rejected)?)?,
@@ -353,7 +368,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
             return Ok(codes.max().unwrap_or(0));
         }
         Verb::Init(request) => init::run(request)?,
-        Verb::Generate(request) => print(&format!("{}\n", generate(&request)?.0.display()))?,
+        Verb::Generate(request) => print(&format!("{}\n", generate(&request, &[])?.0.display()))?,
         Verb::Build { plan, target } => print(&format!("{}\n", build(&plan, target.as_deref())?.display()))?,
         Verb::Run { plan, arguments } => match run(&plan, &arguments)? {},
         Verb::Test(request) => return test::run(&request),

@@ -72,6 +72,8 @@ impl std::error::Error for Invalid {}
 pub struct Compilation {
     pub(crate) file: Text,
     pub(crate) analysis: Analysis,
+    /// Paths that a run is known to read in place of the plan's.
+    pub(crate) other_inputs: Vec<String>,
     offers: Vec<Offer>,
     warnings: Vec<Diagnostic>,
 }
@@ -92,7 +94,7 @@ impl Compilation {
     pub(crate) fn of(file: Text, analysis: Analysis, profile: Option<&profile::Profile>) -> Self {
         let has_offers = !analysis.is_admitted() && analysis.accordance.objections.is_empty();
         let offers = if has_offers { offers::offers(&analysis, profile) } else { Vec::new() };
-        Self { file, warnings: analysis.warnings(profile), analysis, offers }
+        Self { file, warnings: analysis.warnings(profile), analysis, other_inputs: Vec::new(), offers }
     }
 
     pub fn is_admitted(&self) -> bool {
@@ -142,6 +144,10 @@ impl Compilation {
 
     /// The files of its crate. A rejected plan has none.
     pub(crate) fn files(&self) -> Option<Vec<File>> {
+        self.files_reading(&self.other_inputs)
+    }
+
+    pub(crate) fn files_reading(&self, other_inputs: &[String]) -> Option<Vec<File>> {
         let description =
             format!("{}\n{}{}", self.report(), self.file.text, report::rules::files(&self.analysis));
         let bounds = || {
@@ -150,6 +156,7 @@ impl Compilation {
                 report::json::render(self.name(), &self.file.text, &self.analysis, &[], &self.warnings)
             )
         };
-        self.is_admitted().then(|| emit::generate(self.name(), [description, bounds()], &self.analysis))
+        self.is_admitted()
+            .then(|| emit::generate(self.name(), [description, bounds()], &self.analysis, other_inputs))
     }
 }

@@ -17,7 +17,7 @@ use crate::units::{self, Rate};
 
 #[derive(Args)]
 pub struct Request {
-    /// A CSV, LabVIEW, JSON Lines or WAV file, a CAN log, or `-` for stdin [default: a starter plan]
+    /// A CSV, LabVIEW, JSON Lines or WAV file, a CAN log, a quoted pattern for a series of those, or `-` for stdin [default: a starter plan]
     file: Option<PathBuf>,
     /// The column of the time: its heading, its cell from 0, several with commas between them, or `none`
     #[arg(long, value_name = "COLUMN", requires = "file")]

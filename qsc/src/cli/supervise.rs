@@ -103,7 +103,8 @@ impl Supervisor<'_> {
     fn rebuild(&mut self, adaptation: &Adaptation) -> Result<PathBuf, Stop> {
         let [folder, log, successor] =
             ["crate", "build.log", "successor"].map(|name| self.scratch.join(name));
-        files::write_crate(&folder, &adaptation.compilation.files().ok_or(Stop::Rejected)?)?;
+        let generated = adaptation.compilation.files_reading(&self.first.other_inputs);
+        files::write_crate(&folder, &generated.ok_or(Stop::Rejected)?)?;
         let start = || {
             // That is this very program, even if another has been installed since.
             let mut command = Command::new("/proc/self/exe");
@@ -220,7 +221,7 @@ pub fn rebuild(folder: &Path, executable: &Path) -> Result<(), Failure> {
 /// Returns the executable's exit code.
 pub fn run(request: &Request) -> Result<u8, Stop> {
     check_usage(request)?;
-    let (folder, first) = generate(&request.plan)?;
+    let (folder, first) = generate(&request.plan, &request.arguments)?;
     if first.analysis.options.replay_only {
         return Err("`replay_only` leaves no bounds to supervise; take it out of the plan".to_owned().into());
     }

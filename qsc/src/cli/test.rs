@@ -10,7 +10,7 @@ use clap::Args;
 
 use super::pages::write_page;
 use super::{Flags, Stop, complain, load, print, verdict};
-use crate::edge::logs::{Player, name_of};
+use crate::edge::logs::{Player, name_of, paths_of};
 use crate::edge::{Failure, cargo, files};
 use crate::plan::expected::LOG;
 use crate::sort::Sort;
@@ -25,7 +25,7 @@ use crate::{Compilation, Invalid, emit, pages, testing};
 )]
 pub struct Request {
     plan: PathBuf,
-    /// A file in place of the plan's source, or a folder with one for each [default: the plants, and the plan's own files]
+    /// A file or a quoted pattern in place of the plan's source, or a folder with one for each [default: the plants, and the plan's own files]
     #[arg(value_name = "LOG")]
     logs: Vec<PathBuf>,
     /// Print the results as JSON
@@ -142,7 +142,9 @@ fn play_all<'a>(player: &Player<'a>, logs: &[PathBuf]) -> Vec<Run<'a>> {
 
 /// Returns the exit code.
 pub fn run(request: &Request) -> Result<u8, Stop> {
-    let compilation = request.compile()?;
+    let mut compilation = request.compile()?;
+    let params = request.param.iter().map(|param| param.to_string_lossy().into());
+    compilation.other_inputs = request.logs.iter().flat_map(|log| paths_of(log)).chain(params).collect();
     let (suite, name) = (&Suite::of(&compilation.analysis), compilation.name());
     request.check(suite)?;
     let (arguments, generated) = (request.arguments(suite)?, compilation.files().ok_or(Stop::Rejected)?);

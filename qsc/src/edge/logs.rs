@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use qsc_formats::Input;
 use qsc_formats::csv::Recording;
+use qsc_formats::series::{Pattern, plain_name};
 
 use super::{Failure, files, recording};
 use crate::diagnostic::list;
@@ -43,7 +44,8 @@ fn file_of(source: &str, folder: &Path) -> Result<PathBuf, Failure> {
     }
     let entries = fs::read_dir(folder).map_err(|error| format!("cannot read the folder: {error}"))?;
     let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-    let mut names = Vec::from_iter(names.filter(|name| Path::new(name).file_stem() == Some(source.as_ref())));
+    let mut names =
+        Vec::from_iter(names.filter(|name| plain_name(name.as_ref()).file_stem() == Some(source.as_ref())));
     names.order_by(Ord::cmp);
     match &names[..] {
         [name] => Ok(folder.join(name)),
@@ -58,11 +60,21 @@ fn file_of(source: &str, folder: &Path) -> Result<PathBuf, Failure> {
 /// That of a log or a plan, as `{log}` stands for it.
 pub fn name_of(log: &Path) -> String {
     let whole = fs::canonicalize(log).ok().filter(|whole| whole.is_dir());
-    whole.as_deref().map_or(log.file_stem(), Path::file_name).unwrap_or_default().to_string_lossy().into()
+    let plain = plain_name(log);
+    let name =
+        whole.as_deref().map_or(plain.file_stem(), Path::file_name).unwrap_or_default().to_string_lossy();
+    if Pattern::of(log).is_some() { name.replace(['*', '?', '[', ']'], "_") } else { name.into() }
+}
+
+/// What the executable may have to read for `log`.
+pub fn paths_of(log: &Path) -> Vec<String> {
+    let names = fs::read_dir(log).map(|entries| entries.flatten().map(|entry| entry.file_name()).collect());
+    let names: Vec<OsString> = names.unwrap_or_else(|_| vec![log.into()]);
+    names.iter().map(|name| name.to_string_lossy().into()).collect()
 }
 
 fn open(path: &Path) -> Result<Input, Failure> {
-    recording::Recording::open(path)
+    recording::Recording::single(path)
         .map(|file| file.input())
         .map_err(|error| format!("cannot read {}: {error}", path.display()))
 }
@@ -83,7 +95,8 @@ impl Scratch {
 impl Player<'_> {
     fn inputs(&self, log: &Path) -> Result<Vec<OsString>, Failure> {
         let sources = Vec::from_iter(self.suite.sources.iter().map(|(name, _)| &name[..]));
-        let is_folder = fs::metadata(log).map_err(|error| format!("cannot read it: {error}"))?.is_dir();
+        let is_folder = Pattern::of(log).is_none()
+            && fs::metadata(log).map_err(|error| format!("cannot read it: {error}"))?.is_dir();
         match sources[..] {
             _ if is_folder => {
                 sources.iter().map(|name| Ok(flag("input", name, &file_of(name, log)?))).collect()

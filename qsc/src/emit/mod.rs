@@ -5,6 +5,7 @@ mod dependencies;
 mod description;
 mod dialect;
 mod globals;
+mod inputs;
 mod memory;
 mod package;
 mod persist;
@@ -46,8 +47,14 @@ struct Emitter<'a> {
     persisted: Vec<StepId>,
 }
 
-/// `description` is what `--describe` prints, and `bounds` is the admission report as JSON.
-pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analysis) -> Vec<File> {
+/// `description` is what `--describe` prints, and `bounds` is the admission report as JSON. The executable can
+/// read the `other_inputs` too.
+pub fn generate(
+    name: &str,
+    [description, bounds]: [String; 2],
+    analysis: &Analysis,
+    other_inputs: &[String],
+) -> Vec<File> {
     let mut counts = HashMap::new();
     let numbers = analysis.query.nodes.iter().map(|node| {
         let count = counts.entry(node.section()).or_insert(0);
@@ -89,6 +96,7 @@ pub fn generate(name: &str, [description, bounds]: [String; 2], analysis: &Analy
     files.push(File { path: "src/bounds.json".into(), text: bounds });
     items.features.extend(analysis.needs().flat_map(|needs| needs.features));
     items.features.extend(analysis.plan.target.left_out.features());
+    items.features.extend(inputs::features(analysis, other_inputs));
     let has_sockets = analysis
         .needs()
         .any(|needs| needs.access.iter().any(|access| matches!(access, Access::Network | Access::Can)));

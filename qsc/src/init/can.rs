@@ -6,6 +6,7 @@ use qsc_formats::Fault;
 use qsc_formats::can::{Channel, Entry, Event, Filter, LogReader};
 
 use super::draft::{Draft, paragraph};
+use super::line::{Line, about};
 use super::pace::{self, Steps};
 use super::{Hints, Inferred, Open};
 use crate::admit::Options;
@@ -60,17 +61,24 @@ pub fn is_log(open: Open) -> Result<bool, String> {
 }
 
 /// Gives `visit` each frame and its line. Returns how many lines cannot be read, and why the first cannot.
-fn pass(open: Open, visit: &mut dyn FnMut(&Entry, u64)) -> Result<Option<(u64, String)>, String> {
-    let (mut log, mut bad) = (LogReader::open(open()?)?.map_err(|_| "it has changed")?, None);
-    loop {
-        match log.read() {
-            Ok(Some(Event::Frame)) => visit(&log.entry, log.count()),
-            Ok(Some(_)) => {}
-            Ok(None) => return Ok(bad),
-            Err(Fault::Row(why)) => bad.get_or_insert((0, why)).0 += 1,
-            Err(Fault::File(why)) => return Err(why),
+fn pass(open: Open, visit: &mut dyn FnMut(&Entry, Line)) -> Result<Option<(u64, String)>, String> {
+    let (mut next, mut bad) = (Some(open()?), None);
+    while let Some(input) = next {
+        let file = input.name();
+        next = input.following();
+        let opened = LogReader::open(input).and_then(|log| log.map_err(|_| "it is no log of frames".into()));
+        let mut log = opened.map_err(|why| about(file, why))?;
+        loop {
+            match log.read() {
+                Ok(Some(Event::Frame)) => visit(&log.entry, Line { file, number: log.count() }),
+                Ok(Some(_)) => {}
+                Ok(None) => break,
+                Err(Fault::Row(why)) => bad.get_or_insert((0, about(file, why))).0 += 1,
+                Err(Fault::File(why)) => return Err(about(file, why)),
+            }
         }
     }
+    Ok(bad)
 }
 
 /// The sources that have frames, with the busiest first.
@@ -110,7 +118,7 @@ fn candidates<'a>(
 /// The keys of a source from its `rate` on.
 fn keys(open: Open, candidate: &Candidate, hints: &Hints, draft: &mut Draft) -> Result<String, String> {
     let &Candidate { message, filter, channel, count } = candidate;
-    let times = |visit: &mut dyn FnMut(i64, u64)| {
+    let times = |visit: &mut dyn FnMut(i64, Line)| {
         let mut each = |entry: &Entry, line| {
             if entry.channel == channel && filter.admits(entry.frame.id) {
                 visit(entry.time.0.clamp(-1 << 61, 1 << 61), line);

@@ -10,6 +10,7 @@ use qsc_formats::time::{format, iso};
 use qsc_formats::value::{is_missing, truth};
 use qsc_formats::{DateOrder, FieldType, quoted};
 
+use super::line::Line;
 use super::rows::{Row, Rows};
 use super::shapes::{is_clock, is_number, is_value};
 use super::time::{Form, Stamp};
@@ -24,7 +25,7 @@ const FAILURES: [&str; 12] = [
 /// A cell as messages name it, such as "line 3 has `x`".
 pub type Example = Option<String>;
 
-fn note(example: &mut Example, line: u64, text: &str) {
+fn note(example: &mut Example, line: Line, text: &str) {
     example.get_or_insert_with(|| format!("line {line} has {}", quoted(text)));
 }
 
@@ -74,7 +75,7 @@ pub struct ColumnCounts {
 }
 
 impl ColumnCounts {
-    fn add(&mut self, line: u64, text: &str) {
+    fn add(&mut self, line: Line, text: &str) {
         self.present += 1;
         let text = text.trim_end_matches('\0');
         self.longest = self.longest.max(text.len());
@@ -161,7 +162,7 @@ pub struct Dates {
 
 impl Dates {
     /// Returns whether it is a date in any order.
-    fn add(&mut self, line: u64, text: &str) -> bool {
+    fn add(&mut self, line: Line, text: &str) -> bool {
         let scanned = iso::scan_zoned(text.as_bytes(), b'\n', 0);
         if let Some((_, has_zone, _)) = scanned.filter(|found| found.2 == text.len()) {
             self.are_local |= !has_zone;
@@ -221,7 +222,8 @@ pub fn file_counts(rows: &mut Rows, stamp: Option<&Stamp>) -> Result<FileCounts,
     let (mut file_counts, mut widest) = (FileCounts::default(), 0);
     let width = rows.layout.as_ref().map_or(0, |layout| layout.width);
     rows.each(u64::MAX, &mut |row| {
-        file_counts.first_line = if file_counts.first_line == 0 { row.line } else { file_counts.first_line };
+        file_counts.first_line =
+            if file_counts.first_line == 0 { row.line.number } else { file_counts.first_line };
         widest = widest.max(row.cells.iter().rposition(|cell| !cell.is_empty()).unwrap_or(0));
         if file_counts.is_row(&row, stamp, width) {
             (file_counts.rows, file_counts.last_width) = (file_counts.rows + 1, row.cells.len());

@@ -5,10 +5,11 @@ use std::time::Duration;
 use qsc_core::Time;
 use qsc_formats::text::reader::Reader;
 use qsc_formats::time::local::SKIPPED;
-use qsc_formats::{Fault, Mark, Next, Place, Request};
+use qsc_formats::{Fault, Input, Mark, Next, Place, Request};
 
 use super::Open;
 use super::draft::{Draft, string};
+use super::line::{Line, about};
 use super::order::Order;
 use super::pace::Steps;
 use super::rows::Rows;
@@ -27,18 +28,31 @@ pub fn pass(
     open: Open,
     request: Request,
     most: u64,
-    visit: &mut dyn FnMut(i64, u64),
+    visit: &mut dyn FnMut(i64, Line),
 ) -> Result<Outcome, String> {
-    let (mut reader, mut outcome) = (Reader::open(request, open()?)?, Outcome::default());
+    let reader_of = |input: Input| {
+        let file = input.name();
+        Reader::open(request.clone(), input).map_err(|why| about(file, why))
+    };
+    let (mut reader, mut outcome) = (reader_of(open()?)?, Outcome::default());
+    let mut following = reader.records.input.following();
     while outcome.rows + outcome.bad < most {
+        reader.is_continued = following.is_some();
         let (item, line) = (reader.next(&mut |_, _| {}, Duration::MAX), reader.records.line);
-        let fault = match item {
-            Ok(Next::End) => break,
-            Ok(Next::Row(Some(time))) if time.0.unsigned_abs() >= Time::LIMIT as u64 => Some(format!(
-                "line {line}: the time is out of range, which is ±146 years from 0 or from 1970"
+        let file = reader.records.input.name();
+        let fault = match item.map_err(|fault| fault.map(|why| about(file, why))) {
+            Ok(Next::End) => {
+                let Some(mut next) = following.map(reader_of).transpose()? else { break };
+                next.follow(&reader);
+                (following, reader) = (next.records.input.following(), next);
+                continue;
+            }
+            Ok(Next::Row(Some(time))) if time.0.unsigned_abs() >= Time::LIMIT as u64 => Some(about(
+                file,
+                format!("line {line}: the time is out of range, which is ±146 years from 0 or from 1970"),
             )),
             Ok(Next::Row(Some(time)) | Next::Marked(Mark::Bridged, time)) => {
-                visit(time.0, line);
+                visit(time.0, Line { file, number: line });
                 None
             }
             Ok(Next::Row(None)) => None,

@@ -5,6 +5,7 @@ use qsc_formats::quoted;
 use qsc_formats::value::is_missing;
 
 use super::headings::{is_identifier, is_unit};
+use super::line::Line;
 use super::rows::Rows;
 use super::shapes::{is_number, is_value};
 
@@ -43,7 +44,7 @@ enum Column {
 }
 
 impl Column {
-    fn add(&mut self, line: u64, cell: &str) {
+    fn add(&mut self, line: Line, cell: &str) {
         match self {
             Self::Unseen if !is_missing(cell) => {
                 *self = parts(cell).map_or(Self::Plain, |[prefix, _, suffix]| {

@@ -13,6 +13,7 @@ mod headings;
 mod instruments;
 mod labels;
 mod layout;
+mod line;
 mod order;
 mod pace;
 mod rates;
@@ -37,6 +38,7 @@ use crate::parse;
 use crate::plan::{Class, limits};
 use crate::units::{self, Rate};
 use draft::{Column, Draft};
+use line::{Line, about};
 use rows::Rows;
 
 pub const STARTER: &str = include_str!("../../templates/starter.toml");
@@ -69,19 +71,35 @@ pub struct Inferred {
     pub warnings: Vec<String>,
 }
 
-fn sound(input: Input, draft: &mut Draft) -> Result<(), String> {
+fn read_frames(mut input: Input) -> Result<Frames, String> {
+    if !frames::is_wav(&mut input)? {
+        return Err("it is no WAV file, as the first is".into());
+    }
     let mut frames = Frames::open(input)?;
     while frames.next(Duration::MAX, |_| {})? != Next::End {}
-    draft.warnings.extend(frames.note.take());
-    let shape = frames.shape;
+    Ok(frames)
+}
+
+fn sound(input: Input, draft: &mut Draft) -> Result<(), String> {
+    let (mut next, mut first, mut is_wide) = (input, None, false);
+    let shape = loop {
+        let name = next.name();
+        let Frames { input, shape, read, note, .. } = read_frames(next).map_err(|why| about(name, why))?;
+        if *first.get_or_insert((shape.rate, shape.channels)) != (shape.rate, shape.channels) {
+            return Err(about(name, "it has another rate or other channels than the first file".into()));
+        }
+        draft.warnings.extend(note.map(|note| about(name, note)));
+        is_wide |= matches!(shape.encoding, Encoding::Signed32 | Encoding::Float64);
+        draft.rows += read;
+        let Some(following) = input.following() else { break shape };
+        next = following;
+    };
     if shape.channels > limits::COLUMNS {
         return Err(format!("it has {} channels, and the limit is {}", shape.channels, limits::COLUMNS));
     }
-    let is_wide = matches!(shape.encoding, Encoding::Signed32 | Encoding::Float64);
     let kind = if is_wide { FieldType::F64 } else { FieldType::F32 };
     let channel = |channel| Column::new(format!("ch{channel}"), Place::Channel(channel), kind);
-    (draft.kind, draft.rows, draft.columns) =
-        ("wav", frames.read, (0..shape.channels).map(channel).collect());
+    (draft.kind, draft.columns) = ("wav", (0..shape.channels).map(channel).collect());
     draft.set_rate(units::rate(&format!("{} Hz", shape.rate))?, "from the file's header");
     draft.set_class(Class::Continuous, "a sampled signal, scaled to ±1");
     Ok(())
@@ -107,6 +125,7 @@ fn text(open: Open, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
     let file_counts = counts::file_counts(&mut rows, stamp.as_ref())?;
     columns::draft(&rows, stamp.as_ref(), &file_counts, hints, draft)?;
     dry_run::locate(open, &rows, file_counts.first_line, draft);
+    rows.check_files(draft)?;
     let (mut steps, mut order) = dry_run::read(open, draft)?;
     if draft.time.is_none() {
         return instruments::draft_clock(rows.layout.as_ref(), hints, draft);
@@ -117,7 +136,7 @@ fn text(open: Open, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
     order::check(&mut order, steps.disorder.0, file_counts.dates.are_local, hints, draft)?;
     let request = draft.request();
     let times =
-        |visit: &mut dyn FnMut(i64, u64)| dry_run::pass(open, request.clone(), u64::MAX, visit).map(drop);
+        |visit: &mut dyn FnMut(i64, Line)| dry_run::pass(open, request.clone(), u64::MAX, visit).map(drop);
     pace::draft(&times, steps, order.is_newest_first(), hints, draft)
 }
 
@@ -143,7 +162,7 @@ fn admitted(draft: &mut Draft) -> Result<String, String> {
 /// A plan that passes every row of the file at `path` through. An error completes "PATH: ".
 pub fn infer(path: &str, open: Open, hints: &Hints) -> Result<Inferred, String> {
     let (mut draft, mut input) = (Draft::new(path), open()?);
-    if frames::is_wav(&mut input)? {
+    if frames::is_wav(&mut input).map_err(|why| about(input.name(), why))? {
         sound(input, &mut draft)?
     } else {
         text(open, hints, &mut draft)?

@@ -5,6 +5,7 @@ use qsc_formats::time::iso::{DAY, SECOND};
 use qsc_formats::time::push_seconds;
 
 use super::draft::Draft;
+use super::line::Line;
 use super::rates::spell_span;
 use super::{Hints, Open, dry_run};
 use crate::plan::zone;
@@ -14,7 +15,7 @@ const HOUR: i64 = 3600 * SECOND;
 /// A step from one row to the next.
 #[derive(Clone, Copy)]
 struct Step {
-    line: u64,
+    line: Line,
     from: i64,
     to: i64,
 }
@@ -52,7 +53,7 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn add(&mut self, time: i64, line: u64) {
+    pub fn add(&mut self, time: i64, line: Line) {
         let Some(from) = self.latest.replace(time) else {
             return (self.first, self.newest, self.least_rise) = (time, time, i64::MAX);
         };

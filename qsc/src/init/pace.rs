@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use super::Hints;
 use super::draft::{Draft, string};
+use super::line::Line;
 use super::rates::{round_rate, spell_span};
 use crate::ir::{DEFAULT_BURST, DRIFT};
 use crate::plan::Class;
@@ -14,7 +15,7 @@ use crate::units::Rate;
 const MOST_WAITING: usize = 8 << 20;
 
 /// Gives its argument each timestamp and its line, in the order of the file, as often as it is asked.
-pub type Times<'a> = &'a dyn Fn(&mut dyn FnMut(i64, u64)) -> Result<(), String>;
+pub type Times<'a> = &'a dyn Fn(&mut dyn FnMut(i64, Line)) -> Result<(), String>;
 
 /// The steps from each timestamp to the next.
 #[derive(Default)]
@@ -27,11 +28,11 @@ pub struct Steps {
     /// How many there are of each length, which is cut to eight bits, and their sum.
     lengths: BTreeMap<i64, (u64, f64)>,
     /// How far a timestamp is behind the newest at most, and its line.
-    pub disorder: (i64, u64),
+    pub disorder: (i64, Line),
 }
 
 impl Steps {
-    pub fn add(&mut self, time: i64, line: u64) {
+    pub fn add(&mut self, time: i64, line: Line) {
         self.count += 1;
         if self.count == 1 {
             (self.first, self.newest, self.shortest) = (time, time, i64::MAX);
@@ -142,7 +143,7 @@ pub fn draft(
     let (disorder, line) = steps.disorder;
     if disorder > 0 {
         steps = Steps::default();
-        in_order(times, disorder, &mut |time| steps.add(time, 0))?;
+        in_order(times, disorder, &mut |time| steps.add(time, Line::default()))?;
         let span = spell_span(disorder);
         draft.set("disorder", string(&span), &format!("line {line} is so far behind"));
         draft.warn(if is_newest_first {

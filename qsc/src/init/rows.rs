@@ -5,19 +5,22 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use qsc_formats::cell::affixes::Affixes;
+use qsc_formats::csv::headings::cells_named;
 use qsc_formats::csv::table::Table;
 use qsc_formats::csv::{labview, quotes, record, recording};
 use qsc_formats::json::parse::{self, Member};
 use qsc_formats::text::reader;
 use qsc_formats::text::records::Records;
-use qsc_formats::{Fault, Next};
+use qsc_formats::{Fault, Input, Next, Place, quoted};
 
+use super::draft::Draft;
 use super::layout::{self, Layout};
+use super::line::{Line, about};
 use super::{Open, labels};
 use crate::plan::limits;
 
 pub struct Row<'a> {
-    pub line: u64,
+    pub line: Line,
     pub cells: &'a [Cow<'a, str>],
 }
 
@@ -37,7 +40,11 @@ pub struct Rows<'a> {
     pub affixes: BTreeMap<usize, Affixes>,
     pub multiline: Option<bool>,
     /// The first line that was passed for its quotes.
-    stray_quote: Option<u64>,
+    stray_quote: Option<Line>,
+    has_points: bool,
+    /// In a series: a file whose columns have another order than the first, and one with a further column.
+    reordered: Option<&'static str>,
+    widened: Option<(&'static str, String)>,
 }
 
 impl<'a> Rows<'a> {
@@ -51,7 +58,20 @@ impl<'a> Rows<'a> {
         let layout = (!is_json).then(|| layout::find(&mut input, has_points)).transpose()?;
         let headings = layout.as_ref().map_or_else(Vec::new, |layout| layout.headings.clone());
         let (paths, mixed, is_cut_off, affixes, multiline, stray_quote) = Default::default();
-        Ok(Self { open, layout, headings, paths, mixed, is_cut_off, affixes, multiline, stray_quote })
+        Ok(Self {
+            open,
+            layout,
+            headings,
+            paths,
+            mixed,
+            is_cut_off,
+            affixes,
+            multiline,
+            stray_quote,
+            has_points,
+            reordered: None,
+            widened: None,
+        })
     }
 
     /// Or else the label of its numbers.
@@ -61,18 +81,21 @@ impl<'a> Rows<'a> {
     }
 
     /// The line of the first quote that never closes, or that would hide rows.
-    pub fn stray_quote(&mut self) -> Result<Option<u64>, String> {
-        let (mut input, mut has_quotes) = ((self.open)()?, false);
-        while !has_quotes && input.await_bytes(1)? {
-            has_quotes = input.bytes().contains(&b'"');
-            input.consume(input.bytes().len());
+    pub fn stray_quote(&mut self) -> Result<Option<Line>, String> {
+        let (mut next, mut has_quotes) = (Some((self.open)()?), false);
+        while let Some(mut input) = next.filter(|_| !has_quotes) {
+            while !has_quotes && input.await_bytes(1).map_err(|why| about(input.name(), why))? {
+                has_quotes = input.bytes().contains(&b'"');
+                input.consume(input.bytes().len());
+            }
+            next = input.following();
         }
-        let mut last = 0;
+        let mut last = Line::default();
         if has_quotes && self.layout.is_some() {
             self.each(u64::MAX, &mut |row| last = row.line)?;
         }
         // In the last row, it is the sign of a file that was cut off.
-        Ok(self.stray_quote.filter(|&line| line < last))
+        Ok(self.stray_quote.filter(|line| line.file != last.file || line.number < last.number))
     }
 
     /// From after its numbers, or from a row of units.
@@ -130,38 +153,108 @@ impl<'a> Rows<'a> {
             }
             visit(Row { line, cells: &bare });
         };
-        let mut input = (self.open)()?;
+        let (mut input, mut own, mut left) = ((self.open)()?, None, most);
+        loop {
+            let (file, following) = (input.name(), [input.following(), input.following()]);
+            self.each_of(input, own, &mut left, &mut visit).map_err(|why| about(file, why))?;
+            let ([Some(sample), Some(next)], 1..) = (following, left) else { return Ok(()) };
+            (own, input) = (self.layout_of(sample).map_err(|why| about(next.name(), why))?, next);
+        }
+    }
+
+    /// That of a later file of a series, unless it has the first one's. Each cell of the first has its place in it.
+    fn layout_of(&mut self, mut input: Input) -> Result<Option<(Layout, Vec<usize>)>, String> {
+        let Some(first) = self.layout.as_ref().filter(|first| !first.headings.is_empty()) else {
+            return Ok(None);
+        };
         input.detect_encoding()?;
-        let above = self.layout.as_ref().map_or(0, |layout| layout.preamble.len());
+        let (file, own) = (input.name().unwrap_or_default(), layout::find(&mut input, self.has_points)?);
+        if own.headings == first.headings {
+            return Ok(Some((own, Vec::new())));
+        }
+        let place = |heading: &String, among: &Layout| {
+            cells_named(&Vec::from_iter(among.headings.iter().map(Cow::from)), heading).first().copied()
+        };
+        let places: Option<Vec<usize>> = first.headings.iter().map(|heading| place(heading, &own)).collect();
+        // The reader that knows the headings says what such a file lacks.
+        let Some(places) = places else { return Ok(None) };
+        if places.iter().enumerate().any(|(cell, &place)| cell != place) {
+            self.reordered.get_or_insert(file);
+        }
+        let further =
+            own.headings.iter().find(|heading| !heading.is_empty() && place(heading, first).is_none());
+        self.widened = self.widened.take().or(further.map(|heading| (file, heading.clone())));
+        Ok(Some((own, places)))
+    }
+
+    /// Holds the `draft` against the later files of a series.
+    pub fn check_files(&self, draft: &mut Draft) -> Result<(), String> {
+        if let Some((file, heading)) = &self.widened {
+            draft.warn(format!(
+                "{} of {file} is left out, since the first file has no such column",
+                quoted(heading)
+            ));
+        }
+        let mut places =
+            draft.columns.iter().map(|column| column.place).chain(draft.time.map(|(place, _)| place));
+        match self.reordered.filter(|_| places.any(|place| matches!(place, Place::Index(_)))) {
+            Some(file) => Err(format!(
+                "{file} has its columns in another order than the first file, and their headings do not tell them apart"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The same for one file, which may have its `own` layout. It counts down the rows that are `left`.
+    fn each_of(
+        &mut self,
+        mut input: Input,
+        own: Option<(Layout, Vec<usize>)>,
+        left: &mut u64,
+        visit: &mut dyn FnMut(Row),
+    ) -> Result<(), String> {
+        let (file, (own, places)) = (input.name(), own.unzip());
+        let places = places.unwrap_or_default();
+        let mut visit = |number: u64, cells: &[Cow<str>]| {
+            let cell = |&place: &usize| Cow::Borrowed(cells.get(place).map_or("", |cell| &**cell));
+            let ordered = Vec::from_iter(places.iter().map(cell));
+            visit(Row {
+                line: Line { file, number },
+                cells: if places.is_empty() { cells } else { &ordered },
+            });
+        };
+        input.detect_encoding()?;
+        let layout = own.as_ref().or(self.layout.as_ref());
+        let above = layout.map_or(0, |layout| layout.preamble.len());
         for _ in 0..above {
             let length = input.await_line(0)?.map_or(0, |(_, length)| length);
             input.consume(length);
         }
         let mut records = Records::new(input, above as u64 + 1);
         records.multiline = self.multiline;
-        let table = self.layout.as_ref().map(|layout| {
+        let table = layout.map(|layout| {
             records.labview = layout.is_labview.then_some(labview::Part::Rows);
             let Layout { separator, width, marks, begins_with_value, first_separator, .. } = *layout;
             let headings = layout.headings.clone();
             Table { headings, marks, begins_with_value, first_separator, ..Table::new(separator, width) }
         });
         let is_row = |mark: &str| mark.is_empty() || mark == "bridged";
-        for _ in 0..most {
+        while *left > 0 {
             let item = match &table {
                 Some(table) => records.next_row(table, Duration::MAX, &mut |line, cells| {
                     match table.marks {
-                        None => visit(Row { line, cells }),
+                        None => visit(line, cells),
                         Some(marks) if cells.get(marks).is_none_or(|mark| is_row(mark)) => {
                             let values = cells.iter().take(marks).map(|cell| recording::unwrapped(cell));
                             let cells: Vec<_> = values.map(Into::into).collect();
-                            visit(Row { line, cells: &cells });
+                            visit(line, &cells);
                         }
                         Some(_) => {}
                     }
                     Ok(Next::Row(None))
                 }),
                 None => records.next_line(Duration::MAX, &mut |line, text| {
-                    visit(Row { line, cells: &self.object(text)? });
+                    visit(line, &self.object(text)?);
                     Ok(Next::Row(None))
                 }),
             };
@@ -169,10 +262,11 @@ impl<'a> Rows<'a> {
                 Ok(Next::End) => break,
                 Err(Fault::File(why)) => return Err(format!("line {}: {why}", records.line)),
                 Err(Fault::Row(why)) if why.contains(quotes::AS_TEXT) => {
-                    self.stray_quote = self.stray_quote.or(Some(records.line));
+                    self.stray_quote = self.stray_quote.or(Some(Line { file, number: records.line }));
                 }
                 _ => self.is_cut_off = records.input.exhausted,
             }
+            *left -= 1;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::any::Any;
 use std::fmt::Debug;
 
 use proc_macro2::TokenStream;
+use qsc_formats::series::Codec;
 
 use super::{Linear, Node, Query, Wiring};
 use crate::diagnostic::{At, Result};
@@ -108,8 +109,15 @@ impl Needs {
         Self { features: vec![feature], threads: 1, memory: Bytes(192 << 10), access, path: None }
     }
 
+    /// A compressed file needs its window, which for Zstandard has 8 MiB at the highest usual level.
     pub fn file(feature: &'static str, path: &At<String>) -> Self {
-        Self { path: Some(path.clone()), ..Self::io_thread(feature, Vec::new()) }
+        let window = Bytes(match Codec::by_extension(path.value.as_ref()) {
+            Some(Codec::Gzip) => 128 << 10,
+            Some(Codec::Zstd) => 9 << 20,
+            None => 0,
+        });
+        let needs = Self::io_thread(feature, Vec::new());
+        Self { path: Some(path.clone()), memory: needs.memory + window, ..needs }
     }
 }
 

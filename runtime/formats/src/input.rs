@@ -19,8 +19,14 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 const OTHER_FORMATS: [(&[u8], &str); 9] = [
     (b"PK\x03\x04", "a ZIP archive or a workbook; unpack it, or save the sheet as CSV"),
     (b"\xd0\xcf\x11\xe0", "a workbook; save the sheet as CSV"),
-    (b"\x1f\x8b", "compressed with gzip; unpack it, or pipe it in from `zcat`"),
-    (b"\x28\xb5\x2f\xfd", "compressed with Zstandard; unpack it, or pipe it in from `zstdcat`"),
+    (
+        b"\x1f\x8b",
+        "compressed with gzip; pipe it in from `zcat`, or read it as NAME.gz with `qsc run` or the plan's `path`",
+    ),
+    (
+        b"\x28\xb5\x2f\xfd",
+        "compressed with Zstandard; pipe it in from `zstdcat`, or read it as NAME.zst with `qsc run` or the plan's `path`",
+    ),
     (b"\xff\xfe\0\0", "UTF-32; save it as UTF-8"),
     (b"\x89HDF", "an HDF5 file; export it as CSV"),
     (b"PAR1\x15", "a Parquet file; export it as CSV"),
@@ -39,6 +45,15 @@ pub trait ByteSource: Send {
     /// Whether to give up waiting.
     fn is_interrupted(&self) -> bool {
         false
+    }
+    /// For a caller that goes through a series itself: the name of this file of it.
+    #[cfg(feature = "series")]
+    fn name(&self) -> Option<&'static str> {
+        None
+    }
+    #[cfg(feature = "series")]
+    fn following(&self) -> Option<Input> {
+        None
     }
 }
 
@@ -71,6 +86,18 @@ impl Input {
     /// For a format that has to seek. `None` unless the input is a regular file.
     pub fn file(&self) -> Option<&File> {
         self.source.file()
+    }
+
+    /// That of its file, if that is one of a series.
+    #[cfg(feature = "series")]
+    pub fn name(&self) -> Option<&'static str> {
+        self.source.name()
+    }
+
+    /// The next file of that series.
+    #[cfg(feature = "series")]
+    pub fn following(&self) -> Option<Self> {
+        self.source.following()
     }
 
     #[inline]

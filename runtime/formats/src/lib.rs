@@ -33,6 +33,8 @@ pub mod message;
 mod read;
 mod request;
 mod row;
+#[cfg(feature = "series")]
+pub mod series;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 #[cfg(test)]

@@ -96,6 +96,16 @@ pub trait RowReader: State + Send + Sized + 'static {
     }
     /// Where the latest row began, from 1.
     fn line(&self) -> u64;
+    /// The same as counters keep it, which in a series also says the file.
+    #[inline]
+    fn place(&self) -> u64 {
+        self.line()
+    }
+    /// Where rows are counted: the instants before the latest that have none.
+    #[inline]
+    fn take_missing(&mut self) -> u64 {
+        0
+    }
     fn is_recording(&self) -> bool {
         false
     }
@@ -111,6 +121,12 @@ pub trait Format: RowReader {
     fn open(request: Request, input: Input, name: &str) -> Result<Self, String>;
     /// Goes on where the executable before has saved it.
     fn resume(request: Request, input: Input, tape: &mut Tape) -> Self;
+    /// In a series: takes on what the file `before` has settled, such as how often a time has wrapped.
+    #[inline]
+    fn follow(&mut self, _before: &Self) {}
+    /// In a series: whether a later file may yet settle what this one leaves open at its end.
+    #[inline]
+    fn set_continued(&mut self, _is_continued: bool) {}
 }
 
 #[cfg(test)]

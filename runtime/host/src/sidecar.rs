@@ -12,6 +12,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use qsc_core::{Span, Time};
 use qsc_formats::archive::entries;
+#[cfg(feature = "series")]
+use qsc_formats::series;
 
 use crate::archive::{first_played, is_archive};
 use crate::fs::numbered;
@@ -47,7 +49,15 @@ pub fn of_inputs(options: &Options, extension: &str) -> Vec<Found> {
             Some(first) => first.map(|(folder, began, is_whole)| (stem(&folder, began), is_whole))?,
             None => (input, true),
         };
-        Some(Found { path: beside(&owner, extension), is_whole }).filter(|found| found.path.is_file())
+        let path = beside(&owner, extension);
+        // A recording may have been compressed by itself, or with all of its folder.
+        #[cfg(feature = "series")]
+        let path = {
+            let plain = beside(&series::plain_name(&owner), extension);
+            let others = ["gz", "zst", "zstd"].map(|codec| beside(&plain, codec));
+            [path, plain].into_iter().chain(others).find(|path| path.is_file())?
+        };
+        Some(Found { path, is_whole }).filter(|found| found.path.is_file())
     };
     let inputs = (0..options.inputs.len()).filter_map(|index| options.input_path(index));
     inputs.filter(|input| !input.as_os_str().is_empty()).filter_map(found).collect()
@@ -56,7 +66,13 @@ pub fn of_inputs(options: &Options, extension: &str) -> Vec<Found> {
 /// A file that cannot be what it should if it has more than `most` bytes.
 pub fn read(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(most + 1).read_to_end(&mut bytes)?;
+    let file = File::open(path)?;
+    #[cfg(feature = "series")]
+    let file: Box<dyn Read> = match series::Content::of(path, file)? {
+        series::Content::Plain(file) => Box::new(file),
+        series::Content::Compressed(bytes) => Box::new(bytes),
+    };
+    file.take(most + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > most { Err(ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
 }
 

@@ -3,6 +3,9 @@
 mod rotation;
 mod wav;
 
+use qsc_formats::json::string;
+use qsc_formats::series::{Codec, plain_name};
+
 use super::prelude::*;
 use crate::plan::columns::{is_on_arrival, time_table};
 use crate::plan::{TimeColumn, dialect};
@@ -132,8 +135,17 @@ enum SinkFormat {
 
 impl FileSink {
     fn parse(table: &Table, format: SinkFormat) -> Result<Arc<dyn SinkConnector>> {
+        let path = path(table, "\"results.csv\", or \"-\" for stdout")?;
+        if Codec::by_extension(path.value.as_ref()).is_some() {
+            return Err(error!(&path.at, "a sink does not write gzip or Zstandard")
+                .note("kind = \"parquet\" and kind = \"mcap\" compress by themselves")
+                .fix(format!(
+                    "write path = {}",
+                    string(&plain_name(path.value.as_ref()).to_string_lossy())
+                )));
+        }
         Ok(Arc::new(Self {
-            path: path(table, "\"results.csv\", or \"-\" for stdout")?,
+            path,
             format,
             overwrite: table.optional("overwrite", Value::flag)?.unwrap_or(false),
             rotation: rotation::parse(table)?,

@@ -1,5 +1,6 @@
 mod ambiguous;
 mod forms;
+mod series;
 
 use std::io;
 

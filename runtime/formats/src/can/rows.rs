@@ -220,6 +220,20 @@ impl<M: Message> Format for LogFile<M> {
         }
         file
     }
+
+    fn follow(&mut self, before: &Self) {
+        match (self, before) {
+            (Self::Log(playing, _), Self::Log(earlier, _)) => playing.tally.channel = earlier.tally.channel,
+            (Self::Text(text), Self::Text(earlier)) => text.follow(earlier),
+            _ => {}
+        }
+    }
+
+    fn set_continued(&mut self, is_continued: bool) {
+        if let Self::Text(text) = self {
+            text.set_continued(is_continued);
+        }
+    }
 }
 
 impl<M: Message> RowReader for LogFile<M> {

@@ -125,6 +125,16 @@ impl Format for TextFile {
         file.log_notes();
         Ok(file)
     }
+
+    #[inline]
+    fn follow(&mut self, before: &Self) {
+        self.reader.follow(&before.reader);
+    }
+
+    #[inline]
+    fn set_continued(&mut self, is_continued: bool) {
+        self.reader.is_continued = is_continued;
+    }
 }
 
 impl RowReader for TextFile {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::records::{NoteKind, Records, is_comment};
-use crate::cell::parser::CellParser;
+use crate::cell::parser::{CellParser, Conventions};
 use crate::csv::header::{HeaderSearch, PREAMBLE};
 use crate::csv::table::Table;
 use crate::csv::{labview, record};
@@ -59,6 +59,8 @@ pub struct Reader {
     pub objects: Objects,
     /// Seconds from row to row, if the file says.
     pub period: Option<f64>,
+    /// Whether another file of a series may follow.
+    pub is_continued: bool,
 }
 
 impl Reader {
@@ -66,7 +68,8 @@ impl Reader {
     pub fn new(request: Request, input: Input) -> Self {
         let parser = CellParser { disorder: request.disorder, ..CellParser::new(request.dialect, b',') };
         let objects = Objects::new(&request);
-        Self { request, records: Records::new(input, 1), parser, table: None, objects, period: None }
+        let records = Records::new(input, 1);
+        Self { request, records, parser, table: None, objects, period: None, is_continued: false }
     }
 
     /// Reads as far as the first row.
@@ -100,9 +103,17 @@ impl Reader {
             CellParser { disorder: self.request.disorder, ..CellParser::new(dialect, table.delimiter) };
     }
 
+    /// Goes on with the dates and times of the file `before`. How numbers are spelled is up to each file.
+    #[inline]
+    pub fn follow(&mut self, before: &Self) {
+        let Conventions { order, is_order_assumed, latest, wraps, local, .. } = before.parser.conventions;
+        self.parser.conventions =
+            Conventions { order, is_order_assumed, latest, wraps, local, ..self.parser.conventions };
+    }
+
     /// Gives `put` every column of the next row. A message begins with the line.
     pub fn next(&mut self, put: Put, timeout: Duration) -> Result<Next, Fault> {
-        let Self { request, records, parser, table, objects, .. } = self;
+        let Self { request, records, parser, table, objects, is_continued, .. } = self;
         let conventions = parser.conventions;
         let item = match table {
             Some(table) => {
@@ -112,7 +123,9 @@ impl Reader {
                 .next_line(timeout, &mut |_, line| objects.read(request, parser, line, put).map(Next::Row)),
         };
         let item = match (item, parser.rules()) {
-            (Ok(Next::End), Some(rules)) => parser.conventions.local.finish(&rules).map(|()| Next::End),
+            (Ok(Next::End), Some(rules)) if !*is_continued => {
+                parser.conventions.local.finish(&rules).map(|()| Next::End)
+            }
             (item, _) => item,
         };
         let line = records.line;

@@ -1,5 +1,6 @@
 //! The files that a run reads and writes. What they hold is the matter of `qsc_formats`.
 
+mod apart;
 mod claim;
 mod draft;
 mod file;
@@ -8,6 +9,9 @@ mod target;
 
 use std::path::Path;
 
+pub use apart::check_apart;
+#[cfg(feature = "series")]
+pub use apart::keep_out_of;
 pub use claim::{claim, folder_of, is_free, lock, resolved};
 pub use draft::{Draft, may_be_live};
 pub use file::{FileId, InputFile};

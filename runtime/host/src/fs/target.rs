@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
+use super::apart::check_apart;
 use super::claim::{busy, claim, is_free, lock, resolved};
 use super::display;
 use super::draft::Draft;
@@ -80,7 +81,7 @@ fn open(target: &Target, is_virtual: bool) -> io::Result<Opened> {
         return Ok(plain(writing().open(&target.path)?, target.path.clone()));
     }
     let (path, _claim) = choose(target)?;
-    let place = resolved(&path);
+    let place = check_apart(&path).map(|()| resolved(&path))?;
     let old = (target.overwrite && place.exists()).then(|| locked(writing().open(&place)?)).transpose()?;
     if let Some((file, draft)) = is_virtual.then(|| Draft::create(&place, &place)).flatten() {
         return Ok(Opened { draft: Some(draft), ..plain(file, path) });

@@ -121,6 +121,10 @@ impl Options {
         let source = &self.plan.sources[index];
         let is_pipe = |path: &PathBuf| {
             let path = if path.as_os_str() == "-" { "/proc/self/fd/0".as_ref() } else { path.as_path() };
+            #[cfg(feature = "series")]
+            if qsc_formats::series::Pattern::of(path).is_some() {
+                return false;
+            }
             !path.is_file() && !path.is_dir()
         };
         self.mode == Mode::Live
@@ -290,17 +294,27 @@ fn add_plants(options: &mut Options) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// Only a plan that has a WAV sink has the code for one, and text must not pass for it.
+/// Only a plan that has a sink of a binary format has the code for that, and text must not pass for it.
 fn check_outputs(plan: &Plan, options: &Options) -> Result<(), String> {
-    let is_wav = |path: &Option<PathBuf>| path.as_ref().is_some_and(|path| has_extension(path, "wav"));
-    let mut sinks = plan.sinks.iter().zip(&options.outputs);
-    match sinks.find(|(sink, path)| is_wav(path) && !sink.connector.layout().starts_with("wav")) {
-        Some((sink, _)) => Err(format!(
-            "the sink `{}` writes no WAV; give it kind = \"wav\" in the plan, or give the file another name",
-            sink.name
-        )),
-        None => Ok(()),
+    for (index, SinkPlan { name, connector, .. }) in plan.sinks.iter().enumerate() {
+        let is_compressed = |path: PathBuf| ["gz", "zst", "zstd"].iter().any(|end| has_extension(&path, end));
+        if options.output_path(index).is_some_and(is_compressed) {
+            return Err(format!(
+                "the sink `{name}` does not compress; give its file another name, or pipe --output {name}=- into a \
+                 program that does"
+            ));
+        }
+        for (kind, format) in [("wav", "WAV"), ("parquet", "Parquet"), ("mcap", "MCAP")] {
+            let is_asked_for = options.outputs[index].as_ref().is_some_and(|path| has_extension(path, kind));
+            if is_asked_for && !connector.layout().starts_with(kind) {
+                return Err(format!(
+                    "the sink `{name}` writes no {format}; give it kind = \"{kind}\" in the plan, or give the file \
+                     another name"
+                ));
+            }
+        }
     }
+    Ok(())
 }
 
 /// Live sources give the present, and files the past, so a run reads one or the other.

@@ -38,12 +38,21 @@ pub fn current(shared: &Shared) -> Vec<Breach> {
         once.add(1, hand_over.at);
         list.note("pause_exceeded", shared.plan.name, &once, Scale::Elapsed);
     }
-    list.0
+    with_files(shared, list.0)
+}
+
+/// Says which files the lines of a series are of.
+fn with_files(shared: &Shared, mut breaches: Vec<Breach>) -> Vec<Breach> {
+    for (plan, stats) in shared.sources().filter(|_| cfg!(feature = "series")) {
+        let own = breaches.iter_mut().filter(|breach| breach.at == plan.name);
+        own.for_each(|breach| breach.files = stats.files());
+    }
+    breaches
 }
 
 /// Those of the whole run.
 pub fn all(shared: &Shared) -> Vec<Breach> {
-    BreachList::since(&shared.earlier.breaches, current(shared))
+    with_files(shared, BreachList::since(&shared.earlier.breaches, current(shared)))
 }
 
 /// The bounds that have nearly been reached since the last hand-over.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::console::Failure;
-use crate::fs::{FileId, Target, is_free, is_stream, resolved, unwritable, written_twice};
+use crate::fs::{FileId, Target, check_apart, is_free, is_stream, resolved, unwritable, written_twice};
 
 #[derive(Clone)]
 pub struct ReportFile(PathBuf);
@@ -28,7 +28,7 @@ impl ReportFile {
             Some(_) => fs::File::options().write(true).open(&self.0).and_then(|_| is_free(&self.0)),
             None => fs::write(self.draft(), "").and_then(|()| fs::remove_file(self.draft())),
         };
-        opened.map_err(|error| unwritable(&self.to_string(), &error))
+        check_apart(&self.0).and(opened).map_err(|error| unwritable(&self.to_string(), &error))
     }
 
     fn draft(&self) -> PathBuf {

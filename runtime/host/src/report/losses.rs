@@ -8,30 +8,32 @@ use qsc_formats::time::seconds;
 use super::{Report, Stop, bounds};
 use crate::console::Count;
 use crate::plan::{SinkPlan, SourcePlan};
-use crate::stats::{Note, SinkStats, SourceStats, Status};
+use crate::stats::{Counter, Line, Note, SinkStats, SourceStats, Status};
 
 /// What the connector of a source says of it, or else what is to be said of a file.
 pub(super) fn source_status(plan: &SourcePlan, stats: &SourceStats) -> Status {
     if let Some(connector) = stats.connector.get() {
         return connector.status();
     }
-    let (name, file) = (plan.name, stats.file.get().unwrap_or_default());
+    let first = |counter: &Counter| {
+        let Line { file, number } = Line::unpack(counter.first(), stats.files());
+        (file.map_or_else(|| stats.file.get().unwrap_or_default(), |file| file.display().to_string()), number)
+    };
+    let name = plan.name;
     let mut losses = Vec::from_iter(no_row_was_read(stats, [0, 0]));
     if let count @ 1.. = stats.late.count() {
-        let tuples = Count(count, "late tuple");
+        let (tuples, (file, line)) = (Count(count, "late tuple"), first(&stats.late));
         losses.push(format!(
-            "{file}: {tuples} dropped, the first at line {}; to keep them, give the source \
+            "{file}: {tuples} dropped, the first at line {line}; to keep them, give the source \
              `{name}` the key disorder = \"{} s\"",
-            stats.late.first(),
             seconds(Span(stats.worst_lateness.load(Relaxed)))
         ));
     }
     if let count @ 1.. = stats.lost.count() {
-        let tuples = Count(count, "tuple");
+        let (tuples, (file, line)) = (Count(count, "tuple"), first(&stats.lost));
         losses.push(format!(
-            "{file}: {tuples} lost, the first at line {}, since more than {} came within `disorder`; \
+            "{file}: {tuples} lost, the first at line {line}, since more than {} came within `disorder`; \
              to keep them, raise `burst` or `rate` of the source `{name}`",
-            stats.lost.first(),
             plan.reorder_capacity
         ));
     }

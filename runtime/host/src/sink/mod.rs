@@ -19,6 +19,8 @@ use qsc_formats::{Encode, FileWriter, Layout, Lines};
 
 pub use file::RowFile;
 pub use outage::Outage;
+#[cfg(feature = "series")]
+pub use series::time_in_name;
 pub use step::{Delivery, OrStandIn, Sink, ToQueue, measure};
 
 use crate::fs::{Target, is_stream, may_be_live};

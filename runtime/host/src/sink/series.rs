@@ -10,7 +10,7 @@ use qsc_core::Time;
 use qsc_formats::Epoch;
 
 use crate::console::log;
-use crate::fs::{Draft, FileId, Output, folder_of, may_be_live};
+use crate::fs::{Draft, FileId, Output, check_apart, folder_of, may_be_live};
 
 /// Of a file's number. No date or Unix time that a user puts in a name has as many.
 const DIGITS: usize = 9;
@@ -46,6 +46,21 @@ fn is_stamp(text: &str) -> bool {
         Some((date, time)) => date.len() == 8 && is_digits(date) && is_decimal(time),
         None => text.strip_suffix('s').is_some_and(|text| is_decimal(text.strip_prefix('-').unwrap_or(text))),
     }
+}
+
+/// The time of the first row of the file at `path`, if a series has named it.
+#[cfg(feature = "series")]
+pub fn time_in_name(path: &Path) -> Option<Time> {
+    use qsc_formats::cell::decimal::decimal;
+    let (head, stamp) = path.file_stem()?.to_str()?.rsplit_once('_').filter(|(_, stamp)| is_stamp(stamp))?;
+    head.rsplit_once('-').filter(|(_, number)| number.len() == DIGITS && number.parse::<u64>().is_ok())?;
+    let nanos = stamp.strip_suffix('s').map(|seconds| decimal(seconds, 9)).unwrap_or_else(|| {
+        let [year, month, day, minute, second] =
+            [0..4, 4..6, 6..11, 11..13, 13..stamp.len()].map(|part| stamp.get(part));
+        let spelled = format!("{}-{}-{}:{}:{}\n", year?, month?, day?, minute?, second?);
+        qsc_formats::time::iso::scan_date_time(spelled.as_bytes(), b',', 0).map(|(nanos, _)| nanos)
+    });
+    nanos.filter(|nanos| nanos.unsigned_abs() < Time::LIMIT as u64).map(Time)
 }
 
 impl Series {
@@ -86,6 +101,12 @@ impl Series {
         // As long as the longest name.
         let trial = self.path.with_file_name(self.name(&format!(".{:032}.tmp", std::process::id())));
         fs::read_dir(folder_of(&self.path))?;
+        if cfg!(feature = "series") {
+            let names = fs::read_dir(folder_of(&self.path))?.flatten().map(|entry| entry.file_name());
+            let mut names =
+                names.filter(|name| self.number_of(name).is_some()).chain([self.name("-000000001_0s")]);
+            names.try_for_each(|name| check_apart(&self.path.with_file_name(name)))?;
+        }
         File::create_new(&trial).and_then(|_| fs::remove_file(&trial))
     }
 
@@ -112,6 +133,7 @@ impl Series {
         while self.number + 1 < 10_u64.pow(DIGITS as u32) {
             let name = self.name(&format!("-{:0DIGITS$}_{}", self.number + 1, stamp(first, epoch)));
             let path = self.path.with_file_name(&name);
+            check_apart(&path)?;
             let is_drafted = self.is_virtual && fs::symlink_metadata(&path).is_err();
             let draft = is_drafted.then(|| Draft::create(&self.path, &path)).flatten();
             let created = draft.map(|(file, draft)| Ok((file, Some(draft))));

@@ -261,3 +261,15 @@ fn where_it_cannot_go_back_the_sizes_are_unknown() {
     write(&mut row_file, [row(0, 0.5), row(2 * SECOND, 0.5)]);
     assert_eq!(fs::read(rig.path("a")).unwrap(), [&b"before"[..], &piped].concat());
 }
+
+#[cfg(feature = "series")]
+#[test]
+fn the_name_of_a_file_gives_the_time_of_its_first_row() {
+    for epoch in [Epoch::Relative, Epoch::Calendar] {
+        let (rig, times) = (Rig::new(epoch), [-3 * SECOND / 2, 0, 1_709_301_600 * SECOND + 20_833]);
+        write(&mut rig.csv(Split::Size(1), None), times.map(|time| row(time, 1.0)));
+        let found = Vec::from_iter(rig.names().iter().map(|name| super::time_in_name(name.as_ref())));
+        assert_eq!(found, times.map(|time| Some(Time(time))));
+    }
+    assert_eq!(super::time_in_name("take-1_30s.wav".as_ref()), None);
+}

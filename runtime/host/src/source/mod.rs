@@ -11,6 +11,8 @@ mod rate;
 mod reader;
 mod recording;
 mod reorder;
+#[cfg(feature = "series")]
+mod series;
 mod step;
 mod supply;
 
@@ -20,7 +22,7 @@ use qsc_core::ring::{End, Reader, Writer};
 use qsc_core::{Tape, Time};
 use qsc_formats::csv::Recording;
 use qsc_formats::text::TextFile;
-use qsc_formats::{Decode, Encode, Format, Input, Request, Schema};
+use qsc_formats::{Decode, Encode, Format, Input, Request, RowReader, Schema};
 
 pub use gaps::GapFiller;
 pub use noise::Noise;
@@ -142,6 +144,10 @@ fn read_file<F: Format, T: Decode>(
         return Ok(reader);
     }
     let is_history = T::IS_RETAINED && is_archive(&path);
+    #[cfg(feature = "series")]
+    if !is_history && let Some(start) = series::add_reader::<F, T>(run, index, &path, &mut writer)? {
+        return Ok(reader.beginning_at(start));
+    }
     let start = add_reader(run, index, (&path, is_history), &mut |input, name, tape| {
         let writer = writer.take().expect("a source has one reader");
         if T::IS_RETAINED && is_history {
@@ -154,16 +160,28 @@ fn read_file<F: Format, T: Decode>(
             Some(tape) => F::resume(shared.request::<T>(index), input, tape),
             None => F::open(shared.request::<T>(index), input, name)?,
         };
-        Ok(match format.is_recording() {
-            true => Box::new(Playback::new(shared, index, format, writer)),
-            false => Box::new(FileReader::new(shared, index, format, writer)),
-        })
+        Ok(reader_of(shared, index, format, writer))
     })?;
     Ok(reader.beginning_at(start))
 }
 
+#[inline]
+fn reader_of<T: Decode>(
+    shared: &'static Shared,
+    index: usize,
+    format: impl RowReader,
+    writer: Writer<T>,
+) -> Box<dyn SourceReader> {
+    match format.is_recording() {
+        true => Box::new(Playback::new(shared, index, format, writer)),
+        false => Box::new(FileReader::new(shared, index, format, writer)),
+    }
+}
+
+type Made = Result<Box<dyn SourceReader>, String>;
+
 /// Makes a reader from its input and the name of that. With a tape, it goes on where another has stopped.
-type MakeReader<'a> = dyn FnMut(Input, &str, Option<&mut Tape>) -> Result<Box<dyn SourceReader>, String> + 'a;
+type MakeReader<'a> = dyn FnMut(Input, &str, Option<&mut Tape>) -> Made + 'a;
 
 /// The part of `read_file` that is the same for all rows and formats. Returns the time of the first row that counts.
 fn add_reader(
@@ -172,7 +190,7 @@ fn add_reader(
     (path, is_history): (&Path, bool),
     make: &mut MakeReader,
 ) -> Result<Time, Failure> {
-    let (shared, SourcePlan { name: source, epoch, .. }) = (run.shared, &run.shared.plan.sources[index]);
+    let (shared, source) = (run.shared, run.shared.plan.sources[index].name);
     let (name, item) = (display(path, "stdin"), format!("{FILE_INPUT}{source}"));
     if path.is_dir() && !is_history {
         return Err(Failure::Io(format!(
@@ -189,22 +207,42 @@ fn add_reader(
     let file = inherited.map_or_else(|| InputFile::open(&place), Ok);
     let file = file.and_then(|file| run.keep_open(item.clone(), &file, OnRollback::Close).map(|()| file));
     let file = file.and_then(InputFile::of).map_err(|error| {
+        let series = match name.bytes().any(|byte| matches!(byte, b'*' | b'?' | b'[')) {
+            true => {
+                ". To read a series of files, use `qsc run`, or give the source such a `path` in the plan"
+            }
+            false => "",
+        };
         Failure::Io(format!(
             "cannot read {name} for the source `{source}`: {error}; paths are relative to where the \
-             executable runs, and --input {source}=PATH names another file"
+             executable runs, and --input {source}=PATH names another file{series}"
         ))
     })?;
     run.taken.extend(file.id);
-    let (mut input, mut reader) = (Some(Input::new(file)), None);
+    let mut input = Some(Input::new(file));
+    begin_reader(run, index, (item, goes_on), &mut |tape| {
+        make(input.take().expect("a source has one reader"), &name, tape)
+    })
+}
+
+/// Calls `make` once, with a tape if the source `goes_on` from a hand-over. Returns the time of the first row that counts.
+fn begin_reader(
+    run: &mut Run,
+    index: usize,
+    (item, goes_on): (String, bool),
+    make: &mut dyn FnMut(Option<&mut Tape>) -> Made,
+) -> Result<Time, Failure> {
+    let (shared, SourcePlan { name: source, epoch, .. }) = (run.shared, &run.shared.plan.sources[index]);
+    let mut reader = None;
     if let Some(takeover) = run.takeover_mut().filter(|_| goes_on) {
         takeover.snapshot.pass((&item, source), &mut |tape| {
-            reader = input.take().map(|input| make(input, &name, Some(tape)));
+            reader = Some(make(Some(tape)));
             reader.iter_mut().flatten().for_each(|reader| reader.pass(tape));
         });
     }
-    if let Some(reader) = reader.or_else(|| Some(make(input?, &name, None))) {
-        run.add_reader(index, item, reader.map_err(|why| Failure::Io(format!("{name}: {why}")))?);
-    }
+    let failure =
+        |why| Failure::Io(format!("{}: {why}", shared.sources[index].file.get().unwrap_or_default()));
+    run.add_reader(index, item, reader.unwrap_or_else(|| make(None)).map_err(failure)?);
     // The sinks of a changed source have had the rows up to the hand-over.
     let is_joined = run.has_changed(index) && shared.origin(*epoch) != Time::NEVER;
     Ok(if is_joined { shared.joined_at(*epoch).next() } else { Time::MIN })

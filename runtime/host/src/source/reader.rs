@@ -97,11 +97,16 @@ impl<T: Decode, F: RowReader> FileReader<T, F> {
     /// The timestamp of a row whose file gave it the time `given`.
     #[inline]
     fn stamp(&mut self, given: Option<Time>, stop: Time) -> Result<Time, String> {
-        let Some(given) = given else { return Ok(self.clock.take()) };
-        let time = match self.plan.stamps {
-            Stamps::Column(..) => given + Span(self.plan.grid.origin().0),
-            Stamps::Clock | Stamps::Arrival => given,
-            Stamps::StrictClock => self.snap(given)?,
+        let time = match (given, self.plan.stamps, self.format.take_missing()) {
+            (None, _, 0) => return Ok(self.clock.take()),
+            (None, _, missing) => {
+                let grid = &self.plan.grid;
+                self.clock = grid.ticks(grid.index_from(self.clock.time()).saturating_add_unsigned(missing));
+                self.clock.take()
+            }
+            (Some(given), Stamps::Column(..), _) => given + Span(self.plan.grid.origin().0),
+            (Some(given), Stamps::Clock | Stamps::Arrival, _) => given,
+            (Some(given), Stamps::StrictClock, _) => self.snap(given)?,
         };
         let newest = self.reorder.newest();
         if time.0.unsigned_abs() >= Time::LIMIT as u64 {
@@ -149,7 +154,7 @@ impl<T: Decode, F: RowReader> FileReader<T, F> {
         let written = self.holes.write(&tuple, &mut self.output);
         if written {
             self.last = tuple.time;
-            self.rate_meter.note(tuple.time, self.stats, self.format.line());
+            self.rate_meter.note(tuple.time, self.stats, self.format.place());
         } else {
             self.pending = Some(tuple);
         }
@@ -176,7 +181,7 @@ impl<T: Decode, F: RowReader> FileReader<T, F> {
         } else if offset != Span::ZERO {
             tuples.iter_mut().for_each(|tuple| tuple.time = tuple.time + offset);
         }
-        self.rate_meter.note_all(tuples, self.stats, self.format.line());
+        self.rate_meter.note_all(tuples, self.stats, self.format.place());
         if let [.., last] = &*tuples {
             self.last = last.time;
             self.reorder.advance(last.time);
@@ -195,7 +200,7 @@ impl<T: Decode, F: RowReader> FileReader<T, F> {
         if count > 0 {
             let block = Block { ticks: self.clock, rows: &rows[..count] };
             let last = block.tuple(count - 1);
-            self.rate_meter.note_block(block, self.stats, self.format.line());
+            self.rate_meter.note_block(block, self.stats, self.format.place());
             self.last = last.time;
             self.reorder.advance(last.time);
             self.holes.follow(&last);
@@ -269,10 +274,10 @@ impl<T: Decode, F: RowReader> FileReader<T, F> {
                 Admission::InOrder => is_in_order = self.last < stop,
                 Admission::Kept => {}
                 Admission::Late(by) => {
-                    self.stats.late.add(1, self.format.line() as i64);
+                    self.stats.late.add(1, self.format.place() as i64);
                     self.stats.worst_lateness.fetch_max(by.0, Relaxed);
                 }
-                Admission::Lost => self.stats.lost.add(1, self.format.line() as i64),
+                Admission::Lost => self.stats.lost.add(1, self.format.place() as i64),
             }
         }
         Ok(false)

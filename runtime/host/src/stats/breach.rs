@@ -1,12 +1,14 @@
 //! How often, and from when to when, a promise was broken.
 
 use std::fmt::{self, Display};
+use std::path::PathBuf;
 
 use qsc_core::Span;
 use qsc_formats::Epoch;
 use qsc_formats::json::Json;
 
 use super::counter::Counter;
+use super::line::Line;
 use crate::console::millis;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,6 +32,8 @@ pub struct Breach {
     pub scale: Scale,
     pub first: i64,
     pub last: i64,
+    /// Those that the lines are of, in a series.
+    pub files: &'static [PathBuf],
 }
 
 impl Display for Breach {
@@ -43,7 +47,7 @@ impl Breach {
     pub fn beginning(&self) -> String {
         match self.scale {
             Scale::Elapsed => format!("after {}", millis(Span(self.first))),
-            Scale::Lines => format!("at line {}", self.first),
+            Scale::Lines => format!("at {}", Line::unpack(self.first, self.files)),
             Scale::Timestamps(epoch) => format!("at time {}", epoch.spell(self.first)),
         }
     }
@@ -59,8 +63,13 @@ impl Breach {
                 json.key("last_s").seconds(Span(self.last));
             }
             Scale::Lines => {
-                json.key("first_line").count(self.first as u64);
-                json.key("last_line").count(self.last as u64);
+                let [first, last] = [self.first, self.last].map(|place| Line::unpack(place, self.files));
+                json.key("first_line").count(first.number);
+                json.key("last_line").count(last.number);
+                if let Some((first, last)) = first.file.zip(last.file) {
+                    json.key("first_file").text(&first.to_string_lossy());
+                    json.key("last_file").text(&last.to_string_lossy());
+                }
             }
             Scale::Timestamps(epoch) => {
                 json.key("first_time").text(&epoch.spell(self.first));
@@ -96,7 +105,8 @@ impl BreachList {
     pub fn note(&mut self, kind: &str, at: &str, counter: &Counter, scale: Scale) {
         if let count @ 1.. = counter.recent() {
             let (first, last) = (counter.first(), counter.last());
-            self.add(Breach { kind: kind.into(), at: at.into(), count, recent: count, scale, first, last });
+            let (kind, at) = (kind.into(), at.into());
+            self.add(Breach { kind, at, count, recent: count, scale, first, last, files: &[] });
         }
     }
 }

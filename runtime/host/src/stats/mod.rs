@@ -7,10 +7,12 @@ mod delivered;
 mod earlier;
 mod histogram;
 mod journal;
+mod line;
 mod nulls;
 mod reporter;
 mod trace;
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
@@ -26,6 +28,7 @@ pub(crate) use counter::pass_atomics;
 pub use counter::{Counter, Fault, Note};
 pub use delivered::Delivered;
 pub use earlier::{EarlierCounts, HandOver, pass_omissions};
+pub use line::Line;
 pub use nulls::Nulls;
 pub use reporter::Reporter;
 pub use trace::{COLUMNS as TRACED_COLUMNS, Trace};
@@ -61,6 +64,8 @@ pub struct SourceStats {
     /// By line: rows that could not be read, and that the plan lets it skip.
     pub skipped: Counter,
     pub file: Note,
+    /// The files of its series, to which the counters by line refer.
+    pub series: OnceLock<&'static [PathBuf]>,
     /// What the reader could not read. It reads ahead, so this counts only once `broke_off` is set.
     pub failure: Note,
     pub broke_off: AtomicBool,
@@ -82,6 +87,13 @@ pub struct SourceStats {
     pub history: SinkStats,
     /// Those of a history that it plays.
     pub holes: Counter,
+}
+
+impl SourceStats {
+    #[inline]
+    pub fn files(&self) -> &'static [PathBuf] {
+        self.series.get().filter(|_| cfg!(feature = "series")).copied().unwrap_or_default()
+    }
 }
 
 #[derive(Default)]
