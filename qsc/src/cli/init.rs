@@ -101,7 +101,8 @@ pub fn run(request: Request) -> Result<(), Stop> {
     let inferred = if init::can::is_log(&open) == Ok(true) {
         for_can_log(name, &open, request.dbc, &hints)
     } else if request.dbc.is_some() || !hints.messages.is_empty() {
-        Err("it is no log of candump, ASC or BLF, so --dbc and --message do not apply".into())
+        let why = "it is no log of candump, ASC, BLF or MDF, so --dbc and --message do not apply";
+        init::can::mdf_fault(&open).map_or(Err(why.into()), Err)
     } else {
         init::infer(name, &open, &hints)
     };

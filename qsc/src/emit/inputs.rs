@@ -1,10 +1,11 @@
-//! What the paths that sources read ask of the runtime: a series of files, gzip or Zstandard.
+//! What the paths that sources read ask of the runtime: a series of files, gzip, Zstandard, or CAN frames from MDF.
 
 use std::path::Path;
 
 use qsc_formats::series::{Codec, has_wildcards};
 
 use crate::analysis::Analysis;
+use crate::connectors::can::is_named_mdf;
 use crate::plan::params::Setting;
 
 fn features_for(path: &str) -> &'static [&'static str] {
@@ -27,6 +28,8 @@ pub fn features(analysis: &Analysis, others: &[String]) -> Vec<&'static str> {
         })
     };
     let own = analysis.query.used().filter_map(|(_, node)| node.as_source()?.connector.needs().path);
-    let paths = own.map(|path| spell(path.value)).chain(others.iter().cloned());
-    paths.flat_map(|path| features_for(&path)).copied().collect()
+    let paths = Vec::from_iter(own.map(|path| spell(path.value)).chain(others.iter().cloned()));
+    let has_can = analysis.needs().any(|needs| needs.features.contains(&"can"));
+    let mdf = (has_can && paths.iter().any(|path| is_named_mdf(path))).then_some("mdf");
+    paths.iter().flat_map(|path| features_for(path)).copied().chain(mdf).collect()
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use qsc_formats::Fault;
 use qsc_formats::can::{Channel, Entry, Event, Filter, LogReader};
+use qsc_formats::channels::mdf::SIGNATURES;
+use qsc_formats::{Fault, Input};
 
 use super::draft::{Draft, paragraph};
 use super::line::{Line, about};
@@ -12,7 +13,7 @@ use super::{Hints, Inferred, Open};
 use crate::admit::Options;
 use crate::analysis::analyse;
 use crate::connectors::can::dbc::{Database, Message};
-use crate::connectors::can::{Addressing, filter, listing};
+use crate::connectors::can::{self, Addressing, filter, listing};
 use crate::diagnostic::{counted, list};
 use crate::parse;
 use crate::plan::table::{key, string};
@@ -58,6 +59,18 @@ struct Candidate<'a> {
 
 pub fn is_log(open: Open) -> Result<bool, String> {
     Ok(LogReader::open(open()?)?.is_ok_and(|mut log| log.read() != Ok(None)))
+}
+
+fn is_mdf(open: Open) -> bool {
+    let begins = |mut input: Input| {
+        input.await_bytes(8) == Ok(true) && SIGNATURES.iter().any(|mark| input.bytes().starts_with(mark))
+    };
+    open().is_ok_and(begins)
+}
+
+/// Why it has no frames to give, if it is an MDF file.
+pub fn mdf_fault(open: Open) -> Option<String> {
+    is_mdf(open).then(|| is_log(open).err().unwrap_or("it has no CAN frames".into()))
 }
 
 /// Gives `visit` each frame and its line. Returns how many lines cannot be read, and why the first cannot.
@@ -222,6 +235,9 @@ pub fn infer(path: &str, open: Open, dbc: Option<&Dbc>, hints: &Hints) -> Result
             .map_or(frames.clone(), |message| format!("{frames} of {}", listing::summary(message)));
         sources +=
             &format!("\n# {about}\n[source.{}]\nkind = \"can\"\npath = {}\n", key(&name), string(path));
+        if !can::is_named_mdf(path) && is_mdf(open) {
+            sources += "mdf = true\n";
+        }
         if has_channels {
             sources += &format!("channel = {}\n", string(&candidate.channel.to_string()));
         }

@@ -14,6 +14,7 @@ mod source;
 mod tests;
 
 pub use lookup::{Addressing, filter};
+pub use source::is_named_mdf;
 
 use super::prelude::*;
 

@@ -12,7 +12,11 @@ use crate::connectors::prelude::*;
 use crate::plan::{Cell, TimeColumn};
 
 pub const SYNTAX: SourceSyntax = SourceSyntax {
-    keys: &[lookup::KEYS, &["path", "channel", "j1939", "null_outside_range", "exact_times"], TIMING_KEYS],
+    keys: &[
+        lookup::KEYS,
+        &["path", "channel", "mdf", "j1939", "null_outside_range", "exact_times"],
+        TIMING_KEYS,
+    ],
     column_keys: &[columns::KEYS],
     parse,
 };
@@ -35,6 +39,8 @@ pub struct CanSource {
     nulls_outside_range: bool,
     /// On a bus, where a bad frame is skipped unless the plan says.
     stops_at_bad_row: bool,
+    /// Whether its log, or one that is put in its place, can be an MDF file.
+    reads_mdf: bool,
 }
 
 #[derive(Debug)]
@@ -44,12 +50,20 @@ enum Feed {
     Bus(Traffic, u64),
 }
 
+/// Whether a path ends as that of an MDF file does, compressed or not.
+pub fn is_named_mdf(path: &str) -> bool {
+    let path = path.to_ascii_lowercase();
+    path.rsplit('.')
+        .find(|ending| !matches!(*ending, "gz" | "zst"))
+        .is_some_and(|ending| matches!(ending, "mdf" | "mf4"))
+}
+
 fn channel(value: &Value) -> Result<String> {
     let name = value.as_integer().map(|number| number.to_string()).or(value.as_text().map(Into::into));
     name.filter(|name| bus::is_interface(name)).ok_or_else(|| {
         value
             .expected("a bus as the log calls it")
-            .fix("write \"can0\" for candump, or a number from 1 for ASC and BLF")
+            .fix("write \"can0\" for candump, or a number from 1 for ASC, BLF and MDF")
     })
 }
 
@@ -89,6 +103,7 @@ fn parse(&SourceTable { table, companions, .. }: &SourceTable) -> Result<Reading
     let (message, channel) = (found.message, table.optional("channel", channel)?);
     let nulls_outside_range = table.optional("null_outside_range", Value::flag)?.unwrap_or(false);
     let place = if let Feed::Log(path) = &feed { path.value.clone() } else { String::new() };
+    let reads_mdf = table.optional("mdf", Value::flag)?.unwrap_or_else(|| is_named_mdf(&place));
     let selected = format!("{:x}/{:x} {nulls_outside_range}", filter.id, filter.mask);
     let state_key = key_list(["can".into(), selected, channel.clone().unwrap_or_default(), place]);
     let origin = |&(_, signal): &(_, usize)| Origin::Device(decode::key(&message, &message.signals[signal]));
@@ -104,6 +119,7 @@ fn parse(&SourceTable { table, companions, .. }: &SourceTable) -> Result<Reading
             columns,
             nulls_outside_range,
             stops_at_bad_row,
+            reads_mdf,
         }),
         traits: SourceTraits { time_base, rate_setter: RateSetter::Sender, state_key },
         time: has_times.then(|| TimeColumn { cell: Cell::Header("time".into()), unit: TimeUnit::Seconds }),
@@ -185,9 +201,9 @@ impl Connector for CanSource {
         IoTiming::NO_CALLS
     }
 
-    /// A container of a BLF file is unpacked as a whole.
+    /// A container of a BLF file is unpacked as a whole, and so is a block of an MDF file.
     fn needs(&self) -> Needs {
-        let (needs, more) = match &self.feed {
+        let (mut needs, mut more) = match &self.feed {
             Feed::Log(path) => {
                 (Needs { features: vec!["files", "can"], ..Needs::file("files", path) }, Bytes(512 << 10))
             }
@@ -195,6 +211,10 @@ impl Connector for CanSource {
                 (Needs::io_thread("can", vec![Access::Can]), Bytes(QUEUED_BYTES).times(*frames))
             }
         };
+        if self.reads_mdf {
+            needs.features.push("mdf");
+            more = more + if let Feed::Log(_) = self.feed { Bytes(32 << 20) } else { Bytes(0) };
+        }
         Needs { memory: needs.memory + more, ..needs }
     }
 

@@ -1,4 +1,4 @@
-//! Reads the events of a log of any of the three kinds, which it tells by their content.
+//! Reads the events of a log of any kind, which it tells by their content.
 
 use std::time::Duration;
 
@@ -8,6 +8,8 @@ use super::asc::{self, Asc};
 use super::blf::{self, Blf};
 use super::candump;
 use super::frame::{Channel, Filter, Frame};
+#[cfg(feature = "mdf")]
+use super::mdf::Mdf;
 use crate::csv::record;
 use crate::{Fault, Input, quoted};
 
@@ -60,6 +62,8 @@ enum Syntax {
     /// As of the lines that are read, and with the one that `peek` has seen.
     Asc(Asc, Asc),
     Blf(Blf),
+    #[cfg(feature = "mdf")]
+    Mdf(Box<Mdf>),
 }
 
 pub struct LogReader {
@@ -83,6 +87,15 @@ impl LogReader {
         if input.await_bytes(blf::SIGNATURE.len())? && input.bytes().starts_with(blf::SIGNATURE) {
             let blf = Blf::open(&mut input)?;
             return Ok(Ok(Self::new(input, Syntax::Blf(blf))));
+        }
+        if (input.bytes().starts_with(b"MDF ") || input.bytes().starts_with(b"UnFi"))
+            && input.await_bytes(8)?
+            && matches!(&input.bytes()[..8], b"MDF     " | b"UnFinMF ")
+        {
+            #[cfg(feature = "mdf")]
+            return Mdf::open(&input).map(|mdf| Ok(Self::new(input, Syntax::Mdf(mdf.into()))));
+            #[cfg(not(feature = "mdf"))]
+            return Err("it is an MDF file; give the source `mdf = true`, and build again".into());
         }
         input.detect_encoding()?;
         let mut offset = 0;
@@ -123,7 +136,13 @@ impl LogReader {
 
     /// The same for a message.
     pub fn place(&self) -> String {
-        format!("{} {}", if let Syntax::Blf(_) = self.syntax { "object" } else { "line" }, self.count)
+        let noun = match self.syntax {
+            Syntax::Candump | Syntax::Asc(..) => "line",
+            Syntax::Blf(_) => "object",
+            #[cfg(feature = "mdf")]
+            Syntax::Mdf(_) => "frame",
+        };
+        format!("{noun} {}", self.count)
     }
 
     /// The next event, if it is at hand. It stays the next until it is consumed. Of a frame that is not
@@ -133,6 +152,8 @@ impl LogReader {
         let event;
         (event, self.peeked) = match &mut self.syntax {
             Syntax::Blf(blf) => blf.peek(&mut self.entry)?,
+            #[cfg(feature = "mdf")]
+            Syntax::Mdf(mdf) => (mdf.peek(&mut self.entry)?, 0),
             text => {
                 let (bytes, exhausted) = (self.input.bytes(), self.input.exhausted);
                 let (length, ending) = match memchr::memchr2(b'\n', b'\r', bytes) {
@@ -164,6 +185,8 @@ impl LogReader {
         self.count += 1;
         match &mut self.syntax {
             Syntax::Blf(blf) => return blf.consume(self.peeked),
+            #[cfg(feature = "mdf")]
+            Syntax::Mdf(mdf) => return mdf.consume(),
             Syntax::Asc(read, seen) => *read = *seen,
             Syntax::Candump => {}
         }
@@ -174,8 +197,10 @@ impl LogReader {
     #[cold]
     pub fn refuse(&mut self, why: &str) -> Fault {
         let line = match self.syntax {
-            Syntax::Blf(_) => String::new(),
-            _ => format!(" ({})", quoted(&record::decode(self.input.bytes()[..self.peeked].trim_ascii()))),
+            Syntax::Candump | Syntax::Asc(..) => {
+                format!(" ({})", quoted(&record::decode(self.input.bytes()[..self.peeked].trim_ascii())))
+            }
+            _ => String::new(),
         };
         self.consume();
         Fault::Row(format!("{}{line}: {why}", self.place()))
@@ -183,6 +208,10 @@ impl LogReader {
 
     /// For when `peek` has nothing. Returns whether more has come within `timeout`, and `None` at the end.
     pub fn refill(&mut self, timeout: Duration) -> Result<Option<bool>, Fault> {
+        #[cfg(feature = "mdf")]
+        if let Syntax::Mdf(mdf) = &mut self.syntax {
+            return Ok(mdf.refill(&self.input, self.count)?.then_some(true));
+        }
         if let Syntax::Blf(blf) = &mut self.syntax {
             if blf.refill(&mut self.input) {
                 return Ok(Some(true));
@@ -221,17 +250,23 @@ impl State for LogReader {
             Syntax::Candump => 0,
             Syntax::Asc(..) => 1,
             Syntax::Blf(_) => 2,
+            #[cfg(feature = "mdf")]
+            Syntax::Mdf(_) => 3,
         };
-        tape.choice(&mut kind, &[0, 1, 2]);
+        tape.choice(&mut kind, if cfg!(feature = "mdf") { &[0, 1, 2, 3] } else { &[0, 1, 2] });
         match kind {
             1 if tape.is_loading() => self.syntax = Syntax::Asc(Asc::NEW, Asc::NEW),
             2 if tape.is_loading() => self.syntax = Syntax::Blf(Blf::default()),
+            #[cfg(feature = "mdf")]
+            3 if tape.is_loading() => self.syntax = Syntax::Mdf(Box::default()),
             _ => {}
         }
         match &mut self.syntax {
             Syntax::Candump => {}
             Syntax::Asc(read, _) => read.pass(tape),
             Syntax::Blf(blf) => blf.pass(tape),
+            #[cfg(feature = "mdf")]
+            Syntax::Mdf(_) => {}
         }
         self.input.take_back_line_feed();
         pass!(tape, self.input, self.count);

@@ -1,4 +1,4 @@
-//! CAN frames, the logs of candump and of Vector's tools, and the rows that a message's signals make.
+//! CAN frames, their logs in candump's form, ASC, BLF and MDF, and the rows that a message's signals make.
 //!
 //! Nothing here knows a DBC file. The compiler turns each message of one into a [`Message`].
 
@@ -7,6 +7,8 @@ mod blf;
 mod candump;
 mod frame;
 mod log;
+#[cfg(feature = "mdf")]
+mod mdf;
 mod rows;
 #[cfg(test)]
 mod tests;

@@ -204,7 +204,7 @@ impl<M: Message> Format for LogFile<M> {
             Ok(reader) => Ok(Self::of(reader, name, &request)),
             Err(input) => TextFile::open(request, input, name)
                 .map(|text| Self::Text(text.into()))
-                .map_err(|why| format!("it is no log of candump, ASC or BLF, and as CSV: {why}")),
+                .map_err(|why| format!("it is no log of candump, ASC, BLF or MDF, and as CSV: {why}")),
         }
     }
 

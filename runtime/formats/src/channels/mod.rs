@@ -2,8 +2,16 @@
 //!
 //! Each format implements [`ChannelFile`], and knows nothing of plans. Sources, `qsc init` and `qsc plot` read through that.
 
+#[cfg(any(feature = "mcap", feature = "mdf"))]
+mod gather;
+#[cfg(test)]
+pub(crate) mod listing;
 #[cfg(feature = "mcap")]
 pub mod mcap;
+#[cfg(feature = "mdf")]
+pub mod mdf;
+#[cfg(any(feature = "mcap", feature = "mdf"))]
+mod stored;
 
 use std::fs::File;
 
