@@ -132,3 +132,15 @@ fn only_a_plan_on_a_broker_has_its_client_and_only_one_with_tls_has_that() {
     assert_eq!(has("kind = 'mqtt'\ntopic = 'a'"), [true, false]);
     assert_eq!(has("kind = 'mqtt'\ntopic = 'a'\ntls = true"), [true, true]);
 }
+
+#[test]
+fn only_a_plan_with_a_table_has_the_protocol_of_postgresql() {
+    let has = |plan: &str| {
+        let locked = locked(plan);
+        ["postgres-protocol", "rustls", "rumqttc"].map(|name| locked.iter().any(|other| other == name))
+    };
+    let plain = example("kiln-dashboard.toml");
+    assert_eq!(has(&plain), [true, false, false]);
+    assert_eq!(has(&(plain + "tls = true")), [true, true, false]);
+    assert_eq!(has(&example("fleet-edge.toml")), [false, true, true]);
+}

@@ -17,11 +17,14 @@ mod modbus;
 mod mqtt;
 mod opcua;
 mod output;
+mod postgres;
 mod serial;
 mod simulate;
+mod spool;
 mod store;
 mod syntax;
 mod tcp;
+mod tls;
 mod udp;
 mod wire;
 
@@ -46,6 +49,7 @@ pub const KINDS: &[Kind] = &[
     alsa::KIND,
     iio::KIND,
     opcua::KIND,
+    postgres::KIND,
 ];
 
 /// What nearly every file of a connector names.

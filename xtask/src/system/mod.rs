@@ -6,6 +6,7 @@ mod alsa;
 mod avx512;
 mod can;
 pub mod can_load;
+mod certificates;
 mod comedi;
 mod control;
 mod debian;
@@ -21,6 +22,7 @@ mod opcua;
 pub mod pages;
 mod pantograph;
 mod portable;
+mod postgres;
 mod process;
 mod sensors;
 mod service;
@@ -59,6 +61,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("avx512", avx512::matches),
     ("filters", filters::agree_with_their_oracles),
     ("fleet", fleet::outlasts_its_broker),
+    ("postgres", postgres::has_each_row_once),
     ("modbus", modbus::agrees_with_other_servers),
     ("opcua", opcua::agrees_with_asyncua),
     ("pages", pages::are_drawn),

@@ -3,9 +3,9 @@
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 
-use super::System;
 use super::debian::Unpacked;
 use super::process::{Process, until};
+use super::{System, certificates};
 use crate::checkout::{Result, Words, output};
 
 pub const USER: &str = "station";
@@ -27,15 +27,7 @@ impl<'a> Mosquitto<'a> {
         let free = [TcpListener::bind("127.0.0.1:0")?, TcpListener::bind("127.0.0.1:0")?];
         let (port, dated_port) = (free[0].local_addr()?.port(), free[1].local_addr()?.port());
         let broker = Self { system, programs, port, dated_port };
-        let signed =
-            "-CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
-        for (name, how) in [("ca", ""), ("other", ""), ("server", signed)] {
-            let request = format!(
-                "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 2 -subj /CN={name} \
-                 -keyout {name}.key -out {name}.pem {how}"
-            );
-            output(broker.command("bin/openssl")?.args(request.split_whitespace()))?;
-        }
+        certificates::issue(|| broker.command("bin/openssl"))?;
         for request in [
             "req -new -key server.key -subj /CN=localhost -out dated.csr",
             "x509 -req -in dated.csr -CA ca.pem -CAkey ca.key -set_serial 2 -days 2 -out dated.pem",

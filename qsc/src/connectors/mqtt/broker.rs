@@ -3,6 +3,7 @@
 use crate::connectors::credentials::Credentials;
 use crate::connectors::link::{self, words};
 use crate::connectors::prelude::*;
+use crate::connectors::tls::Tls;
 
 pub const KEYS: &[&str] = &["address", "topic", "delivery", "client_id", "credentials", "tls", "will"];
 const PLAIN_SCHEMES: [&str; 2] = ["mqtt://", "tcp://"];
@@ -29,15 +30,6 @@ struct Will {
     online: String,
 }
 
-/// Paths of PEM files.
-#[derive(Debug, Default)]
-struct Tls {
-    /// `None` trusts the system's authorities.
-    ca: Option<String>,
-    /// The client's certificate, and its key.
-    identity: Option<[String; 2]>,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Source,
@@ -52,7 +44,7 @@ impl Broker {
         let has = |schemes: [&str; 2]| {
             schemes.iter().any(|scheme| value.as_text().is_some_and(|text| text.starts_with(scheme)))
         };
-        let tls = match (table.optional("tls", tls)?, table.get("tls")) {
+        let tls = match (table.optional("tls", Tls::parse)?, table.get("tls")) {
             (Some(tls), Some(value)) if has(if tls.is_some() { PLAIN_SCHEMES } else { SECURE_SCHEMES }) => {
                 return Err(value.expected("as the scheme of `address` says").fix("leave the scheme out"));
             }
@@ -73,18 +65,14 @@ impl Broker {
 
     pub fn needs(&self) -> Needs {
         let mut needs = Needs::io_thread("mqtt", vec![Access::Network]);
-        needs.features.extend(self.tls.as_ref().map(|_| "tls"));
+        needs.features.extend(self.tls.as_ref().map(|_| "mqtt-tls"));
         needs.access.extend(self.credentials.as_ref().and_then(Credentials::access));
         needs
     }
 
     pub fn code(&self) -> TokenStream {
         let credentials = self.credentials.as_ref().map(|credentials| credentials.code(quote!(mqtt)));
-        let tls = self.tls.as_ref().map(|Tls { ca, identity }| {
-            let ca = optional(ca.as_ref());
-            let identity = optional(identity.as_ref().map(|paths| quote!([#(#paths),*])));
-            quote!(mqtt::Tls { ca: #ca, identity: #identity })
-        });
+        let tls = self.tls.as_ref().map(|tls| tls.code(quote!(mqtt)));
         let will = self.will.as_ref().map(|Will { topic, message, online }| {
             quote!(mqtt::Will { topic: #topic, message: #message, online: #online })
         });
@@ -125,30 +113,4 @@ fn will(value: &Value) -> Result<Will> {
         message: table.optional("message", words)?.unwrap_or("offline".into()),
         online: table.optional("online", words)?.unwrap_or("online".into()),
     })
-}
-
-fn tls(value: &Value) -> Result<Option<Tls>> {
-    if !value.is_table() {
-        let fix = "write tls = true to trust the system's authorities, or tls = { ca = \"ca.pem\" }";
-        return Ok(value
-            .flag()
-            .map_err(|_| value.expected("true, false or a table").fix(fix))?
-            .then(Tls::default));
-    }
-    let table = value.table()?;
-    table.only(&["ca", "certificate", "key"])?;
-    let path = |key: &str| {
-        let value = table.require(key, &format!("\"client-{key}.pem\""))?;
-        if value.text()?.contains("-----BEGIN") {
-            return Err(value
-                .expected("a file's name")
-                .fix("keep certificates and keys in files of their own"));
-        }
-        value.path()
-    };
-    let has_identity = table.get("certificate").or(table.get("key")).is_some();
-    Ok(Some(Tls {
-        ca: table.get("ca").map(|_| path("ca")).transpose()?,
-        identity: if has_identity { Some([path("certificate")?, path("key")?]) } else { None },
-    }))
 }

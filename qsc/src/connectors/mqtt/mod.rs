@@ -4,6 +4,7 @@ mod broker;
 
 use super::link::{self, Decoding, Encoding};
 use super::prelude::*;
+use super::spool::Spool;
 use crate::plan::DataRate;
 use broker::{Broker, Role};
 
@@ -40,31 +41,6 @@ struct MqttSink {
     /// `None` if its queue is in memory alone.
     spool: Option<Spool>,
     encoding: Encoding,
-}
-
-/// Where a sink's messages wait on disk until the broker has confirmed them.
-#[derive(Clone, Debug, PartialEq)]
-struct Spool {
-    folder: String,
-    max_size: Bytes,
-}
-
-impl Default for Spool {
-    fn default() -> Self {
-        Self { folder: "spool".into(), max_size: Bytes(64 << 20) }
-    }
-}
-
-fn spool(value: &Value) -> Result<Option<Spool>> {
-    if !value.is_table() {
-        return Ok(value.flag()?.then(Spool::default));
-    }
-    let (table, usual) = (value.table()?, Spool::default());
-    table.only(&["path", "max_size"])?;
-    Ok(Some(Spool {
-        folder: table.optional("path", Value::path)?.unwrap_or(usual.folder),
-        max_size: table.optional("max_size", Value::bytes)?.unwrap_or(usual.max_size),
-    }))
 }
 
 /// The runtime has a bit for each.
@@ -122,7 +98,7 @@ fn sink(_: &Name, table: &Table, _: &Companions) -> Result<Arc<dyn SinkConnector
     Ok(Arc::new(MqttSink {
         encoding: Encoding::parse(table, Some("a broker"))?,
         broker: Broker::parse(table, Role::Sink)?,
-        spool: table.optional("spool", spool)?.unwrap_or(Some(Spool::default())),
+        spool: Spool::of(table)?,
     }))
 }
 
@@ -171,16 +147,12 @@ impl Connector for MqttSink {
 
     fn needs(&self) -> Needs {
         let mut needs = self.broker.needs();
-        needs.access.extend(self.spool.as_ref().map(|spool| Access::Folder(spool.folder.clone())));
+        needs.access.extend(self.spool.as_ref().map(Spool::access));
         needs
     }
 
     fn emit(&self, wiring: &mut Wiring) -> TokenStream {
-        let spool = optional(self.spool.as_ref().map(|spool| {
-            let (folder, bytes) = (&spool.folder, number(spool.max_size.0));
-            let is_default = *spool == Spool::default();
-            quote!(mqtt::Spool { folder: #folder, max_bytes: #bytes, is_default: #is_default })
-        }));
+        let spool = optional(self.spool.as_ref().map(|spool| spool.code(quote!(mqtt))));
         let broker = self.broker.code();
         self.encoding.emit(wiring, ABOUT, quote!(mqtt::Sink), quote!(broker: #broker, spool: #spool))
     }

@@ -25,6 +25,8 @@ pub mod modbus;
 pub mod mqtt;
 #[cfg(feature = "opcua")]
 pub mod opcua;
+#[cfg(any(feature = "postgres", test))]
+pub mod postgres;
 #[cfg(feature = "serial")]
 pub mod serial;
 #[cfg(feature = "simulate")]

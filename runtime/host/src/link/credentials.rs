@@ -1,13 +1,37 @@
-//! A user's name and password, which no plan holds and no error quotes.
+//! A user's name and password, and the files of TLS, which no plan holds and no error quotes.
 
-/// Where they are.
+use crate::plan::Plan;
+
+/// Where the name and the password are.
 #[derive(Clone, Copy, Debug)]
 pub enum Credentials<'a> {
     File(&'a str),
     Variable(&'a str),
 }
 
+/// Paths of PEM files.
+#[derive(Clone, Copy)]
+pub struct Tls {
+    /// `None` trusts the system's authorities.
+    pub ca: Option<&'static str>,
+    /// The client's certificate, and its key.
+    pub identity: Option<[&'static str; 2]>,
+}
+
+impl Tls {
+    /// As it is with the parameters of `plan`.
+    pub fn spelled(self, plan: &Plan) -> Self {
+        let spell = |path| &*plan.spell(path).leak();
+        Self { ca: self.ca.map(spell), identity: self.identity.map(|paths| paths.map(spell)) }
+    }
+}
+
 impl Credentials<'_> {
+    /// As it is with the parameters of `plan`.
+    pub fn spelled(self, plan: &Plan) -> Self {
+        if let Self::File(path) = self { Self::File(plan.spell(path).leak()) } else { self }
+    }
+
     /// As they are now.
     pub(crate) fn read(self) -> Result<(String, String), String> {
         let (text, place) = match self {

@@ -5,16 +5,20 @@
 //! A sink puts a row in each message, as its [`Encoding`] says. Both count in [`LinkStats`].
 
 mod address;
-#[cfg(any(feature = "mqtt", feature = "opcua", test))]
+#[cfg(any(feature = "mqtt", feature = "opcua", feature = "postgres", test))]
 mod credentials;
 mod reader;
 #[cfg(any(feature = "mqtt", feature = "opcua", test))]
 pub(crate) mod relay;
 mod report;
+#[cfg(any(feature = "mqtt", feature = "postgres", test))]
+pub(crate) mod spool;
 mod stats;
 mod step;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "tls")]
+pub(crate) mod tls;
 mod transport;
 mod unread;
 
@@ -27,8 +31,8 @@ use qsc_formats::message::{Packing, Unpack};
 use qsc_formats::{Decode, Encode, Request};
 
 pub(crate) use address::{host_and_port, resolve};
-#[cfg(any(feature = "mqtt", feature = "opcua", test))]
-pub use credentials::Credentials;
+#[cfg(any(feature = "mqtt", feature = "opcua", feature = "postgres", test))]
+pub use credentials::{Credentials, Tls};
 pub(crate) use reader::{MessageReader, TICK, begin_live_turn};
 pub use stats::LinkStats;
 pub(crate) use step::{LiveSource, READER_LAG};

@@ -30,7 +30,7 @@ pub async fn within<T>(
 /// With the credentials and certificates as they are now, so that they can be renewed during a run.
 pub struct Dialer {
     pub greeting: Connect,
-    #[cfg(feature = "tls")]
+    #[cfg(feature = "mqtt-tls")]
     tls: Option<super::tls::Connector>,
 }
 
@@ -57,13 +57,13 @@ impl Dialer {
         };
         Ok(Self {
             greeting,
-            #[cfg(feature = "tls")]
+            #[cfg(feature = "mqtt-tls")]
             tls: settings.has_tls.then(|| super::tls::Connector::new(settings)).transpose()?,
         })
     }
 
     async fn secure(&self, stream: TcpStream) -> Result<Box<dyn Stream>, String> {
-        #[cfg(feature = "tls")]
+        #[cfg(feature = "mqtt-tls")]
         if let Some(tls) = &self.tls {
             return tls.connect(stream).await;
         }

@@ -15,17 +15,17 @@ mod relay;
 mod report;
 mod session;
 mod settings;
-mod spool;
 #[cfg(test)]
 mod tests;
-#[cfg(feature = "tls")]
+#[cfg(feature = "mqtt-tls")]
 mod tls;
 mod topic;
 mod wiring;
 
 use std::process::ExitCode;
 
-pub use crate::link::Credentials;
+pub use crate::link::spool::Spooling;
+pub use crate::link::{Credentials, Tls};
 
 use crate::link::{Decoding, Encoding, socket_item};
 use crate::plan::{Connector, Medium, Plan};
@@ -54,24 +54,6 @@ pub struct Will {
     pub online: &'static str,
 }
 
-/// Where a sink's messages wait on disk until the broker has confirmed them.
-#[derive(Clone, Copy, Debug)]
-pub struct Spool {
-    pub folder: &'static str,
-    pub max_bytes: u64,
-    /// Whether the plan has left both to the defaults.
-    pub is_default: bool,
-}
-
-/// Paths of PEM files.
-#[derive(Clone, Copy)]
-pub struct Tls {
-    /// `None` trusts the system's authorities.
-    pub ca: Option<&'static str>,
-    /// The client's certificate, and its key.
-    pub identity: Option<[&'static str; 2]>,
-}
-
 impl Broker {
     pub const fn new(address: &'static str, topic: &'static str) -> Self {
         let (client_id, credentials, tls, will) = (None, None, None, None);
@@ -85,14 +67,8 @@ impl Broker {
             address: spell(self.address),
             topic: spell(self.topic),
             client_id: self.client_id.map(spell),
-            credentials: self.credentials.map(|credentials| match credentials {
-                Credentials::File(path) => Credentials::File(spell(path)),
-                variable => variable,
-            }),
-            tls: self.tls.map(|tls| Tls {
-                ca: tls.ca.map(spell),
-                identity: tls.identity.map(|paths| paths.map(spell)),
-            }),
+            credentials: self.credentials.map(|credentials| credentials.spelled(plan)),
+            tls: self.tls.map(|tls| tls.spelled(plan)),
             will: self.will.map(|Will { topic, message, online }| Will {
                 topic: spell(topic),
                 message: spell(message),
@@ -148,7 +124,7 @@ impl Connector for Source {
 
 pub struct Sink {
     pub broker: Broker,
-    pub spool: Option<Spool>,
+    pub spool: Option<Spooling>,
     pub encoding: Encoding,
 }
 

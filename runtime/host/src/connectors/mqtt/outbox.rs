@@ -9,13 +9,11 @@ use std::time::{Duration, Instant};
 
 use super::frames::Tally;
 use super::settings::Settings;
-use super::spool::Spool;
 use crate::console::{Count, log};
+use crate::link::spool::Spool;
 
 /// How long it waits for the relay of an earlier run to let go of the spool, before it goes on without.
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// What has waited for so long is made to outlast a loss of power.
-const SYNC: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Outbox {
@@ -29,8 +27,6 @@ pub struct Outbox {
     held: VecDeque<Vec<u8>>,
     /// For each that has been given out, its length if it is in the spool.
     given: VecDeque<Option<usize>>,
-    /// When the spool was last looked at for a sync, and the number after its last message then.
-    synced: Option<(Instant, u64)>,
     has_warned: bool,
     /// How many the publisher need not think of any more: those in the spool, and the others that are settled.
     pub released: u64,
@@ -80,12 +76,8 @@ impl Outbox {
             }
         }
         self.store();
-        let (looked_at, end) = *self.synced.get_or_insert((Instant::now(), 0));
-        if let Some(spool) = self.spool.as_ref().filter(|_| looked_at.elapsed() >= SYNC) {
-            let synced = if spool.first_number() < end { spool.sync() } else { Ok(()) };
-            self.synced = Some((Instant::now(), spool.first_number() + spool.len()));
-            synced.unwrap_or_else(|error| self.warn(&error));
-        }
+        let synced = self.spool.as_mut().map_or(Ok(()), Spool::sync_if_due);
+        synced.unwrap_or_else(|error| self.warn(&error));
     }
 
     fn store(&mut self) {

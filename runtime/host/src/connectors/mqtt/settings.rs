@@ -7,7 +7,7 @@ use rumqttc::QoS;
 
 use super::{Broker, Credentials};
 use crate::console::Failure;
-use crate::link::{LONGEST, host_and_port};
+use crate::link::{LONGEST, host_and_port, spool};
 
 #[derive(Default)]
 pub struct Settings {
@@ -93,11 +93,8 @@ impl Settings {
     /// Gives a sink its spool. Its file is named after the sink, the broker and the topic, so that no run
     /// sends what was meant for another.
     pub fn spool_in(&mut self, folder: &str, max_bytes: u64, sink: &str) {
-        let plain = |c: char| if c.is_alphanumeric() || "-_".contains(c) { c } else { '_' };
-        let hash =
-            crc32fast::hash(format!("{sink}\0{}\0{}\0{}", self.host, self.port, self.topic).as_bytes());
-        let name: String = sink.chars().take(50).map(plain).collect();
-        self.spool = Some((format!("{}/{name}-{hash:08x}.qsq", folder.trim_end_matches('/')), max_bytes));
+        let stem = spool::stem(sink, &format!("{}\0{}\0{}", self.host, self.port, self.topic));
+        self.spool = Some((format!("{}/{stem}.qsq", folder.trim_end_matches('/')), max_bytes));
     }
 
     pub fn quality(&self) -> QoS {

@@ -1,92 +1,37 @@
-//! TLS, by rustls. The broker's certificate is always checked.
+//! The handshake of TLS with a broker.
 
-use std::fmt::{Debug, Display};
 use std::sync::Arc;
 use std::time::Duration;
 
 use rumqttc::tokio_rustls::TlsConnector;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 
 use super::connection::Stream;
 use super::dial::within;
 use super::settings::Settings;
+use crate::link::tls;
 
 const HANDSHAKE: Duration = Duration::from_secs(15);
-const VERSION_1: &str = "the broker's certificate is of X.509 version 1, which cannot name its host; issue it again \
-                         with a subjectAltName, as `openssl x509 -req -extfile FILE` does";
 
 pub struct Connector {
     connector: TlsConnector,
     host: ServerName<'static>,
 }
 
-/// The library tells this only in the words of the one beneath it.
-fn is_of_version_1(error: &impl Debug) -> bool {
-    format!("{error:?}").contains("UnsupportedCertVersion")
-}
-
-fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let why = match read {
-        Ok(found) if !found.is_empty() => return Ok(found),
-        Err(rustls::pki_types::pem::Error::Io(error)) => error.to_string(),
-        _ => "it has no certificate in PEM".into(),
-    };
-    Err(format!("cannot read {path}: {why}"))
-}
-
-fn unusable(error: impl Display) -> String {
-    format!("cannot set up TLS: {error}")
-}
-
-fn config(settings: &Settings) -> Result<ClientConfig, String> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(match &settings.ca {
-        Some(path) => certificates(path)?,
-        None => rustls_native_certs::load_native_certs().certs,
-    });
-    if roots.is_empty() {
-        return Err(unusable(
-            "no authority is trusted; name that of the broker, as in tls = { ca = \"ca.pem\" }",
-        ));
-    }
-    #[allow(deprecated, reason = "the provider with post-quantum key exchange takes minutes to build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ClientConfig::builder_with_provider(provider.clone());
-    let builder =
-        builder.with_safe_default_protocol_versions().map_err(unusable)?.with_root_certificates(roots);
-    Ok(match &settings.identity {
-        Some((certificate, path)) => {
-            // The parser's own words could quote the key.
-            let key = PrivateKeyDer::from_pem_file(path)
-                .map_err(|_| format!("cannot read {path} as a private key in PEM, without a passphrase"))?;
-            let key = provider.key_provider.load_private_key(key).map_err(unusable)?;
-            let identity = CertifiedKey::new(certificates(certificate)?, key);
-            // Brokers take a client's certificate of version 1. Only this check cannot read one.
-            identity
-                .keys_match()
-                .or_else(|error| if is_of_version_1(&error) { Ok(()) } else { Err(unusable(error)) })?;
-            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
-        }
-        None => builder.with_no_client_auth(),
-    })
-}
-
 impl Connector {
     /// With the files as they are now.
     pub fn new(settings: &Settings) -> Result<Self, String> {
-        let host =
-            ServerName::try_from(settings.host.trim_matches(['[', ']']).to_owned()).map_err(unusable)?;
-        Ok(Self { connector: Arc::new(config(settings)?).into(), host })
+        let identity = settings.identity.as_ref().map(|(certificate, key)| [&**certificate, key]);
+        let host = tls::name_of(&settings.host)?;
+        Ok(Self {
+            connector: Arc::new(tls::config("broker", settings.ca.as_deref(), identity)?).into(),
+            host,
+        })
     }
 
     pub async fn connect(&self, stream: TcpStream) -> Result<Box<dyn Stream>, String> {
-        let explain =
-            |error| if is_of_version_1(&error) { VERSION_1.into() } else { format!("TLS: {error}") };
+        let explain = |error| tls::explain("broker", error);
         let handshake = async { self.connector.connect(self.host.clone(), stream).await.map_err(explain) };
         Ok(Box::new(within(HANDSHAKE, "the handshake of TLS does not end", handshake).await?))
     }

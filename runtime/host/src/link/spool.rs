@@ -12,8 +12,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-
-use crate::link::LONGEST;
+use std::time::{Duration, Instant};
 
 const MAGIC: [u8; 8] = *b"QSSPOOL\n";
 const FORMAT: u64 = 1;
@@ -21,6 +20,27 @@ const HEAD: u64 = 64;
 const PREFIX: u64 = 8;
 /// An empty spool gives back its disk if it has taken more.
 const SPARE: u64 = 1 << 20;
+/// A message that claims to be longer is damaged.
+const LONGEST: usize = 8 << 20;
+/// What has waited for so long is made to outlast a loss of power.
+const SYNC: Duration = Duration::from_secs(1);
+
+/// Where a sink's rows wait on disk until its peer has confirmed them.
+#[derive(Clone, Copy, Debug)]
+pub struct Spooling {
+    /// It may name parameters.
+    pub folder: &'static str,
+    pub max_bytes: u64,
+    /// Whether the plan has left both to the defaults.
+    pub is_default: bool,
+}
+
+/// How the name of the file of a `sink` begins. With its `destination` in that, no run sends what was meant for another.
+pub fn stem(sink: &str, destination: &str) -> String {
+    let plain = |c: char| if c.is_alphanumeric() || "-_".contains(c) { c } else { '_' };
+    let name: String = sink.chars().take(50).map(plain).collect();
+    format!("{name}-{:08x}", crc32fast::hash(format!("{sink}\0{destination}").as_bytes()))
+}
 
 #[derive(Clone, Copy, Default)]
 struct Position {
@@ -51,6 +71,8 @@ pub struct Spool {
     first: Position,
     unread: Position,
     end: Position,
+    /// When it was last looked at for a sync, and the number after its last message then.
+    synced: (Instant, u64),
 }
 
 fn invalid(why: &str) -> io::Error {
@@ -70,7 +92,8 @@ impl Spool {
             _ => return Err(io::Error::new(ErrorKind::WouldBlock, "another run has it")),
         }
         let (room, [first, unread, end]) = (max_bytes.saturating_sub(HEAD).max(1), Default::default());
-        let mut spool = Self { file, path: path.into(), room, planned_room: room, first, unread, end };
+        let (path, synced) = (path.into(), (Instant::now(), 0));
+        let mut spool = Self { file, path, room, planned_room: room, first, unread, end, synced };
         if spool.file.metadata()?.len() > 0 {
             spool.read_head()?;
         }
@@ -110,7 +133,7 @@ impl Spool {
     }
 
     fn write_head(&mut self) -> io::Result<()> {
-        // While the broker keeps up, one page of the file is all that is ever written.
+        // While the peer keeps up, one page of the file is all that is ever written.
         let gives_back = self.len() == 0 && (self.end.place > SPARE || self.room != self.planned_room);
         if self.len() == 0 {
             let start = Position { place: 0, ..self.end };
@@ -156,11 +179,6 @@ impl Spool {
         self.end.number - self.unread.number
     }
 
-    /// That of the first message. The numbers only grow.
-    pub fn first_number(&self) -> u64 {
-        self.first.number
-    }
-
     /// Returns false if there is no room.
     pub fn push(&mut self, message: &[u8]) -> io::Result<bool> {
         let (last, end) = (self.end, self.end.after(message.len()));
@@ -185,6 +203,12 @@ impl Spool {
         Ok(Some(message))
     }
 
+    /// Has `read` begin with the first message again.
+    #[cfg(any(feature = "postgres", test))]
+    pub fn rewind(&mut self) {
+        self.unread = self.first;
+    }
+
     /// Forgets the first message, which has been read with this `length`.
     pub fn pop(&mut self, length: usize) -> io::Result<()> {
         self.first = self.first.after(length);
@@ -199,9 +223,15 @@ impl Spool {
         count
     }
 
-    /// Makes it outlast a loss of power.
-    pub fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
+    /// Makes it outlast a loss of power, if a message has waited for a while.
+    pub fn sync_if_due(&mut self) -> io::Result<()> {
+        let (looked_at, end) = self.synced;
+        if looked_at.elapsed() < SYNC {
+            return Ok(());
+        }
+        let synced = if self.first.number < end { self.file.sync_data() } else { Ok(()) };
+        self.synced = (Instant::now(), self.end.number);
+        synced
     }
 
     /// Removes the file if it is empty.
@@ -209,7 +239,7 @@ impl Spool {
         let folder = self.path.parent().unwrap_or(Path::new("."));
         let _ = match self.len() {
             0 => fs::remove_file(&self.path),
-            _ => self.sync().and_then(|()| File::open(folder)?.sync_all()),
+            _ => self.file.sync_data().and_then(|()| File::open(folder)?.sync_all()),
         };
     }
 }
@@ -266,7 +296,7 @@ mod tests {
     }
 
     /// Its circle of 60 bytes has had `first` too, and the last message goes round its end.
-    const SAMPLE: &[u8] = include_bytes!("../../../../../tests/stored/spool-1.qsq");
+    const SAMPLE: &[u8] = include_bytes!("../../../../tests/stored/spool-1.qsq");
     const KEPT: [&[u8]; 3] = [b"second", b"", "{\"third\":\"é\"}    ".as_bytes()];
 
     #[test]
