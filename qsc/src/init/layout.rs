@@ -31,6 +31,12 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Of a recording, whose columns are found by name: the first heading that is empty, or repeats another.
+    pub fn unnamed_cell(&self) -> Option<usize> {
+        let mut seen = std::collections::HashSet::from([""]);
+        self.headings[..self.marks?].iter().position(|heading| !seen.insert(heading.trim_start_matches('\'')))
+    }
+
     fn headed(separator: u8, headings: Vec<String>, preamble: &[String]) -> Self {
         Self { separator, width: headings.len(), headings, preamble: preamble.into(), ..Self::default() }
     }

@@ -107,6 +107,12 @@ fn sound(input: Input, draft: &mut Draft) -> Result<(), String> {
 
 fn text(open: Open, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
     let mut rows = Rows::find(open, hints.decimal == Some(b'.'))?;
+    if let Some(cell) = rows.layout.as_ref().and_then(layout::Layout::unnamed_cell) {
+        return Err(format!(
+            "it is a recording, but cell {} of its header has no name of its own; give it that of the source's column",
+            cell + 1
+        ));
+    }
     draft.kind = if rows.layout.is_some() { "csv" } else { "jsonl" };
     if let Some(line) = rows.layout.as_ref().and_then(|layout| layout.row_above) {
         draft.warn(format!("line {line} looks like a row, but is skipped, since it stands above the header"));

@@ -269,6 +269,9 @@ fn what_is_left_out_or_may_be_days_is_said() {
 
 #[test]
 fn what_has_no_plan_is_refused() {
+    for header in ["time,x,", "time,x,x", "time,x,time"] {
+        refusal(&format!("{header},qstream recording 1\n0,1,2,\n1,3,4,\n"), &["cell 3", "no name"]);
+    }
     let wide = (0..5000).map(|cell| format!("{cell}.5,")).collect::<String>() + "\n";
     for (file, why) in [
         (&b""[..], "empty"),

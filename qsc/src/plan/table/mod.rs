@@ -41,7 +41,7 @@ pub fn string(text: &str) -> String {
 /// The same for a key, which seldom needs quotes.
 pub fn key(name: &str) -> String {
     let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if is_bare { name.into() } else { string(name) }
+    if is_bare && !name.is_empty() { name.into() } else { string(name) }
 }
 
 pub fn name_of<T: PartialEq>(names: &[(&'static str, T)], wanted: T) -> &'static str {
