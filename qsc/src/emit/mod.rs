@@ -27,6 +27,10 @@ use crate::rust::Module;
 
 pub const RUNTIME_HASH: &str = env!("QSC_RUNTIME_HASH");
 pub const STATIC_FLAG: &str = "-Ctarget-feature=+crt-static";
+
+/// Every crate has their features. They are generic, so one that is not used costs nothing, while each other
+/// set of features is another build of the runtime.
+const PLAIN_CONNECTORS: [&str; 3] = ["discard", "files", "simulate"];
 pub const LINKER_SCRIPT: &str = "lean.ld";
 
 pub struct File {
@@ -94,7 +98,7 @@ pub fn generate(
     files.extend(items.data.into_iter().map(|(path, text)| File { path: format!("src/{path}"), text }));
     files.push(File { path: "src/description.txt".into(), text: description });
     files.push(File { path: "src/bounds.json".into(), text: bounds });
-    items.features.extend(analysis.needs().flat_map(|needs| needs.features));
+    items.features.extend(analysis.needs().flat_map(|needs| needs.features).chain(PLAIN_CONNECTORS));
     items.features.extend(analysis.plan.target.left_out.features());
     items.features.extend(inputs::features(analysis, other_inputs));
     let has_sockets = analysis
