@@ -85,6 +85,9 @@ mod edge;
 
 mod cli;
 
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
+
 pub use admit::Options;
 pub use cli::main;
 pub use compilation::{Compilation, Invalid, Text, compile};

@@ -3,6 +3,7 @@
 mod answers;
 mod bench;
 mod checkout;
+mod fuzz;
 mod nexmark;
 mod plans;
 mod python;
@@ -59,6 +60,8 @@ enum Task {
         #[arg(long, default_value_t = 0)]
         seed: u64,
     },
+    /// Search for inputs that break a parser, guided by coverage
+    Fuzz(fuzz::Request),
     /// Measure beside peers, which it installs under target/
     Bench {
         /// [default: all]
@@ -84,6 +87,7 @@ fn execute(task: Task) -> Result<ExitCode> {
         Task::NexmarkData { folder, seconds, seed } => {
             nexmark::write(&folder, seconds, seed).map(|()| ExitCode::SUCCESS)
         }
+        Task::Fuzz(request) => fuzz::run(&checkout, &request),
         Task::Bench { jobs, qsc, avx2 } => bench::run(&checkout, jobs, qsc, avx2).map(|()| ExitCode::SUCCESS),
     }
 }

@@ -90,6 +90,9 @@ mod launch;
 // A folder for each kind of source and sink.
 pub mod connectors;
 
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
+
 pub use archive::{Keep, Retain};
 pub use console::Failure;
 pub use launch::{arm_watchdog, launch, launch_with_backfill};

@@ -11,7 +11,7 @@ const MAGIC: &[u8; 8] = b"QSTREAM\n";
 /// The version that this executable writes, and all that it reads.
 pub const FORMAT: u64 = 1;
 pub const FORMATS: [u64; 1] = [1];
-const HEAD: usize = 24;
+pub const HEAD: usize = 24;
 
 pub struct Snapshot {
     /// While it is written, those beyond `length` are room.
@@ -34,6 +34,12 @@ fn checksum(bytes: &[u8]) -> u64 {
         }
     }
     lanes.into_iter().fold(bytes.len() as u64, random::bits)
+}
+
+/// Into the head of a whole snapshot.
+pub fn put_checksum(bytes: &mut [u8]) {
+    let sum = checksum(&bytes[HEAD..]);
+    bytes[16..HEAD].copy_from_slice(&sum.to_le_bytes());
 }
 
 fn number(bytes: &[u8], at: usize) -> Option<u64> {
@@ -157,8 +163,8 @@ impl Snapshot {
     }
 
     pub fn seal(&mut self) -> &[u8] {
-        let sum = checksum(&self.bytes[HEAD..self.length]);
-        self.bytes[..HEAD].copy_from_slice(&[*MAGIC, FORMAT.to_le_bytes(), sum.to_le_bytes()].concat());
+        self.bytes[..16].copy_from_slice([*MAGIC, FORMAT.to_le_bytes()].as_flattened());
+        put_checksum(&mut self.bytes[..self.length]);
         &self.bytes[..self.length]
     }
 }
@@ -210,8 +216,7 @@ mod tests {
                 let at = rng.usize(HEAD..bytes.len());
                 bytes[at] = rng.choice([0, 1, 0xff, rng.clone().u8(..)]).unwrap();
             }
-            let sum = checksum(&bytes[HEAD..]);
-            bytes[16..HEAD].copy_from_slice(&sum.to_le_bytes());
+            put_checksum(&mut bytes);
             if let Ok(mut snapshot) = Snapshot::read(bytes) {
                 snapshot.pass(("b", "x"), &mut |tape| Sample::default().pass(tape));
                 accepted += usize::from(snapshot.check().is_ok());

@@ -5,7 +5,7 @@
 
 mod changes;
 mod control;
-mod journal;
+pub mod journal;
 mod past;
 mod timeline;
 

@@ -8,7 +8,7 @@ mod beginning;
 mod exchange;
 mod file;
 mod step;
-mod stored;
+pub mod stored;
 mod writer;
 
 use std::path::PathBuf;

@@ -1,0 +1,3 @@
+SELECT DISTINCT pump, lag(level, 2) OVER (PARTITION BY pump ORDER BY time) AS earlier,
+  sum(level) OVER (PARTITION BY pump ORDER BY time ROWS BETWEEN 3 PRECEDING AND CURRENT ROW) AS total
+FROM (SELECT * EXCLUDE (time) FROM tanks) AS t QUALIFY total > 1
