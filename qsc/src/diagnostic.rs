@@ -91,7 +91,7 @@ impl Diagnostic {
     /// Suggests the nearest of `known` for `word`, or else lists them as `what`.
     pub fn suggest<'a>(self, word: &str, what: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<&str> = known.into_iter().collect();
-        match nearest(word, &known) {
+        match qsc_formats::channels::nearest(word, &known) {
             Some(near) => self.fix(format!("did you mean `{near}`?")),
             None if known.is_empty() => self,
             None => self.fix(format!("{what} are {}", list(&known))),
@@ -117,13 +117,6 @@ impl Diagnostic {
         let renderer = if coloured { Renderer::styled() } else { Renderer::plain() };
         renderer.render(&[report]) + "\n"
     }
-}
-
-fn nearest<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
-    let word: String = word.to_lowercase().chars().take(200).collect();
-    let distance = |other: &str| strsim::osa_distance(&word, &other.to_lowercase());
-    let near = known.iter().copied().min_by_key(|other| distance(other))?;
-    (3 * distance(near) <= word.chars().count().max(near.chars().count())).then_some(near)
 }
 
 /// "`a`, `b` and `c`", cut short where that would be long.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use qsc_core::Zone;
+use qsc_formats::channels::FileFormat;
 use qsc_formats::time::local::Pass;
 use qsc_formats::{DateOrder, TimeUnit};
 
@@ -17,7 +18,7 @@ use crate::units::{self, Rate};
 
 #[derive(Args)]
 pub struct Request {
-    /// A CSV, LabVIEW, JSON Lines or WAV file, a CAN log, a quoted pattern for a series of those, or `-` for stdin [default: a starter plan]
+    /// A CSV, LabVIEW, JSON Lines, WAV, Parquet, TDMS, MDF or MCAP file, a CAN log, a quoted pattern for a series of those, or `-` for stdin [default: a starter plan]
     file: Option<PathBuf>,
     /// The column of the time: its heading, its cell from 0, several with commas between them, or `none`
     #[arg(long, value_name = "COLUMN", requires = "file")]
@@ -55,6 +56,9 @@ pub struct Request {
     /// A message of that file to read; it can be repeated [default: all that the log has]
     #[arg(long, value_name = "NAME", requires = "file")]
     message: Vec<String>,
+    /// A group or a topic of a measurement file to read, by its name or its number; it can be repeated [default: all]
+    #[arg(long, value_name = "NAME", requires = "file", alias = "topic")]
+    group: Vec<String>,
 }
 
 fn choice<T: Copy>(text: &str, names: &[(&str, T)]) -> Result<T, String> {
@@ -96,13 +100,31 @@ pub fn run(request: Request) -> Result<(), Stop> {
     let not_utf8 = || format!("the name of {} is not UTF-8, as a plan is; rename it", path.display());
     let name = path.to_str().ok_or_else(not_utf8)?;
     let recording = Recording::open(&path).map_err(|error| format!("cannot read {name}: {error}"))?;
-    let hints = Hints { time, unit, format, wrap, sort, rate, dates, decimal, zone, repeated_hour, messages };
+    let hints = Hints {
+        time,
+        unit,
+        format,
+        wrap,
+        sort,
+        rate,
+        dates,
+        decimal,
+        zone,
+        repeated_hour,
+        messages,
+        groups: request.group,
+    };
     let open = || Ok(recording.input());
-    let inferred = if init::can::is_log(&open) == Ok(true) {
+    let format = recording.input().file().and_then(FileFormat::of);
+    let inferred = if format.is_none() && !hints.groups.is_empty() {
+        Err("it has no groups or topics, so --group does not apply".into())
+    } else if hints.groups.is_empty() && init::can::is_log(&open) == Ok(true) {
         for_can_log(name, &open, request.dbc, &hints)
     } else if request.dbc.is_some() || !hints.messages.is_empty() {
         let why = "it is no log of candump, ASC, BLF or MDF, so --dbc and --message do not apply";
         init::can::mdf_fault(&open).map_or(Err(why.into()), Err)
+    } else if let Some(format) = format {
+        init::channels::infer(name, (format, &open), &hints)
     } else {
         init::infer(name, &open, &hints)
     };

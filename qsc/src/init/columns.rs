@@ -137,6 +137,25 @@ fn cells<'a>(
     })
 }
 
+pub fn set_time(
+    stamp: &Stamp,
+    place: &dyn Fn(usize) -> Place,
+    hints: &Hints,
+    draft: &mut Draft,
+) -> Result<(), String> {
+    draft.time = Some((place(stamp.cell), stamp.unit));
+    draft.time_cells = (stamp.cell, stamp.parts.clone());
+    draft.dialect.time_parts = stamp.parts.iter().copied().map(place).collect::<Vec<_>>().leak();
+    draft.dialect.time_format = stamp.format;
+    let period = |count: &String| {
+        let nanos = number_as_time(stamp.unit, count).filter(|&nanos| nanos > 0);
+        nanos.ok_or("--wrap has to be a number above zero, and the time a count")
+    };
+    draft.dialect.wrap = hints.wrap.as_ref().map(period).transpose()?;
+    draft.warnings.extend(stamp.doubt.clone());
+    Ok(())
+}
+
 pub fn draft(
     rows: &Rows,
     stamp: Option<&Stamp>,
@@ -148,17 +167,7 @@ pub fn draft(
     let mark =
         decimal_mark(rows, stamp.is_some_and(|stamp| stamp.form == Form::Clock), file_counts, hints, draft)?;
     if let Some(stamp) = stamp {
-        draft.time = Some((place(rows, &headings, stamp.cell), stamp.unit));
-        draft.time_cells = (stamp.cell, stamp.parts.clone());
-        draft.dialect.time_parts =
-            stamp.parts.iter().map(|&cell| place(rows, &headings, cell)).collect::<Vec<_>>().leak();
-        draft.dialect.time_format = stamp.format;
-        let period = |count: &String| {
-            let nanos = number_as_time(stamp.unit, count).filter(|&nanos| nanos > 0);
-            nanos.ok_or("--wrap has to be a number above zero, and the time a count")
-        };
-        draft.dialect.wrap = hints.wrap.as_ref().map(period).transpose()?;
-        draft.warnings.extend(stamp.doubt.clone());
+        set_time(stamp, &|cell| place(rows, &headings, cell), hints, draft)?;
         if stamp.form == Form::DateTime {
             date_order(&file_counts.dates, hints, draft)?;
             zone(rows.heading(stamp.cell), &file_counts.dates, hints, draft)?;

@@ -39,6 +39,11 @@ struct Key {
 
 pub struct Draft {
     path: String,
+    /// That of its source, and of its sink unless that writes to stdout.
+    pub name: String,
+    pub sink: Option<String>,
+    /// What messages call the place of a row.
+    pub line: &'static str,
     pub kind: &'static str,
     pub rows: u64,
     pub time: Option<(Place, TimeUnit)>,
@@ -48,9 +53,6 @@ pub struct Draft {
     pub columns: Vec<Column>,
     keys: Vec<Key>,
     pub warnings: Vec<String>,
-    pub replay_only: bool,
-    /// In MiB.
-    pub memory: Option<u64>,
 }
 
 /// Text that stays within a comment.
@@ -102,6 +104,9 @@ impl Draft {
     pub fn new(path: &str) -> Self {
         Self {
             path: path.into(),
+            name: "input".into(),
+            sink: None,
+            line: "line",
             kind: "csv",
             rows: 0,
             time: None,
@@ -110,8 +115,6 @@ impl Draft {
             columns: Vec::new(),
             keys: Vec::new(),
             warnings: Vec::new(),
-            replay_only: false,
-            memory: None,
         }
     }
 
@@ -119,6 +122,10 @@ impl Draft {
     pub fn set(&mut self, name: &'static str, value: String, comment: &str) {
         self.keys.retain(|key| key.name != name);
         self.keys.push(Key { name, value, comment: comment.into() });
+    }
+
+    pub fn has_key(&self, name: &str) -> bool {
+        self.keys.iter().any(|key| key.name == name)
     }
 
     pub fn set_rate(&mut self, rate: Rate, comment: &str) {
@@ -173,52 +180,69 @@ impl Draft {
     /// The lines of those that were `set`.
     pub fn keys(&self) -> String {
         let mut text = String::new();
-        let order = ["rate", "class", "burst", "disorder", "offset"];
+        let order = ["group", "topic", "time", "rate", "class", "burst", "disorder", "offset"];
         let mut keys: Vec<&Key> = self.keys.iter().collect();
         keys.order_by_key(|key| order.iter().position(|&name| name == key.name).unwrap_or(order.len()));
         for Key { name, value, comment } in keys {
-            let _ = writeln!(text, "{:<27} # {}", format!("{name} = {value}"), one_line(comment));
+            let line = format!("{name} = {value}");
+            text += &if comment.is_empty() {
+                line + "\n"
+            } else {
+                format!("{line:<27} # {}\n", one_line(comment))
+            };
         }
         text
     }
 
     fn source(&self) -> String {
-        let mut text = format!("[source.input]\nkind = \"{}\"\npath = {}\n", self.kind, string(&self.path));
+        let name = key(&self.name);
+        let mut text = format!("[source.{name}]\nkind = \"{}\"\npath = {}\n", self.kind, string(&self.path));
         if let Some((last, unit)) = self.time {
             let _ = writeln!(text, "time = {{ {} }}", self.time_keys(last, unit).join(", "));
         }
         text += &self.keys();
         let columns = self.columns.iter().zip(0..);
         let columns = columns.map(|(column, index)| column.text(self.dialect.affixes_of(Some(index))));
-        text + "\n[source.input.columns]\n" + &columns.collect::<String>()
+        text + &format!("\n[source.{name}.columns]\n") + &columns.collect::<String>()
     }
 
-    pub fn text(&self) -> String {
-        let (rows, path) = (counted(self.rows, "row"), &self.path);
-        let mut text =
-            paragraph(&format!("Passes the {rows} of {path} through. Save it as plan.toml, and then:"));
-        text += "#\n#   qsc run plan.toml -- --replay\n";
-        for warning in &self.warnings {
-            let (first, rest) = warning.split_at(warning.chars().next().map_or(0, char::len_utf8));
-            text += &format!("#\n{}", paragraph(&format!("Check: {}{rest}.", first.to_ascii_uppercase())));
-        }
-        text += &format!("\n{}\n", self.source());
-        let is_float = |column: &&Column| matches!(column.kind, FieldType::F32 | FieldType::F64);
-        if let Some(column) = self.columns.iter().find(is_float) {
-            let _ = writeln!(
-                text,
-                "# To compute something, add a stream like this one, and name it in the sink's `from`.\n\
-                 # [stream.levels]\n# from = \"input\"\n# aggregate = {{ top = {} }}\n# window = \"1 s\"\n",
-                string(&format!("max({})", column.name))
-            );
-        }
-        text += "[sink.output]\nfrom = \"input\"\nkind = \"csv\"\npath = \"-\"                  # stdout\n";
-        if self.replay_only {
-            text += "\n[schedule]\nreplay_only = true          # no CPU is expected to keep up with this source live\n";
-        }
-        if let Some(mebibytes) = self.memory {
-            let _ = writeln!(text, "\n[target]\nmemory = \"{mebibytes} MiB\"");
-        }
-        text
+    fn sink(&self) -> String {
+        let (name, path) = match &self.sink {
+            Some(name) => (key(name), string(&format!("{}.csv", self.name))),
+            None => ("output".into(), "\"-\"                  # stdout".into()),
+        };
+        format!("[sink.{name}]\nfrom = {}\nkind = \"csv\"\npath = {path}\n", string(&self.name))
     }
+}
+
+/// The plan with these sources of one file. Its `memory` is in MiB.
+pub fn text(drafts: &[Draft], replay_only: bool, memory: Option<u64>) -> String {
+    let (rows, path) = (counted(drafts.iter().map(|draft| draft.rows).sum::<u64>(), "row"), &drafts[0].path);
+    let mut text =
+        paragraph(&format!("Passes the {rows} of {path} through. Save it as plan.toml, and then:"));
+    text += "#\n#   qsc run plan.toml -- --replay\n";
+    for warning in drafts.iter().flat_map(|draft| &draft.warnings) {
+        let (first, rest) = warning.split_at(warning.chars().next().map_or(0, char::len_utf8));
+        text += &format!("#\n{}", paragraph(&format!("Check: {}{rest}.", first.to_ascii_uppercase())));
+    }
+    text.extend(drafts.iter().map(|draft| format!("\n{}", draft.source())));
+    text += "\n";
+    let is_float = |column: &&Column| matches!(column.kind, FieldType::F32 | FieldType::F64);
+    if let Some(column) = drafts[0].columns.iter().find(is_float) {
+        let _ = writeln!(
+            text,
+            "# To compute something, add a stream like this one, and name it in the sink's `from`.\n\
+                 # [stream.levels]\n# from = {}\n# aggregate = {{ top = {} }}\n# window = \"1 s\"\n",
+            string(&drafts[0].name),
+            string(&format!("max({})", column.name))
+        );
+    }
+    text += &drafts.iter().map(Draft::sink).collect::<Vec<_>>().join("\n");
+    if replay_only {
+        text += "\n[schedule]\nreplay_only = true          # no CPU is expected to keep up with this source live\n";
+    }
+    if let Some(mebibytes) = memory {
+        let _ = writeln!(text, "\n[target]\nmemory = \"{mebibytes} MiB\"");
+    }
+    text
 }

@@ -23,7 +23,43 @@ pub struct Outcome {
     first_fault: Option<String>,
 }
 
-/// Gives `visit` the time and the line of each tuple, up to `most` rows.
+/// Reads the whole file as a request asks, and gives its second argument the time and the line of each tuple.
+pub type Read<'a> = &'a dyn Fn(Request, &mut dyn FnMut(i64, Line)) -> Result<Outcome, String>;
+
+impl Outcome {
+    /// Counts what a reader has given for the line or row of that number.
+    pub fn add(
+        &mut self,
+        item: Result<Next, Fault>,
+        (noun, Line { file, number: line }): (&str, Line),
+        visit: &mut dyn FnMut(i64, Line),
+    ) -> Result<(), String> {
+        let fault = match item.map_err(|fault| fault.map(|why| about(file, why))) {
+            Ok(Next::Row(Some(time))) if time.0.unsigned_abs() >= Time::LIMIT as u64 => Some(about(
+                file,
+                format!("{noun} {line}: the time is out of range, which is ±146 years from 0 or from 1970"),
+            )),
+            Ok(Next::Row(Some(time)) | Next::Marked(Mark::Bridged, time)) => {
+                visit(time.0, Line { file, number: line });
+                None
+            }
+            Ok(Next::Row(None)) => None,
+            Ok(_) => return Ok(()),
+            Err(Fault::Row(why)) if !why.contains(SKIPPED) => Some(why),
+            Err(Fault::Row(why)) => return Err(why + ", as --zone does"),
+            Err(Fault::File(why)) if why.contains("repeated_hour") => {
+                return Err(why + ", as --repeated-hour does");
+            }
+            Err(Fault::File(why)) => return Err(why),
+        };
+        self.first_line = if self.first_line == 0 { line } else { self.first_line };
+        *(if fault.is_some() { &mut self.bad } else { &mut self.rows }) += 1;
+        self.first_fault = self.first_fault.take().or(fault);
+        Ok(())
+    }
+}
+
+/// Gives `visit` the time and the line of each tuple of a text, up to `most` rows.
 pub fn pass(
     open: Open,
     request: Request,
@@ -38,35 +74,14 @@ pub fn pass(
     let mut following = reader.records.input.following();
     while outcome.rows + outcome.bad < most {
         reader.is_continued = following.is_some();
-        let (item, line) = (reader.next(&mut |_, _| {}, Duration::MAX), reader.records.line);
-        let file = reader.records.input.name();
-        let fault = match item.map_err(|fault| fault.map(|why| about(file, why))) {
-            Ok(Next::End) => {
-                let Some(mut next) = following.map(reader_of).transpose()? else { break };
-                next.follow(&reader);
-                (following, reader) = (next.records.input.following(), next);
-                continue;
-            }
-            Ok(Next::Row(Some(time))) if time.0.unsigned_abs() >= Time::LIMIT as u64 => Some(about(
-                file,
-                format!("line {line}: the time is out of range, which is ±146 years from 0 or from 1970"),
-            )),
-            Ok(Next::Row(Some(time)) | Next::Marked(Mark::Bridged, time)) => {
-                visit(time.0, Line { file, number: line });
-                None
-            }
-            Ok(Next::Row(None)) => None,
-            Ok(_) => continue,
-            Err(Fault::Row(why)) if !why.contains(SKIPPED) => Some(why),
-            Err(Fault::Row(why)) => return Err(why + ", as --zone does"),
-            Err(Fault::File(why)) if why.contains("repeated_hour") => {
-                return Err(why + ", as --repeated-hour does");
-            }
-            Err(Fault::File(why)) => return Err(why),
-        };
-        outcome.first_line = if outcome.first_line == 0 { line } else { outcome.first_line };
-        *(if fault.is_some() { &mut outcome.bad } else { &mut outcome.rows }) += 1;
-        outcome.first_fault = outcome.first_fault.or(fault);
+        let (item, file) = (reader.next(&mut |_, _| {}, Duration::MAX), reader.records.input.name());
+        if item != Ok(Next::End) {
+            outcome.add(item, ("line", Line { file, number: reader.records.line }), visit)?;
+            continue;
+        }
+        let Some(mut next) = following.map(reader_of).transpose()? else { break };
+        next.follow(&reader);
+        (following, reader) = (next.records.input.following(), next);
     }
     Ok(outcome)
 }
@@ -97,9 +112,9 @@ pub fn locate(open: Open, rows: &Rows, first_line: u64, draft: &mut Draft) {
     }
 }
 
-pub fn times(open: Open, draft: &Draft) -> Result<((Steps, Order), Outcome), String> {
+pub fn times(read: Read, draft: &Draft) -> Result<((Steps, Order), Outcome), String> {
     let (mut steps, mut order) = (Steps::default(), Order::default());
-    let outcome = pass(open, draft.request(), u64::MAX, &mut |time, line| {
+    let outcome = read(draft.request(), &mut |time, line| {
         steps.add(time, line);
         order.add(time, line);
     })?;
@@ -107,8 +122,8 @@ pub fn times(open: Open, draft: &Draft) -> Result<((Steps, Order), Outcome), Str
 }
 
 /// Completes the draft with what it takes to get through the file.
-pub fn read(open: Open, draft: &mut Draft) -> Result<(Steps, Order), String> {
-    let (times, outcome) = times(open, draft)?;
+pub fn read(read: Read, draft: &mut Draft) -> Result<(Steps, Order), String> {
+    let (times, outcome) = times(read, draft)?;
     draft.rows = outcome.rows;
     match outcome.first_fault {
         None if outcome.rows == 0 => return Err("it has no rows".into()),

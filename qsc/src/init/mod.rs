@@ -4,6 +4,7 @@
 //! executable's own reader then reads it as drafted, which gives the timestamps. No pass keeps rows.
 
 pub mod can;
+pub mod channels;
 mod columns;
 mod counts;
 mod digits;
@@ -63,6 +64,8 @@ pub struct Hints {
     pub repeated_hour: Option<Pass>,
     /// Of a CAN log: those to read, if not all.
     pub messages: Vec<String>,
+    /// The same for the groups of a file with channels, by name or number.
+    pub groups: Vec<String>,
 }
 
 pub struct Inferred {
@@ -132,33 +135,43 @@ fn text(open: Open, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
     columns::draft(&rows, stamp.as_ref(), &file_counts, hints, draft)?;
     dry_run::locate(open, &rows, file_counts.first_line, draft);
     rows.check_files(draft)?;
-    let (mut steps, mut order) = dry_run::read(open, draft)?;
+    let read = |request, visit: &mut dyn FnMut(i64, Line)| dry_run::pass(open, request, u64::MAX, visit);
     if draft.time.is_none() {
+        dry_run::read(&read, draft)?;
         return instruments::draft_clock(rows.layout.as_ref(), hints, draft);
     }
-    if !hints.sort && order::find_wrap(open, &order, draft)? {
-        (steps, order) = dry_run::times(open, draft)?.0;
+    timed(&read, file_counts.dates.are_local, hints, draft)
+}
+
+/// Completes a draft that has a time with what its timestamps show. `is_local` is for date-times that name no zone.
+fn timed(read: dry_run::Read, is_local: bool, hints: &Hints, draft: &mut Draft) -> Result<(), String> {
+    let (mut steps, mut order) = dry_run::read(read, draft)?;
+    let is_count = !draft.has_key("time");
+    if !hints.sort && is_count && order::find_wrap(read, &order, draft)? {
+        (steps, order) = dry_run::times(read, draft)?.0;
     }
-    order::check(&mut order, steps.disorder.0, file_counts.dates.are_local, hints, draft)?;
+    order::check(&mut order, steps.disorder.0, is_local, hints, draft)?;
     let request = draft.request();
-    let times =
-        |visit: &mut dyn FnMut(i64, Line)| dry_run::pass(open, request.clone(), u64::MAX, visit).map(drop);
+    let times = |visit: &mut dyn FnMut(i64, Line)| read(request.clone(), visit).map(drop);
     pace::draft(&times, steps, order.is_newest_first(), hints, draft)
 }
 
-/// The plan's text, with what it takes to be admitted: more memory, or no timing tests.
-fn admitted(draft: &mut Draft) -> Result<String, String> {
+/// The plan of these sources, with what it takes to be admitted: more memory, or no timing tests.
+fn admitted(drafts: Vec<Draft>) -> Result<Inferred, String> {
     for replay_only in [false, true] {
-        (draft.replay_only, draft.memory) = (replay_only, None);
+        let mut memory = None;
         for _ in 0..2 {
-            let text = draft.text();
+            let text = draft::text(&drafts, replay_only, memory);
             let parsed = parse::parse(&text, &Default::default()).map_err(|mut errors| errors.swap_remove(0));
             let analysis = parsed.and_then(|plan| analyse(plan, None, Options::default()));
             let analysis = analysis.map_err(|error| format!("no valid plan reads it: {}", error.message))?;
             if analysis.is_admitted() {
-                return Ok(text);
+                return Ok(Inferred {
+                    plan: text,
+                    warnings: drafts.into_iter().flat_map(|draft| draft.warnings).collect(),
+                });
             }
-            draft.memory =
+            memory =
                 Some(analysis.sizes.memory.total().0.div_ceil(256 << 20) * 256).filter(|&mib| mib <= 1536);
         }
     }
@@ -173,5 +186,5 @@ pub fn infer(path: &str, open: Open, hints: &Hints) -> Result<Inferred, String> 
     } else {
         text(open, hints, &mut draft)?
     }
-    Ok(Inferred { plan: admitted(&mut draft)?, warnings: draft.warnings })
+    admitted(vec![draft])
 }

@@ -4,10 +4,11 @@ use qsc_formats::TimeUnit;
 use qsc_formats::time::iso::{DAY, SECOND};
 use qsc_formats::time::push_seconds;
 
+use super::Hints;
 use super::draft::Draft;
+use super::dry_run::Read;
 use super::line::Line;
 use super::rates::spell_span;
-use super::{Hints, Open, dry_run};
 use crate::plan::zone;
 
 const HOUR: i64 = 3600 * SECOND;
@@ -130,17 +131,20 @@ pub fn count_of(nanos: i64, unit: TimeUnit) -> String {
 }
 
 /// Gives the draft the `wrap` under which the times rise throughout, if there is one. Returns whether it has.
-pub fn find_wrap(open: Open, order: &Order, draft: &mut Draft) -> Result<bool, String> {
+pub fn find_wrap(read: Read, order: &Order, draft: &mut Draft) -> Result<bool, String> {
     let (Some((_, unit)), None, Some(fall)) = (draft.time, draft.dialect.wrap, order.first_fall) else {
         return Ok(false);
     };
     for period in unit.nanos().map_or_else(Vec::new, |unit| order.periods(unit)) {
         let mut unwrapped = Order::default();
         draft.dialect.wrap = Some(period);
-        dry_run::pass(open, draft.request(), u64::MAX, &mut |time, line| unwrapped.add(time, line))?;
+        read(draft.request(), &mut |time, line| unwrapped.add(time, line))?;
         if unwrapped.falls == 0 && unwrapped.longest_rise <= order.longest_rise.saturating_mul(2) {
             let count = count_of(period, unit);
-            draft.warn(format!("its time wraps at {count}, first at line {}, and is counted on", fall.line));
+            draft.warn(format!(
+                "its time wraps at {count}, first at {} {}, and is counted on",
+                draft.line, fall.line
+            ));
             return Ok(true);
         }
     }
@@ -158,6 +162,7 @@ pub fn check(
 ) -> Result<(), String> {
     const KEEP: &str =
         "pass --time none and its --rate, which keeps the rows as they stand and the time as a column";
+    let noun = draft.line;
     order.end_lag(None);
     if hints.sort {
         return Ok(());
@@ -170,7 +175,7 @@ pub fn check(
     for Step { line, from, to } in repeats.filter(|_| is_local && draft.dialect.zone.is_none()) {
         if let Some(name) = zone::repeating([from, to]).filter(|_| from == to || from - to > 60 * SECOND) {
             return Err(format!(
-                "line {line} repeats an hour, as clocks do where daylight saving time ends. If these are local \
+                "{noun} {line} repeats an hour, as clocks do where daylight saving time ends. If these are local \
                  times, pass their zone, such as --zone {name} (in a plan, that is the source's key `zone`); if they \
                  are UTC and the rows are out of order, pass --sort"
             ));
@@ -187,7 +192,7 @@ pub fn check(
              the order of the file; if its time counts down, {KEEP}"
         )),
         (Some(Step { line, from, to }), _) => Err(format!(
-            "its time steps back by {} at line {line}, and goes on from there. If its rows are only out of order, \
+            "its time steps back by {} at {noun} {line}, and goes on from there. If its rows are only out of order, \
              pass --sort; if its clock restarted or was set back, split the file there, or {KEEP}{}",
             spell_span(from - to),
             if is_dated { "" } else { "; if it is a counter that wraps, pass --wrap with its period" }

@@ -144,12 +144,12 @@ pub fn draft(
     if disorder > 0 {
         steps = Steps::default();
         in_order(times, disorder, &mut |time| steps.add(time, Line::default()))?;
-        let span = spell_span(disorder);
-        draft.set("disorder", string(&span), &format!("line {line} is so far behind"));
+        let (span, noun) = (spell_span(disorder), draft.line);
+        draft.set("disorder", string(&span), &format!("{noun} {line} is so far behind"));
         draft.warn(if is_newest_first {
             "it has the newest row first, so the plan holds all its rows, and gives them oldest first".into()
         } else {
-            format!("its time steps back, by {span} at line {line}; the plan puts its rows in order")
+            format!("its time steps back, by {span} at {noun} {line}; the plan puts its rows in order")
         });
     }
     let rate = rate_and_class(&steps, hints, draft)?;

@@ -45,6 +45,8 @@ pub struct Rows<'a> {
     /// In a series: a file whose columns have another order than the first, and one with a further column.
     reordered: Option<&'static str>,
     widened: Option<(&'static str, String)>,
+    /// The first rows of a file that is no text.
+    sample: Option<&'a [Vec<String>]>,
 }
 
 impl<'a> Rows<'a> {
@@ -71,7 +73,31 @@ impl<'a> Rows<'a> {
             has_points,
             reordered: None,
             widened: None,
+            sample: None,
         })
+    }
+
+    /// The first rows of a file that is no text, with the heading and the unit of each column.
+    pub fn of_sample(columns: impl Iterator<Item = (String, String)>, sample: &'a [Vec<String>]) -> Self {
+        let (headings, units): (Vec<_>, Vec<_>) = columns.unzip();
+        let affixes = units.into_iter().map(|unit| Affixes { suffix: unit.leak(), ..Affixes::default() });
+        let (layout, paths, mixed, is_cut_off, multiline, stray_quote) = Default::default();
+        let (open, affixes): (Open, _) = (&|| Err("it is no text".into()), affixes.enumerate().collect());
+        Self {
+            open,
+            layout,
+            headings,
+            paths,
+            mixed,
+            is_cut_off,
+            affixes,
+            multiline,
+            stray_quote,
+            has_points: false,
+            reordered: None,
+            widened: None,
+            sample: Some(sample),
+        }
     }
 
     /// Or else the label of its numbers.
@@ -140,6 +166,15 @@ impl<'a> Rows<'a> {
 
     /// Gives `visit` up to `most` rows, from the first. It gets none that cannot be split.
     pub fn each(&mut self, most: u64, visit: &mut dyn FnMut(Row)) -> Result<(), String> {
+        if let Some(sample) = self.sample {
+            for (row, line) in sample.iter().zip(1..=most) {
+                visit(Row {
+                    line: Line { file: None, number: line },
+                    cells: &Vec::from_iter(row.iter().map(Cow::from)),
+                });
+            }
+            return Ok(());
+        }
         let affixes = self.affixes.clone();
         let mut visit = |Row { line, cells }: Row| {
             if affixes.is_empty() {

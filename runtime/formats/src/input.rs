@@ -16,7 +16,7 @@ const CACHE_LINE: usize = 64;
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// How files begin that are mistaken for text, and what to do about each.
-const OTHER_FORMATS: [(&[u8], &str); 9] = [
+const OTHER_FORMATS: [(&[u8], &str); 13] = [
     (b"PK\x03\x04", "a ZIP archive or a workbook; unpack it, or save the sheet as CSV"),
     (b"\xd0\xcf\x11\xe0", "a workbook; save the sheet as CSV"),
     (
@@ -29,8 +29,12 @@ const OTHER_FORMATS: [(&[u8], &str); 9] = [
     ),
     (b"\xff\xfe\0\0", "UTF-32; save it as UTF-8"),
     (b"\x89HDF", "an HDF5 file; export it as CSV"),
-    (b"PAR1\x15", "a Parquet file; export it as CSV"),
-    (b"TDSm", "a TDMS file; export it as CSV or .lvm"),
+    (b"PAR1\x15", "a Parquet file; a source with kind = \"parquet\" reads those"),
+    (b"TDSm", "a TDMS file; a source with kind = \"tdms\" reads those"),
+    (b"TDSh", "the index of a TDMS file; read the .tdms file beside it, with kind = \"tdms\""),
+    (b"MDF     ", "an MDF file; a source with kind = \"mdf\" reads those"),
+    (b"UnFinMF ", "an MDF file; a source with kind = \"mdf\" reads those"),
+    (b"\x89MCAP", "an MCAP file; a source with kind = \"mcap\" reads those"),
     (b"RIFF", "a sound file; a source with kind = \"wav\" reads those"),
 ];
 

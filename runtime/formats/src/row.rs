@@ -65,6 +65,11 @@ pub fn read_spare_columns() {
     READS_SPARE.store(true, Relaxed);
 }
 
+#[cfg(feature = "channels")]
+pub fn reads_spare_columns() -> bool {
+    READS_SPARE.load(Relaxed)
+}
+
 /// Hands the field of such a column over. It is NULL to the next executable unless it was read.
 #[inline]
 pub fn pass_spare<F: Field + State>(field: &mut F, tape: &mut Tape) {

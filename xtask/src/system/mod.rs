@@ -12,6 +12,7 @@ mod control;
 mod debian;
 mod filters;
 mod fleet;
+mod formats;
 mod gpio;
 mod iio;
 mod install;
@@ -59,6 +60,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("install", install::works_anywhere),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
+    ("formats", formats::agree_with_their_libraries),
     ("filters", filters::agree_with_their_oracles),
     ("fleet", fleet::outlasts_its_broker),
     ("postgres", postgres::has_each_row_once),

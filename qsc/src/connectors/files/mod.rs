@@ -1,5 +1,6 @@
-//! Sources and sinks on files and pipes: CSV, JSON Lines and WAV.
+//! Sources and sinks on files and pipes: CSV, JSON Lines, WAV, and files with channels of their own.
 
+pub mod channels;
 mod rotation;
 mod wav;
 
@@ -66,6 +67,7 @@ enum SourceFormat {
     /// The executable tells CSV and JSON Lines apart.
     Text,
     Wav,
+    Channels(channels::Channels),
 }
 
 fn text(source: &SourceTable) -> Result<Reading> {
@@ -85,15 +87,28 @@ fn path(table: &Table, example: &str) -> Result<At<String>> {
 
 impl FileSource {
     fn parse(table: &Table, format: SourceFormat, origins: Vec<Origin>) -> Result<Reading> {
+        let reading = Self::timed(table, format, origins, None)?;
+        Ok(Reading { time: TimeColumn::parse(table, None)?, ..reading })
+    }
+
+    fn timed(
+        table: &Table,
+        format: SourceFormat,
+        origins: Vec<Origin>,
+        time: Option<TimeColumn>,
+    ) -> Result<Reading> {
         let (path, is_pipe) = (path(table, "\"rig.csv\"")?, is_on_arrival(table));
         table.require("rate", "\"10 kHz\"")?;
         let traits = SourceTraits {
             time_base: if is_pipe { TimeBase::Pipe } else { TimeBase::Data },
-            rate_setter: if let SourceFormat::Wav = format { RateSetter::Header } else { RateSetter::Sender },
+            rate_setter: match &format {
+                SourceFormat::Text => RateSetter::Sender,
+                SourceFormat::Wav => RateSetter::Header,
+                SourceFormat::Channels(channels) => channels.rate_setter(),
+            },
             state_key: path.value.clone(),
         };
-        let (connector, time) = (Arc::new(Self { path, format, is_pipe }), TimeColumn::parse(table, None)?);
-        Ok(Reading { connector, traits, time, origins })
+        Ok(Reading { connector: Arc::new(Self { path, format, is_pipe }), traits, time, origins })
     }
 }
 
@@ -103,15 +118,17 @@ impl Connector for FileSource {
     }
 
     fn needs(&self) -> Needs {
-        Needs::file("files", &self.path)
+        let needs = Needs::file("files", &self.path);
+        if let SourceFormat::Channels(channels) = &self.format { channels.add_to(needs) } else { needs }
     }
 
     fn emit(&self, wiring: &mut Wiring) -> TokenStream {
         let (path, about) = (&self.path.value, format!("What `{}` reads.", wiring.node().name));
         let settings = wiring.settings(&about, quote!(files::Source), quote!(files::Source { path: #path }));
-        let format = match self.format {
+        let format = match &self.format {
             SourceFormat::Text => quote!(qsc_formats::text::TextFile),
             SourceFormat::Wav => quote!(qsc_formats::wav::Wav),
+            SourceFormat::Channels(channels) => channels.emit(wiring),
         };
         let (open, arguments) = (ident(if self.is_pipe { "open_pipe" } else { "open" }), wiring.arguments());
         quote!(#settings.#open::<#format, _>(#arguments)?)

@@ -48,7 +48,12 @@ macro_rules! thermocouples {
         pub fn $name(millivolts: f64, cold: f64) -> f64 {
             its90::$reference.celsius($lowest, millivolts, cold)
         }
-    )*};
+    )*
+
+    /// By its letter, each type's function above, and the millivolts that it gives at a temperature.
+    pub const THERMOCOUPLES: &[(&str, fn(f64, f64) -> f64, fn(f64) -> f64)] =
+        &[$((stringify!($reference), $name, |celsius| its90::$reference.at(celsius).0)),*];
+    };
 }
 // Type B gives next to nothing at room temperature, and each voltage twice. NIST inverts it from 250 °C too.
 thermocouples!(

@@ -2,6 +2,9 @@
 //!
 //! Each format implements [`ChannelFile`], and knows nothing of plans. Sources, `qsc init` and `qsc plot` read through that.
 
+mod batches;
+mod convert;
+mod find;
 #[cfg(any(feature = "mcap", feature = "mdf"))]
 mod gather;
 #[cfg(test)]
@@ -10,12 +13,86 @@ pub(crate) mod listing;
 pub mod mcap;
 #[cfg(feature = "mdf")]
 pub mod mdf;
+#[cfg(feature = "parquet")]
+pub mod parquet;
+mod source;
 #[cfg(any(feature = "mcap", feature = "mdf"))]
 mod stored;
+#[cfg(feature = "tdms")]
+pub mod tdms;
+#[cfg(test)]
+mod tests;
+mod times;
 
 use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+pub use batches::{Batch, Batches, Selection, Settled};
+pub use find::{GroupChoice, Search, nearest};
+pub use source::{ChannelSource, Selects};
 
 use crate::FieldType;
+
+/// A format, as [`FORMATS`] lists it.
+pub struct FileFormat {
+    /// The `kind` of its sources, which is also its feature.
+    pub kind: &'static str,
+    /// As in "it is no … file".
+    pub title: &'static str,
+    /// The key that chooses a [`Group`], and the word for one.
+    pub group_key: &'static str,
+    /// A file begins with one of these.
+    pub marks: &'static [&'static [u8]],
+    pub open: fn(File) -> Result<Box<dyn ChannelFile>, String>,
+}
+
+/// Those that this executable has.
+pub const FORMATS: &[FileFormat] = &[
+    #[cfg(feature = "parquet")]
+    FileFormat {
+        kind: "parquet",
+        title: "Parquet",
+        group_key: "table",
+        marks: &[b"PAR1\x15"],
+        open: boxed::<parquet::Parquet>,
+    },
+    #[cfg(feature = "tdms")]
+    FileFormat {
+        kind: "tdms",
+        title: "TDMS",
+        group_key: "group",
+        marks: &[b"TDSm"],
+        open: boxed::<tdms::Tdms>,
+    },
+];
+
+fn boxed<F: ChannelFile + 'static>(file: File) -> Result<Box<dyn ChannelFile>, String> {
+    Ok(Box::new(F::open(file)?))
+}
+
+impl FileFormat {
+    /// That of a regular file, by its first bytes.
+    pub fn of(file: &File) -> Option<&'static Self> {
+        let mut start = [0; 16];
+        let length = file.read_at(&mut start, 0).ok()?;
+        FORMATS.iter().find(|format| format.marks.iter().any(|mark| start[..length].starts_with(mark)))
+    }
+
+    /// Opens it on a descriptor of its own.
+    pub fn read(&self, file: &File) -> Result<Box<dyn ChannelFile>, String> {
+        (self.open)(file.try_clone().map_err(|error| format!("cannot be read: {error}"))?)
+    }
+}
+
+/// Opens a regular file of any of the formats. `None` if it has none of them.
+pub fn open(file: &File) -> Result<Option<Box<dyn ChannelFile>>, String> {
+    FileFormat::of(file).map(|format| format.read(file)).transpose()
+}
+
+/// How many rows a reader gives at once, so that they stay in the cache however many channels they have.
+pub fn batch_rows(channels: usize) -> usize {
+    (65_536 / channels.max(1)).clamp(64, 4096)
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Channel {
@@ -41,6 +118,15 @@ pub enum Clock {
     Stamped,
 }
 
+impl Clock {
+    /// The nanoseconds after the group's `start` of row number `row`, if it is even.
+    #[inline]
+    pub fn time_of(self, row: u64) -> Option<i64> {
+        let Self::Even { offset, increment } = self else { return None };
+        Some(((offset * 1e9).round() as i64).saturating_add((row as f64 * (increment * 1e9)).round() as i64))
+    }
+}
+
 /// Channels that share their times: a table, a TDMS group at one rate, an MDF channel group or an MCAP topic.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
@@ -53,6 +139,8 @@ pub struct Group {
 }
 
 /// The values of one channel in consecutive rows.
+///
+/// Numbers come as `Text` in a batch where an `f64` or an `i64` would lose digits of one. [`Self::number`] takes either.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values {
     /// NaN stands for a missing value.
@@ -83,6 +171,16 @@ pub trait ChannelFile: Send {
 
     /// Begins at the first row of that group, with those of its channels.
     fn select(&mut self, group: usize, channels: &[usize]) -> Result<(), String>;
+
+    /// Passes up to so many rows right after `select`, as far as that is quicker than reading them. Returns how many.
+    fn skip(&mut self, _rows: u64) -> Result<u64, String> {
+        Ok(0)
+    }
+
+    /// Whether the date-times of a channel are as a clock showed them, in a zone that the file does not name.
+    fn is_local(&self, _group: usize, _channel: usize) -> bool {
+        false
+    }
 
     /// At least one row, or `None` at the end. Its memory does not grow with the length of the file.
     fn next(&mut self) -> Result<Option<Rows>, String>;

@@ -111,7 +111,7 @@ fn read(plan: &'static Request, text: impl AsRef<[u8]>) -> Vec<String> {
 
 /// A row is compared whole, and an error by its start and by the parts between `…`.
 #[track_caller]
-fn expect(rows: Vec<String>, wanted: &[&str]) {
+pub fn expect(rows: Vec<String>, wanted: &[&str]) {
     let fits = |(row, wanted): (&String, &&str)| match wanted.split_once('…') {
         Some((start, parts)) => row.starts_with(start) && parts.split('…').all(|part| row.contains(part)),
         None => row == wanted,
