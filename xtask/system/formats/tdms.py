@@ -263,4 +263,4 @@ for seed in SEEDS:
 plan, _ = drafted(f"by_nptdms-{SEEDS[0]}-0.tdms")
 source = plan["source"]["rig_s"]
 assert (source["group"], source["rate"], source["time"]) == (GROUP, "2.56 kHz", {"unit": "datetime"}), source
-assert plan["source"]["other"]["group"] == "Other"
+assert plan["source"]["Other"]["group"] == "Other"
