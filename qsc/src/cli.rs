@@ -4,7 +4,9 @@ mod adapt;
 mod fetch;
 mod init;
 mod pages;
+mod plot;
 mod probe;
+mod replay;
 mod set;
 mod supervise;
 mod test;
@@ -68,13 +70,21 @@ enum Verb {
         target: Option<String>,
     },
     /// Build and run
+    #[command(mut_group("Picture", |group| group.requires("plot")))]
     Run {
         #[command(flatten)]
         plan: Crate,
+        /// Replay, and draw all sinks: .html, .svg or .png [default: PLAN.plot.html]
+        #[arg(long, value_name = "PICTURE", num_args = 0..=1)]
+        plot: Option<Option<PathBuf>>,
         /// Passed to the executable; `-- --help` lists them
         #[arg(last = true)]
         arguments: Vec<OsString>,
+        #[command(flatten)]
+        picture: plot::Picture,
     },
+    /// Draw a file, a store or a history as HTML, SVG or PNG, and print the picture's path
+    Plot(Box<plot::Request>),
     /// Judge logs, or a run against the plan's plants, by its requirements and expected files
     Test(test::Request),
     /// Run the schedule in virtual time, and attack its bounds; a fault exits 1
@@ -370,7 +380,11 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Init(request) => init::run(request)?,
         Verb::Generate(request) => print(&format!("{}\n", generate(&request, &[])?.0.display()))?,
         Verb::Build { plan, target } => print(&format!("{}\n", build(&plan, target.as_deref())?.display()))?,
-        Verb::Run { plan, arguments } => match run(&plan, &arguments)? {},
+        Verb::Run { plan, arguments, plot: None, .. } => match run(&plan, &arguments)? {},
+        Verb::Run { plan, arguments, plot: Some(out), picture } => {
+            return replay::run(&plan, &arguments, out, &picture);
+        }
+        Verb::Plot(request) => plot::run(*request)?,
         Verb::Test(request) => return test::run(&request),
         Verb::Simulate { plan, json, seed } => return run_simulation(&plan, json, seed),
         Verb::Report(request) => pages::report(request)?,

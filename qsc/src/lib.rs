@@ -79,6 +79,8 @@ mod adapt;
 mod init;
 mod testing;
 
+mod plot;
+
 mod pages;
 
 mod edge;

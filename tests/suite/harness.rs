@@ -239,7 +239,7 @@ impl Folder {
         self.qsc("test", plan, flags)
     }
 
-    fn set_effort(&self) {
+    pub fn set_effort(&self) {
         if self.effort == Effort::Least {
             // By its name, so that the runtime stays the one that the other tests have built.
             self.create(".cargo");

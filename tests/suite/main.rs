@@ -33,6 +33,7 @@ mod negotiation;
 mod network;
 mod omissions;
 mod persist;
+mod plots;
 mod profiles;
 mod recording;
 mod requirements;

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::{Flags, Stop, load, print, tell};
 use crate::diagnostic::{list, printable};
-use crate::edge::fetch::{self, Cursor, Instant, Selection, Window};
+use crate::edge::fetch::{self, Cursor, Instant, Output, Selection, Window};
 use crate::edge::{Failure, files};
 use crate::report::table::aligned;
 use crate::units::{self, Span};
@@ -62,7 +62,7 @@ enum Format {
     Jsonl,
 }
 
-fn span(text: &str) -> Result<Span, String> {
+pub(super) fn span(text: &str) -> Result<Span, String> {
     Some(units::span(text)?).filter(|&span| span > Span::ZERO).ok_or("it has to be above zero".into())
 }
 
@@ -142,11 +142,12 @@ pub(super) fn run(request: &Request) -> Result<u8, Stop> {
     let (selection, rule) = (selection(request)?, request.rule.as_deref());
     let is_json = request.format == Format::Jsonl;
     let (has_cursor, mut stdout) = (matches!(selection, Selection::Since(_)), Stdout { is_closed: false });
-    let fetched = match fetch::fetch(&fetch::Request { folder, selection, rule, is_json }, &mut stdout) {
-        // As `head` does. With a cursor, the client has to know that it has not moved.
-        Err(_) if stdout.is_closed && !has_cursor => return Ok(0),
-        other => other?,
-    };
+    let fetched =
+        match fetch::fetch(&fetch::Request { folder, selection, rule }, Output::Text(&mut stdout, is_json)) {
+            // As `head` does. With a cursor, the client has to know that it has not moved.
+            Err(_) if stdout.is_closed && !has_cursor => return Ok(0),
+            other => other?,
+        };
     for (level, remarks) in [("note", &fetched.notes), ("warning", &fetched.missing)] {
         let more = (remarks.len() > NAMED)
             .then(|| format!("and {} more; a shorter window names them", remarks.len() - NAMED));

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use qsc_core::Zone;
-use qsc_formats::channels::FileFormat;
 use qsc_formats::time::local::Pass;
 use qsc_formats::{DateOrder, TimeUnit};
 
@@ -12,14 +11,14 @@ use super::{Stop, print, tell};
 use crate::edge::files;
 use crate::edge::recording::Recording;
 use crate::init::can::Dbc;
-use crate::init::{self, Hints, Inferred, Open};
+use crate::init::{self, Content, Hints, Inferred, Open};
 use crate::plan::{TIME_UNITS, zone};
 use crate::units::{self, Rate};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Request {
     /// A CSV, LabVIEW, JSON Lines, WAV, Parquet, TDMS, MDF or MCAP file, a CAN log, a quoted pattern for a series of those, or `-` for stdin [default: a starter plan]
-    file: Option<PathBuf>,
+    pub(super) file: Option<PathBuf>,
     /// The column of the time: its heading, its cell from 0, several with commas between them, or `none`
     #[arg(long, value_name = "COLUMN", requires = "file")]
     time: Option<String>,
@@ -52,7 +51,7 @@ pub struct Request {
     repeated_hour: Option<Pass>,
     /// The DBC file that describes a CAN log [default: the only one beside the log]
     #[arg(long, value_name = "FILE", requires = "file")]
-    dbc: Option<PathBuf>,
+    pub(super) dbc: Option<PathBuf>,
     /// A message of that file to read; it can be repeated [default: all that the log has]
     #[arg(long, value_name = "NAME", requires = "file")]
     message: Vec<String>,
@@ -93,41 +92,40 @@ fn for_can_log(name: &str, open: Open, dbc: Option<PathBuf>, hints: &Hints) -> R
     }
 }
 
+impl Request {
+    pub(super) fn hints(&self) -> Hints {
+        let request = self.clone();
+        let Request { time, wrap, sort, rate, dates, decimal, zone, repeated_hour, .. } = request;
+        let (unit, format, messages) = (request.time_unit, request.time_format, request.message);
+        Hints {
+            time,
+            unit,
+            format,
+            wrap,
+            sort,
+            rate,
+            dates,
+            decimal,
+            zone,
+            repeated_hour,
+            messages,
+            groups: request.group,
+        }
+    }
+}
+
 pub fn run(request: Request) -> Result<(), Stop> {
-    let Request { time, wrap, sort, rate, dates, decimal, zone, repeated_hour, .. } = request;
-    let (unit, format, messages) = (request.time_unit, request.time_format, request.message);
+    let hints = request.hints();
     let Some(path) = request.file else { return print(init::STARTER) };
     let not_utf8 = || format!("the name of {} is not UTF-8, as a plan is; rename it", path.display());
     let name = path.to_str().ok_or_else(not_utf8)?;
     let recording = Recording::open(&path).map_err(|error| format!("cannot read {name}: {error}"))?;
-    let hints = Hints {
-        time,
-        unit,
-        format,
-        wrap,
-        sort,
-        rate,
-        dates,
-        decimal,
-        zone,
-        repeated_hour,
-        messages,
-        groups: request.group,
-    };
     let open = || Ok(recording.input());
-    let format = recording.input().file().and_then(FileFormat::of);
-    let inferred = if format.is_none() && !hints.groups.is_empty() {
-        Err("it has no groups or topics, so --group does not apply".into())
-    } else if hints.groups.is_empty() && init::can::is_log(&open) == Ok(true) {
-        for_can_log(name, &open, request.dbc, &hints)
-    } else if request.dbc.is_some() || !hints.messages.is_empty() {
-        let why = "it is no log of candump, ASC, BLF or MDF, so --dbc and --message do not apply";
-        init::can::mdf_fault(&open).map_or(Err(why.into()), Err)
-    } else if let Some(format) = format {
-        init::channels::infer(name, (format, &open), &hints)
-    } else {
-        init::infer(name, &open, &hints)
-    };
+    let inferred = Content::of(&open, request.dbc.is_some(), &hints).and_then(|content| match content {
+        Content::Frames => for_can_log(name, &open, request.dbc, &hints),
+        Content::Channels(format) => init::channels::infer(name, (format, &open), &hints),
+        Content::Other => init::infer(name, &open, &hints),
+    });
     let inferred = inferred.map_err(|why| format!("{name}: {why}"))?;
     inferred.warnings.iter().for_each(|warning| tell(&format!("warning: {name}: {warning}\n")));
     print(&inferred.plan)

@@ -40,7 +40,7 @@ pub struct Monitor {
     metrics: bool,
 }
 
-pub(super) fn write_page(out: &Path, page: &str, inputs: &[&Path]) -> Result<(), Failure> {
+pub(super) fn write_page(out: &Path, page: impl AsRef<[u8]>, inputs: &[&Path]) -> Result<(), Failure> {
     let is_input = |out: PathBuf| inputs.iter().flat_map(fs::canonicalize).any(|input| input == out);
     if fs::canonicalize(out).is_ok_and(is_input) {
         return Err(format!("{} is an input; write the page to another file", out.display()));

@@ -162,10 +162,10 @@ pub fn run(request: &Request) -> Result<u8, Stop> {
     })?;
     let inputs = Vec::from_iter(request.logs.iter().chain([&request.plan]).map(PathBuf::as_path));
     if let Some(path) = &request.junit {
-        write_page(path, &pages::verdicts::junit(name, &outcome), &inputs)?;
+        write_page(path, pages::verdicts::junit(name, &outcome), &inputs)?;
     }
     if let Some(path) = &request.html {
-        write_page(path, &pages::verdicts::page(name, &outcome), &inputs)?;
+        write_page(path, pages::verdicts::page(name, &outcome), &inputs)?;
     }
     Ok(outcome.exit_code())
 }

@@ -32,7 +32,7 @@ pub struct Player<'a> {
     pub renews: bool,
 }
 
-fn flag(flag: &str, name: &str, path: &Path) -> OsString {
+pub fn flag(flag: &str, name: &str, path: &Path) -> OsString {
     [format!("--{flag}={name}=").as_ref(), path.as_os_str()].join(OsStr::new(""))
 }
 
@@ -80,10 +80,15 @@ fn open(path: &Path) -> Result<Input, Failure> {
 }
 
 /// The folder that takes what one run writes.
-struct Scratch(tempfile::TempDir);
+pub struct Scratch(tempfile::TempDir);
 
 impl Scratch {
-    fn path(&self, output: &Output) -> PathBuf {
+    pub fn new() -> Result<Self, Failure> {
+        let folder = tempfile::tempdir();
+        folder.map(Self).map_err(|error| format!("cannot make a folder for the results: {error}; set TMPDIR"))
+    }
+
+    pub fn path(&self, output: &Output) -> PathBuf {
         self.0.path().join(format!("{:016x}.csv", crate::hash::of([&output.sink])))
     }
 
@@ -202,9 +207,7 @@ impl Player<'_> {
 
 impl<'a> Player<'a> {
     fn fill(&self, run: &mut Run<'a>, log: Option<&Path>) -> Result<(), Failure> {
-        let scratch = tempfile::tempdir().map(Scratch);
-        let scratch =
-            scratch.map_err(|error| format!("cannot make a folder for the results: {error}; set TMPDIR"))?;
+        let scratch = Scratch::new()?;
         let mut report = self.execute(log, &scratch, &mut run.remarks)?;
         let judged =
             self.suite.requirements.iter().map(|requirement| self.judge(requirement, &mut report, &scratch));

@@ -14,6 +14,7 @@ pub mod process;
 pub mod recording;
 pub mod server;
 pub mod supervised;
+pub mod tables;
 pub mod token;
 mod toolchain;
 

@@ -69,6 +69,17 @@ impl Child {
         self.process.try_wait().map_or(Some(1), |status| status.map(|status| code(status) as u8))
     }
 
+    /// Returns its exit code.
+    pub fn wait(&mut self) -> u8 {
+        let _ = self.process.wait();
+        self.exit_code().unwrap_or(1)
+    }
+
+    /// The pipe, if it was given one.
+    pub fn stderr(&mut self) -> Option<process::ChildStderr> {
+        self.process.stderr.take()
+    }
+
     pub fn signal(&mut self, signal: c_int) {
         // Until it has been waited for, no other process can have its number.
         if let (None, Some(signal)) = (self.exit_code(), Signal::from_named_raw(signal)) {

@@ -74,7 +74,7 @@ pub fn mdf_fault(open: Open) -> Option<String> {
 }
 
 /// Gives `visit` each frame and its line. Returns how many lines cannot be read, and why the first cannot.
-fn pass(open: Open, visit: &mut dyn FnMut(&Entry, Line)) -> Result<Option<(u64, String)>, String> {
+pub fn pass(open: Open, visit: &mut dyn FnMut(&Entry, Line)) -> Result<Option<(u64, String)>, String> {
     let (mut next, mut bad) = (Some(open()?), None);
     while let Some(input) = next {
         let file = input.name();
@@ -94,6 +94,15 @@ fn pass(open: Open, visit: &mut dyn FnMut(&Entry, Line)) -> Result<Option<(u64, 
     Ok(bad)
 }
 
+pub fn check_names(messages: &[Message], wanted: &[String]) -> Result<(), String> {
+    match wanted.iter().find(|&name| messages.iter().all(|message| message.name != *name)) {
+        Some(unknown) => {
+            Err(format!("its DBC has no message `{unknown}`; `qsc probe` lists those that it has"))
+        }
+        None => Ok(()),
+    }
+}
+
 /// The sources that have frames, with the busiest first.
 fn candidates<'a>(
     counts: &HashMap<(Channel, u32), Count>,
@@ -101,9 +110,7 @@ fn candidates<'a>(
     wanted: &[String],
 ) -> Result<Vec<Candidate<'a>>, String> {
     let messages = dbc.map_or(&[][..], |dbc| &dbc.database.messages);
-    if let Some(unknown) = wanted.iter().find(|&name| messages.iter().all(|message| message.name != *name)) {
-        return Err(format!("its DBC has no message `{unknown}`; `qsc probe` lists those that it has"));
-    }
+    check_names(messages, wanted)?;
     let is_wanted = |message: &&Message| wanted.is_empty() || wanted.contains(&message.name);
     let filters: Vec<(Option<&Message>, Filter)> = match dbc {
         Some(dbc) => (messages.iter().filter(is_wanted))

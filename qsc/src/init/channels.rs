@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use qsc_core::Time;
 use qsc_formats::channels::{
-    Batches, Channel, ChannelFile, Clock, FileFormat, Group, GroupChoice, Search, Selection, Values,
+    Batch, Batches, Channel, ChannelFile, Clock, FileFormat, Group, GroupChoice, Search, Selection, Values,
 };
 use qsc_formats::{FieldType, Input, Next, Place, Request, TimeUnit, quoted};
 
@@ -14,6 +14,7 @@ use super::dry_run::Outcome;
 use super::headings::{self, Names};
 use super::line::{Line, about};
 use super::rates::round_rate;
+use super::reading::Reading;
 use super::rows::Rows;
 use super::time::{self, SAMPLE, Stamp};
 use super::{Hints, Inferred, Open, instruments, spelling};
@@ -69,6 +70,29 @@ fn read(format: &FileFormat, input: &Input) -> Result<Box<dyn ChannelFile>, Stri
     let file =
         input.file().filter(|file| FileFormat::of(file).is_some_and(|found| found.kind == format.kind));
     format.read(file.ok_or_else(|| format!("it is no {} file, as the first is", format.title))?)
+}
+
+/// Takes a batch, and the name of its file in a series.
+type Visit<'a> = &'a mut dyn FnMut(Batch, Option<&'static str>) -> Result<(), String>;
+
+/// Reads all rows as the executable will.
+pub fn each_batch(
+    (format, open): (&'static FileFormat, Open),
+    selection: Selection,
+    request: &Request,
+    visit: Visit,
+) -> Result<(), String> {
+    let mut last = None::<Batches>;
+    each_file((format, open), &mut |opened, file| {
+        let mut batches = Batches::new((format, opened), selection, request.clone())?;
+        last.iter().for_each(|before| batches.follow(before.settled()));
+        while let Some(batch) = batches.read()? {
+            visit(batch, file)?;
+        }
+        last = Some(batches);
+        Ok(())
+    })?;
+    last.map_or(Ok(()), |last| last.finish()).map_err(|why| why + ", as --repeated-hour does")
 }
 
 /// One group of a file.
@@ -202,20 +226,14 @@ impl Subject<'_> {
     ) -> Result<Outcome, String> {
         request.columns.iter_mut().for_each(|column| column.is_read = false);
         let selection = Selection { group: self.choice, has_own_times };
-        let (mut outcome, mut last) = (Outcome::default(), None::<Batches>);
-        each_file((self.format, self.open), &mut |opened, file| {
-            let mut batches = Batches::new((self.format, opened), selection, request.clone())?;
-            last.iter().for_each(|before| batches.follow(before.settled()));
-            while let Some(mut batch) = batches.read()? {
-                for (row, &time) in batch.times.iter().enumerate() {
-                    let item = batch.faults.remove(&row).map_or(Ok(Next::Row(Some(Time(time)))), Err);
-                    outcome.add(item, ("row", Line { file, number: batch.first + row as u64 + 1 }), visit)?;
-                }
+        let mut outcome = Outcome::default();
+        each_batch((self.format, self.open), selection, &request, &mut |mut batch, file| {
+            for (row, &time) in batch.times.iter().enumerate() {
+                let item = batch.faults.remove(&row).map_or(Ok(Next::Row(Some(Time(time)))), Err);
+                outcome.add(item, ("row", Line { file, number: batch.first + row as u64 + 1 }), visit)?;
             }
-            last = Some(batches);
             Ok(())
         })?;
-        last.map_or(Ok(()), |last| last.finish()).map_err(|why| why + ", as --repeated-hour does")?;
         Ok(outcome)
     }
 
@@ -315,20 +333,30 @@ fn name(drafts: &mut [(usize, Draft)], groups: &[Group]) {
     }
 }
 
-/// An error completes "PATH: ".
-pub fn infer(
+/// The sources for the groups of a file.
+struct Drafted {
+    groups: Vec<Group>,
+    /// Each with the number of its group.
+    drafts: Vec<(usize, Draft)>,
+    choices: Vec<GroupChoice>,
+    warnings: Vec<String>,
+    /// The groups beyond the most.
+    unseen: usize,
+}
+
+/// For up to `most` groups, unless the `hints` name them.
+fn draft_groups(
     path: &str,
     (format, open): (&'static FileFormat, Open),
     hints: &Hints,
-) -> Result<Inferred, String> {
+    most: usize,
+) -> Result<Drafted, String> {
     let (input, key) = (open()?, format.group_key);
     let first = read(format, &input).map_err(|why| about(input.name(), why))?;
-    let (groups, mut warnings) = (first.groups(), Vec::new());
+    let (groups, mut warnings, mut choices) = (first.groups(), Vec::new(), Vec::new());
     let (mut drafts, mut failures, mut numbers) =
         (Vec::new(), Vec::new(), wanted(groups, key, hints)?.into_iter());
-    while let Some(number) =
-        numbers.next().filter(|_| drafts.len() < MOST_SOURCES || !hints.groups.is_empty())
-    {
+    while let Some(number) = numbers.next().filter(|_| drafts.len() < most || !hints.groups.is_empty()) {
         let (group, mut draft) = (&groups[number], Draft::new(path));
         let is_named = !group.name.trim().is_empty()
             && groups.iter().filter(|other| other.name == group.name).count() == 1;
@@ -351,7 +379,10 @@ pub fn infer(
             subject.draft(&survey, &mut draft)
         });
         match drafted {
-            Ok(()) => drafts.push((number, draft)),
+            Ok(()) => {
+                drafts.push((number, draft));
+                choices.push(choice);
+            }
             Err(why) if groups.len() == 1 => return Err(why),
             Err(why) => failures.push((if is_named { quoted(&group.name) } else { number.to_string() }, why)),
         }
@@ -364,16 +395,54 @@ pub fn infer(
     let mut told = HashSet::new();
     warnings.retain(|note| told.insert(note.clone()));
     warnings.extend(failures.iter().map(|(label, why)| format!("the {key} {label} is left out: {why}")));
-    if let unseen @ 1.. = groups.len() - drafts.len() - failures.len()
-        && hints.groups.is_empty()
-    {
+    let unseen = if hints.groups.is_empty() { groups.len() - drafts.len() - failures.len() } else { 0 };
+    Ok(Drafted { groups: groups.to_vec(), drafts, choices, warnings, unseen })
+}
+
+/// A group's name, and how it is read.
+pub type GroupReading = (String, Selection, Reading);
+
+/// Also returns the warnings about the whole file. An error completes "PATH: ".
+pub fn readings(
+    file: (&'static FileFormat, Open),
+    hints: &Hints,
+) -> Result<(Vec<GroupReading>, Vec<String>), String> {
+    let Drafted { groups, drafts, choices, mut warnings, unseen } =
+        draft_groups("", file, hints, 4 * MOST_SOURCES)?;
+    let key = file.0.group_key;
+    warnings.extend(
+        (unseen > 0)
+            .then(|| format!("it has {} more than are read; --group chooses others", counted(unseen, key))),
+    );
+    let reading = |((number, mut draft), choice): ((usize, Draft), _)| {
+        let (group, has_own_times) = (&groups[number], draft.has_key("time"));
+        if has_own_times {
+            let unit = if group.start.is_some() { TimeUnit::DateTime } else { TimeUnit::Seconds };
+            draft.time = Some((Place::Header("time"), unit));
+        }
+        let name = if let GroupChoice::Numbered(_) = choice {
+            &format!("{} {number}", group.name)
+        } else {
+            &group.name
+        };
+        let name = if group.name.trim().is_empty() { format!("{key} {number}") } else { name.clone() };
+        Ok((name, Selection { group: choice, has_own_times }, Reading::of(&draft)?))
+    };
+    Ok((drafts.into_iter().zip(choices).map(reading).collect::<Result<_, String>>()?, warnings))
+}
+
+/// An error completes "PATH: ".
+pub fn infer(path: &str, file: (&'static FileFormat, Open), hints: &Hints) -> Result<Inferred, String> {
+    let Drafted { groups, mut drafts, mut warnings, unseen, .. } =
+        draft_groups(path, file, hints, MOST_SOURCES)?;
+    if unseen > 0 {
         warnings.push(format!(
             "the plan has {MOST_SOURCES} sources, and leaves out {} more; --group chooses others",
-            counted(unseen, key)
+            counted(unseen, file.0.group_key)
         ));
     }
     if drafts.len() > 1 {
-        name(&mut drafts, groups);
+        name(&mut drafts, &groups);
     }
     let mut drafts = Vec::from_iter(drafts.into_iter().map(|(_, draft)| draft));
     drafts[0].warnings.splice(..0, warnings);

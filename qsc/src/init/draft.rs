@@ -128,6 +128,11 @@ impl Draft {
         self.keys.iter().any(|key| key.name == name)
     }
 
+    /// The value of a key that was set to a plain string.
+    pub fn text_of(&self, name: &str) -> Option<&str> {
+        Some(self.keys.iter().find(|key| key.name == name)?.value.trim_matches('"'))
+    }
+
     pub fn set_rate(&mut self, rate: Rate, comment: &str) {
         self.set("rate", string(&spell_rate(rate)), comment);
     }

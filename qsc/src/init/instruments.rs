@@ -14,6 +14,7 @@ use crate::plan::table::name_of;
 use crate::plan::{Class, TIME_UNITS};
 use crate::units::{self};
 
+pub const NO_RATE: &str = "no time and no rate was found";
 const RATES: [&str; 7] = [
     "sample rate",
     "sampling rate",
@@ -118,7 +119,9 @@ pub fn draft_clock(layout: Option<&Layout>, hints: &Hints, draft: &mut Draft) ->
         }
         (None, None) => {
             draft.set("rate", string("1 Hz"), "a guess; row n is at n / rate");
-            draft.warnings.push("no time and no rate was found, so 1 Hz is a guess; correct `rate`, or name the time's column with --time".into());
+            draft.warn(format!(
+                "{NO_RATE}, so 1 Hz is a guess; correct `rate`, or name the time's column with --time"
+            ));
         }
     }
     draft.set_class(Class::Continuous, "a sampled signal; \"step\" holds each value until the next");

@@ -10,14 +10,15 @@ mod counts;
 mod digits;
 mod draft;
 mod dry_run;
-mod headings;
+pub mod headings;
 mod instruments;
 mod labels;
 mod layout;
-mod line;
+pub mod line;
 mod order;
 mod pace;
 mod rates;
+pub mod reading;
 mod rows;
 mod shapes;
 mod spelling;
@@ -29,6 +30,7 @@ mod time;
 use std::time::Duration;
 
 use qsc_core::Zone;
+use qsc_formats::channels::FileFormat;
 use qsc_formats::time::local::Pass;
 use qsc_formats::wav::frames::{self, Encoding, Frames};
 use qsc_formats::{DateOrder, FieldType, Input, Next, Place, TimeUnit};
@@ -66,6 +68,32 @@ pub struct Hints {
     pub messages: Vec<String>,
     /// The same for the groups of a file with channels, by name or number.
     pub groups: Vec<String>,
+}
+
+/// What kind of file it is.
+pub enum Content {
+    /// A CAN log.
+    Frames,
+    Channels(&'static FileFormat),
+    /// Text, or WAV.
+    Other,
+}
+
+impl Content {
+    /// Fails if a flag is for another kind.
+    pub fn of(open: Open, has_dbc: bool, hints: &Hints) -> Result<Self, String> {
+        let format = open()?.file().and_then(FileFormat::of);
+        if format.is_none() && !hints.groups.is_empty() {
+            Err("it has no groups or topics, so --group does not apply".into())
+        } else if hints.groups.is_empty() && can::is_log(open) == Ok(true) {
+            Ok(Self::Frames)
+        } else if has_dbc || !hints.messages.is_empty() {
+            let why = "it is no log of candump, ASC, BLF or MDF, so --dbc and --message do not apply";
+            Err(can::mdf_fault(open).unwrap_or(why.into()))
+        } else {
+            Ok(format.map_or(Self::Other, Self::Channels))
+        }
+    }
 }
 
 pub struct Inferred {

@@ -1,4 +1,4 @@
-//! What `report`, `monitor` and `test` show: HTML pages, metrics and JUnit XML. Nothing here touches a file or a socket.
+//! What `report`, `monitor`, `test` and `plot` show: HTML pages, metrics and JUnit XML. Nothing here touches a file or a socket.
 
 pub mod access;
 mod budget;
@@ -9,6 +9,7 @@ pub mod live;
 mod machines;
 mod measured;
 pub mod metrics;
+pub mod plot;
 pub mod report;
 mod templates;
 mod timeline;

@@ -33,6 +33,7 @@ static TEMPLATES: LazyLock<Handlebars> = LazyLock::new(|| {
         ("report", asset!("report.hbs")),
         ("monitor", asset!("monitor.hbs")),
         ("verdicts", asset!("verdicts.hbs")),
+        ("plot", asset!("plot.hbs")),
         ("junit", asset!("junit.hbs")),
         ("badge", asset!("badge.hbs")),
         ("events", asset!("events.hbs")),
@@ -51,6 +52,7 @@ pub enum Page {
     Report,
     Monitor,
     Verdicts,
+    Plot,
 }
 
 pub fn fragment(template: &str, values: &Value) -> String {
@@ -65,6 +67,11 @@ pub fn page(page: Page, mut values: Value) -> String {
             ("report", json!([style]), json!([DAGRE, graph, asset!("machines.js"), asset!("report.js")]))
         }
         Page::Verdicts => ("verdicts", json!([style, asset!("verdicts.css")]), json!([])),
+        Page::Plot => (
+            "plot",
+            json!([asset!("vendor/uplot/uPlot.min.css"), style, asset!("plot.css")]),
+            json!([UPLOT, asset!("zoom.js"), asset!("plot-panels.js"), asset!("plot.js")]),
+        ),
         Page::Monitor => (
             "monitor",
             json!([asset!("vendor/uplot/uPlot.min.css"), style]),

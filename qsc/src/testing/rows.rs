@@ -113,6 +113,10 @@ impl Rows {
         Self::open(output, input, dialect, |number, _| Place::Index(number))
     }
 
+    pub fn reader(&mut self) -> Option<&mut Reader> {
+        self.0.as_mut()
+    }
+
     /// Of one that a user may have edited.
     pub fn kept(output: &Output, input: Input) -> Result<Self, String> {
         let rows = Self::open(output, input, Dialect::DETECTED, |_, name| Place::Header(name))?;

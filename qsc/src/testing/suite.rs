@@ -72,28 +72,42 @@ fn evidence(plan: &Plan, stream: &Stream) -> Option<(Stream, Sink)> {
     Some((Stream { name, operator, cost: Default::default(), ..stream.clone() }, sink))
 }
 
-/// The `deployed` plan, but one that only replays, stores nothing, and can show what its requirements read. Its plants keep
-/// their delays.
-pub fn for_tests(deployed: &Analysis) -> Result<Analysis> {
+/// The `deployed` plan, in which only the sinks of plants ask for a delay: the one that they have.
+pub fn with_plant_delays(deployed: &Analysis) -> Plan {
     let mut plan = deployed.plan.clone();
     for (id, step) in deployed.circuit.sinks() {
         let node = &deployed.query.nodes[step.node];
         let Some(sink) = plan.sinks.iter_mut().find(|sink| sink.name.value == node.name) else { continue };
         let has_plant = deployed.query.plants.iter().any(|plant| plant.sink == step.node);
+        let delay = deployed.plant_delay(id).finite().filter(|_| has_plant);
+        sink.qos.max_delay = delay.map(|value| crate::diagnostic::At { value, at: sink.name.at.clone() });
+    }
+    plan
+}
+
+/// Analyses `plan` for an executable that only replays, and that has all its flags.
+pub fn for_replay(mut plan: Plan) -> Result<Analysis> {
+    (plan.target.left_out, plan.target.watchdog, plan.schedule.stop_on_breach) = Default::default();
+    analyse(plan, None, Options { replay_only: true, ..Options::default() })
+}
+
+/// The `deployed` plan, but one that only replays, stores nothing, and can show what its requirements read. Its plants keep
+/// their delays.
+pub fn for_tests(deployed: &Analysis) -> Result<Analysis> {
+    let (mut plan, query) = (with_plant_delays(deployed), &deployed.query);
+    for sink in &mut plan.sinks {
+        let has_plant = query.plants.iter().any(|plant| query.nodes[plant.sink].name == sink.name.value);
         // A plant gets what an output would give. No device is driven in virtual time.
         if !has_plant || sink.store().is_some() || sink.connector.needs().path.is_some() {
             sink.connector = discard::sink(sink.name.clone(), sink.from.clone()).connector;
         }
-        let delay = deployed.plant_delay(id).finite().filter(|_| has_plant);
-        sink.qos.max_delay = delay.map(|value| crate::diagnostic::At { value, at: sink.name.at.clone() });
     }
     let (streams, sinks): (Vec<_>, Vec<_>) =
         plan.streams.iter().filter_map(|stream| evidence(&plan, stream)).unzip();
     plan.streams.extend(streams);
     plan.sinks.extend(sinks);
     plan.sources.iter_mut().for_each(|source| source.retain = None);
-    (plan.target.left_out, plan.target.watchdog, plan.schedule.stop_on_breach) = Default::default();
-    analyse(plan, None, Options { replay_only: true, ..Options::default() })
+    for_replay(plan)
 }
 
 impl Output {
@@ -101,7 +115,7 @@ impl Output {
         self.epoch.spell(time.0) + if self.epoch == Epoch::Calendar { "" } else { " s" }
     }
 
-    fn of(sink: &Node) -> Self {
+    pub fn of(sink: &Node) -> Self {
         let epoch = match sink.epoch {
             ir::Epoch::Relative => Epoch::Relative,
             ir::Epoch::Calendar => Epoch::Calendar,

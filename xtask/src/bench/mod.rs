@@ -15,6 +15,7 @@ mod keyed;
 mod live;
 mod loops;
 mod monitors;
+mod plot;
 mod ring;
 mod rules;
 mod scaling;
@@ -79,6 +80,8 @@ pub enum Job {
     Can,
     /// The instructions that a saturated CAN bus of 1 Mbit/s takes, under QEMU
     CanBus,
+    /// The time and the memory of `qsc plot` for ten million rows
+    Plot,
     /// 10,000 rules beside 100, and the time of their build
     Rules,
     /// A FIR of 64 taps that decimates by 10, beside futuredsp, liquid-dsp, rubato and SciPy
@@ -297,6 +300,7 @@ pub fn run(checkout: &Checkout, jobs: Vec<Job>, qsc: Option<PathBuf>, is_avx2: b
             Job::Keyed => bench.keyed(),
             Job::Can => bench.can_logs(),
             Job::CanBus => bench.can_bus(),
+            Job::Plot => bench.plot(),
             Job::Rules => bench.rules(),
             Job::Fir => bench.fir("fir", 1, 10),
             Job::Audio => bench.fir("audio", 160, 147),

@@ -183,3 +183,34 @@ fn no_damaged_dbc_keeps_an_admitted_plan_from_its_code() {
         .map(|seed| compiled_with(&damaged(VEHICLE, seed), "null_outside_range = true", &fan));
     assert!(compiled.filter_map(|compiled| compiled.ok()?.files()).count() > 10);
 }
+
+#[test]
+fn a_signal_that_is_read_without_code_has_the_bits_that_the_dbc_numbers() {
+    use super::dbc::{Encoding, Field, Signal};
+    for seed in crate::seeds(2000) {
+        let (mut rng, mut frame) = (fastrand::Rng::with_seed(seed), Frame::new(0, 64));
+        rng.fill(&mut frame.data);
+        let (start, bits, is_intel) = (rng.u32(..440), rng.u32(1..=64), rng.bool());
+        let next = |&bit: &u32| {
+            Some(if is_intel {
+                bit + 1
+            } else if bit % 8 == 0 {
+                bit + 15
+            } else {
+                bit - 1
+            })
+        };
+        let mut places = Vec::from_iter(std::iter::successors(Some(start), next).take(bits as usize));
+        if is_intel {
+            places.reverse();
+        }
+        let raw = places
+            .iter()
+            .fold(0, |raw, bit| 2 * raw + i128::from(frame.data[*bit as usize / 8] >> (bit % 8) & 1));
+        let field = if is_intel { Field::Intel(start) } else { Field::Motorola(start) };
+        let signal = Signal { scale: 0.5, offset: 3.0, ..Signal::new("", field, bits) };
+        assert_eq!(signal.read(&frame), (raw, raw as f64 * 0.5 + 3.0));
+        let signed = Signal { encoding: Encoding::Signed, ..signal }.read(&frame).0;
+        assert_eq!(signed, raw - (raw >> (bits - 1) << bits));
+    }
+}

@@ -71,7 +71,7 @@ impl Cursor {
     }
 }
 
-impl Fetch<'_> {
+impl Fetch<'_, '_> {
     pub(super) fn since(&mut self, wanted: &[Entry], given: Option<&Cursor>) -> Result<(), Failure> {
         let cursor = given.copied().filter(|cursor| cursor.fits(self.entries));
         if given.is_some() && cursor.is_none() {

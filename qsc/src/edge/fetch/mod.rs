@@ -6,10 +6,10 @@ mod rows;
 mod runs;
 mod window;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub use cursor::Cursor;
+pub use rows::{Output, columns};
 pub use runs::list;
 pub use window::{Instant, Window};
 
@@ -30,7 +30,6 @@ pub struct Request<'a> {
     pub folder: &'a Path,
     pub selection: Selection,
     pub rule: Option<&'a str>,
-    pub is_json: bool,
 }
 
 #[derive(Default)]
@@ -53,12 +52,12 @@ fn remark((count, first, last): (u64, String, String)) -> String {
     }
 }
 
-struct Fetch<'a> {
+struct Fetch<'a, 'r> {
     folder: PathBuf,
     /// As they were at the start. It reads no later segment, so a fast writer cannot keep it going.
     entries: &'a [Entry],
     rule: Option<&'a str>,
-    rows: Rows<'a>,
+    rows: Rows<'r>,
     histories: Histories,
     unresolved: Unresolved,
     /// It is asked for what is kept, which begins with the first mark that has a tuple, and has not met that.
@@ -92,13 +91,14 @@ fn open(folder: &Path, entries: &[Entry]) -> Result<Option<Reader>, Failure> {
     entries.iter().find_map(|entry| Reader::open(folder, entry.place).transpose()).transpose()
 }
 
-impl Fetch<'_> {
+impl Fetch<'_, '_> {
     fn report(&mut self, missing: &Missing, part: &Part) {
         let is_wanted = missing.times.start < part.times.end && missing.times.end > part.times.start;
         if missing.records.is_empty() && missing.times.end != NEVER {
             self.fetched.notes.extend(is_wanted.then(|| missing.to_string()));
         } else if is_wanted && (missing.records.end > part.sequence || missing.records.is_empty()) {
             self.fetched.missing.push(missing.to_string());
+            self.rows.hole(missing.times.start);
         }
     }
 
@@ -181,7 +181,12 @@ impl Fetch<'_> {
     }
 }
 
-pub fn fetch(request: &Request, output: &mut dyn Write) -> Result<Fetched, Failure> {
+/// The segments that `window` lies in, and its beginning if it has one.
+pub fn survey(folder: &Path, window: &Window) -> Result<(Vec<Entry>, Option<i64>), Failure> {
+    window.resolve(folder, &all_entries(folder)?).map(|(entries, (from, _))| (entries, from))
+}
+
+pub fn fetch(request: &Request, output: Output) -> Result<Fetched, Failure> {
     let (folder, entries) = (request.folder, &all_entries(request.folder)?);
     let (wanted, times) = match &request.selection {
         Selection::Window(window) => window.resolve(folder, entries)?,
@@ -192,7 +197,7 @@ pub fn fetch(request: &Request, output: &mut dyn Write) -> Result<Fetched, Failu
         return Err(format!("{title} has no column `rule`; --rule is for a store of `rules`"));
     }
     let (histories, unresolved, fetched) = Default::default();
-    let rows = Rows::new(output, &wanted, request.is_json);
+    let rows = Rows::new(output, &wanted);
     let mut fetch = Fetch {
         folder: folder.into(),
         entries,

@@ -1,34 +1,55 @@
-//! Writes rows as a `csv` or a `jsonl` sink does.
+//! Writes rows as a `csv` or a `jsonl` sink does, or passes their values on.
 
 use std::io::Write;
 
-use qsc_formats::archive::{Entry, Head};
+use qsc_formats::archive::{Column, EARLIEST, Entry, Head};
 use qsc_formats::csv::push_cell;
 use qsc_formats::json::push_string;
 use qsc_formats::{Datum, Epoch, Field, FieldType};
 
 use super::Failure;
 
+pub enum Output<'a> {
+    /// With whether it is JSON Lines.
+    Text(&'a mut dyn Write, bool),
+    /// Takes the time of each row, and a value for each of the [`columns`]. Where rows are missing, it gets a gap marker.
+    Values(&'a mut dyn FnMut(i64, &[Datum])),
+}
+
 pub struct Rows<'a> {
-    output: &'a mut dyn Write,
-    /// Those of the newest segment, and then those that only older ones have.
+    output: Output<'a>,
     columns: Vec<String>,
-    is_json: bool,
     text: Vec<u8>,
 }
 
+/// Those of the newest segment, and then those that only older ones have.
+pub fn columns(entries: &[Entry]) -> Vec<&Column> {
+    let mut seen = std::collections::HashSet::new();
+    let newest_first = entries.iter().rev().flat_map(|entry| &entry.head.columns);
+    newest_first.filter(|column| seen.insert(&column.name)).collect()
+}
+
 impl<'a> Rows<'a> {
-    pub fn new(output: &'a mut dyn Write, entries: &[Entry], is_json: bool) -> Self {
-        let (mut columns, mut text) = (Vec::new(), b"time".to_vec());
-        let mut seen = std::collections::HashSet::new();
-        let newest_first = entries.iter().rev().flat_map(|entry| &entry.head.columns);
-        for column in newest_first.filter(|column| seen.insert(&column.name)) {
-            columns.push(column.name.clone());
+    pub fn new(output: Output<'a>, entries: &[Entry]) -> Self {
+        let (columns, mut text) =
+            (Vec::from_iter(columns(entries).iter().map(|it| it.name.clone())), b"time".to_vec());
+        for column in &columns {
             text.push(b',');
-            push_cell(&mut text, column.name.as_bytes());
+            push_cell(&mut text, column.as_bytes());
         }
         text.push(b'\n');
-        Self { output, columns, is_json, text: if is_json { Vec::new() } else { text } }
+        Self {
+            text: if matches!(output, Output::Text(_, false)) { text } else { Vec::new() },
+            output,
+            columns,
+        }
+    }
+
+    /// Rows are missing from `time` on.
+    pub fn hole(&mut self, time: i64) {
+        if let (Output::Values(take), true) = (&mut self.output, time != EARLIEST) {
+            take(time, &vec![Datum::Null; self.columns.len()]);
+        }
     }
 
     /// For each of its columns, that of `head`.
@@ -61,7 +82,16 @@ impl<'a> Rows<'a> {
         time: i64,
         values: &[Datum],
     ) -> Result<(), Failure> {
-        let (text, is_json) = (&mut self.text, self.is_json);
+        let (text, is_json) = match &mut self.output {
+            Output::Text(_, is_json) => (&mut self.text, *is_json),
+            Output::Values(take) => {
+                take(
+                    time,
+                    &Vec::from_iter(places.iter().map(|place| place.map_or(Datum::Null, |it| values[it]))),
+                );
+                return Ok(());
+            }
+        };
         let quote: &[u8] = if is_json && head.epoch == Epoch::Calendar { b"\"" } else { b"" };
         text.extend(b"{\"time\":".iter().filter(|_| is_json).chain(quote));
         head.epoch.push(text, time);
@@ -81,7 +111,8 @@ impl<'a> Rows<'a> {
     }
 
     fn flush(&mut self) -> Result<(), Failure> {
-        let written = self.output.write_all(&self.text).and_then(|()| self.output.flush());
+        let Output::Text(output, _) = &mut self.output else { return Ok(()) };
+        let written = output.write_all(&self.text).and_then(|()| output.flush());
         self.text.clear();
         written.map_err(|error| format!("cannot write the rows: {error}"))
     }

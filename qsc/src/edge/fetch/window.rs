@@ -12,8 +12,8 @@ use crate::units::{self, Span};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Instant {
-    nanos: i64,
-    is_date: bool,
+    pub nanos: i64,
+    pub is_date: bool,
 }
 
 impl std::str::FromStr for Instant {
@@ -77,7 +77,7 @@ impl Window {
     }
 }
 
-impl Fetch<'_> {
+impl Fetch<'_, '_> {
     pub(super) fn window(&mut self, wanted: &[Entry], (from, to): Times) -> Result<(), Failure> {
         // How far the runs so far reach.
         let (part, mut covered) = (Part { times: from.unwrap_or(EARLIEST)..to, sequence: 0 }, None);
@@ -103,6 +103,7 @@ impl Fetch<'_> {
                     None => None,
                 });
             }
+            covered.filter(|&covered| covered < start).inspect(|&covered| self.rows.hole(covered));
             let (_, progress, _) = self.walk(&mut reader, &part)?;
             covered = covered.max(Some(progress).filter(|&progress| progress != EARLIEST));
         }

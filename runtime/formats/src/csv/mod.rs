@@ -1,6 +1,6 @@
 //! CSV in any dialect, LabVIEW's measurement files, and recordings.
 
-pub(crate) mod fast;
+pub mod fast;
 pub mod header;
 pub mod headings;
 pub mod labview;

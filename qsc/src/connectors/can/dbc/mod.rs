@@ -11,7 +11,7 @@ pub(super) mod tests;
 
 use std::collections::BTreeMap;
 
-use qsc_formats::can::Frame;
+use qsc_formats::can::{Frame, signed};
 
 pub use parse::parse;
 
@@ -142,6 +142,32 @@ impl Signal {
         raw * self.scale + self.offset
     }
 
+    /// Its bits in `frame`, as the code that is generated for it takes them.
+    fn bits_in(&self, frame: &Frame) -> u64 {
+        let (byte, before) = self.start();
+        let all = match self.field {
+            Field::Intel(_) => (frame.wide_little_endian(byte as usize) >> before) as u64,
+            Field::Motorola(_) => (frame.wide_big_endian(byte as usize) >> (128 - before - self.bits)) as u64,
+            Field::Identifier => frame.identifier(),
+            Field::IsExtended => frame.is_extended().into(),
+            Field::Length => frame.length.into(),
+        };
+        all & u64::MAX >> (64 - self.bits)
+    }
+
+    /// Its raw value in `frame` if it is an integer, and its value.
+    pub fn read(&self, frame: &Frame) -> (i128, f64) {
+        let bits = self.bits_in(frame);
+        let raw =
+            if self.encoding == Encoding::Signed { signed(bits, self.bits).into() } else { bits.into() };
+        let number = match self.encoding {
+            Encoding::Float if self.bits == 64 => f64::from_bits(bits),
+            Encoding::Float => f32::from_bits(bits as u32).into(),
+            Encoding::Signed | Encoding::Unsigned => raw as f64,
+        };
+        (raw, self.value(number))
+    }
+
     /// The raw values, not yet rounded, of two values. The lesser is first.
     pub fn raw_ends(&self, ends: [f64; 2]) -> [f64; 2] {
         let [one, other] = ends.map(|end| (end - self.offset) / self.scale);
@@ -194,6 +220,14 @@ impl Message {
             std::iter::successors(signal.selector.as_ref(), outer).take(parse::DEEPEST + 1).collect();
         all.reverse();
         all
+    }
+
+    /// Whether `frame` is of a page that has `signal`.
+    pub fn has(&self, signal: &Signal, frame: &Frame) -> bool {
+        self.selectors(signal).iter().all(|Selector { multiplexor, values }| {
+            let page = self.signals[*multiplexor].bits_in(frame);
+            values.iter().any(|&[first, last]| (first..=last).contains(&page))
+        })
     }
 
     /// As candump writes it.
