@@ -3,6 +3,7 @@
 #![no_main]
 
 mod archive;
+mod channels;
 #[cfg(feature = "compiler")]
 mod compiler;
 mod files;
@@ -17,6 +18,7 @@ static TARGET: LazyLock<fn(&[u8])> =
         "csv" | "json" => files::text,
         "wav" => files::wav,
         "can" => files::can_log,
+        "mcap" | "mdf" | "parquet" | "tdms" => channels::read,
         "messages" => messages::rows,
         "modbus" => messages::modbus,
         "archive" => archive::read,
