@@ -89,6 +89,9 @@ pub fn open(file: &File) -> Result<Option<Box<dyn ChannelFile>>, String> {
     FileFormat::of(file).map(|format| format.read(file)).transpose()
 }
 
+/// No column holds even half as many bytes, so a reader may cut a longer text here.
+pub const LONGEST_TEXT: usize = 2048;
+
 /// How many rows a reader gives at once, so that they stay in the cache however many channels they have.
 pub fn batch_rows(channels: usize) -> usize {
     (65_536 / channels.max(1)).clamp(64, 4096)

@@ -2,12 +2,13 @@
 
 #![cfg(all(feature = "parquet", feature = "tdms"))]
 
-use std::io::Write;
+use std::io::Seek;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use qsc_core::{Direction, Grid, Row, Span, State, Tape, Time, Tuple};
 
+use super::listing::{listing, mangled};
 use super::*;
 use crate::testing::{Mixed, NAMES, seeds};
 use crate::time::seconds;
@@ -49,9 +50,8 @@ impl ByteSource for Stored {
 }
 
 fn stored(bytes: &[u8]) -> File {
-    let mut file = tempfile::tempfile().unwrap();
-    file.write_all(bytes).and_then(|()| std::io::Seek::rewind(&mut file)).unwrap();
-    file
+    let mut file = listing::file(bytes);
+    file.rewind().map(|()| file).unwrap()
 }
 
 struct Keys<const OWN: bool>;
@@ -265,36 +265,20 @@ fn channels_that_lie_far_apart_are_read_side_by_side() {
     assert!(rows.into_iter().eq((0..20_000).map(|n| format!("{n}.0|{n}"))));
 }
 
-/// Returns the number of rows.
-fn read_all(bytes: &[u8]) -> Result<usize, String> {
-    let (mut file, mut count) = (open(&stored(bytes))?.ok_or("no format")?, 0);
-    for (number, group) in file.groups().to_vec().iter().enumerate() {
-        file.select(
-            number,
-            &Vec::from_iter((0..group.channels.len()).filter(|&index| group.channels[index].kind.is_ok())),
-        )?;
-        while let Some(rows) = file.next()?.filter(|_| count < 100_000) {
-            count += rows.count;
-        }
-    }
-    Ok(count)
+fn survives<F: ChannelFile>(name: &str) {
+    let sound =
+        std::fs::read(format!("{}/../../tests/fixtures/measurements/{name}", env!("CARGO_MANIFEST_DIR")))
+            .unwrap();
+    let is_refused = |bytes: &[u8]| listing::<F>(bytes).last().is_some_and(|line| line.starts_with("error"));
+    assert!(!is_refused(&sound));
+    let refused =
+        seeds(500).filter(|&seed| is_refused(&mangled(&sound, &mut fastrand::Rng::with_seed(seed))));
+    assert!(refused.count() > 50, "{name}");
 }
 
 #[test]
 fn damaged_files_cause_no_panic() {
-    for name in ["daqmx.tdms", "plain.tdms"] {
-        let sound =
-            std::fs::read(format!("{}/../../tests/fixtures/measurements/{name}", env!("CARGO_MANIFEST_DIR")))
-                .unwrap();
-        assert!(read_all(&sound).unwrap() > 0);
-        let refused = seeds(500).filter(|&seed| {
-            let (mut rng, mut bytes) = (fastrand::Rng::with_seed(seed), sound.clone());
-            for _ in 0..rng.usize(1..5) {
-                let any = rng.u8(..);
-                bytes[rng.usize(..sound.len())] = rng.choice([0, 1, 0x7f, 0xff, any]).unwrap();
-            }
-            read_all(&bytes).is_err()
-        });
-        assert!(refused.count() > 50, "{name}");
-    }
+    survives::<tdms::Tdms>("daqmx.tdms");
+    survives::<tdms::Tdms>("plain.tdms");
+    survives::<super::parquet::Parquet>("types.parquet");
 }

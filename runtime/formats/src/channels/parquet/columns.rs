@@ -1,11 +1,11 @@
 //! What the values of a column mean, by its physical and logical type, and how they are read.
 
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
-use parquet::data_type::{DataType, Int96};
-use parquet::errors::{ParquetError, Result};
+use parquet::column::page::PageReader;
+use parquet::errors::Result;
 use parquet::schema::types::ColumnDescriptor;
 
+use super::pages::Pages;
 use crate::FieldType;
 use crate::channels::Values;
 use crate::encoding::decode_cell;
@@ -14,8 +14,6 @@ use crate::value::parse_float;
 const DAY: i64 = 86_400_000_000_000;
 /// The Julian day of 1970-01-01, from which INT96 counts.
 const JULIAN_1970: i128 = 2_440_588;
-/// No column holds even half as much, so the rest of a longer text would only take memory.
-const LONGEST_TEXT: usize = 2048;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Meaning {
@@ -124,18 +122,19 @@ impl Meaning {
         }
     }
 
-    fn of_bytes(self, values: &[Option<&[u8]>]) -> Values {
-        fn each<T>(values: &[Option<&[u8]>], value: impl Fn(&[u8]) -> T) -> Vec<Option<T>> {
-            values.iter().map(|bytes| bytes.map(&value)).collect()
+    fn of_bytes(self, values: &[Option<Vec<u8>>]) -> Values {
+        fn each<T>(values: &[Option<Vec<u8>>], value: impl Fn(&[u8]) -> T) -> Vec<Option<T>> {
+            values.iter().map(|bytes| bytes.as_deref().map(&value)).collect()
         }
         match self {
             Decimal(places) => decimals(&each(values, twos_complement), places),
-            Float16 => Values::Float(values.iter().map(|bytes| bytes.map_or(f64::NAN, float16)).collect()),
+            Float16 => {
+                Values::Float(values.iter().map(|bytes| bytes.as_deref().map_or(f64::NAN, float16)).collect())
+            }
             Interval => Values::of_wide(each(values, interval).into_iter()),
+            DateTime { .. } => Values::of_wide(values.iter().map(|bytes| int96(bytes.as_deref()?))),
             Uuid => Values::Text(each(values, uuid)),
-            _ => Values::Text(each(values, |bytes| {
-                decode_cell(&bytes[..bytes.len().min(LONGEST_TEXT)]).into()
-            })),
+            _ => Values::Text(each(values, |bytes| decode_cell(bytes).into())),
         }
     }
 }
@@ -182,70 +181,44 @@ fn uuid(bytes: &[u8]) -> String {
     bytes.iter().enumerate().map(spell).collect()
 }
 
-fn int96(value: &Int96) -> i128 {
-    let &[low, high, day] = value.data() else { return 0 };
-    (i128::from(day as i32) - JULIAN_1970) * i128::from(DAY)
-        + i128::from((u64::from(high) << 32 | u64::from(low)) as i64)
+/// The nanoseconds of a day, and then its number.
+fn int96(bytes: &[u8]) -> Option<i128> {
+    let (nanos, day) = (i64::from_le_bytes(*bytes.first_chunk()?), i32::from_le_bytes(*bytes.last_chunk()?));
+    Some((i128::from(day) - JULIAN_1970) * i128::from(DAY) + i128::from(nanos))
 }
 
-/// The values of some rows that are not NULL, and for each row of an optional column its level of definition.
-struct Sparse<T> {
-    values: Vec<T>,
-    levels: Vec<i16>,
-    defined: i16,
+/// One column of a row group.
+pub enum Column {
+    Numbers(Pages<u64>, Type),
+    Bytes(Pages<Vec<u8>>),
 }
 
-impl<T> Sparse<T> {
-    fn read<D: DataType<T = T>>(
-        reader: &mut ColumnReaderImpl<D>,
-        count: usize,
-        defined: i16,
-    ) -> Result<Self> {
-        let (mut values, mut levels) = (Vec::with_capacity(count), Vec::new());
-        let (rows, ..) = reader.read_records(count, Some(&mut levels), None, &mut values)?;
-        let short = || ParquetError::General("it has fewer values than its row group has rows".into());
-        (rows == count).then_some(Self { values, levels, defined }).ok_or_else(short)
+impl Column {
+    pub fn new(column: &ColumnDescriptor, reader: Box<dyn PageReader>) -> Self {
+        match column.physical_type() {
+            Type::INT96 | Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY => {
+                Self::Bytes(Pages::new(column, reader))
+            }
+            physical => Self::Numbers(Pages::new(column, reader), physical),
+        }
     }
 
-    fn spread<'a, V: Copy>(&'a self, null: V, value: impl Fn(&'a T) -> V) -> Vec<V> {
-        let mut values = self.values.iter().map(value);
-        if self.levels.len() <= self.values.len() {
-            return values.collect();
-        }
-        self.levels
-            .iter()
-            .map(|&level| if level == self.defined { values.next().unwrap_or(null) } else { null })
-            .collect()
+    /// The next `count` rows.
+    pub fn read(&mut self, meaning: Meaning, count: usize) -> Result<Values> {
+        let (rows, physical) = match self {
+            Self::Bytes(pages) => return Ok(meaning.of_bytes(&pages.read(count)?)),
+            Self::Numbers(pages, physical) => (pages.read(count)?.into_iter(), *physical),
+        };
+        Ok(match physical {
+            Type::BOOLEAN => Values::Bool(rows.map(|bits| bits.map(|bits| bits != 0)).collect()),
+            Type::FLOAT => Values::Float(
+                rows.map(|bits| bits.map_or(f64::NAN, |bits| f32::from_bits(bits as u32).into())).collect(),
+            ),
+            Type::DOUBLE => Values::Float(rows.map(|bits| bits.map_or(f64::NAN, f64::from_bits)).collect()),
+            Type::INT32 => {
+                meaning.of_integers(rows.map(|bits| bits.map(|bits| (bits as i32).into())).collect())
+            }
+            _ => meaning.of_integers(rows.map(|bits| bits.map(|bits| bits as i64)).collect()),
+        })
     }
-}
-
-/// The next `count` rows of a column, whose values have the level `defined`.
-pub fn read(reader: &mut ColumnReader, (meaning, defined): (Meaning, i16), count: usize) -> Result<Values> {
-    use ColumnReader::*;
-    Ok(match reader {
-        BoolColumnReader(it) => {
-            Values::Bool(Sparse::read(it, count, defined)?.spread(None, |&value| Some(value)))
-        }
-        Int32ColumnReader(it) => {
-            meaning.of_integers(Sparse::read(it, count, defined)?.spread(None, |&value| Some(value.into())))
-        }
-        Int64ColumnReader(it) => {
-            meaning.of_integers(Sparse::read(it, count, defined)?.spread(None, |&value| Some(value)))
-        }
-        Int96ColumnReader(it) => Values::of_wide(
-            Sparse::read(it, count, defined)?.spread(None, |value| Some(int96(value))).into_iter(),
-        ),
-        FloatColumnReader(it) => {
-            Values::Float(Sparse::read(it, count, defined)?.spread(f64::NAN, |&value| value.into()))
-        }
-        DoubleColumnReader(it) => {
-            Values::Float(Sparse::read(it, count, defined)?.spread(f64::NAN, |&value| value))
-        }
-        ByteArrayColumnReader(it) => {
-            meaning.of_bytes(&Sparse::read(it, count, defined)?.spread(None, |value| Some(value.data())))
-        }
-        FixedLenByteArrayColumnReader(it) => {
-            meaning.of_bytes(&Sparse::read(it, count, defined)?.spread(None, |value| Some(value.data())))
-        }
-    })
 }

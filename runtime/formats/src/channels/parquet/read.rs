@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::basic::Compression;
-use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
@@ -15,7 +14,7 @@ use parquet::file::metadata::{
 use parquet::file::reader::{ChunkReader, Length, SerializedPageReader};
 
 use super::arrow;
-use super::columns::{self, Meaning};
+use super::columns::{Column, Meaning};
 use crate::channels::{Channel, ChannelFile, Clock, Group, Rows, batch_rows};
 use crate::quoted;
 
@@ -65,7 +64,7 @@ pub struct Parquet {
     /// The row groups that it has begun, the rows that are left of the last, and its readers.
     begun: usize,
     left: u64,
-    readers: Vec<ColumnReader>,
+    readers: Vec<Column>,
 }
 
 fn reason(error: ParquetError) -> String {
@@ -96,7 +95,7 @@ fn footer(file: &Positioned) -> Result<ParquetMetaData, String> {
 }
 
 impl Parquet {
-    fn reader(&self, row_group: usize, channel: usize) -> Result<ColumnReader> {
+    fn reader(&self, row_group: usize, channel: usize) -> Result<Column> {
         let chunk = self.metadata.row_group(row_group).column(channel);
         let places =
             [chunk.dictionary_page_offset().unwrap_or(0), chunk.data_page_offset(), chunk.compressed_size()];
@@ -104,7 +103,7 @@ impl Parquet {
             return Err(ParquetError::General("its pages are not in this file".into()));
         }
         let pages = SerializedPageReader::new(self.file.clone(), chunk, self.left as usize, None)?;
-        Ok(get_column_reader(chunk.column_descr_ptr(), Box::new(pages)))
+        Ok(Column::new(chunk.column_descr(), Box::new(pages)))
     }
 
     fn damage(&self, channel: usize, error: ParquetError) -> String {
@@ -200,8 +199,7 @@ impl ChannelFile for Parquet {
         let (count, mut columns) =
             (self.left.min(batch_rows(self.selected.len()) as u64) as usize, Vec::new());
         for (place, &channel) in self.selected.iter().enumerate() {
-            let defined = self.metadata.file_metadata().schema_descr().columns()[channel].max_def_level();
-            let read = columns::read(&mut self.readers[place], (self.meanings[channel], defined), count);
+            let read = self.readers[place].read(self.meanings[channel], count);
             columns.push(read.map_err(|error| self.damage(channel, error))?);
         }
         self.left -= count as u64;

@@ -9,12 +9,11 @@ use super::blocks::Blocks;
 use super::layout::{Extent, Lane};
 use super::segments::{Paths, Walker};
 use super::types::Type;
+use crate::channels::LONGEST_TEXT;
 use crate::encoding::decode_cell;
 
 /// The extents that may wait, in all lanes together.
 const WAITING: usize = 1 << 14;
-/// No column holds even half as much, so the rest of a longer text would only take memory.
-const LONGEST_TEXT: u64 = 2048;
 
 #[derive(Default)]
 struct Queue {
@@ -75,7 +74,8 @@ impl Piece {
                     self.run + 4 * index
                 ));
             }
-            let bytes = blocks.read(self.run + offsets + start, (end - start).min(LONGEST_TEXT) as usize)?;
+            let bytes =
+                blocks.read(self.run + offsets + start, ((end - start) as usize).min(LONGEST_TEXT))?;
             values.push(Some(decode_cell(&bytes).into()));
             start = end;
         }
