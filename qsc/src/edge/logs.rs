@@ -10,7 +10,7 @@ use qsc_formats::Input;
 use qsc_formats::csv::Recording;
 use qsc_formats::series::{Pattern, plain_name};
 
-use super::{Failure, files, recording};
+use super::{Failure, files, recording, stand_in};
 use crate::diagnostic::list;
 use crate::plan::expected::{Expected, LOG};
 use crate::run_report;
@@ -98,15 +98,25 @@ impl Scratch {
 }
 
 impl Player<'_> {
-    fn inputs(&self, log: &Path) -> Result<Vec<OsString>, Failure> {
+    fn inputs(
+        &self,
+        log: &Path,
+        scratch: &Scratch,
+        remarks: &mut Vec<String>,
+    ) -> Result<Vec<OsString>, Failure> {
+        let mut input = |source: &str, log: &Path| {
+            let copy = scratch.0.path().join(format!("input-{:016x}.csv", crate::hash::of([source])));
+            let request = self.suite.stand_ins.iter().find(|request| request.source == source);
+            let notes = request.map_or(Ok(None), |request| stand_in::copy(log, request, &copy))?;
+            remarks.extend(notes.iter().flatten().map(|note| format!("note: {note}")));
+            Ok(flag("input", source, if notes.is_some() { &copy } else { log }))
+        };
         let sources = Vec::from_iter(self.suite.sources.iter().map(|(name, _)| &name[..]));
         let is_folder = Pattern::of(log).is_none()
             && fs::metadata(log).map_err(|error| format!("cannot read it: {error}"))?.is_dir();
         match sources[..] {
-            _ if is_folder => {
-                sources.iter().map(|name| Ok(flag("input", name, &file_of(name, log)?))).collect()
-            }
-            [only] => Ok(vec![flag("input", only, log)]),
+            _ if is_folder => sources.iter().map(|name| input(name, &file_of(name, log)?)).collect(),
+            [only] => Ok(vec![input(only, log)?]),
             _ => Err(format!(
                 "the plan has the sources {}, so a log is a folder with a file for each, as --record writes it",
                 list(&sources)
@@ -128,7 +138,7 @@ impl Player<'_> {
         let outputs = violations.chain(signals).chain(suite.expected.iter().map(|(output, _)| output));
         let mut command = Command::new(&self.executable);
         command.args(["--replay", "--no-monitor", "--report"]).arg(&report).args(&self.arguments);
-        command.args(log.map(|log| self.inputs(log)).transpose()?.unwrap_or_default());
+        command.args(log.map(|log| self.inputs(log, scratch, remarks)).transpose()?.unwrap_or_default());
         command.args(outputs.map(|output| flag("output", &output.sink, &scratch.path(output))));
         let ended = command.stdin(Stdio::null()).output();
         let ended = ended.map_err(|error| format!("cannot run {}: {error}", self.executable.display()))?;

@@ -13,6 +13,7 @@ pub mod observer;
 pub mod process;
 pub mod recording;
 pub mod server;
+mod stand_in;
 pub mod supervised;
 pub mod tables;
 pub mod token;

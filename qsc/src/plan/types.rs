@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use qsc_formats::FieldType;
+
 use crate::plan::Class;
 
 /// Of two numbers, the greater type is the one in which DuckDB combines them.
@@ -19,6 +21,18 @@ pub enum Type {
 
 impl Type {
     pub const LONGEST_TEXT: usize = 1024;
+
+    pub fn field_type(self) -> FieldType {
+        match self {
+            Self::F32 => FieldType::F32,
+            Self::I16 => FieldType::Integer(16),
+            Self::I32 => FieldType::Integer(32),
+            Self::I64 => FieldType::Integer(64),
+            Self::Bool => FieldType::Bool,
+            Self::Text(length) => FieldType::Text(length),
+            Self::F64 => FieldType::F64,
+        }
+    }
 
     pub fn parse(text: &str) -> Option<Self> {
         let plain = [Self::I16, Self::I32, Self::I64, Self::F32, Self::F64, Self::Bool];

@@ -1,6 +1,5 @@
 //! The room that a history or a store takes on disk.
 
-use qsc_formats::FieldType;
 use qsc_formats::archive::{
     Block, FULL_BLOCK, INNER_HEADS, INTERVAL, LARGEST_SEGMENT, PAGE, SHARED_FILE, SHARES, longest_record,
 };
@@ -29,25 +28,13 @@ pub struct Disk {
     least: Bytes,
 }
 
-fn kind(ty: Type) -> FieldType {
-    match ty {
-        Type::F32 => FieldType::F32,
-        Type::I16 => FieldType::Integer(16),
-        Type::I32 => FieldType::Integer(32),
-        Type::I64 => FieldType::Integer(64),
-        Type::Bool => FieldType::Bool,
-        Type::Text(length) => FieldType::Text(length),
-        _ => FieldType::F64,
-    }
-}
-
 impl Disk {
     pub(super) fn of(archive: &Archive, query: &Query, node: &Node, row: &Row, envelope: Envelope) -> Self {
         let columns = &row.schema.0;
         // A mark's digest takes as much as a float.
         let marked = query.marked(node).map(|source| query.nodes[source].schema.0.len());
-        let values = columns[marked.unwrap_or(0)..].iter().map(|column| kind(column.ty));
-        let record = longest_record(values.chain(marked.map(|_| FieldType::F64)));
+        let values = columns[marked.unwrap_or(0)..].iter().map(|column| column.ty.field_type());
+        let record = longest_record(values.chain(marked.map(|_| Type::F64.field_type())));
         let head = 512 + node.name.len() + columns.iter().map(|column| 25 + column.name.len()).sum::<usize>();
         // A segment has its head twice, and half-empty pages. One may end by time, and one by size, in each share.
         let empty = 2 * head as u64 + PAGE;

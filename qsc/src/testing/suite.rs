@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use qsc_formats::Epoch;
+use qsc_core::Grid;
+use qsc_formats::{Dialect, Epoch, Place, Request, TimeUnit, Timing, Wanted};
 
 use crate::admit::Options;
 use crate::analysis::{Analysis, analyse};
@@ -11,7 +12,7 @@ use crate::diagnostic::Result;
 use crate::expr::{Column, Expr};
 use crate::ir::{self, Node, Origin, Plan, Sink, Stream, TimeBase, VERDICTS};
 use crate::operators::require::{Declared, Evidence};
-use crate::plan::{Expected, Name};
+use crate::plan::{Cell, Expected, Name};
 use crate::units::Span;
 
 /// How long plants and simulated sources run, unless the plan or the command says.
@@ -44,6 +45,8 @@ pub struct Suite {
     pub expected: Vec<(Output, Expected)>,
     /// Those that the executable has.
     pub sources: Vec<(String, Supply)>,
+    /// What those without a file or a `time` ask of a measurement file in their place.
+    pub stand_ins: Vec<Request>,
     /// The longest that a plant asks for.
     duration: Option<Span>,
 }
@@ -110,6 +113,32 @@ pub fn for_tests(deployed: &Analysis) -> Result<Analysis> {
     for_replay(plan)
 }
 
+fn stand_in(node: &Node) -> Option<Request> {
+    let is_plain = |source: &&ir::Source| source.time.is_none() && source.dialect == Default::default();
+    let source =
+        node.as_source().filter(is_plain).filter(|source| source.connector.needs().path.is_none())?;
+    let wanted = |column: &ir::SourceColumn| {
+        let name = &*column.name.value.clone().leak();
+        let place = Place::Header(match &column.origin {
+            Origin::Cell(Cell::Index(_)) => return None,
+            Origin::Cell(Cell::Header(header)) => header.clone().leak(),
+            Origin::Signal(..) | Origin::Channel(_) | Origin::Device(_) => name,
+        });
+        Some(Wanted { name, place, kind: column.ty.field_type(), is_read: true, is_spare: false })
+    };
+    let (tuples, seconds) = node.rate.terms();
+    Some(Request {
+        source: node.name.clone().leak(),
+        columns: source.columns.iter().map(wanted).collect::<Option<_>>()?,
+        timing: Timing::Optional,
+        default_unit: if node.epoch == ir::Epoch::Calendar { TimeUnit::DateTime } else { TimeUnit::Seconds },
+        dialect: Dialect::DETECTED,
+        disorder: 0,
+        grid: Grid::new(tuples, seconds),
+        log: &(),
+    })
+}
+
 impl Output {
     pub fn spell(&self, time: qsc_core::Time) -> String {
         self.epoch.spell(time.0) + if self.epoch == Epoch::Calendar { "" } else { " s" }
@@ -166,6 +195,7 @@ impl Suite {
                 .filter_map(|(node, sink)| Some((Output::of(node), sink.expected.clone()?)))
                 .collect(),
             sources: query.used().filter_map(supply).collect(),
+            stand_ins: query.used().filter_map(|(_, node)| stand_in(node)).collect(),
             duration: plan.plants.iter().filter_map(|plant| plant.duration).max(),
         }
     }

@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
-from common import SEEDS, drafted, nanos, replay, same, written
+from common import QSC, SEEDS, call, drafted, nanos, replay, same, written
 
 INTEGERS = [pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint16(), pa.uint32()]
 DECIMALS = [pa.decimal128(7, 2), pa.decimal128(18, 9), pa.decimal128(38, 25)]
@@ -140,6 +140,21 @@ for index, unit in [
         "mode": "text(16)",
         "n": "f64",
     }, text
+
+# Timestamps that are not adjusted to UTC are in the zone that the plan names.
+local = (
+    pd.date_range("2024-10-26 23:00", periods=16, freq="15min", tz="UTC").tz_convert("Europe/Berlin").tz_localize(None)
+)
+pd.DataFrame({"t": local, "x": np.arange(16.0)}).to_parquet("local.parquet")
+assert "--zone" in call(QSC, "init", "local.parquet", code=2).stderr
+source = drafted("local.parquet", "--zone", "Europe/Berlin")[0]["source"]["input"]
+assert (source["rate"], source["class"]) == ("1 per 15 min", "continuous"), source
+
+# The types of a series are those of all its files.
+for number, word in enumerate(["short", "w" * 40]):
+    pd.DataFrame({"time": [number + 0.0, number + 0.5], "word": word}).to_parquet(f"part-{number}.parquet")
+plan, text = drafted("part-*.parquet")
+assert "the 4 rows" in text and plan["source"]["input"]["columns"] == {"word": "text(64)"}, text
 
 fields = [
     pa.field("time", pa.float64(), metadata={"unit": "ms"}),

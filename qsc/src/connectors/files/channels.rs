@@ -93,7 +93,7 @@ fn own_time(table: &Table, format: &Format) -> Result<Option<TimeColumn>> {
         Some(TimeColumn { unit, .. }) if unit != TimeUnit::Seconds && unit != TimeUnit::DateTime => Err(time
             .require("unit", "\"s\"")?
             .expected("\"s\" or \"datetime\" for the file's own times")
-            .fix("write \"s\"")),
+            .fix("write unit = \"s\"")),
         given => Ok(given.or((format.times == OwnTimes::ByDefault).then_some(usual))),
     }
 }
@@ -101,8 +101,8 @@ fn own_time(table: &Table, format: &Format) -> Result<Option<TimeColumn>> {
 fn parse(source: &SourceTable, format: &'static Format) -> Result<Reading> {
     let table = source.table;
     if let Some(time) = table.get("time").filter(|_| is_on_arrival(table)) {
-        return Err(error!(&time.at, "a file of the kind `{}` cannot come through a pipe", format.kind)
-            .fix("remove `time`"));
+        return Err(error!(&time.key_at, "a file of the kind `{}` cannot come through a pipe", format.kind)
+            .fix("remove it"));
     }
     let (group, own) = (group(table)?, own_time(table, format)?);
     let key = key_list([

@@ -102,7 +102,10 @@ impl Parquet {
         if places.iter().any(|&place| place < 0) || chunk.file_path().is_some() {
             return Err(ParquetError::General("its pages are not in this file".into()));
         }
-        let pages = SerializedPageReader::new(self.file.clone(), chunk, self.left as usize, None)?;
+        // Some writers have 0 for a column without a dictionary.
+        let dictionary = chunk.dictionary_page_offset().filter(|&offset| offset > 0);
+        let chunk = chunk.clone().into_builder().set_dictionary_page_offset(dictionary).build()?;
+        let pages = SerializedPageReader::new(self.file.clone(), &chunk, self.left as usize, None)?;
         Ok(Column::new(chunk.column_descr(), Box::new(pages)))
     }
 
