@@ -116,6 +116,16 @@ fn a_crate_has_no_tests_and_no_module_that_its_plan_does_not_compile() {
 }
 
 #[test]
+fn only_a_plan_that_reads_can_frames_from_mdf_has_what_unpacks_those() {
+    let has = |keys: &str| {
+        let source = format!("[source.a]\nkind = 'can'\nrate = '1 kHz'\nclass = 'event'\n{keys}\n");
+        locked(&(source + "[sink.out]\nfrom = 'a'\nkind = 'discard'")).iter().any(|name| name == "zstd")
+    };
+    let keys = ["path = 'mdf.blf'", "path = 'a.MF4'", "path = 'a.blf'\nmdf = true"];
+    assert_eq!(keys.map(has), [false, true, true]);
+}
+
+#[test]
 fn only_a_plan_with_opcua_has_its_client() {
     let has = |plan: &str| locked(&example(plan)).iter().any(|name| name.contains("opcua"));
     assert_eq!(["press-line.toml", "fleet-edge.toml"].map(has), [true, false]);

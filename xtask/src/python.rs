@@ -5,6 +5,7 @@ use std::process::Command;
 
 use crate::checkout::{Result, Words, output, reserve};
 
+pub const ASAMMDF: &str = "asammdf>=8.8,<9";
 pub const ASYNCUA: &str = "asyncua>=2.2,<2.3";
 pub const BOTTLENECK: &str = "bottleneck>=1.5,<2";
 /// It brings python-can.
@@ -12,6 +13,8 @@ pub const CANTOOLS: &str = "cantools>=45,<46";
 pub const CONTROL: &str = "control>=0.10,<0.11";
 pub const DUCKDB: &str = "duckdb>=2,<3";
 pub const FATPACK: &str = "fatpack>=0.7,<0.8";
+/// It brings the package `mcap`.
+pub const MCAP_ROS2: &str = "mcap-ros2-support>=0.6,<0.7";
 pub const NPTDMS: &str = "nptdms>=1.14,<2";
 pub const PANDAS: &str = "pandas>=3,<4";
 pub const POLARS: &str = "polars>=2,<3";

@@ -36,6 +36,8 @@ pub const KINDS: &[Kind] = &[
     files::CSV,
     files::JSON_LINES,
     files::WAV,
+    files::channels::MCAP,
+    files::channels::MDF,
     files::channels::PARQUET,
     files::channels::TDMS,
     discard::KIND,

@@ -107,6 +107,8 @@ impl Player<'_> {
         let mut input = |source: &str, log: &Path| {
             let copy = scratch.0.path().join(format!("input-{:016x}.csv", crate::hash::of([source])));
             let request = self.suite.stand_ins.iter().find(|request| request.source == source);
+            let is_on_can = self.suite.on_can.iter().any(|name| name == source);
+            let request = request.filter(|_| !(is_on_can && stand_in::has_frames(log)));
             let notes = request.map_or(Ok(None), |request| stand_in::copy(log, request, &copy))?;
             remarks.extend(notes.iter().flatten().map(|note| format!("note: {note}")));
             Ok(flag("input", source, if notes.is_some() { &copy } else { log }))

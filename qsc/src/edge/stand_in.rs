@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
+use qsc_formats::can::LogReader;
 use qsc_formats::channels::{
     Batches, Channel, ChannelFile, Clock, FileFormat, GroupChoice, Search, Selection,
 };
@@ -53,13 +54,26 @@ fn copy_rows(
     Ok(())
 }
 
-/// Writes what `request` asks of `log` to `path`, and returns its notes. `None` if the log is no measurement file.
-pub fn copy(log: &Path, request: &Request, path: &Path) -> Result<Option<Vec<String>>, Failure> {
-    let format_of = |input: &Input| input.file().and_then(FileFormat::of);
+/// The first file of `log`, if that is a measurement file.
+fn first_of(log: &Path) -> Option<Input> {
     // A pipe can be read only once.
     let is_stored = log.is_file() || !log.exists() && log.as_os_str() != "-";
     let first = is_stored.then(|| Recording::open(log).ok()).flatten().map(|recording| recording.input());
-    let mut next = first.filter(|input| format_of(input).is_some());
+    first.filter(|input| format_of(input).is_some())
+}
+
+fn format_of(input: &Input) -> Option<&'static FileFormat> {
+    input.file().and_then(FileFormat::of)
+}
+
+/// Whether `log` is a measurement file with the frames of a CAN bus.
+pub fn has_frames(log: &Path) -> bool {
+    first_of(log).is_some_and(|input| matches!(LogReader::open(input), Ok(Ok(_))))
+}
+
+/// Writes what `request` asks of `log` to `path`, and returns its notes. `None` if the log is no measurement file.
+pub fn copy(log: &Path, request: &Request, path: &Path) -> Result<Option<Vec<String>>, Failure> {
+    let mut next = first_of(log);
     if next.is_none() {
         return Ok(None);
     }

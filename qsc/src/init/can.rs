@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use qsc_formats::can::{Channel, Entry, Event, Filter, LogReader};
-use qsc_formats::channels::mdf::SIGNATURES;
+use qsc_formats::channels::mdf::Mdf;
+use qsc_formats::channels::{ChannelFile, FileFormat};
 use qsc_formats::{Fault, Input};
 
 use super::draft::{Draft, paragraph};
@@ -62,10 +63,13 @@ pub fn is_log(open: Open) -> Result<bool, String> {
 }
 
 fn is_mdf(open: Open) -> bool {
-    let begins = |mut input: Input| {
-        input.await_bytes(8) == Ok(true) && SIGNATURES.iter().any(|mark| input.bytes().starts_with(mark))
-    };
-    open().is_ok_and(begins)
+    open().is_ok_and(|input| input.file().and_then(FileFormat::of).is_some_and(|format| format.kind == "mdf"))
+}
+
+/// Whether it is an MDF file that has more than the frames of a bus.
+pub fn has_measurements(open: Open) -> bool {
+    let read = |input: Input| Mdf::open(input.file()?.try_clone().ok()?).ok();
+    open().ok().and_then(read).is_some_and(|file| file.has_measurements())
 }
 
 /// Why it has no frames to give, if it is an MDF file.

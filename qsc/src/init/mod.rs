@@ -83,11 +83,13 @@ impl Content {
     /// Fails if a flag is for another kind.
     pub fn of(open: Open, has_dbc: bool, hints: &Hints) -> Result<Self, String> {
         let format = open()?.file().and_then(FileFormat::of);
+        let asks_for_frames = has_dbc || !hints.messages.is_empty();
+        let may_be_log = hints.groups.is_empty() && (asks_for_frames || !can::has_measurements(open));
         if format.is_none() && !hints.groups.is_empty() {
             Err("it has no groups or topics, so --group does not apply".into())
-        } else if hints.groups.is_empty() && can::is_log(open) == Ok(true) {
+        } else if may_be_log && can::is_log(open) == Ok(true) {
             Ok(Self::Frames)
-        } else if has_dbc || !hints.messages.is_empty() {
+        } else if asks_for_frames {
             let why = "it is no log of candump, ASC, BLF or MDF, so --dbc and --message do not apply";
             Err(can::mdf_fault(open).unwrap_or(why.into()))
         } else {

@@ -47,6 +47,8 @@ pub struct Suite {
     pub sources: Vec<(String, Supply)>,
     /// What those without a file or a `time` ask of a measurement file in their place.
     pub stand_ins: Vec<Request>,
+    /// The sources that read the CAN frames of an MDF file themselves.
+    pub on_can: Vec<String>,
     /// The longest that a plant asks for.
     duration: Option<Span>,
 }
@@ -179,6 +181,9 @@ impl Suite {
                 reach: reach.max(signals.rate.period() * 200),
             })
         };
+        let is_on_can = |(_, node): &(_, &Node)| {
+            node.as_source().is_some_and(|source| source.connector.needs().features.contains(&"can"))
+        };
         let supply = |(id, node): (_, &Node)| {
             let source = node.as_source()?;
             let supply = match source.connector.needs().path {
@@ -195,6 +200,7 @@ impl Suite {
                 .filter_map(|(node, sink)| Some((Output::of(node), sink.expected.clone()?)))
                 .collect(),
             sources: query.used().filter_map(supply).collect(),
+            on_can: query.used().filter(is_on_can).map(|(_, node)| node.name.clone()).collect(),
             stand_ins: query.used().filter_map(|(_, node)| stand_in(node)).collect(),
             duration: plan.plants.iter().filter_map(|plant| plant.duration).max(),
         }

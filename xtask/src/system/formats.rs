@@ -6,9 +6,9 @@ use std::fs;
 
 use super::{System, all_hold, seeds};
 use crate::checkout::{Result, output};
-use crate::python::{self, DUCKDB, NPTDMS, PANDAS, POLARS, PYARROW};
+use crate::python::{self, ASAMMDF, CANTOOLS, DUCKDB, MCAP_ROS2, NPTDMS, PANDAS, POLARS, PYARROW};
 
-const PEERS: &[&str] = &[DUCKDB, NPTDMS, PANDAS, POLARS, PYARROW];
+const PEERS: &[&str] = &[ASAMMDF, CANTOOLS, DUCKDB, MCAP_ROS2, NPTDMS, PANDAS, POLARS, PYARROW];
 
 /// Optimising the libraries would take longer than all the rest.
 const PROFILE: &str = "[profile.release]\nopt-level = 0\noverflow-checks = true\n\n[profile.release.package]\n\

@@ -1,6 +1,7 @@
 """What the scripts of this folder share. Each is given the compiler, the executable of all its plans, and a range of seeds."""
 
 import csv
+import math
 import subprocess
 import sys
 import tomllib
@@ -49,6 +50,25 @@ def same(what: str, got: list, wanted: list) -> None:
     assert len(got) == len(wanted), f"{what}: {len(got)} rows, not {len(wanted)}"
     for row, (one, other) in enumerate(zip(got, wanted)):
         assert one == other, f"{what}, row {row}: {one!r}, not {other!r}"
+
+
+def headers(source: str) -> list[str]:
+    columns = PLAN["source"][source]["columns"]
+    return [column.get("header", name) if isinstance(column, dict) else name for name, column in columns.items()]
+
+
+def agree(path: object, source: str, rows: list[tuple], tolerance: float = 0) -> None:
+    """The file of that source's sink has these rows, each of which begins with its nanoseconds unless those are open."""
+    got = list(zip(*written(f"{source}.csv").values()))
+    assert len(got) == len(rows) > 0, f"{path}: {len(got)} rows of {source}, not {len(rows)}"
+    for (time, *cells), (wanted, *values) in zip(got, rows):
+        assert wanted in (None, nanos(time)), f"{path}: {source} has the time {time}, not {wanted}"
+        for cell, value in zip(cells, values, strict=True):
+            if isinstance(value, float):
+                is_right = math.isclose(float(cell), value, rel_tol=tolerance, abs_tol=tolerance)
+            else:
+                is_right = cell == {"None": "", "True": "true", "False": "false"}.get(str(value), str(value))
+            assert is_right, f"{path}: {source} has {cells} at {time}, not {values}"
 
 
 def drafted(path: object, *arguments: object) -> tuple[dict, str]:

@@ -35,6 +35,28 @@ const fn syntax(
     Some(SourceSyntax { keys, column_keys: &[&["header", "index"]], parse })
 }
 
+/// It holds a chunk both packed and unpacked, and the messages of those whose times overlap.
+pub const MCAP: Kind = Kind {
+    source: syntax(&[&["path", "time", "topic"], TIMING_KEYS], |source| {
+        parse(
+            source,
+            &Format { kind: "mcap", times: OwnTimes::ByDefault, memory: (Bytes(32 << 20), Bytes(1 << 10)) },
+        )
+    }),
+    ..Kind::new("mcap", "")
+};
+
+/// It holds a block of up to 4 MiB packed, transposed and unpacked, and another for each text of variable length.
+pub const MDF: Kind = Kind {
+    source: syntax(GROUP_KEYS, |source| {
+        parse(
+            source,
+            &Format { kind: "mdf", times: OwnTimes::ByDefault, memory: (Bytes(32 << 20), Bytes(64 << 10)) },
+        )
+    }),
+    ..Kind::new("mdf", "")
+};
+
 /// It holds a page and a dictionary of each column, which have up to 1 MiB as most programs write them.
 pub const PARQUET: Kind = Kind {
     source: syntax(SOURCE_KEYS, |source| {

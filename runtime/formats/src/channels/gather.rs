@@ -86,12 +86,7 @@ impl Gatherer {
         &mut self,
         mut read: impl FnMut(&mut Gathered) -> Result<bool, String>,
     ) -> Result<Option<Rows>, String> {
-        let column = |kind: &FieldType| match kind {
-            FieldType::F32 | FieldType::F64 => Values::Float(Vec::new()),
-            FieldType::Integer(_) => Values::Integer(Vec::new()),
-            FieldType::Bool => Values::Bool(Vec::new()),
-            FieldType::Text(_) => Values::Text(Vec::new()),
-        };
+        let column = |&kind| Values::new(kind, 0);
         let rows = Rows { columns: self.kinds.iter().map(column).collect(), ..Rows::default() };
         let mut batch = Gathered { rows, bytes: 0 };
         while self.end.is_none() && batch.bytes < BYTES {

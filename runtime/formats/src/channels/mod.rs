@@ -7,7 +7,7 @@ mod convert;
 mod find;
 #[cfg(any(feature = "mcap", feature = "mdf"))]
 mod gather;
-#[cfg(test)]
+#[cfg(all(test, any(feature = "mcap", feature = "mdf")))]
 pub(crate) mod listing;
 #[cfg(feature = "mcap")]
 pub mod mcap;
@@ -48,6 +48,22 @@ pub struct FileFormat {
 
 /// Those that this executable has.
 pub const FORMATS: &[FileFormat] = &[
+    #[cfg(feature = "mcap")]
+    FileFormat {
+        kind: "mcap",
+        title: "MCAP",
+        group_key: "topic",
+        marks: &[mcap::record::MAGIC],
+        open: boxed::<mcap::Mcap>,
+    },
+    #[cfg(feature = "mdf")]
+    FileFormat {
+        kind: "mdf",
+        title: "MDF",
+        group_key: "group",
+        marks: &mdf::SIGNATURES,
+        open: boxed::<mdf::Mdf>,
+    },
     #[cfg(feature = "parquet")]
     FileFormat {
         kind: "parquet",

@@ -27,6 +27,8 @@ use topics::{Survey, Topic};
 
 /// The most elements of a list that are channels.
 const LONGEST_LIST: usize = 2048;
+/// Times before 1973 count from the start of a simulation or of a run, and not from 1970.
+const EARLIEST_DATE: u64 = 100_000_000_000_000_000;
 
 /// A channel, and what the decoder of its topic knows it by.
 struct Member {
@@ -75,14 +77,14 @@ impl ChannelFile for Mcap {
         if file.read(0, record::MAGIC.len() as u64)? != record::MAGIC {
             return Err("it does not begin as an MCAP file does".into());
         }
-        let Survey { topics, is_cut_short } = Survey::of(&file)?;
+        let Survey { topics, latest, is_cut_short } = Survey::of(&file)?;
+        let start = (latest >= EARLIEST_DATE
+            || latest == 0 && topics.iter().all(|topic| topic.extent.is_empty()))
+        .then_some(0);
         let describe = |topic: Topic| {
             let (keys, channels) =
                 topic.members().into_iter().map(|member| (member.key, member.channel)).unzip();
-            (
-                Group { name: topic.name.clone(), start: Some(0), clock: Clock::Stamped, channels },
-                (topic, keys),
-            )
+            (Group { name: topic.name.clone(), start, clock: Clock::Stamped, channels }, (topic, keys))
         };
         let (groups, topics) = topics.into_iter().map(describe).unzip();
         let note =

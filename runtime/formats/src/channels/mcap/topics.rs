@@ -103,6 +103,8 @@ impl Topic {
 
 pub struct Survey {
     pub topics: Vec<Topic>,
+    /// The latest time of any message.
+    pub latest: u64,
     pub is_cut_short: bool,
 }
 
@@ -110,7 +112,7 @@ impl Survey {
     pub fn of(file: &Stored) -> Result<Self, String> {
         let (mut scanner, mut topics) = (Scanner::new(file), Vec::<Topic>::new());
         let (mut schemas, mut places, mut channels) = (HashMap::new(), HashMap::new(), HashMap::new());
-        let (mut room, mut described) = (MOST_OF_A_FILE, 0);
+        let (mut room, mut described, mut latest) = (MOST_OF_A_FILE, 0, 0);
         while let Some(record) = scanner.next(u64::MAX)? {
             match record {
                 Record::Schema { id, name, encoding, text: bytes } if !schemas.contains_key(&id) => {
@@ -145,6 +147,7 @@ impl Survey {
                         Err(_) => {}
                     }
                     topic.extent.add(scanner.latest, time);
+                    latest = time.max(latest);
                 }
                 _ => {}
             }
@@ -157,6 +160,6 @@ impl Survey {
                 let _ = topic.survey(&BLANK, &mut room);
             }
         }
-        Ok(Self { topics, is_cut_short: scanner.is_cut_short })
+        Ok(Self { topics, latest, is_cut_short: scanner.is_cut_short })
     }
 }

@@ -177,7 +177,8 @@ impl Reader<'_> {
                 data_group: data_group.clone(),
                 id: member.number(0, 8)?,
                 count: Some(member.number(8, 8)?).filter(|_| !self.undone.has(Undone::RECORD_COUNTS)),
-                has_bus_events: flags & OF_BUS_EVENTS != 0,
+                has_bus_events: flags & OF_BUS_EVENTS != 0
+                    || signals.iter().any(|signal| signal.name.starts_with("CAN_DataFrame.")),
                 signals,
             };
             if flags & OF_VARIABLE_LENGTH == 0 { &mut self.groups } else { &mut self.stores }.push(group);
