@@ -6,6 +6,7 @@ mod init;
 mod pages;
 mod plot;
 mod probe;
+mod python;
 mod replay;
 mod set;
 mod supervise;
@@ -128,6 +129,9 @@ enum Verb {
     /// What `supervise` runs to build a successor
     #[command(hide = true)]
     Rebuild { folder: PathBuf, executable: PathBuf },
+    /// What the Python package runs
+    #[command(hide = true)]
+    Python(python::Request),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -401,6 +405,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
             print(&String::from_utf8_lossy(&script))?
         }
         Verb::Schema => print(&format!("{:#}\n", crate::parse::schema()))?,
+        Verb::Python(request) => return python::run(&request),
         Verb::Rebuild { folder, executable } => supervise::rebuild(&folder, &executable)?,
     }
     Ok(0)

@@ -80,6 +80,7 @@ mod init;
 mod testing;
 
 mod plot;
+mod python;
 
 mod pages;
 

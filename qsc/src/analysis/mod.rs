@@ -22,6 +22,8 @@ pub struct Analysis {
     pub plan: Plan,
     /// Whether some of its streams were written as queries.
     pub has_sql: bool,
+    /// Whether its executable takes the tables of the Python package.
+    pub has_tables: bool,
     pub options: Options,
     pub query: Query,
     /// The adapted figures, which `query` and `costs` have in place of the plan's.
@@ -85,6 +87,7 @@ pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Resul
     Ok(Analysis {
         plan,
         has_sql,
+        has_tables: false,
         options,
         query,
         overrides,

@@ -212,10 +212,7 @@ impl Supervisor<'_> {
 /// Builds the crate in `folder`, and moves its executable to `executable`.
 pub fn rebuild(folder: &Path, executable: &Path) -> Result<(), Failure> {
     lead_group().map_err(|error| format!("cannot catch SIGTERM: {error}"))?;
-    let built = cargo::build(folder, None)?.executable;
-    files::copy(&built, executable)?;
-    let _ = fs::remove_file(&built).and_then(|()| built.parent().map_or(Ok(()), fs::remove_dir));
-    Ok(())
+    cargo::build(folder, None)?.move_to(executable)
 }
 
 /// Returns the executable's exit code.

@@ -23,6 +23,7 @@ mod simulate;
 mod spool;
 mod store;
 mod syntax;
+pub mod tables;
 mod tcp;
 mod tls;
 mod udp;

@@ -12,7 +12,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 
 use super::incremental::Incremental;
-use super::toolchain::Toolchain;
+use super::toolchain::{Toolchain, lacks_rust};
 use super::{Failure, files};
 use crate::emit::{File, LINKER_SCRIPT, STATIC_FLAG};
 use crate::hash;
@@ -22,6 +22,16 @@ pub struct Built {
     pub executable: PathBuf,
     pub toolchain: Toolchain,
     pub is_incremental: bool,
+}
+
+impl Built {
+    /// Leaves nothing of it where it was built.
+    pub fn move_to(self, place: &Path) -> Result<(), Failure> {
+        files::copy(&self.executable, place)?;
+        let folder = self.executable.parent();
+        let _ = fs::remove_file(&self.executable).and_then(|()| folder.map_or(Ok(()), fs::remove_dir));
+        Ok(())
+    }
 }
 
 fn variable(name: &str) -> Option<OsString> {
@@ -39,9 +49,7 @@ fn cargo(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>
                       `gcc-aarch64-linux-gnu libc6-dev-arm64-cross`"
                 .into(),
         ),
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            Err("building needs Rust, but `cargo` is not on the PATH; install it with rustup".into())
-        }
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(lacks_rust("`cargo` is not on the PATH")),
         Err(error) => Err(format!("cannot start cargo: {error}")),
     }
 }
@@ -95,11 +103,19 @@ fn folders(source: &Path) -> std::io::Result<(PathBuf, PathBuf)> {
     Ok((shared.unwrap_or_else(|| source.join("target")), source.join("target")))
 }
 
+pub fn unprepared(error: std::io::Error) -> Failure {
+    format!("cannot prepare the build folder: {error}; set CARGO_TARGET_DIR")
+}
+
+/// The folder that all plans share.
+pub fn shared_folder() -> Result<PathBuf, Failure> {
+    let shared = folders(".".as_ref()).and_then(|(shared, _)| fs::create_dir_all(&shared).map(|()| shared));
+    shared.map_err(unprepared)
+}
+
 /// A folder for a crate that is built once, beside what all plans share. It is removed when it is dropped.
 pub fn scratch_folder() -> Result<tempfile::TempDir, Failure> {
-    let shared = folders(".".as_ref()).and_then(|(shared, _)| fs::create_dir_all(&shared).map(|()| shared));
-    let folder = shared.and_then(|shared| tempfile::Builder::new().prefix("crate-").tempdir_in(shared));
-    folder.map_err(|error| format!("cannot prepare the build folder: {error}; set CARGO_TARGET_DIR"))
+    tempfile::Builder::new().prefix("crate-").tempdir_in(shared_folder()?).map_err(unprepared)
 }
 
 /// Builds for the target `triple`, or else for this machine.
@@ -129,9 +145,7 @@ fn build_either(source: &Path, triple: Option<&str>, generated: Option<Vec<File>
         lock.lock()?;
         Ok((source, target, destination, lock))
     };
-    let (source, target, mut destination, _lock) = prepare().map_err(|error: std::io::Error| {
-        format!("cannot prepare the build folder: {error}; set CARGO_TARGET_DIR")
-    })?;
+    let (source, target, mut destination, _lock) = prepare().map_err(unprepared)?;
     let toolchain = Toolchain::find(&source, triple)?;
     let (triple, packages) = (&toolchain.target, packages(&source, &toolchain)?);
     let linker =

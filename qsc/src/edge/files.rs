@@ -37,7 +37,12 @@ fn read_up_to(path: &Path, mebibytes: u64) -> Result<Text, Failure> {
 
 /// A plan, with the files beside it that it names for the compiler.
 pub fn read_plan(path: &Path) -> Result<Text, Failure> {
-    let mut plan = read_up_to(path, LARGEST_PLAN)?;
+    read_plan_as(path, path)
+}
+
+/// The same for the plan in `file`, as if it lay at `path`.
+pub fn read_plan_as(file: &Path, path: &Path) -> Result<Text, Failure> {
+    let mut plan = Text { path: path.to_string_lossy().into(), ..read_up_to(file, LARGEST_PLAN)? };
     for name in crate::parse::companions(&plan.text) {
         let text = read(&path.parent().unwrap_or(path).join(&name)).map(|file| file.text);
         plan.companions.0.push((name, text));

@@ -23,7 +23,7 @@ pub struct Incremental {
 }
 
 /// Removes all but the `kept` latest folders in `parent`. What stays behind only takes room.
-fn keep_latest(parent: &Path, kept: usize) {
+pub fn keep_latest(parent: &Path, kept: usize) {
     let entries = parent.read_dir().into_iter().flatten().flatten();
     let dated =
         entries.filter_map(|entry| Some((Reverse(entry.metadata().ok()?.modified().ok()?), entry.path())));

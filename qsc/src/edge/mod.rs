@@ -12,6 +12,7 @@ pub mod logs;
 pub mod observer;
 pub mod process;
 pub mod recording;
+pub mod replayers;
 pub mod server;
 mod stand_in;
 pub mod supervised;

@@ -30,12 +30,24 @@ pub struct Toolchain {
     library: Option<PathBuf>,
 }
 
+/// The message for a machine without Rust, as one is that has `qsc` from a wheel.
+pub fn lacks_rust(symptom: &str) -> Failure {
+    format!(
+        "running a plan compiles it, which needs Rust 1.89 or later, but {symptom}. Install Rust with rustup, from \
+         https://rustup.rs, and then start this shell or program anew, so that its PATH has ~/.cargo/bin. \
+         `qsc check`, `qsc init` and `qsc plot` need no Rust."
+    )
+}
+
 /// What rustc prints, or `None` if it refuses. `source` decides which toolchain rustup picks.
 fn rustc(config: &Config, source: &Path, arguments: &[&str]) -> Result<Option<String>, Failure> {
     let mut rustc = Command::from(config.rustc());
-    let output = rustc.args(arguments).current_dir(source).stdin(Stdio::null()).output().map_err(|error| {
-        format!("building needs Rust, but `cargo` and `rustc` cannot be started ({error}); install them with rustup")
-    })?;
+    let output = rustc.args(arguments).current_dir(source).stdin(Stdio::null()).output().map_err(
+        |error| match error.kind() {
+            std::io::ErrorKind::NotFound => lacks_rust("`cargo` and `rustc` are not on the PATH"),
+            _ => lacks_rust(&format!("`rustc` cannot be started: {error}")),
+        },
+    )?;
     Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end().into()))
 }
 
@@ -105,7 +117,8 @@ impl Toolchain {
         let config = Config::load_with_cwd(source).map_err(unreadable)?;
         let about = rustc(&config, source, &["-vV"])?.unwrap_or_default();
         let field = |name: &str| about.lines().find_map(|line| line.strip_prefix(name));
-        let host = field("host: ").ok_or("`rustc -vV` fails; install a Rust toolchain with rustup")?;
+        let host =
+            field("host: ").ok_or("`rustc -vV` fails; `rustup default stable` installs a Rust toolchain")?;
         let target = target.unwrap_or(host);
         if target != host {
             require_support(&config, source, target)?;

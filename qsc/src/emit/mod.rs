@@ -101,6 +101,7 @@ pub fn generate(
     items.features.extend(analysis.needs().flat_map(|needs| needs.features).chain(PLAIN_CONNECTORS));
     items.features.extend(analysis.plan.target.left_out.features());
     items.features.extend(inputs::features(analysis, other_inputs));
+    items.features.extend(analysis.has_tables.then_some(crate::connectors::tables::FEATURE));
     let has_sockets = analysis
         .needs()
         .any(|needs| needs.access.iter().any(|access| matches!(access, Access::Network | Access::Can)));

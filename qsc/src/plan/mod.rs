@@ -30,7 +30,7 @@ pub use expected::Expected;
 pub use functions::{Functions, RustType, Signature};
 pub use keys::Keys;
 pub use params::{Param, Setting};
-pub use parts::Part;
+pub use parts::{LeftOut, Part};
 pub use persist::Persist;
 pub use plant::PlantTable;
 pub use punctuation::{Pattern, REMEMBERED};

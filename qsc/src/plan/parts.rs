@@ -44,6 +44,11 @@ impl LeftOut {
         Ok(Self(target.optional("leave_out", |value| value.list("parts", part))?.unwrap_or_default()))
     }
 
+    /// For a plan that the compiler derives.
+    pub fn of(parts: &[Part]) -> Self {
+        Self(parts.iter().map(|&value| At { value, at: 0..0 }).collect())
+    }
+
     pub fn has(&self, part: Part) -> bool {
         self.0.iter().any(|other| other.value == part)
     }

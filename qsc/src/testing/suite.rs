@@ -50,7 +50,7 @@ pub struct Suite {
     /// The sources that read the CAN frames of an MDF file themselves.
     pub on_can: Vec<String>,
     /// The longest that a plant asks for.
-    duration: Option<Span>,
+    pub duration: Option<Span>,
 }
 
 /// What gives a source its tuples, if no log does.
@@ -96,22 +96,29 @@ pub fn for_replay(mut plan: Plan) -> Result<Analysis> {
     analyse(plan, None, Options { replay_only: true, ..Options::default() })
 }
 
-/// The `deployed` plan, but one that only replays, stores nothing, and can show what its requirements read. Its plants keep
-/// their delays.
-pub fn for_tests(deployed: &Analysis) -> Result<Analysis> {
+/// The `deployed` plan, but one that stores and sends nothing. If it `has_plants`, they keep their delays.
+pub fn detached(deployed: &Analysis, has_plants: bool) -> Plan {
     let (mut plan, query) = (with_plant_delays(deployed), &deployed.query);
+    plan.plants.retain(|_| has_plants);
     for sink in &mut plan.sinks {
-        let has_plant = query.plants.iter().any(|plant| query.nodes[plant.sink].name == sink.name.value);
+        let has_plant =
+            has_plants && query.plants.iter().any(|plant| query.nodes[plant.sink].name == sink.name.value);
         // A plant gets what an output would give. No device is driven in virtual time.
         if !has_plant || sink.store().is_some() || sink.connector.needs().path.is_some() {
             sink.connector = discard::sink(sink.name.clone(), sink.from.clone()).connector;
         }
     }
+    plan.sources.iter_mut().for_each(|source| source.retain = None);
+    plan
+}
+
+/// The `deployed` plan, but one that only replays, stores nothing, and can show what its requirements read.
+pub fn for_tests(deployed: &Analysis) -> Result<Analysis> {
+    let mut plan = detached(deployed, true);
     let (streams, sinks): (Vec<_>, Vec<_>) =
         plan.streams.iter().filter_map(|stream| evidence(&plan, stream)).unzip();
     plan.streams.extend(streams);
     plan.sinks.extend(sinks);
-    plan.sources.iter_mut().for_each(|source| source.retain = None);
     for_replay(plan)
 }
 

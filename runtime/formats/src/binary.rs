@@ -6,7 +6,7 @@ use crate::message::{Pack, Packing, Unpack, Unpacked};
 use crate::{Datum, Decode, Encode, Field, FieldReader, FieldType, FieldWriter, Request, Timing};
 
 /// The least integer stands for NULL, and 255 for that of a truth value.
-fn pack<const BIG: bool, F: Field>(field: F, record: &mut Vec<u8>) {
+pub(crate) fn pack<const BIG: bool, F: Field>(field: F, record: &mut Vec<u8>) {
     let length = F::TYPE.bytes();
     let word = match (F::TYPE, field.datum()) {
         (FieldType::Text(_), _) => {

@@ -18,6 +18,8 @@ pub mod influx;
 pub mod json;
 #[cfg(any(feature = "modbus", test))]
 pub mod modbus;
+#[cfg(any(feature = "tables", test))]
+pub mod tables;
 pub mod text;
 pub mod wav;
 

@@ -256,7 +256,7 @@ impl CellParser {
     }
 
     /// Goes on counting where a time begins again after `period`.
-    fn unwrap(&mut self, nanos: i64, period: i64) -> Option<i64> {
+    pub(crate) fn unwrap(&mut self, nanos: i64, period: i64) -> Option<i64> {
         let Conventions { latest, wraps, .. } = &mut self.conventions;
         let step = nanos.saturating_sub(std::mem::replace(latest, nanos));
         *wraps += i64::from(step < -period / 2);

@@ -33,6 +33,8 @@ pub mod serial;
 pub mod simulate;
 #[cfg(feature = "store")]
 pub mod store;
+#[cfg(feature = "tables")]
+pub mod tables;
 #[cfg(feature = "tcp")]
 pub mod tcp;
 #[cfg(feature = "udp")]

@@ -252,6 +252,10 @@ impl Report {
             json.key("pid").count(std::process::id().into());
             json.key("running").truth(self.stop == Stop::Running);
             json.key("exit_code").count(self.exit_code().into());
+            // Python must not take the results of a part of its tables for those of all.
+            if cfg!(feature = "tables") && crate::sys::is_interrupted() {
+                json.key("interrupted").truth(true);
+            }
             if self.clock != Pacing::Virtual {
                 json.key("elapsed_s").seconds(shared.elapsed().max(Span::ZERO));
             }

@@ -97,6 +97,12 @@ pub fn lines<L: Layout, T: Encode>(
 
 /// For a sink that does not reach its peer or device in this run. It writes the CSV file of `--output`, if any.
 pub fn stand_in<T: Encode>(run: &mut Run, index: usize, queue: Queue<T>, input: Reader<T>) -> Sink<T> {
+    #[cfg(feature = "tables")]
+    if let Some(path) = &run.options.outputs[index]
+        && crate::fs::has_extension(path, qsc_formats::tables::EXTENSION)
+    {
+        return lines::<qsc_formats::tables::Records, T>(run, index, false, queue, input);
+    }
     match parts::OUTPUT {
         true => lines::<Csv, T>(run, index, false, queue, input),
         false => Sink::new(run.shared, index, input, ToQueue::new(None, true)),

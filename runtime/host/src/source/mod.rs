@@ -156,6 +156,11 @@ fn read_file<F: Format, T: Decode>(
             let history = tape.map_or_else(open, |tape| Ok(History::resume::<T>(plan, tape)))?;
             return Ok(Box::new(Playback::new(shared, index, history, writer)));
         }
+        #[cfg(feature = "tables")]
+        if crate::fs::has_extension(&path, qsc_formats::tables::EXTENSION) {
+            let table = qsc_formats::tables::TableFile::new(shared.request::<T>(index), input);
+            return Ok(Box::new(FileReader::new(shared, index, table, writer)));
+        }
         let format = match tape {
             Some(tape) => F::resume(shared.request::<T>(index), input, tape),
             None => F::open(shared.request::<T>(index), input, name)?,
