@@ -82,6 +82,7 @@ fn source(node: &Node, supply: Supply) -> Option<Value> {
         "time": Vec::from_iter(dialect.time_parts.iter().chain(time.map(|time| &time.cell)).map(place)),
         "has_time_format": dialect.time_format.is_some(),
         "has_date_times": time.map_or(node.epoch == Epoch::Calendar, |time| time.unit == TimeUnit::DateTime),
+        "has_seconds": time.is_none_or(|time| time.unit == TimeUnit::Seconds),
         "counts_rows": !source.is_irregular() && source.connector.needs().path.is_some() && has_cells,
         "is_placed": time.is_some() && source.offset.is_some() && node.epoch != Epoch::Relative,
     }))

@@ -21,6 +21,7 @@ pub const POLARS: &str = "polars>=2,<3";
 pub const PYARROW: &str = "pyarrow>=27,<28";
 pub const PYOCTAVEBAND: &str = "pyoctaveband>=2.0,<2.1";
 pub const PYMODBUS: &str = "pymodbus[serial]>=3.8,<3.9";
+pub const PYTEST: &str = "pytest>=9,<10";
 pub const RAINFLOW: &str = "rainflow>=3.2,<4";
 pub const REELAY: &str = "reelay>=25,<26";
 pub const RTAMT: &str = "rtamt>=0.4,<0.5";

@@ -53,11 +53,12 @@ def _unnamed(arrays: Any) -> Frame:
     return Frame([Column(str(position), values) for position, values in enumerate(arrays)], has_names=False)
 
 
-def _of_pandas(table: Any) -> Frame:
+def _of_pandas(table: Any, takes_seconds: bool) -> Frame:
     index = table.index
     names = [(level, name) for level, name in enumerate(index.names) if name is not None]
-    # Numbers are in the unit of the source. Whole ones count rows, and those with a name may be anything.
-    is_time = index.dtype.kind in "Mm" or (index.dtype.kind == "f" and index.name in (None, "timestamps"))
+    # npTDMS and asammdf give seconds so. Whole numbers count rows, and those of another name may be anything.
+    has_seconds = takes_seconds and index.dtype.kind == "f" and index.name in (None, "timestamps")
+    is_time = index.dtype.kind in "Mm" or has_seconds
     return Frame(
         [Column(str(label), values) for label, values in table.items()],
         has_names=not all(isinstance(label, int | np.integer) for label in table.columns),
@@ -66,14 +67,14 @@ def _of_pandas(table: Any) -> Frame:
     )
 
 
-def frame_of(table: Any) -> Frame | None:
-    """`None` for what is no table."""
+def frame_of(table: Any, takes_seconds: bool) -> Frame | None:
+    """`None` for what is no table. An index of floats is a time only for a source that `takes_seconds`."""
     if _is_of("pandas", "Series", table):
-        return _of_pandas(table.to_frame())
+        return _of_pandas(table.to_frame(), takes_seconds)
     if _is_of("pandas", "DataFrame", table):
-        return _of_pandas(table)
+        return _of_pandas(table, takes_seconds)
     if _is_of("polars", "LazyFrame", table):
-        return frame_of(table.collect())
+        return frame_of(table.collect(), takes_seconds)
     if _is_of("polars", "DataFrame", table):
         return Frame([Column(series.name, series) for series in table.get_columns()])
     if _is_of("polars", "Series", table):

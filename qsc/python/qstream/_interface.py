@@ -25,6 +25,7 @@ class Source(TypedDict):
     time: list[Place]
     has_time_format: bool
     has_date_times: bool
+    has_seconds: bool
     # Whether its rows follow each other at its rate, whatever times a file has.
     counts_rows: bool
     # Whether its `offset` makes dates of its times.

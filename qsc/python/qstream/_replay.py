@@ -66,7 +66,7 @@ class Replay:
                     "`qsc fetch` makes one of a history"
                 )
             return os.fsdecode(given)
-        frame = frame_of(given)
+        frame = frame_of(given, source["has_seconds"])
         if frame is None:
             raise TypeError(
                 f"the input for `{source['name']}` is of the type {type(given).__name__}; give a path, a table "

@@ -220,6 +220,9 @@ def test_results_have_the_kind_of_time_that_was_given(replay):
         got = replay(**{name: pd.Series([1, 2, 3], instants - instants[0], name=column)})[sink]
         assert got["time"].to_pylist() == [0, 0.01, 0.02]
     assert replay(link={"x": [1, 2]})["scaled"]["time"].to_pylist() == [0, 0.1]
+    assert replay(link=pd.Series([1, 2], [0.5, 0.75]))["scaled"]["time"].to_pylist() == [0.5, 0.75]
+    with pytest.raises(qstream.ReplayError, match="no column `millis`"):
+        replay(logger=pd.Series([1, 2], [0.5, 0.75], name="force"))
     single = {"time": np.array([0.1, 0.7], "f4"), "x": [1, 2]}
     assert replay(link=single)["scaled"]["time"].to_pylist() == [0.1, 0.7]
     with pytest.warns(qstream.ReplayWarning, match="index of the table for `counted` is not read"):

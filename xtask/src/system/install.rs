@@ -1,24 +1,18 @@
-//! Both ways of installing give a `qsc` that works away from any checkout.
+//! Each way of installing gives a `qsc` that works away from any checkout, and the wheel a package that passes its tests.
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::System;
+use super::{System, renew};
 use crate::checkout::{Result, Words, cargo, ensure, output};
+use crate::python;
 
 const PLAN: &str = "
     source.a = { kind = 'simulate', rate = '2 Hz', class = 'event', columns.x = { type = 'f64', signal = '4 * t' } }
     sink.out = { from = 'a', kind = 'csv', path = '-' }
 ";
-
-/// The dependencies are built as the workspace has them, and `qsc` as fast as can be.
-const PROFILE: [&str; 3] = [
-    "profile.dev.package.qsc.debug=false",
-    "profile.dev.package.qsc.opt-level=0",
-    "profile.dev.package.qsc.incremental=false",
-];
 
 const PACKAGES: [&str; 5] = ["qsc", "qsc-comedi", "qsc-core", "qsc-drivers", "qsc-formats"];
 const DEBUG: &str = "CARGO_PROFILE_DEV_DEBUG";
@@ -42,15 +36,27 @@ fn snapshot(root: &Path, copy: &Path) -> Result<()> {
     git(&["reset", "--hard"])
 }
 
+/// Cargo's flags by which the dependencies are built as the workspace has them, and our own packages as fast as can be.
+fn quick_profile() -> Vec<String> {
+    let settings = |name| {
+        ["debug=false", "opt-level=0", "incremental=false"]
+            .map(|key| format!("--config=profile.dev.package.{name}.{key}"))
+    };
+    PACKAGES.map(settings).concat()
+}
+
 /// Cargo works in the workspace's folder, where the dependencies are built already, but puts the
 /// executable in another. So `target/debug/qsc` stays the checkout's.
+fn share_builds<'a>(system: &System, build: &'a mut Command) -> &'a mut Command {
+    build.env("CARGO_TARGET_DIR", system.folder.join("target"));
+    build.env("CARGO_BUILD_BUILD_DIR", &system.checkout.target);
+    build.env(DEBUG, std::env::var_os(DEBUG).unwrap_or("line-tables-only".into()))
+}
+
 fn install(system: &System, root: &Path, source: impl FnOnce(&mut Command) -> &mut Command) -> Result<()> {
     let mut install = cargo();
     install.words("install --locked --debug --root").arg(root).current_dir(root);
-    install.arg("--target-dir").arg(system.folder.join("target"));
-    install.env("CARGO_BUILD_BUILD_DIR", &system.checkout.target);
-    install.env(DEBUG, std::env::var_os(DEBUG).unwrap_or("line-tables-only".into()));
-    install.args(PROFILE.map(|setting| format!("--config={setting}")));
+    share_builds(system, &mut install).args(quick_profile());
     output(source(&mut install)).map(drop)
 }
 
@@ -101,4 +107,64 @@ pub fn works_anywhere(system: &System) -> Result<()> {
     run_plan(&by_git, "first", &cache)?;
     let compiled = run_plan(&by_package, "second", &cache)?;
     ensure(compiled == ["second"], format!("the cache is not shared: a second plan compiled {compiled:?}"))
+}
+
+/// Has pip build the wheel from the URL of a repository, and install it in the new environment `home`. Returns its interpreter.
+fn install_wheel(system: &System, repository: &Path, home: &Path) -> Result<PathBuf> {
+    let tools = python::with(
+        &[python::PANDAS, python::POLARS, python::PYARROW, python::PYTEST].join(" "),
+        &system.tools,
+    )?;
+    let (wheels, mut build) = (system.folder.join("wheels"), Command::new(&tools));
+    let url = format!("git+file://{}#subdirectory=qsc", repository.display());
+    let flags = format!("--profile=dev --compatibility=pypi {}", quick_profile().join(" "));
+    build.words("-m pip wheel --quiet --no-deps --no-cache-dir --wheel-dir").arg(&wheels).arg(url);
+    output(share_builds(system, &mut build).env("MATURIN_PEP517_ARGS", flags))?;
+    let wheel = fs::read_dir(&wheels)?.next().ok_or("pip has built no wheel")??.path();
+    let start = concat!("/qstream-", env!("CARGO_PKG_VERSION"), "-py3-none-manylinux");
+    ensure(wheel.to_string_lossy().contains(start), format!("{} is not for every Python", wheel.display()))?;
+
+    // The environment sees the packages of the tools, so that it takes no time to make.
+    let packages = |python: &Path| {
+        let folder =
+            output(Command::new(python).args(["-c", "import site; print(site.getsitepackages()[0])"]));
+        folder.map(|folder| folder.trim_end().to_owned())
+    };
+    output(Command::new(&tools).words("-m venv --without-pip").arg(home))?;
+    let python = home.join("bin/python");
+    fs::write(Path::new(&packages(&python)?).join("tools.pth"), packages(&tools)?)?;
+    output(Command::new(&python).words("-m pip install --quiet --no-index").arg(wheel))?;
+    Ok(python)
+}
+
+/// Has Cargo leave these `crates` unoptimised, and checked, in the plans below `folder`.
+fn leave_unoptimised(folder: &Path, crates: &[&str]) -> Result<()> {
+    let settings = "{ opt-level = 0, overflow-checks = true, debug-assertions = true }";
+    let lines = crates.iter().map(|name| format!("profile.release.package.{name} = {settings}\n"));
+    renew(&folder.join(".cargo"))?;
+    Ok(fs::write(folder.join(".cargo/config.toml"), String::from_iter(lines))?)
+}
+
+pub fn serves_python(system: &System) -> Result<()> {
+    let (away, repository) = (tempfile::tempdir()?, system.folder.join("repository"));
+    snapshot(&system.checkout.root, &repository)?;
+    let python = install_wheel(system, &repository, &away.path().join("venv"))?;
+    output(
+        Command::new("cp")
+            .words("-r qsc/python/tests qsc/pyproject.toml")
+            .arg(away.path())
+            .current_dir(&repository),
+    )?;
+    fs::remove_dir_all(&repository)?;
+
+    // No other test has the runtime with tables, and optimising that would take longer than all of these.
+    let replayers = system.checkout.target.join("tmp/plans/python");
+    renew(&replayers)?;
+    leave_unoptimised(&replayers, &["qsc-core", "qsc-formats", "qsc-host", "everything", "plan"])?;
+    leave_unoptimised(away.path(), &["plan"])?;
+    let mut tests = system.command(python);
+    tests.words("-m pytest --quiet --tb=short --basetemp=scratch tests").current_dir(away.path());
+    let tested = tests.output()?;
+    let said = [tested.stdout, tested.stderr].concat();
+    ensure(tested.status.success(), String::from_utf8_lossy(&said))
 }

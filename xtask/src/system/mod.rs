@@ -58,6 +58,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("gpio", gpio::follows_its_chip),
     ("sensors", sensors::are_exact),
     ("install", install::works_anywhere),
+    ("python", install::serves_python),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
     ("formats", formats::agree_with_their_libraries),
