@@ -3,7 +3,7 @@
 import os
 import tempfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,13 +39,13 @@ class Plan:
     def __repr__(self) -> str:
         return f"Plan({str(self._path)!r})" if self._text is None else f"<Plan {self._path.stem!r} from text>"
 
-    def _ask(self, action: str, **flags: StrPath | bool | None) -> _process.Answer:
+    def _ask(self, action: str, paths: Sequence[str] = (), **flags: StrPath | bool | None) -> _process.Answer:
         spelled = [
             f"--{name.replace('_', '-')}" + ("" if value is True else f"={os.fspath(value)}")
             for name, value in flags.items()
             if value
         ]
-        return _process.ask(action, self._path, self._text, spelled)
+        return _process.ask(action, self._path, self._text, spelled + [f"--input={path}" for path in paths])
 
     def check(self, *, replay_only: bool = False, require_profile: bool = False) -> dict[str, Any]:
         """Admits or rejects the plan, and returns what `qsc check --json` prints. It needs no Rust.
@@ -145,7 +145,8 @@ class Plan:
             # A mistake in the inputs shows before the build, which can take a minute.
             replay = Replay(described.result, {} if inputs is None else inputs, Path(folder))
             replay.limit(duration)
-            prepared = self._ask("prepare", plant=replay.has_plants).result
+            texts = [value for value in (params or {}).values() if isinstance(value, str)]
+            prepared = self._ask("prepare", replay.paths + texts, plant=replay.has_plants).result
             if prepared["interface"] != described.result:
                 raise Error(f"{self._path} has changed during the replay; try again")
             results = replay.run(_process.path_of(prepared["executable"]), flags, exact_time)

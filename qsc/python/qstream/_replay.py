@@ -30,6 +30,8 @@ class Replay:
         self._titles: dict[str, str] = {}
         # The sources that have got date-times, though the plan gives them numbers.
         self._dated: set[str] = set()
+        # A compressed file or a series takes code that only such an executable has.
+        self.paths: list[str] = []
         self._check(inputs)
         # What gives each source its rows.
         self._supplies = {
@@ -65,7 +67,8 @@ class Replay:
                     f"the input for `{source['name']}` is the folder {os.fsdecode(given)}; name a file in it. "
                     "`qsc fetch` makes one of a history"
                 )
-            return os.fsdecode(given)
+            self.paths.append(os.fsdecode(given))
+            return self.paths[-1]
         frame = frame_of(given, source["has_seconds"])
         if frame is None:
             raise TypeError(

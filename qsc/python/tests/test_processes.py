@@ -96,6 +96,15 @@ def test_a_second_replay_compiles_nothing(replay, monkeypatch):
     assert replay({"gain": 2}, link={"x": [4]})["scaled"]["y"].to_pylist() == [8]
 
 
+def test_only_a_compressed_file_needs_an_executable_with_its_codec(replay, monkeypatch):
+    replay()
+    remove_rust(monkeypatch)
+    Path("log.csv").write_text("x\n1\n")
+    assert len(replay(link="log.csv")["scaled"]) == 1
+    with pytest.raises(qstream.BuildError):
+        replay(link="log.csv.gz")
+
+
 def test_ctrl_c_ends_a_replay(replay, endless, tmp_path):
     interrupt(lambda: replay(link=endless), lambda: processes_with(f"link={endless}"))
     assert not processes_with(str(endless))

@@ -23,6 +23,9 @@ pub struct Request {
     /// The plan's plants compute their sources
     #[arg(long)]
     plant: bool,
+    /// The paths that the replay is given, and the parameters that may be such
+    #[arg(long)]
+    input: Vec<PathBuf>,
     #[arg(long)]
     out: Option<PathBuf>,
     #[arg(long)]
@@ -74,7 +77,8 @@ impl Request {
         let analysis = python::for_tables(&deployed.analysis, self.plant);
         let invalid = |error| Stop::Invalid(Invalid { file: deployed.file.clone(), errors: vec![error] });
         let analysis = analysis.map_err(invalid)?;
-        let compilation = Compilation::of(deployed.file, analysis, None);
+        let mut compilation = Compilation::of(deployed.file, analysis, None);
+        compilation.other_inputs = self.input.iter().map(|path| path.to_string_lossy().into()).collect();
         note_diagnostics(&compilation, answer);
         Ok(replayers::build(compilation.files().ok_or(Stop::Rejected)?)?)
     }

@@ -149,21 +149,18 @@ pub fn serves_python(system: &System) -> Result<()> {
     let (away, repository) = (tempfile::tempdir()?, system.folder.join("repository"));
     snapshot(&system.checkout.root, &repository)?;
     let python = install_wheel(system, &repository, &away.path().join("venv"))?;
-    output(
-        Command::new("cp")
-            .words("-r qsc/python/tests qsc/pyproject.toml")
-            .arg(away.path())
-            .current_dir(&repository),
-    )?;
+    let mut copy = Command::new("cp");
+    copy.words("-r --parents qsc/python/tests qsc/pyproject.toml docs/reference/python.md");
+    output(copy.arg(away.path()).current_dir(&repository))?;
     fs::remove_dir_all(&repository)?;
 
     // No other test has the runtime with tables, and optimising that would take longer than all of these.
     let replayers = system.checkout.target.join("tmp/plans/python");
     renew(&replayers)?;
-    leave_unoptimised(&replayers, &["qsc-core", "qsc-formats", "qsc-host", "everything", "plan"])?;
+    leave_unoptimised(&replayers, &["qsc-core", "qsc-formats", "qsc-host", "everything", "plan", "press"])?;
     leave_unoptimised(away.path(), &["plan"])?;
     let mut tests = system.command(python);
-    tests.words("-m pytest --quiet --tb=short --basetemp=scratch tests").current_dir(away.path());
+    tests.words("-m pytest --quiet --tb=short --basetemp=scratch qsc").current_dir(away.path());
     let tested = tests.output()?;
     let said = [tested.stdout, tested.stderr].concat();
     ensure(tested.status.success(), String::from_utf8_lossy(&said))
