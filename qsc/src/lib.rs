@@ -81,6 +81,7 @@ mod testing;
 
 mod plot;
 mod python;
+mod scope;
 
 mod pages;
 

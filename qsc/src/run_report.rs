@@ -21,6 +21,8 @@ pub struct Bounds {
     pub memory: BTreeMap<String, u64>,
     pub streams: BTreeMap<String, Stream>,
     pub sinks: BTreeMap<String, SinkBounds>,
+    #[serde(default)]
+    pub graph: Vec<Vertex>,
     pub tasks: Vec<Task>,
     pub steps: Vec<Step>,
     #[serde(default)]
@@ -39,9 +41,26 @@ pub struct Adapted {
 }
 
 #[derive(Deserialize)]
+pub struct Vertex {
+    pub name: String,
+    pub section: String,
+    pub operator: String,
+    pub inputs: Vec<String>,
+    pub pruned: Vec<String>,
+    /// The equal streams that it runs for.
+    pub shared: Vec<String>,
+    #[serde(default)]
+    pub keys: Vec<String>,
+    /// The unit of the bins of a spectrum.
+    pub bins: Option<String>,
+}
+
+#[derive(Deserialize)]
 pub struct Stream {
+    pub rate_hz: f64,
     pub classes: BTreeMap<String, String>,
-    pub types: BTreeMap<String, String>,
+    /// In the order of its columns.
+    pub types: serde_json::Map<String, serde_json::Value>,
     #[serde(default)]
     pub units: BTreeMap<String, String>,
 }
@@ -94,6 +113,10 @@ impl Step {
 }
 
 impl Bounds {
+    pub fn parse(json: &[u8]) -> Option<Self> {
+        serde_json::from_slice(json).ok().filter(Self::is_consistent)
+    }
+
     /// In the order of the plan.
     pub fn sinks_in_order(&self) -> impl Iterator<Item = (&str, &SinkBounds)> {
         let sinks = self.steps.iter().filter(|step| step.is_sink());
@@ -128,6 +151,7 @@ pub struct Run {
     pub exit_code: u8,
     /// A replay has none, and measures no time.
     pub elapsed_s: Option<f64>,
+    pub stopped_by: Option<String>,
     pub replay: bool,
     pub realtime: bool,
     pub broken_assumptions: Vec<String>,
@@ -153,6 +177,7 @@ pub struct Run {
     pub bounds: Bounds,
     pub history: History,
     #[serde(default)]
+    #[allow(dead_code, reason = "it is the way to the latest rows of a sink")]
     pub traces: Vec<Trace>,
     #[serde(default)]
     pub statistics: Vec<Statistics>,
@@ -184,6 +209,8 @@ pub struct Sink {
     /// Of a sink on a broker.
     pub connected: Option<bool>,
     pub max_delay_s: Option<f64>,
+    /// Since the last hand-over.
+    pub recent_max_delay_s: Option<f64>,
     pub delay_sum_s: Option<f64>,
     /// The upper limit and the count of each bucket that is not empty.
     pub delays: Vec<(f64, f64)>,
@@ -197,6 +224,13 @@ impl Sink {
 
     pub fn worst(&self) -> Option<f64> {
         self.max_delay_s.filter(|_| !self.delays.is_empty())
+    }
+
+    /// That of the executable which wrote the report, and so the one to hold against its bound.
+    pub fn recent_worst(&self) -> Option<f64> {
+        self.recent_max_delay_s.map_or(self.worst(), |recent| {
+            self.worst().filter(|&worst| recent > 0.0 || worst == 0.0).map(|_| recent)
+        })
     }
 }
 
@@ -270,6 +304,7 @@ pub struct HandOver {
 #[derive(Deserialize)]
 pub struct Change {
     pub time: String,
+    pub time_s: Option<f64>,
     pub by: String,
     pub params: BTreeMap<String, serde_json::Value>,
 }
@@ -303,7 +338,9 @@ pub struct StepHistory {
     pub windows: Vec<Vec<f64>>,
 }
 
+/// The latest tuples of a source or sink.
 #[derive(Deserialize)]
+#[allow(dead_code, reason = "it is the way to the latest rows of a sink")]
 pub struct Trace {
     pub section: String,
     pub name: String,

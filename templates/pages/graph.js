@@ -17,7 +17,7 @@
  * @typedef {{x: number, y: number}} Point
  */
 
-/** Below this scale the names cannot be read, so the graph scrolls unless it is asked to fit. */
+/** Below this scale the names cannot be read, so a graph that would need it runs downwards if that gives it more. */
 const LEAST_SCALE = 0.65;
 const NODE_HEIGHT = 42;
 const LONGEST_NAME = 22;
@@ -37,15 +37,16 @@ function addShape(parent, tag, attributes, text = "") {
 }
 
 /**
- * A path that passes each point horizontally.
+ * A path that passes each point in the direction of the graph.
  * @param {Point[]} points
+ * @param {boolean} isDownwards
  * @returns {string}
  */
-function curveThrough([first, ...rest]) {
+function curveThrough([first, ...rest], isDownwards) {
   const curves = rest.map((to, index) => {
     const from = rest[index - 1] ?? first;
-    const middle = (from.x + to.x) / 2;
-    return `C${middle} ${from.y} ${middle} ${to.y} ${to.x} ${to.y}`;
+    const [x, y] = [(from.x + to.x) / 2, (from.y + to.y) / 2];
+    return `C${isDownwards ? `${from.x} ${y} ${to.x} ${y}` : `${x} ${from.y} ${x} ${to.y}`} ${to.x} ${to.y}`;
   });
   return `M${first.x} ${first.y}${curves.join("")}`;
 }
@@ -69,60 +70,70 @@ function addOperator(svg, node) {
 }
 
 /**
+ * Lays a graph out across the page, or downwards if that leaves its names more readable.
+ * @param {number} room The width that it has.
+ * @param {(direction: "LR" | "TB") => dagre.graphlib.Graph} make
+ * @returns {dagre.graphlib.Graph}
+ */
+function fittingLayout(room, make) {
+  const laidOut = (direction) => {
+    const layout = make(direction);
+    dagre.layout(layout);
+    return layout;
+  };
+  const across = laidOut("LR");
+  const down = room / across.graph().width < LEAST_SCALE && laidOut("TB");
+  return down && down.graph().width < across.graph().width ? down : across;
+}
+
+/**
  * @param {HTMLElement} frame
  * @param {Graph} graph
+ * @param {number} room
  */
-function layOut(frame, graph) {
+function layOut(frame, graph, room) {
   frame.replaceChildren();
   const svg = addShape(frame, "svg", { role: "img", "aria-label": "The operator graph" });
   const arrow = addShape(svg, "marker", { id: "arrow", refX: 5, refY: 2.5, markerWidth: 5, markerHeight: 5, orient: "auto" });
   addShape(arrow, "path", { d: "M0 0L5 2.5L0 5z" });
-  const layout = new dagre.graphlib.Graph().setGraph({ rankdir: "LR", nodesep: 14, ranksep: 34, marginx: 3, marginy: 3 });
   const drawings = graph.nodes.map((node) => addOperator(svg, node));
-  drawings.forEach(({ width }, id) => layout.setNode(String(id), { width, height: NODE_HEIGHT }));
-  graph.edges.forEach(([from, to]) => layout.setEdge(String(from), String(to), {}));
-  dagre.layout(layout);
+  const layout = fittingLayout(room, (rankdir) => {
+    const layout = new dagre.graphlib.Graph().setGraph({ rankdir, nodesep: 14, ranksep: 34, marginx: 3, marginy: 3 });
+    drawings.forEach(({ width }, id) => layout.setNode(String(id), { width, height: NODE_HEIGHT }));
+    graph.edges.forEach(([from, to]) => layout.setEdge(String(from), String(to), {}));
+    return layout;
+  });
+  const { width, height, rankdir } = layout.graph();
+  const isDownwards = rankdir === "TB";
 
   drawings.forEach(({ group }, id) => {
     const { x, y } = layout.node(String(id));
     group.setAttribute("transform", `translate(${x} ${y})`);
   });
+  const side = (node, sign, gap) =>
+    isDownwards ? { x: node.x, y: node.y + sign * (node.height / 2 + gap) } : { x: node.x + sign * (node.width / 2 + gap), y: node.y };
   for (const [from, to, isFused] of graph.edges) {
-    const [tail, head] = [layout.node(String(from)), layout.node(String(to))];
     const bends = layout.edge(String(from), String(to)).points.slice(2, -2);
-    const points = [{ x: tail.x + tail.width / 2, y: tail.y }, ...bends, { x: head.x - head.width / 2 - 7, y: head.y }];
-    svg.prepend(addShape(svg, "path", { class: isFused ? "edge" : "edge apart", d: `${curveThrough(points)}h6` }));
+    const points = [side(layout.node(String(from)), 1, 0), ...bends, side(layout.node(String(to)), -1, 7)];
+    svg.prepend(addShape(svg, "path", { class: isFused ? "edge" : "edge apart", d: `${curveThrough(points, isDownwards)}${isDownwards ? "v" : "h"}6` }));
   }
-  svg.setAttribute("viewBox", `0 0 ${layout.graph().width} ${layout.graph().height}`);
+  svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  svg.style.maxWidth = `${width}px`;
 }
 
-function scaleGraph() {
-  const [frame, fit] = [document.getElementById("graph"), document.getElementById("fit")];
-  const svg = frame.querySelector("svg");
-  if (!svg) return;
-  const { width, height } = svg.viewBox.baseVal;
-  const across = (frame.offsetWidth - 18) / width;
-  const whole = Math.min(1, across, (parseFloat(getComputedStyle(frame).maxHeight) || height) / height);
-  fit.hidden = whole >= LEAST_SCALE;
-  const scale = fit.hidden || fit.querySelector("input").checked ? whole : Math.max(LEAST_SCALE, Math.min(1, across));
-  svg.setAttribute("width", String(Math.floor(width * scale)));
-  svg.setAttribute("height", String(Math.floor(height * scale)));
-}
-
-/** The graph that is laid out, without its levels. */
+/** The graph that is laid out, without its levels, and the width that it had. */
 let drawnGraph = "";
 
-/** @param {Graph} graph */
-function drawGraph(graph) {
+/**
+ * @param {Graph} graph
+ * @param {number} [room]
+ */
+function drawGraph(graph, room = document.getElementById("graph").clientWidth) {
   const frame = document.getElementById("graph");
-  const outline = JSON.stringify(graph, (key, value) => (key === "level" ? undefined : value));
+  const outline = JSON.stringify([graph, room], (key, value) => (key === "level" ? undefined : value));
   if (outline !== drawnGraph) {
     drawnGraph = outline;
-    layOut(frame, graph);
-    scaleGraph();
+    layOut(frame, graph, room);
   }
   frame.querySelectorAll(".node").forEach((group, id) => group.setAttribute("data-level", graph.nodes[id].level));
 }
-
-addEventListener("resize", scaleGraph);
-document.getElementById("fit").addEventListener("change", scaleGraph);

@@ -50,25 +50,29 @@ function addBoxed(svg, kind, text, padding, height) {
  * @param {HTMLElement} frame
  * @param {Diagram} diagram
  * @param {number} id
+ * @param {number} room The width that it has.
  */
-function drawMachine(frame, diagram, id) {
+function drawMachine(frame, diagram, id, room) {
   frame.replaceChildren();
   const svg = addShape(frame, "svg", { role: "img", "aria-label": "The states and their transitions" });
   const arrow = addShape(svg, "marker", { id: `tip${id}`, refX: 6, refY: 3, markerWidth: 6, markerHeight: 6, orient: "auto" });
   addShape(arrow, "path", { d: "M0 0L6 3L0 6z" });
-  const layout = new dagre.graphlib.Graph({ multigraph: true });
-  layout.setGraph({ rankdir: "LR", nodesep: 24, ranksep: 36, edgesep: 16, marginx: 6, marginy: 6 });
   const labels = diagram.edges.map(([, , label]) => ({ ...addBoxed(svg, "label", label, 8, 16), labelpos: "c" }));
   const states = diagram.states.map(({ name, kind }) => addBoxed(svg, `state ${kind}`, name, 28, STATE_HEIGHT));
-  states.forEach((state, number) => layout.setNode(String(number), state));
-  diagram.edges.forEach(([from, to], number) => layout.setEdge(String(from), String(to), labels[number], String(number)));
-  dagre.layout(layout);
+  const layout = fittingLayout(room, (rankdir) => {
+    const layout = new dagre.graphlib.Graph({ multigraph: true });
+    layout.setGraph({ rankdir, nodesep: 24, ranksep: 36, edgesep: 16, marginx: 6, marginy: 6 });
+    states.forEach((state, number) => layout.setNode(String(number), { ...state }));
+    diagram.edges.forEach(([from, to], number) => layout.setEdge(String(from), String(to), { ...labels[number] }, String(number)));
+    return layout;
+  });
+  const placed = diagram.edges.map(([from, to], number) => layout.edge(String(from), String(to), String(number)));
 
-  [...states, ...labels].forEach(({ group, x = 0, y = 0 }) => group.setAttribute("transform", `translate(${x} ${y})`));
-  for (const { points } of labels) {
+  [...layout.nodes().map((node) => layout.node(node)), ...placed].forEach(({ group, x = 0, y = 0 }) => group.setAttribute("transform", `translate(${x} ${y})`));
+  for (const { points } of placed) {
     svg.prepend(addShape(svg, "path", { class: "edge", d: bentThrough(points), "marker-end": `url(#tip${id})` }));
   }
   const { x, y, width, height } = /** @type {SVGSVGElement} */ (svg).getBBox();
   svg.setAttribute("viewBox", `${x - 4} ${y - 4} ${width + 8} ${height + 8}`);
-  Object.assign(svg.style, { maxWidth: `${width + 8}px`, minWidth: `${LEAST_SCALE * width}px` });
+  svg.style.maxWidth = `${width + 8}px`;
 }

@@ -102,7 +102,7 @@ fn a_stall_is_reported_while_the_run_goes_on(folder: &Folder, executable: &Path)
     let stall = live.find(|folder| folder.report()["breaches"].list().iter().find(is_stall).cloned());
     assert!(stall["at"] == "out" && stall["first_s"].as_f64() < stall["last_s"].as_f64(), "{stall}");
     let (report, rows) = (live.stop(), folder.read("out.csv"));
-    assert!(report["running"] == false && report["warnings"].to_string().contains("response_near_bound"));
+    assert!(report["running"] == false && report["warnings"].to_string().contains("response_overrun"));
     let values = rows.lines().skip(1).map(|row| row.split_once(',').unwrap().1.parse::<u64>().unwrap());
     assert!(values.eq((0..report["sources"]["log"]["read"].integer()).step_by(4)));
 }

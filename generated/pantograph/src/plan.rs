@@ -10,10 +10,11 @@
 use qsc_core::{Grid, Span};
 use qsc_host::{
     Assumptions, ColumnPlan, Param, Plan, Setting, SinkPlan, SourcePlan, Stamps,
-    StepPlan, TaskPlan,
+    StepPlan, TaskPlan, Trace,
 };
 
-use crate::connectors;
+use crate::{connectors, memory};
+use crate::rows::{CollectorRow, DemandRow, SummaryRow, TrainRow, WireRow};
 
 pub static PLAN: Plan = Plan {
     name: "pantograph",
@@ -28,6 +29,7 @@ pub static PLAN: Plan = Plan {
             continuous: true,
             marks_gaps: true,
             least_spacing: Span(500_000),
+            trace: Some(Trace::of::<WireRow>(0)),
             ..SourcePlan::new("wire", "121fec48bfa46eb5", Grid::new(2000, 1))
         },
         SourcePlan {
@@ -36,12 +38,14 @@ pub static PLAN: Plan = Plan {
             continuous: true,
             marks_gaps: true,
             least_spacing: Span(100_000),
+            trace: Some(Trace::of::<CollectorRow>(1)),
             ..SourcePlan::new("collector", "e904b699a08e2922", Grid::new(10_000, 1))
         },
         SourcePlan {
             columns: &[ColumnPlan::new("speed")],
             marks_gaps: true,
             least_spacing: Span(100_000_000),
+            trace: Some(Trace::of::<TrainRow>(2)),
             ..SourcePlan::new("train", "38deab914ab56e75", Grid::new(10, 1))
         },
     ],
@@ -49,6 +53,7 @@ pub static PLAN: Plan = Plan {
         SinkPlan {
             delay_bound: Span(59_916_430),
             delay_warning: Span(57_853_144),
+            trace: Some(Trace::of::<DemandRow>(5)),
             ..SinkPlan::new(
                 "valve",
                 &["height", "force", "speed", "overhead", "trim", "pressure"],
@@ -58,6 +63,7 @@ pub static PLAN: Plan = Plan {
             connector: &connectors::LOG_SINK_SETTINGS,
             delay_bound: Span(492_868_732),
             delay_warning: Span(490_778_272),
+            trace: Some(Trace::of::<SummaryRow>(7)),
             ..SinkPlan::new("log", &["height_m", "force_n", "weakest_n", "pressure_bar"])
         },
     ],
@@ -65,7 +71,8 @@ pub static PLAN: Plan = Plan {
         TaskPlan {
             steps: &[
                 StepPlan {
-                    capacity: 1024,
+                    fill_warning: 922,
+                    tap: Some(memory::WIRE_RING.tap()),
                     ..StepPlan::new(
                         "source",
                         "wire",
@@ -74,7 +81,8 @@ pub static PLAN: Plan = Plan {
                     )
                 },
                 StepPlan {
-                    capacity: 1024,
+                    fill_warning: 922,
+                    tap: Some(memory::COLLECTOR_RING.tap()),
                     ..StepPlan::new(
                         "source",
                         "collector",
@@ -83,7 +91,8 @@ pub static PLAN: Plan = Plan {
                     )
                 },
                 StepPlan {
-                    capacity: 1024,
+                    fill_warning: 922,
+                    tap: Some(memory::TRAIN_RING.tap()),
                     ..StepPlan::new(
                         "source",
                         "train",
@@ -94,7 +103,8 @@ pub static PLAN: Plan = Plan {
                 StepPlan {
                     inputs: &["e904b699a08e2922"],
                     hindsight: Span(27_200_000),
-                    capacity: 1024,
+                    fill_warning: 922,
+                    tap: Some(memory::SMOOTH_RING.tap()),
                     ..StepPlan::new(
                         "stream",
                         "smooth",
@@ -109,7 +119,8 @@ pub static PLAN: Plan = Plan {
                         "38deab914ab56e75",
                     ],
                     hindsight: Span(28_000_000),
-                    capacity: 682,
+                    fill_warning: 614,
+                    tap: Some(memory::CONTACT_RING.tap()),
                     ..StepPlan::new(
                         "stream",
                         "contact",
@@ -119,7 +130,8 @@ pub static PLAN: Plan = Plan {
                 },
                 StepPlan {
                     inputs: &["db04c2a2ece0735e"],
-                    capacity: 989,
+                    fill_warning: 987,
+                    tap: Some(memory::DEMAND_RING.tap()),
                     ..StepPlan::new(
                         "stream",
                         "demand",
@@ -149,7 +161,8 @@ pub static PLAN: Plan = Plan {
                 StepPlan {
                     inputs: &["6858d569a32ff930"],
                     hindsight: Span(250_000_000),
-                    capacity: 341,
+                    fill_warning: 307,
+                    tap: Some(memory::SUMMARY_RING.tap()),
                     ..StepPlan::new(
                         "stream",
                         "summary",

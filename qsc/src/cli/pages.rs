@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use clap::Args;
 
@@ -82,12 +81,12 @@ pub fn monitor(request: Monitor) -> Result<(), Stop> {
     let token = request.token_file.as_deref().map_or_else(token::random, token::kept)?;
     let follows = request.executable.is_some_and(|wanted| wanted.parse::<u32>().is_err());
     let (name, mut pid) = (printable(&first.run.plan).into_owned(), first.process.pid);
-    let observer = Arc::new(Observer::new(first));
+    let observer = Observer::start(first);
     print(&format!("{}\n", server::start(observer.clone(), request.port.unwrap_or(0), token)?))?;
     loop {
         tell(&format!("{name}: watching process {pid}; Ctrl-C ends the monitor, and not the run\n"));
-        observer.wait_for_end();
-        tell(&format!("{name}: the run has ended; the page keeps what it last saw\n"));
+        let why = observer.wait_for_end();
+        tell(&format!("{name}: the run has ended; the page keeps what it last saw. {why}\n"));
         if !follows {
             loop {
                 std::thread::park();

@@ -12,12 +12,13 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 use super::Failure;
 use crate::diagnostic::printable;
 use crate::pages::access::Peer;
+use crate::pages::live::Death;
 use crate::run_report::Run;
 
 /// How long an executable has to answer. A reply can be cut short, and a hand-over closes the socket.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(2);
 pub(super) const RETRY: Duration = Duration::from_millis(100);
-const LARGEST_REPLY: u64 = 64 << 20;
+pub(super) const LARGEST_REPLY: u64 = 64 << 20;
 /// What the name of the socket with the reports begins with.
 const MONITOR: &str = "qstream";
 
@@ -34,14 +35,31 @@ pub struct Reading {
     pub run: Run,
 }
 
+/// Places among those fields of `/proc/PID/stat` that follow the name. The first is the state.
+const START: usize = 19;
+const EXIT_STATUS: usize = 49;
+
+fn status(pid: u32) -> Option<Vec<String>> {
+    let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let fields: Vec<_> =
+        String::from_utf8_lossy(&status).rsplit_once(')')?.1.split_whitespace().map(Into::into).collect();
+    (fields.len() > START).then_some(fields)
+}
+
 impl Process {
     pub(super) fn with_id(pid: u32) -> Option<Self> {
-        let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let status = String::from_utf8_lossy(&status);
-        // After its name come its state and, as the twentieth, its start.
-        let mut fields = status.rsplit_once(')')?.1.split_whitespace();
-        fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
-        Some(Self { pid, started: fields.nth(18)?.parse().ok()? })
+        let fields = status(pid).filter(|fields| !matches!(&*fields[0], "Z" | "X"))?;
+        Some(Self { pid, started: fields[START].parse().ok()? })
+    }
+
+    /// The kernel tells it only until the parent has asked.
+    pub(super) fn death(self) -> Death {
+        let fields = status(self.pid).filter(|fields| fields[START].parse() == Ok(self.started));
+        match fields.and_then(|fields| fields.get(EXIT_STATUS)?.parse::<i32>().ok()) {
+            None | Some(0) => Death::Unknown,
+            Some(status) if libc::WIFSIGNALED(status) => Death::Signal(libc::WTERMSIG(status)),
+            Some(status) => Death::Exit(libc::WEXITSTATUS(status)),
+        }
     }
 
     pub fn is_alive(self) -> bool {

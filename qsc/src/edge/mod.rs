@@ -13,6 +13,7 @@ pub mod observer;
 pub mod process;
 pub mod recording;
 pub mod replayers;
+mod scope;
 pub mod server;
 mod stand_in;
 pub mod supervised;

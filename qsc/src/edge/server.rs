@@ -9,12 +9,15 @@ use oxhttp::model::{Body, Method, Request, Response, StatusCode, header};
 
 use super::observer::Observer;
 use super::{Failure, token};
-use crate::pages::{access, live};
+use crate::pages::access;
+use crate::pages::live::{self, Window};
 
 const CONNECTIONS: usize = 256;
 /// Longer than Prometheus's default pause between scrapes, for which it keeps its connection.
 const IDLE: Duration = Duration::from_secs(90);
 const TEXT: &str = "text/plain; charset=utf-8";
+/// In letters. Whatever follows is no part of a search.
+const LONGEST_SEARCH: usize = 200;
 
 struct Handler {
     observer: Arc<Observer>,
@@ -24,9 +27,9 @@ struct Handler {
 
 impl Handler {
     /// The status, the type and the content.
-    fn content(&self, request: &Request<Body>) -> (StatusCode, &'static str, String) {
+    fn content(&self, request: &Request<Body>) -> (StatusCode, &'static str, Vec<u8>) {
         let text = |name| request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or("");
-        let refusal = |status, why: &str| (status, TEXT, format!("{why}\n"));
+        let refusal = |status, why: &str| (status, TEXT, format!("{why}\n").into());
         if !access::is_loopback(text(header::HOST)) {
             return refusal(StatusCode::FORBIDDEN, "Call this server 127.0.0.1 or localhost.");
         }
@@ -37,11 +40,27 @@ impl Handler {
         if request.method() != Method::GET {
             return refusal(StatusCode::METHOD_NOT_ALLOWED, "Only GET is served.");
         }
+        let query = || form_urlencoded::parse(request.uri().query().unwrap_or("").as_bytes());
+        let asked =
+            |name: &str| query().find(|(key, _)| key == name).map(|(_, value)| value).unwrap_or_default();
         match request.uri().path() {
-            "/" => (StatusCode::OK, "text/html; charset=utf-8", live::page(&self.nonce)),
-            "/view" => (StatusCode::OK, "application/json", self.observer.view()),
+            "/" => (StatusCode::OK, "text/html; charset=utf-8", live::page(&self.nonce).into()),
+            "/view" => {
+                let search = String::from_iter(asked("search").chars().take(LONGEST_SEARCH));
+                (StatusCode::OK, "application/json", self.observer.view(&search).into())
+            }
+            "/chart" => {
+                let number = |name| asked(name).parse().ok().filter(|number: &f64| number.is_finite());
+                match (serde_json::from_str(&asked("of")), ["from", "to", "pixels"].map(number)) {
+                    (Ok(choice), [Some(from), Some(to), Some(pixels)]) if from < to => {
+                        let chart = self.observer.chart(&choice, Window { seconds: [from, to], pixels });
+                        (StatusCode::OK, "application/octet-stream", chart)
+                    }
+                    _ => refusal(StatusCode::BAD_REQUEST, "A chart needs `of`, `from`, `to` and `pixels`."),
+                }
+            }
             "/metrics" => {
-                (StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", self.observer.metrics())
+                (StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", self.observer.metrics().into())
             }
             _ => refusal(StatusCode::NOT_FOUND, "There are / and /metrics."),
         }

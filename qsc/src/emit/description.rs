@@ -13,7 +13,7 @@ use crate::analysis::Analysis;
 use crate::identity::{Owner, fingerprint};
 use crate::ir::{End, Epoch, Node, Origin, Pace, Site, Source, SourceColumn, StepId, TimeBase, rows_of};
 use crate::operators::require::Require;
-use crate::plan::{Cell, Dialect, RunTime, Scaling, Type};
+use crate::plan::{Cell, Dialect, Part, RunTime, Scaling, Type};
 use crate::report::cost_basis;
 use crate::rust::*;
 use crate::units::Span;
@@ -119,6 +119,7 @@ impl Emitter<'_> {
         Module::new(head, vec![quote!(pub static PLAN: Plan = #plan;)])
             .importing(quote!(qsc_host), ["Param", "Setting", "Tightened", "Tuning", "Watched"])
             .importing(quote!(crate), ["connectors", "memory"])
+            .importing(quote!(crate::rows), self.names.all_rows())
     }
 
     /// For each step, how far its time may leap before a step downstream gives too many rows for it.
@@ -173,7 +174,8 @@ impl Emitter<'_> {
             disorder = nonzero(source.disorder),
             reorder_capacity = positive(self.analysis.sizes.steps[site.id].reorder),
             max_gap = nonzero(source.max_gap),
-            longest_leap = longest_leap.finite().map(span)
+            longest_leap = longest_leap.finite().map(span),
+            trace = self.trace(site.id)
         )
     }
 
@@ -188,8 +190,25 @@ impl Emitter<'_> {
             delay_bound = Some(span(bound)),
             // All of a bound but the last response is usually reached.
             delay_warning = Some(span(bound - Span(schedule.task(site.id).response.0 / 5))),
-            clock = self.device_clock(node)
+            clock = self.device_clock(node),
+            trace = self.trace(site.step().inputs[0].from)
         )
+    }
+
+    /// Whether a monitor may look at the ring of a step.
+    fn is_tapped(&self, id: StepId) -> bool {
+        let (analysis, step) = (self.analysis, &self.analysis.circuit.steps[id]);
+        let has_rows = step.is_result() || step.end == Some(End::Source);
+        has_rows && analysis.sizes.steps[id].capacity > 0 && !analysis.plan.target.left_out.has(Part::Monitor)
+    }
+
+    /// Of the ring of a step.
+    fn trace(&self, id: StepId) -> Option<TokenStream> {
+        let task_of = &self.analysis.schedule.grouping.task_of;
+        let place =
+            number((0..task_of.len()).filter(|&other| (task_of[other], other) < (task_of[id], id)).count());
+        let row = self.names.row(self.analysis.circuit.steps[id].row);
+        self.is_tapped(id).then(|| quote!(Some(qsc_host::Trace::of::<#row>(#place))))
     }
 
     fn requirement(&self, site: Site) -> Option<TokenStream> {
@@ -244,7 +263,8 @@ impl Emitter<'_> {
             hindsight = nonzero(step.traits().hindsight),
             oldest_revision = Some(step.work.identity().oldest_revision).filter(|&revision| revision != 1).map(number),
             epoch = absolute_epoch(node),
-            capacity = positive(self.analysis.sizes.steps[id].capacity)
+            fill_warning = positive(self.analysis.sizes.steps[id].fill_warning()),
+            tap = self.is_tapped(id).then(|| self.names.global(id, "ring")).map(|ring| quote!(Some(memory::#ring.tap())))
         )
     }
 

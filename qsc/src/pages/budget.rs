@@ -15,7 +15,7 @@ pub fn delays(bounds: &Bounds, run: Option<&Run>, asked: impl Fn(&str) -> Option
         |planned: &SinkBounds, key: &str| planned.delay_parts.get(key).copied()?.filter(|&part| part > 0.0);
     let sink = |(sink, planned): (&str, &SinkBounds)| {
         let (asked, seen) = (asked(sink), run.and_then(|run| run.sinks.get(sink)));
-        let worst = seen.and_then(|seen| seen.worst());
+        let worst = seen.and_then(|seen| seen.recent_worst());
         let scale = [asked, planned.delay_s, worst].into_iter().flatten().fold(0.0, f64::max);
         let parts = kinds.iter().enumerate().filter_map(|(colour, (key, words, _))| {
             let part = share_of(planned, key).filter(|_| planned.delay_s.is_some())?;

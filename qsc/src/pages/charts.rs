@@ -1,4 +1,4 @@
-//! The series that the live page plots.
+//! The timing that the live page plots.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::figures::{bound, name, time};
 use super::usage::{Usage, Window};
-use crate::run_report::{Bounds, Run, Step, Trace};
+use crate::run_report::{Bounds, Step};
 use crate::sort::Sort;
 
 /// The most steps in one chart.
@@ -18,7 +18,7 @@ const GRID: f64 = 0.25;
 pub struct Chart {
     title: String,
     remark: String,
-    /// Of the values. With a unit, the axis starts at 0.
+    /// Of the values. Their axis starts at 0.
     unit: &'static str,
     /// Seconds.
     times: Vec<f64>,
@@ -36,12 +36,7 @@ struct Line {
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Shape {
-    /// Broken where a value is missing.
     Curve,
-    /// Drawn across missing values.
-    Joined,
-    Steps,
-    Dots,
     Limit,
 }
 
@@ -66,8 +61,8 @@ pub fn delay<'a>(sink: &str, points: impl Iterator<Item = &'a Delay> + Clone) ->
         unit: "ms",
         times: points.clone().map(|point| point.at).collect(),
         lines: vec![
-            line("mean", Shape::Joined, 0, |point| point.mean),
-            line("worst so far", Shape::Joined, 3, |point| point.worst),
+            line("mean", Shape::Curve, 0, |point| point.mean),
+            line("worst so far", Shape::Curve, 3, |point| point.worst),
             line("bound", Shape::Limit, 0, |point| point.bound),
         ],
     }
@@ -92,7 +87,7 @@ fn closest(
     let slots: BTreeSet<i64> = steps.iter().flat_map(|step| step.1.keys().copied()).collect();
     let line = |(colour, (id, points)): (usize, &(usize, BTreeMap<i64, f64>))| Line {
         label: name(&bounds.steps[*id].label(bounds)),
-        shape: Shape::Joined,
+        shape: Shape::Curve,
         colour,
         values: slots.iter().map(|slot| points.get(slot).map(|share| 100.0 * share)).collect(),
     };
@@ -114,40 +109,4 @@ pub fn resources(bounds: &Bounds, usages: &[Usage]) -> [Chart; 2] {
             (!step.is_sink()).then(|| window.fill / step.capacity as f64)
         }),
     ]
-}
-
-/// A chart for each numeric column, of the rows after `since`. Time is 0 at the newest.
-pub fn signals(run: &Run, trace: &Trace, since: f64) -> Vec<Chart> {
-    let steps = &run.bounds.steps;
-    let step = steps.iter().rfind(|step| (&step.section, &step.name) == (&trace.section, &trace.name));
-    // A sink has the columns of its input.
-    let origin =
-        step.and_then(|step| if step.is_sink() { steps.get(*step.inputs.first()?) } else { Some(step) });
-    let stream = origin.and_then(|step| run.bounds.streams.get(&step.name));
-    let timed = trace.rows.iter().filter_map(|row| Some(((*row.first()?)?, row)));
-    let (times, rows): (Vec<f64>, Vec<_>) = timed.filter(|&(time, _)| time > since).unzip();
-    let newest = times.last().copied().unwrap_or(0.0);
-    let chart = |(index, column): (usize, &String)| {
-        if stream.and_then(|stream| stream.types.get(column)).is_some_and(|ty| ty.starts_with("text")) {
-            return None;
-        }
-        let shape = match stream.and_then(|stream| stream.classes.get(column)).map(String::as_str) {
-            Some("step") => Shape::Steps,
-            Some("event") => Shape::Dots,
-            _ => Shape::Curve,
-        };
-        let values = rows.iter().map(|row| *row.get(1 + index)?).collect();
-        let colour = if trace.section == "sink" { 1 } else { 0 };
-        Some(Chart {
-            title: match stream.and_then(|stream| stream.units.get(column)) {
-                Some(unit) => format!("{} ({})", name(column), name(unit)),
-                None => name(column),
-            },
-            remark: format!("{} {}", trace.section, name(&trace.name)),
-            unit: "",
-            times: times.iter().map(|time| ((time - newest) * 1e6).round() / 1e6).collect(),
-            lines: vec![Line { label: name(column), shape, colour, values }],
-        })
-    };
-    trace.columns.iter().enumerate().filter_map(chart).collect()
 }

@@ -1,5 +1,6 @@
 //! How the pages spell numbers, and the small shapes that their templates share.
 
+use qsc_formats::Datum;
 use serde::Serialize;
 
 use crate::diagnostic::printable;
@@ -30,6 +31,27 @@ pub fn clock(seconds: f64) -> String {
 
 pub fn percent(share: f64) -> String {
     format!("{} %", significant(100.0 * share, if share < 0.1 { 2 } else { 3 }))
+}
+
+/// With five significant digits.
+pub fn number(value: f64) -> String {
+    match value.abs() {
+        0.0 | 1e-4..1e9 => significant(value, 5),
+        f64::INFINITY => if value > 0.0 { "∞" } else { "-∞" }.into(),
+        _ => format!("{value:.4e}"),
+    }
+}
+
+/// That of a column.
+pub fn value(datum: Datum, unit: Option<&str>) -> String {
+    let spelt = match datum {
+        Datum::Null => return "NULL".into(),
+        Datum::Float(value) => number(value),
+        Datum::Integer(value) => value.to_string(),
+        Datum::Bool(value) => value.to_string(),
+        Datum::Text(text) => text.into(),
+    };
+    name(&unit.map_or(spelt.clone(), |unit| format!("{spelt} {unit}")))
 }
 
 /// In groups of three digits.
@@ -69,11 +91,6 @@ impl Level {
         Self::beyond(0.8, share)
     }
 
-    /// An executable warns from nine tenths of a ring.
-    pub fn of_fill(share: f64) -> Self {
-        Self::beyond(0.9, share)
-    }
-
     /// Batching uses up the bound by design, so coming close to it means nothing.
     pub fn of_delay(share: f64) -> Self {
         Self::beyond(1.0, share)
@@ -94,9 +111,9 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn of_fill(tuples: f64, capacity: u64) -> Self {
+    pub fn of_fill(tuples: f64, capacity: u64, level: Level) -> Self {
         let share = tuples / capacity as f64;
-        Self { text: count(tuples as u64), width: width(share), level: Level::of_fill(share) }
+        Self { text: count(tuples as u64), width: width(share), level }
     }
 
     pub fn of_time(seconds: f64, limit: Option<f64>, level: fn(f64) -> Level) -> Self {

@@ -31,7 +31,7 @@ fn level(step: &Step, run: &Run) -> Level {
         event.recent > 0
             && match event.kind.as_str() {
                 "deadline_missed" => event.at == run.bounds.tasks[step.task].name,
-                "cost_exceeded" | "response_near_bound" | "delay_near_bound" => false,
+                "cost_exceeded" | "response_overrun" | "response_near_bound" | "delay_near_bound" => false,
                 "delay_exceeded" => step.is_sink() && event.at == step.name,
                 "queue_full" => event.at == step.name,
                 _ => !step.is_sink() && event.at == step.name,

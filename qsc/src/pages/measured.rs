@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::figures::{Badge, COLOURS, Level, Meter, Tile, bound, clock, count, name, percent, time};
 use super::usage::{Usage, loads};
-use crate::run_report::{Bounds, Breach, Run, Step};
+use crate::run_report::{Bounds, Breach, Change, Run, Step};
 use crate::units::{Bytes, hertz};
 
 /// The most hand-overs that are listed, and the most changes of parameters.
@@ -26,49 +26,70 @@ fn total(counts: impl Iterator<Item = u64>) -> u64 {
     counts.fold(0, u64::saturating_add)
 }
 
-/// The greatest share, with what it is a share of.
-fn closest(
-    title: &'static str,
-    level: fn(f64) -> Level,
-    shares: impl Iterator<Item = (f64, String)>,
-) -> Tile {
-    match shares.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((share, remark)) => Tile { title, value: percent(share), remark, level: level(share) },
+/// The gravest, and of those the greatest share, with what it is a share of.
+fn closest(title: &'static str, shares: impl Iterator<Item = (Level, f64, String)>) -> Tile {
+    match shares.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))) {
+        Some((level, share, remark)) => Tile { title, value: percent(share), remark, level },
         None => Tile { title, value: "–".into(), remark: "not measured".into(), level: Level::Plain },
     }
 }
 
+/// A batch fills a ring by design. Only the executable knows whether it held more than the bounds expect.
+fn ring_level(run: &Run, step: &Step, usage: &Usage) -> Level {
+    let is_warned = run.warnings.iter().any(|it| it.kind == "ring_nearly_full" && it.at == step.name);
+    match usage.peak_fill / step.capacity as f64 {
+        1.0.. if run.has_breach("ring_full", &step.name) => Level::Bad,
+        0.9.. if is_warned => Level::Near,
+        _ => Level::Good,
+    }
+}
+
+/// After a hand-over they are of the present executable, as the verdict is, unless they say otherwise.
 pub fn tiles(run: &Run, usages: &[Usage]) -> Vec<Tile> {
     let (bounds, is_timed) = (&run.bounds, run.elapsed_s.is_some());
     let delays = bounds.sinks_in_order().filter(|_| is_timed).filter_map(|(sink, planned)| {
-        let (worst, bound) = (run.sinks.get(sink)?.worst()?, planned.delay_s?);
-        Some((worst / bound, format!("of {} at {}", time(bound), name(sink))))
+        let (worst, bound) = (run.sinks.get(sink)?.recent_worst()?, planned.delay_s?);
+        Some((Level::of_delay(worst / bound), worst / bound, format!("of {} at {}", time(bound), name(sink))))
     });
     let rings =
         bounds.steps.iter().zip(usages).filter(|(step, _)| is_timed && step.capacity > 0 && !step.is_sink());
     let rings = rings.map(|(step, usage)| {
         let remark = format!("of {} tuples at {}", count(step.capacity), name(&step.name));
-        (usage.peak_fill / step.capacity as f64, remark)
+        (ring_level(run, step, usage), usage.peak_fill / step.capacity as f64, remark)
     });
     let reserved = format!("{} is reserved", bounds.utilization.map_or("all".into(), percent));
-    let loads = loads(run, usages).into_values().filter(|_| !run.replay).map(|load| (load, reserved.clone()));
+    let loads = loads(run, usages).into_values().filter(|_| !run.replay);
     let [breaches, recent] = [|breach: &Breach| breach.count, |breach: &Breach| breach.recent]
         .map(|of| total(run.breaches.iter().map(of)));
     let dropped = run.sources.values().flat_map(|source| [source.late, source.lost]);
     let dropped = total(dropped.chain(run.sinks.values().map(|sink| sink.lost)));
     let unless_zero = |number: u64| if number > 0 { Level::Bad } else { Level::Good };
-    let since = match run.hand_overs.is_empty() {
-        true => "since the start".into(),
-        false => format!("{} since the last hand-over", count(recent)),
-    };
     let read = count(total(run.sources.values().map(|source| source.read)));
+    let (since, read) = match run.hand_overs.is_empty() {
+        true => ("since the start".into(), format!("of {read} tuples read")),
+        false => (
+            format!("since the last hand-over; {} before", count(breaches.saturating_sub(recent))),
+            format!("of {read} tuples read in the whole run"),
+        ),
+    };
+    let is_past = dropped > 0 && !run.hand_overs.is_empty() && verdict(run).level != Level::Bad;
     let refused = format!("{} refused", run.refused_hand_overs);
     vec![
-        closest("Worst delay", Level::of_delay, delays),
-        closest("Fullest ring", Level::of_fill, rings),
-        closest("Busiest CPU", Level::of_time, loads),
-        Tile::new("Breaches", count(breaches), since, unless_zero(recent)),
-        Tile::new("Lost or late", count(dropped), format!("of {read} tuples read"), unless_zero(dropped)),
+        closest("Worst delay", delays),
+        closest("Fullest ring", rings),
+        closest("Busiest CPU", loads.map(|load| (Level::of_time(load), load, reserved.clone()))),
+        Tile::new(
+            "Breaches",
+            count(if run.hand_overs.is_empty() { breaches } else { recent }),
+            since,
+            unless_zero(recent),
+        ),
+        Tile::new(
+            "Lost or late",
+            count(dropped),
+            read,
+            if is_past { Level::Plain } else { unless_zero(dropped) },
+        ),
         Tile::new("Adaptations", run.hand_overs.len(), refused, Level::Plain),
     ]
 }
@@ -78,7 +99,9 @@ pub fn steps(bounds: &Bounds, run: Option<(&Run, &[Usage])>) -> Value {
     let row = |(id, step): (usize, &Step)| {
         let usage = run.filter(|(run, _)| run.elapsed_s.is_some()).map(|(_, usages)| &usages[id]);
         let timed = usage.filter(|_| run.is_some_and(|(run, _)| !run.replay));
-        let fill = |usage: &Usage| Meter::of_fill(usage.peak_fill, step.capacity);
+        let fill = |(usage, (run, _)): (&Usage, (&Run, _))| {
+            Meter::of_fill(usage.peak_fill, step.capacity, ring_level(run, step, usage))
+        };
         let has_ring = !step.is_sink();
         json!({
             "name": name(&step.label(bounds)),
@@ -89,10 +112,19 @@ pub fn steps(bounds: &Bounds, run: Option<(&Run, &[Usage])>) -> Value {
             "mean": timed.and_then(Usage::mean).map(time),
             "slowest": timed.and_then(Usage::slowest).map(|slowest| Meter::of_time(slowest, step.cost_s, Level::of_step)),
             "capacity": has_ring.then(|| count(step.capacity)),
-            "fill": usage.filter(|_| has_ring).map(fill),
+            "fill": usage.filter(|_| has_ring).zip(run).map(fill),
         })
     };
     json!({ "is_measured": run.is_some(), "rows": bounds.steps.iter().enumerate().map(row).collect::<Vec<_>>() })
+}
+
+/// Its kind and its place.
+pub fn called(event: &Breach) -> String {
+    format!("{} at {}", event.kind.replace('_', " "), event.at)
+}
+
+pub fn settings(change: &Change) -> String {
+    Vec::from_iter(change.params.iter().map(|(name, value)| format!("{name} = {value}"))).join(", ")
 }
 
 fn when(event: &Breach) -> String {
@@ -109,9 +141,8 @@ fn when(event: &Breach) -> String {
 pub fn events(run: &Run) -> Value {
     let event = |text, level, what: &str, detail: String| json!({ "badge": Badge { text, level }, "what": name(what), "detail": name(&detail) });
     let counted = |text, level, of: &Breach| {
-        let what = format!("{} at {}", of.kind.replace('_', " "), of.at);
         let level = if of.recent > 0 { level } else { Level::Plain };
-        event(text, level, &what, format!("{} ×, {}", count(of.count), when(of)))
+        event(text, level, &called(of), format!("{} ×, {}", count(of.count), when(of)))
     };
     let mut events: Vec<Value> =
         run.errors.iter().map(|error| event("error", Level::Bad, error, String::new())).collect();
@@ -126,11 +157,10 @@ pub fn events(run: &Run) -> Value {
         event("adapted", Level::Good, &format!("handed over at {}", clock(hand_over.at_s)), detail)
     }));
     events.extend(run.changes.iter().rev().take(LISTED).map(|change| {
-        let values: Vec<_> = change.params.iter().map(|(name, value)| format!("{name} = {value}")).collect();
         event(
             "set",
             Level::Plain,
-            &values.join(", "),
+            &settings(change),
             format!("from the timestamp {} on, by {}", change.time, change.by),
         )
     }));

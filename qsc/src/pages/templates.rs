@@ -37,6 +37,11 @@ static TEMPLATES: LazyLock<Handlebars> = LazyLock::new(|| {
         ("junit", asset!("junit.hbs")),
         ("badge", asset!("badge.hbs")),
         ("events", asset!("events.hbs")),
+        ("found", asset!("found.hbs")),
+        ("happening", asset!("happening.hbs")),
+        ("happenings", asset!("happenings.hbs")),
+        ("health", asset!("health.hbs")),
+        ("notice", asset!("notice.hbs")),
         ("graph", asset!("graph.hbs")),
         ("meter", asset!("meter.hbs")),
         ("status", asset!("status.hbs")),
@@ -74,8 +79,17 @@ pub fn page(page: Page, mut values: Value) -> String {
         ),
         Page::Monitor => (
             "monitor",
-            json!([asset!("vendor/uplot/uPlot.min.css"), style]),
-            json!([DAGRE, UPLOT, graph, asset!("charts.js"), asset!("monitor.js")]),
+            json!([asset!("vendor/uplot/uPlot.min.css"), style, asset!("monitor.css")]),
+            json!([
+                DAGRE,
+                UPLOT,
+                graph,
+                asset!("zoom.js"),
+                asset!("lines.js"),
+                asset!("charts.js"),
+                asset!("signals.js"),
+                asset!("monitor.js")
+            ]),
         ),
     };
     (values["styles"], values["scripts"]) = (styles, scripts);

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use super::table::titled;
 use crate::analysis::Analysis;
 use crate::ir::{Node, NodeId};
+use crate::operators::spectrum::Spectrum;
+use crate::plan::Class;
 
 /// The most names in one cell of the table.
 const NAMED: usize = 8;
@@ -41,7 +43,7 @@ fn vertices(analysis: &Analysis) -> Vec<Vertex<'_>> {
 
 pub(super) fn json(analysis: &Analysis) -> Vec<Value> {
     let describe = |Vertex { node, inputs, carried, pruned, shared }| {
-        json!({
+        let mut vertex = json!({
             "name": node.name,
             "section": node.section(),
             "operator": node.facts.name,
@@ -49,7 +51,16 @@ pub(super) fn json(analysis: &Analysis) -> Vec<Value> {
             "columns": carried,
             "pruned": pruned,
             "shared": shared,
-        })
+        });
+        let keys = node.schema.0.iter().zip(&node.facts.keys).filter(|(_, is_key)| **is_key);
+        let keys = Vec::from_iter(keys.map(|(column, _)| &column.name));
+        if !keys.is_empty() && node.as_sink().is_none() {
+            vertex["keys"] = json!(keys);
+        }
+        if node.facts.name == "spectrum" && node.schema.has(Class::Event) {
+            vertex["bins"] = if node.op.get::<Spectrum>().is_some() { "Hz" } else { "orders" }.into();
+        }
+        vertex
     };
     vertices(analysis).into_iter().map(describe).collect()
 }

@@ -46,6 +46,13 @@ pub struct StepSizes {
     pub reorder: u64,
 }
 
+impl StepSizes {
+    /// More tuples in its ring are worth a warning. A batch fills a ring by design, so those that the bounds expect are not.
+    pub fn fill_warning(&self) -> u64 {
+        (self.capacity - self.capacity / 10).max(self.needed.saturating_sub(SPARE))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Sizes {
     pub steps: Vec<StepSizes>,
@@ -196,4 +203,19 @@ fn size_with(problem: &Problem, schedule: &Schedule, is_timed: bool, blocks: &[b
     let (journals, history);
     (journals, history, memory.monitors) = monitors(schedule, is_timed, problem.plan.target.spins());
     Sizes { steps, journals, history, stack, memory, largest }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Options, Text, compile};
+
+    #[test]
+    fn a_ring_warns_only_of_more_than_the_bounds_expect() {
+        let plan = Text::new("plan.toml", include_str!("../../../plans/bearing.toml"));
+        let analysis = compile(plan, None, Options::default()).unwrap().analysis;
+        for sizes in analysis.sizes.steps.iter().filter(|sizes| sizes.capacity >= 10) {
+            let warning = sizes.fill_warning();
+            assert!(warning + super::SPARE >= sizes.needed && warning < sizes.capacity, "{sizes:?}");
+        }
+    }
 }

@@ -11,12 +11,17 @@ pub struct Slab<T, const N: usize> {
     values: UnsafeCell<[MaybeUninit<T>; N]>,
 }
 
-// SAFETY: the values are reachable only through `take_with`, which succeeds for one thread, once.
+// SAFETY: the values are reachable only through `take_with`, which succeeds for one thread, once, and a raw pointer.
 unsafe impl<T: Send, const N: usize> Sync for Slab<T, N> {}
 
 impl<T, const N: usize> Slab<T, N> {
     pub const fn new() -> Self {
         Self { taken: AtomicBool::new(false), values: UnsafeCell::new([const { MaybeUninit::uninit() }; N]) }
+    }
+
+    #[cfg(feature = "std")]
+    pub(crate) const fn address(&self) -> *const u8 {
+        self.values.get().cast()
     }
 
     /// Fills the storage in place, which also faults its pages in.

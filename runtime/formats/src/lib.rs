@@ -35,6 +35,7 @@ pub mod message;
 mod read;
 mod request;
 mod row;
+pub mod scope;
 #[cfg(feature = "series")]
 pub mod series;
 #[cfg(any(test, feature = "testing"))]

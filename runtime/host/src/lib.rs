@@ -100,7 +100,7 @@ pub use params::{ParamCache, load_params};
 pub use persist::persist;
 pub use plan::{
     Assumptions, ColumnPlan, Lasting, Owner, Param, PersistPlan, Plan, Requirement, Setting, SinkPlan,
-    SourcePlan, Stamps, StepPlan, TaskPlan, Tightened, Tuning, Watchdog, Watched,
+    SourcePlan, Stamps, StepPlan, TaskPlan, Tightened, Trace, Tuning, Watchdog, Watched,
 };
 pub use run::Run;
 pub use sink::{Rotation, Split};

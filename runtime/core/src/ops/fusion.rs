@@ -184,6 +184,12 @@ impl<M: Head, C: Chain<M::Output>> Fused<M, C> {
         &mut self.steps
     }
 
+    /// Has the next turn go from ring to ring, where a tap sees the rows.
+    #[inline]
+    pub fn go_by_rings(&mut self) {
+        self.is_clear = false;
+    }
+
     /// Begins a turn, and runs the loop over the leading data. A calibration goes from ring to ring, so
     /// that each step has a cost of its own, which also holds where it is not fused.
     #[inline(never)]

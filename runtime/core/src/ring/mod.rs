@@ -12,11 +12,14 @@ mod cursor;
 mod reader;
 mod run;
 mod state;
+#[cfg(feature = "std")]
+mod tap;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 use core::ptr::NonNull;
+use core::sync::atomic::AtomicBool;
 
 pub use cursor::End;
 use cursor::{Header, ReadCursor, Tail, WriteCursor};
@@ -24,6 +27,8 @@ pub use reader::Reader;
 use run::{Published, Unread, Written};
 pub use state::Backlog;
 use state::HandOver;
+#[cfg(feature = "std")]
+pub use tap::{Place, Seen, Tap};
 pub use writer::Writer;
 
 use crate::atomic::{self, AtomicU8, AtomicUsize, zero};
@@ -35,6 +40,8 @@ pub struct Ring<T, const N: usize, const READERS: usize, const ROWS: usize = 0> 
     tails: [Tail; READERS],
     hand_over: HandOver,
     blocks: Blocks,
+    /// Whether a turn of the writer is under way, for a tap.
+    is_writing: AtomicBool,
     slots: Slab<Tuple<T>, N>,
     rows: Slab<T, ROWS>,
 }
@@ -55,10 +62,18 @@ impl<T: Row, const N: usize, const READERS: usize, const ROWS: usize> Ring<T, N,
         let header =
             Header { head: AtomicUsize::new(0), progress, start, last, until, state: AtomicU8::new(0) };
         let tails = [const { Tail(AtomicUsize::new(0)) }; READERS];
-        let [runs, from, until, takers] = [const { AtomicUsize::new(0) }; 4];
-        let run = Published { runs, from, until, ticks: [const { zero() }; Ticks::WORDS] };
+        let [runs, from, until, before, takers] = [const { AtomicUsize::new(0) }; 5];
+        let run = Published { runs, from, until, before, ticks: [const { zero() }; Ticks::WORDS] };
         let (hand_over, blocks) = (HandOver::new(), Blocks { run, takers });
-        Self { header, tails, hand_over, blocks, slots: Slab::new(), rows: Slab::new() }
+        Self {
+            header,
+            tails,
+            hand_over,
+            blocks,
+            is_writing: AtomicBool::new(false),
+            slots: Slab::new(),
+            rows: Slab::new(),
+        }
     }
 
     /// The ring's ends, without quotas.
@@ -94,6 +109,7 @@ impl<T: Row, const N: usize, const READERS: usize, const ROWS: usize> Ring<T, N,
             blocked: false,
             pace,
             spill: &[],
+            is_writing: &self.is_writing,
             hand_over,
             whole_from: Time::MIN,
         };

@@ -15,6 +15,8 @@ pub struct Published {
     /// The latest has the tuples of these numbers. They wrap, as the head does.
     pub from: AtomicUsize,
     pub until: AtomicUsize,
+    /// Where the run before it ended, for a tap.
+    pub before: AtomicUsize,
     /// At `from`.
     pub ticks: [SharedI64; Ticks::WORDS],
 }
@@ -61,8 +63,10 @@ impl<'a> Written<'a> {
         assert!(self.admits(head, &ticks));
         let (published, until, next) =
             (self.published, head.wrapping_add(count), ticks.skipped(count as i64));
+        let before = published.until.load(Ordering::Relaxed);
         published.until.store(until, Ordering::Relaxed);
         if self.run.replace((until, next)).is_none() {
+            published.before.store(before, Ordering::Relaxed);
             published.from.store(head, Ordering::Relaxed);
             let words = published.ticks.iter().zip(ticks.words());
             words.for_each(|(shared, word)| shared.store(word, Ordering::Relaxed));

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use core::ptr::NonNull;
+use core::sync::atomic::{AtomicBool, fence};
 
 use super::cursor::WriteCursor;
 use super::run::Written;
@@ -23,6 +24,7 @@ pub struct Writer<T: 'static> {
     pub(super) pace: Pace,
     /// Tuples from before a hand-over that have had no room yet.
     pub(super) spill: &'static [Tuple<T>],
+    pub(super) is_writing: &'static AtomicBool,
     pub(super) hand_over: &'static HandOver,
     /// Earlier tuples may lack a column that a hand-over has added.
     pub(super) whole_from: Time,
@@ -44,6 +46,8 @@ impl<T: Row> Writer<T> {
 
     #[inline]
     pub fn begin(&mut self, pace: Pace) {
+        self.is_writing.store(true, Ordering::Relaxed);
+        fence(Ordering::Release);
         self.cursor.refresh();
         if T::IN_BLOCKS {
             self.run.release(self.cursor.head.wrapping_sub(self.fill()));
@@ -91,7 +95,10 @@ impl<T: Row> Writer<T> {
     /// Publishes the turn. Returns whether readers have anything new.
     #[inline]
     pub fn finish(&mut self) -> bool {
-        if self.spill.is_empty() { self.cursor.publish() } else { self.cursor.publish_tuples() }
+        let has_news =
+            if self.spill.is_empty() { self.cursor.publish() } else { self.cursor.publish_tuples() };
+        self.is_writing.store(false, Ordering::Release);
+        has_news
     }
 
     /// Whether this turn wanted a slot and found the ring full.

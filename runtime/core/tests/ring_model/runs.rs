@@ -71,8 +71,8 @@ fn a_reader_sees_each_sample_in_the_run_that_has_it() {
     builder.check(|| {
         let (head, progress, start, last, until, state) = Default::default();
         let header = Header { head, progress, start, last, until, state };
-        let (runs, from, until, ticks) = Default::default();
-        let (tails, published) = ([Tail(Default::default())], Published { runs, from, until, ticks });
+        let (runs, from, until, before, ticks) = Default::default();
+        let (tails, published) = ([Tail(Default::default())], Published { runs, from, until, before, ticks });
         let model = Arc::new(Model { header, tails, published, is_bare: Default::default() });
         let shared = model.clone();
         let reader = thread::spawn(move || read(&shared));

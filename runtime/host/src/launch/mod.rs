@@ -9,6 +9,7 @@ mod notify;
 mod progress;
 mod rehearsal;
 mod replay;
+mod scope;
 #[cfg(test)]
 mod tests;
 mod watchdog;
@@ -129,6 +130,9 @@ fn execute(options: Options, wire: Wire, backfill: Option<Backfill>) -> Result<u
     run.shared.repository().collect(run.shared, mode == Mode::Live);
     let report = Report::new(run.shared, stop);
     log(report.summary().trim_end());
+    if parts::MONITOR {
+        scope::bid_farewell(&report);
+    }
     if parts::REPORT
         && let Some(file) = &run.report_file
     {

@@ -2,11 +2,13 @@
 
 use std::io::Write;
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener};
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::atomic::Ordering::Relaxed;
 
 use qsc_core::{Span, Time};
+use qsc_formats::scope::SERVICE;
 
+use super::scope;
 use crate::console::log;
 use crate::parts;
 use crate::report::{Report, ReportFile, Stop, breaches};
@@ -16,15 +18,13 @@ use crate::task::SLOW_POLL;
 
 /// How often the report is renewed at least; and at most, for a new breach.
 const RENEWAL: [Span; 2] = [Span(1_000_000_000), Span(100_000_000)];
-/// How long tuples are traced after somebody has asked.
-const TRACE_TIME: Span = Span(5_000_000_000);
 
 pub struct Monitor {
     shared: &'static Shared,
     listener: Option<UnixListener>,
+    scope: Option<UnixListener>,
     file: Option<ReportFile>,
     renewed: Time,
-    asked: Time,
     /// The breaches that have been announced, and those in the file.
     announced: Vec<(String, String)>,
     reported: usize,
@@ -32,14 +32,16 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(shared: &'static Shared, file: Option<ReportFile>) -> Self {
-        let listen = || {
-            let name = format!("qstream/{}", std::process::id());
+        let listen = |service: &str| {
+            let name = format!("{service}/{}", std::process::id());
             let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
             listener.set_nonblocking(true).map(|()| listener)
         };
-        let listener = (parts::MONITOR && shared.is_monitored).then(listen).and_then(Result::ok);
-        let (renewed, asked) = (Time::MIN, Time::MIN);
-        Self { shared, listener, file, renewed, asked, announced: Vec::new(), reported: 0 }
+        // Whoever finds the socket of the reports then finds the other.
+        let [scope, listener] = [SERVICE, "qstream"].map(|service| {
+            (parts::MONITOR && shared.is_monitored).then(|| listen(service)).and_then(Result::ok)
+        });
+        Self { shared, listener, scope, file, renewed: Time::MIN, announced: Vec::new(), reported: 0 }
     }
 
     pub fn poll(&mut self) {
@@ -60,15 +62,22 @@ impl Monitor {
                 let _ = file.replace(&Report::new(shared, Stop::Running).json(false));
             }
         }
+        if !parts::MONITOR {
+            return;
+        }
         // One in each poll, so that no client keeps the journals from being emptied for long.
-        if parts::MONITOR
-            && let Some((mut client, _)) = self.listener.as_ref().and_then(|listener| listener.accept().ok())
-            && sys::socket::trusted_user(&client).is_some()
-        {
-            self.asked = now;
+        if let Some(mut client) = accept(&self.listener) {
             let _ = client.set_write_timeout(Some(5 * SLOW_POLL));
             let _ = client.write(&Report::new(shared, Stop::Running).json(true));
         }
-        shared.is_watched.store(now - self.asked < TRACE_TIME, Relaxed);
+        if let Some(client) = accept(&self.scope) {
+            scope::admit(shared, client);
+        }
+        shared.is_watched.store(now.0 < shared.watched_until.load(Relaxed), Relaxed);
     }
+}
+
+fn accept(listener: &Option<UnixListener>) -> Option<UnixStream> {
+    let (client, _) = listener.as_ref()?.accept().ok()?;
+    sys::socket::trusted_user(&client).map(|_| client)
 }

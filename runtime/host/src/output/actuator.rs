@@ -135,9 +135,6 @@ impl<T: Encode, D: Device> Step for Actuator<T, D> {
         let starved = Port::begin(&mut self.input, moment.pace());
         let (oldest, origin) = (self.input.progress(), self.shared.origin(self.plan.epoch));
         let due = due(origin, moment, self.setpoints.guards.hold);
-        if self.shared.is_watched() {
-            self.stats.trace.take(self.input.tuples());
-        }
         if self.stats.fault.get().is_some() {
             self.stats.unwritten.add(self.input.discard() as u64, 0);
         } else if let Err(error) = self.work(due, origin + self.shared.elapsed_on(self.plan.clock)) {

@@ -6,10 +6,12 @@ mod connector;
 mod params;
 mod persist;
 mod requirement;
+mod trace;
 mod tuning;
 
 use std::path::Path;
 
+use qsc_core::ring::Tap;
 use qsc_core::{Grid, Span};
 use qsc_formats::{Decode, Dialect, Epoch, Log, Place, Request, Schema, TimeUnit, Timing, Wanted};
 
@@ -17,6 +19,8 @@ pub use connector::{Connector, Medium};
 pub use params::{Param, Setting, write_params};
 pub use persist::{Lasting, PersistPlan};
 pub use requirement::{Requirement, Verdicts};
+pub(crate) use trace::Numbers;
+pub use trace::Trace;
 pub use tuning::{Tightened, Tuning, Watched};
 
 use tuning::Tuned;
@@ -158,6 +162,7 @@ pub struct SourcePlan {
     pub max_gap: Span,
     /// A longer step in time would open more than ten million empty windows.
     pub longest_leap: Span,
+    pub trace: Option<Trace>,
 }
 
 impl SourcePlan {
@@ -182,6 +187,7 @@ impl SourcePlan {
             reorder_capacity: 0,
             max_gap: Span::ZERO,
             longest_leap: Span::FOREVER,
+            trace: None,
         }
     }
 
@@ -254,12 +260,13 @@ pub struct SinkPlan {
     pub delay_warning: Span,
     /// The device that keeps its time, if one does.
     pub clock: Option<usize>,
+    pub trace: Option<Trace>,
 }
 
 impl SinkPlan {
     pub const fn new(name: &'static str, columns: &'static [&'static str]) -> Self {
         let (epoch, delay_bound, delay_warning) = (Epoch::Relative, Span::FOREVER, Span::FOREVER);
-        Self { name, connector: &(), epoch, columns, delay_bound, delay_warning, clock: None }
+        Self { name, connector: &(), epoch, columns, delay_bound, delay_warning, clock: None, trace: None }
     }
 
     /// By which two executables know a file at `path` that they write alike.
@@ -333,8 +340,10 @@ pub struct StepPlan {
     /// The oldest revision of its state that means what it does now.
     pub oldest_revision: u8,
     pub epoch: Epoch,
-    /// The slots of its ring.
-    pub capacity: usize,
+    /// More tuples in its ring are close to its capacity, and are more than the bounds expect.
+    pub fill_warning: usize,
+    /// On its ring, if it gives the rows of a stream and the executable has a monitor.
+    pub tap: Option<Tap>,
 }
 
 impl StepPlan {
@@ -355,7 +364,8 @@ impl StepPlan {
             hindsight: Span::ZERO,
             oldest_revision: 1,
             epoch: Epoch::Relative,
-            capacity: 0,
+            fill_warning: 0,
+            tap: None,
         }
     }
 

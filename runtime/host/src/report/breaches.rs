@@ -55,11 +55,12 @@ pub fn all(shared: &Shared) -> Vec<Breach> {
     with_files(shared, BreachList::since(&shared.earlier.breaches, current(shared)))
 }
 
-/// The bounds that have nearly been reached since the last hand-over.
+/// The bounds that have nearly been reached, or passed without a breach, since the last hand-over.
 pub fn warnings(shared: &Shared) -> Vec<Breach> {
     let mut list = BreachList::default();
     for (plan, stats) in shared.tasks() {
         list.note("cost_exceeded", plan.name, &stats.cost_exceeded, Scale::Elapsed);
+        list.note("response_overrun", plan.name, &stats.response_overrun, Scale::Elapsed);
         list.note("response_near_bound", plan.name, &stats.response_near, Scale::Elapsed);
         for (plan, step) in plan.steps.iter().zip(&stats.steps) {
             list.note("ring_nearly_full", plan.name, &step.ring_near, Scale::Elapsed);

@@ -19,9 +19,11 @@ pub use losses::{file_status, no_row_was_read};
 pub use machine::Machine;
 
 use crate::console::{Count, millis};
+use crate::parts;
 use crate::plan::{SourcePlan, write_params};
 use crate::shared::{Pacing, Shared};
 use crate::stats::{Breach, SinkStats, SourceStats, Status};
+use crate::sys;
 use losses::{failures, losses, sink_status, source_status};
 
 /// The version of the report's format.
@@ -160,6 +162,19 @@ impl Report {
         }
     }
 
+    /// Of a run with a clock, once it is over.
+    fn stopped_by(&self) -> Option<&'static str> {
+        Some(match self.stop {
+            Stop::Running => return None,
+            Stop::Breach => "breach",
+            Stop::Stuck => "deadlock",
+            Stop::Finished if sys::is_interrupted() => "signal",
+            Stop::Finished if self.shared.is_stopping() => "failure",
+            Stop::Finished if self.shared.elapsed() >= self.shared.stop_after() => "duration",
+            Stop::Finished => "end_of_input",
+        })
+    }
+
     pub fn summary(&self) -> String {
         let (shared, plan) = (self.shared, self.shared.plan);
         let clock = match self.clock {
@@ -258,6 +273,7 @@ impl Report {
             }
             if self.clock != Pacing::Virtual {
                 json.key("elapsed_s").seconds(shared.elapsed().max(Span::ZERO));
+                self.stopped_by().into_iter().for_each(|cause| json.key("stopped_by").text(cause));
             }
             json.key("replay").truth(matches!(self.clock, Pacing::Virtual | Pacing::Rehearsed));
             json.key("realtime").truth(self.clock == Pacing::RealTime);
@@ -298,6 +314,7 @@ impl Report {
                         write_status(json, status);
                         stats.nulls.write(json);
                         json.key("max_delay_s").seconds(Span(stats.max_delay.load(Relaxed)));
+                        json.key("recent_max_delay_s").seconds(Span(stats.recent_max_delay.load(Relaxed)));
                         if !shared.plan.replay_only {
                             json.key("delay_bound_s").seconds(plan.delay_bound);
                         }
@@ -336,10 +353,9 @@ impl Report {
                 .array(self.losses.iter().chain(&self.failures), |json, message| json.text(message));
             plan.tuning.iter().for_each(|tuning| tuning.write(json));
             json.key("bounds").raw(plan.bounds);
-            let repository = shared.repository();
-            json.key("history").object(|json| repository.write_history(shared, json));
-            if with_traces {
-                repository.write_traces(plan, json.key("traces"));
+            json.key("history").object(|json| shared.repository().write_history(shared, json));
+            if parts::MONITOR && with_traces {
+                shared.write_traces(json.key("traces"));
             }
         });
         json.finish()

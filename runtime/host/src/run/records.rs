@@ -69,6 +69,7 @@ pub fn pass_counters(shared: &Shared, snapshot: &mut Snapshot) {
         stats.connector.get().into_iter().for_each(|connector| connector.pass(snapshot));
     }
     (0..shared.sinks.len()).for_each(|index| pass_sink(shared, index, snapshot));
+    shared.pass_latest(snapshot);
 }
 
 pub fn pass_sink(shared: &Shared, index: usize, snapshot: &mut Snapshot) {

@@ -4,6 +4,7 @@
 
 mod clock;
 mod repository;
+mod taps;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
@@ -15,6 +16,7 @@ use qsc_formats::{Decode, Epoch, Request};
 
 pub use clock::{Clock, Reading};
 pub use repository::{BASIC_WINDOW, REPLAY_TURNS};
+pub use taps::look;
 
 use crate::options::{Mode, Options};
 use crate::parts;
@@ -77,8 +79,9 @@ pub struct Shared {
     /// Whether the run keeps to the plan's releases, so that its declarations bind.
     pub is_paced: bool,
     pub is_monitored: bool,
-    /// Whether tuples are traced.
+    /// Whether loops pass their rows through their rings, for a monitor to see; and until when that wants them to.
     pub is_watched: AtomicBool,
+    pub watched_until: AtomicI64,
     repository: Mutex<Repository>,
     /// Set if its parameters can change, and if some streams persist.
     pub params: OnceLock<&'static dyn ParamHistory>,
@@ -145,6 +148,7 @@ impl Shared {
             is_paced: matches!(options.mode, Mode::Live | Mode::Rehearse),
             is_monitored: options.is_monitored,
             is_watched: AtomicBool::new(false),
+            watched_until: AtomicI64::new(0),
             repository: Mutex::new(Repository::new(plan)),
             params: OnceLock::new(),
             persisted: OnceLock::new(),

@@ -1,23 +1,22 @@
-//! The bounded history of basic windows and traces. No real-time thread touches it.
+//! The bounded history of basic windows. No real-time thread touches it.
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
+use qsc_core::Span;
 use qsc_core::statistics::basic_window::{self, Sample};
-use qsc_core::{Span, Time};
 use qsc_formats::json::Json;
 
 use super::Shared;
 use crate::parts;
 use crate::plan::{Plan, TaskPlan};
-use crate::stats::{TaskStats, Trace};
+use crate::stats::TaskStats;
 
 /// The length of a basic window, unless a task's period is longer.
 pub const BASIC_WINDOW: Span = Span(250_000_000);
 /// A replay has no clock, so there a window is this many turns.
 pub const REPLAY_TURNS: i64 = 32;
 const HEAD: usize = TaskStats::HEAD;
-const TRACE_POINTS: usize = 2000;
 
 #[derive(Clone)]
 struct Window {
@@ -35,8 +34,6 @@ struct History {
 
 pub struct Repository {
     tasks: Vec<History>,
-    /// For the sources, and then the sinks.
-    traces: Vec<VecDeque<Vec<u64>>>,
     record: Vec<u64>,
 }
 
@@ -65,10 +62,12 @@ impl History {
     }
 }
 
-/// Notes what a turn has come close to.
+/// Notes what a turn has come close to, or gone beyond.
 fn warn(record: &[u64], plan: &TaskPlan, stats: &TaskStats) {
     let (release, response) = (record[0] as i64, record[1] as i64);
-    if response > plan.response.0 / 5 * 4 {
+    if response > plan.response.0 {
+        stats.response_overrun.add(1, release);
+    } else if response > plan.response.0 / 5 * 4 {
         stats.response_near.add(1, release);
     }
     // Under Max Throughput one turn may take its backlog too, which the response bound includes.
@@ -76,20 +75,15 @@ fn warn(record: &[u64], plan: &TaskPlan, stats: &TaskStats) {
         stats.cost_exceeded.add(1, release);
     }
     for ((sample, plan), stats) in samples(record).zip(plan.steps).zip(&stats.steps) {
-        if sample.fill as usize > plan.capacity - plan.capacity / 10 {
+        if sample.fill as usize > plan.fill_warning {
             stats.ring_near.add(1, release);
         }
     }
 }
 
-fn traces(shared: &Shared) -> impl Iterator<Item = &Trace> {
-    shared.sources.iter().map(|source| &source.trace).chain(shared.sinks.iter().map(|sink| &sink.trace))
-}
-
 impl Repository {
     pub fn new(plan: &Plan) -> Self {
-        let traces = vec![VecDeque::new(); plan.sources.len() + plan.sinks.len()];
-        Self { tasks: plan.tasks.iter().map(|_| History::default()).collect(), traces, record: Vec::new() }
+        Self { tasks: plan.tasks.iter().map(|_| History::default()).collect(), record: Vec::new() }
     }
 
     /// Empties the journals.
@@ -106,12 +100,6 @@ impl Repository {
                 if is_live {
                     warn(&self.record, plan, stats);
                 }
-            }
-        }
-        for (points, trace) in self.traces.iter_mut().zip(traces(shared)).filter(|_| is_live) {
-            while trace.journal.read(&mut self.record) {
-                points.push_back(self.record.clone());
-                points.drain(..points.len().saturating_sub(TRACE_POINTS));
             }
         }
     }
@@ -134,23 +122,6 @@ impl Repository {
                 json.key("peak_fill").count(stats.peak_fill.load(Relaxed));
                 json.key("windows")
                     .array(windows(), |json, window| json.line(window.steps[index], Json::count));
-            });
-        });
-    }
-
-    /// The key `traces` of a report.
-    pub fn write_traces(&self, plan: &Plan, json: &mut Json) {
-        let sources =
-            plan.sources.iter().map(|source| ("source", source.name, Vec::from_iter(source.carried())));
-        let streams = sources.chain(plan.sinks.iter().map(|sink| ("sink", sink.name, sink.columns.to_vec())));
-        json.objects(streams.zip(&self.traces), |json, ((section, name, columns), points)| {
-            let columns = &columns[..columns.len().min(crate::stats::TRACED_COLUMNS)];
-            json.key("section").text(section);
-            json.key("name").text(name);
-            json.key("columns").line(columns.iter().copied(), Json::text);
-            json.key("rows").array(points, |json, point| {
-                let values = point[1..=columns.len()].iter().map(|&bits| f64::from_bits(bits));
-                json.line([Time(point[0] as i64).seconds()].into_iter().chain(values), Json::number);
             });
         });
     }

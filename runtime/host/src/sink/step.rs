@@ -146,8 +146,8 @@ pub fn measure(shared: &Shared, plan: &SinkPlan, stats: &SinkStats, oldest: Time
     }
     let elapsed = shared.elapsed_on(plan.clock);
     let delay = (shared.origin(plan.epoch) + elapsed) - oldest;
-    if delay.0 > stats.max_delay.load(Relaxed) {
-        stats.max_delay.store(delay.0, Relaxed);
+    for worst in [&stats.max_delay, &stats.recent_max_delay] {
+        worst.store(worst.load(Relaxed).max(delay.0), Relaxed);
     }
     stats.delays.add(delay);
     if delay > plan.delay_bound {
@@ -163,12 +163,6 @@ impl<T: Encode, D: Delivery<T>> Step for Sink<T, D> {
         let starved = Port::begin(&mut self.input, moment.pace());
         self.stats.delivered.pass_over(&mut self.input);
         let oldest = self.input.progress();
-        if self.shared.is_watched() {
-            match self.input.block() {
-                Some(block) => self.stats.trace.take_block(block),
-                None => self.stats.trace.take(self.input.tuples()),
-            }
-        }
         let waiting = self.delivery.deliver(&mut self.input, self.shared, self.stats, moment);
         let blocked = matches!(moment, Moment::Extra(_)) && self.input.has_more();
         let handled = self.input.finish();

@@ -75,9 +75,6 @@ impl<T: Decode + Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
             infinities::count_block(block, self.plan.scalings);
         }
         self.stats.latest.store(self.last.0, Relaxed);
-        if self.shared.is_watched() {
-            self.stats.trace.take_block(block);
-        }
         self.output.commit_rows(&mut ticks, count);
         count
     }
@@ -122,9 +119,6 @@ impl<T: Decode + Encode, F: FnMut(f64, u64) -> T> Source<T, F> {
                 infinities::count(tuples, self.plan.scalings);
             }
             self.stats.latest.store(self.last.0, Relaxed);
-            if self.shared.is_watched() {
-                self.stats.trace.take(tuples);
-            }
             if let Some(recorder) = &mut self.recorder {
                 recorder.record(tuples);
             }

@@ -10,7 +10,6 @@ mod journal;
 mod line;
 mod nulls;
 mod reporter;
-mod trace;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -31,7 +30,6 @@ pub use earlier::{EarlierCounts, HandOver, pass_omissions};
 pub use line::Line;
 pub use nulls::Nulls;
 pub use reporter::Reporter;
-pub use trace::{COLUMNS as TRACED_COLUMNS, Trace};
 
 use crate::console::log;
 use crate::snapshot::Snapshot;
@@ -51,7 +49,6 @@ pub struct SourceStats {
     pub peak_disorder: AtomicI64,
     /// The bits of the highest rate that has lasted above the allowed one.
     pub peak_rate: AtomicU64,
-    pub trace: Trace,
     pub bridged: Counter,
     pub gaps: Counter,
     pub nulls: Nulls,
@@ -109,11 +106,12 @@ pub struct SinkStats {
     /// Rows that were queued for a file that had failed.
     pub unwritten: Counter,
     pub max_delay: AtomicI64,
+    /// The same since the last hand-over.
+    pub recent_max_delay: AtomicI64,
     pub delay_exceeded: Counter,
     pub delay_near: Counter,
     /// Of the oldest result of each turn.
     pub delays: Histogram,
-    pub trace: Trace,
     /// Values that an output's limits changed, and the times that its values expired.
     pub clamped: Counter,
     pub timeouts: Counter,
@@ -161,12 +159,15 @@ pub struct StepStats {
     pub omitted: [Counter; Omission::ALL.len()],
     /// Whether the latest turn found the ring full.
     pub blocked: AtomicBool,
+    /// Its last tuple before a hand-over, as a snapshot has it.
+    pub inherited: OnceLock<Vec<u8>>,
 }
 
 #[derive(Default)]
 pub struct TaskStats {
     pub journal: Journal,
     pub response_near: Counter,
+    pub response_overrun: Counter,
     pub cost_exceeded: Counter,
     /// When its next turn is due, on the monotonic clock.
     pub due: AtomicI64,

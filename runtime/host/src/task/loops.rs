@@ -59,6 +59,9 @@ impl<M: Head, C: Chain<M::Output> + Steps> Steps for FusedLoop<M, C> {
 impl<M: Head, C: Chain<M::Output> + Steps> Loop for FusedLoop<M, C> {
     #[inline]
     fn run(&mut self, turn: &mut Turn) {
+        if turn.is_watched() {
+            self.steps.go_by_rings();
+        }
         let begun = self.steps.begin(turn.moment().pace());
         let time = turn.lap();
         self.steps.complete(begun, |outcome, losses| turn.record(outcome, losses));

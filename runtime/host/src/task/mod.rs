@@ -13,6 +13,6 @@ pub use io::{FREE_BATCH, FREE_BLOCK, Flush, Io, READ_TIMEOUT, Readers, SinkWrite
 pub use loops::fuse;
 pub use queue::{Queue, SourceQueues};
 pub use spinner::spin_tasks;
-pub use threads::{IoThreads, POLL, SLOW_POLL, contain_panic, io_stack, spawn, uncontained};
+pub use threads::{Body, IoThreads, POLL, SLOW_POLL, contain_panic, io_stack, spawn, uncontained};
 pub use turn::{Moment, Step, Task, Timing, Turn, Visitor};
 pub use worker::{DRAINING, OVER, PHASE, RUNNING, STARTING, run_task};

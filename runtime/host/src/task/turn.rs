@@ -164,6 +164,11 @@ impl Turn {
         self.moment
     }
 
+    #[inline]
+    pub(super) fn is_watched(&self) -> bool {
+        self.shared.is_watched()
+    }
+
     /// Ends the turn of the task's next step.
     #[inline]
     pub(super) fn record(&mut self, outcome: Outcome, losses: Option<&mut Losses>) {

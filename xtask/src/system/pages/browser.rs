@@ -26,6 +26,18 @@ const FLAGS: [&str; 9] = [
     "--hide-scrollbars",
 ];
 
+/// Widths in pixels. The last is that of A4 within the margins of the style sheet.
+const SCREEN: u32 = 1360;
+const PHONE: u32 = 390;
+const PAPER: u32 = 703;
+
+/// Nothing lies beyond the page or its card, and no box hides a part of itself. Only the words at a chart may be cut short.
+const IS_WHOLE: &str = "document.documentElement.scrollWidth <= innerWidth &&
+    all('body *:not(svg *, .plot, .plot *, .charts figcaption *, .charts .key *)').every((it) =>
+        it.getBoundingClientRect().right <= (it.closest('.card') ?? document.body).getBoundingClientRect().right + 1 &&
+        (getComputedStyle(it).overflow == 'visible' || it.matches('input') ||
+            it.scrollWidth <= it.clientWidth + 1 && it.scrollHeight <= it.clientHeight + 1))";
+
 pub struct Browser {
     process: Process,
     requests: ChildStdin,
@@ -66,9 +78,13 @@ impl Browser {
         for domain in ["Page", "Runtime", "Log", "Network"] {
             browser.call(&format!("{domain}.enable"), json!({}))?;
         }
-        let screen = json!({ "width": 1360, "height": 1400, "deviceScaleFactor": 1, "mobile": false });
-        browser.call("Emulation.setDeviceMetricsOverride", screen)?;
+        browser.resize(SCREEN)?;
         Ok(browser)
+    }
+
+    fn resize(&mut self, width: u32) -> Result<()> {
+        let screen = json!({ "width": width, "height": 1600, "deviceScaleFactor": 1, "mobile": false });
+        self.call("Emulation.setDeviceMetricsOverride", screen).map(drop)
     }
 
     fn call(&mut self, method: &str, parameters: Value) -> Result<Value> {
@@ -110,12 +126,93 @@ impl Browser {
         eventually(condition, || {
             Ok(self.call("Runtime.evaluate", request.clone())?["result"]["value"] == true)
         })
-        .map_err(|error| format!("{error}\n{}", self.complaints().join("\n")).into())
+        .map_err(|error| {
+            let _ = self.save("Page.captureScreenshot", json!({}), "failed.png");
+            format!("{error}\n{}", self.complaints().join("\n")).into()
+        })
     }
 
     /// Waits until an element that `selector` finds has all of `text` as its own.
     pub fn expect_text(&mut self, selector: &str, text: &str) -> Result<()> {
         self.expect(&format!("texts({}).some((text) => text.includes({}))", json!(selector), json!(text)))
+    }
+
+    pub fn expect_whole(&mut self) -> Result<()> {
+        self.expect(IS_WHOLE)
+    }
+
+    /// The names in the graph have to stay readable too. Saves `NAME-phone.png`.
+    pub fn expect_whole_on_a_phone(&mut self, name: &str) -> Result<()> {
+        self.resize(PHONE)?;
+        self.expect(&format!(
+            "innerWidth == {PHONE} && {IS_WHOLE} && all('#graph svg')[0].getScreenCTM().a > 0.35"
+        ))?;
+        self.save("Page.captureScreenshot", json!({}), &format!("{name}-phone.png"))?;
+        self.resize(SCREEN)
+    }
+
+    /// Saves `NAME.pdf`.
+    pub fn expect_whole_on_paper(&mut self, name: &str) -> Result<()> {
+        self.save(
+            "Page.printToPDF",
+            json!({ "paperWidth": 8.27, "paperHeight": 11.69 }),
+            &format!("{name}.pdf"),
+        )?;
+        self.call("Emulation.setEmulatedMedia", json!({ "media": "print" }))?;
+        self.resize(PAPER)?;
+        self.expect(&format!("innerWidth == {PAPER} && {IS_WHOLE}"))?;
+        self.call("Emulation.setEmulatedMedia", json!({ "media": "" }))?;
+        self.resize(SCREEN)
+    }
+
+    /// Does something with the mouse, at a `share` of the width of the first element that `selector` finds.
+    fn mouse(&mut self, selector: &str, share: f64, mut event: Value) -> Result<()> {
+        self.expect(&format!("all({}).length", json!(selector)))?;
+        let expression =
+            format!("document.querySelector({}).getBoundingClientRect().toJSON()", json!(selector));
+        let found =
+            self.call("Runtime.evaluate", json!({ "expression": expression, "returnByValue": true }))?;
+        let [x, y, width, height] =
+            ["x", "y", "width", "height"].map(|key| found["result"]["value"][key].as_f64().unwrap_or(0.0));
+        (event["x"], event["y"]) = ((x + share * width).into(), (y + height / 2.0).into());
+        self.call("Input.dispatchMouseEvent", event).map(drop)
+    }
+
+    pub fn drag(&mut self, selector: &str, [from, to]: [f64; 2]) -> Result<()> {
+        for (kind, share, buttons) in
+            [("mousePressed", from, 1), ("mouseMoved", to, 1), ("mouseReleased", to, 0)]
+        {
+            self.mouse(
+                selector,
+                share,
+                json!({ "type": kind, "button": "left", "buttons": buttons, "clickCount": 1 }),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn click(&mut self, selector: &str) -> Result<()> {
+        self.drag(selector, [0.5; 2])
+    }
+
+    pub fn wheel(&mut self, selector: &str, share: f64, pixels: f64) -> Result<()> {
+        self.mouse(selector, share, json!({ "type": "mouseWheel", "deltaX": 0, "deltaY": pixels }))
+    }
+
+    /// In place of what the field has.
+    pub fn type_into(&mut self, selector: &str, text: &str) -> Result<()> {
+        self.expect(&format!(
+            "all({}).map((field) => (field.focus(), field.select())).length",
+            json!(selector)
+        ))?;
+        self.call("Input.insertText", json!({ "text": text })).map(drop)
+    }
+
+    fn save(&mut self, method: &str, parameters: Value, file: &str) -> Result<()> {
+        let made = self.call(method, parameters)?;
+        self.folder
+            .write(file, BASE64_STANDARD.decode(made["data"].as_str().ok_or("it has made nothing")?)?)
+            .map(drop)
     }
 
     fn complaints(&self) -> Vec<String> {
@@ -124,12 +221,11 @@ impl Browser {
         events.map(Value::to_string).collect()
     }
 
-    /// Saves `NAME.png`. Fails if the console has a message, if a name has become an element, or if
+    /// Saves `NAME.png`. Fails if the console has a message, if a name has become an element, if a part is cut off, or if
     /// the page has asked for a URL that does not start with `origin`.
     pub fn inspect(&mut self, name: &str, origin: &str) -> Result<()> {
-        let shot = self.call("Page.captureScreenshot", json!({}))?;
-        let image = BASE64_STANDARD.decode(shot["data"].as_str().ok_or("no screenshot")?)?;
-        self.folder.write(&format!("{name}.png"), image)?;
+        self.save("Page.captureScreenshot", json!({}), &format!("{name}.png"))?;
+        self.expect_whole()?;
         self.expect("all('img, u').length == 0")?;
         ensure(self.complaints().is_empty(), format!("{name} complains:\n{}", self.complaints().join("\n")))?;
         let requests = self.events.iter().filter(|event| event["method"] == "Network.requestWillBeSent");

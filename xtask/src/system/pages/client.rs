@@ -10,7 +10,7 @@ use crate::checkout::{Result, Words, ensure};
 use crate::system::process::{Process, TIMEOUT};
 
 pub struct Monitor {
-    _process: Process,
+    pub process: Process,
     pub url: String,
     pub address: String,
     pub token: String,
@@ -26,18 +26,19 @@ impl Monitor {
         let url = url.ok_or_else(|| fs::read_to_string("monitor.log").unwrap_or_default())??;
         let parts = url.strip_prefix("http://").and_then(|rest| rest.split_once("/?token="));
         let (address, token) = parts.ok_or(format!("{url} has no token"))?;
-        Ok(Self { _process: process, address: address.into(), token: token.into(), url })
+        Ok(Self { process, address: address.into(), token: token.into(), url })
     }
 
     /// The status and the body.
     pub fn get(&self, path: &str, host: &str, token: &str) -> Result<(u16, String)> {
-        let (mut stream, mut reply) = (TcpStream::connect(&self.address)?, String::new());
+        let (mut stream, mut reply) = (TcpStream::connect(&self.address)?, Vec::new());
         stream.set_read_timeout(Some(TIMEOUT))?;
         write!(
             stream,
             "GET {path} HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {token}\r\nConnection: close\r\n\r\n"
         )?;
-        stream.read_to_string(&mut reply)?;
+        stream.read_to_end(&mut reply)?;
+        let reply = String::from_utf8_lossy(&reply);
         let (head, body) = reply.split_once("\r\n\r\n").ok_or("the reply has no body")?;
         Ok((head.split(' ').nth(1).ok_or("the reply has no status")?.parse()?, body.into()))
     }

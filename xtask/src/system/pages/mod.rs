@@ -4,6 +4,7 @@
 
 mod browser;
 mod client;
+mod instrument;
 mod monitor;
 mod report;
 mod stand_in;
@@ -30,6 +31,9 @@ const SINK: &str = r#""><u>'\\n&amp;"#;
 pub struct Setting {
     qsc: PathBuf,
     executable: PathBuf,
+    /// The same with `on_breach = "stop"`.
+    strict: PathBuf,
+    instrument: PathBuf,
     promtool: PathBuf,
     /// Of the checkout.
     root: PathBuf,
@@ -53,9 +57,17 @@ pub(super) fn are_drawn(system: &System) -> Result<()> {
         output(Command::new("apt-cache").args(["show", "promtool"])).is_ok_and(|text| !text.is_empty());
     let promtool = unpack(if is_apart { "promtool" } else { "prometheus" })?;
     let executable = system.build_committed("xtask/system/pages.toml")?;
+    let instrument = system.build_committed("xtask/system/instrument.toml")?;
+    // With most of a second to spare, only the test causes a breach.
+    let strict = system.checkout.root.read("xtask/system/pages.toml")?.replace("200 ms", "2 s");
+    let strict = system.folder.write(
+        "strict.toml",
+        format!("schedule.on_breach = 'stop'\ntarget.wakeup_latency = '800 ms'\n{strict}"),
+    )?;
+    let executables = [executable, system.build(&strict)?, instrument];
     let mut inside = system.command("unshare");
     inside.args(["--map-root-user", "--net"]).arg(env::current_exe()?).arg("test-pages");
-    inside.arg(system.qsc).arg(executable).arg(promtool.find("bin/promtool")?).arg(&*system.checkout.root);
+    inside.arg(system.qsc).args(executables).arg(promtool.find("bin/promtool")?).arg(&*system.checkout.root);
     output(&mut inside).map(drop)
 }
 
@@ -64,6 +76,8 @@ pub fn test(setting: &Setting) -> Result<()> {
     output(Command::new("ip").words("link set lo up"))?;
     let mut browser = Browser::start(&env::current_dir()?)?;
     monitor::watches_a_run(setting, &mut browser)?;
+    instrument::serves_an_operator(setting, &mut browser)?;
+    instrument::a_stop_has_its_reason(setting, &mut browser)?;
     stand_in::troubles_are_shown(setting, &mut browser)?;
     report::shows_plans(setting, &mut browser)
 }

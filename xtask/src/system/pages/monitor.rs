@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::browser::Browser;
@@ -20,8 +21,8 @@ const CHARTS_ARE_DRAWN: &str = "all('figure').every((figure) => {
     return data.filter((red, at) => at % 4 == 0 && data[at + 3] > 128 && Math.abs(red - data[at + 2]) > 100).length > 20;
 })";
 
-fn start(setting: &Setting, arguments: &[&str]) -> Result<Process> {
-    let run = Process(Command::new(&setting.executable).args(arguments).stderr(Stdio::null()).spawn()?);
+pub fn start(executable: &Path, arguments: &[&str]) -> Result<Process> {
+    let run = Process(Command::new(executable).args(arguments).stderr(Stdio::null()).spawn()?);
     let socket = format!("@qstream/{}\n", run.0.id());
     eventually("the executable listens", || Ok(fs::read_to_string("/proc/net/unix")?.contains(&socket)))?;
     Ok(run)
@@ -30,7 +31,7 @@ fn start(setting: &Setting, arguments: &[&str]) -> Result<Process> {
 fn is_found(setting: &Setting, pid: &str) -> Result<()> {
     setting.qsc("monitor --metrics", 0, "qstream_up{plan=\"pages\"} 1")?;
     setting.qsc("monitor other", 2, &format!("{pid}  pages"))?;
-    let second = start(setting, &[])?;
+    let second = start(&setting.executable, &[])?;
     let list = setting.qsc("monitor", 2, &format!("{}  pages", second.0.id()))?;
     ensure(list.contains("several") && list.contains(pid), list)?;
     lint(setting, &setting.qsc(&format!("monitor {pid} --metrics"), 0, "qstream_source_read_total")?)
@@ -41,7 +42,7 @@ fn is_private(setting: &Setting, monitor: &Monitor) -> Result<()> {
     let port = address.strip_prefix("127.0.0.1:").ok_or(format!("{address} is not loopback"))?;
     let listener = format!(" 0100007F:{:04X} 00000000:0000 0A ", port.parse::<u16>()?);
     ensure(fs::read_to_string("/proc/net/tcp")?.contains(&listener), "it does not listen on loopback alone")?;
-    for path in ["/", "/view", "/metrics"] {
+    for path in ["/", "/view", "/chart?of=%7B%22search%22:%22x%22%7D&from=0&to=1&pixels=9", "/metrics"] {
         for (host, token, wanted) in [
             (&address[..], "", 401),
             (address, &token[1..], 401),
@@ -52,6 +53,10 @@ fn is_private(setting: &Setting, monitor: &Monitor) -> Result<()> {
             ensure(status == wanted, format!("{path} at {host} with `{token}` gives {status}"))?;
         }
     }
+    ensure(
+        monitor.get("/chart?of=1&from=0&to=nan", address, token)?.0 == 400,
+        "a chart of nothing is served",
+    )?;
     ensure(fs::metadata("token")?.permissions().mode() & 0o777 == 0o600, "others may read the token")?;
     setting.qsc(&format!("monitor --port {port}"), 2, "give another --port")?;
     fs::write("open", token)?;
@@ -91,7 +96,7 @@ fn is_drawn(browser: &mut Browser, monitor: &Monitor) -> Result<()> {
 /// Leaves the run's report in `run.json`.
 pub fn watches_a_run(setting: &Setting, browser: &mut Browser) -> Result<()> {
     setting.qsc("monitor", 2, "no executable is running")?;
-    let mut run = start(setting, &["--report", "run.json"])?;
+    let mut run = start(&setting.executable, &["--report", "run.json"])?;
     let pid = run.0.id().to_string();
     is_found(setting, &pid)?;
     let monitor = Monitor::start(setting, &["pages", "--token-file", "token"])?;
@@ -102,17 +107,18 @@ pub fn watches_a_run(setting: &Setting, browser: &mut Browser) -> Result<()> {
     output(Command::new("sh").args(["-c", "kill $0", &pid]))?;
     ensure(run.0.wait()?.success(), "the run failed")?;
     browser.expect_text("#status", "The run has ended")?;
+    browser.expect_text("#notice .plain", "asked to stop, by Ctrl-C or SIGTERM. Its exit code is 0.")?;
     eventually("the end is announced", || {
         Ok(fs::read_to_string("monitor.log")?.contains("the run has ended"))
     })?;
     ensure(value(&monitor.metrics()?, "qstream_up")? == 0.0, "it is still up")?;
 
-    let next = start(setting, &[])?;
+    let next = start(&setting.executable, &[])?;
     browser.expect_text("#status", &format!("process {} · running", next.0.id()))?;
     browser.inspect("restarted", &format!("http://{}/", monitor.address))?;
     let token = monitor.token.clone();
     drop(monitor);
-    browser.expect("all('#lost:not([hidden])').length == 1")?;
+    browser.expect_text("#lost:not([hidden])", "The monitor is gone")?;
     ensure(Monitor::start(setting, &["--token-file", "token"])?.token == token, "the token was not kept")?;
     ensure(Monitor::start(setting, &[])?.token != token, "a token without a file is not new")
 }

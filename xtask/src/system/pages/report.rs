@@ -49,7 +49,12 @@ fn open(
         "['#delays', '#memory'].every((id) => all(`${id} .stack i`).some((part) => part.offsetWidth > 20))",
     )?;
     browser.expect(&format!("texts('#plan')[0] == {}", json!(plan)))?;
-    browser.inspect(name, "file://")
+    browser.inspect(name, "file://")?;
+    if ["measured", "rejected", "mould", "sequence"].contains(&name) {
+        browser.expect_whole_on_a_phone(name)?;
+        browser.expect_whole_on_paper(name)?;
+    }
+    Ok(())
 }
 
 /// Needs `run.json`.
@@ -77,6 +82,8 @@ pub fn shows_plans(setting: &Setting, browser: &mut Browser) -> Result<()> {
     browser.expect_text("header .badge", "Rejected")?;
     browser.expect_text("#messages", "admitted with")?;
 
+    let mould = fs::read_to_string(setting.root.join("plans/casting-mould.toml"))?;
+    open(setting, browser, ["mould", &mould], "", 0, 9)?;
     let dissertation = fs::read_to_string(setting.root.join("plans/dissertation.toml"))?;
     open(setting, browser, ["dissertation", &dissertation], "", 0, 9)?;
     let sequence = fs::read_to_string(setting.root.join("plans/fatigue-test.toml"))?;

@@ -60,6 +60,14 @@ pub fn troubles_are_shown(setting: &Setting, browser: &mut Browser) -> Result<()
     let monitor = Monitor::start(setting, &[&std::process::id().to_string()])?;
     browser.open(&monitor.url)?;
     browser.expect("all('#graph .node').length == 3")?;
+    // A batch may fill a ring, as long as the executable finds nothing in that to warn of.
+    {
+        let report = &mut *stand_in.report.lock().unwrap();
+        report["history"]["tasks"][0]["steps"][0]["peak_fill"] =
+            report["bounds"]["steps"][0]["capacity"].clone();
+        (report["breaches"], report["warnings"]) = (json!([]), json!([]));
+    }
+    browser.expect_text(".tile.good", "Fullest ring100 %")?;
     adapt(&mut stand_in.report.lock().unwrap());
     browser.expect("all('#graph .node').map((node) => node.dataset.level).join() == 'bad,near'")?;
     browser.expect_text("#status", "Breached")?;

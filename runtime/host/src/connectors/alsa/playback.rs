@@ -286,9 +286,6 @@ impl<T: Encode, S: Stream> Step for Playback<T, S> {
     fn step(&mut self, moment: Moment) -> Outcome {
         let starved = Port::begin(&mut self.input, moment.pace());
         self.stats.sink.delivered.pass_over(&mut self.input);
-        if self.shared.is_watched() {
-            self.stats.sink.trace.take(self.input.tuples());
-        }
         let before = moment.release().and_then(|release| self.release.replace(release));
         let interval = if let Moment::Release(release) = moment {
             before.map(|before| Span(release.0 - before.0))

@@ -1,0 +1,41 @@
+//! The latest tuples of a source or sink, as the report has them.
+
+use qsc_core::{State, Tape, Tuple};
+use qsc_formats::{Encode, Field, FieldWriter};
+
+pub struct Trace {
+    /// Among the steps of all tasks, the one whose ring has the tuples.
+    pub(crate) step: usize,
+    /// Loads a tuple, and adds its seconds and a number for each column. Text is NaN.
+    pub(crate) numbers: fn(&mut Tape, &mut Numbers),
+}
+
+pub(crate) struct Numbers(pub Vec<f64>);
+
+impl Numbers {
+    #[inline(never)]
+    fn push(&mut self, number: f64) {
+        self.0.push(number);
+    }
+}
+
+impl FieldWriter for Numbers {
+    #[inline]
+    fn write<F: Field>(&mut self, field: F) {
+        self.push(field.to_sample());
+    }
+}
+
+impl Trace {
+    pub const fn of<T: Encode>(step: usize) -> Self {
+        Self { step, numbers: numbers::<T> }
+    }
+}
+
+#[cold]
+fn numbers<T: Encode>(tape: &mut Tape, numbers: &mut Numbers) {
+    let mut tuple = Tuple::<T>::NONE;
+    tuple.pass(tape);
+    numbers.push(tuple.time.seconds());
+    tuple.row.encode(numbers);
+}
