@@ -425,3 +425,14 @@ pub fn main() -> ExitCode {
     let worker = builder.spawn(|| execute(verb).unwrap_or_else(Stop::report));
     worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(PANICKED).into()
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_paths_that_a_run_may_read_are_found_among_its_arguments() {
+        let line =
+            "--input a=x=1.gz --output b=y.gz --input=c=z-*.csv --params p.toml --param log=w.zst --input";
+        let arguments = Vec::from_iter(line.split(' ').map(Into::into));
+        assert_eq!(super::inputs_among(&arguments), ["x=1.gz", "z-*.csv", "w.zst"]);
+    }
+}

@@ -290,6 +290,9 @@ pub struct Breach {
     pub last_s: Option<f64>,
     pub first_line: Option<u64>,
     pub last_line: Option<u64>,
+    /// Those of the lines, in a series of files.
+    pub first_file: Option<String>,
+    pub last_file: Option<String>,
     pub first_time: Option<String>,
 }
 

@@ -154,3 +154,21 @@ fn only_a_plan_with_a_table_has_the_protocol_of_postgresql() {
     assert_eq!(has(&(plain + "tls = true")), [true, true, false]);
     assert_eq!(has(&example("fleet-edge.toml")), [false, true, true]);
 }
+
+#[test]
+fn only_a_plan_that_names_a_series_a_compression_or_a_binary_sink_has_its_library() {
+    let has = |path: &str, kind: &str| {
+        let source =
+            format!("kind = 'csv', path = '{path}', rate = '1 Hz', class = 'event', columns.x = 'f64'");
+        let sink = format!("from = 'a', kind = '{kind}', path = 'out'");
+        let locked =
+            locked(&format!("params.log = 'a.gz'\nsource.a = {{ {source} }}\nsink.out = {{ {sink} }}"));
+        ["glob", "zlib-rs", "zstd", "parquet"].map(|name| locked.iter().any(|other| other == name))
+    };
+    assert_eq!(has("a.csv", "csv"), [false; 4]);
+    assert_eq!(has("a-*.csv", "csv"), [true, false, false, false]);
+    assert_eq!(has("{log}", "csv"), [true, true, false, false]);
+    assert_eq!(has("a.csv.zst", "csv"), [true, false, true, false]);
+    assert_eq!(has("a.csv", "mcap"), [false, false, true, false]);
+    assert_eq!(has("a.csv", "parquet"), [false, true, true, true]);
+}

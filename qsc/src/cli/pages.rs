@@ -8,6 +8,7 @@ use clap::Args;
 use super::{Flags, Stop, load, print, tell, verdict};
 use crate::diagnostic::printable;
 use crate::edge::observer::Observer;
+use crate::edge::recording::is_part_of;
 use crate::edge::{Failure, executables, files, server, token};
 use crate::pages;
 use crate::run_report::Run;
@@ -40,8 +41,7 @@ pub struct Monitor {
 }
 
 pub(super) fn write_page(out: &Path, page: impl AsRef<[u8]>, inputs: &[&Path]) -> Result<(), Failure> {
-    let is_input = |out: PathBuf| inputs.iter().flat_map(fs::canonicalize).any(|input| input == out);
-    if fs::canonicalize(out).is_ok_and(is_input) {
+    if inputs.iter().any(|input| is_part_of(out, input)) {
         return Err(format!("{} is an input; write the page to another file", out.display()));
     }
     // A link, a pipe or a device is written to, and not replaced.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::plot::{Format, Picture};
-use super::{Crate, Stop, crate_folder, load_executable, tell, verdict};
+use super::{Crate, Stop, crate_folder, inputs_among, load_executable, tell, verdict};
 use crate::edge::logs::{Scratch, flag};
 use crate::edge::process::Child;
 use crate::edge::recording::Recording;
@@ -101,7 +101,8 @@ pub fn run(
     }
     let mut folder = crate_folder(request.out.as_deref(), &deployed).into_os_string();
     folder.push(if request.out.is_none() { "-plot" } else { "" });
-    let (folder, generated) = (Path::new(&folder), copied.files().ok_or(Stop::Rejected)?);
+    let (folder, generated) =
+        (Path::new(&folder), copied.files_reading(&inputs_among(&arguments)).ok_or(Stop::Rejected)?);
     files::write_crate(folder, &generated)?;
     let executable = cargo::build_incrementally(folder, generated)?.executable;
     let sinks = deployed.analysis.query.nodes.iter().enumerate().filter(|(_, node)| node.as_sink().is_some());

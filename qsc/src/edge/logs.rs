@@ -206,9 +206,7 @@ impl Player<'_> {
             _ if is_incomplete => {
                 return Err(format!("{shown} is not renewed, since the run has lost tuples"));
             }
-            _ if fs::canonicalize(&path)
-                .is_ok_and(|path| fs::canonicalize(log).is_ok_and(|log| log == path)) =>
-            {
+            _ if recording::is_part_of(&path, log) => {
                 return Err(format!("{shown} is an input, and is not renewed; give `expected` another path"));
             }
             _ => files::copy(&scratch.path(output), &path).map(|()| None)?,

@@ -13,6 +13,14 @@ use qsc_formats::{ByteSource, Input};
 /// So much of a pipe is kept in a scratch file at most. A device such as `/dev/zero` never ends.
 const LONGEST_PIPE: u64 = 1 << 30;
 
+/// Whether a file at `path` is the one that `input` names, or would be one of its series.
+pub fn is_part_of(path: &Path, input: &Path) -> bool {
+    let real = std::fs::canonicalize(path).ok();
+    let covers =
+        |pattern: Pattern| pattern.covers(path) || real.as_ref().is_some_and(|real| pattern.covers(real));
+    Pattern::of(input).map_or_else(|| real.is_some() && std::fs::canonicalize(input).ok() == real, covers)
+}
+
 #[derive(Clone)]
 pub struct Recording {
     /// Never empty.

@@ -128,11 +128,13 @@ pub fn settings(change: &Change) -> String {
 }
 
 fn when(event: &Breach) -> String {
+    let [of_first, of_last] = [&event.first_file, &event.last_file]
+        .map(|file| file.as_ref().map_or(String::new(), |file| format!(" of {file}")));
     match (event.first_s.zip(event.last_s), event.first_line.zip(event.last_line)) {
         (Some((first, _)), _) if event.count == 1 => format!("at {}", clock(first)),
         (Some((first, last)), _) => format!("from {} to {}", clock(first), clock(last)),
-        (_, Some((first, _))) if event.count == 1 => format!("at line {first}"),
-        (_, Some((first, last))) => format!("from line {first} to {last}"),
+        (_, Some((first, _))) if event.count == 1 => format!("at line {first}{of_first}"),
+        (_, Some((first, last))) => format!("from line {first}{of_first} to {last}{of_last}"),
         _ => event.first_time.as_ref().map_or(String::new(), |first| format!("from the timestamp {first}")),
     }
 }

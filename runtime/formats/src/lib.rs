@@ -14,6 +14,8 @@ pub mod binary;
 #[cfg(feature = "can")]
 pub mod can;
 pub mod csv;
+#[cfg(feature = "grouped")]
+pub mod grouped;
 pub mod influx;
 pub mod json;
 #[cfg(any(feature = "modbus", test))]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::marker::PhantomData;
 
-use qsc_core::{Time, Tuple};
+use qsc_core::{Tape, Time, Tuple};
 
 use crate::{Encode, Epoch};
 
@@ -23,8 +23,12 @@ pub trait Layout: 'static {
 
 /// A kind of file that sinks write whole, or as a series. The defaults are for rows that carry their own time.
 pub trait FileWriter: Send + 'static {
+    /// As messages call a format that is no text.
+    const NAME: &str = "";
     /// Whether the place of a row says its time. Such a file has no markers, and only one writer.
     const IS_CLOCKED: bool = false;
+    /// Whether its rows do not go to the file as they are spelled, but to `store`. Such a file has only one writer too.
+    const IS_GROUPED: bool = false;
 
     /// `body` is the bytes that follow it, if that can be known.
     fn header(&self, body: Option<u64>, bytes: &mut Vec<u8>);
@@ -51,6 +55,35 @@ pub trait FileWriter: Send + 'static {
     fn seal(&self, _file: &File, _start: u64, _body: u64) -> io::Result<()> {
         Ok(())
     }
+
+    /// Why it cannot hold a row of this time.
+    #[inline]
+    fn refusal(&self, _time: Time) -> Option<String> {
+        None
+    }
+
+    // The rest is for one that `IS_GROUPED`.
+
+    /// Forgets the file before.
+    fn begin(&mut self, _file: &File, _can_seek: bool) {}
+
+    /// Whether so many bytes of rows are to be stored now.
+    fn fills_group(&self, _waiting: usize) -> bool {
+        false
+    }
+
+    /// The most bytes that the complete file would have with so many more of rows. `None` if it takes no more.
+    fn size_with(&self, _waiting: usize) -> Option<u64> {
+        None
+    }
+
+    /// Adds all of these rows, or none. If it `is_last`, it completes the file.
+    fn store(&mut self, _file: &File, _rows: &[u8], _is_last: bool) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Saves or loads what it knows of the open file.
+    fn pass(&mut self, _tape: &mut Tape) {}
 }
 
 /// A file of rows in the layout `L`.

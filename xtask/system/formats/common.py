@@ -1,5 +1,6 @@
 """What the scripts of this folder share. Each is given the compiler, the executable of all its plans, and a range of seeds."""
 
+import contextlib
 import csv
 import math
 import subprocess
@@ -21,8 +22,14 @@ def call(*command: object, code: int = 0) -> subprocess.CompletedProcess[str]:
     return done
 
 
-def replay(inputs: dict[str, object], *arguments: object, code: int = 0) -> str:
-    """Gives these sources their files, and every other a recording without rows. Returns stderr."""
+def own_folder(name: str) -> contextlib.AbstractContextManager[None]:
+    """Works in a new folder of that name."""
+    Path(name).mkdir()
+    return contextlib.chdir(name)
+
+
+def inputs_with(inputs: dict[str, object]) -> list[str]:
+    """The flags that give these sources their files, and every other a recording without rows."""
     paths = dict(inputs)
     for name, source in PLAN["source"].items():
         if name not in inputs:
@@ -31,8 +38,12 @@ def replay(inputs: dict[str, object], *arguments: object, code: int = 0) -> str:
             Path(f"no-{name}.csv").write_text(
                 ",".join(["time", *columns, "qstream recording 1\n"]) + "," * len(columns) + ",end\n"
             )
-    flags = [f"--input={name}={path}" for name, path in paths.items()]
-    return call(EXECUTABLE, "--replay", "--no-monitor", *flags, *arguments, code=code).stderr
+    return [f"--input={name}={path}" for name, path in paths.items()]
+
+
+def replay(inputs: dict[str, object], *arguments: object, code: int = 0) -> str:
+    """Returns stderr."""
+    return call(EXECUTABLE, "--replay", "--no-monitor", *inputs_with(inputs), *arguments, code=code).stderr
 
 
 def nanos(time: str) -> int:

@@ -43,6 +43,7 @@ pub const MCAP: Kind = Kind {
             &Format { kind: "mcap", times: OwnTimes::ByDefault, memory: (Bytes(32 << 20), Bytes(1 << 10)) },
         )
     }),
+    sink: Some(super::MCAP_SINK),
     ..Kind::new("mcap", "")
 };
 
@@ -65,6 +66,7 @@ pub const PARQUET: Kind = Kind {
             &Format { kind: "parquet", times: OwnTimes::Never, memory: (Bytes(8 << 20), Bytes(2 << 20)) },
         )
     }),
+    sink: Some(super::PARQUET_SINK),
     ..Kind::new("parquet", "")
 };
 

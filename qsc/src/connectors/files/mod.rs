@@ -1,6 +1,7 @@
 //! Sources and sinks on files and pipes: CSV, JSON Lines, WAV, and files with channels of their own.
 
 pub mod channels;
+mod grouped;
 mod rotation;
 mod wav;
 
@@ -10,6 +11,7 @@ use qsc_formats::series::{Codec, plain_name};
 use super::prelude::*;
 use crate::plan::columns::{is_on_arrival, time_table};
 use crate::plan::{TimeColumn, dialect};
+use grouped::Grouped;
 use rotation::{Rotation, Split};
 use wav::Wav;
 
@@ -52,6 +54,17 @@ pub const WAV: Kind = Kind {
         parse: |_, table, _| FileSink::parse(table, SinkFormat::Wav(Wav::parse(table)?)),
     }),
     ..Kind::new("wav", "")
+};
+
+pub const PARQUET_SINK: SinkSyntax = SinkSyntax {
+    keys: &[SINK_KEYS, rotation::KEYS],
+    queue: QUEUE,
+    parse: |_, table, _| FileSink::parse(table, SinkFormat::Grouped(Grouped::Parquet)),
+};
+
+pub const MCAP_SINK: SinkSyntax = SinkSyntax {
+    parse: |_, table, _| FileSink::parse(table, SinkFormat::Grouped(Grouped::Mcap)),
+    ..PARQUET_SINK
 };
 
 #[derive(Debug)]
@@ -148,6 +161,7 @@ enum SinkFormat {
     Csv,
     JsonLines,
     Wav(Wav),
+    Grouped(Grouped),
 }
 
 impl FileSink {
@@ -178,7 +192,11 @@ impl Connector for FileSink {
     /// With `max_files` it remembers the name and 112 bytes more of each.
     fn needs(&self) -> Needs {
         let files = self.rotation.and_then(|rotation| rotation.max_files).unwrap_or(0);
-        let needs = Needs::file("files", &self.path);
+        let mut needs = Needs::file("files", &self.path);
+        if let SinkFormat::Grouped(format) = self.format {
+            needs.features.push(format.feature());
+            needs.memory = needs.memory + grouped::MEMORY;
+        }
         Needs { memory: needs.memory + Bytes(112 + self.path.value.len() as u64).times(files), ..needs }
     }
 
@@ -194,6 +212,7 @@ impl Connector for FileSink {
                 let format = wav.code(node.rate);
                 (wav.layout(node.rate), quote!(open_wav(#arguments, #format)))
             }
+            SinkFormat::Grouped(format) => (format.layout(node), format.code(node, arguments)),
         };
         let path = &self.path.value;
         let layout = layout + if self.rotation.is_some() { " series" } else { "" };

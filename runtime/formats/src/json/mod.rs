@@ -4,4 +4,4 @@ pub(crate) mod object;
 pub mod parse;
 mod write;
 
-pub use write::{Json, JsonLines, push_string, string};
+pub use write::{Json, JsonLines, push_members, push_string, string};

@@ -154,6 +154,12 @@ impl FieldWriter for Members<'_> {
     }
 }
 
+/// Each with a comma before it.
+#[inline]
+pub fn push_members<T: Encode>(columns: &'static [&'static str], row: &T, text: &mut Vec<u8>) {
+    row.encode(&mut Members { text, names: columns.iter() });
+}
+
 impl Layout for JsonLines {
     fn header(_schema: Schema, _text: &mut Vec<u8>) {}
 
@@ -163,7 +169,7 @@ impl Layout for JsonLines {
         text.extend_from_slice(quote);
         schema.epoch.push(text, tuple.time.0);
         text.extend_from_slice(quote);
-        tuple.row.encode(&mut Members { text, names: schema.columns.iter() });
+        push_members(schema.columns, &tuple.row, text);
         text.extend_from_slice(b"}\n");
     }
 }

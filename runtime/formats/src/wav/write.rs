@@ -93,6 +93,7 @@ impl WavWriter {
 }
 
 impl FileWriter for WavWriter {
+    const NAME: &str = "WAV";
     const IS_CLOCKED: bool = true;
 
     /// The plain form, which more programs read than the extensible one. What is unknown is all ones.

@@ -114,6 +114,11 @@ impl Output {
         &mut self.buffer
     }
 
+    #[inline]
+    pub fn buffered(&self) -> usize {
+        self.buffer.len()
+    }
+
     /// What is in the buffer, which has no row, outlasts writes that fail.
     pub fn end_header(&mut self) {
         self.header = self.buffer.len();
@@ -175,6 +180,23 @@ impl Output {
                 Err(error) => return self.fail(sent, error),
             }
         }
+        self.empty()
+    }
+
+    /// The same through `store`, which takes all of the buffer or nothing.
+    pub fn flush_through(
+        &mut self,
+        store: impl FnOnce(&File, &[u8]) -> io::Result<()>,
+    ) -> (u64, Result<(), Loss>) {
+        self.is_unmarked = true;
+        if let Err(error) = store(&self.file, &self.buffer) {
+            return self.fail(0, error);
+        }
+        self.empty()
+    }
+
+    /// For a buffer that has been written.
+    fn empty(&mut self) -> (u64, Result<(), Loss>) {
         let rows = self.rows();
         self.buffer.clear();
         self.forget(rows);
@@ -215,12 +237,14 @@ impl Output {
         (written as u64, Err(Loss { error, rows, bytes, first: first.filter(|&time| time != Time::MIN) }))
     }
 
-    /// Follows the writes of a run in virtual time.
+    /// Follows the writes of a run in virtual time, and those to a draft.
     pub fn settle(&mut self, publish: Publish) -> io::Result<()> {
         let is_due =
             |draft: &mut Draft| publish == Publish::Now || publish == Publish::IfNew && !draft.replaces;
         if let Some(draft) = self.draft.take_if(is_due) {
-            mark_as_replayed(&self.file);
+            if self.is_replayed {
+                mark_as_replayed(&self.file);
+            }
             if let Some(file) = draft.publish()? {
                 self.file = file;
             }

@@ -95,7 +95,10 @@ impl Departure {
         Predecessor { revision: REVISION, pause: shared.plan.pause }.pass(&mut self.snapshot);
         run.save_outputs(&mut self.snapshot);
         let error = self.exec(backfilled.as_ref().err());
-        run.writers.iter().for_each(|writer| _ = writer.lock().write(Flush::Always));
+        for mut writer in run.writers.iter().map(|writer| writer.lock()) {
+            writer.write(Flush::Always);
+            writer.complete();
+        }
         Failure::Io(format!("neither the replacement nor this executable can be started: {error}"))
     }
 

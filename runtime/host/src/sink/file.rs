@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Seek};
 use std::path::Path;
 
 use qsc_core::ring::End;
-use qsc_core::{State, Tape, Time, Tuple, pass};
+use qsc_core::{Span, State, Tape, Time, Tuple, pass};
 use qsc_formats::csv::Recording;
 use qsc_formats::{Encode, FileWriter, Lines, Mark, Schema};
 
@@ -23,6 +23,8 @@ use crate::task::Flush;
 const LONGEST_HOLE: u64 = 16 << 20;
 /// The rows that are buffered at most, however short they are.
 const ROWS: u64 = 8192;
+/// How long rows wait for others, in a file that stores them in groups.
+const GROUP_DELAY: Span = Span(500_000_000);
 
 /// What the open file has, with its buffer.
 #[derive(Default)]
@@ -53,6 +55,8 @@ pub struct RowFile<C, const ROTATES: bool> {
     output: Option<Output>,
     extent: Extent,
     row: Vec<u8>,
+    /// When rows that wait for a group are stored next.
+    due: Time,
     outage: Outage,
     /// Spells the gap marker for lost rows, where those take one.
     marker: Option<fn(&C, Time, &mut Vec<u8>)>,
@@ -63,7 +67,7 @@ pub struct RowFile<C, const ROTATES: bool> {
 }
 
 /// Loading replaces the header that `start` has begun with.
-impl<C, const ROTATES: bool> State for RowFile<C, ROTATES> {
+impl<C: FileWriter, const ROTATES: bool> State for RowFile<C, ROTATES> {
     fn pass(&mut self, tape: &mut Tape) {
         if !ROTATES {
             pass!(tape, self.has_begun, self.has_ended);
@@ -77,6 +81,7 @@ impl<C, const ROTATES: bool> State for RowFile<C, ROTATES> {
         pass!(tape, self.is_writing, self.series.number, *start, *header, *body, *first);
         [&self.stats.file, &self.stats.failure].into_iter().for_each(|note| note.pass(tape));
         self.output.iter_mut().for_each(|output| output.pass(tape));
+        self.content.pass(tape);
     }
 }
 
@@ -95,7 +100,8 @@ impl RowFile<Lines<Recording>, false> {
 impl<C: FileWriter> RowFile<C, true> {
     /// Its files are named after `path`.
     pub fn rotating(self, path: &Path, rotation: Option<Rotation>, is_virtual: bool) -> Self {
-        let series = Series::new(path, rotation.and_then(|rotation| rotation.max_files), is_virtual);
+        let mut series = Series::new(path, rotation.and_then(|rotation| rotation.max_files), is_virtual);
+        series.is_drafted = C::IS_GROUPED;
         let split = rotation.map(|rotation| rotation.split).filter(|_| !is_stream(path));
         let marker = self.marker.filter(|_| split != Some(Split::Capture));
         Self { series, split, is_stream: is_stream(path), marker, ..self }
@@ -117,6 +123,7 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
             output: None,
             extent: Extent::default(),
             row: Vec::new(),
+            due: Time::MIN,
             outage,
             marker: (T::HAS_GAPS && !C::IS_CLOCKED).then_some(gap_row::<C, T>),
             mark: |_, _, _, _| {},
@@ -156,10 +163,14 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
             if is_shared() {
                 return Err(written_twice(&name));
             }
-        } else if C::IS_CLOCKED && path.as_os_str() == "-" && (is_shared() || io::stdout().is_terminal()) {
+        } else if (C::IS_CLOCKED || C::IS_GROUPED)
+            && path.as_os_str() == "-"
+            && (is_shared() || io::stdout().is_terminal())
+        {
             return Err(Failure::Usage(format!(
-                "the sink `{sink}` writes WAV, so stdout has to be a pipe or file that it has to itself; or add \
-                 --output {sink}=PATH"
+                "the sink `{sink}` writes {}, so stdout has to be a pipe or file that it has to itself; or add \
+                 --output {sink}=PATH",
+                C::NAME
             )));
         }
         (self.series.inputs, self.is_writing) = (inputs.into(), true);
@@ -172,6 +183,7 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
             ROTATES && file.metadata().is_ok_and(|metadata| metadata.is_file()) && !sys::appends(file);
         let start = file.stream_position().ok().filter(|_| can_go_back);
         self.stats.file.set(output.name().into());
+        self.content.begin(file, start == Some(0));
         self.content.header(start.map(|_| 0), output.buffer());
         output.end_header();
         self.extent = Extent { start, header: output.buffer().len() as u64, ..Extent::default() };
@@ -191,6 +203,9 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
             return is_row && output.end_row(tuple.time);
         } else if tuple.is_gap() && self.split == Some(Split::Capture) {
             self.close();
+        } else if let Some(why) = self.content.refusal(tuple.time) {
+            self.refuse(why);
+            self.lose(is_row.into(), Some(tuple.time));
         } else if !(tuple.is_gap() && C::IS_CLOCKED) {
             self.row.clear();
             if let clipped @ 1.. = self.content.row(tuple, &mut self.row) {
@@ -203,7 +218,18 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.output.as_ref().is_some_and(|output| output.is_full() || ROTATES && output.rows() >= ROWS)
+        self.output.as_ref().is_some_and(|output| match C::IS_GROUPED {
+            true => self.content.fills_group(output.buffered()),
+            false => output.is_full() || ROTATES && output.rows() >= ROWS,
+        })
+    }
+
+    /// For a row that the file cannot hold.
+    fn refuse(&mut self, why: String) {
+        self.flush();
+        if self.is_writing && !self.outage.refuse(why) {
+            self.stop();
+        }
     }
 
     fn append(&mut self, time: Time, is_row: bool) {
@@ -239,24 +265,25 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
             self.close();
             return true;
         }
+        let most = if let Some(Split::Size(most)) = self.split { most } else { u64::MAX };
+        if C::IS_GROUPED {
+            self.make_room(most);
+            return true;
+        }
         let (sink, epoch) = (self.name, self.schema.epoch);
         let at = || epoch.spell(time.0);
         let Some(fillers) = self.content.hole(first, self.extent.body, time) else {
-            self.flush();
             let why = format!(
                 "the row at {} is half a period or more ahead of the file's clock, so it has no frame of its \
                  own; put a `resample` before the sink `{sink}`, or write CSV",
                 at()
             );
-            if self.is_writing && !self.outage.refuse(why) {
-                self.stop();
-            }
+            self.refuse(why);
             return false;
         };
         let hole = fillers.saturating_mul(self.content.filler().len() as u64);
         let size = self.extent.header + self.extent.body + self.row.len() as u64 + hole.min(LONGEST_HOLE);
         let size = if C::IS_CLOCKED { size.next_multiple_of(2) } else { size };
-        let most = if let Some(Split::Size(most)) = self.split { most } else { u64::MAX };
         if self.is_stream && hole > LONGEST_HOLE {
             self.flush();
             self.outage.abandon(&format!(
@@ -271,6 +298,22 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
             self.fill(fillers);
         }
         true
+    }
+
+    /// Closes a file of groups that takes no more, or that could have more than `most` bytes with the next row.
+    fn make_room(&mut self, most: u64) {
+        let waiting = self.output.as_ref().map_or(0, Output::buffered) + self.row.len();
+        if self.content.size_with(waiting).is_some_and(|size| size <= most) {
+            return;
+        }
+        self.close();
+        if self.is_stream {
+            let sink = self.name;
+            self.outage.abandon(&format!(
+                "it is full, and in a pipe the sink `{sink}` has no other file to go on in"
+            ));
+            self.stop();
+        }
     }
 
     fn fill(&mut self, fillers: u64) {
@@ -331,7 +374,7 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
     }
 
     fn close(&mut self) {
-        self.flush();
+        self.write_out(true);
         self.release();
     }
 
@@ -366,8 +409,9 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
     /// In this turn the stream may have come to its `end`.
     pub fn end_turn(&mut self, flush: Flush, end: Option<End>, progress: Time) {
         let (writes, is_done) = (self.writes(flush), end.is_some());
-        if writes && (is_done || flush != Flush::WhenFull) && !self.outage.drops_rows() {
-            self.flush();
+        if writes && (is_done || flush != Flush::WhenFull) && !self.outage.drops_rows() && !self.waits(flush)
+        {
+            self.write_out(is_done);
         }
         if let Some(end) = end.filter(|_| !std::mem::replace(&mut self.has_ended, true)) {
             self.mark(if end.broken { Mark::Broken } else { Mark::End }, progress);
@@ -378,14 +422,33 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
         // No draft goes to the next executable.
         self.settle(match flush {
             Flush::WhenFull if !is_done => Publish::Later,
+            Flush::Always if !is_done && C::IS_GROUPED && self.is_series() && !self.has_rows() => {
+                Publish::Later
+            }
             Flush::Always | Flush::BeforeRemoval if !is_done => Publish::IfNew,
             _ => Publish::Now,
         });
     }
 
+    fn has_rows(&self) -> bool {
+        self.output.as_ref().is_some_and(|output| output.has_rows)
+    }
+
+    /// Whether the buffered rows stay for now, to make a larger group.
+    fn waits(&self, flush: Flush) -> bool {
+        C::IS_GROUPED && flush == Flush::Always && !self.has_draft() && sys::now() < self.due
+    }
+
+    /// For a file that no row will follow, although its stream has not ended.
+    pub fn complete(&mut self) {
+        if C::IS_GROUPED {
+            self.write_out(true);
+        }
+    }
+
     /// Writes the rest. A file that is no part of a series stays, even without a row.
     fn finish(&mut self) {
-        self.flush();
+        self.write_out(true);
         if self.output.as_mut().is_some_and(|output| !output.buffer().is_empty()) {
             self.outage.report();
         }
@@ -409,13 +472,23 @@ impl<C: FileWriter, const ROTATES: bool> RowFile<C, ROTATES> {
         self.mark_loss(time);
     }
 
-    /// The header follows the rows, so at no time does it promise more than the file has.
+    #[inline]
     pub fn flush(&mut self) {
+        self.write_out(false);
+    }
+
+    /// The header follows the rows, so at no time does it promise more than the file has.
+    fn write_out(&mut self, is_last: bool) {
         let Some(output) = &mut self.output else { return };
-        if output.buffer().is_empty() {
+        if output.buffer().is_empty() && !(C::IS_GROUPED && is_last) {
             return;
         }
-        let (written, result) = output.flush();
+        let (written, result) = if C::IS_GROUPED {
+            self.due = sys::now() + GROUP_DELAY;
+            output.flush_through(|file, rows| self.content.store(file, rows, is_last))
+        } else {
+            output.flush()
+        };
         if ROTATES && let Err(loss) = &result {
             self.extent.body -= loss.bytes;
             let frames = loss.bytes.checked_div(self.content.filler().len() as u64).unwrap_or(0);

@@ -31,6 +31,8 @@ pub struct Series {
     has_warned: bool,
     /// Whether the run is in virtual time.
     is_virtual: bool,
+    /// Whether a file gets its name only once it has rows, also in a live run.
+    pub is_drafted: bool,
 }
 
 /// `12.5s` or `20240301T143000.25Z`.
@@ -134,7 +136,7 @@ impl Series {
             let name = self.name(&format!("-{:0DIGITS$}_{}", self.number + 1, stamp(first, epoch)));
             let path = self.path.with_file_name(&name);
             check_apart(&path)?;
-            let is_drafted = self.is_virtual && fs::symlink_metadata(&path).is_err();
+            let is_drafted = (self.is_virtual || self.is_drafted) && fs::symlink_metadata(&path).is_err();
             let draft = is_drafted.then(|| Draft::create(&self.path, &path)).flatten();
             let created = draft.map(|(file, draft)| Ok((file, Some(draft))));
             match created.unwrap_or_else(|| File::create_new(&path).map(|file| (file, None))) {
@@ -153,7 +155,10 @@ impl Series {
 
     /// Deletes the file that it has made last, so that the cap counts none without a row.
     pub fn discard(&mut self) -> bool {
-        let is_gone = self.latest.take().is_some_and(|path| fs::remove_file(path).is_ok());
+        // A draft has no file of that name yet.
+        let remove =
+            |path| fs::remove_file(path).err().is_none_or(|error| error.kind() == ErrorKind::NotFound);
+        let is_gone = self.latest.take().is_some_and(remove);
         if is_gone {
             self.kept.iter_mut().for_each(|kept| _ = kept.pop_back());
             self.number -= 1;

@@ -273,3 +273,40 @@ fn the_name_of_a_file_gives_the_time_of_its_first_row() {
     }
     assert_eq!(super::time_in_name("take-1_30s.wav".as_ref()), None);
 }
+
+#[cfg(feature = "mcap-sink")]
+mod grouped {
+    use qsc_formats::grouped::{Grouped, Mcap, Table};
+
+    use super::*;
+    use crate::task::Flush;
+
+    fn open(rig: &Rig, split: Option<Split>) -> RowFile<Grouped<Mcap>, true> {
+        let content = Grouped::new(Table::of::<One>("out", rig.schema, &[""]));
+        rig.open("log.mcap", content, split.map(|split| Rotation { split, max_files: None }))
+    }
+
+    #[test]
+    fn a_file_of_a_series_gets_its_name_with_its_first_rows_and_keeps_to_its_size() {
+        let rig = Rig::new(Epoch::Relative);
+        let mut file = open(&rig, Some(Split::Size(3000)));
+        file.put(&row(0, 1.0));
+        assert_eq!(rig.names(), [".log.mcap.draft"]);
+        file.end_turn(Flush::Always, None, Time(0));
+        assert_eq!((rig.names(), rig.stats.written.count()), (vec!["log-000000001_0s.mcap".into()], 1));
+        assert!(crate::fs::may_be_live(&rig.path("log-000000001_0s.mcap")));
+        (1..200).for_each(|time| _ = file.put(&row(time, fastrand::Rng::with_seed(time as u64).f64())));
+        file.complete();
+        let sizes =
+            Vec::from_iter(rig.names().iter().map(|name| fs::metadata(rig.path(name)).unwrap().len()));
+        assert!(sizes.len() > 2 && sizes.iter().all(|&size| size <= 3000), "{sizes:?}");
+        assert_eq!(rig.stats.written.count(), 200);
+    }
+
+    #[test]
+    fn a_time_that_mcap_cannot_hold_ends_a_replay() {
+        let rig = Rig::new(Epoch::Relative);
+        write(&mut open(&rig, None), [row(-SECOND, 1.0)]);
+        assert!(rig.stats.failure.get().unwrap().contains("before 0, such as -1;"));
+    }
+}

@@ -18,7 +18,7 @@ pub struct FileSinkWriter<T, C, const ROTATES: bool> {
 }
 
 // Its queue has to be empty.
-qsc_core::state!([T, C, const ROTATES: bool] FileSinkWriter<T, C, ROTATES>: file);
+qsc_core::state!([T, C: FileWriter, const ROTATES: bool] FileSinkWriter<T, C, ROTATES>: file);
 
 impl<T: Encode, C: FileWriter, const ROTATES: bool> SinkWriter for FileSinkWriter<T, C, ROTATES> {
     fn write(&mut self, flush: Flush) -> Outcome {
@@ -59,7 +59,12 @@ impl<T: Encode, C: FileWriter, const ROTATES: bool> SinkWriter for FileSinkWrite
         self.file.current()
     }
 
+    fn complete(&mut self) {
+        self.file.complete();
+    }
+
     fn leave(&mut self) {
+        self.file.complete();
         self.file.settle(Publish::Now);
     }
 

@@ -88,6 +88,9 @@ pub trait SinkWriter: State + Send {
         None
     }
 
+    /// Follows the last `write` of a live run, whether or not its stream has ended.
+    fn complete(&mut self) {}
+
     /// The last call, where its stream has not ended and no executable goes on with it.
     fn leave(&mut self) {}
 

@@ -97,8 +97,10 @@ fn write(writer: &Io<dyn SinkWriter>) {
     PANIC.set(Some(writer.panic));
     loop {
         let is_last = TASKS_ARE_OVER.load(Acquire);
-        if unless_paused(writer).is_some_and(|mut writer| writer.write(Flush::Always).done || is_last) {
-            break;
+        if let Some(mut writer) = unless_paused(writer)
+            && (writer.write(Flush::Always).done || is_last)
+        {
+            break writer.complete();
         }
         thread::park_timeout(POLL);
     }

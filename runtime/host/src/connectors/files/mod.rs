@@ -4,8 +4,10 @@ mod pipe;
 
 use qsc_core::ring::{Reader, Writer};
 use qsc_formats::csv::Csv;
+#[cfg(feature = "grouped")]
+use qsc_formats::grouped::{Container, Grouped, Table};
 use qsc_formats::wav::{WavFormat, WavWriter};
-use qsc_formats::{Decode, Encode, Format, Layout, Lines};
+use qsc_formats::{Decode, Encode, FileWriter, Format, Layout, Lines};
 
 use crate::console::Failure;
 use crate::fs::{InputFile, display, has_extension};
@@ -116,7 +118,21 @@ impl Sink {
         sink::rotating(run, index, (lines, self.overwrite, self.rotation), queue, input)
     }
 
-    /// Writes WAV, unless the command line puts a `.csv` file in its place.
+    /// Writes `content`, unless the command line puts a `.csv` file in its place.
+    fn open_binary<T: Encode>(
+        &self,
+        run: &mut Run,
+        index: usize,
+        (queue, input): (Queue<T>, Reader<T>),
+        content: impl FileWriter,
+    ) -> sink::Sink<T> {
+        if parts::OUTPUT && run.options.outputs[index].as_ref().is_some_and(|path| has_extension(path, "csv"))
+        {
+            return self.open_series::<Csv, T>(run, index, queue, input);
+        }
+        sink::rotating(run, index, (content, self.overwrite, self.rotation), queue, input)
+    }
+
     pub fn open_wav<T: Encode>(
         &self,
         run: &mut Run,
@@ -125,11 +141,22 @@ impl Sink {
         input: Reader<T>,
         format: WavFormat,
     ) -> sink::Sink<T> {
-        if parts::OUTPUT && run.options.outputs[index].as_ref().is_some_and(|path| has_extension(path, "csv"))
-        {
-            return self.open_series::<Csv, T>(run, index, queue, input);
-        }
         let frames = WavWriter::new(format, run.shared.plan.sinks[index].columns.len());
-        sink::rotating(run, index, (frames, self.overwrite, self.rotation), queue, input)
+        self.open_binary(run, index, (queue, input), frames)
+    }
+
+    /// Writes Parquet or MCAP, whose columns have these `units`.
+    #[cfg(feature = "grouped")]
+    pub fn open_grouped<C: Container, T: Encode>(
+        &self,
+        run: &mut Run,
+        index: usize,
+        queue: Queue<T>,
+        input: Reader<T>,
+        units: &[&'static str],
+    ) -> sink::Sink<T> {
+        let plan = &run.shared.plan.sinks[index];
+        let groups = Grouped::<C>::new(Table::of::<T>(plan.name, plan.schema(), units));
+        self.open_binary(run, index, (queue, input), groups)
     }
 }
