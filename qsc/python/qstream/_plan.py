@@ -143,7 +143,7 @@ class Plan:
             warnings.warn(diagnostic.text, PlanWarning, stacklevel=3)
         with tempfile.TemporaryDirectory(prefix="qstream-") as folder:
             # A mistake in the inputs shows before the build, which can take a minute.
-            replay = Replay(described.result, {} if inputs is None else inputs, Path(folder))
+            replay = Replay(self._ask, described.result, {} if inputs is None else inputs, Path(folder))
             replay.limit(duration)
             texts = [value for value in (params or {}).values() if isinstance(value, str)]
             prepared = self._ask("prepare", replay.paths + texts, plant=replay.has_plants).result

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +22,20 @@ _LOSSES = 3
 
 
 class Replay:
-    def __init__(self, interface: Interface, inputs: Mapping[str, object], folder: Path) -> None:
-        self._interface, self._folder = interface, folder
+    """`ask` puts a question about its plan to the compiler."""
+
+    def __init__(
+        self,
+        ask: Callable[..., _process.Answer],
+        interface: Interface,
+        inputs: Mapping[str, object],
+        folder: Path,
+    ) -> None:
+        self._ask, self._interface, self._folder = ask, interface, folder
         self._arguments = ["--replay", f"--report={folder / 'report.json'}"]
         self._warnings: list[str] = []
-        # What messages call each file that stands for a table.
-        self._titles: dict[str, str] = {}
+        # What messages call each input that this has written, and the line of its first row.
+        self._titles: dict[str, tuple[str, int]] = {}
         # The sources that have got date-times, though the plan gives them numbers.
         self._dated: set[str] = set()
         # A compressed file or a series takes code that only such an executable has.
@@ -60,15 +68,26 @@ class Replay:
                     f"the source `{name}` is live; give it a table or a path, as in {{{name!r}: table}}"
                 )
 
+    def _path(self, name: str, path: str) -> str:
+        """A source without a reader for a measurement file gets a copy of that, as in `qsc test`."""
+        if os.path.isdir(path):
+            raise ReplayError(
+                f"the input for `{name}` is the folder {path}; name a file in it. `qsc fetch` makes one of a history"
+            )
+        copy = self._folder / f"source-{len(self._titles)}.csv"
+        copied = self._ask("copy", [path], source=name, out=copy).result
+        if "error" in copied:
+            raise ReplayError(f"{path}: {copied['error']}")
+        if copied["notes"] is None:
+            self.paths.append(path)
+            return path
+        self._warnings += [f"{path}: {note}" for note in copied["notes"]]
+        self._titles[str(copy)] = path, 2
+        return str(copy)
+
     def _file(self, source: Source, given: object) -> str:
         if isinstance(given, str | os.PathLike):
-            if os.path.isdir(given):
-                raise ReplayError(
-                    f"the input for `{source['name']}` is the folder {os.fsdecode(given)}; name a file in it. "
-                    "`qsc fetch` makes one of a history"
-                )
-            self.paths.append(os.fsdecode(given))
-            return self.paths[-1]
+            return self._path(source["name"], os.fsdecode(given))
         frame = frame_of(given, source["has_seconds"])
         if frame is None:
             raise TypeError(
@@ -81,7 +100,7 @@ class Replay:
                 "to read it, give the source a key `time`"
             )
         path = self._folder / f"source-{len(self._titles)}.{EXTENSION}"
-        self._titles[str(path)] = title(source)
+        self._titles[str(path)] = title(source), 1
         if _encoding.write(path, source, match(source, frame)) and not source["has_date_times"]:
             self._dated.add(source["name"])
         return str(path)
@@ -112,11 +131,13 @@ class Replay:
 
     def _reword(self, message: str) -> str:
         """The executable speaks of files and their lines from 1, and Python of tables and their rows from 0."""
-        for path, name in self._titles.items():
-            if path in message:
-                message = message.replace(path, name)
-                return re.sub(r"\bline (\d+)", lambda line: f"row {int(line[1]) - 1}", message, count=1)
-        return message
+        path = next((path for path in self._titles if path in message), None)
+        if path is None:
+            return message
+        name, first = self._titles[path]
+        return re.sub(
+            r"\bline (\d+)", lambda line: f"row {int(line[1]) - first}", message.replace(path, name), count=1
+        )
 
     def _output(self, number: int) -> Path:
         return self._folder / f"sink-{number}.{EXTENSION}"

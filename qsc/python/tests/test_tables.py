@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 import qstream
@@ -169,6 +170,18 @@ def test_positions_count_only_where_they_are_known(replay):
     for table in [headed.set_index("p"), headed.rename(columns={"p": "a"})]:
         with pytest.raises(qstream.ReplayError, match="Name its columns"):
             replay(counted=table)
+
+
+def test_a_measurement_file_stands_in_for_a_link(replay):
+    pq.write_table(pa.table({"time": [0, 0.5, 0.25], "x": [0.1, None, 3]}), "log.parquet")
+    with pytest.raises(
+        qstream.LossError, match=r"^log\.parquet: 1 late tuple dropped, the first at row 2"
+    ) as raised:
+        replay(link="log.parquet")
+    assert raised.value.results["scaled"]["y"].to_pylist() == [0.1, None]
+    pq.write_table(pa.table({"other": [1.0]}), "log.parquet")
+    with pytest.raises(qstream.ReplayError, match=r"^log\.parquet: .*`x`"):
+        replay(link="log.parquet")
 
 
 def test_numpy_arrays(replay):

@@ -9,8 +9,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Flags, Stop, crate_folder, print, require};
 use crate::edge::process::{Child, lead_group};
-use crate::edge::{cargo, deployment, files, replayers};
+use crate::edge::{cargo, deployment, files, replayers, stand_in};
 use crate::plan::Part;
+use crate::testing::suite::Suite;
 use crate::{Compilation, Invalid, Options, compile, python};
 
 #[derive(Args)]
@@ -26,6 +27,8 @@ pub struct Request {
     /// The paths that the replay is given, and the parameters that may be such
     #[arg(long)]
     input: Vec<PathBuf>,
+    #[arg(long)]
+    source: Option<String>,
     #[arg(long)]
     out: Option<PathBuf>,
     #[arg(long)]
@@ -45,6 +48,8 @@ enum Action {
     Describe,
     /// Build the executable of a replay, unless it is there
     Prepare,
+    /// Copy the `--input` of `--source` to `--out` as CSV, if it is a measurement file
+    Copy,
 }
 
 type Answer = Map<String, Value>;
@@ -52,7 +57,8 @@ type Answer = Map<String, Value>;
 impl Request {
     fn compile(&self) -> Result<Compilation, Stop> {
         // Only a run against the plants needs the plan's delays.
-        let is_untimed = self.action == Action::Describe || self.action == Action::Prepare && !self.plant;
+        let is_untimed = matches!(self.action, Action::Describe | Action::Copy)
+            || self.action == Action::Prepare && !self.plant;
         let Flags { replay_only, require_profile } = self.flags;
         let options = Options { replay_only: replay_only || is_untimed, require_profile };
         let profile = if options.replay_only || self.stdin { None } else { files::read_profile(&self.plan)? };
@@ -83,6 +89,17 @@ impl Request {
         Ok(replayers::build(compilation.files().ok_or(Stop::Rejected)?)?)
     }
 
+    /// Returns the `notes` of the file, which are null unless it was copied, or an `error`.
+    fn copy(&self, compilation: &Compilation) -> Value {
+        let requests = Suite::of(&compilation.analysis).stand_ins;
+        let request = requests.iter().find(|request| Some(request.source) == self.source.as_deref());
+        let parts = request.zip(self.input.first()).zip(self.out.as_ref());
+        match parts.map_or(Ok(None), |((request, log), copy)| stand_in::copy(log, request, copy)) {
+            Ok(notes) => json!({ "notes": notes }),
+            Err(error) => json!({ "error": error }),
+        }
+    }
+
     fn answer(&self, answer: &mut Answer) -> Result<(), Stop> {
         let compilation = self.compile()?;
         note_diagnostics(&compilation, answer);
@@ -91,6 +108,7 @@ impl Request {
             Action::Check => compilation.json_value(),
             _ if !compilation.is_admitted() => return Err(Stop::Rejected),
             Action::Build => spell(&self.build(&compilation)?),
+            Action::Copy => self.copy(&compilation),
             Action::Describe => python::interface(&compilation.analysis).into(),
             // The package makes sure that no edit has come between its two questions.
             Action::Prepare => json!({

@@ -15,7 +15,7 @@ pub mod recording;
 pub mod replayers;
 mod scope;
 pub mod server;
-mod stand_in;
+pub mod stand_in;
 pub mod supervised;
 pub mod tables;
 pub mod token;
