@@ -48,10 +48,21 @@ impl Json {
         self.new_line();
     }
 
-    fn nest(&mut self, [open, close]: [u8; 2], content: impl FnOnce(&mut Self)) {
-        self.text.push(open);
-        self.depth += 1;
+    /// Each call is another copy of this, so all that it can share is in `open` and `close`.
+    fn nest(&mut self, brackets: [u8; 2], content: impl FnOnce(&mut Self)) {
+        self.open(brackets[0]);
         content(self);
+        self.close(brackets);
+    }
+
+    #[inline(never)]
+    fn open(&mut self, bracket: u8) {
+        self.text.push(bracket);
+        self.depth += 1;
+    }
+
+    #[inline(never)]
+    fn close(&mut self, [open, close]: [u8; 2]) {
         self.depth -= 1;
         if self.text.last() != Some(&open) {
             self.new_line();
@@ -79,15 +90,16 @@ impl Json {
 
     /// An array on one line.
     pub fn line<I: IntoIterator>(&mut self, items: I, mut item: impl FnMut(&mut Self, I::Item)) {
-        self.text.push(b'[');
+        self.raw("[");
         for (index, value) in items.into_iter().enumerate() {
-            self.text.extend((index > 0).then_some(b','));
+            self.raw(if index > 0 { "," } else { "" });
             item(self, value);
         }
-        self.text.push(b']');
+        self.raw("]");
     }
 
     /// What is JSON already.
+    #[inline(never)]
     pub fn raw(&mut self, json: &str) {
         self.text.extend_from_slice(json.trim_end().as_bytes());
     }
@@ -97,6 +109,7 @@ impl Json {
         if number.is_finite() { number.spell(&mut self.text) } else { self.raw("null") }
     }
 
+    #[inline(never)]
     pub fn key(&mut self, key: &str) -> &mut Self {
         self.next_item();
         self.text(key);
@@ -104,18 +117,22 @@ impl Json {
         self
     }
 
+    #[inline(never)]
     pub fn text(&mut self, text: &str) {
         push_string(&mut self.text, text.as_bytes());
     }
 
+    #[inline(never)]
     pub fn count(&mut self, count: u64) {
         self.text.extend_from_slice(itoa::Buffer::new().format(count).as_bytes());
     }
 
+    #[inline(never)]
     pub fn truth(&mut self, truth: bool) {
         Some(truth).spell(&mut self.text);
     }
 
+    #[inline(never)]
     pub fn seconds(&mut self, span: Span) {
         push_seconds(&mut self.text, span.0);
     }
