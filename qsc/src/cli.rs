@@ -384,9 +384,11 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Init(request) => init::run(request)?,
         Verb::Generate(request) => print(&format!("{}\n", generate(&request, &[])?.0.display()))?,
         Verb::Build { plan, target } => print(&format!("{}\n", build(&plan, target.as_deref())?.display()))?,
-        Verb::Run { plan, arguments, plot: None, .. } => match run(&plan, &arguments)? {},
-        Verb::Run { plan, arguments, plot: Some(out), picture } => {
-            return replay::run(&plan, &arguments, out, &picture);
+        Verb::Run { plan, mut arguments, plot, picture } => {
+            match replay::take_flag(&mut arguments).or(plot) {
+                Some(out) => return replay::run(&plan, &arguments, out, &picture),
+                None => match run(&plan, &arguments)? {},
+            }
         }
         Verb::Plot(request) => plot::run(*request)?,
         Verb::Test(request) => return test::run(&request),

@@ -101,6 +101,14 @@ fn stores_histories_and_recordings_have_the_values_of_their_rows() {
 }
 
 #[test]
+fn a_measurement_file_has_its_channels_with_their_units() {
+    let folder = Folder::new();
+    folder.fill_from("tests/fixtures/measurements");
+    Picture::of(&folder, "daqmx.tdms").shows(&["6 rows", "a (N)\nmin −1.8762 max 4.333", "Third one"]);
+    Picture::of(&folder, "types.parquet --by none").shows(&["20 rows"]);
+}
+
+#[test]
 fn a_can_log_has_the_signals_of_its_dbc() {
     let folder = Folder::new();
     folder.write("bus.dbc", committed("qsc/src/connectors/can/tests.dbc"));
@@ -138,6 +146,8 @@ fn a_series_of_compressed_sounds_has_a_spectrogram() {
     }
     let picture = Picture::of(&folder, "tone-*.wav.gz --spectrogram --segment 128");
     picture.shows(&["2,048 rows", "spectrum of 31 windows", "0.25 (log)", "256 Hz", "Frequency (Hz)"]);
+    folder.write("analyser.txt", "Frequency (Hz),Level (V)\n0,1\n10,5\n20,1\n30,0.5\n");
+    Picture::of(&folder, "analyser.txt").shows(&["Level (V) spectrum", "10 Hz"]);
     (1..3).for_each(|n| folder.write(&format!("{n}.csv"), format!("t,x\n{n},{n}\n{n}.5,7\n")));
     Picture::of(&folder, "?.csv").shows(&["4 rows", "min 1 max 7"]);
 }
@@ -159,6 +169,8 @@ fn each_mistake_is_named_and_no_input_is_overwritten() {
         ("rows.svg --from 2024-03-01", "it has no date-times"),
         ("rows.svg --spectrum", "needs samples that come evenly"),
         ("rows.svg --last 1s", "no store or history"),
+        ("rows.svg --key 1", "name their column with --by"),
+        ("plan.toml", "`qsc run PLAN --plot` draws its sinks"),
         ("empty.csv", "empty.csv: it has no rows"),
         ("none.csv", "none.csv: cannot read it"),
         ("folder", "has no history or store"),
@@ -182,22 +194,26 @@ fn a_replay_shows_its_sinks_as_the_plan_knows_them() {
     "#;
     let folder = Folder::new();
     folder.set_effort();
-    folder.qsc("run", plan, "--plot").exits(2).says(&["--duration"]);
+    folder.qsc("run", plan, "-- --replay --plot").exits(2).says(&["--duration"]);
     folder.qsc("run", plan, "--title rig").exits(2).says(&["--plot"]);
-    let run = folder.qsc("run", plan, "--plot out.svg -- --duration 5s").exits(0).says(&["picture: out.svg"]);
+    let run = folder
+        .qsc("run", plan, "--plot out.svg --columns loud,calm,tops,bins,rig.x -- --duration 5s")
+        .exits(0)
+        .says(&["picture: out.svg"]);
     assert_eq!(run.stdout, "time,active\n1,false\n3,true\n4,false\n");
     assert!(folder.lines("tops.csv") == 6 && !run.stderr.contains("(plot)"));
     let picture = Picture(folder.read("out.svg"));
     picture.shows(&[
         "loud alarm",
         "calm 1 violation",
+        "x (bar) rig",
         "top (bar) tops\nmin 1 max 5",
         "size (bar) bins · spectrogram",
         "8 Hz",
     ]);
     let steps = picture.lines().swap_remove(0);
     assert!(steps.windows(2).all(|pair| pair[0][0] == pair[1][0] || pair[0][1] == pair[1][1]), "{steps:?}");
-    // The band of the alarm, the mark of the violation, and the shades of both behind `top`.
-    assert_eq!(picture.count(RED), 3, "{}", picture.0);
+    // The band of the alarm, the mark of the violation, and the shades of both behind `top` and `x`.
+    assert_eq!(picture.count(RED), 4, "{}", picture.0);
     Picture::of(&folder, "tops.csv --plan plan.toml").shows(&["top (bar)"]);
 }

@@ -13,9 +13,17 @@ use crate::edge::logs::{Scratch, flag};
 use crate::edge::process::Child;
 use crate::edge::recording::Recording;
 use crate::edge::{Failure, cargo, files, tables};
+use crate::ir::Node;
 use crate::plot::{Collected, View, plan};
 use crate::testing::suite::{Output, Suite, Supply};
 use crate::{Compilation, Invalid};
+
+/// Takes `--plot` and its picture out of the executable's `arguments`, where it is easily put beside `--replay`.
+pub fn take_flag(arguments: &mut Vec<OsString>) -> Option<Option<PathBuf>> {
+    let place = arguments.iter().position(|argument| argument == "--plot")?;
+    let has_picture = arguments.get(place + 1).is_some_and(|next| !next.as_encoded_bytes().starts_with(b"-"));
+    Some(arguments.drain(place..=place + usize::from(has_picture)).nth(1).map(PathBuf::from))
+}
 
 /// The `arguments` of a replay that ends.
 fn replaying(arguments: &[OsString], suite: &Suite) -> Result<Vec<OsString>, Failure> {
@@ -75,7 +83,7 @@ fn read(
         };
         let input = Recording::single(&scratch.path(copy)).map_err(|error| error.to_string());
         let read = input.and_then(|file| tables::read_sink(copy, file.input(), table, view, copies.len()));
-        read.map_err(|why| format!("cannot draw the sink `{}`: {why}", node.name))
+        read.map_err(|why| format!("cannot draw `{}`: {why}", node.name))
     };
     copies.iter().map(read).collect()
 }
@@ -94,8 +102,12 @@ pub fn run(
     verdict(&deployed)?;
     let arguments = replaying(arguments, &Suite::of(&deployed.analysis))?;
     let invalid = |error| Stop::Invalid(Invalid { file: deployed.file.clone(), errors: vec![error] });
-    let copied =
-        Compilation::of(deployed.file.clone(), plan::with_copies(&deployed.analysis).map_err(invalid)?, None);
+    let drawn = plan::drawn(&deployed.analysis.query, &view);
+    let copied = Compilation::of(
+        deployed.file.clone(),
+        plan::with_copies(&deployed.analysis, &drawn).map_err(invalid)?,
+        None,
+    );
     if !copied.is_admitted() {
         verdict(&copied)?;
     }
@@ -105,10 +117,8 @@ pub fn run(
         (Path::new(&folder), copied.files_reading(&inputs_among(&arguments)).ok_or(Stop::Rejected)?);
     files::write_crate(folder, &generated)?;
     let executable = cargo::build_incrementally(folder, generated)?.executable;
-    let sinks = deployed.analysis.query.nodes.iter().enumerate().filter(|(_, node)| node.as_sink().is_some());
-    let copies = Vec::from_iter(
-        sinks.map(|(id, node)| (id, Output { sink: plan::copy_of(&node.name), ..Output::of(node) })),
-    );
+    let copy = |node: &Node| Output { sink: plan::copy_of(&node.name), ..Output::of(node) };
+    let copies = Vec::from_iter(drawn.into_iter().map(|id| (id, copy(&deployed.analysis.query.nodes[id]))));
     let scratch = Scratch::new()?;
     let outputs = copies.iter().map(|(_, copy)| flag("output", &copy.sink, &scratch.path(copy)));
     let code = execute(Command::new(&executable).args(&arguments).args(outputs), &copies);

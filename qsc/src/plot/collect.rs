@@ -19,7 +19,7 @@ pub const ABSENT: f64 = f64::from_bits(f64::NAN.to_bits() | 1);
 /// Of one table.
 pub(super) const MOST_TRACES: usize = 512;
 /// About so many points are kept of all tables of a figure.
-const POINTS: usize = 1 << 21;
+const POINTS: usize = 1 << 20;
 const PREVIEWED_ROWS: usize = 1 << 16;
 /// The Unix times from 2000 to 2039, in nanoseconds.
 const UNIX_TIMES: std::ops::Range<i64> = 940_000_000_000_000_000..2_200_000_000_000_000_000;
@@ -47,6 +47,8 @@ pub struct Collected {
     /// The ends that the view asks for.
     pub bounds: [Option<i64>; 2],
     pub series: Vec<Series>,
+    /// The names of the columns that tell their traces apart.
+    pub keys: Vec<String>,
     /// What is left out.
     pub notes: Vec<String>,
 }
@@ -78,9 +80,9 @@ impl<'a> Collector<'a> {
             }
         }
         let words = table.columns.iter().map(|_| Words::default()).collect();
-        let (rows, span, bounds, series, notes, values) = Default::default();
+        let (rows, span, bounds, series, keys, notes, values) = Default::default();
         let (collected, budget) =
-            (Collected { table, rows, span, bounds, series, notes }, POINTS / tables.max(1));
+            (Collected { table, rows, span, bounds, series, keys, notes }, POINTS / tables.max(1));
         Self { view, budget, words, state: State::Preview(Preview::default()), collected, values }
     }
 
@@ -142,7 +144,9 @@ impl<'a> Collector<'a> {
         *rows += u64::from(!is_early);
         match &mut self.state {
             State::Signals(signals) => signals.add(table, &self.words, (time, is_early), row),
-            State::Bins(bins) if !is_early => bins.add(time, row),
+            State::Bins(bins) if !is_early => {
+                bins.add(if table.clock == Clock::Rows { 0 } else { time }, row)
+            }
             _ => {}
         }
     }

@@ -4,6 +4,7 @@ use super::Column;
 use super::axis::{Axis, Quantity, Scale};
 use super::collect::{Collected, Content, Series};
 use super::palette::{self, Colour};
+use super::signals::OTHER_KEYS;
 use super::spectra::{Spectra, Spectrogram};
 use super::trace::{Style, Trace, extent};
 use super::view::{self, View};
@@ -184,6 +185,9 @@ impl Arranger<'_> {
             [first, _, .., last] if !items[0].choice.1 => format!("{first} … {last}"),
             _ => labels.join(", "),
         };
+        let keys = &self.tables[items[0].table].keys;
+        let by = if keys.is_empty() { String::new() } else { format!("by {}", keys.join("/")) };
+        let kind = &distinct([kind, &by].into_iter()).join(" ")[..];
         let (title, remark) = match (title.as_str(), &tables[..]) {
             ("active", [table]) => (table.to_string(), kind.into()),
             _ => (title, distinct([&tables.join(", "), kind].into_iter()).join(" · ")),
@@ -205,8 +209,12 @@ impl Arranger<'_> {
         let is_logarithmic = (self.view.is_logarithmic || is_steep)
             && traces.iter().any(is_positive)
             && !traces.iter().any(is_signed);
-        let traces =
-            traces.into_iter().zip(first..).map(|(trace, number)| (trace, palette::line(number))).collect();
+        let coloured = |(trace, number): (Trace, usize)| {
+            let colour =
+                if trace.label.ends_with(OTHER_KEYS) { palette::EDGE } else { palette::line(number) };
+            (trace, colour)
+        };
+        let traces = traces.into_iter().zip(first..).map(coloured).collect();
         self.add(quantity, items, kind, Body::Traces { traces, is_logarithmic });
     }
 
@@ -374,6 +382,9 @@ impl Figure {
     /// An error completes "PATH: ".
     pub fn new(title: &str, tables: Vec<Collected>, view: &View) -> Result<Self, String> {
         check_names(view, &tables)?;
+        if !view.keys.is_empty() && tables.iter().all(|table| table.keys.is_empty()) {
+            return Err("it has no keys for --key; name their column with --by".into());
+        }
         let mut arranger = Arranger { view, tables: &tables, sections: Vec::new() };
         let (items, mut groups) = (items(view, &tables), Vec::<Vec<&Item>>::new());
         for item in &items {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Column, Kind, Table};
+use super::{Clock, Column, Kind, Table};
 use crate::init::headings::{is_in, words};
 use crate::plan::Class;
 
@@ -15,6 +15,15 @@ pub struct Preview {
 }
 
 impl Preview {
+    /// Whether these columns have many values together, and most of those in one row alone.
+    fn has_short_series(&self, keys: &[usize]) -> bool {
+        let rows = self.cells.chunks((self.cells.len() / self.times.len().max(1)).max(1));
+        let series = HashSet::<Vec<u64>>::from_iter(
+            rows.map(|row| keys.iter().map(|&key| row[key].to_bits()).collect()),
+        );
+        series.len() > 8 && 3 * series.len() > 2 * self.times.len()
+    }
+
     /// The values of a column that are not NULL, in a list for each run of rows with one time.
     fn instants(&self, column: usize) -> Vec<Vec<f64>> {
         let (width, mut instants) = (self.cells.len() / self.times.len().max(1), Vec::<Vec<f64>>::new());
@@ -39,6 +48,10 @@ pub fn is_alarm(column: &Column) -> bool {
         || is_named(column, "alarm alarms alert fault error trip tripped")
 }
 
+fn is_frequency(column: &Column) -> bool {
+    is_named(column, "frequency freq hertz hz order orders") || column.unit.ends_with("Hz")
+}
+
 /// The bins of a spectrum.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bins {
@@ -53,16 +66,21 @@ fn bins(column: &Column, instants: &[Vec<f64>]) -> Option<Bins> {
     let step = (longest[count - 1] - first) / (count - 1) as f64;
     let is_even =
         |values: &Vec<f64>| values.windows(2).all(|pair| (pair[1] - pair[0] - step).abs() < 0.1 * step);
-    let is_called_so =
-        is_named(column, "frequency freq hertz hz order orders") || column.unit.ends_with("Hz");
     let is_alike = column.kind == Kind::Float && (column.is_key || first == 0.0 && count >= 16);
     // The first window may have been cut.
     let begins_anew = instants[1..].iter().all(|values| values[0] == first);
-    ((is_called_so || is_alike) && count >= 3 && begins_anew && instants.iter().all(is_even))
+    ((is_frequency(column) || is_alike) && count >= 3 && begins_anew && instants.iter().all(is_even))
         .then_some(Bins { first, step })
 }
 
 pub fn frequency(table: &Table, preview: &Preview) -> Option<(usize, Bins)> {
+    if table.clock == Clock::Rows {
+        // As an analyser exports it: one window, with the frequency first.
+        let (first, all) = (table.columns.first()?, preview.instants(0).concat());
+        let is_spectrum =
+            is_frequency(first) && first.kind.is_number() && table.columns.len() > 1 && !all.is_empty();
+        return Some((0, is_spectrum.then(|| bins(first, &[all]))??));
+    }
     let has_ties = preview.times.windows(2).any(|pair| pair[0] == pair[1]);
     let numbers = table.columns.iter().enumerate().filter(|(_, it)| it.kind.is_number());
     let mut found =
@@ -95,6 +113,10 @@ fn is_key(column: &Column, is_first: bool, preview: &Preview, index: usize) -> b
 pub fn keys(table: &Table, preview: &Preview) -> Vec<usize> {
     let columns = || table.columns.iter().enumerate();
     let mut keys = Vec::from_iter(columns().filter(|(_, column)| column.is_key).map(|(index, _)| index));
+    // A key such as a batch, which has a row or two, makes no trace. An alarm's states hold, so it needs all its keys.
+    while preview.has_short_series(&keys) && !table.columns.iter().any(|column| column.is_alarm) {
+        keys.pop();
+    }
     if keys.is_empty() {
         keys.extend(columns().position(|(index, column)| is_key(column, index == 0, preview, index)));
     }

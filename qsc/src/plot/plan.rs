@@ -2,31 +2,44 @@
 
 use qsc_core::Zone;
 
-use super::{Clock, Column, Kind, Table};
+use super::{Clock, Column, Kind, Table, View};
 use crate::analysis::Analysis;
 use crate::connectors::discard;
 use crate::diagnostic::Result;
-use crate::ir::{Epoch, NodeId, Query, Sink, VERDICTS};
+use crate::ir::{Epoch, Node, NodeId, Query, Section, VERDICTS};
 use crate::operators::turns::OverTurns;
 use crate::plan::{Class, Name, Type};
 use crate::testing::suite;
 
-/// The sink that has the same rows as `sink`.
-pub fn copy_of(sink: &str) -> String {
-    format!("{sink} (plot)")
+/// The sink that has the same rows as the node of that name.
+pub fn copy_of(name: &str) -> String {
+    format!("{name} (plot)")
 }
 
-/// The `deployed` plan with those sinks. Its own stay as they are.
-pub fn with_copies(deployed: &Analysis) -> Result<Analysis> {
-    let mut plan = suite::with_plant_delays(deployed);
-    let copy = |sink: &Sink| {
-        discard::sink(Name { value: copy_of(&sink.name.value), ..sink.name.clone() }, sink.from.clone())
+/// The sinks, and the sources and streams that the view names.
+pub fn drawn(query: &Query, view: &View) -> Vec<NodeId> {
+    let sinks = query.nodes.iter().filter(|node| node.as_sink().is_some());
+    let is_sink = |name: &str| sinks.clone().any(|sink| sink.name.trim_start_matches(VERDICTS) == name);
+    let is_drawn = |node: &Node| match node.section {
+        Section::Sink(_) => true,
+        Section::Scan(_) => false,
+        Section::Source(_) | Section::Stream => view.names_table(&node.name) && !is_sink(&node.name),
     };
-    plan.sinks.extend(Vec::from_iter(plan.sinks.iter().map(copy)));
+    (0..query.nodes.len()).filter(|&id| is_drawn(&query.nodes[id])).collect()
+}
+
+/// The `deployed` plan with a copy of each of those `nodes`. Its own sinks stay as they are.
+pub fn with_copies(deployed: &Analysis, nodes: &[NodeId]) -> Result<Analysis> {
+    let mut plan = suite::with_plant_delays(deployed);
+    for node in nodes.iter().map(|&id| &deployed.query.nodes[id]) {
+        let name = |value| Name { value, at: node.at.clone() };
+        let from = node.as_sink().map_or_else(|| name(node.name.clone()), |sink| sink.from.clone());
+        plan.sinks.push(discard::sink(name(copy_of(&node.name)), from));
+    }
     suite::for_replay(plan)
 }
 
-/// That of a source or a sink.
+/// That of a source, a stream or a sink.
 pub fn table(query: &Query, id: NodeId) -> Table {
     let node = &query.nodes[id];
     let upstream = Vec::from_iter(query.upstream(id).into_iter().map(|id| &query.nodes[id]));

@@ -14,6 +14,8 @@ use crate::sort::Sort;
 /// What a trace may keep, however many there are.
 const LEAST_POINTS: usize = 1 << 13;
 const MOST_KEYS: usize = 24;
+/// The label of all further ones.
+pub const OTHER_KEYS: &str = "other keys";
 /// So many keys are remembered. Any other is spelled anew for each row.
 const KNOWN_KEYS: usize = 1 << 16;
 /// More events are joined by a line, since their dots would be a smear.
@@ -63,7 +65,7 @@ impl Line {
             (_, Kind::Flag | Kind::Text) => (Style::Dots, Holes::Never),
             (Some(Class::Step), _) => (Style::Steps, Holes::Never),
             (Some(Class::Event), _) if !is_keyed && samples <= MOST_DOTS => (Style::Dots, Holes::Never),
-            (None, kind) if samples > 0 && (kind == Kind::Integer || 2 * repeats >= samples) => {
+            (None, kind) if samples > 1 && (kind == Kind::Integer || 2 * repeats >= samples) => {
                 (Style::Steps, Holes::IfEven)
             }
             _ => (Style::Line, Holes::Always),
@@ -119,7 +121,7 @@ impl<'a> Signals<'a> {
         };
         let (lines, is_rest) =
             (self.drawn.iter().enumerate().map(line).collect(), self.groups.len() == self.most_groups);
-        self.groups.push(Group { label: if is_rest { "other keys".into() } else { label }, is_rest, lines });
+        self.groups.push(Group { label: if is_rest { OTHER_KEYS.into() } else { label }, is_rest, lines });
     }
 
     /// The group of a key that is not remembered.
@@ -176,16 +178,24 @@ impl<'a> Signals<'a> {
     pub fn finish(mut self, collected: &mut Collected, words: &mut [Words]) -> Result<(), String> {
         self.groups
             .order_by_key(|group| (group.is_rest, group.label.parse::<i64>().ok(), group.label.clone()));
-        if self.groups.last().is_some_and(|group| group.is_rest) {
+        if self.groups.is_empty() && !self.places.is_empty() {
+            collected.notes.push("No row has a key that --key names".into());
+        } else if self.groups.last().is_some_and(|group| group.is_rest) {
             let count = self.most_groups;
             collected
                 .notes
                 .push(format!("The keys after the first {count} are drawn as one; --key chooses some"));
         }
         self.groups.iter_mut().for_each(|group| group.lines.reverse());
+        collected.keys = self.keys.iter().map(|&key| collected.table.columns[key].label.clone()).collect();
         for index in self.drawn {
             let (column, mut traces, mut spectra) =
                 (collected.table.columns[index].clone(), Vec::new(), None);
+            if self.view.columns.is_empty() && words[index].are_date_times() {
+                collected.notes.push(format!("`{}` has date-times, and is not drawn", column.label));
+                self.groups.iter_mut().for_each(|group| drop(group.lines.pop()));
+                continue;
+            }
             for group in &mut self.groups {
                 let Some(mut line) = group.lines.pop() else { continue };
                 let transformed =

@@ -78,6 +78,8 @@ fn a_hole_is_a_gap_and_what_was_thinned_away_is_none() {
     let times = || (0..30_000).filter(|time| !(20_000..21_000).contains(time));
     let noise = Vec::from_iter(times().map(|x| Point { x, y: (x * 7919 % 101) as f64 }));
     assert_eq!(gaps(&thin(&noise, 1000, Values::Numbers, Holes::Always)), [[20_000, 21_000]]);
+    let bursts = [0, 1, 2, 3, 50, 51, 52, 100, 101].map(|x| Point { x, y: x as f64 });
+    assert_eq!(gaps(&thin(&bursts, 1000, Values::Numbers, Holes::Always)), [[4, 50], [53, 100]]);
     let states = Vec::from_iter(
         times().map(|x| Point { x, y: if x == 12_345 { 1.0 } else { (x / 9000 % 2 * 2) as f64 } }),
     );
@@ -155,6 +157,7 @@ fn the_rows_decide_what_a_column_is() {
         of("frequency,x", |n| format!("{},{},{n}", n / 20, n % 20)),
         "x: 3 by 20; x: highest Line, mean Line"
     );
+    assert_eq!(of("stamp:text,x", |n| format!("{n},2024-03-01T12:00:{n:02}Z,{n}")), "x: Line");
     // A counter under coarse times is no frequency.
     assert_eq!(of("count,x", |n| format!("{},{n},{n}", n / 20)), "count: Line; x: Line");
 }
@@ -183,6 +186,17 @@ fn a_view_chooses_columns_keys_and_times() {
         (section.axis.range, section.alarms()),
         ([3 * SECOND, 8 * SECOND], vec![[3 * SECOND, 5 * SECOND]])
     );
+}
+
+#[test]
+fn a_known_key_with_a_row_for_each_value_makes_no_traces() {
+    let key = |name| Column { is_key: true, ..Column::new(name, Kind::Integer) };
+    let table =
+        Table::new("", vec![key("oven"), key("batch"), Column::new("x", Kind::Float)], Clock::Seconds);
+    let view = View::default();
+    let mut collector = Collector::new(table, &view, 1);
+    (0..40).for_each(|n| collector.row(n.into(), &[n % 2, n, n].map(f64::from)));
+    assert_eq!(collector.finish().unwrap().keys, ["oven"]);
 }
 
 #[test]

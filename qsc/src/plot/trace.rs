@@ -147,6 +147,8 @@ impl Spacing {
         let is_even = 10 * near.len() >= 9 * steps.len() || near.len() >= 3 && near.len() + 1 == steps.len();
         let longest = match is_even {
             true => (1.5 * mean) as i64,
+            // Bursts of even samples.
+            false if near.len() >= 3 && 3 * near.len() >= 2 * steps.len() => median.saturating_mul(5),
             false => steps[steps.len() * 9 / 10].saturating_mul(10),
         };
         Self { median: median.min(1 << 60), period: is_even.then_some(mean), longest }

@@ -112,6 +112,14 @@ impl View {
         self.columns.iter().enumerate().filter_map(choice).collect()
     }
 
+    /// Whether `columns` has its name, alone or before that of a column.
+    pub(super) fn names_table(&self, table: &str) -> bool {
+        let mut patterns = self.columns.iter().flat_map(|whole| whole.split('+'));
+        patterns.any(|pattern| {
+            pattern.split('.').next().is_some_and(|name| name.trim().eq_ignore_ascii_case(table))
+        })
+    }
+
     pub fn wants(&self, table: &str, column: &Column) -> bool {
         self.columns.is_empty() || !self.choices(table, column).is_empty()
     }

@@ -87,6 +87,8 @@ pub fn read(path: &Path, request: &Request) -> Result<Tables, Failure> {
         return archive::read(path, request);
     } else if qsc_formats::archive::number_of(path).is_some() {
         return Err("it is one segment; name its folder".into());
+    } else if path.extension().is_some_and(|extension| extension == "toml") {
+        return Err("it is a plan; `qsc run PLAN --plot` draws its sinks".into());
     } else if request.runs != Runs::default() {
         return Err(
             "it is no store or history, so --last and --run do not apply; give --from and --to".into()

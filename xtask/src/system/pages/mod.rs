@@ -1,4 +1,4 @@
-//! `qsc monitor` and `qsc report` in Chromium, and the metrics under `promtool`.
+//! `qsc monitor`, `qsc report` and `qsc plot` in Chromium, and the metrics under `promtool`.
 //!
 //! It runs in a network namespace of its own, where no other executable is found and no host is reached.
 
@@ -6,6 +6,7 @@ mod browser;
 mod client;
 mod instrument;
 mod monitor;
+mod plot;
 mod report;
 mod stand_in;
 
@@ -79,5 +80,6 @@ pub fn test(setting: &Setting) -> Result<()> {
     instrument::serves_an_operator(setting, &mut browser)?;
     instrument::a_stop_has_its_reason(setting, &mut browser)?;
     stand_in::troubles_are_shown(setting, &mut browser)?;
+    plot::draws_files(setting, &mut browser)?;
     report::shows_plans(setting, &mut browser)
 }
