@@ -69,6 +69,11 @@ pub struct Stream {
 pub struct SinkBounds {
     pub delay_s: Option<f64>,
     pub delay_parts: BTreeMap<String, Option<f64>>,
+    /// The age at which a row should have had a successor.
+    pub stale_after_s: Option<f64>,
+    /// All values of each column that is the state of a machine.
+    #[serde(default)]
+    pub states: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -177,7 +182,6 @@ pub struct Run {
     pub bounds: Bounds,
     pub history: History,
     #[serde(default)]
-    #[allow(dead_code, reason = "it is the way to the latest rows of a sink")]
     pub traces: Vec<Trace>,
     #[serde(default)]
     pub statistics: Vec<Statistics>,
@@ -206,8 +210,9 @@ pub struct Source {
 pub struct Sink {
     pub written: u64,
     pub lost: u64,
-    /// Of a sink on a broker.
+    /// Of a sink on a broker or a database.
     pub connected: Option<bool>,
+    pub spooled: Option<u64>,
     pub max_delay_s: Option<f64>,
     /// Since the last hand-over.
     pub recent_max_delay_s: Option<f64>,
@@ -343,13 +348,22 @@ pub struct StepHistory {
 
 /// The latest tuples of a source or sink.
 #[derive(Deserialize)]
-#[allow(dead_code, reason = "it is the way to the latest rows of a sink")]
 pub struct Trace {
     pub section: String,
     pub name: String,
     pub columns: Vec<String>,
-    /// The time, and then the columns.
-    pub rows: Vec<Vec<Option<f64>>>,
+    /// Of a sink: its last row, or that of each key if `labels` has the columns of those; and the present among their times.
+    #[serde(default)]
+    pub latest: Vec<Latest>,
+    pub labels: Option<Vec<usize>>,
+    pub now_s: Option<f64>,
+}
+
+#[derive(Deserialize)]
+pub struct Latest {
+    pub time_s: f64,
+    /// NULL is empty.
+    pub cells: Vec<String>,
 }
 
 /// What a step has noted of its data.

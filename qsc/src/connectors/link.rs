@@ -251,15 +251,7 @@ impl Encoding {
     }
 
     pub fn check(&self, input: &Node) -> Result<()> {
-        let columns = || input.schema.0.iter().map(|column| column.name.as_str());
-        match self.tags.iter().flatten().find(|tag| columns().all(|name| name != tag.value)) {
-            Some(Name { value, at }) => Err(error!(at, "`{}` has no column `{value}`", input.name).suggest(
-                value,
-                "its columns",
-                columns(),
-            )),
-            None => Ok(()),
-        }
+        check_columns(self.tags.as_deref().unwrap_or_default(), input)
     }
 
     /// Adds the settings of the type `ty`, which has `fields` and `encoding`, and opens the sink.
@@ -271,16 +263,11 @@ impl Encoding {
         fields: TokenStream,
     ) -> TokenStream {
         let (node, query) = (wiring.node(), wiring.query);
-        let is_tag = |&column: &usize| match &self.tags {
-            Some(tags) => tags.iter().any(|tag| tag.value == node.schema.0[column].name),
-            None => self.format == Format::Line && node.facts.keys[column],
-        };
-        let tags = slice((0..node.schema.0.len()).filter(is_tag).map(number));
+        let tags = key_columns(self.tags.as_deref().or((self.format != Format::Line).then_some(&[])), node);
+        let tags = slice(tags.map(number));
         // The series of a stream that the plan does not bound are taken to be the fewest, and more than the
         // most are not worth a table.
-        let series =
-            query.upstream(wiring.step().node).into_iter().map(|node| query.nodes[node].facts.series);
-        let series = tags.as_ref().map(|_| number(series.fold(0, u64::saturating_add).clamp(256, 1 << 18)));
+        let series = tags.as_ref().map(|_| number(series(query, wiring.step().node).clamp(256, 1 << 18)));
         let measurement = some(self.measurement.as_ref());
         let encoding = updated!(
             qsc_host::link::Encoding::DEFAULT,
@@ -291,6 +278,32 @@ impl Encoding {
         let settings = wiring.settings(about, ty.clone(), quote!(#ty { #fields, encoding: #encoding }));
         self.format.open(settings, wiring)
     }
+}
+
+/// Refuses any of `names` that is no column of `input`.
+pub fn check_columns(names: &[Name], input: &Node) -> Result<()> {
+    let columns = || input.schema.0.iter().map(|column| column.name.as_str());
+    match names.iter().find(|name| columns().all(|column| column != name.value)) {
+        Some(Name { value, at }) => Err(error!(at, "`{}` has no column `{value}`", input.name).suggest(
+            value,
+            "its columns",
+            columns(),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The columns of `node` that tell its series apart: those that are `named`, or else its keys.
+pub fn key_columns(named: Option<&[Name]>, node: &Node) -> impl Iterator<Item = usize> {
+    (0..node.schema.0.len()).filter(move |&column| match named {
+        Some(names) => names.iter().any(|name| name.value == node.schema.0[column].name),
+        None => node.facts.keys[column],
+    })
+}
+
+/// How many series the operators up to `node` make together.
+pub fn series(query: &Query, node: NodeId) -> u64 {
+    query.upstream(node).into_iter().map(|node| query.nodes[node].facts.series).fold(0, u64::saturating_add)
 }
 
 pub fn words(value: &Value) -> Result<String> {

@@ -18,6 +18,7 @@ mod mqtt;
 mod opcua;
 mod output;
 mod postgres;
+mod prometheus;
 mod serial;
 mod simulate;
 mod spool;
@@ -55,6 +56,7 @@ pub const KINDS: &[Kind] = &[
     iio::KIND,
     opcua::KIND,
     postgres::KIND,
+    prometheus::KIND,
 ];
 
 /// What nearly every file of a connector names.

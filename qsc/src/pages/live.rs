@@ -180,6 +180,7 @@ mod tests {
             written: 0,
             lost: 0,
             connected: None,
+            spooled: None,
             max_delay_s: None,
             recent_max_delay_s: None,
             delay_sum_s: Some(sum),

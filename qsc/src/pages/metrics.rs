@@ -1,9 +1,10 @@
 //! A run in Prometheus's text format.
 
 use std::collections::HashMap;
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::ops::RangeInclusive;
 
+use super::gauges::Gauges;
 use super::usage::{Usage, loads};
 use crate::run_report::{Breach, Findings, Run, Sink, Source, Step, TaskRun};
 
@@ -26,9 +27,14 @@ impl Exposition<'_> {
         let _ = writeln!(self.text, "# HELP qstream_{name} {help}\n# TYPE qstream_{name} {kind}");
     }
 
-    fn sample(&mut self, name: &str, labels: &Labels, value: f64) {
+    fn sample(&mut self, name: &str, labels: &[(impl Display, String)], value: f64) {
         let labels: String =
             labels.iter().map(|(key, value)| format!(",{key}=\"{}\"", escaped(value))).collect();
+        let value = match value.abs() {
+            f64::INFINITY => format!("{value:+}").replace('i', "I"),
+            1e21.. | f64::MIN_POSITIVE..1e-21 => format!("{value:e}"),
+            _ => value.to_string(),
+        };
         let _ = writeln!(self.text, "qstream_{name}{{plan=\"{}\"{labels}}} {value}", escaped(self.plan));
     }
 
@@ -90,7 +96,10 @@ impl Exposition<'_> {
         };
         each("sink_written_total", "Rows written.", |sink| Some(sink.written as f64));
         each("sink_lost_total", "Rows lost.", |sink| Some(sink.lost as f64));
-        each("sink_connected", "Whether its broker is there.", |sink| sink.connected.map(f64::from));
+        each("sink_connected", "Whether its broker or server is there.", |sink| {
+            sink.connected.map(f64::from)
+        });
+        each("sink_spooled_rows", "Rows that wait on disk for it.", |sink| Some(sink.spooled? as f64));
         each("sink_max_delay_seconds", "The worst delay.", Sink::worst);
         let bounds = run.bounds.sinks.iter().map(|(name, planned)| (label(name), planned.delay_s));
         self.family("sink_delay_bound_seconds", "The delay that admission promised.", bounds);
@@ -107,6 +116,24 @@ impl Exposition<'_> {
             }
             self.sample("sink_delay_seconds_sum", &label(name), sink.delay_sum_s.unwrap_or(f64::NAN));
             self.sample("sink_delay_seconds_count", &label(name), sink.batches());
+        }
+    }
+
+    fn values(&mut self, run: &Run) {
+        let Gauges { values, states, ages, keyed } = Gauges::of(run);
+        for (name, help, samples) in [
+            ("value", "A number of the latest row of a sink.", values),
+            ("state", "Whether the latest row of a sink has this text.", states),
+            ("value_age_seconds", "How long ago the timestamp of that row was.", ages),
+        ] {
+            self.head(name, "gauge", help);
+            samples.iter().for_each(|(labels, value)| self.sample(name, labels, *value));
+        }
+        for sink in keyed.iter().map(|sink| escaped(sink)) {
+            let _ = writeln!(
+                self.text,
+                "# The sink \"{sink}\" has keys. For its values, add one of the kind \"prometheus\"."
+            );
         }
     }
 
@@ -184,6 +211,7 @@ pub fn render(run: &Run, is_up: bool) -> String {
         exposition.overall(run);
         exposition.sources(run);
         exposition.sinks(run);
+        exposition.values(run);
         exposition.requirements(run);
         exposition.tasks(run);
         exposition.steps(run);

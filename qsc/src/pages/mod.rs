@@ -4,6 +4,7 @@ pub mod access;
 mod budget;
 mod charts;
 mod figures;
+mod gauges;
 mod graph;
 mod happenings;
 mod health;

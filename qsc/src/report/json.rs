@@ -62,6 +62,7 @@ fn sinks(analysis: &Analysis) -> Map<String, Value> {
         if let Some(dead_time) = DeadTime::of(analysis, id) {
             sink["dead_time_s"] = seconds(dead_time.total());
         }
+        super::gauges::describe(&analysis.query, &analysis.query.nodes[step.node], delay.total(), &mut sink);
         (name_of(analysis, id).into(), sink)
     };
     analysis.circuit.sinks().map(describe).collect()

@@ -3,6 +3,7 @@
 pub mod annotations;
 mod control;
 mod disk;
+mod gauges;
 mod graph;
 pub mod json;
 pub mod rules;

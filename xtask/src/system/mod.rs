@@ -25,6 +25,7 @@ mod pantograph;
 mod portable;
 mod postgres;
 mod process;
+mod promtool;
 mod sensors;
 mod service;
 mod spectra;

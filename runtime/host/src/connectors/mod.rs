@@ -27,6 +27,8 @@ pub mod mqtt;
 pub mod opcua;
 #[cfg(any(feature = "postgres", test))]
 pub mod postgres;
+#[cfg(feature = "prometheus")]
+pub mod prometheus;
 #[cfg(feature = "serial")]
 pub mod serial;
 #[cfg(feature = "simulate")]

@@ -10,18 +10,34 @@ pub struct Trace {
     pub(crate) numbers: fn(&mut Tape, &mut Numbers),
 }
 
-pub(crate) struct Numbers(pub Vec<f64>);
+/// With the text of each cell that has some, by its place among the numbers.
+#[derive(Default)]
+pub(crate) struct Numbers(pub Vec<f64>, pub Vec<(usize, String)>);
 
 impl Numbers {
     #[inline(never)]
     fn push(&mut self, number: f64) {
         self.0.push(number);
     }
+
+    /// As a file has it. NULL is empty.
+    pub fn cell(&self, place: usize) -> String {
+        let mut text = Vec::new();
+        match self.1.iter().rfind(|(other, _)| *other == place) {
+            Some((_, text)) => return text.clone(),
+            None if self.0[place].is_nan() => {}
+            None => self.0[place].spell(&mut text),
+        }
+        String::from_utf8_lossy(&text).into_owned()
+    }
 }
 
 impl FieldWriter for Numbers {
     #[inline]
     fn write<F: Field>(&mut self, field: F) {
+        if let Some(text) = field.text() {
+            self.1.push((self.0.len(), text.into()));
+        }
         self.push(field.to_sample());
     }
 }

@@ -1,6 +1,8 @@
 //! What the rings of a live run have held lately. No real-time thread takes part.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use qsc_core::ring::{Place, Seen};
 use qsc_core::{Direction, State, Tape, Time};
 use qsc_formats::json::Json;
@@ -52,11 +54,13 @@ impl Shared {
         json.objects(0..self.sources.len() + self.sinks.len(), |json, index| {
             match self.plan.sources.get(index) {
                 Some(it) => {
-                    self.write_trace(json, ["source", it.name], &Vec::from_iter(it.carried()), &it.trace)
+                    self.write_trace(json, ["source", it.name], &Vec::from_iter(it.carried()), &it.trace);
                 }
                 None => {
-                    let it = &self.plan.sinks[index - self.sources.len()];
-                    self.write_trace(json, ["sink", it.name], it.columns, &it.trace);
+                    let index = index - self.sources.len();
+                    let it = &self.plan.sinks[index];
+                    let numbers = self.write_trace(json, ["sink", it.name], it.columns, &it.trace);
+                    self.write_latest(json, index, &numbers);
                 }
             }
         });
@@ -68,11 +72,11 @@ impl Shared {
         [section, name]: [&str; 2],
         columns: &[&str],
         trace: &Option<Trace>,
-    ) {
+    ) -> Numbers {
         json.key("section").text(section);
         json.key("name").text(name);
         json.key("columns").line(columns.iter().copied(), Json::text);
-        let mut numbers = Numbers(Vec::new());
+        let mut numbers = Numbers::default();
         if let Some(trace) = trace
             && let Some(step) = self.steps().nth(trace.step)
         {
@@ -82,5 +86,20 @@ impl Shared {
         }
         let rows = numbers.0.chunks(1 + columns.len());
         json.key("rows").array(rows, |json, row| json.line(row.iter().copied(), Json::number));
+        numbers
+    }
+
+    /// What the gauges of the sink `index` are made of: the last row of `numbers`, unless its connector has one for each key.
+    fn write_latest(&self, json: &mut Json, index: usize, numbers: &Numbers) {
+        let (plan, end) = (&self.plan.sinks[index], numbers.0.len());
+        if self.sinks[index].has_ended.load(Relaxed) {
+            return;
+        } else if !self.sinks[index].connector.get().is_some_and(|connector| connector.write_latest(json)) {
+            json.key("latest").objects(end.checked_sub(1 + plan.columns.len()), |json, start| {
+                json.key("time_s").number(numbers.0[start]);
+                json.key("cells").line(start + 1..end, |json, place| json.text(&numbers.cell(place)));
+            });
+        }
+        json.key("now_s").number((self.origin(plan.epoch) + self.elapsed_on(plan.clock)).seconds());
     }
 }

@@ -171,6 +171,9 @@ impl<T: Encode, D: Delivery<T>> Step for Sink<T, D> {
             measure(self.shared, self.plan, self.stats, oldest);
         }
         let done = self.input.end().is_some() && !self.delivery.is_pending();
+        if done {
+            self.stats.has_ended.store(true, Relaxed);
+        }
         Outcome { moved, waiting, starved, blocked, done, handled, taken: handled, ..Outcome::default() }
     }
 }

@@ -1,5 +1,7 @@
 //! What a connector adds to the report of its source or sink.
 
+use qsc_formats::json::Json;
+
 use super::counter::Counter;
 use crate::snapshot::Snapshot;
 
@@ -11,6 +13,11 @@ pub trait ConnectorStats: Sync {
     /// The breach that a full buffer in the kernel or the device is, and how often there was one.
     fn overruns(&self) -> Option<(&'static str, &Counter)> {
         None
+    }
+
+    /// If it keeps the latest rows of its sink, adds them to that one's trace and returns true.
+    fn write_latest(&self, _json: &mut Json) -> bool {
+        false
     }
 
     /// Saves or loads the counters that go on through a hand-over.

@@ -98,6 +98,8 @@ pub struct SinkStats {
     /// The rows that have been queued for a file, by their timestamps.
     pub queued: Counter,
     pub delivered: Delivered,
+    /// Whether its stream has ended, so that its last values hold no more.
+    pub has_ended: AtomicBool,
     pub written: Counter,
     /// Rows that found the queue full.
     pub lost: Counter,

@@ -16,8 +16,7 @@ use std::process::Command;
 
 use clap::Args;
 
-use super::System;
-use super::debian::Unpacked;
+use super::{System, promtool};
 use crate::checkout::{Result, Words, ensure, output};
 use browser::Browser;
 
@@ -52,11 +51,7 @@ impl Setting {
 }
 
 pub(super) fn are_drawn(system: &System) -> Result<()> {
-    // Since Debian 13, it has a package of its own.
-    let unpack = |package: &str| Unpacked::files(system.tools.join(package), &[package], &["*/bin/promtool"]);
-    let is_apart =
-        output(Command::new("apt-cache").args(["show", "promtool"])).is_ok_and(|text| !text.is_empty());
-    let promtool = unpack(if is_apart { "promtool" } else { "prometheus" })?;
+    let promtool = promtool::fetch(system)?;
     let executable = system.build_committed("xtask/system/pages.toml")?;
     let instrument = system.build_committed("xtask/system/instrument.toml")?;
     // With most of a second to spare, only the test causes a breach.
@@ -68,7 +63,7 @@ pub(super) fn are_drawn(system: &System) -> Result<()> {
     let executables = [executable, system.build(&strict)?, instrument];
     let mut inside = system.command("unshare");
     inside.args(["--map-root-user", "--net"]).arg(env::current_exe()?).arg("test-pages");
-    inside.arg(system.qsc).args(executables).arg(promtool.find("bin/promtool")?).arg(&*system.checkout.root);
+    inside.arg(system.qsc).args(executables).arg(promtool).arg(&*system.checkout.root);
     output(&mut inside).map(drop)
 }
 

@@ -1,5 +1,6 @@
-//! The sink `postgres` on a real server, with `psql` as the oracle.
+//! The sink `postgres` on a real server, with `psql` as the oracle; and gauges, which would otherwise need a build of their own.
 
+mod gauges;
 mod outages;
 mod proxy;
 mod run;
@@ -25,6 +26,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("a table that differs", tables::a_table_that_differs_is_explained),
     ("refused rows", tables::refused_rows_are_counted),
     ("missing rights", tables::missing_rights_are_named),
+    ("gauges", gauges::have_the_latest_values),
     ("TLS", tables::the_password_needs_a_checked_server),
 ];
 
