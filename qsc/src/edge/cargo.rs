@@ -88,7 +88,8 @@ fn lean_flags(packages: &[Value], toolchain: &Toolchain) -> Vec<String> {
     // Without the tables for unwinding there are no frames to print, and a panic aborts next in any case.
     let no_backtrace =
         toolchain.backtrace_printer().map(|name| format!("-Clink-arg=-Wl,--defsym={name}=abort"));
-    [format!("-Clink-arg=-T{LINKER_SCRIPT}")].into_iter().chain(no_backtrace).chain(fixed).collect()
+    let linked = [format!("-T{LINKER_SCRIPT}")].into_iter().chain(toolchain.folding().into_iter().flatten());
+    linked.map(|argument| format!("-Clink-arg={argument}")).chain(no_backtrace).chain(fixed).collect()
 }
 
 /// Where Cargo works, which all plans share, and the folder for the executable.

@@ -28,6 +28,8 @@ pub struct Toolchain {
     pub library_sources: (PathBuf, String),
     /// The archive of the standard library.
     library: Option<PathBuf>,
+    /// The folder of the LLD that comes with Rust.
+    lld: PathBuf,
 }
 
 /// The message for a machine without Rust, as one is that has `qsc` from a wheel.
@@ -142,7 +144,16 @@ impl Toolchain {
             has_usual_linker: !names_linker && !needs_linker,
             library_sources: (root.join("lib/rustlib/src/rust"), format!("/rustc/{commit}")),
             library: standard_library(&root.join(format!("lib/rustlib/{target}/lib"))),
+            lld: root.join(format!("lib/rustlib/{host}/bin/gcc-ld")),
         })
+    }
+
+    /// The arguments of `cc` that have Rust's LLD keep one of equal functions. A distribution's Rust may lack LLD, and
+    /// GCC before 9 cannot use it.
+    pub fn folding(&self) -> Option<[String; 3]> {
+        let arguments = [format!("-B{}", self.lld.display()), "-fuse-ld=lld".into(), "-Wl,--icf=all".into()];
+        let tried = Command::new("cc").args(&arguments).arg("-Wl,--version").stdin(Stdio::null()).output();
+        (self.lld.is_dir() && tried.ok()?.status.success()).then_some(arguments)
     }
 
     /// The symbol of the function that prints a backtrace after a panic. Its name differs between versions of Rust,
