@@ -34,6 +34,7 @@ const TARGETS: &[Target] = &[
     of_runtime("mdf", &["mf4"], 8192),
     of_runtime("mcap", &["mcap"], 4096),
     of_runtime("parquet", &["parquet"], 4096),
+    of_runtime("tables", &["qstream-table"], 512),
     of_runtime("messages", &["influx", "jsonl"], 512),
     of_runtime("modbus", &[], 512),
     of_runtime("archive", &["qsa"], 4096),

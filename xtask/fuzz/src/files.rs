@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use qsc_core::{Direction, Row, Span, Tape, Time, Tuple};
 use qsc_formats::can::{self, Filter, Frame, LogFile, Message};
+use qsc_formats::tables::TableFile;
 use qsc_formats::testing::Mixed;
 use qsc_formats::text::TextFile;
 use qsc_formats::wav::Wav;
 use qsc_formats::{
-    ByteSource, Datum, Decode, Dialect, Encode, Format, Input, Next, Place, Request, TimeLimits, Timing,
+    ByteSource, Datum, Decode, Dialect, Encode, Format, Input, Next, Place, Request, RowReader, TimeLimits,
+    Timing,
 };
 
 use crate::requests;
@@ -126,6 +128,17 @@ pub fn text(input: &[u8]) {
 
 pub fn wav(bytes: &[u8]) {
     reads_alike::<Wav>(bytes, &requests::of(&[Place::Channel(0)], Timing::Counted, Dialect::DETECTED));
+}
+
+pub fn python_table(input: &[u8]) {
+    let (bytes, request) = requests::table(input);
+    let mut file = TableFile::new(request, Input::new(Pipe::new(bytes, usize::MAX)));
+    let mut slots = [Tuple::new(Time::MIN, Mixed::NULL); 2];
+    let limits = TimeLimits { previous: Time::MIN, longest_step: u64::MAX, end: Time::NEVER };
+    while file.next(&mut slots[0].row, Span::ZERO).map_or(file.has_passed_bad_row(), |next| next != Next::End)
+    {
+        file.batch(&mut slots, limits);
+    }
 }
 
 /// A message with one signal, in its second byte.

@@ -19,6 +19,7 @@ static TARGET: LazyLock<fn(&[u8])> =
         "wav" => files::wav,
         "can" => files::can_log,
         "mcap" | "mdf" | "parquet" | "tdms" => channels::read,
+        "tables" => files::python_table,
         "messages" => messages::rows,
         "modbus" => messages::modbus,
         "archive" => archive::read,
