@@ -119,8 +119,8 @@ impl Toolchain {
         let config = Config::load_with_cwd(source).map_err(unreadable)?;
         let about = rustc(&config, source, &["-vV"])?.unwrap_or_default();
         let field = |name: &str| about.lines().find_map(|line| line.strip_prefix(name));
-        let host =
-            field("host: ").ok_or("`rustc -vV` fails; `rustup default stable` installs a Rust toolchain")?;
+        let host = field("host: ")
+            .ok_or_else(|| lacks_rust("`rustc -vV` fails, as it does before `rustup default stable`"))?;
         let target = target.unwrap_or(host);
         if target != host {
             require_support(&config, source, target)?;
