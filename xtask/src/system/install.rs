@@ -50,6 +50,8 @@ fn quick_profile() -> Vec<String> {
 fn share_builds<'a>(system: &System, build: &'a mut Command) -> &'a mut Command {
     build.env("CARGO_TARGET_DIR", system.folder.join("target"));
     build.env("CARGO_BUILD_BUILD_DIR", &system.checkout.target);
+    // A package has no profile of its own.
+    build.env("CARGO_PROFILE_DEV_LTO", "off");
     build.env(DEBUG, std::env::var_os(DEBUG).unwrap_or("line-tables-only".into()))
 }
 
