@@ -50,39 +50,9 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn find(open: Open<'a>, has_points: bool) -> Result<Self, String> {
-        let mut input = open()?;
-        input.detect_encoding()?;
-        let is_json = match reader::first_object(&mut input)? {
-            Some((_, next)) => reader::objects_go_on(&mut input, next)?,
-            None => false,
-        };
-        let layout = (!is_json).then(|| layout::find(&mut input, has_points)).transpose()?;
-        let headings = layout.as_ref().map_or_else(Vec::new, |layout| layout.headings.clone());
-        let (paths, mixed, is_cut_off, affixes, multiline, stray_quote) = Default::default();
-        Ok(Self {
-            open,
-            layout,
-            headings,
-            paths,
-            mixed,
-            is_cut_off,
-            affixes,
-            multiline,
-            stray_quote,
-            has_points,
-            reordered: None,
-            widened: None,
-            sample: None,
-        })
-    }
-
-    /// The first rows of a file that is no text, with the heading and the unit of each column.
-    pub fn of_sample(columns: impl Iterator<Item = (String, String)>, sample: &'a [Vec<String>]) -> Self {
-        let (headings, units): (Vec<_>, Vec<_>) = columns.unzip();
-        let affixes = units.into_iter().map(|unit| Affixes { suffix: unit.leak(), ..Affixes::default() });
-        let (layout, paths, mixed, is_cut_off, multiline, stray_quote) = Default::default();
-        let (open, affixes): (Open, _) = (&|| Err("it is no text".into()), affixes.enumerate().collect());
+    /// Of which nothing more is known yet.
+    fn new(open: Open<'a>, headings: Vec<String>) -> Self {
+        let (layout, paths, mixed, is_cut_off, affixes, multiline, stray_quote) = Default::default();
         Self {
             open,
             layout,
@@ -96,8 +66,28 @@ impl<'a> Rows<'a> {
             has_points: false,
             reordered: None,
             widened: None,
-            sample: Some(sample),
+            sample: None,
         }
+    }
+
+    pub fn find(open: Open<'a>, has_points: bool) -> Result<Self, String> {
+        let mut input = open()?;
+        input.detect_encoding()?;
+        let is_json = match reader::first_object(&mut input)? {
+            Some((_, next)) => reader::objects_go_on(&mut input, next)?,
+            None => false,
+        };
+        let layout = (!is_json).then(|| layout::find(&mut input, has_points)).transpose()?;
+        let headings = layout.as_ref().map_or_else(Vec::new, |layout| layout.headings.clone());
+        Ok(Self { layout, has_points, ..Self::new(open, headings) })
+    }
+
+    /// The first rows of a file that is no text, with the heading and the unit of each column.
+    pub fn of_sample(columns: impl Iterator<Item = (String, String)>, sample: &'a [Vec<String>]) -> Self {
+        let (headings, units): (Vec<_>, Vec<_>) = columns.unzip();
+        let affixes = units.into_iter().map(|unit| Affixes { suffix: unit.leak(), ..Affixes::default() });
+        let open: Open = &|| Err("it is no text".into());
+        Self { affixes: affixes.enumerate().collect(), sample: Some(sample), ..Self::new(open, headings) }
     }
 
     /// Or else the label of its numbers.
