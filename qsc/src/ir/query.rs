@@ -23,6 +23,8 @@ pub struct Query {
     pub warnings: Vec<Diagnostic>,
     /// What a device cannot do.
     pub refusals: Vec<(NodeId, Refusal)>,
+    /// Whether it becomes a library, whose steps have no clock, and keep nothing for a monitor or a replay.
+    pub is_bare: bool,
 }
 
 /// Why a device cannot do what the plan asks of it.

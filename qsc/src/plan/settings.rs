@@ -1,6 +1,7 @@
 //! `[schedule]` and `[target]`.
 
 use super::parts::LeftOut;
+use super::platform::{Chip, Platform};
 use super::table::{Table, Value, name_of};
 use crate::diagnostic::{At, Result, error};
 use crate::units::{Bytes, Span, to_f64};
@@ -65,6 +66,7 @@ pub struct Schedule {
 
 #[derive(Clone, Debug)]
 pub struct Target {
+    pub platform: Platform,
     pub cpus: usize,
     pub max_utilization: f64,
     pub memory: Option<At<Bytes>>,
@@ -83,6 +85,15 @@ pub struct Watchdog {
 }
 
 impl Target {
+    /// Whether the plan becomes a library, which has no operating system to call.
+    pub fn is_bare(&self) -> bool {
+        !matches!(self.platform, Platform::Linux)
+    }
+
+    pub fn chip(&self) -> Option<&Chip> {
+        if let Platform::CortexM4f(chip) = &self.platform { Some(chip) } else { None }
+    }
+
     pub fn spins(&self) -> bool {
         self.wait == Wait::Spin
     }
@@ -136,6 +147,9 @@ pub fn schedule(root: &Table) -> Result<Schedule> {
 pub fn target(root: &Table) -> Result<Target> {
     let table = root.table("target")?;
     table.only(&[
+        "platform",
+        "clock",
+        "flash",
         "cpus",
         "max_utilization",
         "memory",
@@ -146,6 +160,7 @@ pub fn target(root: &Table) -> Result<Target> {
         "leave_out",
     ])?;
     Ok(Target {
+        platform: Platform::parse(&table)?,
         cpus: table.optional("cpus", |value| value.count(1..=1024))?.unwrap_or(1) as usize,
         max_utilization: table.optional("max_utilization", |value| value.number(1))?.map_or(0.9, to_f64),
         memory: table.located("memory", Value::bytes)?,

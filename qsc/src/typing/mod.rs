@@ -22,7 +22,7 @@ pub fn build(plan: &Plan) -> Result<Query> {
     let outline = Outline::new(plan)?;
     let epochs = epochs::assign(&outline)?;
     let demands = demand::propagate(&outline, plan.schedule.data_rate)?;
-    let mut query = Query { warnings: outline.unused(), ..Query::default() };
+    let mut query = Query { warnings: outline.unused(), is_bare: plan.target.is_bare(), ..Query::default() };
     let sources = outline.entries.iter().enumerate().filter_map(|(entry, table)| match table.item {
         Item::Source(source) => {
             Some(Wanted { entry, source, needed: demands[entry].rate, is_used: table.is_used })
