@@ -116,6 +116,11 @@ impl Checkout {
         Ok(Self { root: Folder(metadata.workspace_root.into()), target: metadata.target_directory.into() })
     }
 
+    /// The folder of what was fetched, which later runs keep.
+    pub fn tools(&self) -> PathBuf {
+        self.target.join("system/tools")
+    }
+
     /// Builds the compiler in a Cargo profile, and returns its path.
     pub fn qsc(&self, profile: &str) -> Result<PathBuf> {
         // There are no examples. Asking for them resolves features as the tests do, whose build then serves.

@@ -5,11 +5,20 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
+use serde_json::Value;
+
 use crate::checkout::{Checkout, Result, Words};
+use crate::system::cortex::Cortex;
 
 /// Becomes `command`, so that its signals and its exit code are the user's.
 fn hand_over(command: &mut Command) -> Result<ExitCode> {
     Err(command.exec().into())
+}
+
+/// `qsc` says what is wrong with a plan that cannot be read.
+fn is_for_a_microcontroller(plan: &Path) -> bool {
+    let tables = std::fs::read_to_string(plan).ok().and_then(|text| toml::from_str::<Value>(&text).ok());
+    tables.is_some_and(|tables| tables["target"]["platform"] == "cortex-m4f")
 }
 
 /// Runs the executable too if there are `arguments`, be they none.
@@ -23,6 +32,9 @@ pub fn build(
     let folder = checkout.root.join("generated").join(plan.file_stem().ok_or("the plan has no name")?);
     qsc.arg(if arguments.is_some() { "run" } else { "build" }).arg(plan).arg("--out").arg(folder);
     qsc.args(target.map(|triple| format!("--target={triple}")));
+    if is_for_a_microcontroller(plan) {
+        Cortex::fetch(&checkout.tools())?.lend(&mut qsc)?;
+    }
     match arguments {
         Some(arguments) if arguments.is_empty() => {
             eprintln!("The run will last 3 s. To run it otherwise, add its flags after `--`.\n");

@@ -6,32 +6,26 @@ use std::process::Command;
 use super::System;
 use super::debian::{Unpacked, prepend_path};
 use super::portable::{Native, SINKS, replay};
-use crate::checkout::{Result, Words, ensure, output};
+use super::rust::{conda, has_library};
+use crate::checkout::{Result, ensure, output};
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 /// Left to itself, the solver can pair a compiler with the library of another version.
 const CONDA_RUST: &str = "1.94.0";
 
-fn has_library(rustc: &Path) -> bool {
-    let folder = output(Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]));
-    folder.is_ok_and(|folder| Path::new(folder.trim_end()).is_dir())
-}
-
 /// Gives `qsc` a toolchain with the target: the user's own if possible, or else conda-forge's.
 fn lend_rust(system: &System, qsc: &mut Command) -> Result<()> {
-    if has_library(Path::new("rustc")) {
+    if has_library(Path::new("rustc"), TARGET) {
         return Ok(());
     }
     let prefix = system.tools.join("rust");
     let rustc = prefix.join("bin/rustc");
-    if !has_library(&rustc) {
+    if !has_library(&rustc, TARGET) {
         eprintln!("Fetching Rust's standard library for {TARGET}");
         let Err(rustup) = output(Command::new("rustup").args(["target", "add", TARGET])) else {
             return Ok(());
         };
-        let mut conda = Command::new("micromamba");
-        conda.words("create --yes --quiet --override-channels --channel conda-forge");
-        conda.arg("--root-prefix").arg(system.tools.join("conda")).arg("--prefix").arg(&prefix);
+        let mut conda = conda(&system.tools.join("conda"), &prefix);
         conda.args([format!("rust={CONDA_RUST}"), format!("rust-std-{TARGET}={CONDA_RUST}")]);
         output(&mut conda).map_err(|conda| {
             format!(

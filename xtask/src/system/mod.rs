@@ -9,6 +9,7 @@ pub mod can_load;
 mod certificates;
 mod comedi;
 mod control;
+pub mod cortex;
 mod debian;
 mod filters;
 mod fleet;
@@ -26,6 +27,7 @@ mod portable;
 mod postgres;
 mod process;
 mod promtool;
+mod rust;
 mod sensors;
 mod service;
 mod spectra;
@@ -157,8 +159,7 @@ pub fn run(checkout: &Checkout, chosen: &[String]) -> Result<ExitCode> {
     let is_chosen =
         |name: &str| chosen.iter().any(|other| other == name) || chosen.is_empty() && name != ON_REQUEST;
     let passes = |&(name, scenario): &(&str, Scenario)| {
-        let system =
-            System { checkout, qsc: &qsc, tools: home.join("tools"), folder: Folder(home.join(name)) };
+        let system = System { checkout, qsc: &qsc, tools: checkout.tools(), folder: Folder(home.join(name)) };
         let start = Instant::now();
         let outcome = renew(&system.folder).and_then(|()| scenario(&system));
         match &outcome {
