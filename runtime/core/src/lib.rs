@@ -21,6 +21,7 @@ mod batch;
 mod checked;
 mod curves;
 pub mod dsp;
+mod hosted;
 pub mod keys;
 mod margin;
 pub mod omissions;

@@ -3,6 +3,7 @@
 use core::ops::{Add, Sub};
 
 use crate::dsp::Simd;
+use crate::hosted::HOSTED;
 use crate::{Kind, Row, Tuple};
 
 /// A timestamp. Arithmetic saturates, so the two sentinels stay beyond every real instant.
@@ -261,7 +262,8 @@ impl Ticks {
     #[inline]
     pub(crate) fn leap(&mut self, count: usize) -> Option<(i128, i128)> {
         let Grid { whole, part, parts, .. } = self.grid;
-        (count >= 16).then_some(())?;
+        // On a microcontroller, stepping takes less time than the divisions below.
+        (HOSTED && count >= 16).then_some(())?;
         (count as u64 + 1).checked_mul(parts)?;
         let fine = |whole: i64, part: u64| match part {
             0 => i128::from(whole) << 64,

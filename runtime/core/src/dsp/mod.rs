@@ -5,7 +5,9 @@
 
 #[cfg(all(target_arch = "x86_64", feature = "std"))]
 mod avx512;
+mod compact;
 mod decimator;
+mod history;
 mod interpolate;
 mod polyphase;
 mod simd;
@@ -15,6 +17,7 @@ mod transpose;
 
 use core::ops::{Add, Mul};
 
+pub use compact::Compact;
 pub use decimator::Decimator;
 pub use polyphase::Polyphase;
 pub use simd::Simd;

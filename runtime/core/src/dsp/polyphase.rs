@@ -2,9 +2,10 @@
 
 use core::array::from_fn;
 
+use super::history::History;
 use super::interpolate::{self, Lanes};
-use super::{Fir, Outputs, Sample, Simd, pass_channels};
-use crate::{Signal, State, Tape, pass};
+use super::{Fir, Outputs, Sample, Simd};
+use crate::Signal;
 
 /// Partial sums of one output.
 const LANES: usize = 8;
@@ -20,15 +21,7 @@ pub struct Polyphase<T: Signal<C>, const C: usize, const UP: usize, const DOWN: 
     table: &'static [T::Sample],
     /// The outputs from one phase to the next.
     stride: usize,
-    /// For each channel, `length` inputs.
-    history: &'static mut [T::Sample],
-    length: usize,
-    /// Inputs in the history, in `0..=length`.
-    filled: usize,
-    /// The next output's first tap. With few taps it can lie beyond `filled`.
-    next: usize,
-    /// The next output's phase, in `0..UP`.
-    phase: usize,
+    history: History<T, C, UP, DOWN, TAPS>,
     simd: Simd,
 }
 
@@ -54,9 +47,6 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
         simd: Simd,
     ) -> Self {
         let (table, history) = memory.split_at_mut(Self::TABLE);
-        // Without a channel it still gives the instants.
-        let length = history.len().checked_div(C).map_or(TAPS + TAPS.max(1024), |all| all - SPARE);
-        assert!(TAPS >= 2 && length > TAPS, "the history does not fit the taps");
         let unaligned = table.as_ptr().addr().wrapping_neg() % 64 / size_of::<T::Sample>();
         let table = &mut table[unaligned..][..Self::TABLE - 16];
         for (place, sample) in table.iter_mut().enumerate() {
@@ -67,27 +57,22 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
         }
         let stride =
             (0..UP).find(|outputs| outputs * DOWN % UP == 1 % UP).expect("the ratio is in lowest terms");
-        Self { phases, table, stride, history, length, filled: 0, next: 0, phase: 0, simd }
-    }
-
-    fn move_on(&mut self, outputs: usize) {
-        let phase = self.phase + outputs * DOWN;
-        (self.next, self.phase) = (self.next + phase / UP, phase % UP);
+        Self { phases, table, stride, history: History::new(history, SPARE), simd }
     }
 
     /// Computes `outputs` a vector at a time, from the table.
     #[inline(always)]
     #[allow(dead_code, reason = "not every processor has vectors")]
     fn by_table<L: Lanes>(&mut self, lanes: L, mut outputs: Outputs<T>) {
-        let (mut output, mut totals) = (self.phase * self.stride % UP, [0.0; 256]);
+        let (mut output, mut totals) = (self.history.phase * self.stride % UP, [0.0; 256]);
         let table = Sample::singles(self.table).unwrap_or_default().as_chunks().0;
         while let Some(mut block) =
             outputs.split_off((totals.len() - output % L::WIDTH).min(Self::CYCLE - output))
         {
             let parts = output / L::WIDTH..(output + block.count()).div_ceil(L::WIDTH);
             for channel in 0..C {
-                let history =
-                    &Sample::singles(self.history).unwrap_or_default()[channel * self.length + self.next..];
+                let History { samples, length, next, .. } = &self.history;
+                let history = &Sample::singles(samples).unwrap_or_default()[channel * length + next..];
                 for (part, totals) in parts.clone().zip(totals.chunks_exact_mut(L::WIDTH)) {
                     let Some((taps, [offsets, ..])) =
                         table[part * L::WIDTH / 16 * (TAPS + 1)..].split_first_chunk()
@@ -105,7 +90,7 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
                 }
                 block.set_channel(channel, &totals[output % L::WIDTH..]);
             }
-            self.move_on(block.count());
+            self.history.move_on(block.count());
             output = (output + block.count()) % Self::CYCLE.max(1);
         }
     }
@@ -113,31 +98,42 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
     /// Computes one channel of up to `BLOCK` outputs.
     #[inline(always)]
     fn block(&self, channel: usize, outputs: &mut Outputs<T>, terms: &mut Terms<T::Sample>) {
-        let (history, last) = (&self.history[channel * self.length..], TAPS % LANES);
-        let (phases, mut next, mut phase) = (self.phases, self.next, self.phase);
+        let (history, last) = (&self.history.samples[channel * self.history.length..], TAPS % LANES);
+        let (phases, mut next, mut phase) = (self.phases, self.history.next, self.history.phase);
         for at in 0..outputs.count().min(BLOCK) {
-            let (taps, last_taps) = phases[phase].as_chunks::<LANES>();
-            let (samples, last_samples) = history[next..next + TAPS].as_chunks::<LANES>();
-            let mut sums = [T::Sample::ZERO; LANES];
-            for (taps, samples) in taps.iter().zip(samples) {
-                sums = from_fn(|lane| sums[lane] + taps[lane] * samples[lane]);
-            }
-            let products: [_; LANES] =
-                from_fn(|tap| if tap < last { last_taps[tap] * last_samples[tap] } else { T::Sample::ZERO });
+            let (sums, products) = partial_sums(&phases[phase], &history[next..next + TAPS]);
             terms.sums[at] = sums;
             terms.products[at * last..][..last].copy_from_slice(&products[..last]);
-            let carries = phase >= UP - DOWN % UP;
-            next += DOWN / UP + usize::from(carries);
-            phase = if carries { phase - (UP - DOWN % UP) } else { phase + DOWN % UP };
+            (next, phase) = History::<T, C, UP, DOWN, TAPS>::following(next, phase);
         }
         let mut totals = [T::Sample::ZERO; BLOCK];
-        for (at, total) in totals[..outputs.count().min(BLOCK)].iter_mut().enumerate() {
-            let halves: [_; 4] = from_fn(|lane| terms.sums[at][lane] + terms.sums[at][lane + 4]);
-            let sum = (halves[0] + halves[2]) + (halves[1] + halves[3]);
-            *total = terms.products[at * last..][..last].iter().fold(sum, |sum, &product| sum + product);
+        for (at, sum) in totals[..outputs.count().min(BLOCK)].iter_mut().enumerate() {
+            *sum = total(&terms.sums[at], &terms.products[at * last..][..last]);
         }
         outputs.set_channel(channel, &totals);
     }
+}
+
+/// The sums of one output in each lane, and the products of the taps that fill no whole vector.
+#[inline(always)]
+pub(super) fn partial_sums<F: Sample, const TAPS: usize>(
+    taps: &[F; TAPS],
+    samples: &[F],
+) -> ([F; LANES], [F; LANES]) {
+    let ((taps, last_taps), (samples, last_samples)) =
+        (taps.as_chunks::<LANES>(), samples.as_chunks::<LANES>());
+    let mut sums = [F::ZERO; LANES];
+    for (taps, samples) in taps.iter().zip(samples) {
+        sums = from_fn(|lane| sums[lane] + taps[lane] * samples[lane]);
+    }
+    (sums, from_fn(|tap| if tap < TAPS % LANES { last_taps[tap] * last_samples[tap] } else { F::ZERO }))
+}
+
+/// The output that those add up to.
+#[inline(always)]
+pub(super) fn total<F: Sample>(sums: &[F; LANES], products: &[F]) -> F {
+    let halves: [_; 4] = from_fn(|lane| sums[lane] + sums[lane + 4]);
+    products.iter().fold((halves[0] + halves[2]) + (halves[1] + halves[3]), |sum, &product| sum + product)
 }
 
 /// What is left to add for each output of a block.
@@ -160,7 +156,7 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
     }
 
     fn restart(&mut self, phase: usize) {
-        (self.filled, self.next, self.phase) = (0, 0, phase);
+        self.history.restart(phase);
     }
 
     fn simd(&self) -> Simd {
@@ -168,30 +164,16 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
     }
 
     fn room(&mut self, wanted: usize) -> usize {
-        if self.filled + wanted > self.length {
-            let stale = self.next.min(self.filled);
-            for channel in self.history.chunks_exact_mut(self.length).take(C) {
-                channel.copy_within(stale..self.filled, 0);
-            }
-            self.filled -= stale;
-            self.next -= stale;
-        }
-        self.length - self.filled
+        self.history.room(wanted)
     }
 
     fn feed<S>(&mut self, inputs: &[S], row: impl Fn(&S) -> T + Copy) {
-        for (channel, history) in self.history.chunks_exact_mut(self.length).take(C).enumerate() {
-            let samples = history[self.filled..].iter_mut().zip(inputs);
-            samples.for_each(|(sample, input)| *sample = row(input).channels()[channel]);
-        }
-        self.filled += inputs.len();
+        self.history.feed(inputs, row);
     }
 
     #[inline]
     fn ready(&self) -> usize {
-        self.filled
-            .checked_sub(self.next + TAPS)
-            .map_or(0, |spare| ((spare + 1) * UP - self.phase).div_ceil(DOWN))
+        self.history.ready()
     }
 
     fn compute(&mut self, mut outputs: Outputs<T>) {
@@ -226,26 +208,12 @@ impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAP
                     for channel in 0..C {
                         self.block(channel, &mut block, &mut terms);
                     }
-                    self.move_on(block.count());
+                    self.history.move_on(block.count());
                 }
             },
         );
     }
 }
 
-/// Only the samples that outputs still need, so that the room for them may differ.
-impl<T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAPS: usize> State
-    for Polyphase<T, C, UP, DOWN, TAPS>
-{
-    fn pass(&mut self, tape: &mut Tape) {
-        let first = self.next.min(self.filled);
-        let (count, mut beyond) = (tape.count(self.filled - first), self.next - first);
-        pass!(tape, beyond, self.phase);
-        if tape.require(first + count <= self.length, "its filter has less room") {
-            for at in first..first + count {
-                pass_channels::<T, C>(self.history, |channel| channel * self.length + at, tape);
-            }
-            (self.filled, self.next) = (first + count, first + beyond);
-        }
-    }
-}
+crate::state!([T: Signal<C>, const C: usize, const UP: usize, const DOWN: usize, const TAPS: usize]
+    Polyphase<T, C, UP, DOWN, TAPS>: history);

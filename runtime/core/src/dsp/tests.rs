@@ -57,14 +57,19 @@ fn ways() -> impl Iterator<Item = (Simd, usize)> {
     Simd::all().flat_map(|simd| [1, 9, 70, 2000].map(|most| (simd, most)))
 }
 
-fn decimator<F: Sample, const C: usize, const DOWN: usize>(count: usize) {
+fn decimator<F: Sample, const C: usize, const DOWN: usize, const TAPS: usize>() {
     let mut rng = Rng::with_seed(1);
-    let taps = &*Vec::from_iter((0..count).map(|_| noise::<F>(&mut rng))).leak();
+    let phases @ [taps] = &*Box::leak(Box::new([[(); TAPS].map(|()| noise::<F>(&mut rng))]));
+    let expected =
+        |_, samples: &[F]| taps.iter().zip(samples).fold(F::ZERO, |sum, (&tap, &sample)| sum + tap * sample);
     for (simd, most) in ways() {
-        let lanes = vec![F::ZERO; C * DOWN * (count / DOWN + 200)].leak();
-        check(Decimator::<_, C, DOWN>::new(taps, lanes, simd), most, |_, samples| {
-            taps.iter().zip(samples).fold(F::ZERO, |sum, (&tap, &sample)| sum + tap * sample)
-        });
+        let lanes = vec![F::ZERO; C * DOWN * (TAPS / DOWN + 200)].leak();
+        check(Decimator::<_, C, DOWN>::new(taps, lanes, simd), most, expected);
+        check(
+            Compact::<_, C, 1, DOWN, TAPS>::new(phases, vec![F::ZERO; C * (TAPS + most)].leak()),
+            most,
+            expected,
+        );
     }
 }
 
@@ -74,26 +79,32 @@ fn polyphase<F: Sample, const C: usize, const UP: usize, const DOWN: usize, cons
     // All its products with a zero have one sign.
     phases[0] = [F::narrow(0.25); TAPS];
     let phases = &*phases;
+    let expected = |number: usize, samples: &[F]| {
+        let add = |sum: F, tap: usize| sum + phases[number * DOWN % UP][tap] * samples[tap];
+        let whole = TAPS - TAPS % 8;
+        let lane = |first: usize| (first..whole).step_by(8).fold(F::ZERO, add);
+        let half = |first: usize| lane(first) + lane(first + 4);
+        (whole..TAPS).fold((half(0) + half(2)) + (half(1) + half(3)), add)
+    };
     for (simd, most) in ways() {
         let history = vec![F::ZERO; Polyphase::<[F; C], C, UP, DOWN, TAPS>::TABLE + C * (TAPS + 300)].leak();
-        check(Polyphase::<_, C, UP, DOWN, TAPS>::new(phases, history, simd), most, |number, samples| {
-            let add = |sum: F, tap: usize| sum + phases[number * DOWN % UP][tap] * samples[tap];
-            let whole = TAPS - TAPS % 8;
-            let lane = |first: usize| (first..whole).step_by(8).fold(F::ZERO, add);
-            let half = |first: usize| lane(first) + lane(first + 4);
-            (whole..TAPS).fold((half(0) + half(2)) + (half(1) + half(3)), add)
-        });
+        check(Polyphase::<_, C, UP, DOWN, TAPS>::new(phases, history, simd), most, expected);
+        check(
+            Compact::<_, C, UP, DOWN, TAPS>::new(phases, vec![F::ZERO; C * (TAPS + most)].leak()),
+            most,
+            expected,
+        );
     }
 }
 
 #[test]
 fn a_decimator_has_the_same_bits_at_every_level_and_batch_size() {
-    decimator::<f32, 2, 10>(63);
-    decimator::<f32, 1, 10>(63);
-    decimator::<f32, 1, 4>(21);
-    decimator::<f32, 1, 7>(7);
-    decimator::<f32, 1, 2>(9);
-    decimator::<f64, 2, 3>(7);
+    decimator::<f32, 2, 10, 63>();
+    decimator::<f32, 1, 10, 63>();
+    decimator::<f32, 1, 4, 21>();
+    decimator::<f32, 1, 7, 7>();
+    decimator::<f32, 1, 2, 9>();
+    decimator::<f64, 2, 3, 7>();
 }
 
 #[test]

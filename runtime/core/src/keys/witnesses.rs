@@ -13,7 +13,7 @@ const BUCKET: usize = 16;
 /// A witness is 0, or has 40 bits of its key's hash above these bits of its time in ticks.
 const TICKS: u64 = (1 << 24) - 1;
 /// In a snapshot's count of tuples or keys, this bit says that witnesses follow.
-const FOLLOW: usize = 1 << 62;
+const FOLLOW: u64 = 1 << 62;
 
 const UNWATCHED: &str = "it has dropped state early, which this build would not watch for; raise the `lag` or `idle` \
                          in the profile to the plan's figure, and remove that entry only when so long has passed";
@@ -101,7 +101,7 @@ impl Witnesses {
     /// Passes the `count` of a table's items, with the table's witnesses if it has any. Returns the count.
     pub(crate) fn pass_with(set: &mut Option<Self>, count: usize, tape: &mut Tape) -> usize {
         let has_any = set.as_ref().is_some_and(|set| set.until != Time::MIN);
-        let mut word = count | if has_any { FOLLOW } else { 0 };
+        let mut word = count as u64 | if has_any { FOLLOW } else { 0 };
         word.pass(tape);
         if word & FOLLOW != 0 {
             let Some(set) = set else { return usize::from(tape.require(false, UNWATCHED)) };
@@ -115,7 +115,7 @@ impl Witnesses {
             set.buckets = buckets;
             set.places[..buckets * BUCKET].pass(tape);
         }
-        tape.plausible(word & !FOLLOW)
+        tape.plausible((word & !FOLLOW) as usize)
     }
 }
 

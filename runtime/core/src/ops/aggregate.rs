@@ -7,7 +7,7 @@ use crate::window::{Finish, Sliding, Summary, Values};
 use crate::{Batch, Omission, Span, Time, Tuple};
 
 /// The pane comes first, so that no vector of its sums straddles two cache lines.
-#[repr(C, align(64))]
+#[cfg_attr(feature = "std", repr(C, align(64)))]
 pub struct Aggregate<S: Summary> {
     pane: S,
     windows: Windows,

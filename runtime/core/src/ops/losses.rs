@@ -1,6 +1,7 @@
 //! The declared bounds that the data has exceeded.
 
 use crate::Time;
+use crate::hosted::Hosted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bound {
@@ -36,7 +37,8 @@ impl Bound {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Losses {
     /// For each bound, the tuples that exceeded it, and the timestamps of the first and the last.
-    counts: [(u64, [Time; 2]); Bound::ALL.len()],
+    counts: [usize; Bound::ALL.len()],
+    times: Hosted<[[Time; 2]; Bound::ALL.len()]>,
     any: bool,
 }
 
@@ -44,20 +46,26 @@ impl Losses {
     #[inline]
     pub fn add(&mut self, bound: Bound, count: usize, time: Time) {
         if count > 0 {
-            let (total, [first, last]) = &mut self.counts[bound as usize];
-            *first = if *total == 0 { time } else { *first };
-            (*total, *last, self.any) = (*total + count as u64, time, true);
+            let total = &mut self.counts[bound as usize];
+            if let Some([first, last]) = self.times.get_mut().map(|times| &mut times[bound as usize]) {
+                (*first, *last) = (if *total == 0 { time } else { *first }, time);
+            }
+            (*total, self.any) = (total.saturating_add(count), true);
         }
     }
 
-    /// Gives each bound that was exceeded to `report`, and forgets it.
+    /// Gives each bound that was exceeded to `report`, and forgets it. Without `std` the times are `Time::MIN`.
     #[inline]
     pub fn drain(&mut self, mut report: impl FnMut(Bound, u64, [Time; 2])) {
         if self.any {
-            let counts = Bound::ALL.into_iter().zip(core::mem::take(self).counts);
-            counts
-                .filter(|(_, (count, _))| *count > 0)
-                .for_each(|(bound, (count, times))| report(bound, count, times));
+            let Self { counts, times, .. } = core::mem::take(self);
+            for (bound, count) in Bound::ALL.into_iter().zip(counts).filter(|(_, count)| *count > 0) {
+                report(
+                    bound,
+                    count as u64,
+                    times.get().map_or([Time::MIN; 2], |times| times[bound as usize]),
+                );
+            }
         }
     }
 }

@@ -5,6 +5,7 @@
 
 use super::Chain;
 use crate::batch::Stored;
+use crate::hosted::HOSTED;
 use crate::ring::Writer;
 use crate::{Batch, Row, Ticks, Time, Tuple, omissions};
 
@@ -86,7 +87,8 @@ pub(super) fn select<B: Stored, O: Row + From<B::Row>>(
     output: &mut Writer<O>,
     rest: &mut impl Chain<O>,
 ) -> usize {
-    if batch.left() < FEWEST {
+    // A microcontroller loses little by a branch, and has no room for the lists.
+    if !HOSTED || batch.left() < FEWEST {
         return 0;
     }
     let (mut flags, mut places, mut passed) = ([0; CHUNK + 8], [0; CHUNK + 8], 0);

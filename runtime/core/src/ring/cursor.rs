@@ -27,8 +27,8 @@ const OPEN: u8 = 0;
 const CLOSED: u8 = 1;
 const BROKEN: u8 = 2;
 
-/// What the writer publishes. All zeros until a `WriteCursor` is made for it.
-#[repr(align(128))]
+/// What the writer publishes. All zeros until a `WriteCursor` is made for it. Firmware has no cache lines to keep apart.
+#[cfg_attr(feature = "std", repr(align(128)))]
 pub struct Header {
     /// Tuples written since the start. It wraps.
     pub head: AtomicUsize,
@@ -41,7 +41,7 @@ pub struct Header {
 }
 
 /// Tuples that one reader has released. It wraps, and stays within `capacity` of the head.
-#[repr(align(128))]
+#[cfg_attr(feature = "std", repr(align(128)))]
 pub struct Tail(pub AtomicUsize);
 
 #[inline]

@@ -26,22 +26,23 @@ use cursor::{Header, ReadCursor, Tail, WriteCursor};
 pub use reader::Reader;
 use run::{Published, Unread, Written};
 pub use state::Backlog;
-use state::HandOver;
+use state::{HandOver, Joined, Spill};
 #[cfg(feature = "std")]
 pub use tap::{Place, Seen, Tap};
 pub use writer::Writer;
 
 use crate::atomic::{self, AtomicU8, AtomicUsize, zero};
+use crate::hosted::Hosted;
 use crate::{Row, Slab, Ticks, Time, Tuple};
 
 /// `N` slots and `READERS` readers, for a `static`.
 pub struct Ring<T, const N: usize, const READERS: usize, const ROWS: usize = 0> {
     header: Header,
     tails: [Tail; READERS],
-    hand_over: HandOver,
+    hand_over: Hosted<HandOver>,
     blocks: Blocks,
     /// Whether a turn of the writer is under way, for a tap.
-    is_writing: AtomicBool,
+    is_writing: Hosted<AtomicBool>,
     slots: Slab<Tuple<T>, N>,
     rows: Slab<T, ROWS>,
 }
@@ -64,13 +65,13 @@ impl<T: Row, const N: usize, const READERS: usize, const ROWS: usize> Ring<T, N,
         let tails = [const { Tail(AtomicUsize::new(0)) }; READERS];
         let [runs, from, until, before, takers] = [const { AtomicUsize::new(0) }; 5];
         let run = Published { runs, from, until, before, ticks: [const { zero() }; Ticks::WORDS] };
-        let (hand_over, blocks) = (HandOver::new(), Blocks { run, takers });
+        let (hand_over, blocks) = (Hosted([const { HandOver::new() }; _]), Blocks { run, takers });
         Self {
             header,
             tails,
             hand_over,
             blocks,
-            is_writing: AtomicBool::new(false),
+            is_writing: Hosted([const { AtomicBool::new(false) }; _]),
             slots: Slab::new(),
             rows: Slab::new(),
         }
@@ -91,27 +92,21 @@ impl<T: Row, const N: usize, const READERS: usize, const ROWS: usize> Ring<T, N,
             takers: Some(&self.blocks.takers),
             cursor: ReadCursor::new(&self.header, tail, N),
             quota: Quota::UNLIMITED,
-            credit: None,
+            credit: Hosted::new(None),
             is_lean: false,
-            not_before: Time::MIN,
-            hand_over: &self.hand_over,
-            skip: 0,
-            is_early: false,
+            joined: self.hand_over.map(Joined::new),
         };
-        let (quota, pace, hand_over) = (Quota::UNLIMITED, Pace::Free, &self.hand_over);
         let writer = Writer {
             slots,
             rows,
             run: Written::new(&self.blocks.run),
             takers: (&self.blocks.takers, READERS),
             cursor,
-            quota,
+            quota: Quota::UNLIMITED,
             blocked: false,
-            pace,
-            spill: &[],
-            is_writing: &self.is_writing,
-            hand_over,
-            whole_from: Time::MIN,
+            pace: Pace::Free,
+            spill: self.hand_over.map(Spill::new),
+            is_writing: self.is_writing.map(|flag| flag),
         };
         (writer, self.tails.each_ref().map(reader))
     }

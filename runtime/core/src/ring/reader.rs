@@ -5,12 +5,14 @@ use core::ptr::NonNull;
 
 use super::cursor::ReadCursor;
 use super::run::Unread;
-use super::state::HandOver;
+use super::state::Joined;
 use super::{End, Pace, Quota};
 use crate::atomic::{AtomicUsize, Ordering};
+use crate::hosted::Hosted;
 use crate::{Block, Row, Span, Ticks, Time, Tuple};
 
 /// What the average rate allows a reader.
+#[derive(Clone, Copy)]
 pub(super) struct Credit {
     tuples: u128,
     turns: u128,
@@ -41,15 +43,10 @@ pub struct Reader<T> {
     pub(super) takers: Option<&'static AtomicUsize>,
     pub(super) cursor: ReadCursor<'static>,
     pub(super) quota: Quota,
-    pub(super) credit: Option<Credit>,
+    pub(super) credit: Hosted<Option<Credit>>,
     /// Whether its quota has no headroom.
     pub(super) is_lean: bool,
-    /// Where the stream begins for a reader that has joined it in the middle.
-    pub(super) not_before: Time,
-    pub(super) hand_over: &'static HandOver,
-    pub(super) skip: usize,
-    /// Whether tuples from before `not_before` may yet come, which it passes over.
-    pub(super) is_early: bool,
+    pub(super) joined: Hosted<Joined>,
 }
 
 // SAFETY: the slots are static, and the writer leaves alone those that this end may read.
@@ -70,15 +67,36 @@ impl<T: Row> Reader<T> {
 
     /// Under the average rate: periodic turns take `tuples` in every `turns`, evenly. What a turn
     /// does not take is added to the next, which is how a task catches up after an empty ring.
+    #[cfg(feature = "std")]
     pub fn steady(mut self, tuples: u128, turns: u128, first: Span) -> Self {
-        self.credit = Some(Credit { tuples, turns, fraction: 0, first, free_before: Time::MIN, granted: 0 });
+        let credit = Credit { tuples, turns, fraction: 0, first, free_before: Time::MIN, granted: 0 };
+        self.credit = Hosted::new(Some(credit));
         (self.quota.left, self.is_lean) = (0, true);
         self
     }
 
     /// Passes over all before `time`.
+    #[cfg(feature = "std")]
     pub fn beginning_at(self, time: Time) -> Self {
-        Self { not_before: time, is_early: time > Time::MIN, ..self }
+        let joined =
+            self.joined.map(|joined| Joined { not_before: time, is_early: time > Time::MIN, ..*joined });
+        Self { joined, ..self }
+    }
+
+    #[inline]
+    fn credit(&self) -> Option<&Credit> {
+        self.credit.get()?.as_ref()
+    }
+
+    #[inline]
+    pub(super) fn credit_mut(&mut self) -> Option<&mut Credit> {
+        self.credit.get_mut()?.as_mut()
+    }
+
+    /// Whether it has tuples to pass over, or may get some.
+    #[inline]
+    fn is_joining(&self) -> bool {
+        self.joined.get().is_some_and(|joined| joined.skip > 0 || joined.is_early)
     }
 
     /// Lets the writer give it blocks. From then on `tuples` ends where one begins, and `peek` shows none of it.
@@ -92,7 +110,7 @@ impl<T: Row> Reader<T> {
     /// What a periodic turn takes at most, with headroom.
     pub fn most_in_a_turn(&self) -> usize {
         let steady = |credit: &Credit| (5 * credit.tuples).div_ceil(4 * credit.turns) as usize + 1;
-        self.credit.as_ref().map_or(self.quota.per_turn, steady)
+        self.credit().map_or(self.quota.per_turn, steady)
     }
 
     #[inline]
@@ -106,13 +124,11 @@ impl<T: Row> Reader<T> {
     #[inline]
     pub fn begin(&mut self, pace: Pace) {
         self.refresh();
-        if self.skip > 0 {
+        if self.is_joining() {
             self.skip_ahead();
-        }
-        if self.is_early {
             self.skip_early();
         }
-        match &mut self.credit {
+        match self.credit.get_mut().and_then(Option::as_mut) {
             Some(credit) if pace == Pace::Periodic => {
                 (self.quota.left, self.quota.used) = (self.quota.left.saturating_add(credit.earn()), 0);
             }
@@ -120,7 +136,7 @@ impl<T: Row> Reader<T> {
             _ => self.quota.renew(pace),
         }
         if matches!(pace, Pace::Periodic | Pace::Extra)
-            && self.credit.as_ref().is_some_and(|credit| credit.free_before != Time::MIN)
+            && self.credit().is_some_and(|credit| credit.free_before != Time::MIN)
         {
             self.grant();
         }
@@ -155,9 +171,9 @@ impl<T: Row> Reader<T> {
     /// Adds the tuples from before the schedule to the quota, each once.
     #[cold]
     fn grant(&mut self) {
-        let limit = self.credit.as_ref().map_or(Time::MIN, |credit| credit.free_before);
+        let limit = self.credit().map_or(Time::MIN, |credit| credit.free_before);
         let free = (0..self.cursor.unread).take_while(|&offset| self.time_at(offset) < limit).count();
-        let Some(credit) = &mut self.credit else { return };
+        let Some(Some(credit)) = self.credit.get_mut() else { return };
         self.quota.left = self.quota.left.saturating_add(free.saturating_sub(credit.granted));
         credit.granted = free;
         if free == 0 && self.cursor.unread > 0 {
@@ -167,16 +183,16 @@ impl<T: Row> Reader<T> {
 
     /// Whether the periodic turn that just began found less than is due, before the end of input.
     pub fn is_starved(&self) -> bool {
-        self.credit.is_some() && self.cursor.unread < self.quota.left && self.cursor.end.is_none()
+        self.credit().is_some() && self.cursor.unread < self.quota.left && self.cursor.end.is_none()
     }
 
     /// Frees what the turn consumed, and returns how many tuples that was.
     #[inline]
     pub fn finish(&mut self) -> usize {
         self.cursor.release();
-        self.credit
-            .iter_mut()
-            .for_each(|credit| credit.granted = credit.granted.saturating_sub(self.quota.used));
+        if let Some(Some(credit)) = self.credit.get_mut() {
+            credit.granted = credit.granted.saturating_sub(self.quota.used);
+        }
         core::mem::take(&mut self.quota.used)
     }
 
@@ -231,7 +247,7 @@ impl<T: Row> Reader<T> {
     /// Whether it has read all of a stream that is under way, and would take whatever comes next.
     #[inline]
     pub fn is_clear(&self) -> bool {
-        self.is_empty() && self.skip == 0 && !self.is_early && self.cursor.start != Time::NEVER
+        self.is_empty() && !self.is_joining() && self.cursor.start != Time::NEVER
     }
 
     #[inline]
@@ -282,7 +298,7 @@ impl<T: Row> Reader<T> {
     /// The first tuple of the stream's source. `Time::NEVER` while unknown, or if it had none.
     #[inline]
     pub fn start(&self) -> Time {
-        self.cursor.start.max(self.not_before)
+        self.joined.get().map_or(self.cursor.start, |joined| self.cursor.start.max(joined.not_before))
     }
 
     /// Set once the stream is closed and read to its end.

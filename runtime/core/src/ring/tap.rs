@@ -51,7 +51,7 @@ impl<T: Row, const N: usize, const READERS: usize, const ROWS: usize> Ring<T, N,
         const { assert!(align_of::<Tuple<T>>() <= align_of::<u64>()) };
         Tap {
             head: &self.header.head,
-            is_writing: &self.is_writing,
+            is_writing: &self.is_writing.0[0],
             run: &self.blocks.run,
             slots: self.slots.address(),
             rows: self.rows.address(),

@@ -6,9 +6,10 @@ use core::sync::atomic::{AtomicBool, fence};
 
 use super::cursor::WriteCursor;
 use super::run::Written;
-use super::state::HandOver;
+use super::state::Spill;
 use super::{End, Pace, Quota, Reader};
 use crate::atomic::{AtomicUsize, Ordering};
+use crate::hosted::Hosted;
 use crate::{Row, Ticks, Time, Tuple};
 
 pub struct Writer<T: 'static> {
@@ -22,12 +23,8 @@ pub struct Writer<T: 'static> {
     pub(super) quota: Quota,
     pub(super) blocked: bool,
     pub(super) pace: Pace,
-    /// Tuples from before a hand-over that have had no room yet.
-    pub(super) spill: &'static [Tuple<T>],
-    pub(super) is_writing: &'static AtomicBool,
-    pub(super) hand_over: &'static HandOver,
-    /// Earlier tuples may lack a column that a hand-over has added.
-    pub(super) whole_from: Time,
+    pub(super) spill: Hosted<Spill<T>>,
+    pub(super) is_writing: Hosted<&'static AtomicBool>,
 }
 
 // SAFETY: the slots are static, and the cursor gives this end sole use of those that it touches.
@@ -46,15 +43,17 @@ impl<T: Row> Writer<T> {
 
     #[inline]
     pub fn begin(&mut self, pace: Pace) {
-        self.is_writing.store(true, Ordering::Relaxed);
-        fence(Ordering::Release);
+        if let Some(is_writing) = self.is_writing.get() {
+            is_writing.store(true, Ordering::Relaxed);
+            fence(Ordering::Release);
+        }
         self.cursor.refresh();
         if T::IN_BLOCKS {
             self.run.release(self.cursor.head.wrapping_sub(self.fill()));
         }
         self.quota.renew(pace);
         (self.blocked, self.pace) = (false, pace);
-        if !self.spill.is_empty() {
+        if self.is_spilling() {
             self.refill();
         }
     }
@@ -95,9 +94,8 @@ impl<T: Row> Writer<T> {
     /// Publishes the turn. Returns whether readers have anything new.
     #[inline]
     pub fn finish(&mut self) -> bool {
-        let has_news =
-            if self.spill.is_empty() { self.cursor.publish() } else { self.cursor.publish_tuples() };
-        self.is_writing.store(false, Ordering::Release);
+        let has_news = if self.is_spilling() { self.cursor.publish_tuples() } else { self.cursor.publish() };
+        self.is_writing.map(|is_writing| is_writing.store(false, Ordering::Release));
         has_news
     }
 
@@ -228,7 +226,7 @@ impl<T: Row> Writer<T> {
     /// Whether tuples from before a hand-over still wait for room.
     #[inline]
     pub fn is_spilling(&self) -> bool {
-        !self.spill.is_empty()
+        !self.spilled().is_empty()
     }
 
     /// Whether its readers will next get what it writes next.
@@ -240,7 +238,7 @@ impl<T: Row> Writer<T> {
     /// Whether it is closed, and its readers have been given everything.
     #[inline]
     pub fn is_done(&self) -> bool {
-        self.is_closed() && self.spill.is_empty()
+        self.is_closed() && !self.is_spilling()
     }
 
     /// Passes on what `input` knows about time, for an operator that keeps timestamps.

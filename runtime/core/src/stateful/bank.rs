@@ -7,7 +7,7 @@ use super::flushed;
 use crate::{State, Tape};
 
 /// `N` sections for each of `C` channels.
-#[repr(C, align(64))]
+#[cfg_attr(feature = "std", repr(C, align(64)))]
 pub struct Bank<const N: usize, const C: usize> {
     states: [[[f64; C]; 2]; N],
     /// Whether a channel may still wait for the value to settle on.
@@ -15,7 +15,7 @@ pub struct Bank<const N: usize, const C: usize> {
 }
 
 /// No vector of it straddles two cache lines.
-#[repr(align(64))]
+#[cfg_attr(feature = "std", repr(align(64)))]
 struct Aligned<T>(T);
 
 impl<const N: usize, const C: usize> Bank<N, C> {

@@ -16,7 +16,7 @@ pub struct Curve<const N: usize> {
 
 /// Two neighbours would be stored singly and then loaded as one vector, which stalls the processor at every sample.
 #[derive(Clone, Copy)]
-#[repr(align(16))]
+#[cfg_attr(feature = "std", repr(align(16)))]
 struct Apart(f64);
 
 pub struct Weighting<const N: usize> {
