@@ -1,14 +1,17 @@
 //! What each step costs: estimated, measured, or declared in the plan. The later wins, until
 //! a run proves it false and `adapt` overrides it.
 
+pub mod chip;
+
 use crate::diagnostic::{Diagnostic, list};
 use crate::expr::Kind;
+use crate::expr::instructions::USER_INSTRUCTIONS;
 use crate::ir::{
     COLD_START, Circuit, Estimate, Linear, Node, Plan, Query, Row, Site, Source, State, StepId,
     USER_FUNCTION, Unmeasured, exprs_cost, moving_cost, sampling_cost,
 };
-use crate::plan::{PeriodCost, Wait};
-use crate::profile::{Calibration, Measurement};
+use crate::plan::{PeriodCost, Target, Wait};
+use crate::profile::{Measurement, Profile};
 use crate::units::Span;
 
 /// To sleep and wake. A virtual machine has taken from 10 to 73 µs, as its host was busy or not.
@@ -116,17 +119,22 @@ impl StepCost {
 pub fn assign<'a>(
     plan: &Plan,
     sites: impl Iterator<Item = (Site<'a>, &'a State)>,
-    profile: Option<&Calibration>,
+    profile: Option<&Profile>,
 ) -> Costs {
-    let wait = plan.target.wait;
-    let (start, turn, wakeup) = match wait {
-        Wait::Sleep => (COLD_START, TURN, WAKEUP),
-        Wait::Spin => (WARM_START, SPIN_TURN, SPIN_WAKEUP),
+    let (wait, prices) = (plan.target.wait, plan.target.chip().map(|chip| chip::Prices::new(chip, profile)));
+    let profile = profile.and_then(|profile| profile.calibration.as_ref()).filter(|_| prices.is_none());
+    let (start, turn, wakeup) = match (&prices, wait) {
+        (Some(prices), _) => (0.0, prices.turn(), prices.wakeup()),
+        (None, Wait::Sleep) => (COLD_START, TURN, WAKEUP),
+        (None, Wait::Spin) => (WARM_START, SPIN_TURN, SPIN_WAKEUP),
     };
     let step_cost = |(site @ Site { query, circuit, id, .. }, state): (Site, &State)| {
         let (step, node) = (site.step(), site.node());
         let model = match (&node.cost.per_period, node.cost.per_tuple, &plan.schedule.microperiods) {
             (None, None, _) | (Some(_), _, None) => {
+                if let Some((cost, basis)) = prices.as_ref().map(|prices| prices.of_step(&site, state)) {
+                    return StepCost { model: CostModel::Linear(with_calls(cost, &site)), basis };
+                }
                 let estimated = step.work.cost(&site, state);
                 let (cost, basis) =
                     match profile.and_then(|profile| profile.measurement(query, circuit, id, wait)) {
@@ -162,18 +170,20 @@ pub fn assign<'a>(
 }
 
 /// For the first operator that calls a function of the user's, with no more than an estimate of it.
-pub fn unmeasured_call(query: &Query, circuit: &Circuit, costs: &Costs) -> Option<Diagnostic> {
+pub fn unmeasured_call(
+    target: &Target,
+    query: &Query,
+    circuit: &Circuit,
+    costs: &Costs,
+) -> Option<Diagnostic> {
     let estimated =
         circuit.steps.iter().zip(&costs.steps).filter(|(_, step_cost)| step_cost.basis == Basis::Estimate);
     let calls = |node: &&Node| {
         node.op.exprs().iter().any(|expr| expr.contains(|kind| matches!(kind, Kind::User(..))))
     };
     let node = estimated.map(|(step, _)| &query.nodes[step.node]).find(calls)?;
-    let message = format!(
-        "the bounds assume that each Rust function in `{}` takes {}",
-        node.name,
-        Span(USER_FUNCTION as i64)
-    );
+    let time = target.chip().map_or(Span(USER_FUNCTION as i64), |chip| chip.time_of(USER_INSTRUCTIONS));
+    let message = format!("the bounds assume that each Rust function in `{}` takes {time}", node.name);
     Some(Diagnostic::warning(&node.at, message).fix("measure them with `qsc profile`, or declare a `cost`"))
 }
 
@@ -240,19 +250,24 @@ fn with_copy(mut cost: StepCost, site: &Site, state: &State) -> StepCost {
     cost
 }
 
-/// `cost` with the calls on a device or a socket, which a calibration does not make.
+/// `cost` with what a live connector does, and a calibration does not.
 fn with_connector(mut cost: Linear, site: &Site, start: f64) -> Linear {
     if site.node().as_source().is_some_and(Source::is_live) {
         // Its tuples pass through one more ring, where they are stamped and their holes marked.
         cost = Linear { fixed: cost.fixed + start, per_output: 2.0 * cost.per_output, ..cost };
     }
+    with_calls(cost, site)
+}
+
+/// `cost` with the calls on a device or a socket.
+fn with_calls(cost: Linear, site: &Site) -> Linear {
     site.step().connector(site.query).map_or(cost, |connector| cost.plus(connector.timing(site.node()).cost))
 }
 
 /// Says what a profile no longer covers, or cannot vouch for.
 pub fn staleness(
-    profile: &Calibration,
-    wait: Wait,
+    profile: &Profile,
+    target: &Target,
     query: &Query,
     circuit: &Circuit,
     costs: &Costs,
@@ -265,18 +280,24 @@ pub fn staleness(
     stale.dedup();
     let names: Vec<&str> = stale.iter().map(|&node| query.nodes[node].name.as_str()).collect();
     let at = &query.nodes[stale.first().copied().unwrap_or(0)].at;
-    let message = match (names.is_empty(), profile.is_current) {
+    let warning = |message: String| Diagnostic::warning(at, message).fix("measure again with `qsc profile`");
+    if let Some(mismatch) = chip::mismatch(profile, target) {
+        return Some(warning(format!("{mismatch}, so estimates stand in")));
+    }
+    let (machine, board) = (profile.calibration.as_ref(), profile.board.as_ref());
+    let is_current = machine.map(|machine| machine.is_current).or(board.map(|board| board.is_current))?;
+    let message = match (names.is_empty(), is_current) {
         (false, true) => format!("the profile is stale for {}, so estimates stand in", list(&names)),
         (false, false) => {
             "the profile is stale, since another version of qsc made it, so estimates stand in".into()
         }
-        (true, _) => match profile.waiting(wait) {
+        (true, _) => match machine?.waiting(target.wait) {
             None => "the profile was measured without wait = \"spin\", so estimates stand in for that".into(),
             Some(waiting) if waiting.was_realtime || costs.wakeup_basis != Basis::Profile => return None,
             Some(_) => "the profile's wake-up latency was measured without real-time rights".into(),
         },
     };
-    Some(Diagnostic::warning(at, message).fix("measure again with `qsc profile`"))
+    Some(warning(message))
 }
 
 #[cfg(test)]

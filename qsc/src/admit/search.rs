@@ -111,7 +111,8 @@ impl Search<'_> {
         if self.problem.plan.schedule.microperiods.is_some() {
             return Some(self.fit(grouping, Knobs::PLAIN)).filter(|only| self.problem.is_feasible(only));
         }
-        let (shortest, count) = if self.problem.plan.target.spins() { (5e3, 13) } else { (2e4, 12) };
+        let target = &self.problem.plan.target;
+        let (shortest, count) = if target.spins() || target.chip().is_some() { (5e3, 13) } else { (2e4, 12) };
         let mut at = |floor: f64| {
             let schedule =
                 self.fit(grouping, Knobs { floor: Span::of_nanos(floor).round_up(3), ..Knobs::PLAIN });

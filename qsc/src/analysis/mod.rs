@@ -69,8 +69,7 @@ pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Resul
         site.persisted().iter().fold(site.step().work.state(&site), |state, kept| kept.with_copies(state))
     };
     let states: Vec<State> = sites().map(state).collect();
-    let mut costs =
-        cost::assign(&plan, sites().zip(&states), profile.and_then(|profile| profile.calibration.as_ref()));
+    let mut costs = cost::assign(&plan, sites().zip(&states), profile);
     overrides.retime(&circuit, &mut costs);
     let problem = Problem::new(&plan, &query, &circuit, &envelopes, &states, &costs);
     let mut effort = 8 * circuit.steps.len();
@@ -168,11 +167,15 @@ impl Analysis {
         warnings.extend(histories.filter_map(|(_, archive, disk)| disk.warning(archive)));
         if !self.options.replay_only {
             warnings.extend(profile.and_then(|profile| {
-                let (calibration, wait) = (profile.calibration.as_ref()?, self.plan.target.wait);
-                cost::staleness(calibration, wait, &self.query, &self.circuit, &self.costs)
+                cost::staleness(profile, &self.plan.target, &self.query, &self.circuit, &self.costs)
             }));
             warnings.extend(self.overrides.warning(&self.query));
-            warnings.extend(cost::unmeasured_call(&self.query, &self.circuit, &self.costs));
+            warnings.extend(cost::unmeasured_call(
+                &self.plan.target,
+                &self.query,
+                &self.circuit,
+                &self.costs,
+            ));
             warnings
                 .extend(admit::throttling(&self.problem(), &self.schedule).filter(|_| self.is_admitted()));
         }

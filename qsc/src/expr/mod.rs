@@ -9,6 +9,7 @@ mod curves;
 mod dimensions;
 mod entries;
 mod functions;
+pub mod instructions;
 mod instruments;
 mod integers;
 mod interner;
@@ -163,6 +164,10 @@ impl Expr {
     }
 
     pub fn call(name: &'static str, nanos: u32, arguments: Vec<Expr>, ty: Type) -> Self {
+        debug_assert!(
+            instructions::of_call(name, &arguments).is_some(),
+            "`{name}` has no cost on a Cortex-M4F"
+        );
         Self::new(Kind::Call(Function { name, nanos }, arguments), ty)
     }
 

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use super::model::{Model, Setting};
 use super::{
-    Builder, Clock, Code, Connector, Contract, Draft, Estimate, Facts, Identity, InputQualities, Node,
-    NodeId, Offers, Output, Quality, Query, Site, Stage, State, Step, StepId, Stream, Traits, Trim,
-    out_of_range,
+    Builder, Clock, Code, Connector, Contract, Draft, Estimate, Facts, Identity, InputQualities,
+    Instructions, Node, NodeId, Offers, Output, Quality, Query, Site, Stage, State, Step, StepId, Stream,
+    Traits, Trim, out_of_range,
 };
 use crate::diagnostic::{Diagnostic, Result};
 use crate::expr::{Binder, Expr, Input, Schema};
@@ -79,6 +79,8 @@ pub trait Work: Any + Debug + Send + Sync {
     fn output(&self, site: &Site) -> Output;
     fn state(&self, site: &Site) -> State;
     fn cost(&self, site: &Site, state: &State) -> Estimate;
+    /// Its cost on a Cortex-M4F.
+    fn instructions(&self, site: &Site, state: &State) -> Instructions;
     /// Adds its functions and statics to the generated crate. `None` where a connector opens the step.
     fn emit(&self, code: &mut Code) -> Option<Stage>;
     /// What the simulator runs in its place.

@@ -102,7 +102,9 @@ impl Overrides {
     pub fn new(plan: &Plan, query: &Query, [written, circuit]: [&Circuit; 2], entries: &[Entry]) -> Self {
         let mut overrides = Self::default();
         let knobs = std::cell::LazyCell::new(|| knobs(plan, query, [written, circuit]));
-        for entry in entries {
+        // Only a run on Linux adapts a time, which says nothing about a microcontroller.
+        for entry in entries.iter().filter(|entry| plan.target.chip().is_none() || !entry.figure.is_timing())
+        {
             if let Some(knob) =
                 entry.figure.is_tuning().then(|| knobs.iter().find_map(|knob| knob.set_to(entry))).flatten()
             {

@@ -2,7 +2,7 @@
 
 use super::table::{Table, Value};
 use crate::diagnostic::{At, Place, Result, error};
-use crate::units::{Bytes, Rate};
+use crate::units::{Bytes, Rate, Span};
 
 #[derive(Clone, Debug)]
 pub enum Platform {
@@ -21,6 +21,16 @@ pub struct Chip {
     pub at: Place,
     pub clock: At<Rate>,
     pub flash: Option<At<Bytes>>,
+}
+
+impl Chip {
+    /// The margin between an emulator and silicon. An instruction takes one cycle, a load two, and a branch that is taken
+    /// up to four, before any wait state of the flash.
+    pub const CYCLES_PER_INSTRUCTION: f64 = 2.0;
+
+    pub fn time_of(&self, instructions: f64) -> Span {
+        Span::of_seconds(instructions * Self::CYCLES_PER_INSTRUCTION / self.clock.value.hertz())
+    }
 }
 
 /// The keys of `[target]` that speak of threads, CPUs and the parts of an executable.

@@ -1,9 +1,11 @@
 //! `PLAN.profile.toml`: costs as an executable's `--calibrate` measured them, and the figures that
 //! `qsc adapt` has put in place of the plan's.
 
+mod board;
 pub mod entry;
 pub mod figure;
 
+pub use board::Board;
 pub use entry::{Entry, rewrite};
 pub use figure::Figure;
 
@@ -16,8 +18,11 @@ use crate::plan::Wait;
 use crate::plan::table::{self, Table, Value};
 use crate::units::{Span, to_f64};
 
-/// The version of the profile's format that this compiler reads.
+/// The versions of the profile's format that this compiler reads: that of a machine with Linux, and that of a board.
 const FORMAT: u64 = 1;
+pub const BOARD_FORMAT: u64 = 2;
+const KEYS: [&str; 9] =
+    ["format", "margin", "runtime", "wakeup_latency", "turn", "machine", "spin", "step", "adapted"];
 /// The runtimes whose measurements count: this compiler's, and those of releases in which a step with
 /// the same fingerprint does the same work.
 const RUNTIMES: [&str; 2] = [env!("QSC_RUNTIME_HASH"), "fa501409db4d9146"];
@@ -25,6 +30,7 @@ const RUNTIMES: [&str; 2] = [env!("QSC_RUNTIME_HASH"), "fa501409db4d9146"];
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub calibration: Option<Calibration>,
+    pub board: Option<Board>,
     pub adapted: Vec<Entry>,
 }
 
@@ -65,24 +71,19 @@ pub fn parse(text: &str) -> Result<Profile> {
     let document = table::document(text)?;
     let root = Table::root(&document, text);
     let format = root.require("format", "1")?;
-    if format.count(1..=u64::MAX)? != FORMAT {
-        let message = format!("this qsc reads profiles of format {FORMAT} only");
+    let version = format.count(1..=u64::MAX)?;
+    let is_board = version == BOARD_FORMAT && root.get("platform").is_some();
+    if version != FORMAT && !is_board {
+        let message = format!(
+            "this qsc reads profiles of format {FORMAT} only, and of format {BOARD_FORMAT} from a board"
+        );
         return Err(
             Diagnostic::error(&format.at, message).fix("install a newer qsc, or run `qsc profile` again")
         );
     }
-    root.only(&[
-        "format",
-        "margin",
-        "runtime",
-        "wakeup_latency",
-        "turn",
-        "machine",
-        "spin",
-        "step",
-        "adapted",
-    ])?;
-    let is_calibrated = root.values().iter().any(|value| !matches!(value.key, "format" | "adapted"));
+    root.only(if is_board { &Board::KEYS } else { &KEYS })?;
+    let is_calibrated =
+        !is_board && root.values().iter().any(|value| !matches!(value.key, "format" | "adapted"));
     let mut adapted: Vec<Entry> = Vec::new();
     for table in root.optional("adapted", |all| all.list("tables", Value::table))?.unwrap_or_default() {
         let entry = Entry::parse(&table)?;
@@ -92,14 +93,30 @@ pub fn parse(text: &str) -> Result<Profile> {
         }
         adapted.push(entry);
     }
-    Ok(Profile { calibration: is_calibrated.then(|| calibration(&root)).transpose()?, adapted })
+    let board = is_board.then(|| Board::parse(&root)).transpose()?;
+    Ok(Profile { calibration: is_calibrated.then(|| calibration(&root)).transpose()?, board, adapted })
+}
+
+fn margin(root: &Table) -> Result<f64> {
+    let margin = root.require("margin", "1.5")?;
+    Some(to_f64(margin.number(1000)?))
+        .filter(|&margin| margin >= 1.0)
+        .ok_or_else(|| margin.expected("at least 1").fix("it multiplies every time here; 1.5 adds half"))
+}
+
+/// Whether it was measured with one of `RUNTIMES`.
+fn is_current(root: &Table) -> Result<bool> {
+    let runtime = root.require("runtime", "\"its version\"")?.text()?;
+    Ok(RUNTIMES.iter().any(|hash| runtime.ends_with(hash)))
+}
+
+fn steps<'a>(root: &Table<'a>) -> Result<Vec<Value<'a>>> {
+    let items = |steps: &Value<'a>| steps.items().ok_or_else(|| steps.expected("a list of [[step]] tables"));
+    Ok(root.optional("step", items)?.unwrap_or_default())
 }
 
 fn calibration(root: &Table) -> Result<Calibration> {
-    let margin = root.require("margin", "1.5")?;
-    let margin = Some(to_f64(margin.number(1000)?))
-        .filter(|&margin| margin >= 1.0)
-        .ok_or_else(|| margin.expected("at least 1").fix("it multiplies every time here; 1.5 adds half"))?;
+    let margin = margin(root)?;
     let waiting = |times: &Table, rights: &Table| {
         let span = |key| Ok(Span::of_nanos(times.require(key, "\"50 us\"")?.span()?.0 as f64 * margin));
         let was_realtime = rights.optional("realtime", Value::flag)?.unwrap_or(true);
@@ -110,15 +127,12 @@ fn calibration(root: &Table) -> Result<Calibration> {
         table.only(&["wakeup_latency", "turn", "realtime"])?;
         waiting(&table, &table)
     };
-    let (machine, runtime) = (root.table("machine")?, root.require("runtime", "\"its version\"")?.text()?);
-    let not_a_list = |steps: &Value| steps.expected("a list of [[step]] tables");
-    let steps =
-        root.optional("step", |steps| steps.items().ok_or_else(|| not_a_list(steps)))?.unwrap_or_default();
+    let (machine, is_current, steps) = (root.table("machine")?, is_current(root)?, steps(root)?);
     Ok(Calibration {
         processor: machine.require("processor", "\"its model\"")?.text()?.into(),
         sleeping: waiting(root, &machine)?,
         spinning: root.optional("spin", spinning)?,
-        is_current: RUNTIMES.iter().any(|hash| runtime.ends_with(hash)),
+        is_current,
         steps: steps.iter().map(|step| measurement(&step.table()?, margin)).collect::<Result<_>>()?,
     })
 }

@@ -230,6 +230,7 @@ pub fn render(
         "accordance": super::state::accordance(analysis),
         "published": as_published(analysis),
     });
+    super::instructions::describe(analysis, &mut report);
     if analysis.plan.target.spins() {
         report["wait"] = analysis.plan.target.wait.name().into();
     }

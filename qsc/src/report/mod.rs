@@ -5,6 +5,7 @@ mod control;
 mod disk;
 mod gauges;
 mod graph;
+mod instructions;
 pub mod json;
 pub mod rules;
 mod state;

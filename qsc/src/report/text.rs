@@ -122,6 +122,7 @@ fn totals(analysis: &Analysis) -> String {
         rows.push(vec!["pause".into(), format!("{} as its share of a hand-over", analysis.pause())]);
         let wakeup = format!("a wake-up latency of {} from the {}", costs.wakeup, costs.wakeup_basis.name());
         rows.push(vec!["assumes".into(), format!("costs from the {}; {wakeup}", cost_basis(analysis))]);
+        rows.extend(super::instructions::lines(analysis).into_iter().map(|line| vec![String::new(), line]));
         if target.spins() {
             let cpus = counted(analysis.schedule.loads().len(), "isolated CPU");
             let text = format!("{cpus} to spin on, and one more for everything else");

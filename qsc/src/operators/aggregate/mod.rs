@@ -1,6 +1,7 @@
 //! `aggregate`: its keys, and its windows of a length without `by`.
 
 mod code;
+mod instructions;
 mod model;
 mod quantiles;
 mod step;

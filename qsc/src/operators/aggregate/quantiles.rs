@@ -20,7 +20,7 @@ impl Measure {
 
 impl Aggregate {
     /// The places of the quantiles that share their values. The first of each series counts those.
-    fn series(&self) -> Vec<Vec<usize>> {
+    pub(super) fn series(&self) -> Vec<Vec<usize>> {
         let mut all = Vec::<Vec<usize>>::new();
         for (place, measure) in self.measures.iter().enumerate().filter(|(_, it)| it.share().is_some()) {
             let is_alike =
@@ -34,12 +34,12 @@ impl Aggregate {
     }
 
     /// The most windows that a value is in.
-    fn overlap(&self) -> f64 {
+    pub(super) fn overlap(&self) -> f64 {
         (self.window.0 as u64).div_ceil(self.every.0 as u64) as f64
     }
 
     /// The values of a series in a window, of all `keys` together. A step gives each key a further one for each pane.
-    fn values(&self, site: &Site, keys: u64) -> f64 {
+    pub(super) fn values(&self, site: &Site, keys: u64) -> f64 {
         let holds = self.measures.iter().any(|measure| measure.holds && measure.share().is_some());
         let panes = if holds { keys as f64 * (2.0 * self.overlap() + 2.0) } else { 0.0 };
         site.density(0).within(self.reach()) + panes

@@ -64,6 +64,27 @@ impl Work for Windows {
         )
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let (aggregate, summing) = (&self.aggregate, self.aggregate.summing());
+        // A second pane ends in each window unless `every` divides it. One that slides takes four merges.
+        let panes = if aggregate.window.0 % aggregate.every.0 == 0 { 1.0 } else { 2.0 };
+        let merges = if aggregate.panes() == 0 { 0.0 } else { 4.0 };
+        let pane = summing.hold + (summing.merge + summing.copy) * merges + summing.copy * 2.0 + 330.0;
+        let per_output = pane * panes + aggregate.placing() + computing(&aggregate.entries) + site.giving();
+        // After a gap it finds the next window's end, and counts those that it has missed.
+        let missing = if aggregate.heeds_gaps(site.input(0).marks_gaps) { 7.0 } else { 1.0 };
+        let opening = (aggregate.placing() + soft::DIVIDE_64).rarely() * missing;
+        let resuming = (summing.copy * 2.0 + 300.0).rarely() * site.resuming();
+        let per_input = summing.add + summing.hold + summing.centre * (1.0 / 16.0) + resuming + 20.0;
+        let per_output = per_output + opening * site.resuming();
+        let per_turn = opening
+            + summing.centre
+            + summing.copy * 2.0
+            + 250.0
+            + if panes > 1.0 { pane } else { Count::ZERO };
+        aggregate.with_ranking_instructions(site, 1, Instructions { per_turn, per_input, per_output })
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let aggregate @ Aggregate { window, every, .. } = &self.aggregate;
         let bank = self.aggregate.banked_sums();

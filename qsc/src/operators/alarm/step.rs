@@ -14,6 +14,11 @@ impl Alarm {
         exprs_cost(self.exprs()) + if self.warming.is_some() { 12.0 } else { 0.0 }
     }
 
+    /// The instructions for the conditions of a tuple, and for the latch.
+    pub fn judging(&self) -> Count {
+        computing(self.exprs()) + if self.warming.is_some() { 260.0 } else { 130.0 }
+    }
+
     pub fn policy(&self) -> TokenStream {
         let Debounce { set_after, clear_after, on_null } = self.debounce;
         let ([set, clear], on_null) = ([set_after, clear_after].map(span), ident(&format!("{on_null:?}")));
@@ -58,6 +63,12 @@ impl Work for Alarm {
 
     fn cost(&self, site: &Site, _: &State) -> Estimate {
         Estimate::per_tuple(12.0 + site.writing() + self.conditions_cost(), Unmeasured::WorstCase)
+    }
+
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        // A tuple may end one wait, and change the alarm again.
+        let per_input = self.judging() + TAKING + rare(2.0 * site.giving() + 40.0);
+        Instructions { per_turn: usual(40.0) + rare(site.giving()), per_input, per_output: Count::ZERO }
     }
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {

@@ -46,6 +46,10 @@ impl Work for Watch {
         Estimate::per_tuple(per_tuple, Unmeasured::Work { per_tuple, per_turn: 0.0 })
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        Instructions::per_tuple(usual(2.0 * TAKING + 80.0 + site.giving()) + rare(site.giving()))
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let timeout = span(self.timeout);
         let watching = ident(if self.until_first_row { "UntilFirstRow" } else { "Always" });

@@ -32,6 +32,13 @@ impl Work for Shot {
         Estimate::per_tuple(12.0 + site.writing(), Unmeasured::Nothing)
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        Instructions {
+            per_turn: usual(80.0),
+            ..Instructions::per_tuple(usual(TAKING + 90.0 + site.giving()))
+        }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let edges = code.input_type(1);
         let [before, after, holdoff] = [self.before, self.after, self.holdoff].map(span);

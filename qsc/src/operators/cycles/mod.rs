@@ -98,6 +98,22 @@ impl Work for Cycles {
         Estimate { fixed: fixed + waiting, ..Estimate::per_tuple(each + ranking, Unmeasured::WorstCase) }
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let (summing, (window, ranking)) =
+            (self.aggregate.summing(), self.aggregate.ranking_instructions(site, 1));
+        // A cycle takes two tuples.
+        let ending =
+            (summing.hold + summing.copy + computing(&self.aggregate.entries) + site.giving() + 60.0)
+                .rarely();
+        let taking = (summing.add + summing.hold + summing.centre * (1.0 / 16.0) + ranking).rarely();
+        let per_input = computing([&self.condition]) + (TAKING + 80.0) + taking + ending * 0.5;
+        Instructions {
+            per_turn: ending + summing.centre + window.rarely(),
+            per_input,
+            per_output: Count::ZERO,
+        }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let summary = code.summary(&self.aggregate, "cycle", None, &[]);
         let longest = span(self.aggregate.window);

@@ -82,6 +82,12 @@ impl Work for Filter {
         Estimate { fixed, ..Estimate::per_tuple(each, Unmeasured::SampledTests { branches }) }
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        // Only the first conjunct is sure to be tested.
+        let tests = computing(self.0.iter().take(1)) + computing(self.0.iter().skip(1)).rarely();
+        Instructions::per_tuple(tests + (site.passing() + 16.0 + site.row().copying()))
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (sampled, tests) = (self.sampled(code), self.conjuncts());
         let marking = code.step().marks_gaps.then(|| quote!(.marking_gaps()));

@@ -109,6 +109,31 @@ impl Work for Groups {
         self.aggregate.with_ranking(site, self.keying.groups(), estimate)
     }
 
+    fn instructions(&self, site: &Site, state: &State) -> Instructions {
+        let ([finding, changing], table) = (tables::instructions(&state.tables), &state.tables[0]);
+        let (summing, ordering) =
+            (self.aggregate.summing(), table.depth() * (table.level_instructions() + 10.0));
+        let holding = self
+            .holding
+            .map_or(Count::ZERO, |_| summing.hold * 2.0 + (150.0 + 2.0 * site.input_row(0).copying()));
+        let sliding = if self.slides() { (summing.merge + summing.copy) * 8.0 } else { summing.copy };
+        // A gap marker and the end of the input end what all keys hold. Gap markers lie a timeout apart.
+        let expiry = rare(self.holding.map_or(0.0, |_| 30.0 * self.keying.groups() as f64));
+        let share = |timeout: Span| (site.input(0).rate.period().seconds() / timeout.seconds()).min(1.0);
+        let expiring = expiry * self.holding.and_then(|holding| holding.timeout).map_or(0.0, share);
+        // The ends of a window are found for each stretch of tuples, and again for each of its rows.
+        let placing = self.aggregate.placing() + (2.0 * soft::DIVIDE_64 + 400.0);
+        let opening = (changing + summing.copy * 4.0 + ordering).rarely();
+        let taking = summing.add + summing.centre + summing.copy + finding + opening + 100.0;
+        let giving = sliding + changing + placing + (2.0 * ordering + site.giving());
+        let instructions = Instructions {
+            per_turn: expiry + placing * 2.0,
+            per_input: taking + holding + expiring,
+            per_output: giving + holding + computing(&self.aggregate.entries),
+        };
+        self.aggregate.with_ranking_instructions(site, self.keying.groups(), instructions)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (key, keys) = (code.key_function(0, &self.keying.columns), code.state.tables[0].keys);
         let summary = code.summary(&self.aggregate, "group", Some(&self.keying.columns), &[]);

@@ -49,6 +49,20 @@ impl Reconstruction {
         (20.0 + kernel.taps() as f64 * (2.0 + terms * 0.6), 25.0 + 3.0 * terms)
     }
 
+    /// The same in instructions. A curve is fitted at most once for each sample.
+    pub fn instructions(&self, row: &Row) -> (Count, Count) {
+        let copying = row.copying();
+        let Self::Interpolate { kernel, .. } = self else {
+            return (usual(TAKING + 20.0 + copying), usual(70.0 + 2.0 * copying));
+        };
+        let (channels, terms) = (row.channels().len() as f64, kernel.terms() as f64);
+        let product = if row.sample_type() == Type::F32 { soft::PRODUCT } else { soft::MULTIPLY + soft::ADD };
+        let fitting = kernel.taps() as f64 * (16.0 + channels * (soft::WIDEN + terms * product));
+        let placing = 2.0 * soft::FROM_INTEGER + soft::DIVIDE + 200.0 + 3.0 * copying;
+        let giving = placing + channels * (soft::NARROW + terms * (product + 16.0));
+        (usual(TAKING + 110.0 + 2.0 * copying + fitting), usual(giving))
+    }
+
     pub fn emit(&self, code: &mut Code, port: usize) -> TokenStream {
         let (reader, kernel) = match self {
             Self::Hold { outlasts_input } => {

@@ -111,6 +111,23 @@ impl Work for Merge {
         Estimate { fixed, ..Estimate::per_tuple(deciding + mean, Unmeasured::Nothing) }
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let of_port = |port| {
+            let (row, tuples) = (site.given_row(port), usual(TAKING + site.given_row(port).copying()));
+            self.reading(port)
+                .map_or((tuples, usual(110.0 + row.copying())), |reading| reading.instructions(row))
+        };
+        let (taking, giving): (Vec<Count>, Vec<Count>) = site.ports().map(of_port).unzip();
+        // A tuple of an input that sets the instants calls for a row. Each input takes its share of a turn's tuples.
+        let deciding = giving.into_iter().sum::<Count>() + (100.0 + site.giving());
+        let of_tuple =
+            |port: usize| taking[port] + if self.parts[port].anchors() { deciding } else { Count::ZERO };
+        let rate = |port: usize| site.input(port).rate.hertz();
+        let mean: Count = site.ports().map(|port| of_tuple(port) * rate(port)).sum();
+        let per_input = mean * site.ports().map(rate).sum::<f64>().recip();
+        Instructions { per_turn: site.ports().map(of_tuple).sum(), per_input, per_output: Count::ZERO }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let side = |(port, part): (usize, &Part)| {
             let constructor = match part {

@@ -56,6 +56,11 @@ impl KeyTable {
     pub fn changing_cost(&self) -> f64 {
         20.0 + self.depth() * 8.0
     }
+
+    /// Comparing the key of one slot on a Cortex-M4F.
+    pub fn level_instructions(&self) -> f64 {
+        16.0 + 16.0 * self.words as f64
+    }
 }
 
 /// The most that any of `tables` takes to find a key and to change one, and what watching them adds to a tuple.
@@ -66,6 +71,18 @@ pub fn costs(tables: &[KeyTable]) -> [f64; 3] {
     let witnessed = tables.iter().filter(|table| table.witnesses > 0).count() as f64;
     let watching = if witnessed > 0.0 { changing + WITNESS * (1.0 + 2.0 * witnessed) } else { 0.0 };
     [finding, changing, GAUGES + watching]
+}
+
+/// The most instructions that any of `tables` takes to find a key, and to add or remove one.
+pub fn instructions(tables: &[KeyTable]) -> [Count; 2] {
+    let of = |table: &KeyTable| {
+        let (hashing, level) = (70.0 + 70.0 * table.words as f64, table.level_instructions());
+        // Each level is balanced on the way back, and every second one may rotate twice.
+        let changing = rare(table.depth() * (level + 160.0));
+        let watching = if table.witnesses > 0 { changing + rare(2000.0) } else { Count::ZERO };
+        [rare(table.depth() * level) + watching + (hashing + level), changing + (hashing + 40.0)]
+    };
+    [0, 1].map(|work| tables.iter().map(|table| of(table)[work]).fold(Count::ZERO, Count::or))
 }
 
 impl Estimate {

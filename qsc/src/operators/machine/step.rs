@@ -155,6 +155,14 @@ impl Work for Stepping {
         Estimate { fixed: 0.0, per_input, per_output, unmeasured: Unmeasured::WorstCase }
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let timers = 20.0 * self.rules.len() as f64;
+        let looking = computing(self.conditions()).rarely()
+            + (110.0 + timers + 3.0 * site.row().copying() + site.giving());
+        let per_output = if self.period.is_some() { looking.rarely() } else { Count::ZERO };
+        Instructions { per_turn: usual(40.0 + timers), per_input: looking + TAKING, per_output }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (name, input, output) =
             (code.names.type_of(code.id, "Chart"), code.input_type(0), code.output_type());

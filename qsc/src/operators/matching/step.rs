@@ -136,6 +136,20 @@ impl Work for Match {
         Estimate { fixed, ..Estimate::keyed(taking, giving) }
     }
 
+    fn instructions(&self, site: &Site, state: &State) -> Instructions {
+        let [finding, changing] = tables::instructions(&state.tables);
+        let keeping = (0..state.tables.len()).map(|port| site.input_row(port).copying()).fold(0.0, f64::max);
+        let probing = finding * state.tables.len() as f64;
+        let turning = 130.0 * state.tables.len() as f64 + 60.0 * self.bands.len() as f64;
+        // Each cache misses, and has to follow each key.
+        let upkeep = (probing * 2.0 + 100.0).rarely()
+            * state.tables.iter().filter(|table| table.cells > 0).count() as f64;
+        let per_input = probing + changing + upkeep + (TAKING + 200.0 + turning + 2.0 * keeping);
+        let per_output =
+            (finding + changing + upkeep + 100.0).or(usual(turning + site.giving() + site.row().copying()));
+        Instructions { per_turn: usual(2.0 * turning), per_input, per_output: per_output.rarely() }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         Some(self.stage(code))
     }

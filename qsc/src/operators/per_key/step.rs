@@ -119,6 +119,26 @@ impl Work for PerKey {
         Estimate::keyed(taking, giving + finding + changing + site.writing())
     }
 
+    fn instructions(&self, site: &Site, state: &State) -> Instructions {
+        let ([finding, changing], table) = (tables::instructions(&state.tables), &state.tables[0]);
+        // Each level of the heap of timers compares three.
+        let timing =
+            rare(self.timer().map_or(0.0, |_| 3.0 * table.depth() * (table.level_instructions() + 20.0)));
+        let (taking, giving) = match &self.job {
+            Job::Totals(aggregate) => {
+                let summing = aggregate.summing();
+                (summing.add + summing.centre + summing.copy, computing(&aggregate.entries))
+            }
+            Job::Alarm(alarm) => (alarm.judging() + timing, timing),
+            Job::Where(_) | Job::Select(_) => (computing(self.exprs()) + starting(self.exprs()), Count::ZERO),
+        };
+        // A new key starts its state afresh.
+        let opening = (changing + table.value.0 as f64).rarely();
+        let per_input = taking + finding + opening + (TAKING + 260.0 + site.giving());
+        let per_output = (giving + changing + (200.0 + site.giving())).rarely();
+        Instructions { per_turn: usual(200.0), per_input, per_output }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (columns, keys) = (&self.keying.columns, code.state.tables[0].keys);
         let key = code.key_function(0, columns);

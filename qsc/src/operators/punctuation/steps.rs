@@ -70,6 +70,12 @@ impl Work for Punctuate {
         Estimate::keyed(site.writing() + exprs_cost(&self.0.when) + 2.0 * (finding + changing), 0.0)
     }
 
+    fn instructions(&self, site: &Site, state: &State) -> Instructions {
+        let [finding, changing] = tables::instructions(&state.tables);
+        let keeping = (finding + changing).rarely() * 2.0 + rare(site.giving());
+        Instructions::per_tuple(computing(&self.0.when) + keeping + (TAKING + 80.0))
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let Punctuation { template, when, .. } = &self.0;
         let (key, ty) = code.key_of(0, &template.columns().collect::<Vec<_>>());
@@ -115,6 +121,11 @@ impl Work for Intersect {
     fn cost(&self, site: &Site, state: &State) -> Estimate {
         let [finding, changing, _] = tables::costs(&state.tables);
         Estimate::keyed(20.0 + site.writing() + finding + 2.0 * changing, 0.0)
+    }
+
+    fn instructions(&self, site: &Site, state: &State) -> Instructions {
+        let [finding, changing] = tables::instructions(&state.tables);
+        Instructions::per_tuple(finding + changing.rarely() * 2.0 + (TAKING + 120.0 + site.giving()))
     }
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {

@@ -35,6 +35,17 @@ impl Work for Rainflow {
         Estimate::keyed(30.0 + expr_cost(&self.load), 20.0 + site.writing())
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let taking = computing([&self.load])
+            + (TAKING + 110.0 + 2.0 * soft::EXTREME + soft::ADD + 4.0 * soft::COMPARE);
+        let giving = usual(110.0 + 2.0 * soft::COMPARE + soft::ADD + soft::MIDPOINT + site.giving());
+        Instructions {
+            per_turn: usual(60.0 + 2.0 * soft::COMPARE),
+            per_input: taking,
+            per_output: giving.rarely(),
+        }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (parameters, body) = (code.parameters([&self.load]), code.scope().value(&self.load));
         let load = code.function("load", "The load of", quote!((#parameters) -> f64 { #body }));

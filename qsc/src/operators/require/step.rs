@@ -50,6 +50,12 @@ impl Work for Require {
         Estimate::per_tuple(16.0 + warming + site.writing() + exprs_cost(self.exprs()), Unmeasured::WorstCase)
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let judging = 4.0 * soft::IS_NAN + if self.warming.is_some() { 260.0 } else { 150.0 };
+        let per_input = computing(self.exprs()) + judging + rare(TAKING + 30.0 + site.giving());
+        Instructions { per_turn: usual(200.0), per_input, per_output: Count::ZERO }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (input, output, read) = (code.input_type(0), code.output_type(), code.scope().columns);
         let values = self.columns.iter().map(|&column| &read[column]).map(|field| quote!(row.#field));

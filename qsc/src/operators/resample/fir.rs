@@ -56,6 +56,22 @@ impl Work for Fir {
         Estimate { fixed, per_input, per_output, unmeasured: Unmeasured::Nothing }
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let channels = site.row().channels().len() as f64;
+        // The samples of an f64 may be subnormal.
+        let product = if site.row().sample_type() == Type::F32 { 6.0 } else { soft::MULTIPLY + soft::ADD };
+        let taps = self.lowpass.taps as f64;
+        let per_output = usual(110.0 + site.giving() + channels * (taps + 8.0) * product);
+        // A stretch finds its place on both clocks, and the history is moved whenever it is full.
+        let starting = rare(4.0 * soft::DIVIDE_128);
+        let per_turn = starting + (200.0 + 6.0 * channels * (taps + self.down as f64));
+        Instructions {
+            per_turn,
+            per_input: starting * site.resuming() + (30.0 + 16.0 * channels),
+            per_output,
+        }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (input, step, ty) = (code.input(0), code.step(), code.row().sample_type());
         let decibels = significant(self.lowpass.attenuation(), 2);

@@ -131,6 +131,23 @@ impl Work for Rules {
         Estimate::per_tuple(tuple_cost(&self.0, site.writing()), Unmeasured::WorstKeys { per_turn: 0.0 })
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let (book, worst) = (&self.0, self.0.index.worst);
+        let ranking = |subject: &Subject| {
+            let levels = (subject.constants.len() as f64 + 1.0).log2() + 2.0;
+            computing([&subject.expr]).total()
+                + 30.0
+                + levels * (expr::instructions::comparing(subject.expr.ty) + 10.0)
+        };
+        let ranking = book.subjects.iter().map(ranking).sum::<f64>() + 30.0 * worst.ranks as f64;
+        let remainder = book.shapes.iter().map(|shape| computing([&shape.expr]).total()).fold(0.0, f64::max);
+        let terms = worst.terms as f64;
+        let searching = 30.0 * worst.steps as f64 + terms * (70.0 + remainder + 20.0 * (terms + 1.0).log2());
+        let naming = 60.0 + 10.0 * book.names.iter().map(String::len).max().unwrap_or(0) as f64;
+        let giving = book.planned_hits() as f64 * (naming + site.giving() + site.row().copying());
+        Instructions::per_tuple(usual(TAKING + 100.0) + rare(ranking + searching + giving))
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (items, operator) = (code.rulebook(&self.0), code.names.local(code.id, "operator"));
         code.items.rules.extend(items);

@@ -118,6 +118,10 @@ impl Work for Sample {
         Estimate::per_tuple(site.writing() + 8.0, Unmeasured::Nothing)
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        Instructions::per_tuple(usual(site.passing() + 70.0))
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let [keep, of, seed] = [self.keep.into(), self.of.into(), self.seed ^ self.salt].map(number);
         code.stage(quote!(ops::Sampler::new(#keep, #of, #seed)))

@@ -153,6 +153,14 @@ impl Work for Compute {
         Estimate::per_tuple(each, Unmeasured::Work { per_tuple, per_turn: 0.0 })
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let entries = &self.select.entries;
+        Instructions {
+            per_turn: starting(entries),
+            ..Instructions::per_tuple(computing(entries) + site.passing())
+        }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (given, input) = (gaps(code.step().marks_gaps), code.input(0));
         if !self.is_stateful {

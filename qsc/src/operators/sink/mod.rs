@@ -72,6 +72,10 @@ impl Work for Deliver {
         Estimate::per_tuple(site.writing() + alone, Unmeasured::Nothing)
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        Instructions::per_tuple(usual(site.giving() + site.row().copying()))
+    }
+
     fn emit(&self, _: &mut Code) -> Option<Stage> {
         None
     }

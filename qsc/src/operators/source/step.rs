@@ -86,6 +86,16 @@ impl Work for Read {
         Estimate { fixed: 0.0, per_input, per_output, unmeasured: Unmeasured::Nothing }
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let signals = &site.circuit.trims[site.id].signals;
+        let timing =
+            if signals.iter().any(needs_time) { soft::MULTIPLY + soft::ADD + soft::TO_INTEGER } else { 0.0 };
+        let each = computing(signals) + (timing + 60.0 + site.giving() + site.row().copying());
+        let (per_input, per_output) =
+            if site.ports().is_empty() { (Count::ZERO, each) } else { (each, Count::ZERO) };
+        Instructions { per_turn: usual(150.0), per_input, per_output }
+    }
+
     /// A simulated source has the function of its signals.
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let signals = Some(&code.circuit.trims[code.id].signals).filter(|signals| !signals.is_empty())?;

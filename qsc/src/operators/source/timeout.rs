@@ -30,6 +30,10 @@ impl Work for Timeout {
         Estimate::per_tuple(8.0 + 2.0 * site.writing(), Unmeasured::Nothing)
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        Instructions::per_tuple(usual(TAKING + 40.0 + site.giving()) + rare(site.giving()))
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let after = span(self.0);
         let is_default = code.node().as_source().is_some_and(|source| source.timeout.is_none());

@@ -140,6 +140,11 @@ impl Work for Spectrum {
         Estimate { fixed, ..Estimate::per_tuple(each, Unmeasured::WorstCase) }
     }
 
+    /// A plan for such a processor is refused at its spectrum, before any cost counts.
+    fn instructions(&self, _: &Site, _: &State) -> Instructions {
+        Instructions::per_tuple(Count::ZERO)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let [functions, rows, taper, phases] = self.parts(code);
         let why = format!("For each signal, the {} samples of a window.", self.size);

@@ -36,6 +36,10 @@ impl Work for Given {
         Estimate::per_tuple(8.0 + site.writing(), Unmeasured::Nothing)
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        Instructions::per_tuple(usual(site.passing() + 12.0))
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (row, field) = (code.input_type(0), &code.scope().columns[self.column]);
         let test = code.function(

@@ -155,6 +155,15 @@ impl Work for Temporal {
         }
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let calls = self.call.instructions() * self.calls as f64;
+        let per_input = calls
+            + computing(&self.select.entries)
+            + (TAKING + 130.0 + site.giving() + 2.0 * site.row().copying());
+        let per_output = calls + (130.0 + site.giving() + 2.0 * site.row().copying());
+        Instructions { per_turn: usual(130.0), per_input, per_output }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (calls, interval, count) = (self.emit_calls(code), span(self.interval()), self.slots(code).0);
         if let Stateful::Until { is_alone, .. } = self.call {

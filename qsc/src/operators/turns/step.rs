@@ -114,6 +114,24 @@ impl Work for OverTurns {
         Estimate { fixed, ..Estimate::per_tuple(each, Unmeasured::WorstCase) }
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        // No bare plan has a spectrum.
+        let Gathered::Aggregate(aggregate) = &self.gathered else {
+            return Instructions::per_tuple(Count::ZERO);
+        };
+        let (turns, summing) = (&self.turns, aggregate.summing());
+        let sharing = soft::FROM_INTEGER + soft::MULTIPLY + soft::ADD + soft::TO_INTEGER;
+        let taking = (summing.add + summing.hold + summing.centre * (1.0 / 16.0) + sharing).rarely();
+        let ending = (taking * 2.0 + summing.copy + computing(&aggregate.entries) + site.giving()).rarely();
+        // A pulse takes two tuples.
+        let pulses = expr::instructions::PULSES;
+        let edges = rare(pulses.rare) + ending * (1.0 / turns.pulses() as f64);
+        let watching = computing([&turns.pulse, &turns.margin])
+            + (pulses.usual + TAKING + 180.0 + 3.0 * site.input_row(0).copying());
+        let per_turn = rare(pulses.rare) + ending + summing.centre;
+        Instructions { per_turn, per_input: watching + taking + edges * 0.5, per_output: Count::ZERO }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let Turns { pulse, margin, shortest, longest, .. } = &self.turns;
         let ([turns, per_turn], scope) = ([self.turns.turns, self.turns.per_turn].map(number), code.scope());

@@ -149,6 +149,14 @@ impl Work for Interleave {
         Estimate::per_tuple(site.writing() + 6.0 * site.ports().len() as f64, Unmeasured::Nothing)
     }
 
+    fn instructions(&self, site: &Site, _: &State) -> Instructions {
+        let choosing = 70.0 * site.ports().len() as f64;
+        Instructions {
+            per_turn: usual(choosing),
+            ..Instructions::per_tuple(usual(choosing + TAKING + site.giving()))
+        }
+    }
+
     fn emit(&self, Code { readers, .. }: &mut Code) -> Option<Stage> {
         Some(Stage { operator: quote!(ops::Union::NEW), input: quote!([#(#readers),*]) })
     }
