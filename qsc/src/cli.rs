@@ -3,6 +3,7 @@
 mod adapt;
 mod fetch;
 mod init;
+mod library;
 mod pages;
 mod plot;
 mod probe;
@@ -66,7 +67,7 @@ enum Verb {
     Build {
         #[command(flatten)]
         plan: Crate,
-        /// Build for another machine, such as aarch64-unknown-linux-gnu
+        /// Build for another machine, such as aarch64-unknown-linux-gnu; a library also for thumbv7em-none-eabihf
         #[arg(long, value_name = "TRIPLE")]
         target: Option<String>,
     },
@@ -148,6 +149,21 @@ struct Flags {
     /// Reject a plan with a cost that is only estimated
     #[arg(long, conflicts_with = "replay_only")]
     require_profile: bool,
+    /// Make it a library without Linux: a `no_std` crate, and a static library with a C header
+    #[arg(long, conflicts_with = "replay_only")]
+    library: bool,
+}
+
+impl Flags {
+    const REPLAY_ONLY: Self = Self { replay_only: true, require_profile: false, library: false };
+
+    fn options(self) -> Options {
+        Options {
+            replay_only: self.replay_only,
+            require_profile: self.require_profile,
+            library: self.library,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -212,9 +228,8 @@ fn complain(file: &Text, diagnostics: &[Diagnostic]) {
 }
 
 fn load(path: &Path, flags: Flags) -> Result<Compilation, Stop> {
-    let Flags { replay_only, require_profile } = flags;
-    let profile = if replay_only { None } else { files::read_profile(path)? };
-    compile(files::read_plan(path)?, profile, Options { replay_only, require_profile }).map_err(Stop::Invalid)
+    let profile = if flags.replay_only { None } else { files::read_profile(path)? };
+    compile(files::read_plan(path)?, profile, flags.options()).map_err(Stop::Invalid)
 }
 
 /// The same, for a command whose `flags` are the user's wish for the executable.
@@ -282,6 +297,9 @@ fn inputs_among(arguments: &[OsString]) -> Vec<String> {
 /// can read what the `arguments` of a run give it.
 fn generate(request: &Crate, arguments: &[OsString]) -> Result<(PathBuf, Compilation), Stop> {
     let mut compilation = load_executable(&request.plan, request.flags)?;
+    if compilation.analysis.plan.target.is_bare() && arguments.iter().any(|argument| argument == "--replay") {
+        compilation = load_executable(&request.plan, Flags::REPLAY_ONLY)?;
+    }
     compilation.other_inputs = inputs_among(arguments);
     tell(&(compilation.report() + "\n"));
     verdict(&compilation)?;
@@ -290,9 +308,13 @@ fn generate(request: &Crate, arguments: &[OsString]) -> Result<(PathBuf, Compila
     Ok((folder, compilation))
 }
 
-/// Returns the executable.
+/// Returns the executable, or the static library.
 fn build(request: &Crate, target: Option<&str>) -> Result<PathBuf, Stop> {
     let (folder, compilation) = generate(request, &[])?;
+    if request.flags.library {
+        return library::build(&folder, &compilation, target);
+    }
+    library::refuse(&compilation)?;
     let built = cargo::build(&folder, target)?;
     deployment::write(&built, &compilation)?;
     Ok(built.executable)
@@ -309,6 +331,7 @@ fn needs_whole_build(compilation: &Compilation, arguments: &[OsString]) -> bool 
 /// Returns only if that fails.
 fn run(request: &Crate, arguments: &[OsString]) -> Result<Infallible, Stop> {
     let (folder, compilation) = generate(request, arguments)?;
+    library::refuse(&compilation)?;
     let built = match needs_whole_build(&compilation, arguments) {
         true => cargo::build(&folder, None)?,
         false => cargo::build_incrementally(&folder, compilation.files().ok_or(Stop::Rejected)?)?,
@@ -320,7 +343,7 @@ fn run(request: &Crate, arguments: &[OsString]) -> Result<Infallible, Stop> {
 
 /// Costs do not depend on the schedule, so a plan that its estimates reject can be measured too.
 fn calibrate(path: &Path) -> Result<Text, Stop> {
-    let mut compilation = load(path, Flags { replay_only: true, require_profile: false })?;
+    let mut compilation = load(path, Flags::REPLAY_ONLY)?;
     compilation.analysis.plan.target.left_out.remove(Part::Calibrate);
     verdict(&compilation)?;
     let folder = Path::new("generated").join(emit::package_name(compilation.name()) + "-profile");

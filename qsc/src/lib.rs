@@ -42,6 +42,7 @@ mod connectors;
 mod parse;
 mod typing;
 
+mod bare;
 mod contract;
 mod lower;
 mod optimise;

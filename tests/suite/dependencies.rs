@@ -21,9 +21,9 @@ fn manifest(name: &str) -> Value {
     parsed(&fs::read_to_string(repository().join(format!("runtime/{name}/Cargo.toml"))).unwrap())
 }
 
-/// What Cargo keeps of the workspace's lock file for a crate that needs the runtime with only `feature`.
-fn resolved(feature: Option<&str>) -> BTreeMap<String, Value> {
-    let requirements = IMPORTED.map(|name| {
+/// What Cargo keeps of the workspace's lock file for a crate that needs these `crates` of the runtime with only `feature`.
+fn resolved(crates: &[&str], feature: Option<&str>) -> BTreeMap<String, Value> {
+    let requirements = crates.iter().map(|name| {
         let features =
             Vec::from_iter(feature.filter(|feature| manifest(name)["features"][feature].is_array()));
         let path = repository().join("runtime").join(name);
@@ -32,7 +32,7 @@ fn resolved(feature: Option<&str>) -> BTreeMap<String, Value> {
     let alone = json!({
         "package": { "name": "plan", "edition": "2024" },
         "lib": { "path": "lib.rs" },
-        "dependencies": BTreeMap::from(requirements),
+        "dependencies": BTreeMap::from_iter(requirements),
         "workspace": {},
     });
     let (folder, tested) = (Folder::new(), fs::read_to_string(repository().join("Cargo.lock")).unwrap());
@@ -60,14 +60,15 @@ fn resolved(feature: Option<&str>) -> BTreeMap<String, Value> {
 
 #[test]
 fn the_pinned_dependencies_are_those_of_the_workspace() {
-    let mut pinned = BTreeMap::from([("default".to_owned(), resolved(None))]);
+    let mut pinned = BTreeMap::from([("default".to_owned(), resolved(&IMPORTED, None))]);
+    pinned.insert("library".into(), resolved(&["bare", "core"], None));
     for manifest in IMPORTED.map(manifest) {
         // What a feature gets only through others is listed under those.
         let features = manifest["features"].as_object().into_iter().flatten();
         for (feature, _) in
             features.filter(|(_, entries)| list(entries).any(|entry| entry.contains([':', '/'])))
         {
-            let mut added = resolved(Some(feature));
+            let mut added = resolved(&IMPORTED, Some(feature));
             added.retain(|id, package| pinned["default"].get(id) != Some(package));
             pinned.extend((!added.is_empty()).then(|| (feature.clone(), added)));
         }

@@ -22,7 +22,7 @@
     reason = "names and formulas are the plan's own"
 )]
 
-use std::f64::consts::PI;
+use core::f64::consts::PI;
 
 use qsc_core::{Span, State, Tape, Time, random, sql};
 use qsc_core::ops::Formula;

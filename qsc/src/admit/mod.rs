@@ -15,4 +15,6 @@ pub struct Options {
     pub replay_only: bool,
     /// Rejects a plan that rests on an estimated cost.
     pub require_profile: bool,
+    /// Admits it as a library, which a plan with a port or a microcontroller is in any case.
+    pub library: bool,
 }

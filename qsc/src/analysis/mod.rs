@@ -15,7 +15,7 @@ use crate::profile::Profile;
 use crate::schedule::{Problem, Schedule};
 use crate::size::{self, Sizes};
 use crate::units::Span;
-use crate::{envelope, lower, parse, plan, quality, sql, typing};
+use crate::{bare, envelope, lower, parse, plan, quality, sql, typing};
 
 /// All that the compiler knows about a valid plan, admitted or not.
 pub struct Analysis {
@@ -46,10 +46,13 @@ pub struct Analysis {
 }
 
 pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Result<Analysis> {
-    let options = Options { replay_only: options.replay_only || plan.schedule.replay_only, ..options };
+    let options =
+        Options { replay_only: options.replay_only || plan.schedule.replay_only.is_some(), ..options };
+    let plan = bare::settle(plan, options.library, options.replay_only)?;
     let has_sql = !plan.statements.is_empty();
     let plan = parse::keep_running(sql::expand(plan)?);
     let mut query = typing::build(&plan).map_err(|error| sql::as_written(&plan, error))?;
+    bare::check(&query).map_err(|error| sql::as_written(&plan, error))?;
     let mut accordance = contract::accord(&query);
     let written = lower::lower(&query, &accordance)?;
     persist::check(&query, &written)?;

@@ -68,7 +68,7 @@ pub(super) fn span(text: &str) -> Result<Span, String> {
 
 /// The folder of the archive that `name` names in a plan.
 fn folder_in(plan: &Path, name: Option<&str>) -> Result<PathBuf, Stop> {
-    let analysis = load(plan, Flags { replay_only: true, require_profile: false })?.analysis;
+    let analysis = load(plan, Flags::REPLAY_ONLY)?.analysis;
     let all = analysis.query.nodes.iter().filter_map(|node| Some((node, &node.archive()?.path.value)));
     let all: Vec<_> =
         all.map(|(node, path)| (format!("{}.{}", node.section(), node.name), &node.name, path)).collect();

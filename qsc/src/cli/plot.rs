@@ -206,10 +206,7 @@ pub fn run(Request { reading, others, out, plan, last, run, picture }: Request) 
         format!("{}.plot.html", stem.trim_matches(['-', '_', '.'])).trim_start_matches('.').into()
     });
     Format::of(&out)?;
-    let compilation = plan
-        .as_deref()
-        .map(|plan| load(plan, Flags { replay_only: true, require_profile: false }))
-        .transpose()?;
+    let compilation = plan.as_deref().map(|plan| load(plan, Flags::REPLAY_ONLY)).transpose()?;
     let (mut hints, query) =
         (reading.hints(), compilation.as_ref().map(|compilation| &compilation.analysis.query));
     // The rows of one key may well follow those of another.

@@ -59,8 +59,7 @@ impl Request {
         // Only a run against the plants needs the plan's delays.
         let is_untimed = matches!(self.action, Action::Describe | Action::Copy)
             || self.action == Action::Prepare && !self.plant;
-        let Flags { replay_only, require_profile } = self.flags;
-        let options = Options { replay_only: replay_only || is_untimed, require_profile };
+        let options = Options { replay_only: self.flags.replay_only || is_untimed, ..self.flags.options() };
         let profile = if options.replay_only || self.stdin { None } else { files::read_profile(&self.plan)? };
         let plan =
             files::read_plan_as(if self.stdin { "/dev/stdin".as_ref() } else { &self.plan }, &self.plan)?;
@@ -72,6 +71,7 @@ impl Request {
     }
 
     fn build(&self, compilation: &Compilation) -> Result<PathBuf, Stop> {
+        super::library::refuse(compilation)?;
         let folder = crate_folder(self.out.as_deref(), compilation);
         files::write_crate(&folder, &compilation.files().ok_or(Stop::Rejected)?)?;
         let built = cargo::build(&folder, self.target.as_deref())?;

@@ -219,6 +219,7 @@ pub fn rebuild(folder: &Path, executable: &Path) -> Result<(), Failure> {
 pub fn run(request: &Request) -> Result<u8, Stop> {
     check_usage(request)?;
     let (folder, first) = generate(&request.plan, &request.arguments)?;
+    super::library::refuse(&first)?;
     if first.analysis.options.replay_only {
         return Err("`replay_only` leaves no bounds to supervise; take it out of the plan".to_owned().into());
     }

@@ -61,7 +61,7 @@ fn duration(text: &str) -> Result<Span, &'static str> {
 impl Request {
     /// The plan as it is tested. Only a run against its plants needs it to be admitted.
     fn compile(&self) -> Result<Compilation, Stop> {
-        let mut deployed = load(&self.plan, Flags { replay_only: true, require_profile: false })?;
+        let mut deployed = load(&self.plan, Flags::REPLAY_ONLY)?;
         if self.logs.is_empty() && !deployed.analysis.query.plants.is_empty() {
             deployed = load(&self.plan, Flags::default())?;
         }

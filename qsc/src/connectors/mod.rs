@@ -17,6 +17,7 @@ mod modbus;
 mod mqtt;
 mod opcua;
 mod output;
+mod port;
 mod postgres;
 mod prometheus;
 mod serial;
@@ -57,6 +58,7 @@ pub const KINDS: &[Kind] = &[
     opcua::KIND,
     postgres::KIND,
     prometheus::KIND,
+    port::KIND,
 ];
 
 /// What nearly every file of a connector names.

@@ -39,7 +39,7 @@ fn variable(name: &str) -> Option<OsString> {
 }
 
 /// Runs Cargo to its end, and returns its stdout. Its stderr is the user's.
-fn cargo(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>, Failure> {
+pub(super) fn cargo(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>, Failure> {
     let mut command = Command::new(variable("CARGO").unwrap_or("cargo".into()));
     match configure(&mut command).stdin(Stdio::null()).stderr(Stdio::inherit()).output() {
         Ok(output) if output.status.success() => Ok(output.stdout),
@@ -55,7 +55,7 @@ fn cargo(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Vec<u8>
 }
 
 /// What `cargo metadata` says of the crate and of all that it depends on.
-fn packages(source: &Path, toolchain: &Toolchain) -> Result<Vec<Value>, Failure> {
+pub(super) fn packages(source: &Path, toolchain: &Toolchain) -> Result<Vec<Value>, Failure> {
     // Without the platform, it would fetch the crates of every other.
     let arguments = ["metadata", "--format-version=1", "--filter-platform", &toolchain.target];
     let metadata =
@@ -64,18 +64,20 @@ fn packages(source: &Path, toolchain: &Toolchain) -> Result<Vec<Value>, Failure>
     packages.ok_or("cannot read what `cargo metadata` says".into())
 }
 
-/// Links statically, and keeps this machine's paths out of the messages of panics. The flags are
-/// the same for all plans, which therefore share one build of the runtime.
-fn flags(packages: &[Value], toolchain: &Toolchain) -> String {
+/// The flags that keep this machine's paths out of the messages of panics.
+pub(super) fn remappings(packages: &[Value], toolchain: &Toolchain) -> Vec<String> {
     // The crate's own files have relative paths already.
     let fetched = packages.iter().filter(|package| !package["source"].is_null());
     let manifests = fetched.filter_map(|package| package["manifest_path"].as_str().map(Path::new));
     let stores: BTreeSet<_> = manifests.filter_map(|manifest| manifest.ancestors().nth(2)).collect();
     let stores = stores.into_iter().map(|store| (store.into(), "/crates".into()));
     let folders = stores.chain([toolchain.library_sources.clone()]);
-    let remappings =
-        folders.map(|(here, anywhere)| format!("--remap-path-prefix={}={anywhere}", here.display()));
-    [STATIC_FLAG.to_owned()].into_iter().chain(remappings).collect::<Vec<_>>().join("\x1f")
+    folders.map(|(here, anywhere)| format!("--remap-path-prefix={}={anywhere}", here.display())).collect()
+}
+
+/// With those, it links statically. The flags are the same for all plans, which therefore share one build of the runtime.
+fn flags(packages: &[Value], toolchain: &Toolchain) -> String {
+    [vec![STATIC_FLAG.to_owned()], remappings(packages, toolchain)].concat().join("\x1f")
 }
 
 /// For the plan's own crate: they make its executable smaller, where the linker is known to take them.
@@ -102,6 +104,31 @@ fn folders(source: &Path) -> std::io::Result<(PathBuf, PathBuf)> {
     let cache = variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(in_home).map(|cache| cache.join("qsc"));
     let shared = cache.filter(|cache| cache.is_absolute() && fs::create_dir_all(cache).is_ok());
     Ok((shared.unwrap_or_else(|| source.join("target")), source.join("target")))
+}
+
+/// The folders of one build.
+pub(super) struct Workplace {
+    pub source: PathBuf,
+    /// Where Cargo works.
+    pub target: PathBuf,
+    /// Where the result is copied to.
+    pub destination: PathBuf,
+    /// Plans of one name leave their results at one path, so it is locked until the copy.
+    _lock: fs::File,
+}
+
+impl Workplace {
+    pub fn lock(source: &Path) -> Result<Self, Failure> {
+        let prepare = || {
+            let source = fs::canonicalize(source)?;
+            let (target, destination) = folders(&source)?;
+            fs::create_dir_all(&target)?;
+            let lock = fs::File::create(target.join(".qsc-lock"))?;
+            lock.lock()?;
+            Ok(Self { source, target, destination, _lock: lock })
+        };
+        prepare().map_err(unprepared)
+    }
 }
 
 pub fn unprepared(error: std::io::Error) -> Failure {
@@ -137,16 +164,7 @@ fn own_name(packages: &[Value]) -> Option<&str> {
 }
 
 fn build_either(source: &Path, triple: Option<&str>, generated: Option<Vec<File>>) -> Result<Built, Failure> {
-    let prepare = || {
-        let source = fs::canonicalize(source)?;
-        let (target, destination) = folders(&source)?;
-        fs::create_dir_all(&target)?;
-        // Plans of one name leave their executables at one path, so it is locked until the copy.
-        let lock = fs::File::create(target.join(".qsc-lock"))?;
-        lock.lock()?;
-        Ok((source, target, destination, lock))
-    };
-    let (source, target, mut destination, _lock) = prepare().map_err(unprepared)?;
+    let Workplace { source, target, mut destination, _lock } = Workplace::lock(source)?;
     let toolchain = Toolchain::find(&source, triple)?;
     let (triple, packages) = (&toolchain.target, packages(&source, &toolchain)?);
     let linker =

@@ -8,6 +8,7 @@ pub mod executables;
 pub mod fetch;
 pub mod files;
 mod incremental;
+pub mod library;
 pub mod logs;
 pub mod observer;
 pub mod process;

@@ -82,14 +82,15 @@ fn cross_linker(target: &str) -> Result<String, Failure> {
     ))
 }
 
-fn standard_library(folder: &Path) -> Option<PathBuf> {
+/// The archive in `folder` whose name has this `beginning`.
+fn archive(folder: &Path, beginning: &str) -> Option<PathBuf> {
     let files = folder.read_dir().ok()?.flatten();
-    let mut named = files.filter(|file| file.file_name().to_string_lossy().starts_with("libstd-"));
+    let mut named = files.filter(|file| file.file_name().to_string_lossy().starts_with(beginning));
     named.find_map(|file| Some(file.path()).filter(|path| path.extension() == Some("rlib".as_ref())))
 }
 
 /// Fails unless the runtime can run on `target`, and the toolchain has its standard library.
-fn require_support(config: &Config, source: &Path, target: &str) -> Result<(), Failure> {
+fn require_support(config: &Config, source: &Path, target: &str, is_linked: bool) -> Result<(), Failure> {
     let print = |what: &str| rustc(config, source, &["--print", what, "--target", target]);
     let targets = rustc(config, source, &["--print", "target-list"])?.unwrap_or_default();
     if !targets.lines().any(|known| known == target) {
@@ -99,12 +100,17 @@ fn require_support(config: &Config, source: &Path, target: &str) -> Result<(), F
         ));
     }
     let cfg = print("cfg")?.unwrap_or_default();
-    if !(cfg.contains(r#"target_os="linux""#) && cfg.contains(r#"target_pointer_width="64""#)) {
+    if !is_linked && !cfg.contains(r#"target_has_atomic="32""#) {
         return Err(format!(
-            "executables need 64-bit Linux, which {target} is not; give a target such as aarch64-unknown-linux-gnu"
+            "a library needs atomic instructions of 32 bits, which {target} lacks; a Cortex-M3 and above have them"
         ));
     }
-    if standard_library(Path::new(&print("target-libdir")?.unwrap_or_default())).is_none() {
+    if is_linked && !(cfg.contains(r#"target_os="linux""#) && cfg.contains(r#"target_pointer_width="64""#)) {
+        return Err(format!(
+            "executables need 64-bit Linux, which {target} is not; give a target such as aarch64-unknown-linux-gnu, or add --library"
+        ));
+    }
+    if archive(Path::new(&print("target-libdir")?.unwrap_or_default()), "libcore-").is_none() {
         return Err(format!(
             "this Rust toolchain has no standard library for {target}; add it with `rustup target add {target}`"
         ));
@@ -115,6 +121,15 @@ fn require_support(config: &Config, source: &Path, target: &str) -> Result<(), F
 impl Toolchain {
     /// The one that builds the crate in `source` for `target`, or else for this machine.
     pub fn find(source: &Path, target: Option<&str>) -> Result<Self, Failure> {
+        Self::find_either(source, target, true)
+    }
+
+    /// The same for a crate without `std`, which needs no Linux and no C linker there.
+    pub fn for_library(source: &Path, target: Option<&str>) -> Result<Self, Failure> {
+        Self::find_either(source, target, false)
+    }
+
+    fn find_either(source: &Path, target: Option<&str>, is_linked: bool) -> Result<Self, Failure> {
         let unreadable = |error: cargo_config2::Error| format!("cannot read Cargo's configuration: {error}");
         let config = Config::load_with_cwd(source).map_err(unreadable)?;
         let about = rustc(&config, source, &["-vV"])?.unwrap_or_default();
@@ -123,10 +138,10 @@ impl Toolchain {
             .ok_or_else(|| lacks_rust("`rustc -vV` fails, as it does before `rustup default stable`"))?;
         let target = target.unwrap_or(host);
         if target != host {
-            require_support(&config, source, target)?;
+            require_support(&config, source, target, is_linked)?;
         }
         let names_linker = config.linker(target).map_err(unreadable)?.is_some();
-        let needs_linker = architecture(target) != architecture(host) && !names_linker;
+        let needs_linker = is_linked && architecture(target) != architecture(host) && !names_linker;
         if target == host && !names_linker && !is_on_path("cc") {
             return Err(
                 "building needs a C linker, but `cc` is not on the PATH; `apt install gcc libc6-dev` \
@@ -143,7 +158,7 @@ impl Toolchain {
             linker: needs_linker.then(|| cross_linker(target)).transpose()?,
             has_usual_linker: !names_linker && !needs_linker,
             library_sources: (root.join("lib/rustlib/src/rust"), format!("/rustc/{commit}")),
-            library: standard_library(&root.join(format!("lib/rustlib/{target}/lib"))),
+            library: archive(&root.join(format!("lib/rustlib/{target}/lib")), "libstd-"),
             lld: root.join(format!("lib/rustlib/{host}/bin/gcc-ld")),
         })
     }

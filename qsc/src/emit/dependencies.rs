@@ -1,7 +1,7 @@
 //! The lock file of a generated crate: the libraries of the runtime's features that its plan uses.
 //!
 //! `dependencies.json` has what the workspace's lock file resolves the runtime to: by default, and what
-//! each feature adds that brings a library. A test derives it from the manifests, and can renew it.
+//! each feature adds that brings a library, and what a plan without Linux has. A test derives it from the manifests, and can renew it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,13 +31,15 @@ fn split(id: &str) -> (&str, &str) {
     id.split_once(' ').unwrap_or((id, ""))
 }
 
+fn pinned() -> BTreeMap<&'static str, Dependencies> {
+    serde_json::from_str(include_str!("../../dependencies.json")).expect("a test wrote it")
+}
+
 impl Dependencies {
     /// Features only ever add crates, so the graph of several is the union of their graphs.
     pub fn of(features: &BTreeSet<&str>) -> Self {
-        let pinned: BTreeMap<&str, Self> =
-            serde_json::from_str(include_str!("../../dependencies.json")).expect("a test wrote it");
         let used =
-            pinned.into_iter().filter(|(feature, _)| *feature == "default" || features.contains(feature));
+            pinned().into_iter().filter(|(feature, _)| *feature == "default" || features.contains(feature));
         let mut all = Self::default();
         for (id, Package { checksum, dependencies }) in used.flat_map(|(_, graph)| graph.0) {
             let package = all.0.entry(id).or_default();
@@ -45,6 +47,10 @@ impl Dependencies {
             package.dependencies.extend(dependencies);
         }
         all
+    }
+
+    pub fn of_library() -> Self {
+        pinned().remove("library").expect("a test wrote it")
     }
 
     pub fn has(&self, name: &str) -> bool {

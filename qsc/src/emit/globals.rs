@@ -69,13 +69,16 @@ impl Emitter<'_> {
             true => quote!(Ok(#result)),
             false => quote!(let mut params = #result; #(#loads)* Ok(params)),
         };
-        let mut items = vec![
-            quote!(pub struct Params { #(#fields),* }),
-            quote!(pub fn read(given: &[Param]) -> Result<Params, String> { #body }),
-        ];
+        let mut items = vec![quote!(pub struct Params { #(#fields),* })];
         let is_there = |epoch: &Epoch| self.analysis.query.used().any(|(_, node)| node.epoch == *epoch);
-        items
-            .extend([Epoch::Relative, Epoch::Calendar, Epoch::Unix].into_iter().filter(is_there).map(lookup));
+        if self.analysis.query.is_bare {
+            items.push(self.constant_params());
+        } else {
+            items.push(quote!(pub fn read(given: &[Param]) -> Result<Params, String> { #body }));
+            items.extend(
+                [Epoch::Relative, Epoch::Calendar, Epoch::Unix].into_iter().filter(is_there).map(lookup),
+            );
+        }
         let head = quote! {
             //! The parameters that expressions read, as they are at each timestamp.
             #![allow(dead_code, reason = "what reads one may be pruned")]
@@ -84,6 +87,30 @@ impl Emitter<'_> {
         Module::new(head, if fields.is_empty() { Vec::new() } else { items })
             .importing(quote!(qsc_host), ["Param"])
             .importing(quote!(qsc_core), ["Text"])
+    }
+
+    /// The lookup of a library, in which each has its default for good.
+    fn constant_params(&self) -> TokenStream {
+        let constant = |&member: &usize| match &self.analysis.plan.globals.params[member].value {
+            Setting::Bool(value) => quote!(Some(#value)),
+            Setting::Int(value) => crate::rust::optional(Some(number(*value))),
+            Setting::Float(value) => float(value, ""),
+            Setting::Text(value) => quote!(Text::constant(#value)),
+            Setting::List(values) => {
+                let values = values.iter().map(|value| float(value, ""));
+                quote!([#(#values),*])
+            }
+        };
+        let fields = self.names.params().holders.iter().map(|holder @ Holder { name, members }| {
+            let values = members.iter().map(constant);
+            if holder.is_array() { quote!(#name: [#(#values),*]) } else { quote!(#name: #(#values)*) }
+        });
+        let name = ident(Epoch::Relative.params_at());
+        quote! {
+            #[inline(always)]
+            #[allow(clippy::approx_constant, reason = "the values are the plan's own")]
+            pub fn #name(_: Time) -> &'static Params { &const { Params { #(#fields),* } } }
+        }
     }
 
     pub(super) fn calls(&self) -> Module {

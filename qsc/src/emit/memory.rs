@@ -13,6 +13,7 @@ impl Emitter<'_> {
     pub(super) fn memory(&self, items: Vec<TokenStream>) -> Module {
         Module::new(quote!(#![doc = " All the memory that tuples pass through."]), items)
             .importing(quote!(qsc_host), ["Queue", "SourceQueues"])
+            .importing(quote!(crate), ["ports"])
             .importing(quote!(crate::queries), self.names.all_states())
             .importing(quote!(crate::rows), self.names.all_rows())
     }

@@ -6,6 +6,7 @@ mod description;
 mod dialect;
 mod globals;
 mod inputs;
+pub mod library;
 mod memory;
 mod package;
 mod persist;
@@ -16,6 +17,7 @@ mod steps;
 mod wiring;
 
 use std::collections::HashMap;
+use std::mem::take;
 
 pub use package::{package_name, with_fixed_version};
 pub use service::unit;
@@ -51,6 +53,50 @@ struct Emitter<'a> {
     persisted: Vec<StepId>,
 }
 
+impl<'a> Emitter<'a> {
+    fn new(analysis: &'a Analysis) -> Self {
+        let mut counts = HashMap::new();
+        let numbers = analysis.query.nodes.iter().map(|node| {
+            let count = counts.entry(node.section()).or_insert(0);
+            std::mem::replace(count, *count + usize::from(node.is_used))
+        });
+        Self {
+            numbers: numbers.collect(),
+            analysis,
+            names: Names::new(&analysis.plan.globals, &analysis.query, &analysis.circuit),
+            owners: analysis.owners(),
+            persisted: analysis
+                .sites()
+                .filter(|site| site.persisted().is_some())
+                .map(|site| site.id)
+                .collect(),
+        }
+    }
+
+    /// The modules that an executable and a library both have, unless they would be empty.
+    fn computing_modules(&self, items: &mut Items) -> Vec<(&'static str, Module)> {
+        let modules = [
+            ("calls", self.calls()),
+            ("memory", self.memory(take(&mut items.memory))),
+            ("params", self.params()),
+            ("queries", self.queries(take(&mut items.queries))),
+            ("rows", self.rows()),
+            ("rules", self.rules(take(&mut items.rules))),
+            ("taps", self.taps(take(&mut items.taps))),
+        ];
+        modules.into_iter().filter(|(_, module)| !module.items.is_empty()).collect()
+    }
+
+    /// The files of `modules`, of the user's functions if they call any, and of the `data` that they include.
+    fn sources(&self, modules: Vec<(&str, Module)>, data: Vec<(String, String)>) -> Vec<File> {
+        let has_calls = modules.iter().any(|(name, _)| *name == "calls");
+        let rust = modules.into_iter().map(|(name, module)| (format!("{name}.rs"), module.print()));
+        let user = self.analysis.plan.globals.functions.iter().filter(|_| has_calls);
+        let user = user.map(|functions| ("user.rs".into(), functions.text.value.clone()));
+        rust.chain(user).chain(data).map(|(path, text)| File { path: format!("src/{path}"), text }).collect()
+    }
+}
+
 /// `description` is what `--describe` prints, and `bounds` is the admission report as JSON. The executable can
 /// read the `other_inputs` too.
 pub fn generate(
@@ -59,43 +105,20 @@ pub fn generate(
     analysis: &Analysis,
     other_inputs: &[String],
 ) -> Vec<File> {
-    let mut counts = HashMap::new();
-    let numbers = analysis.query.nodes.iter().map(|node| {
-        let count = counts.entry(node.section()).or_insert(0);
-        std::mem::replace(count, *count + usize::from(node.is_used))
-    });
-    let emitter = Emitter {
-        numbers: numbers.collect(),
-        analysis,
-        names: Names::new(&analysis.plan.globals, &analysis.query, &analysis.circuit),
-        owners: analysis.owners(),
-        persisted: analysis.sites().filter(|site| site.persisted().is_some()).map(|site| site.id).collect(),
-    };
+    if analysis.plan.target.is_bare() {
+        return library::generate(name, description, analysis);
+    }
+    let emitter = Emitter::new(analysis);
     let (mut items, mut connections) = (Items::default(), Connections::default());
     let steps = emitter.steps(&mut items, &mut connections);
-    let modules = [
-        ("calls", emitter.calls()),
-        ("connectors", emitter.connectors(connections.items.clone())),
-        ("memory", emitter.memory(items.memory)),
-        ("params", emitter.params()),
-        ("plan", emitter.description(name, &connections.settings, &items.statistics)),
-        ("queries", emitter.queries(items.queries)),
-        ("rows", emitter.rows()),
-        ("rules", emitter.rules(items.rules)),
-        ("taps", emitter.taps(items.taps)),
-    ];
-    let modules: Vec<(&str, Module)> =
-        modules.into_iter().filter(|(_, module)| !module.items.is_empty()).collect();
+    let mut modules = emitter.computing_modules(&mut items);
+    let settings = emitter.connectors(connections.items.clone());
+    modules.extend(Some(("connectors", settings)).filter(|(_, module)| !module.items.is_empty()));
+    modules.push(("plan", emitter.description(name, &connections.settings, &items.statistics)));
+    modules.sort_by_key(|(name, _)| *name);
     let names: Vec<&str> = modules.iter().map(|(name, _)| *name).collect();
-    let main = emitter.main(name, &names, steps, &connections);
-    let rust = modules.into_iter().chain([("main", main)]);
-    let mut files: Vec<File> =
-        rust.map(|(name, module)| File { path: format!("src/{name}.rs"), text: module.print() }).collect();
-    let user = analysis.plan.globals.functions.iter().filter(|_| names.contains(&"calls"));
-    files.extend(
-        user.map(|functions| File { path: "src/user.rs".into(), text: functions.text.value.clone() }),
-    );
-    files.extend(items.data.into_iter().map(|(path, text)| File { path: format!("src/{path}"), text }));
+    modules.push(("main", emitter.main(name, &names, steps, &connections)));
+    let mut files = emitter.sources(modules, items.data);
     files.push(File { path: "src/description.txt".into(), text: description });
     files.push(File { path: "src/bounds.json".into(), text: bounds });
     items.features.extend(analysis.needs().flat_map(|needs| needs.features).chain(PLAIN_CONNECTORS));

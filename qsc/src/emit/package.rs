@@ -13,9 +13,10 @@ use crate::hash;
 use crate::rust::MARKER;
 use crate::rust::snake;
 
+const LOCK: &str = include_str!("../../templates/lock.hbs");
 const TEMPLATES: [(&str, &str); 4] = [
     ("Cargo.toml", include_str!("../../templates/manifest.hbs")),
-    ("Cargo.lock", include_str!("../../templates/lock.hbs")),
+    ("Cargo.lock", LOCK),
     (".cargo/config.toml", include_str!("../../templates/cargo-config.hbs")),
     (LINKER_SCRIPT, include_str!("../../templates/lean.hbs")),
 ];
@@ -44,7 +45,7 @@ pub(super) fn render(template: &str, values: &Value) -> String {
     handlebars.render_template(template, values).expect("the templates are tested")
 }
 
-fn version(files: &[File]) -> String {
+pub(super) fn version(files: &[File]) -> String {
     format!("0.0.0+{:016x}", hash::of(files.iter().flat_map(|file| [&file.path, &file.text])))
 }
 
@@ -67,13 +68,41 @@ fn client_levels(enabled: &BTreeSet<&str>) -> BTreeMap<String, u8> {
     all.names().difference(&without.names()).map(level).collect()
 }
 
+fn runtime_version() -> String {
+    format!("{}+{RUNTIME_HASH}", env!("CARGO_PKG_VERSION"))
+}
+
+/// The manifest, the lock file and the runtime of a crate without `std`. The template of its `manifest` comes with the
+/// values that are its own, and it imports each crate of the runtime that `dependencies` has.
+pub(super) fn bare(
+    package: &str,
+    version: &str,
+    (manifest, mut values): (&str, Value),
+    mut dependencies: Dependencies,
+) -> Vec<File> {
+    let (runtime_version, crates) = (runtime_version(), runtime::crates());
+    let used: Vec<_> = crates.iter().filter(|each| dependencies.has(&format!("qsc-{}", each.name))).collect();
+    dependencies
+        .add(format!("{package} {version}"), used.iter().map(|each| format!("qsc-{}", each.name)).collect());
+    for (key, value) in [("marker", MARKER), ("package", package), ("version", version), ("source", REGISTRY)]
+    {
+        values[key] = value.into();
+    }
+    values["packages"] = json!(dependencies.locked(&runtime_version));
+    let own = [("Cargo.toml", manifest), ("Cargo.lock", LOCK)];
+    let own = own.map(|(path, template)| File { path: path.into(), text: render(template, &values) });
+    own.into_iter()
+        .chain(used.iter().flat_map(|each| each.files(&runtime_version, &BTreeSet::new())))
+        .collect()
+}
+
 /// Adds the rest of the crate to its `files`. It uses these optional `features` of the runtime.
 pub fn complete(plan: &str, features: &[&str], has_sockets: bool, mut files: Vec<File>) -> Vec<File> {
     let package = package_name(plan);
     let version = version(&files);
-    let runtime_version = format!("{}+{RUNTIME_HASH}", env!("CARGO_PKG_VERSION"));
+    let runtime_version = runtime_version();
     let crates = runtime::crates();
-    let enabled = runtime::enabled(&crates, features);
+    let enabled = runtime::enabled(&crates, &[features, &["std"]].concat());
     let mut dependencies = Dependencies::of(&enabled);
     dependencies.add(format!("{package} {version}"), IMPORTED.map(|name| format!("qsc-{name}")).into());
     let used: Vec<_> = crates.iter().filter(|each| dependencies.has(&format!("qsc-{}", each.name))).collect();

@@ -83,14 +83,18 @@ impl Emitter<'_> {
         let circuit = &self.analysis.circuit;
         let mut needs = vec![Needs::default(); circuit.rows.len()];
         for step in &circuit.steps {
+            needs[step.row].signal |= step.traits().rows == Rows::Filtered;
+            step.inputs.iter().filter_map(|port| port.window).for_each(|row| needs[row].signal = true);
+            // A library has no formats.
+            if self.analysis.query.is_bare {
+                continue;
+            }
             let source = step.source(&self.analysis.query);
             needs[step.row].decode |= step.inputs.is_empty() || source.is_some();
             needs[step.row].bridge |= source.is_some_and(|source| source.max_gap > Span::ZERO);
             needs[step.row].retain |= source.is_some_and(|source| source.retain.is_some());
             needs[step.row].plant |= source.is_some() && self.analysis.query.plant_of(step.node).is_some();
             needs[step.row].encode |= step.is_sink() || source.is_some();
-            needs[step.row].signal |= step.traits().rows == Rows::Filtered;
-            step.inputs.iter().filter_map(|port| port.window).for_each(|row| needs[row].signal = true);
         }
         needs
     }

@@ -16,12 +16,18 @@ impl Emitter<'_> {
             let (names, input_keys) = (&self.names, &self.owners[site.id][0].inputs);
             let mut code = Code { site, state, names, readers, input_keys, items };
             let stage = site.step().work.emit(&mut code);
-            self.plant_formula(&mut code);
-            items
-                .memory
-                .extend(self.queues(site).into_iter().chain(self.ring(site.id, &all_readers[site.id])));
+            if !site.query.is_bare {
+                self.plant_formula(&mut code);
+                items.memory.extend(self.queues(site));
+            }
+            items.memory.extend(self.ring(site.id, &all_readers[site.id]));
             let Some(Stage { operator, input }) = stage else {
-                return self.open(site, connections).expect("a connector opens a step that has no operator");
+                let opened = if site.query.is_bare {
+                    self.open_in_library(site)
+                } else {
+                    self.open(site, connections)
+                };
+                return opened.expect("a connector opens a step that has no operator");
             };
             let (operator, output) = (self.persisting(site.id, operator), self.writer(site.id));
             let is_blockwise = site.step().inputs.iter().any(|port| self.has_blocks(port.from));
@@ -34,7 +40,7 @@ impl Emitter<'_> {
     /// A file with formulas.
     fn computing(&self, head: TokenStream, items: Vec<TokenStream>) -> Module {
         Module::new(head, items)
-            .importing(quote!(std::f64::consts), ["FRAC_PI_2", "PI"])
+            .importing(quote!(core::f64::consts), ["FRAC_PI_2", "PI"])
             .importing(quote!(crate::rows), self.names.all_rows())
             .importing(quote!(crate), ["calls", "memory", "params"])
     }

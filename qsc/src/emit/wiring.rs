@@ -25,22 +25,12 @@ impl Emitter<'_> {
         let shared: HashSet<StepId> =
             loops.iter().filter(|each| each.steps.len() > 1).flat_map(|each| &each.steps).copied().collect();
         let steps = steps.into_iter().enumerate().map(|(id, value)| {
-            let (ring, writer) = (self.names.global(id, "ring"), self.names.local(id, "out"));
-            let variable = self.names.local(id, "step");
-            let ends =
-                readers[id].iter().map(|&(reader, port)| self.names.local(reader, &format!("in{port}")));
-            let split = (!readers[id].is_empty())
-                .then(|| quote!(let (#writer, [#(#ends),*]) = memory::#ring.split();));
+            let (variable, split) = (self.names.local(id, "step"), self.split(id, &readers[id]));
             let mutable = (!shared.contains(&id)).then(|| quote!(mut));
             quote!(#split let #mutable #variable = #value;)
         });
         let params = modules.contains(&"params").then(|| quote!(qsc_host::load_params(run, params::read)?;));
-        let user = modules.contains(&"calls").then(|| {
-            quote!(
-                #[allow(dead_code, reason = "the plan need not call everything")]
-                mod user;
-            )
-        });
+        let user = self.user_module(modules);
         // The watchdog is armed once the outputs are safe.
         let watchdog =
             self.analysis.plan.target.watchdog.as_ref().map(|_| quote!(qsc_host::arm_watchdog(run)?;));
@@ -73,6 +63,23 @@ impl Emitter<'_> {
         self.importing_connectors(Module::new(quote!(#![doc = #about]), items))
             .importing(quote!(std::process), ["ExitCode"])
             .importing(quote!(qsc_host), ["CountingAllocator", "Failure", "Run"])
+    }
+
+    /// The statement that names the ends of a step's ring, if it has `readers`.
+    pub(super) fn split(&self, id: StepId, readers: &[(StepId, usize)]) -> Option<TokenStream> {
+        let (ring, writer) = (self.names.global(id, "ring"), self.names.local(id, "out"));
+        let ends = readers.iter().map(|&(reader, port)| self.names.local(reader, &format!("in{port}")));
+        (!readers.is_empty()).then(|| quote!(let (#writer, [#(#ends),*]) = memory::#ring.split();))
+    }
+
+    /// The declaration of the user's functions, if one of `modules` calls them.
+    pub(super) fn user_module(&self, modules: &[&str]) -> Option<TokenStream> {
+        modules.contains(&"calls").then(|| {
+            quote!(
+                #[allow(dead_code, reason = "the plan need not call everything")]
+                mod user;
+            )
+        })
     }
 
     /// The variable of a loop, and the statement that gives it its steps if it has several.

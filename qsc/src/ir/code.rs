@@ -59,6 +59,11 @@ impl<'a> Code<'a> {
         Some(Stage { operator, input: self.readers[0].clone() })
     }
 
+    /// The vector instructions that its operator may use.
+    pub fn simd(&self) -> TokenStream {
+        if self.query.is_bare { quote!(dsp::Simd::PORTABLE) } else { quote!(run.simd()) }
+    }
+
     pub fn input_type(&self, port: usize) -> &'a Ident {
         self.names.row(self.input(port).row)
     }

@@ -1,6 +1,6 @@
 //! What a connector has to say about a source, a sink or a scan.
 //!
-//! No method and no field has a default, so that a forgotten fact is a compile error.
+//! Nothing that a bound rests on has a default, so that a forgotten fact is a compile error.
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -18,6 +18,19 @@ pub trait Connector: Any + Debug + Send + Sync {
     fn needs(&self) -> Needs;
     /// Adds its settings to the generated crate, and returns the expression that opens its step.
     fn emit(&self, wiring: &mut Wiring) -> TokenStream;
+    /// `None` for one that needs Linux, as nearly all do. A plan that is built as a library is then refused.
+    fn in_library(&self) -> Option<InLibrary> {
+        None
+    }
+}
+
+/// What a source or sink is in a library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InLibrary {
+    /// A function that the program calls.
+    Port,
+    /// It needs nothing outside: a source computes its signals, and a sink discards its rows.
+    Computed,
 }
 
 /// What a connector says of a source.
@@ -47,6 +60,8 @@ pub enum TimeBase {
     Pipe,
     /// The host's, as messages arrive. Or they are the sender's, and arrive within this delay.
     Link(Span),
+    /// That of a library's program, which pushes each tuple within this delay.
+    Port(Span),
     /// That of a device, which scans at the source's rate.
     Device,
 }

@@ -5,7 +5,7 @@ use proc_macro2::Ident;
 use super::{Circuit, Query, Row, RowId, Step, StepId};
 use crate::expr::{Column, Expr, Kind};
 use crate::plan::{Globals, Param, Setting};
-use crate::rust::{Layout, Taken, ident, snake};
+use crate::rust::{Layout, Taken, camel, ident, snake};
 
 /// Names that generated functions use themselves.
 const LOCALS: [&str; 8] = ["bin", "key", "number", "row", "span", "spectra", "t", "time"];
@@ -19,11 +19,6 @@ pub struct Names {
     summaries: Vec<Ident>,
     formulas: Vec<Ident>,
     params: Layout,
-}
-
-fn camel(text: &str) -> String {
-    let capital = |word: &str| word[..1].to_uppercase() + &word[1..];
-    snake(text, "stream").split('_').filter(|word| !word.is_empty()).map(capital).collect()
 }
 
 /// The fields of those that expressions read.

@@ -14,6 +14,7 @@ pub const VERDICTS: &str = "require.";
 pub struct Sink {
     pub name: Name,
     pub from: Name,
+    pub kind: At<&'static str>,
     pub connector: Arc<dyn SinkConnector>,
     /// How long writing may stall before rows are lost.
     pub queue: Span,

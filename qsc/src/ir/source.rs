@@ -11,6 +11,7 @@ use crate::units::{Rate, Span};
 #[derive(Clone, Debug)]
 pub struct Source {
     pub name: Name,
+    pub kind: At<&'static str>,
     pub connector: Arc<dyn Connector>,
     pub traits: SourceTraits,
     /// `None` leaves it to the sinks' `min_rate`.
@@ -80,6 +81,7 @@ impl Source {
     pub fn link_delay(&self) -> Span {
         match self.traits.time_base {
             TimeBase::Link(delay) if self.time.is_some() => delay + READING,
+            TimeBase::Port(delay) => delay,
             TimeBase::Link(_) | TimeBase::Data | TimeBase::Pipe | TimeBase::Device => Span::ZERO,
         }
     }
@@ -87,7 +89,9 @@ impl Source {
     /// How long it then keeps a tuple to put it in order, or waits to know a hole. A link cannot
     /// read ahead, so it knows a gap only half a period after the marker's time.
     pub fn wait(&self, rate: Rate) -> Span {
-        let doubt = (self.has_holes() && self.is_live()).then(|| Span(rate.period().0 / 2 + 2));
+        let is_timed_port = matches!(self.traits.time_base, TimeBase::Port(_)) && self.time.is_some();
+        let doubt =
+            (self.has_holes() && (self.is_live() || is_timed_port)).then(|| Span(rate.period().0 / 2 + 2));
         self.disorder + self.max_gap.max(doubt.unwrap_or_default())
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the connector of a source or sink, and refuses the keys that it does not have.
 
 use crate::connectors::{KINDS, Kind, refuse_secrets};
-use crate::diagnostic::{Result, error, list};
+use crate::diagnostic::{At, Result, error, list};
 use crate::plan::table::Table;
 
 pub type KeyLists = &'static [&'static [&'static str]];
@@ -37,13 +37,14 @@ pub fn check_keys<S>(table: &Table, role: &Role<S>, kind: Option<&str>) -> Resul
 }
 
 /// The name and the syntax of the table's `kind`.
-pub fn choose<S>(table: &Table, role: &Role<S>) -> Result<(&'static str, &'static S)> {
+pub fn choose<S>(table: &Table, role: &Role<S>) -> Result<(At<&'static str>, &'static S)> {
     refuse_secrets(table)?;
     if table.get("kind").is_none() {
         check_keys(table, role, None)?;
     }
     let kinds: Vec<_> = role.kinds().map(|kind| (kind.0, kind)).collect();
-    let (name, syntax) = table.require("kind", "\"csv\"")?.choice(&kinds)?;
+    let value = table.require("kind", "\"csv\"")?;
+    let (name, syntax) = value.choice(&kinds)?;
     check_keys(table, role, Some(name))?;
-    Ok((name, syntax))
+    Ok((At { value: name, at: value.at.clone() }, syntax))
 }

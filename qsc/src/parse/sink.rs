@@ -14,10 +14,11 @@ const SINK: Role<SinkSyntax> = Role {
 };
 
 pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sink> {
-    let (_, syntax) = kind::choose(table, &SINK)?;
+    let (kind, syntax) = kind::choose(table, &SINK)?;
     Ok(Sink {
         connector: (syntax.parse)(&name, table, companions)?,
         name,
+        kind,
         from: table.require("from", "\"the name of a source or stream\"")?.reference()?,
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(syntax.queue),
         backfill: table.optional("backfill", Value::flag)?.unwrap_or(true),

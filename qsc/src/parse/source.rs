@@ -27,7 +27,8 @@ const COLUMN: Role<SourceSyntax> = Role {
 };
 
 pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Source> {
-    let (kind, syntax) = kind::choose(table, &SOURCE)?;
+    let (located, syntax) = kind::choose(table, &SOURCE)?;
+    let kind = located.value;
     if is_on_arrival(table) {
         table.refuse(&["disorder", "offset"], "a source that stamps on arrival")?;
     }
@@ -66,6 +67,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
     Ok(Source {
         retain: archive::retain(&name, table)?,
         name,
+        kind: located,
         connector,
         traits,
         prune: table.optional("prune", Value::flag)?,

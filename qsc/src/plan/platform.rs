@@ -33,9 +33,6 @@ impl Chip {
     }
 }
 
-/// The keys of `[target]` that speak of threads, CPUs and the parts of an executable.
-const OF_LINUX: [&str; 5] = ["cpus", "wait", "max_priority", "watchdog", "leave_out"];
-
 impl Platform {
     pub fn parse(target: &Table) -> Result<Self> {
         let is_chip = |value: &Value| value.choice(&[("linux", false), ("cortex-m4f", true)]);
@@ -46,7 +43,6 @@ impl Platform {
                 None => Ok(Self::Linux),
             };
         };
-        target.refuse(&OF_LINUX, "a microcontroller")?;
         let clock = target.require("clock", "\"168 MHz\"")?;
         let rate = Some(clock.rate()?).filter(|rate| rate.hertz() >= 1e5);
         let rate =

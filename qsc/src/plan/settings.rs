@@ -3,7 +3,7 @@
 use super::parts::LeftOut;
 use super::platform::{Chip, Platform};
 use super::table::{Table, Value, name_of};
-use crate::diagnostic::{At, Result, error};
+use crate::diagnostic::{At, Place, Result, error};
 use crate::units::{Bytes, Span, to_f64};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,13 +60,17 @@ pub struct Schedule {
     pub fuse: bool,
     pub compensate: bool,
     pub stop_on_breach: bool,
-    /// As the flag `--replay-only`.
-    pub replay_only: bool,
+    /// Where the plan asks for what the flag `--replay-only` does.
+    pub replay_only: Option<Place>,
+    /// Where the plan asks for the average rate.
+    pub average_at: Option<Place>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Target {
     pub platform: Platform,
+    /// The first key that only an executable has a use for.
+    pub linux_key: Option<At<String>>,
     pub cpus: usize,
     pub max_utilization: f64,
     pub memory: Option<At<Bytes>>,
@@ -105,6 +109,8 @@ impl Target {
 
 /// Long enough for systemd to start a killed run again, which makes its outputs safe without a reset.
 const WATCHDOG_SECONDS: u32 = 10;
+/// The keys of `[target]` that speak of threads, CPUs and the parts of an executable.
+const OF_LINUX: [&str; 5] = ["cpus", "wait", "max_priority", "watchdog", "leave_out"];
 const MICROPERIODS: std::ops::RangeInclusive<u64> = 1..=100_000_000;
 
 pub fn schedule(root: &Table) -> Result<Schedule> {
@@ -132,12 +138,14 @@ pub fn schedule(root: &Table) -> Result<Schedule> {
         return Err(error!(&fixed.at, "`microperiods` is more than `max_microperiods`")
             .fix("lower it, or write \"auto\""));
     }
+    let data_rate = table.located("data_rate", |value| value.choice(&DataRate::NAMES))?;
     Ok(Schedule {
         run_time: table.choice("run_time", &RunTime::NAMES)?.unwrap_or(RunTime::MinDelay),
-        data_rate: table.choice("data_rate", &DataRate::NAMES)?.unwrap_or(DataRate::Max),
+        data_rate: data_rate.as_ref().map_or(DataRate::Max, |rate| rate.value),
+        average_at: data_rate.filter(|rate| rate.value == DataRate::Average).map(|rate| rate.at),
         microperiods,
         max_microperiods,
-        replay_only: table.optional("replay_only", Value::flag)?.unwrap_or(false),
+        replay_only: table.located("replay_only", Value::flag)?.filter(|flag| flag.value).map(|flag| flag.at),
         fuse: table.optional("fuse", Value::flag)?.unwrap_or(true),
         compensate: table.optional("compensate", Value::flag)?.unwrap_or(false),
         stop_on_breach: table.choice("on_breach", &[("continue", false), ("stop", true)])?.unwrap_or(false),
@@ -159,8 +167,10 @@ pub fn target(root: &Table) -> Result<Target> {
         "watchdog",
         "leave_out",
     ])?;
+    let linux_key = table.values().iter().find(|value| OF_LINUX.contains(&value.key));
     Ok(Target {
         platform: Platform::parse(&table)?,
+        linux_key: linux_key.map(|value| At { value: value.key.into(), at: value.key_at.clone() }),
         cpus: table.optional("cpus", |value| value.count(1..=1024))?.unwrap_or(1) as usize,
         max_utilization: table.optional("max_utilization", |value| value.number(1))?.map_or(0.9, to_f64),
         memory: table.located("memory", Value::bytes)?,

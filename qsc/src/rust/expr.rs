@@ -55,7 +55,7 @@ impl Code {
     }
 }
 
-fn primitive(ty: Type) -> Ident {
+pub fn primitive(ty: Type) -> Ident {
     ident(&ty.to_string())
 }
 

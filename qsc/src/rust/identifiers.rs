@@ -19,6 +19,12 @@ pub fn snake(text: &str, fallback: &str) -> String {
     }
 }
 
+/// The same words, each with a capital.
+pub fn camel(text: &str) -> String {
+    let capital = |word: &str| word[..1].to_uppercase() + &word[1..];
+    snake(text, "stream").split('_').filter(|word| !word.is_empty()).map(capital).collect()
+}
+
 /// The names that a scope has.
 #[derive(Default)]
 pub struct Taken(HashSet<String>);

@@ -1,5 +1,6 @@
 //! The size of everything that is static, and the memory that it adds up to.
 
+mod bare;
 mod disk;
 
 pub use disk::{Disk, check_disks};
@@ -44,6 +45,8 @@ pub struct StepSizes {
     pub inbox: u64,
     /// Tuples that a source can keep to put them in order.
     pub reorder: u64,
+    /// Tuples that the port of a library holds.
+    pub port: u64,
 }
 
 impl StepSizes {
@@ -121,6 +124,9 @@ pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
 }
 
 fn size_with(problem: &Problem, schedule: &Schedule, is_timed: bool, blocks: &[bool]) -> Sizes {
+    if problem.query.is_bare {
+        return bare::size(problem, schedule, blocks);
+    }
     let (&Problem { circuit, states, .. }, mut memory) = (problem, Memory::default());
     let (mut steps, mut largest, mut widest) = (Vec::new(), (0, Bytes(0)), Bytes(0));
     let mut threads = schedule.tasks.len() as u64 + 1;

@@ -34,7 +34,7 @@ fn shared_epoch(sources: &[&Source]) -> Result<Epoch> {
         let followed = match device.traits.time_base {
             TimeBase::Pipe => "pipe",
             TimeBase::Link(_) => "link",
-            TimeBase::Device | TimeBase::Data => "device",
+            TimeBase::Device | TimeBase::Data | TimeBase::Port(_) => "device",
         };
         let fix = format!("compute a signal that has to follow the {followed} from `time`, in a `select`");
         return Err(mismatch(name, device, "Unix time").fix(fix));

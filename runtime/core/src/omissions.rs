@@ -1,9 +1,9 @@
 //! What a step leaves out of its results by the query's own meaning. That is no breach, but it is counted.
 //!
 //! An expression has no state to count in, so the counts belong to the thread, and whoever gives a
-//! step its turn drains them afterwards. Without the feature `std` there is no report, and no count.
+//! step its turn drains them afterwards. Without the feature `std` there are no threads, and all steps count together.
 //!
-//! A new kind is a variant here, and its name and message in the host's report.
+//! A new kind is a variant here, and its name and message in the host's report, and its count in a library.
 
 use crate::Time;
 
@@ -140,18 +140,45 @@ mod thread {
 
 #[cfg(not(feature = "std"))]
 mod thread {
+    use core::sync::atomic::AtomicU32;
+    use core::sync::atomic::Ordering::Relaxed;
+
     use super::{Omission, Time};
+
+    static COUNTS: [AtomicU32; Omission::ALL.len()] = [const { AtomicU32::new(0) }; Omission::ALL.len()];
+    /// Hashes of the latest overflows, and how many there have been.
+    static OVERFLOWS: [AtomicU32; 8] = [const { AtomicU32::new(0) }; 8];
+    static NEXT: AtomicU32 = AtomicU32::new(0);
 
     pub(crate) fn count_for(_: usize) {}
 
-    pub(super) fn add(_: Omission, _: u64, _: Time) {}
-
-    pub(super) fn is_new(_: Time, _: [i64; 2]) -> bool {
-        false
+    #[cold]
+    pub(super) fn add(kind: Omission, count: u64, _: Time) {
+        let count = count.try_into().unwrap_or(u32::MAX);
+        _ = COUNTS[kind as usize].fetch_update(Relaxed, Relaxed, |total| Some(total.saturating_add(count)));
     }
 
-    pub fn drain(_: impl FnMut(Omission, u64, [Time; 2])) {}
+    pub(super) fn is_new(time: Time, operands: [i64; 2]) -> bool {
+        let mix =
+            |hash: u64, word: i64| (hash.rotate_left(32) ^ word as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = (operands.into_iter().fold(mix(1, time.0), mix) >> 32) as u32 | 1;
+        let is_new = OVERFLOWS.iter().all(|other| other.load(Relaxed) != hash);
+        if is_new {
+            OVERFLOWS[NEXT.fetch_add(1, Relaxed) as usize % OVERFLOWS.len()].store(hash, Relaxed);
+        }
+        is_new
+    }
 
+    /// Gives each kind that any step has counted to `report`, without timestamps, and forgets it.
+    pub fn drain(mut report: impl FnMut(Omission, u64, [Time; 2])) {
+        for (kind, total) in Omission::ALL.into_iter().zip(&COUNTS) {
+            if let count @ 1.. = total.swap(0, Relaxed) {
+                report(kind, count.into(), [Time::MIN; 2]);
+            }
+        }
+    }
+
+    /// Only samples for `qsc adapt` are such work, and a library takes none.
     pub fn uncounted<T>(work: impl FnOnce() -> T) -> T {
         work()
     }

@@ -36,6 +36,10 @@ impl<const N: usize> Text<N> {
         Text(bytes)
     }
 
+    pub fn padded(&self) -> &[u8; N] {
+        &self.0
+    }
+
     pub fn as_str(&self) -> &str {
         let length = self.0.iter().position(|&byte| byte == 0).unwrap_or(N);
         core::str::from_utf8(&self.0[..length]).unwrap_or_default()

@@ -8,11 +8,12 @@ pub const KIND: Kind = Kind {
 };
 
 #[derive(Debug)]
-struct Discard;
+pub(super) struct Discard;
 
 pub fn sink(name: Name, from: Name) -> Sink {
     let (qos, cost) = Default::default();
     Sink {
+        kind: At { value: KIND.name, at: name.at.clone() },
         name,
         from,
         connector: Arc::new(Discard),
@@ -36,6 +37,10 @@ impl Connector for Discard {
     fn emit(&self, wiring: &mut Wiring) -> TokenStream {
         let arguments = wiring.arguments();
         quote!(discard::open(#arguments))
+    }
+
+    fn in_library(&self) -> Option<InLibrary> {
+        Some(InLibrary::Computed)
     }
 }
 

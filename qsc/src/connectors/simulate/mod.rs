@@ -35,4 +35,8 @@ impl Connector for Simulate {
         let (arguments, signal) = (wiring.arguments(), wiring.names.local(wiring.id, "signal"));
         quote!(simulate::open(#arguments, queries::#signal)?)
     }
+
+    fn in_library(&self) -> Option<InLibrary> {
+        Some(InLibrary::Computed)
+    }
 }

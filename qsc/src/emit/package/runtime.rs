@@ -32,7 +32,7 @@ pub fn crates() -> Vec<Crate> {
 
 /// The features that a plan `names`, with all that those switch on. A name means the same in each crate.
 pub fn enabled<'a>(crates: &'a [Crate], names: &[&'a str]) -> BTreeSet<&'a str> {
-    let (mut all, mut pending) = (BTreeSet::new(), [names, &["std"]].concat());
+    let (mut all, mut pending) = (BTreeSet::new(), names.to_vec());
     while let Some(feature) = pending.pop() {
         if all.insert(feature) {
             let entries = crates.iter().filter_map(|each| each.features[feature].as_array()).flatten();

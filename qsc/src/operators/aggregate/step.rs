@@ -92,7 +92,7 @@ impl Work for Windows {
         let why =
             format!("Earlier panes of a window of {window} every {every}: three blocks of half a window.");
         let panes = code.slab("state", quote!(#summary), aggregate.panes(), &why);
-        let ((windows, behind), simd) = (aggregate.windows(), select::simd(!bank.is_empty()));
+        let ((windows, behind), simd) = (aggregate.windows(), select::simd(code, !bank.is_empty()));
         let gaps = gaps(aggregate.heeds_gaps(code.input(0).marks_gaps));
         let values = code.values(aggregate, 1);
         code.stage(

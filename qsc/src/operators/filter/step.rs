@@ -33,9 +33,14 @@ impl Filter {
         if found.len() > 1 { found } else { Vec::new() }
     }
 
+    /// A library has no clock to time its tests with, and nobody to tell.
+    fn is_sampled(&self, site: &Site) -> bool {
+        !site.query.is_bare && !self.conjuncts().is_empty()
+    }
+
     /// What follows its constructor if it has several conjuncts, whose outcomes it then samples.
     fn sampled(&self, code: &mut Code) -> Option<TokenStream> {
-        let tests = Some(self.conjuncts()).filter(|tests| !tests.is_empty())?;
+        let tests = Some(self.conjuncts()).filter(|_| self.is_sampled(code))?;
         let parameters = code.parameters(&tests);
         let (places, scope) = ((0..tests.len()).map(number), code.scope());
         let bodies = tests.iter().map(|test| scope.truth(test));
@@ -67,13 +72,13 @@ impl Work for Filter {
         Output::share(site.density(0))
     }
 
-    fn state(&self, _: &Site) -> State {
-        State::of(SAMPLES.times((!self.conjuncts().is_empty()).into()))
+    fn state(&self, site: &Site) -> State {
+        State::of(SAMPLES.times(self.is_sampled(site).into()))
     }
 
     fn cost(&self, site: &Site, _: &State) -> Estimate {
         let (tests, branches) = (exprs_cost(&self.0), branches_cost(&self.0));
-        if self.conjuncts().is_empty() {
+        if !self.is_sampled(site) {
             let unmeasured = Unmeasured::Work { per_tuple: branches, per_turn: 0.0 };
             return Estimate::per_tuple(site.writing() + tests, unmeasured);
         }

@@ -58,7 +58,7 @@ impl Match {
             is_ordered: table.is_ordered && window.within.is_none(),
             witnesses: reach
                 .map_or(0, |_| tables::witnesses(input, window.within, site.declared(self).max_groups)),
-            is_sampled: self.windows.len() > 2,
+            is_sampled: self.windows.len() > 2 && !site.query.is_bare,
             cells,
             cache: cache_bytes(cells, self.windows.len()),
             tuples,

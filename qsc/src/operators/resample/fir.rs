@@ -85,7 +85,8 @@ impl Work for Fir {
             true => quote!(dsp::Decimator::<_, _, #down>),
             false => quote!(dsp::Polyphase::<_, _, #up, #down, _>),
         };
-        code.stage(quote!(ops::Resample::new(#filter::new(#taps, #state.take(0.0), run.simd()), #from, #to)))
+        let simd = code.simd();
+        code.stage(quote!(ops::Resample::new(#filter::new(#taps, #state.take(0.0), #simd), #from, #to)))
     }
 
     fn model(&self, setting: &mut Setting) -> Model {

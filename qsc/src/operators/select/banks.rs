@@ -43,6 +43,7 @@ pub fn inline(has_bank: bool) -> TokenStream {
 }
 
 /// What follows the operator's constructor.
-pub fn simd(has_bank: bool) -> Option<TokenStream> {
-    has_bank.then(|| quote!(.with(run.simd())))
+pub fn simd(code: &Code, has_bank: bool) -> Option<TokenStream> {
+    let simd = code.simd();
+    has_bank.then(|| quote!(.with(#simd)))
 }

@@ -97,7 +97,7 @@ impl<'a> Code<'a> {
             return (None, quote!(stateful::#ty::new(#all, #longest)));
         }
         let one = quote!(stateful::#ty::new(#name.next().unwrap_or_default(), #longest));
-        let value = if field.is_array() { quote!(std::array::from_fn(|_| #one)) } else { one };
+        let value = if field.is_array() { quote!(core::array::from_fn(|_| #one)) } else { one };
         (Some(quote!(let mut #name = #all.chunks_exact_mut(#each);)), value)
     }
 

@@ -173,7 +173,7 @@ impl Work for Compute {
         let is_inner = input.node == code.step().node;
         let read = gaps(input.marks_gaps && (is_inner || code.query.nodes[input.node].schema.marks_gaps()));
         let formula = code.formula(&self.select, None);
-        let simd = banks::simd(!banks::banks(&self.select).is_empty());
+        let simd = banks::simd(code, !banks::banks(&self.select).is_empty());
         code.stage(quote!(ops::Track::new(queries::#formula::new(), [#read, #given]) #simd))
     }
 

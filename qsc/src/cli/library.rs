@@ -1,0 +1,53 @@
+//! `qsc build --library`.
+
+use std::path::{Path, PathBuf};
+
+use super::{Stop, tell};
+use crate::Compilation;
+use crate::edge::library;
+use crate::emit::library::Interface;
+
+/// What Rust calls a Cortex-M4F.
+pub const CHIP_TARGET: &str = "thumbv7em-none-eabihf";
+
+/// Fails for a plan that can only be a library, where a command needs an executable.
+pub fn refuse(compilation: &Compilation) -> Result<(), Stop> {
+    if !compilation.analysis.plan.target.is_bare() {
+        return Ok(());
+    }
+    let message = "this plan is a library, which a program of yours runs; build it with `qsc build PLAN --library`, or \
+                   play logs through it with `qsc run PLAN -- --replay --input SOURCE=FILE --output SINK=FILE`";
+    Err(Stop::Failed(message.into()))
+}
+
+/// Fails where the header would state delays that were admitted for another kind of processor.
+fn check_target(compilation: &Compilation, triple: &str) -> Result<(), Stop> {
+    let analysis = &compilation.analysis;
+    let has_system = !triple.split('-').any(|part| part == "none");
+    let why = match analysis.plan.target.chip() {
+        // A PC only tests the results.
+        Some(_) if has_system || triple.starts_with("thumb") && triple.ends_with("eabihf") => return Ok(()),
+        Some(_) => format!("the plan is admitted for a Cortex-M4F with its FPU; give --target {CHIP_TARGET}"),
+        None if has_system || analysis.costs.is_measured() => return Ok(()),
+        None => {
+            "the plan is admitted with the costs of a PC; give its [target] platform = \"cortex-m4f\" and a \
+                 `clock`, or for another processor give each source, stream and sink a `cost`"
+                .into()
+        }
+    };
+    Err(Stop::Failed(format!("its delays would not hold on {}: {why}", triple.escape_debug())))
+}
+
+/// Builds the crate in `folder`, and returns the static library.
+pub fn build(folder: &Path, compilation: &Compilation, triple: Option<&str>) -> Result<PathBuf, Stop> {
+    triple.map_or(Ok(()), |triple| check_target(compilation, triple))?;
+    let header = Interface::new(compilation.name(), &compilation.analysis).header_path();
+    let archive = library::build(folder, &header, triple)?;
+    tell(&format!("header: {}\n", folder.join(header).display()));
+    if triple.is_none() && compilation.analysis.plan.target.chip().is_some() {
+        tell(&format!(
+            "note: this library is for this machine; --target {CHIP_TARGET} builds the one for the board\n"
+        ));
+    }
+    Ok(archive)
+}
