@@ -9,9 +9,13 @@ fields!(Lowpass => "Lowpass", taps => "taps", is_capped => "is_capped", cutoff =
 fields!(Fir => "Fir", up => "up", down => "down", lowpass => "lowpass");
 
 /// The taps' reach, and as much again as makes moving it rare.
-fn samples(fir: &Fir, row: &Row) -> u64 {
-    let taps = fir.lowpass.taps;
+fn samples(fir: &Fir, site: &Site) -> u64 {
+    let (taps, row) = (fir.lowpass.taps, site.row());
     let channels = row.channels().len();
+    if site.query.is_bare {
+        // Moving them once in eight outputs is little beside computing those.
+        return ((taps + 8 * fir.down.div_ceil(fir.up)) * channels) as u64;
+    }
     if fir.is_decimator() {
         return (fir.down * (taps / fir.down + 66 + 256) * channels) as u64;
     }
@@ -43,7 +47,7 @@ impl Work for Fir {
     }
 
     fn state(&self, site: &Site) -> State {
-        let values = samples(self, site.row()) + (self.up * self.lowpass.taps) as u64;
+        let values = samples(self, site) + (self.up * self.lowpass.taps) as u64;
         State::of(Bytes(site.row().sample_type().layout().0).times(values))
     }
 
@@ -61,8 +65,8 @@ impl Work for Fir {
         // The samples of an f64 may be subnormal.
         let product = if site.row().sample_type() == Type::F32 { 6.0 } else { soft::MULTIPLY + soft::ADD };
         let taps = self.lowpass.taps as f64;
-        let per_output = usual(110.0 + site.giving() + channels * (taps + 8.0) * product);
-        // A stretch finds its place on both clocks, and the history is moved whenever it is full.
+        let per_output = usual(110.0 + site.giving() + channels * ((taps + 8.0) * product + taps));
+        // A stretch finds its place on both clocks, and the history is moved whenever it is full: once in eight outputs.
         let starting = rare(4.0 * soft::DIVIDE_128);
         let per_turn = starting + (200.0 + 6.0 * channels * (taps + self.down as f64));
         Instructions {
@@ -76,17 +80,18 @@ impl Work for Fir {
         let (input, step, ty) = (code.input(0), code.step(), code.row().sample_type());
         let decibels = significant(self.lowpass.attenuation(), 2);
         let about = format!("from {} to {}, designed for {decibels} dB", input.rate, step.rate);
-        let taps = code.taps("taps", &about, &self.phases(), ty, self.is_decimator());
+        let is_bare = code.query.is_bare;
+        let taps = code.taps("taps", &about, &self.phases(), ty, self.is_decimator() && !is_bare);
         let count = self.lowpass.taps;
         let why = format!("For each channel, the {count} samples under the taps and a block of new ones.");
-        let state = code.slab("state", rust_type(ty), samples(self, code.row()), &why);
+        let state = code.slab("state", rust_type(ty), samples(self, code), &why);
         let ([up, down], [from, to]) = ([self.up, self.down].map(number), [input, step].map(grid_of));
         let filter = match self.is_decimator() {
-            true => quote!(dsp::Decimator::<_, _, #down>),
-            false => quote!(dsp::Polyphase::<_, _, #up, #down, _>),
+            _ if is_bare => quote!(dsp::Compact::<_, _, #up, #down, _>::new(#taps, #state.take(0.0))),
+            true => quote!(dsp::Decimator::<_, _, #down>::new(#taps, #state.take(0.0), run.simd())),
+            false => quote!(dsp::Polyphase::<_, _, #up, #down, _>::new(#taps, #state.take(0.0), run.simd())),
         };
-        let simd = code.simd();
-        code.stage(quote!(ops::Resample::new(#filter::new(#taps, #state.take(0.0), #simd), #from, #to)))
+        code.stage(quote!(ops::Resample::new(#filter, #from, #to)))
     }
 
     fn model(&self, setting: &mut Setting) -> Model {
