@@ -17,6 +17,8 @@ mod counts;
 mod place;
 mod queue;
 mod sink;
+#[cfg(all(target_arch = "arm", target_os = "none", target_abi = "eabihf", target_endian = "little"))]
+mod soft_float;
 mod source;
 mod stop;
 mod task;
