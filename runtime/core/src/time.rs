@@ -218,6 +218,18 @@ impl Ticks {
     /// The position `count` instants later.
     #[inline]
     pub fn skipped(&self, count: i64) -> Self {
+        // A microcontroller has one instruction for such a product, and needs a hundred for any other.
+        let (span, part) = match (i32::try_from(count), i32::try_from(self.grid.whole), self.grid.part) {
+            (Ok(count), Ok(whole), 0) if !HOSTED => (Span(i64::from(count) * i64::from(whole)), self.part),
+            _ => self.span_of(count),
+        };
+        Self { time: self.time + span, part, ..*self }
+    }
+
+    /// How far that position is, and its fraction.
+    #[cfg_attr(feature = "std", inline)]
+    #[cfg_attr(not(feature = "std"), inline(never))]
+    fn span_of(&self, count: i64) -> (Span, u64) {
         let Grid { whole, part, parts, .. } = self.grid;
         let fraction = || (count as u64).checked_mul(part)?.checked_add(self.part).filter(|_| count > 0);
         let (carry, part) = match fraction() {
@@ -225,7 +237,7 @@ impl Ticks {
             Some(fraction) => ((fraction / parts) as i64, fraction % parts),
             None => self.wide_fraction(count),
         };
-        Self { time: self.time + Span(count.saturating_mul(whole).saturating_add(carry)), part, ..*self }
+        (Span(count.saturating_mul(whole).saturating_add(carry)), part)
     }
 
     /// The whole nanoseconds that the fractions of `count` periods add up to, and the fraction that is left.
@@ -237,7 +249,8 @@ impl Ticks {
     }
 
     /// At least so many of the next instants are before `horizon`, and one if any is.
-    #[inline]
+    #[cfg_attr(feature = "std", inline)]
+    #[cfg_attr(not(feature = "std"), inline(never))]
     pub fn before(&self, horizon: Time) -> usize {
         let count = ((horizon - self.time).0.max(0) as u64).div_ceil(self.grid.period().0 as u64);
         count.try_into().unwrap_or(usize::MAX)

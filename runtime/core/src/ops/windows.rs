@@ -5,13 +5,34 @@ use crate::{Span, Time, Zone};
 /// Up to this length, an hour that the clocks repeat has windows of its own.
 const HOUR: Span = Span(3_600_000_000_000);
 
+/// What windows ask of a [`Zone`]. As a trait object, its code is in an executable only if a window has one.
+trait Clocks: Sync {
+    fn local(&self, instant: i64) -> i64;
+    fn first_from(&self, local: i64) -> i64;
+    fn next_multiple(&self, instant: i64, step: i64) -> i64;
+}
+
+impl Clocks for Zone {
+    fn local(&self, instant: i64) -> i64 {
+        Zone::local(self, instant)
+    }
+
+    fn first_from(&self, local: i64) -> i64 {
+        Zone::first_from(self, local)
+    }
+
+    fn next_multiple(&self, instant: i64, step: i64) -> i64 {
+        Zone::next_multiple(self, instant, step)
+    }
+}
+
 /// Windows of `length` that end at the multiples of `every`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Windows {
     pub length: Span,
     pub every: Span,
     /// The clocks on which those multiples lie, if not UTC's. A day then lasts from midnight to midnight.
-    zone: Option<&'static Zone>,
+    zone: Option<&'static dyn Clocks>,
 }
 
 impl Windows {
@@ -32,7 +53,7 @@ impl Windows {
 
     /// The zone, if windows grow and shrink where it changes its clocks.
     #[inline]
-    fn stretching(&self) -> Option<&'static Zone> {
+    fn stretching(&self) -> Option<&'static dyn Clocks> {
         self.zone.filter(|_| self.every > HOUR)
     }
 
@@ -56,7 +77,8 @@ impl Windows {
     }
 
     /// The instant that the clocks show `span` before `end`.
-    #[inline]
+    #[cfg_attr(feature = "std", inline)]
+    #[cfg_attr(not(feature = "std"), inline(never))]
     pub(super) fn before(&self, end: Time, span: Span) -> Time {
         let Some(zone) = self.stretching() else { return end - span };
         let multiple = Time(zone.local(end.0)).next_multiple(self.every) - self.every;
@@ -85,7 +107,7 @@ impl Windows {
 }
 
 /// What the timestamps of a window's input stand for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub enum Stamps {
     Instants,
     /// Each tuple is a result of these windows, and sums up the time before its stamp. So one that is

@@ -71,7 +71,8 @@ impl<'a> WriteCursor<'a> {
     }
 
     /// Reclaims the slots that every reader has released.
-    #[inline]
+    #[cfg_attr(feature = "std", inline)]
+    #[cfg_attr(not(feature = "std"), inline(never))]
     pub fn refresh(&mut self) {
         let unread = |tail: &Tail| self.head.wrapping_sub(tail.0.load(Ordering::Acquire));
         self.free = self.capacity - self.tails.iter().map(unread).max().unwrap_or(0);
@@ -85,7 +86,8 @@ impl<'a> WriteCursor<'a> {
         self.slot = wrap(self.slot + count, self.capacity);
     }
 
-    #[inline]
+    #[cfg_attr(feature = "std", inline)]
+    #[cfg_attr(not(feature = "std"), inline(never))]
     pub fn set_start(&mut self, start: Time) {
         self.header.start.store(start.0, Ordering::Relaxed);
     }
@@ -100,7 +102,8 @@ impl<'a> WriteCursor<'a> {
     }
 
     /// Shows the readers what was committed. Returns whether that is anything new.
-    #[inline]
+    #[cfg_attr(feature = "std", inline)]
+    #[cfg_attr(not(feature = "std"), inline(never))]
     pub fn publish(&mut self) -> bool {
         let header = self.header;
         let news = header.head.load(Ordering::Relaxed) != self.head
@@ -144,7 +147,8 @@ impl<'a> ReadCursor<'a> {
         Self { header, released, capacity, tail, slot: 0, unread: 0, progress, start, end: None }
     }
 
-    #[inline]
+    #[cfg_attr(feature = "std", inline)]
+    #[cfg_attr(not(feature = "std"), inline(never))]
     pub fn refresh(&mut self) {
         let header = self.header;
         let state = header.state.load(Ordering::Acquire);

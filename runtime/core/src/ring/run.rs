@@ -58,7 +58,8 @@ impl<'a> Written<'a> {
     }
 
     /// Adds `count` samples that it admits, and returns the instants that follow.
-    #[inline]
+    #[cfg_attr(feature = "std", inline)]
+    #[cfg_attr(not(feature = "std"), inline(never))]
     pub fn extend(&mut self, head: usize, ticks: Ticks, count: usize) -> Ticks {
         assert!(self.admits(head, &ticks));
         let (published, until, next) =
@@ -104,7 +105,8 @@ impl<'a> Unread<'a> {
     }
 
     /// Call it after loading the head. `tail` is the next tuple to read.
-    #[inline]
+    #[cfg_attr(feature = "std", inline)]
+    #[cfg_attr(not(feature = "std"), inline(never))]
     pub fn refresh(&mut self, tail: usize) {
         let published = self.published;
         self.run.take_if(|run| is_after(tail, run.until));
