@@ -264,8 +264,9 @@ fn check(path: &Path, flags: Flags, json: Option<bool>, annotate: bool, graph: b
     })?;
     print(&json.map_or_else(|| compilation.report_with(graph) + "\n", |_| spell(compilation.json_value())))?;
     if annotate {
-        print(&compilation.file.annotations(&compilation.diagnostics()))?;
+        print(&compilation.file.annotations(&[compilation.hints(), compilation.diagnostics()].concat()))?;
     }
+    complain(&compilation.file, &compilation.hints());
     verdict(&compilation)
 }
 

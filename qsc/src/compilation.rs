@@ -7,7 +7,7 @@ use crate::admit::Options;
 use crate::analysis::{Analysis, analyse};
 use crate::diagnostic::Diagnostic;
 use crate::emit::{self, File};
-use crate::offers::{self, Offer};
+use crate::offers::{self, Hint, Offer};
 use crate::{parse, plan, profile, report};
 
 /// The content of a file, and the path by which messages call it.
@@ -75,6 +75,7 @@ pub struct Compilation {
     /// Paths that a run is known to read in place of the plan's.
     pub(crate) other_inputs: Vec<String>,
     offers: Vec<Offer>,
+    hints: Vec<Hint>,
     warnings: Vec<Diagnostic>,
 }
 
@@ -93,8 +94,11 @@ pub fn compile(plan: Text, profile: Option<Text>, options: Options) -> Result<Co
 impl Compilation {
     pub(crate) fn of(file: Text, analysis: Analysis, profile: Option<&profile::Profile>) -> Self {
         let has_offers = !analysis.is_admitted() && analysis.accordance.objections.is_empty();
-        let offers = if has_offers { offers::offers(&analysis, profile) } else { Vec::new() };
-        Self { file, warnings: analysis.warnings(profile), analysis, other_inputs: Vec::new(), offers }
+        let mut offers = if has_offers { offers::offers(&analysis, profile) } else { Vec::new() };
+        let hints = offers::hints(&analysis, profile);
+        let remedy = hints.iter().find(|hint| has_offers && hint.is_admitted && !hint.is_conditional);
+        offers.splice(..0, remedy.map(|hint| hint.offer.clone()));
+        Self { file, warnings: analysis.warnings(profile), analysis, other_inputs: Vec::new(), offers, hints }
     }
 
     pub fn is_admitted(&self) -> bool {
@@ -110,9 +114,9 @@ impl Compilation {
         report::text::render(self.name(), &self.analysis, graph)
     }
 
-    /// The warnings, and the reasons for a rejection with what would be admitted.
+    /// The hints and warnings, and the reasons for a rejection with what would be admitted.
     pub fn messages(&self) -> String {
-        self.file.render(&self.diagnostics(), false)
+        self.file.render(&[self.hints(), self.diagnostics()].concat(), false)
     }
 
     /// What `qsc check --json` prints.
@@ -121,7 +125,17 @@ impl Compilation {
     }
 
     pub(crate) fn json_value(&self) -> serde_json::Value {
-        report::json::render(&self.file.path, &self.file.text, &self.analysis, &self.offers, &self.warnings)
+        let Self { file: Text { path, text, .. }, analysis, .. } = self;
+        let mut report = report::json::render(path, text, analysis, &self.offers, &self.warnings);
+        if analysis.plan.target.chip().is_some() {
+            report["hints"] =
+                self.hints.iter().map(|hint| report::json::hint(text, analysis, hint)).collect();
+        }
+        report
+    }
+
+    pub(crate) fn hints(&self) -> Vec<Diagnostic> {
+        self.hints.iter().map(|hint| hint.diagnostic.clone()).collect()
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -25,6 +25,8 @@ pub struct At<T> {
 pub enum Severity {
     Error,
     Warning,
+    /// Nothing is wrong, but something could be better.
+    Hint,
 }
 
 /// A file beside the plan, by the name that the plan gives it.
@@ -61,6 +63,10 @@ impl Diagnostic {
 
     pub fn warning(at: &Place, message: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(at, message) }
+    }
+
+    pub fn hint(at: &Place, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Hint, ..Self::error(at, message) }
     }
 
     pub fn into_warning(self) -> Self {
@@ -105,7 +111,11 @@ impl Diagnostic {
 
     pub fn render(&self, path: &str, text: &str, coloured: bool) -> String {
         let (path, text) = self.source(path, text);
-        let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Hint => Level::INFO.with_name("hint"),
+        };
         let boundary =
             |at: usize| (0..=at.min(text.len())).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
         let place = AnnotationKind::Primary.span(boundary(self.at.start)..boundary(self.at.end));

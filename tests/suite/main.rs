@@ -34,6 +34,7 @@ mod network;
 mod omissions;
 mod persist;
 mod plots;
+mod precision;
 mod profiles;
 mod recording;
 mod requirements;

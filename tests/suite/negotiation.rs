@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::admission::dissertation;
 use crate::harness::{Json, check, compile, discarded, example, simulated};
 
-fn changed(plan: &str, changes: &[Value]) -> String {
+pub fn changed(plan: &str, changes: &[Value]) -> String {
     let mut document: toml::Table = plan.parse().unwrap();
     for change in changes {
         let keys: Vec<&str> = change["key"].list().iter().map(|key| key.text()).collect();

@@ -77,11 +77,10 @@ fn every_adapted_figure_of_format_1_still_applies() {
 #[test]
 fn a_calibration_of_format_1_is_read() {
     let text = fs::read_to_string(path("calibration-1.toml")).unwrap();
-    let calibration = profile::parse(&text).unwrap().calibration.unwrap();
-    let sleeping = calibration.waiting(crate::plan::Wait::Sleep).unwrap();
+    let profile = profile::parse(&text).unwrap();
+    let sleeping = profile.calibration.as_ref().unwrap().waiting(crate::plan::Wait::Sleep).unwrap();
     assert_eq!((sleeping.wakeup_latency, sleeping.turn), (Span(60_000), Span(3000)));
-    let Analysis { query, circuit, costs, .. } = analysed(&text);
-    let stale =
-        crate::cost::staleness(&calibration, crate::plan::Wait::Sleep, &query, &circuit, &costs).unwrap();
+    let Analysis { plan, query, circuit, costs, .. } = analysed(&text);
+    let stale = crate::cost::staleness(&profile, &plan.target, &query, &circuit, &costs).unwrap();
     assert!(stale.message.contains("another version of qsc made it"), "{}", stale.message);
 }

@@ -8,7 +8,7 @@ use super::coerce::{self, Operand, Yields};
 use super::measures::Measure;
 use super::{BinaryOp, Column, Expr, Interner, Kind, Schema, parse};
 use crate::diagnostic::{Diagnostic, Place, Result, error};
-use crate::plan::{Globals, Param, Setting, Sql, Type};
+use crate::plan::{Globals, Param, Precision, Setting, Sql, Type};
 use crate::units::{self, Rate};
 
 /// Parts that one expression may have once every `CASE x WHEN` has repeated its `x`.
@@ -48,6 +48,7 @@ pub struct Binder<'a> {
     pub(super) globals: &'a Globals,
     pub context: Context,
     pub spacing: super::Spacing,
+    pub precision: Precision,
     /// Whether the tuples of a step have different shares of a window.
     pub weighs_steps: bool,
     /// Whether the operator can keep all values of a window.
@@ -96,6 +97,7 @@ impl<'a> Binder<'a> {
             globals,
             context: Context::Row,
             spacing: super::Spacing::of(&input),
+            precision: Precision::Double,
             weighs_steps: false,
             may_keep_values: false,
             turns: None,
@@ -131,7 +133,7 @@ impl<'a> Binder<'a> {
             self.randoms = if self.plant.is_some() { self.randoms } else { 0 };
             (sql, self.bind(&tree)?)
         };
-        self.check_states(&operand.expr, &sql).map(|()| operand)
+        self.check_states(&operand.expr, &sql).map(|()| self.narrowed_operand(operand))
     }
 
     pub(super) fn sees_columns(&self) -> bool {

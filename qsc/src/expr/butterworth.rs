@@ -40,6 +40,8 @@ pub struct Filter {
     pub settling: Span,
     /// Set if it follows the timestamps, in place of its sections.
     pub timing: Option<Timing>,
+    /// Whether it works in f32.
+    pub is_single: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -137,7 +139,7 @@ pub fn design(band: Band, order: usize, hertz: f64) -> Filter {
     let (analog, middle) = analog(band, order, |edge| libm::tan(PI * edge / hertz));
     let delay = middle.map_or(0.0, |w| analog.iter().map(|section| section.delay(w)).sum::<f64>() / hertz);
     let sections = analog.into_iter().map(Analog::digital).collect();
-    Filter { name: None, band, order, sections, delay, settling: Span::ZERO, timing: None }
+    Filter { name: None, band, order, sections, delay, settling: Span::ZERO, timing: None, is_single: false }
 }
 
 #[cfg(test)]

@@ -31,7 +31,16 @@ impl Filter {
             Passband::of(|share| response::of_sections(&sections, share), hertz);
         balance(&mut sections, peak);
         let (band, order) = (Band::Below(edge), 2 * sections.len());
-        Self { name: Some(name), band, order, sections, delay, settling: Span::ZERO, timing: None }
+        Self {
+            name: Some(name),
+            band,
+            order,
+            sections,
+            delay,
+            settling: Span::ZERO,
+            timing: None,
+            is_single: false,
+        }
     }
 }
 

@@ -61,7 +61,9 @@ impl Binder<'_> {
             }
             Stateful::Filter(_) => match &value.kind {
                 // An envelope.
-                Kind::Binary(BinaryOp::Multiply, sides) if sides[1].kind == Kind::Float(FRAC_PI_2) => {
+                Kind::Binary(BinaryOp::Multiply, sides)
+                    if [FRAC_PI_2, f64::from(FRAC_PI_2 as f32)].map(Kind::Float).contains(&sides[1].kind) =>
+                {
                     self.unit(&sides[0])
                 }
                 _ => self.unit(value),
@@ -101,7 +103,7 @@ impl Binder<'_> {
                     self.unit(&arguments[0])
                 }
                 "least" | "greatest" | "coalesce" | "clamp" | "hypot" => self.chosen(arguments),
-                "sqrt" => self.of_root(&arguments[0]),
+                "sqrt" | "sqrt_f32" => self.of_root(&arguments[0]),
                 "spl" => Some("dB".into()),
                 name => (name == "rtd" || name.starts_with("thermocouple_")).then(|| "°C".into()),
             },

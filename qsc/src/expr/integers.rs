@@ -112,6 +112,11 @@ impl Expr {
         exact.unwrap_or(Range::of_type(self.ty)).clamped(i64::MIN.into()..=i64::MAX.into())
     }
 
+    /// Whether it is an integer or a boolean all of whose values an f32 holds exactly.
+    pub fn is_exact_in_f32(&self) -> bool {
+        !self.ty.is_float() && self.range().magnitude() <= 1 << f32::MANTISSA_DIGITS
+    }
+
     fn exceeds_its_type(&self) -> bool {
         self.ty < Type::I64 && !self.range().fits(self.ty)
     }

@@ -70,6 +70,11 @@ impl Measure {
         !self.holds && self.accumulator == Accumulator::TimeAverage
     }
 
+    /// Whether it is a mean in f32.
+    pub fn is_single_sum(&self) -> bool {
+        self.accumulator == Accumulator::Sum && self.argument.ty == Type::F32
+    }
+
     /// An upper bound of its size.
     pub fn bytes(&self) -> u64 {
         match self.accumulator {
@@ -110,7 +115,7 @@ impl Binder<'_> {
         self.inside_aggregate = true;
         let value = self.filtered(call, place);
         self.inside_aggregate = false;
-        value
+        value.map(|value| self.narrowed(value))
     }
 
     fn filtered(&mut self, call: &Call, place: usize) -> Result<Expr> {
@@ -154,13 +159,17 @@ impl Binder<'_> {
         let value = self.argument(call, 0)?;
         let (ty, is_step) = (value.ty, value.class == Some(Class::Step));
         let double = value.clone().cast(Type::F64);
+        // A mean that is weighted by time stays in f64.
+        let is_weighted = self.integrates(&value) || is_step && (self.weighs_steps || name == "avg");
+        let single = self.as_single(&double).filter(|_| !double.is_setting());
+        let float = single.clone().filter(|_| !is_weighted).unwrap_or_else(|| double.clone());
         let of = |accumulator, argument| Measure { accumulator, argument, holds: false };
         let held = |accumulator, argument| Measure { accumulator, argument, holds: is_step };
         let weighs = is_step && self.weighs_steps;
         let weighed = |accumulator, argument| Measure { accumulator, argument, holds: weighs };
         // A cycle begins with a tuple, and ends with what its last has held.
         let spans = weighs && self.context == Context::Window;
-        let magnitude = Expr::call("abs", 2, vec![double.clone()], Type::F64);
+        let magnitude = |value: &Expr| Expr::call("abs", 2, vec![value.clone()], value.ty);
         Ok(match name {
             "count" if call.arguments.is_empty() && call.filter.is_none() => {
                 self.reading(of(Count, value), "value", Type::I64)
@@ -176,20 +185,19 @@ impl Binder<'_> {
             "avg" | "mean" if self.integrates(&value) => {
                 self.reading(of(TimeAverage, double), "value", Type::F64)
             }
-            "avg" | "mean" => self.reading(of(Sum, double), "mean", Type::F64),
+            "avg" | "mean" => self.reading(of(Sum, float.clone()), "mean", float.ty),
             "min" => self.reading(held(Min, value), "value", ty),
             "max" => self.reading(held(Max, value), "value", ty),
             "first" => self.reading(Measure { holds: spans, ..of(First, value) }, "value", ty),
             "last" => self.reading(Measure { holds: spans, ..of(Last, value) }, "value", ty),
-            "peak" if ty == Type::F32 => {
-                self.reading(held(Max, Expr::call("abs", 2, vec![value], ty)), "value", ty)
+            "peak" => {
+                let value = if ty == Type::F32 { value } else { single.unwrap_or(double) };
+                self.reading(held(Max, magnitude(&value)), "value", value.ty)
             }
-            "peak" => self.reading(held(Max, magnitude), "value", Type::F64),
-            "rms" => self.rms(double, weighs),
+            "rms" => self.rms(float, weighs),
             "crest" => {
-                let sides =
-                    vec![self.reading(weighed(Max, magnitude), "value", Type::F64), self.rms(double, weighs)];
-                Expr::call("div", 6, sides, Type::F64)
+                let peak = self.reading(weighed(Max, magnitude(&float)), "value", float.ty);
+                Expr::call("div", 6, vec![peak, self.rms(float.clone(), weighs)], float.ty)
             }
             "kurtosis" => self.reading(weighed(Moments(4), double), "kurtosis", Type::F64),
             _ if weighs => self.reading(weighed(Moments(2), double), "held_stddev", Type::F64),
@@ -203,10 +211,11 @@ impl Binder<'_> {
 
     fn rms(&mut self, value: Expr, holds: bool) -> Expr {
         let is_weighted = holds || self.integrates(&value);
-        let argument = Expr::binary(BinaryOp::Multiply, [value.clone(), value], Type::F64);
+        let ty = value.ty;
+        let argument = Expr::binary(BinaryOp::Multiply, [value.clone(), value], ty);
         let (accumulator, method) =
             if is_weighted { (Accumulator::TimeAverage, "value") } else { (Accumulator::Sum, "mean") };
-        let mean = self.reading(Measure { accumulator, argument, holds }, method, Type::F64);
-        Expr::call("sqrt", 10, vec![mean], Type::F64)
+        let mean = self.reading(Measure { accumulator, argument, holds }, method, ty);
+        Expr::call(if ty == Type::F32 { "sqrt_f32" } else { "sqrt" }, 10, vec![mean], ty)
     }
 }

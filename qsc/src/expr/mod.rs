@@ -23,6 +23,7 @@ mod resolved;
 mod response;
 mod scope;
 mod sets;
+mod single;
 mod sound;
 mod spectral;
 mod stateful;

@@ -2,7 +2,7 @@
 
 use super::Expr;
 use crate::diagnostic::{Diagnostic, Place, Result, error, list};
-use crate::plan::{Class, Type};
+use crate::plan::{Class, Precision, Type};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
@@ -51,9 +51,9 @@ impl Schema {
     }
 
     /// The same with integers that are continuous as floats, which is how filters give them.
-    pub fn filtered(mut self) -> Self {
+    pub fn filtered(mut self, precision: Precision) -> Self {
         for column in self.0.iter_mut().filter(|column| column.class == Class::Continuous) {
-            column.ty = if column.ty.is_integer() { Type::F64 } else { column.ty };
+            column.ty = if column.ty.is_integer() { precision.float_for(column.ty) } else { column.ty };
         }
         self
     }

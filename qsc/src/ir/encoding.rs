@@ -286,8 +286,14 @@ impl Encode for Instrument {
 
 impl Encode for Filter {
     fn write(&self, text: &mut String) {
-        let Self { name: _, band, order, sections, delay, settling: _, timing } = self;
-        let name = if timing.is_some() { "TimedFilter" } else { "Filter" };
+        let Self { name: _, band, order, sections, delay, settling: _, timing, is_single } = self;
+        let name = if timing.is_some() {
+            "TimedFilter"
+        } else if *is_single {
+            "SingleFilter"
+        } else {
+            "Filter"
+        };
         write_variant(
             text,
             name,

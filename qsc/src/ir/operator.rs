@@ -144,6 +144,7 @@ impl Typing<'_> {
     ) -> Result<Option<Expr>> {
         let mut binder =
             Binder::new(Input { name: &self.stream.name.value, schema, rate, is_regular }, self.globals);
+        binder.precision = self.stream.precision;
         let condition = sql.map(|sql| binder.condition(sql)).transpose()?;
         self.binder.warnings.append(&mut binder.warnings);
         Ok(condition)

@@ -6,7 +6,9 @@ use qsc_core::Zone;
 
 use super::{Declaration, Sink, Source};
 use crate::diagnostic::{At, Place};
-use crate::plan::{Cost, Derivation, Globals, Keys, Name, Persist, PlantTable, Schedule, Statement, Target};
+use crate::plan::{
+    Cost, Derivation, Globals, Keys, Name, Persist, PlantTable, Precision, Schedule, Statement, Target,
+};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -30,6 +32,7 @@ pub struct Stream {
     pub operator_at: Place,
     /// `class = "event"`.
     pub as_events: bool,
+    pub precision: Precision,
     pub keys: Keys,
     /// The clocks that its windows follow.
     pub zone: Option<At<Zone>>,
@@ -37,4 +40,11 @@ pub struct Stream {
     pub persist: Option<Persist>,
     /// Set for those of a query but the last.
     pub derivation: Option<Derivation>,
+}
+
+impl Stream {
+    /// The name of the table that declares it.
+    pub fn table(&self) -> &str {
+        &self.derivation.as_ref().map_or(&self.name, |derivation| &derivation.statement).value
+    }
 }

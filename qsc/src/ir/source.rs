@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Connector, SourceTraits, TimeBase};
 use crate::diagnostic::At;
 use crate::plan::punctuation::Punctuation;
-use crate::plan::{Archive, Cell, Class, Cost, Dialect, Name, Scaling, Sql, TimeColumn, Type};
+use crate::plan::{Archive, Cell, Class, Cost, Dialect, Name, Precision, Scaling, Sql, TimeColumn, Type};
 use crate::units::{Rate, Span};
 
 #[derive(Clone, Debug)]
@@ -36,6 +36,7 @@ pub struct Source {
     pub queue: Span,
     /// Whether the columns that no sink needs are left out. By default only a recording has them.
     pub prune: Option<bool>,
+    pub precision: Precision,
     pub cost: Cost,
 }
 
@@ -49,6 +50,13 @@ impl Source {
     pub fn keeps_every_column(&self) -> bool {
         // A device's channels pass through filters on their way to a recording.
         !self.prune.unwrap_or(self.traits.time_base != TimeBase::Device) || self.retain.is_some()
+    }
+
+    /// The float in which the `scale` and `offset` of `column` are applied.
+    pub fn scaling_type(&self, column: &SourceColumn) -> Type {
+        let Scaling { scale, offset } = column.scaling;
+        let is_usual = Precision::suits(scale) && Precision::suits(offset);
+        if is_usual { self.precision.float_for(column.ty) } else { Type::F64 }
     }
 
     /// Whether a link or a pipe gives it the present.
@@ -108,6 +116,8 @@ pub struct Offset {
 pub struct SourceColumn {
     pub name: Name,
     pub ty: Type,
+    /// The keys that lead from `columns` to that. All of a channel set have the same.
+    pub type_keys: Vec<String>,
     pub class: Class,
     pub origin: Origin,
     pub scaling: Scaling,

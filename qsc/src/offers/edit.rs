@@ -9,7 +9,7 @@ use crate::diagnostic::At;
 use crate::ir::{Declaration, Plan, Qos, VERDICTS};
 use crate::operators::join::{self, Align};
 use crate::operators::resample;
-use crate::plan::{DataRate, RunTime, Wait};
+use crate::plan::{DataRate, Precision, RunTime, Type, Wait};
 use crate::units::{self, Bytes, Rate, Span};
 
 /// Quantities are rounded so that what is shown is what was checked.
@@ -33,6 +33,10 @@ pub enum Edit {
     Wait(Wait),
     MaxUtilization(u32),
     Memory(Bytes),
+    /// `precision = "f32"` in a table of this section.
+    Single(&'static str, String),
+    /// The type f32 for the columns of a source that have these keys.
+    SingleColumn(String, Vec<String>),
 }
 
 /// A rate that reads back from its own spelling, with three digits.
@@ -91,6 +95,17 @@ impl Edit {
             Self::Wait(wait) => plan.target.wait = wait,
             Self::MaxUtilization(percent) => plan.target.max_utilization = f64::from(percent) / 100.0,
             Self::Memory(bytes) => set(&mut plan.target.memory, bytes),
+            Self::Single(_, ref name) => {
+                let sources = plan.sources.iter_mut().filter(|source| source.name.value == *name);
+                let streams = plan.streams.iter_mut().filter(|stream| stream.table() == name);
+                let named = sources.map(|it| &mut it.precision).chain(streams.map(|it| &mut it.precision));
+                named.for_each(|precision| *precision = Precision::Single);
+            }
+            Self::SingleColumn(ref name, ref keys) => {
+                let sources = plan.sources.iter_mut().filter(|source| source.name.value == *name);
+                let columns = sources.flat_map(|source| &mut source.columns);
+                columns.filter(|column| column.type_keys == *keys).for_each(|column| column.ty = Type::F32);
+            }
         }
     }
 
@@ -125,6 +140,11 @@ impl Edit {
                 (vec!["target", "max_utilization"], (f64::from(*percent) / 100.0).into())
             }
             Self::Memory(bytes) => (vec!["target", "memory"], text(bytes)),
+            Self::Single(section, name) => (vec![section, name, "precision"], "f32".into()),
+            Self::SingleColumn(source, keys) => (
+                ["source", source, "columns"].into_iter().chain(keys.iter().map(String::as_str)).collect(),
+                "f32".into(),
+            ),
         }
     }
 }
@@ -135,6 +155,9 @@ impl Display for Edit {
         let (keys, value) = self.key_and_value();
         let (key, table) = (keys[keys.len() - 1], keys[..2.min(keys.len() - 1)].join("."));
         match value {
+            _ if matches!(self, Self::SingleColumn(..)) => {
+                write!(formatter, "type = {value} for `{}` in [{table}]", keys[3])
+            }
             Value::Null => write!(formatter, "no {key} in [{table}]"),
             value => write!(formatter, "{key} = {value} in [{table}]"),
         }

@@ -1,6 +1,9 @@
 //! Negotiation: changes to a rejected plan, each compiled in full and found to be admitted.
 
 mod edit;
+mod single;
+
+pub use single::{Hint, hints};
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};

@@ -20,6 +20,7 @@ pub fn parse(name: Name, table: &Table) -> Result<(Stream, Sink)> {
         name,
         inputs: vec![from],
         as_events: false,
+        precision: Default::default(),
         keys: Keys::default(),
         zone: None,
         cost: cost::parse(table, false)?,

@@ -8,13 +8,13 @@ use crate::diagnostic::{At, Result, error};
 use crate::ir::{Offset, Origin, Source, SourceColumn};
 use crate::plan::columns::{is_on_arrival, time_table};
 use crate::plan::table::{Table, Value};
-use crate::plan::{Class, Companions, Name, Scaling, archive, cost, dialect, punctuation};
+use crate::plan::{Class, Companions, Name, Precision, Scaling, archive, cost, dialect, punctuation};
 use crate::units::Span;
 
 const SOURCE: Role<SourceSyntax> = Role {
     keys: &[
         &["kind", "rate", "class", "columns", "inconsistency", "frequency", "timeout", "punctuation"],
-        &["retain", "queue", "prune", "cost"],
+        &["retain", "queue", "prune", "precision", "cost"],
         &dialect::KEYS,
     ],
     syntax: |kind| kind.source.as_ref(),
@@ -71,6 +71,7 @@ pub fn parse(name: Name, table: &Table, companions: &Companions) -> Result<Sourc
         connector,
         traits,
         prune: table.optional("prune", Value::flag)?,
+        precision: Precision::parse(table)?,
         queue: table.optional("queue", Value::positive_span)?.unwrap_or(Span::millis(1000)),
         rate: table.located("rate", Value::rate)?.or(rate),
         dialect: dialect::parse(table, &time_table(table)?, unit)?,
@@ -125,7 +126,7 @@ fn column_table<'a>(value: &'a Value<'a>, kind: &str) -> Result<ColumnTable<'a>>
 }
 
 fn column(
-    ColumnTable { table, name, ty, .. }: &ColumnTable,
+    ColumnTable { value, table, name, ty }: &ColumnTable,
     origin: Origin,
     inherited: Class,
 ) -> Result<SourceColumn> {
@@ -137,5 +138,7 @@ fn column(
         None => ty.class_of(inherited),
     };
     let (scaling, unit) = (Scaling::parse(table)?, table.optional("unit", Value::filled_text)?);
-    Ok(SourceColumn { name: name.clone(), ty: *ty, class, origin, scaling, unit })
+    let type_keys =
+        [value.key].into_iter().chain(value.is_table().then_some("type")).map(Into::into).collect();
+    Ok(SourceColumn { name: name.clone(), ty: *ty, type_keys, class, origin, scaling, unit })
 }

@@ -2,10 +2,10 @@
 
 use crate::diagnostic::Result;
 use crate::plan::table::{Table, Value};
-use crate::plan::{Name, PerInput, Statement, cost, keys, persist, zone};
+use crate::plan::{Name, PerInput, Precision, Statement, cost, keys, persist, zone};
 
-const KEYS: [&str; 9] =
-    ["sql", "max_groups", "max_per_key", "idle", "key_rate", "zone", "class", "cost", "persist"];
+const KEYS: [&str; 10] =
+    ["sql", "max_groups", "max_per_key", "idle", "key_rate", "zone", "class", "cost", "persist", "precision"];
 
 pub fn parse(name: Name, value: &Value, table: &Table) -> Result<Statement> {
     super::stream::check_keys(table)?;
@@ -28,6 +28,7 @@ pub fn parse(name: Name, value: &Value, table: &Table) -> Result<Statement> {
         max_per_key,
         zone: table.located("zone", zone::parse)?,
         as_events: super::stream::is_reclassified(table)?,
+        precision: Precision::parse(table)?,
         cost: cost::parse(table, false)?,
     })
 }

@@ -4,7 +4,7 @@ use crate::diagnostic::{Result, error, list};
 use crate::ir::{Stream, Syntax};
 use crate::operators::OPERATORS;
 use crate::plan::table::Table;
-use crate::plan::{Class, Companions, Name, cost, keys, persist, zone};
+use crate::plan::{Class, Companions, Name, Precision, cost, keys, persist, zone};
 use crate::sort::Sort;
 
 fn operators() -> Vec<&'static str> {
@@ -21,7 +21,7 @@ fn companions() -> Vec<&'static str> {
 
 /// Refuses a key that no stream has.
 pub fn check_keys(table: &Table) -> Result<()> {
-    table.only(&[&operators()[..], &companions(), &["class", "cost", "persist"]].concat())
+    table.only(&[&operators()[..], &companions(), &["class", "cost", "persist", "precision"]].concat())
 }
 
 pub fn is_reclassified(table: &Table) -> Result<bool> {
@@ -65,6 +65,7 @@ pub fn parse(name: Name, table: &Table, files: &Companions) -> Result<Stream> {
         operator,
         operator_at: value.key_at.clone(),
         as_events,
+        precision: Precision::parse(table)?,
         keys,
         zone: table.located("zone", zone::parse)?,
         cost,

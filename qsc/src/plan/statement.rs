@@ -1,7 +1,7 @@
 //! A stream with `sql`, and the bounds that stand beside it.
 
 use super::table::Sql;
-use super::{Cost, Keys, Name, Persist};
+use super::{Cost, Keys, Name, Persist, Precision};
 use crate::diagnostic::{At, Place};
 
 #[derive(Clone, Debug)]
@@ -15,6 +15,7 @@ pub struct Statement {
     /// For each of its windows.
     pub zone: Option<At<qsc_core::Zone>>,
     pub as_events: bool,
+    pub precision: Precision,
     pub cost: Cost,
     pub persist: Option<Persist>,
 }

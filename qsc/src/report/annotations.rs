@@ -7,7 +7,11 @@ fn escaped(text: &str) -> String {
 }
 
 pub fn github(path: &str, text: &str, diagnostic: &Diagnostic) -> String {
-    let level = if diagnostic.severity == Severity::Error { "error" } else { "warning" };
+    let level = match diagnostic.severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Hint => "notice",
+    };
     let (path, text) = diagnostic.source(path, text);
     let file = escaped(&path).replace(':', "%3A").replace(',', "%2C");
     let lines = [&diagnostic.message].into_iter().chain(&diagnostic.notes).chain(&diagnostic.fixes);

@@ -11,7 +11,7 @@ use crate::connectors::board::Scanned;
 use crate::connectors::comedi::{Channel, Scan};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Node, Quality, Step};
-use crate::offers::Offer;
+use crate::offers::{Hint, Offer};
 use crate::plan::{DataRate, table};
 use crate::profile::Entry;
 use crate::published::published;
@@ -174,6 +174,18 @@ fn offer(offer: &Offer) -> Value {
     let changes = offer.edits.iter().map(|edit| edit.key_and_value());
     let changes = changes.map(|(key, value)| json!({ "key": key, "value": value }));
     json!({ "text": offer.to_string(), "changes": changes.collect::<Vec<_>>() })
+}
+
+pub fn hint(text: &str, analysis: &Analysis, hint: &Hint) -> Value {
+    json!({
+        "at": analysis.query.nodes[hint.node].name,
+        "line": hint.diagnostic.line(text),
+        "text": hint.diagnostic.message,
+        "why": hint.diagnostic.notes,
+        "changes": offer(&hint.offer)["changes"],
+        "saves_utilization": hint.saving,
+        "conditional": hint.is_conditional,
+    })
 }
 
 fn messages<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) -> Vec<&'a str> {

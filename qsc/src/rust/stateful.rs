@@ -5,7 +5,7 @@ use quote::quote;
 
 use super::{Computed, Holder, Scope, doc, float, ident, number, rust_type, span};
 use crate::expr::{Expr, Filter, Instrument, Stateful, System, Timing};
-use crate::plan::Class;
+use crate::plan::{Class, Type};
 use crate::units::Span;
 
 /// The calls of one filter.
@@ -27,17 +27,27 @@ fn floats(values: &[f64]) -> TokenStream {
     quote!([#(#values),*])
 }
 
+fn singles(values: &[f64]) -> TokenStream {
+    let values = values.iter().map(|&value| float(value as f32, ""));
+    quote!([#(#values),*])
+}
+
 impl Filter {
     /// What its constant is called, and the type of that.
     pub fn constant_type(&self) -> (&'static str, TokenStream) {
         let count = number(self.timing.as_ref().map_or(self.sections.len(), |timing| timing.modes.len()));
         match self.timing {
             Some(_) => ("response", quote!(stateful::Response<#count>)),
+            None if self.is_single => ("sections", quote!([stateful::DeltaSection; #count])),
             None => ("sections", quote!([stateful::Section; #count])),
         }
     }
 
     fn coefficients(&self) -> TokenStream {
+        if self.is_single {
+            let rows = self.delta_sections().map(|row| singles(&row));
+            return quote!([#(#rows),*]);
+        }
         let Some(Timing { gain, period, modes, .. }) = &self.timing else {
             let rows = self.sections.iter().map(|row| floats(row));
             return quote!([#(#rows),*]);
@@ -62,10 +72,10 @@ impl System {
 
 impl Instrument {
     /// What its `next` takes before the arguments.
-    fn constant(&self) -> Option<TokenStream> {
+    fn constant(&self, ty: Type) -> Option<TokenStream> {
         Some(match self {
             Self::Fir { taps, .. } => {
-                let taps = floats(taps);
+                let taps = if ty == Type::F32 { singles(taps) } else { floats(taps) };
                 quote!(&#taps)
             }
             Self::Weighting { rising, falling, taps, .. } => {
@@ -159,6 +169,12 @@ impl Stateful {
             Self::Integral => ("Integral", None),
             Self::Slew => ("Slew", None),
             Self::MovingMedian(length) => ("MovingMedian", Some(number(*length))),
+            Self::Filter(Filter { is_single: true, sections, .. }) => {
+                ("SingleBiquads", Some(number(sections.len())))
+            }
+            Self::Instrument(Instrument::Fir { taps, .. }) if arguments[0].ty == Type::F32 => {
+                ("SingleFir", Some(number(taps.len())))
+            }
             Self::Filter(filter) => ("Biquads", Some(number(filter.sections.len()))),
             Self::Instrument(instrument) => instrument.rust_type(),
             Self::Delay { .. } => ("Delay", value),
@@ -206,7 +222,7 @@ impl Scope<'_> {
         let method = ident(if matches!(stateful, Stateful::Recall(_)) { "recall" } else { "next" });
         let constant = match stateful {
             Stateful::Lti(system) => Some(system.constant()),
-            Stateful::Instrument(instrument) => instrument.constant(),
+            Stateful::Instrument(instrument) => instrument.constant(arguments[0].ty),
             _ => self.coefficients(self.entry),
         };
         let first = constant.into_iter().chain(stateful.takes_time().then(|| quote!(time)));

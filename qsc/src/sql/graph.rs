@@ -76,9 +76,21 @@ impl Relation {
 }
 
 pub fn stream(name: Name, inputs: Vec<Name>, operator: impl Declaration, at: &Place) -> Stream {
-    let (keys, zone, cost, as_events, derivation, persist) = Default::default();
+    let (keys, zone, cost, as_events, derivation, persist, precision) = Default::default();
     let (operator, operator_at) = (Arc::new(operator), at.clone());
-    Stream { name, inputs, operator, operator_at, keys, zone, as_events, cost, derivation, persist }
+    Stream {
+        name,
+        inputs,
+        operator,
+        operator_at,
+        keys,
+        zone,
+        as_events,
+        cost,
+        derivation,
+        persist,
+        precision,
+    }
 }
 
 pub struct Graph<'a> {
@@ -217,6 +229,7 @@ impl<'a> Graph<'a> {
                 continue;
             }
             needed.extend(stream.inputs.iter().map(|input| input.value.clone()));
+            stream.precision = self.statement.precision;
             stream.cost = Cost { volume: None, ..cost.clone() };
             if streams.is_empty() {
                 (stream.name, stream.cost, stream.derivation) = (name.clone(), cost.clone(), None);

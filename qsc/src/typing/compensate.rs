@@ -23,7 +23,7 @@ pub fn thinner(query: &Query, demand: &Demand) -> Option<Node> {
         Typed::new(averages(schema, window), schema.clone(), Rate::per(window), Timestamps::Periodic)
     } else {
         // An average of codes, flags or text would be none of them, so such steps are held.
-        Resample { taps: None }.typed(source, rate)
+        Resample { taps: None }.typed(source, rate, Default::default())
     };
     let name = At { value: format!("{} (thinned)", source.name), at: source.at.clone() };
     let node = Node::new(query, &name, vec![query.nodes.len() - 1], Section::Stream, typed);

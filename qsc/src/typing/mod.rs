@@ -94,6 +94,7 @@ fn stream_node(stream: &Stream, ids: Vec<NodeId>, globals: &Globals, query: &mut
         (false, None) if filter::is_of_one_key(read, &query.nodes) => Spacing::Interleaved,
         (false, None) => binder.spacing,
     };
+    binder.precision = stream.precision;
     binder.may_look_ahead = stream.keys.by.is_empty();
     let mut typing = Typing { stream, query, ids: &ids, inputs, globals, binder };
     let mut typed = stream.operator.typed(&mut typing)?;

@@ -14,6 +14,8 @@ pub use libm::{
     tgamma,
 };
 
+pub use libm::sqrtf as sqrt_f32;
+
 pub type Bool = Option<bool>;
 
 /// A column's or an expression's type. Values that are not NULL compare as SQL compares them.

@@ -12,6 +12,9 @@ const FEWEST_SUMS: usize = 16;
 
 impl Measure {
     fn name(&self) -> String {
+        if self.is_single_sum() {
+            return "SingleSum".into();
+        }
         format!("{:?}", self.accumulator).split(['(', ' ']).next().unwrap_or_default().into()
     }
 
@@ -37,7 +40,9 @@ impl Aggregate {
     /// The measures that can be computed side by side, in order.
     pub fn banked_sums(&self) -> Vec<usize> {
         let measures = self.measures.iter().enumerate();
-        let sums = measures.filter(|(_, measure)| measure.accumulator == Accumulator::Sum && !measure.holds);
+        let sums = measures.filter(|(_, measure)| {
+            measure.accumulator == Accumulator::Sum && !measure.holds && !measure.is_single_sum()
+        });
         let sums: Vec<usize> = sums.map(|(index, _)| index).collect();
         if sums.len() >= FEWEST_SUMS { sums } else { Vec::new() }
     }

@@ -4,6 +4,7 @@ use super::{Align, Join, JoinMode, Merge, Part, Reading, Reconstruction, Role};
 use crate::operators::filter;
 use crate::operators::prelude::*;
 use crate::operators::resample::design::{Kernel, Lowpass};
+use crate::plan::Precision;
 
 impl Builder<'_> {
     fn reconstruction(&mut self, reading: Reading, from: StepId, lead: Option<StepId>) -> Reconstruction {
@@ -43,7 +44,7 @@ impl Builder<'_> {
         let (mut sides, mut columns): (Vec<(StepId, Part)>, Vec<_>) = Default::default();
         for (side, &(mut from, input)) in join.sides.iter().zip(inputs) {
             if side.interpolates() {
-                from = self.as_floats(from, &input.schema);
+                from = self.as_floats(from, &input.schema, Precision::Double);
             }
             let part = match side.role {
                 Role::Lead => Part::Lead,

@@ -9,6 +9,7 @@ pub use reconstruct::{Reconstruction, SignalModel};
 pub use step::{Merge, Part};
 
 use super::prelude::*;
+use crate::plan::Precision;
 use crate::plan::table::name_of;
 
 pub const SYNTAX: Syntax = Syntax {
@@ -200,7 +201,11 @@ impl Declaration for Declared {
         let (&Self { mode, align, .. }, inputs) = (self, typing.inputs);
         let sides = sides(inputs, mode, align);
         let read = |(input, side): (&&Node, &Side)| {
-            if side.interpolates() { input.schema.clone().filtered() } else { input.schema.clone() }
+            if side.interpolates() {
+                input.schema.clone().filtered(Precision::Double)
+            } else {
+                input.schema.clone()
+            }
         };
         let schemas: Vec<Schema> = inputs.iter().zip(&sides).map(read).collect();
         let mut schema = side_by_side(Schema::default(), &schemas, &typing.stream.inputs)?;

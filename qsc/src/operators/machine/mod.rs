@@ -79,7 +79,7 @@ impl Declaration for Declared {
         let binder = |is_regular: bool| {
             let mut binder =
                 Binder::new(Input { schema: &seen, is_regular, ..typing.binder.input }, typing.globals);
-            binder.may_look_ahead = true;
+            (binder.may_look_ahead, binder.precision) = (true, typing.binder.precision);
             binder.spacing = if is_regular == typing.binder.input.is_regular {
                 typing.binder.spacing
             } else {

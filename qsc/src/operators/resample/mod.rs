@@ -6,6 +6,7 @@ mod regrid;
 mod stages;
 
 use super::prelude::*;
+use crate::plan::Precision;
 
 pub const SYNTAX: Syntax = Syntax {
     key: "resample",
@@ -35,7 +36,7 @@ impl Declaration for Declared {
                 .error(format!("`{}` is an event column, which has no value between its tuples", column.name))
                 .fix("thin events with `sample` or `aggregate`, or give the column another `class` at its source"));
         }
-        Ok(Resample { taps: self.taps.clone() }.typed(typing.inputs[0], self.rate))
+        Ok(Resample { taps: self.taps.clone() }.typed(typing.inputs[0], self.rate, typing.stream.precision))
     }
 }
 
@@ -51,9 +52,9 @@ impl std::fmt::Debug for Resample {
 
 impl Resample {
     /// It counts its instants from the origin of its input's clock, or else from 0.
-    pub fn typed(self, input: &Node, rate: Rate) -> Typed {
+    pub fn typed(self, input: &Node, rate: Rate, precision: Precision) -> Typed {
         let clock = if let Clock::Grid(_) = input.clock { input.clock } else { Clock::Grid(Span::ZERO) };
-        Typed::new(self, input.schema.clone().filtered(), rate, Timestamps::On(clock))
+        Typed::new(self, input.schema.clone().filtered(precision), rate, Timestamps::On(clock))
     }
 }
 

@@ -5,6 +5,7 @@ use super::regrid::Regrid;
 use crate::operators::filter;
 use crate::operators::join::{JoinMode, Part, Reconstruction};
 use crate::operators::prelude::*;
+use crate::plan::Precision;
 use crate::units::to_f64;
 
 /// The largest factor by which one stage decimates. A sharp filter needs about 26 taps for each
@@ -103,7 +104,10 @@ impl Builder<'_> {
         if !input.schema.has(Class::Continuous) {
             return Ok(self.regrid(from, "held", Reconstruction::Hold { outlasts_input: false }, rate));
         }
-        let floats = self.as_floats(from, &input.schema);
+        let is_narrowed = |(old, new): (&Column, &Column)| old.ty.is_integer() && new.ty == Type::F32;
+        let is_single = input.schema.0.iter().zip(&node.schema.0).any(is_narrowed);
+        let precision = if is_single { Precision::Single } else { Precision::Double };
+        let floats = self.as_floats(from, &input.schema, precision);
         if (input.rate, input.clock) == (rate, node.clock) {
             return Ok(self.after(floats, "copy", filter::Filter(None)));
         }

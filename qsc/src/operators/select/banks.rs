@@ -18,7 +18,7 @@ pub fn banks(select: &Select) -> Vec<Bank<'_>> {
     let calls: Vec<(usize, &Stateful, &[Expr])> = select.stateful_calls().collect();
     let mut banks = Vec::new();
     for (index, &(first, stateful, _)) in calls.iter().enumerate() {
-        let (Stateful::Filter(filter @ Filter { timing: None, .. }), None) =
+        let (Stateful::Filter(filter @ Filter { timing: None, is_single: false, .. }), None) =
             (stateful, banked_at(&banks, first))
         else {
             continue;

@@ -5,6 +5,7 @@ use crate::expr::{Interner, Stateful};
 use crate::operators::per_key::Job;
 use crate::operators::prelude::*;
 use crate::operators::temporal::{Instants, Staged};
+use crate::plan::Precision;
 
 /// Replaces each such call by an entry, the innermost first. Equal calls share one state.
 fn hoist(expr: &mut Expr, entries: &mut Interner<Expr>, places: &[usize]) {
@@ -95,8 +96,8 @@ impl Builder<'_> {
     }
 
     /// `from` with its continuous integers as floats, which is how filters take them.
-    pub fn as_floats(&mut self, from: StepId, schema: &Schema) -> StepId {
-        let floats = schema.clone().filtered();
+    pub fn as_floats(&mut self, from: StepId, schema: &Schema, precision: Precision) -> StepId {
+        let floats = schema.clone().filtered(precision);
         if floats == *schema {
             return from;
         }

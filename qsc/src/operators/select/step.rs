@@ -1,7 +1,7 @@
 //! The step that computes columns.
 
 use super::banks;
-use crate::expr::{Band, Filter, Stateful};
+use crate::expr::{Band, Filter, Instrument, Stateful};
 use crate::operators::prelude::*;
 
 #[derive(Debug)]
@@ -23,7 +23,12 @@ fn function_bytes(function: &Stateful, arguments: &[Expr], history: impl Fn(Span
         (Stateful::Filter(Filter { timing: Some(timing), .. }), _) => {
             Bytes(16).times(1 + timing.modes.len() as u64)
         }
-        (Stateful::Filter(filter), _) => Bytes(16).times(filter.sections.len() as u64),
+        (Stateful::Filter(filter), _) => {
+            Bytes(if filter.is_single { 8 } else { 16 }).times(filter.sections.len() as u64)
+        }
+        (Stateful::Instrument(Instrument::Fir { taps, .. }), _) if arguments[0].ty == Type::F32 => {
+            Bytes(16) + Bytes(4).times(taps.len() as u64)
+        }
         (&Stateful::MovingMedian(length), _) => Bytes(16).times(2 + expr::median_nodes(length)),
         (Stateful::Tacho, _) => Bytes(192),
         (Stateful::Instrument(instrument), _) => Bytes(instrument.bytes()),

@@ -7,11 +7,12 @@ use crate::expr::BinaryOp;
 use crate::operators::prelude::*;
 use crate::plan::Scaling;
 
-fn scaled(raw: Expr, Scaling { scale, offset }: Scaling, ty: Type) -> Expr {
+fn scaled(raw: Expr, Scaling { scale, offset }: Scaling, [float, ty]: [Type; 2]) -> Expr {
     let steps = [(BinaryOp::Multiply, scale, 1.0), (BinaryOp::Add, offset, 0.0)];
     let steps = steps.into_iter().filter(|(_, operand, neutral)| operand != neutral);
     let apply = |value: Expr, (how, operand, _)| {
-        Expr::binary(how, [value.cast(Type::F64), Expr::double(operand)], Type::F64)
+        let operand = if float == Type::F32 { f64::from(operand as f32) } else { operand };
+        Expr::binary(how, [value.cast(float), Expr::leaf(Kind::Float(operand), float)], float)
     };
     steps.fold(raw, apply).cast(ty)
 }
@@ -52,7 +53,8 @@ impl Builder<'_> {
             return Ok(raw);
         }
         let entry = |(index, column): (usize, &Column)| {
-            scaled(Expr::column(index, &self.schema(raw).0[index]), source.columns[index].scaling, column.ty)
+            let (value, declared) = (Expr::column(index, &self.schema(raw).0[index]), &source.columns[index]);
+            scaled(value, declared.scaling, [source.scaling_type(declared), column.ty])
         };
         let work = Select::of(self.node.schema.0.iter().enumerate().map(entry).collect()).plain();
         let row = self.row("", self.node.schema.clone());

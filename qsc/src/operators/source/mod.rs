@@ -95,7 +95,7 @@ pub fn typed(
     let mut schema = binder.take_entries();
     for (column, declared) in schema.0.iter_mut().zip(&source.columns) {
         if declared.scaling != Scaling::NONE && declared.ty.is_integer() {
-            column.ty = Type::F64;
+            column.ty = source.scaling_type(declared);
         }
     }
     let tap = scan.map_or(Tap::Signals(signals), |(_, tap)| tap);
