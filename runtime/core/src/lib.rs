@@ -53,6 +53,11 @@ pub use text::Text;
 pub use time::{Grid, Span, Ticks, Time};
 pub use zone::Zone;
 
+/// Tells the optimiser that this branch is seldom taken.
+#[cold]
+#[inline(always)]
+fn rarely() {}
+
 /// Runs a part of a very long generated function. Compiled as one, that would take time by the square of its length.
 #[inline(never)]
 pub fn out_of_line(part: impl FnOnce()) {

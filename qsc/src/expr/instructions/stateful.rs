@@ -109,10 +109,11 @@ fn of_filter(filter: &Filter, ty: Type) -> Count {
     let Some(timing) = &filter.timing else {
         // In a bank, each section also tests its coefficients and its value.
         let section = 5.0 * NORMAL_MULTIPLY + 4.0 * NORMAL_ADD + FLUSH + 3.0 * COMPARE;
-        return usual(match ty {
-            Type::F32 => 36.0 + 36.0 * sections,
-            _ => 2.0 * COMPARE + FLUSH + IS_NAN + section * sections,
-        });
+        return match ty {
+            // Only a few sections are unrolled. A silence has each flush its states.
+            Type::F32 => (usual(if sections <= 4.0 { 24.0 } else { 38.0 }) + rare(26.0)) * sections + 16.0,
+            _ => usual(2.0 * COMPARE + FLUSH + IS_NAN + section * sections),
+        };
     };
     // An uneven step takes an exponential, a sine and a cosine. Their angle is large only for a sharp pole.
     let of_mode = |pole: [f64; 2]| {

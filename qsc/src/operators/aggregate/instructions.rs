@@ -35,6 +35,10 @@ fn of_measure(measure: &Measure) -> (f64, f64) {
         Accumulator::Sum => (IS_NAN + ADD + 14.0, ADD + 14.0),
         Accumulator::Total => same(56.0),
         Accumulator::TimeAverage => (IS_NAN + FROM_INTEGER + MULTIPLY + 2.0 * ADD, 2.0 * ADD + 10.0),
+        // A new extreme of one word is compared twice.
+        Accumulator::Min | Accumulator::Max if ty.layout().0 <= 4 => {
+            same(2.0 * (comparing(ty) + copying(ty)))
+        }
         Accumulator::Min | Accumulator::Max => same(comparing(ty) + 2.0 * copying(ty)),
         Accumulator::First | Accumulator::Last => same(is_null(ty) + 2.0 * copying(ty)),
         Accumulator::Extreme { .. } => same(

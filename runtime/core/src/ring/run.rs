@@ -61,7 +61,7 @@ impl<'a> Written<'a> {
     #[cfg_attr(feature = "std", inline)]
     #[cfg_attr(not(feature = "std"), inline(never))]
     pub fn extend(&mut self, head: usize, ticks: Ticks, count: usize) -> Ticks {
-        assert!(self.admits(head, &ticks));
+        debug_assert!(self.admits(head, &ticks));
         let (published, until, next) =
             (self.published, head.wrapping_add(count), ticks.skipped(count as i64));
         let before = published.until.load(Ordering::Relaxed);

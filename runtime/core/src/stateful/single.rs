@@ -1,6 +1,6 @@
 //! The filters of `precision = "f32"`.
 
-use crate::{State, Tape};
+use crate::{State, Tape, rarely};
 
 /// Anything smaller counts as 0, so that its square is no denormal, which is slow.
 const TINY: f32 = 2e-19;
@@ -8,6 +8,12 @@ const TINY: f32 = 2e-19;
 #[inline(always)]
 fn flushed(value: f32) -> f32 {
     if value.abs() < TINY { 0.0 } else { value }
+}
+
+/// Whether its magnitude lies between `TINY` and 2¹²⁸ times that, which one bit of a sum tells.
+#[inline(always)]
+fn is_ordinary(value: f32) -> bool {
+    value.to_bits().wrapping_add((1 << 30) - TINY.to_bits()) & 1 << 30 != 0
 }
 
 /// A second-order section in powers of δ = z − 1: β₀, β₁, β₂, α₁ and α₂ of (β₀ δ² + β₁ δ + β₂) / (δ² + α₁ δ + α₂).
@@ -24,32 +30,52 @@ impl<const N: usize> SingleBiquads<N> {
     /// A value that is NULL or infinite gives NULL, and is passed over.
     #[inline]
     pub fn next(&mut self, sections: &[DeltaSection; N], value: f32) -> f32 {
-        if !value.is_finite() {
-            return f32::NAN;
+        if N > 4 {
+            return self.advance(sections, value);
         }
-        if self.0[0][0].is_nan() {
-            self.settle(sections, value);
-        }
-        let mut x = value;
-        for (&[b0, b1, b2, a1, a2], [first, second]) in sections.iter().zip(&mut self.0) {
-            let mut y = b0 * x + *first;
-            if y.abs() < TINY {
-                (y, *first, *second) = (0.0, flushed(*first), flushed(*second));
-            }
-            *first += b1 * x - a1 * y + *second;
-            *second += b2 * x - a2 * y;
-            x = y;
-        }
-        if x.is_finite() {
-            return x;
-        }
-        // A state that is no longer finite would stay so.
-        self.interrupt();
-        f32::NAN
+        // A copy that is always stored lets a loop keep the states in registers.
+        let mut copy = Self(self.0);
+        let result = copy.advance(sections, value);
+        *self = copy;
+        result
     }
 
-    /// Takes the states after `x` has been given for ever.
-    #[cold]
+    #[inline(always)]
+    fn advance(&mut self, sections: &[DeltaSection; N], mut x: f32) -> f32 {
+        for (place, &[b0, b1, b2, a1, a2]) in sections.iter().enumerate() {
+            let mut y = b0 * x + self.0[place][0];
+            // A NULL, a first value, an overflow and a silence all show in this one test.
+            if !is_ordinary(y) {
+                rarely();
+                if !y.is_finite() {
+                    if place == 0 && !x.is_finite() {
+                        return f32::NAN;
+                    }
+                    if place == 0 && self.0[0][0].is_nan() {
+                        self.settle(sections, x);
+                        y = b0 * x + self.0[0][0];
+                    }
+                    if !y.is_finite() {
+                        // A state that is no longer finite would stay so.
+                        self.interrupt();
+                        return f32::NAN;
+                    }
+                }
+                if y.abs() < TINY {
+                    (y, self.0[place]) = (0.0, self.0[place].map(flushed));
+                }
+            }
+            let [first, second] = &mut self.0[place];
+            *first += b1 * x - a1 * y + *second;
+            // A section that passes no constant saves a product.
+            *second = if b2 == 0.0 { *second - a2 * y } else { *second + (b2 * x - a2 * y) };
+            x = y;
+        }
+        x
+    }
+
+    /// Takes the states after `x` has been given for ever. Inlined, it lets them stay in registers.
+    #[inline(always)]
     fn settle(&mut self, sections: &[DeltaSection; N], mut x: f32) {
         for (&[b0, b1, b2, a1, a2], state) in sections.iter().zip(&mut self.0) {
             let y = x * (b2 / a2);

@@ -1,5 +1,6 @@
 //! Mergeable accumulators. Each skips NULL, and gives NULL while it has seen nothing else.
 
+use crate::hosted::HOSTED;
 use crate::sql::Value;
 use crate::{Span, State, Time, omissions, sql};
 
@@ -123,9 +124,10 @@ impl TimeAverage {
     }
 }
 
-/// An accumulator that keeps one of its values, chosen by `$choose(kept, new)`.
+/// An accumulator that keeps one of its values, chosen by `$choose(kept, new)`. A value that is not NULL
+/// remains where `kept $stays new`.
 macro_rules! choice {
-    ($name:ident, $choose:expr) => {
+    ($name:ident, $choose:expr $(, unless $stays:tt)?) => {
         #[derive(Clone, Copy, Debug)]
         pub struct $name<V>(V);
 
@@ -136,6 +138,13 @@ macro_rules! choice {
 
             #[inline]
             pub fn add(&mut self, value: V) {
+                // On a microcontroller, a branch takes less than the tests of a word for NULL.
+                $(if !HOSTED && size_of::<V>() <= 4 {
+                    if self.0 $stays value && !self.0.is_null() {
+                        return;
+                    }
+                    crate::rarely();
+                })?
                 self.0 = $choose(self.0, value);
             }
 
@@ -152,8 +161,8 @@ macro_rules! choice {
     };
 }
 
-choice!(Min, sql::least);
-choice!(Max, sql::greatest);
+choice!(Min, sql::least, unless <=);
+choice!(Max, sql::greatest, unless >=);
 choice!(First, sql::coalesce);
 choice!(Last, |kept, new| sql::coalesce(new, kept));
 

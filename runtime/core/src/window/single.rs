@@ -13,20 +13,28 @@ pub struct SingleSum {
 impl SingleSum {
     pub const EMPTY: Self = Self { count: 0, sum: 0.0, excess: 0.0 };
 
+    /// Returns false, and adds nothing, for NULL.
     #[inline(always)]
-    fn take(&mut self, value: f32) {
+    fn take(&mut self, value: f32) -> bool {
         let term = value - self.excess;
         let sum = self.sum + term;
         let excess = (sum - self.sum) - term;
-        // An infinite sum stays so, and does not become NULL.
-        (self.sum, self.excess) = (sum, if sum.is_finite() { excess } else { 0.0 });
+        if !excess.is_nan() {
+            (self.sum, self.excess) = (sum, excess);
+            return true;
+        }
+        crate::rarely();
+        if !value.is_nan() {
+            // An infinite sum stays so, and does not become NULL.
+            (self.sum, self.excess) = (self.sum + value, 0.0);
+        }
+        !value.is_nan()
     }
 
     #[inline]
     pub fn add(&mut self, value: f32) {
-        if !value.is_nan() {
+        if self.take(value) {
             self.count += 1;
-            self.take(value);
         }
     }
 
@@ -34,7 +42,9 @@ impl SingleSum {
     pub fn merge(&mut self, later: &Self) {
         self.count += later.count;
         self.excess += later.excess;
-        self.take(later.sum);
+        if !self.take(later.sum) {
+            self.sum = f32::NAN;
+        }
     }
 
     #[inline]
@@ -66,5 +76,20 @@ mod tests {
         assert!([whole, merged].iter().all(|sum| (f64::from(sum.mean()) / exact - 1.0).abs() < 2e-7));
         [f32::INFINITY, 1.0].into_iter().for_each(|value| whole.add(value));
         assert_eq!(whole.mean(), f32::INFINITY);
+    }
+
+    #[test]
+    fn overflows_and_infinities_give_what_a_plain_sum_does() {
+        let odd = [1.0, f32::MAX, f32::MIN, f32::INFINITY, f32::NEG_INFINITY];
+        for number in 0..odd.len().pow(4) {
+            let values = [0, 1, 2, 3].map(|digit| odd[number / odd.len().pow(digit) % odd.len()]);
+            let [mut first, mut second] = [SingleSum::EMPTY; 2];
+            values[..2].iter().for_each(|&value| first.add(value));
+            values[2..].iter().for_each(|&value| second.add(value));
+            first.merge(&second);
+            let (got, plain) = (first.mean(), (values[0] + values[1]) + (values[2] + values[3]));
+            let kind = |sum: f32| (sum.is_nan(), sum.is_infinite().then_some(sum));
+            assert_eq!(kind(got), kind(plain), "{values:?}");
+        }
     }
 }
