@@ -1,8 +1,9 @@
 //! Decides whether a plan becomes a library, and refuses what a library cannot have.
 
-use crate::diagnostic::{Diagnostic, Place, Result, error};
+use crate::diagnostic::{At, Diagnostic, Place, Result, error};
 use crate::ir::{Connector, InLibrary, Node, Plan, Query};
 use crate::plan::Platform;
+use crate::units::Span;
 
 /// `plan` with the platform that it is built for. Whatever that is, an executable that only replays runs on Linux.
 pub fn settle(mut plan: Plan, is_asked_for: bool, replay_only: bool) -> Result<Plan> {
@@ -14,10 +15,11 @@ pub fn settle(mut plan: Plan, is_asked_for: bool, replay_only: bool) -> Result<P
     }
     let target = &mut plan.target;
     if !(target.is_bare() || has_port || is_asked_for) {
-        return Ok(plan);
+        let unused = |tick: &At<Span>| error!(&tick.at, "only a library has a `tick`").fix("remove it");
+        return target.tick.as_ref().filter(|_| !replay_only).map(unused).map_or(Ok(plan), Err);
     }
     if replay_only {
-        (target.platform, target.memory) = (Platform::Linux, None);
+        (target.platform, target.memory, target.tick) = (Platform::Linux, None, None);
         return Ok(plan);
     }
     if let Some(key) = &target.linux_key {
@@ -46,8 +48,8 @@ fn check_node(node: &Node) -> Result<()> {
         && node.connector().is_none_or(|connector| connector.in_library().is_none())
     {
         let fix = match source {
-            Some(_) => "write kind = \"port\", and have the program push the tuples",
-            None => "write kind = \"port\", and have the program take the rows",
+            Some(_) => "make it a source of the kind `port`, to which the program pushes the tuples",
+            None => "make it a sink of the kind `port`, from which the program takes the rows",
         };
         return Err(needs_linux(&kind.at, &format!("the kind `{}`", kind.value)).fix(fix));
     }

@@ -25,6 +25,7 @@ mod inputs;
 mod keys;
 mod layers;
 mod lean;
+mod library;
 mod manual;
 mod modbus;
 mod monitors;

@@ -119,7 +119,8 @@ fn totals(analysis: &Analysis) -> String {
     rows.push(vec!["memory".into(), format!("{} of {} = {parts}", memory.total(), target.memory())]);
     rows.extend(super::disk::rows(analysis));
     if !analysis.options.replay_only {
-        rows.push(vec!["pause".into(), format!("{} as its share of a hand-over", analysis.pause())]);
+        let pause = || vec!["pause".into(), format!("{} as its share of a hand-over", analysis.pause())];
+        rows.extend((!target.is_bare()).then(pause));
         let wakeup = format!("a wake-up latency of {} from the {}", costs.wakeup, costs.wakeup_basis.name());
         rows.push(vec!["assumes".into(), format!("costs from the {}; {wakeup}", cost_basis(analysis))]);
         rows.extend(super::instructions::lines(analysis).into_iter().map(|line| vec![String::new(), line]));

@@ -202,8 +202,12 @@ impl<'a> Problem<'a> {
     }
 
     fn platform(&self, grouping: &Grouping) -> response::Platform<'_> {
-        let usual =
-            if self.devices.is_empty() { response::HIGHEST_PRIORITY } else { response::BELOW_INTERRUPTS };
+        let usual = match (self.query.is_bare, self.devices.is_empty()) {
+            // Its program says what they stand for, so they count up from 1.
+            (true, _) => grouping.tasks.len().try_into().unwrap_or(u8::MAX),
+            (false, true) => response::HIGHEST_PRIORITY,
+            (false, false) => response::BELOW_INTERRUPTS,
+        };
         response::Platform {
             cpus: self.plan.target.cpus,
             wakeup: self.costs.wakeup,

@@ -91,6 +91,12 @@ impl Problem<'_> {
             .unwrap_or(Rate::per(target.round_down(3).max(floor)))
     }
 
+    /// The longest period of whole ticks that is no longer than that of `releases`, or else one tick.
+    fn on_a_tick(&self, releases: Rate) -> Rate {
+        let Some(tick) = self.plan.target.tick.as_ref().map(|tick| tick.value) else { return releases };
+        Rate::per(tick * (releases.least_period().0 / tick.0).max(1))
+    }
+
     /// `targets` has a period for each sink. A task gets the shortest of those that it serves.
     fn releases(
         &self,
@@ -134,6 +140,7 @@ impl Problem<'_> {
         let mut analyse = |releases: &[Rate]| {
             *effort += self.circuit.steps.len();
             let on_beat = |(&wanted, nodes): (&Rate, &Vec<_>)| {
+                let wanted = self.on_a_tick(wanted);
                 self.beat(nodes).map_or(wanted, |beat| beat.times(wanted.over(beat).ceil()).unwrap_or(beat))
             };
             let releases: Vec<Rate> = releases.iter().zip(&grouping.tasks).map(on_beat).collect();

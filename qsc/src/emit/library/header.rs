@@ -23,7 +23,10 @@ fn comment(text: &str) -> String {
 
 fn fields(port: &Port) -> Vec<Value> {
     let holders = port.fields.holders.iter().zip(port.types()).zip(port.descriptions()).zip(&port.null_flags);
-    let field = |(((holder, ty), about), flag): (((&crate::rust::Holder, Type), String), &Option<_>)| {
+    let field = |(((holder, ty), about), flag): (
+        ((&crate::rust::Holder, Type), Option<String>),
+        &Option<_>,
+    )| {
         let members = if holder.is_array() { format!("[{}]", holder.members.len()) } else { String::new() };
         let (name, length) = match ty {
             Type::Bool => ("bool", None),
@@ -35,7 +38,7 @@ fn fields(port: &Port) -> Vec<Value> {
             Type::Text(length) => ("char", Some(length + 1)),
         };
         let flag = flag.as_ref().map(proc_macro2::Ident::to_string);
-        json!({ "type": name, "name": holder.name.to_string(), "members": members, "length": length, "flag": flag, "about": comment(&about) })
+        json!({ "type": name, "name": holder.name.to_string(), "members": members, "length": length, "flag": flag, "about": about.as_deref().map(comment) })
     };
     holders.map(field).collect()
 }
@@ -70,11 +73,13 @@ pub fn render(analysis: &Analysis, interface: &Interface) -> String {
         common(port, own)
     });
     let tasks = interface.tasks.iter().zip(&schedule.tasks).enumerate().map(|(index, (task, timing))| {
+        let mut operators = operators(analysis, index);
+        operators.dedup();
         json!({
             "run": interface.function("run", &task.name),
             "macro": format!("{prefix}_{}", task.name).to_uppercase(),
             "title": comment(&task.title),
-            "operators": comment(&operators(analysis, index).join(", ")),
+            "operators": comment(&operators.join(", ")),
             "period": timing.period().to_string(),
             "period_ns": timing.releases.least_period().0,
             "priority": task.priority,

@@ -95,15 +95,14 @@ impl Port {
         self.fields.holders.iter().map(|holder| self.columns[holder.members[0]].ty)
     }
 
-    /// What a comment says of each field.
-    pub fn descriptions(&self) -> impl Iterator<Item = String> {
+    /// What a comment says of each field, unless its name says all.
+    pub fn descriptions(&self) -> impl Iterator<Item = Option<String>> {
         self.fields.holders.iter().map(|holder| {
-            let names = Vec::from_iter(
-                holder.members.iter().map(|&member| format!("`{}`", self.columns[member].name)),
-            );
-            let first = &self.columns[holder.members[0]];
-            let unit = first.unit.as_ref().map_or(String::new(), |unit| format!(", in {unit}"));
-            format!("{}{unit}.", names.join(", "))
+            let columns = Vec::from_iter(holder.members.iter().map(|&member| &self.columns[member]));
+            let names = Vec::from_iter(columns.iter().map(|column| format!("`{}`", column.name)));
+            let unit = columns[0].unit.as_ref().map(|unit| format!(", in {unit}"));
+            (unit.is_some() || holder.name != columns[0].name)
+                .then(|| format!("{}{}.", names.join(", "), unit.unwrap_or_default()))
         })
     }
 }

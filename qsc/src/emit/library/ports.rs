@@ -27,7 +27,7 @@ fn member(ty: Type) -> [TokenStream; 2] {
 fn declaration(port: &Port, about: String, first: TokenStream) -> TokenStream {
     let holders = port.fields.holders.iter().zip(port.types()).zip(port.descriptions()).zip(&port.null_flags);
     let fields = holders.map(|(((holder, ty), about), flag)| {
-        let (name, about, [ty, _]) = (&holder.name, doc(about), member(ty));
+        let (name, about, [ty, _]) = (&holder.name, about.map(doc), member(ty));
         let (ty, flags, flag) = (holder.of_each(ty), holder.of_each(quote!(bool)), flag.iter());
         quote!(#about pub #name: #ty, #(pub #flag: #flags,)*)
     });
