@@ -52,8 +52,9 @@ fn a_c_program_gets_the_bits_of_a_replay_within_the_bounds_and_every_loss_is_cou
     let (folder, plan) = (Folder::new(), committed("tests/fixtures/library/plan.toml"));
     write_logs(&folder);
     folder.write("program.c", committed("tests/fixtures/library/program.c"));
-    let built =
-        folder.qsc("build", &plan, "--library --out crate").exits(0).says(&["header: crate/include/plan.h"]);
+    let released = Folder::released();
+    let flags = format!("--library --out {}", folder.path("crate").display());
+    let built = released.qsc("build", &plan, flags).exits(0).says(&["crate/include/plan.h"]);
     let archive = built.stdout.trim_end();
     assert!(Path::new(archive).with_file_name("plan.h").exists());
     let strict = "-Wall -Wextra -Wpedantic -Werror -Icrate/include";

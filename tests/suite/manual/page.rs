@@ -29,7 +29,7 @@ impl Mark {
         Some(match (verb, language) {
             ("", "toml") => Self::Plan,
             ("fragment", "toml" | "sql") => Self::Fragment(rest),
-            ("file", "toml" | "rust" | "text") => Self::File(rest),
+            ("file", "toml" | "rust" | "c" | "text") => Self::File(rest),
             ("append", "toml") => Self::Append(rest),
             ("part of", _) => Self::PartOf(rest),
             ("run", "sh" | "console") => Self::Run(rest),

@@ -90,6 +90,11 @@ pub fn module(interface: &Interface) -> Module {
         #[panic_handler]
         fn panic(_: &PanicInfo) -> ! { c::trap() }
     });
+    // On Linux, Rust's `core` names the routine that would unwind. Nothing calls it, and that of another library wins.
+    items.push(quote! {
+        #[cfg(target_os = "linux")]
+        core::arch::global_asm!(".weak rust_eh_personality", "rust_eh_personality:");
+    });
     Module::new(quote!(#![doc = " The functions of the C header."]), items)
         .importing(quote!(core::mem), ["MaybeUninit"])
         .importing(quote!(core::panic), ["PanicInfo"])
