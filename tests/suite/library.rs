@@ -74,8 +74,9 @@ fn a_c_program_gets_the_bits_of_a_replay_within_the_bounds_and_every_loss_is_cou
         assert_eq!(got.len(), wanted.len(), "{sink}");
     }
     let report = folder.report();
-    let (overflows, violations) = (omitted(&report, "overflow"), &report["requirements"][0]["violations"]);
-    assert!(overflows > 0 && violations.as_u64() > Some(0), "{report:#}");
+    let (overflows, violations) =
+        (omitted(&report, "overflows"), &report["requirements"]["gentle"]["violations"]);
+    assert!(overflows > 0 && violations.as_u64() > Some(0));
     let clean = json!({
         "has_breach": false, "lost_inputs": 0, "mistimed_inputs": 0, "overdue_inputs": 0, "lost_results": 0, "late_results": 0,
         "full_rings": 0, "exceeded_bounds": 0, "violations": violations, "incomplete_windows": 0, "unfit_values": overflows,

@@ -19,6 +19,8 @@ type Slot<T> = UnsafeCell<MaybeUninit<T>>;
 struct Counters {
     written: AtomicUsize,
     read: AtomicUsize,
+    /// Whether the consumer wants no more.
+    is_closed: AtomicBool,
 }
 
 // SAFETY: the slots are reachable only through the two ends, which the counters keep to different slots.
@@ -26,7 +28,11 @@ unsafe impl<T: Send, const N: usize> Sync for Queue<T, N> {}
 
 impl<T: Copy, const N: usize> Queue<T, N> {
     pub const fn new() -> Self {
-        let counters = Counters { written: AtomicUsize::new(0), read: AtomicUsize::new(0) };
+        let counters = Counters {
+            written: AtomicUsize::new(0),
+            read: AtomicUsize::new(0),
+            is_closed: AtomicBool::new(false),
+        };
         Self {
             is_split: AtomicBool::new(false),
             counters,
@@ -83,6 +89,10 @@ impl<T: Copy> Producer<T> {
         self.0.slots.len() - self.position().wrapping_sub(self.0.counters.read.load(Acquire))
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.0.counters.is_closed.load(Relaxed)
+    }
+
     /// Takes leading `values` up to the end of its slots, and returns how many.
     #[inline(always)]
     fn push_some(&mut self, values: &[T]) -> usize {
@@ -120,6 +130,11 @@ impl<T: Copy> Consumer<T> {
     #[inline]
     pub fn len(&self) -> usize {
         self.0.counters.written.load(Acquire).wrapping_sub(self.position())
+    }
+
+    /// Tells the producer that what it has no room for from now on is no loss.
+    pub fn close(&self) {
+        self.0.counters.is_closed.store(true, Relaxed);
     }
 
     /// The next contiguous values, up to `most`.

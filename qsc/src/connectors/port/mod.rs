@@ -3,7 +3,6 @@
 use qsc_formats::TimeUnit;
 
 use super::prelude::*;
-use super::tables::Unlinked;
 use crate::plan::columns::time_table;
 use crate::plan::{TimeColumn, dialect};
 
@@ -69,11 +68,14 @@ impl Connector for PortSource {
     }
 
     fn needs(&self) -> Needs {
-        Unlinked.needs()
+        Needs::io_thread("files", Vec::new())
     }
 
     fn emit(&self, wiring: &mut Wiring) -> TokenStream {
-        Unlinked.emit(wiring)
+        let about = format!("A file stands in for the port `{}`.", wiring.node().name);
+        let settings = wiring.settings(&about, quote!(files::Port), quote!(files::Port));
+        let arguments = wiring.arguments();
+        quote!(#settings.open(#arguments)?)
     }
 
     fn in_library(&self) -> Option<InLibrary> {

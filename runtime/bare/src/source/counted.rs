@@ -71,7 +71,9 @@ impl<P: Copy> Input<P> {
     #[cold]
     fn lose(&mut self, count: usize) {
         self.missing += count as u64;
-        COUNTERS.lost_inputs.add(count);
+        if !self.rows.is_closed() {
+            COUNTERS.lost_inputs.add(count);
+        }
     }
 
     /// Tells the plan of the hole, once a tuple can follow it.
@@ -154,5 +156,8 @@ impl<P: Copy + Send, T: Row + for<'a> From<&'a P>> Loop for Counted<P, T> {
             COUNTERS.overdue_inputs.add(1);
         }
         finish(&mut ring.output, (ring.last, ring.period), (next.min(turn.now.next()), is_exhausted), turn);
+        if ring.output.is_closed() {
+            self.inbox.rows.close();
+        }
     }
 }

@@ -32,7 +32,7 @@ impl<P: Copy> TimedInput<P> {
     #[inline]
     pub fn push(&mut self, time_ns: i64, row: P) -> bool {
         let is_taken = self.0.push((Time(time_ns), row));
-        if !is_taken {
+        if !is_taken && !self.0.is_closed() {
             COUNTERS.lost_inputs.add(1);
         }
         is_taken
@@ -123,5 +123,8 @@ impl<P: Copy + Send, T: Row + for<'a> From<&'a P>> Loop for Timed<P, T> {
         let period = self.plan.grid.period();
         let progress = if self.is_defined { self.floor.min(self.last + period) } else { self.floor };
         finish(&mut self.output, (self.last, period), (progress, false), turn);
+        if self.output.is_closed() {
+            self.inbox.close();
+        }
     }
 }

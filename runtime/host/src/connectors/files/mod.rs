@@ -16,11 +16,32 @@ use crate::parts;
 use crate::plan::{Connector, Medium};
 use crate::run::{OnRollback, PIPE_INPUT, Run};
 use crate::sink::{self, Rotation};
-use crate::source::{IN_A_PIPE, RingSource, from_file};
+use crate::source::{IN_A_PIPE, RingSource, from_file, from_stand_in};
 use crate::task::{Queue, SourceQueues};
 
 #[cfg(test)]
 pub(crate) use pipe::Pipe;
+
+/// The port of a library, in an executable that replays its plan. It reads what `--input` names.
+pub struct Port;
+
+impl Connector for Port {
+    fn medium(&self) -> Medium {
+        Medium::Device
+    }
+}
+
+impl Port {
+    pub fn open<T: Decode + Encode>(
+        &self,
+        run: &mut Run,
+        index: usize,
+        queues: SourceQueues<T>,
+        output: Writer<T>,
+    ) -> Result<RingSource<T>, Failure> {
+        from_stand_in(run, index, queues, output)
+    }
+}
 
 pub struct Source {
     pub path: &'static str,
