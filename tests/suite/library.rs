@@ -105,9 +105,9 @@ fn a_c_program_gets_the_bits_of_a_replay_within_the_bounds_and_every_loss_is_cou
             format!("-r -nostdlib -Wl,--gc-sections,-u,plan_start,-u,plan_run_judged {archive} -o used.o"),
         )
         .exits(0);
-    let symbols = folder.run("nm", "used.o").exits(0).stdout;
+    let symbols = folder.run("readelf", "--wide --symbols used.o").exits(0).stdout;
     let is_foreign = |line: &&str| {
-        line.trim_start().starts_with("U ") && !line.contains(" mem") && !line.contains(" bcmp")
+        line.contains("GLOBAL DEFAULT  UND") && !line.contains(" mem") && !line.contains(" bcmp")
     };
     assert_eq!(Vec::from_iter(symbols.lines().filter(is_foreign)), [""; 0]);
     assert!(symbols.contains("plan_start") && !symbols.contains("alloc"), "{symbols}");
