@@ -1,5 +1,6 @@
 //! Decides whether a plan becomes a library, and refuses what a library cannot have.
 
+use crate::connectors::uart;
 use crate::diagnostic::{At, Diagnostic, Place, Result, error};
 use crate::ir::{Connector, InLibrary, Node, Plan, Query};
 use crate::plan::Platform;
@@ -20,6 +21,7 @@ pub fn settle(mut plan: Plan, is_asked_for: bool, replay_only: bool) -> Result<P
     }
     if replay_only {
         (target.platform, target.memory, target.tick) = (Platform::Linux, None, None);
+        target.is_firmware = false;
         return Ok(plan);
     }
     if let Some(key) = &target.linux_key {
@@ -30,6 +32,16 @@ pub fn settle(mut plan: Plan, is_asked_for: bool, replay_only: bool) -> Result<P
     }
     if !target.is_bare() {
         target.platform = Platform::Library;
+    }
+    if let Some(chip) = target.chip().cloned() {
+        // The UARTs of a plan that has been here before are ports.
+        target.is_firmware |= !is_asked_for && !has_port;
+        if target.is_firmware && chip.clock.value.hertz() > 1e9 {
+            return Err(
+                error!(&chip.clock.at, "firmware counts at most 1 GHz").fix("write one such as \"168 MHz\"")
+            );
+        }
+        uart::attach(&mut plan.sinks, Some(&chip).filter(|_| target.is_firmware))?;
     }
     // Nothing is recorded, so a column that no sink needs has no use.
     plan.sources.iter_mut().for_each(|source| source.prune = Some(true));

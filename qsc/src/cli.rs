@@ -2,6 +2,7 @@
 
 mod adapt;
 mod fetch;
+mod firmware;
 mod init;
 mod library;
 mod pages;
@@ -13,7 +14,6 @@ mod set;
 mod supervise;
 mod test;
 
-use std::convert::Infallible;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 use std::os::unix::process::CommandExt;
@@ -294,26 +294,38 @@ fn inputs_among(arguments: &[OsString]) -> Vec<String> {
     words.iter().enumerate().filter_map(value).collect()
 }
 
-/// Prints the report to stderr, which keeps stdout for paths and results. Returns the crate's folder. Its executable
-/// can read what the `arguments` of a run give it.
-fn generate(request: &Crate, arguments: &[OsString]) -> Result<(PathBuf, Compilation), Stop> {
+/// The plan as it is built for a run with these `arguments`. Its executable can read what they give it.
+fn load_for(request: &Crate, arguments: &[OsString]) -> Result<Compilation, Stop> {
     let mut compilation = load_executable(&request.plan, request.flags)?;
     if compilation.analysis.plan.target.is_bare() && arguments.iter().any(|argument| argument == "--replay") {
         compilation = load_executable(&request.plan, Flags::REPLAY_ONLY)?;
     }
     compilation.other_inputs = inputs_among(arguments);
-    tell(&(compilation.report() + "\n"));
-    verdict(&compilation)?;
-    let folder = crate_folder(request.out.as_deref(), &compilation);
-    files::write_crate(&folder, &compilation.files().ok_or(Stop::Rejected)?)?;
-    Ok((folder, compilation))
+    Ok(compilation)
 }
 
-/// Returns the executable, or the static library.
+/// Prints the report to stderr, which keeps stdout for paths and results. Returns the crate's folder.
+fn write(request: &Crate, compilation: &Compilation) -> Result<PathBuf, Stop> {
+    tell(&(compilation.report() + "\n"));
+    verdict(compilation)?;
+    let folder = crate_folder(request.out.as_deref(), compilation);
+    files::write_crate(&folder, &compilation.files().ok_or(Stop::Rejected)?)?;
+    Ok(folder)
+}
+
+fn generate(request: &Crate, arguments: &[OsString]) -> Result<(PathBuf, Compilation), Stop> {
+    let compilation = load_for(request, arguments)?;
+    Ok((write(request, &compilation)?, compilation))
+}
+
+/// Returns the executable, the firmware or the static library.
 fn build(request: &Crate, target: Option<&str>) -> Result<PathBuf, Stop> {
     let (folder, compilation) = generate(request, &[])?;
     if request.flags.library {
         return library::build(&folder, &compilation, target);
+    }
+    if compilation.analysis.plan.target.is_firmware {
+        return firmware::build(&folder, target);
     }
     library::refuse(&compilation)?;
     let built = cargo::build(&folder, target)?;
@@ -329,9 +341,13 @@ fn needs_whole_build(compilation: &Compilation, arguments: &[OsString]) -> bool 
     has("--calibrate") || has("--require-realtime") || is_live && !report::is_estimated(&compilation.analysis)
 }
 
-/// Returns only if that fails.
-fn run(request: &Crate, arguments: &[OsString]) -> Result<Infallible, Stop> {
-    let (folder, compilation) = generate(request, arguments)?;
+/// Becomes an executable. Returns the exit code of firmware.
+fn run(request: &Crate, arguments: &[OsString]) -> Result<u8, Stop> {
+    let compilation = load_for(request, arguments)?;
+    if compilation.analysis.plan.target.is_firmware {
+        return firmware::run(request, &compilation, arguments);
+    }
+    let folder = write(request, &compilation)?;
     library::refuse(&compilation)?;
     let built = match needs_whole_build(&compilation, arguments) {
         true => cargo::build(&folder, None)?,
@@ -411,7 +427,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Run { plan, mut arguments, plot, picture } => {
             match replay::take_flag(&mut arguments).or(plot) {
                 Some(out) => return replay::run(&plan, &arguments, out, &picture),
-                None => match run(&plan, &arguments)? {},
+                None => return run(&plan, &arguments),
             }
         }
         Verb::Plot(request) => plot::run(*request)?,

@@ -74,6 +74,7 @@ mod compilation;
 mod manifest;
 
 // The commands. Only the last two touch files or processes.
+mod board_report;
 mod run_report;
 
 mod adapt;

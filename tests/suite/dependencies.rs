@@ -62,6 +62,7 @@ fn resolved(crates: &[&str], feature: Option<&str>) -> BTreeMap<String, Value> {
 fn the_pinned_dependencies_are_those_of_the_workspace() {
     let mut pinned = BTreeMap::from([("default".to_owned(), resolved(&IMPORTED, None))]);
     pinned.insert("library".into(), resolved(&["bare", "core"], None));
+    pinned.insert("firmware".into(), resolved(&["bare", "board", "core"], Some("mps2")));
     for manifest in IMPORTED.map(manifest) {
         // What a feature gets only through others is listed under those.
         let features = manifest["features"].as_object().into_iter().flatten();

@@ -4,6 +4,7 @@ mod answers;
 mod bench;
 mod checkout;
 mod fuzz;
+mod gateway;
 mod nexmark;
 mod plans;
 mod python;

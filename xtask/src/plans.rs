@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 
 use serde_json::Value;
 
-use crate::checkout::{Checkout, Result, Words};
+use crate::checkout::{Checkout, Result};
+use crate::gateway;
 use crate::system::cortex::Cortex;
 
 /// Becomes `command`, so that its signals and its exit code are the user's.
@@ -28,22 +29,42 @@ pub fn build(
     target: Option<String>,
     arguments: Option<Vec<OsString>>,
 ) -> Result<ExitCode> {
-    let mut qsc = Command::new(checkout.qsc("dev")?);
-    let folder = checkout.root.join("generated").join(plan.file_stem().ok_or("the plan has no name")?);
-    qsc.arg(if arguments.is_some() { "run" } else { "build" }).arg(plan).arg("--out").arg(folder);
-    qsc.args(target.map(|triple| format!("--target={triple}")));
-    if is_for_a_microcontroller(plan) {
-        Cortex::fetch(&checkout.tools())?.lend(&mut qsc)?;
-    }
-    match arguments {
-        Some(arguments) if arguments.is_empty() => {
-            eprintln!("The run will last 3 s. To run it otherwise, add its flags after `--`.\n");
-            qsc.words("-- --duration 3s")
-        }
-        Some(arguments) => qsc.arg("--").args(arguments),
-        None => &mut qsc,
+    let program = checkout.qsc("dev")?;
+    let tools = is_for_a_microcontroller(plan).then(|| Cortex::fetch(&checkout.tools())).transpose()?;
+    let qsc = |verb: &str, plan: &Path| -> Result<Command> {
+        let mut qsc = Command::new(&program);
+        let folder = checkout.root.join("generated").join(plan.file_stem().ok_or("the plan has no name")?);
+        qsc.arg(verb).arg(plan).arg("--out").arg(folder);
+        tools.iter().try_for_each(|tools| tools.lend(&mut qsc).map(drop))?;
+        Ok(qsc)
     };
-    hand_over(&mut qsc)
+    let Some(mut arguments) = arguments else {
+        return hand_over(qsc("build", plan)?.args(target.map(|triple| format!("--target={triple}"))));
+    };
+    if arguments.is_empty() {
+        eprintln!("The run will last 3 s. To run it otherwise, add its flags after `--`.\n");
+        arguments = vec!["--duration".into(), "3s".into()];
+    }
+    let mut run = qsc("run", plan)?;
+    run.arg("--").args(&arguments);
+    // A gateway reads only what an emulated board sends to stdout at the pace of a real one.
+    let is_alone = |argument: &OsString| {
+        let flags = ["--replay", "--output", "--fast", "--firmware", "--help", "-h"];
+        flags.iter().any(|flag| argument.as_encoded_bytes().starts_with(flag.as_bytes()))
+    };
+    let Some(gateway) = gateway::beside(plan).filter(|_| tools.is_some() && !arguments.iter().any(is_alone))
+    else {
+        return hand_over(&mut run);
+    };
+    let mut built = Vec::new();
+    for plan in [plan, &gateway] {
+        let output = qsc("build", plan)?.stderr(Stdio::inherit()).output()?;
+        if !output.status.success() {
+            return Ok(ExitCode::from(output.status.code().unwrap_or(2) as u8));
+        }
+        built.push(PathBuf::from(String::from_utf8(output.stdout)?.trim_end()));
+    }
+    gateway::run(run.arg("--firmware").arg(&built[0]), &built[1])
 }
 
 fn plans_in(path: PathBuf) -> Result<Vec<PathBuf>> {

@@ -90,6 +90,9 @@ pub fn judge(
         reason(Constraint::Device, *node, refusal.figures, refusal.diagnostic.clone())
     };
     let mut reasons: Vec<Reason> = problem.query.refusals.iter().map(refused).collect();
+    reasons.extend(
+        problem.board.iter().flat_map(|board| board.refusals(problem.query)).map(|each| refused(&each)),
+    );
     let unbounded =
         |(node, why): &(NodeId, Diagnostic)| reason(Constraint::State, *node, (0.0, None), why.clone());
     reasons.extend(accordance.objections.iter().map(unbounded));
@@ -309,7 +312,8 @@ pub fn peak_load(schedule: &Schedule) -> f64 {
 }
 
 pub fn throttling(problem: &Problem, schedule: &Schedule) -> Option<Diagnostic> {
-    let peak = Some(peak_load(schedule)).filter(|&peak| peak > THROTTLE && !problem.plan.target.spins())?;
+    let is_throttled = !problem.plan.target.spins() && problem.plan.target.chip().is_none();
+    let peak = Some(peak_load(schedule)).filter(|&peak| peak > THROTTLE && is_throttled)?;
     let node = heaviest(problem, schedule, |_| true)[0].0;
     let [peak, limit] = [peak, THROTTLE].map(percent);
     let message = format!("the tasks can take {peak} of a second, and Linux stops them at {limit}");

@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 use super::{Stop, tell};
 use crate::Compilation;
 use crate::edge::library;
+use crate::emit::firmware::TRIPLE as CHIP_TARGET;
 use crate::emit::library::Interface;
-
-/// What Rust calls a Cortex-M4F.
-pub const CHIP_TARGET: &str = "thumbv7em-none-eabihf";
 
 /// Fails for a plan that can only be a library, where a command needs an executable.
 pub fn refuse(compilation: &Compilation) -> Result<(), Stop> {

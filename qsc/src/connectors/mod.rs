@@ -31,6 +31,7 @@ mod tls;
 mod udp;
 mod wire;
 
+pub use serial::uart;
 pub use syntax::*;
 
 /// In the order in which messages list them.

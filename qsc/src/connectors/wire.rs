@@ -3,6 +3,7 @@
 use super::link::{Decoding, Encoding};
 use super::output::{Guard, Outputs};
 use super::prelude::*;
+use crate::diagnostic::Diagnostic;
 use crate::units::{hertz, significant};
 
 pub const PORT_KEYS: &[&str] = &["device", "baud", "data_bits", "parity", "stop_bits"];
@@ -10,7 +11,7 @@ pub const PORT_KEYS: &[&str] = &["device", "baud", "data_bits", "parity", "stop_
 /// The thread that writes a wire looks for rows every 5 ms, and is assumed to run within the rest.
 pub const WRITING: Span = Span::millis(20);
 /// The rates that a rejection may propose.
-const BAUDS: [u64; 10] = [2400, 4800, 9600, 19_200, 38_400, 57_600, 115_200, 230_400, 460_800, 921_600];
+pub const BAUDS: [u64; 10] = [2400, 4800, 9600, 19_200, 38_400, 57_600, 115_200, 230_400, 460_800, 921_600];
 
 #[derive(Clone, Debug)]
 pub struct Port {
@@ -207,6 +208,8 @@ pub struct WireSink {
     /// `None` if it only sends messages.
     pub outputs: Option<Outputs<()>>,
     pub pacing: Pacing,
+    /// Why a microcontroller cannot have it.
+    pub objection_on_a_chip: Option<Diagnostic>,
 }
 
 impl WireSink {
@@ -226,6 +229,7 @@ impl WireSink {
             encoding: Encoding::parse(table, None)?,
             outputs,
             pacing: Pacing::parse(table)?,
+            objection_on_a_chip: super::uart::objection(table),
         }))
     }
 

@@ -158,6 +158,13 @@ pub fn build_incrementally(source: &Path, generated: Vec<File>) -> Result<Built,
     build_either(source, None, is_wanted.then_some(generated))
 }
 
+/// The last that Cargo's `messages` name.
+pub(super) fn executable_in(messages: &[u8]) -> Result<PathBuf, Failure> {
+    let messages = messages.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Value>);
+    let built = messages.rev().find_map(|message| message["executable"].as_str().map(PathBuf::from));
+    built.ok_or("Cargo built no executable".into())
+}
+
 /// The name of the crate that `cargo metadata` was asked about.
 fn own_name(packages: &[Value]) -> Option<&str> {
     packages.iter().find(|package| package["metadata"]["has_sockets"].is_boolean())?["name"].as_str()
@@ -188,9 +195,7 @@ fn build_either(source: &Path, triple: Option<&str>, generated: Option<Vec<File>
             .current_dir(&source)
             .env("CARGO_ENCODED_RUSTFLAGS", flags(&packages, &toolchain))
     })?;
-    let messages = messages.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Value>);
-    let built = messages.rev().find_map(|message| message["executable"].as_str().map(PathBuf::from));
-    let built = built.ok_or("Cargo built no executable")?;
+    let built = executable_in(&messages)?;
     destination.extend(toolchain.is_cross.then_some(triple));
     let executable = destination.join(built.file_name().unwrap_or("plan".as_ref()));
     files::copy(&built, &executable)?;

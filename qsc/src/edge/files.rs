@@ -150,7 +150,7 @@ pub fn write_crate(folder: &Path, files: &[File]) -> Result<(), Failure> {
             Ok(())
         })?;
     }
-    let mut present = Vec::new();
+    let mut present = vec![folder.join(".cargo/config.toml")];
     let removed = list(&folder.join("src"), &mut present).and_then(|()| {
         present.retain(|path| is_generated(path));
         list(&folder.join("runtime"), &mut present)?;

@@ -53,8 +53,17 @@ impl Dependencies {
         pinned().remove("library").expect("a test wrote it")
     }
 
+    pub fn of_firmware() -> Self {
+        pinned().remove("firmware").expect("a test wrote it")
+    }
+
+    /// `NAME VERSION`.
+    pub fn id_of(&self, name: &str) -> Option<String> {
+        self.0.keys().find(|id| split(id).0 == name).cloned()
+    }
+
     pub fn has(&self, name: &str) -> bool {
-        self.0.keys().any(|id| split(id).0 == name)
+        self.id_of(name).is_some()
     }
 
     pub fn names(&self) -> BTreeSet<&str> {

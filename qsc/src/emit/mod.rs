@@ -4,6 +4,7 @@ mod connectors;
 mod dependencies;
 mod description;
 mod dialect;
+pub mod firmware;
 mod globals;
 mod inputs;
 pub mod library;
@@ -105,7 +106,9 @@ pub fn generate(
     analysis: &Analysis,
     other_inputs: &[String],
 ) -> Vec<File> {
-    if analysis.plan.target.is_bare() {
+    if let Some(board) = analysis.problem().board {
+        return firmware::generate(name, description, analysis, board);
+    } else if analysis.plan.target.is_bare() {
         return library::generate(name, description, analysis);
     }
     let emitter = Emitter::new(analysis);

@@ -73,17 +73,20 @@ fn runtime_version() -> String {
 }
 
 /// The manifest, the lock file and the runtime of a crate without `std`. The template of its `manifest` comes with the
-/// values that are its own, and it imports each crate of the runtime that `dependencies` has.
+/// values that are its own, and it imports each crate of the runtime that `dependencies` has, with these `features`, and
+/// these other `libraries`.
 pub(super) fn bare(
     package: &str,
     version: &str,
     (manifest, mut values): (&str, Value),
     mut dependencies: Dependencies,
+    (features, libraries): (&[&str], &[&str]),
 ) -> Vec<File> {
     let (runtime_version, crates) = (runtime_version(), runtime::crates());
     let used: Vec<_> = crates.iter().filter(|each| dependencies.has(&format!("qsc-{}", each.name))).collect();
-    dependencies
-        .add(format!("{package} {version}"), used.iter().map(|each| format!("qsc-{}", each.name)).collect());
+    let imported = used.iter().map(|each| format!("qsc-{}", each.name));
+    let imported = imported.chain(libraries.iter().filter_map(|name| dependencies.id_of(name))).collect();
+    dependencies.add(format!("{package} {version}"), imported);
     for (key, value) in [("marker", MARKER), ("package", package), ("version", version), ("source", REGISTRY)]
     {
         values[key] = value.into();
@@ -92,7 +95,7 @@ pub(super) fn bare(
     let own = [("Cargo.toml", manifest), ("Cargo.lock", LOCK)];
     let own = own.map(|(path, template)| File { path: path.into(), text: render(template, &values) });
     own.into_iter()
-        .chain(used.iter().flat_map(|each| each.files(&runtime_version, &BTreeSet::new())))
+        .chain(used.iter().flat_map(|each| each.files(&runtime_version, &features.iter().copied().collect())))
         .collect()
 }
 

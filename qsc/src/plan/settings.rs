@@ -69,6 +69,8 @@ pub struct Schedule {
 #[derive(Clone, Debug)]
 pub struct Target {
     pub platform: Platform,
+    /// Whether the library comes with a program for the board. `bare` decides it.
+    pub is_firmware: bool,
     /// The first key that only an executable has a use for.
     pub linux_key: Option<At<String>>,
     pub cpus: usize,
@@ -173,6 +175,7 @@ pub fn target(root: &Table) -> Result<Target> {
     let linux_key = table.values().iter().find(|value| OF_LINUX.contains(&value.key));
     Ok(Target {
         platform: Platform::parse(&table)?,
+        is_firmware: false,
         linux_key: linux_key.map(|value| At { value: value.key.into(), at: value.key_at.clone() }),
         cpus: table.optional("cpus", |value| value.count(1..=1024))?.unwrap_or(1) as usize,
         max_utilization: table.optional("max_utilization", |value| value.number(1))?.map_or(0.9, to_f64),

@@ -2,6 +2,7 @@
 //! the tuples that each ring has to hold. docs/guarantee/bounds.md has the arguments.
 
 mod average;
+pub mod board;
 pub mod devices;
 pub mod grouping;
 mod lag;
@@ -29,6 +30,8 @@ pub struct Problem<'a> {
     /// For each step, what it has to wait for under any schedule.
     pub waits: Vec<Lag>,
     pub devices: devices::Devices,
+    /// Only firmware has one.
+    pub board: Option<board::Board<'a>>,
     /// The sinks' steps that are to be as fast as can be, whatever they ask for.
     pub hurried: Vec<StepId>,
 }
@@ -165,7 +168,8 @@ impl<'a> Problem<'a> {
         costs: &'a Costs,
     ) -> Self {
         let (waits, devices) = (lag::inherent(query, circuit), devices::Devices::of(query, circuit));
-        Self { plan, query, circuit, envelopes, states, costs, waits, devices, hurried: Vec::new() }
+        let board = board::Board::of(plan, query, circuit, envelopes);
+        Self { plan, query, circuit, envelopes, states, costs, waits, devices, board, hurried: Vec::new() }
     }
 
     /// Analyses one choice. A burst is worked off within `spread` periods.
@@ -181,7 +185,13 @@ impl<'a> Problem<'a> {
         if !self.plan.target.spins() {
             self.devices.charge_sleeps(&mut tasks, grouping, &quotas);
         }
-        response::assign(&mut tasks, &self.platform(grouping));
+        let mut interrupts = self.devices.interrupts.clone();
+        if let Some(board) = &self.board {
+            interrupts.extend(board.interrupts(releases));
+            let overheads = board.overheads(grouping, self.circuit);
+            tasks.iter_mut().zip(overheads).for_each(|(task, overhead)| task.cost = task.cost + overhead);
+        }
+        response::assign(&mut tasks, &self.platform(grouping, &interrupts));
         let bounds = |tasks: &[Task]| match &flows {
             Some(flows) => average::bounds(self, grouping, tasks, flows),
             None => maximum::bounds(self, grouping, tasks, &quotas),
@@ -189,7 +199,7 @@ impl<'a> Problem<'a> {
         let Bounds { offsets, mut lags, mut holdings } = bounds(&tasks);
         // A row may wait in a sink's device too, where it takes no room in a ring.
         for (id, step) in self.circuit.sinks() {
-            lags[id].device = lags[id].device + lag::in_device(self.query, step);
+            lags[id].device = lags[id].device + lag::in_device(self.query, step) + self.on_the_wire(id);
         }
         if tasks.iter().any(|task| task.response.finite().is_none()) {
             // No ring is large enough for a task that cannot keep up. Those for one that could say more.
@@ -201,10 +211,16 @@ impl<'a> Problem<'a> {
         Schedule { grouping: grouping.clone(), tasks, quotas, lags, holdings }
     }
 
-    fn platform(&self, grouping: &Grouping) -> response::Platform<'_> {
+    /// How long the UART of a `sink` takes for a row, if it has one.
+    fn on_the_wire(&self, sink: StepId) -> Span {
+        self.board.as_ref().and_then(|board| Some(board.wait(board.line(sink)?))).unwrap_or_default()
+    }
+
+    fn platform<'b>(&self, grouping: &Grouping, interrupts: &'b [(Span, Span)]) -> response::Platform<'b> {
+        let levels = if self.board.is_some() { board::LEVELS } else { u8::MAX };
         let usual = match (self.query.is_bare, self.devices.is_empty()) {
             // Its program says what they stand for, so they count up from 1.
-            (true, _) => grouping.tasks.len().try_into().unwrap_or(u8::MAX),
+            (true, _) => grouping.tasks.len().min(levels.into()) as u8,
             (false, true) => response::HIGHEST_PRIORITY,
             (false, false) => response::BELOW_INTERRUPTS,
         };
@@ -214,7 +230,7 @@ impl<'a> Problem<'a> {
             preempts: !self.plan.target.spins(),
             highest_priority: self.plan.target.max_priority.unwrap_or(usual),
             locks: self.devices.locks(grouping),
-            interrupts: &self.devices.interrupts,
+            interrupts,
         }
     }
 

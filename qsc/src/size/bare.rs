@@ -40,5 +40,8 @@ pub fn size(problem: &Problem, schedule: &Schedule, blocks: &[bool]) -> Sizes {
         largest = if added > largest.1 { (id, added) } else { largest };
         steps.push(sizes);
     }
+    if let Some(board) = &problem.board {
+        memory.files = memory.files + board.memory(circuit, schedule);
+    }
     Sizes { steps, journals: Vec::new(), history: 0, stack: Bytes(0), memory, largest }
 }

@@ -69,10 +69,12 @@ counts! {
 }
 
 impl Counts {
-    /// Whether a tuple was lost or a bound was broken. The other counts follow from the data and the queries.
+    /// So many of the first `FIELDS` are breaches. The other counts follow from the data and the queries.
+    pub const BREACHES: usize = 7;
+
+    /// Whether a tuple was lost or a bound was broken.
     pub fn has_breach(&self) -> bool {
-        let inputs = self.lost_inputs | self.mistimed_inputs | self.overdue_inputs;
-        inputs | self.lost_results | self.late_results | self.full_rings | self.exceeded_bounds != 0
+        self.values()[..Self::BREACHES].iter().any(|&count| count > 0)
     }
 }
 

@@ -16,7 +16,7 @@
 
 #![cfg_attr(not(feature = "std"), no_std)]
 
-mod atomic;
+pub mod atomic;
 mod batch;
 mod checked;
 mod curves;
@@ -32,6 +32,7 @@ pub mod random;
 pub mod ring;
 mod row;
 mod slab;
+pub mod spelling;
 pub mod sql;
 mod state;
 pub mod stateful;

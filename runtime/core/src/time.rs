@@ -148,6 +148,11 @@ impl Grid {
         -(-scaled).div_euclid(self.scaled_period()) as i64
     }
 
+    /// The instants from the origin on.
+    pub const fn first(&self) -> Ticks {
+        Ticks { grid: self.from(Time(0)), time: self.origin, part: 0 }
+    }
+
     /// The instants from number `index` on.
     pub fn ticks(&self, index: i64) -> Ticks {
         let scaled = i128::from(index) * self.scaled_period();

@@ -12,6 +12,7 @@ mod control;
 pub mod cortex;
 mod debian;
 mod filters;
+mod firmware;
 mod fleet;
 mod formats;
 mod gpio;
@@ -25,7 +26,7 @@ pub mod pages;
 mod pantograph;
 mod portable;
 mod postgres;
-mod process;
+pub mod process;
 mod promtool;
 mod rust;
 mod sensors;
@@ -60,6 +61,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("can", can::agrees_with_its_peers),
     ("gpio", gpio::follows_its_chip),
     ("sensors", sensors::are_exact),
+    ("firmware", firmware::runs_on_its_board),
     ("install", install::works_anywhere),
     ("python", install::serves_python),
     ("aarch64", aarch64::matches),

@@ -31,7 +31,7 @@ pub struct Process(pub Child);
 
 impl Process {
     /// Its stdout and stderr go to `NAME.out` and `NAME.err`.
-    pub fn start(system: &System, name: &str, command: &mut Command) -> Result<Self> {
+    pub(super) fn start(system: &System, name: &str, command: &mut Command) -> Result<Self> {
         let file = |ending| {
             File::options().create(true).append(true).open(system.folder.join(format!("{name}.{ending}")))
         };

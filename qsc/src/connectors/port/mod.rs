@@ -23,7 +23,7 @@ const LINK_DELAY: Span = Span::millis(1);
 struct PortSource;
 
 #[derive(Debug)]
-struct PortSink;
+pub struct PortSink;
 
 fn parse(source: &SourceTable) -> Result<Reading> {
     let table = source.table;

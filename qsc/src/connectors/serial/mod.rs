@@ -1,5 +1,7 @@
 //! Sources and sinks on a serial port. Each line is a message.
 
+pub mod uart;
+
 use super::prelude::*;
 use super::wire::{self, Endpoint, PORT_KEYS, Port, WireSink, WireSource, rate_below};
 use super::{link, output};

@@ -6,7 +6,7 @@ mod interface;
 mod ports;
 mod wiring;
 
-pub use interface::Interface;
+pub use interface::{Interface, Port};
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -30,7 +30,7 @@ pub fn generate(name: &str, description: String, analysis: &Analysis) -> Vec<Fil
     files.push(File { path: "description.txt".into(), text: description });
     let dependencies = Dependencies::of_library();
     let manifest = (MANIFEST, json!({ "c_feature": C_FEATURE }));
-    files.extend(package::bare(&package::package_name(name), &version, manifest, dependencies));
+    files.extend(package::bare(&package::package_name(name), &version, manifest, dependencies, (&[], &[])));
     files
 }
 

@@ -6,24 +6,9 @@ use crate::{Encode, Field, FieldWriter, Layout, Schema};
 
 pub struct Csv;
 
-/// Text in a cell. What a spreadsheet would run as a formula gets a leading apostrophe.
+/// Text in a cell.
 pub fn push_cell(text: &mut Vec<u8>, cell: &[u8]) {
-    let needs_quotes = cell.iter().any(|byte| b",;\t\"\r\n".contains(byte));
-    if needs_quotes {
-        text.push(b'"');
-    }
-    if cell.first().is_some_and(|byte| b"=+-@\t\r".contains(byte)) {
-        text.push(b'\'');
-    }
-    for &byte in cell {
-        if byte == b'"' {
-            text.push(b'"');
-        }
-        text.push(byte);
-    }
-    if needs_quotes {
-        text.push(b'"');
-    }
+    qsc_core::spelling::push_cell(text, cell);
 }
 
 struct Cells<'a>(&'a mut Vec<u8>);

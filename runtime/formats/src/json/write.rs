@@ -7,18 +7,7 @@ use crate::{Encode, Epoch, Field, FieldWriter, Layout, Schema};
 
 /// Text in JSON.
 pub fn push_string(text: &mut Vec<u8>, string: &[u8]) {
-    text.push(b'"');
-    for &byte in string {
-        match byte {
-            b'"' | b'\\' => text.extend_from_slice(&[b'\\', byte]),
-            ..0x20 | 0x7f => {
-                let digits = [byte / 16, byte % 16].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
-                text.extend(b"\\u00".iter().chain(&digits));
-            }
-            _ => text.push(byte),
-        }
-    }
-    text.push(b'"');
+    qsc_core::spelling::push_string(text, string);
 }
 
 /// In quotes, as both JSON and TOML read it.
