@@ -15,6 +15,12 @@ pub const QSC: &str = env!("CARGO_BIN_EXE_qsc-under-test");
 const QUICK: [(&str, &str); 2] =
     [("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4"), ("CARGO_PROFILE_RELEASE_LTO", "off")];
 
+/// Cargo's settings that leave the `crates` of plans unoptimised, and the host, which is compiled again for each set of
+/// connectors. Each is named, so that the rest of the runtime stays the one that the other tests have built.
+pub fn unoptimised<'a>(crates: impl IntoIterator<Item = &'a str>) -> String {
+    each("profile.release.package.{}.opt-level = 0", crates.into_iter().chain(["qsc-host"]))
+}
+
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
@@ -137,7 +143,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// `build` leaves a plan's own crate unoptimised here, which takes a quarter of the time.
+    /// `build` leaves a plan's own crate and the host unoptimised here, which takes a third of the time.
     pub fn new() -> Self {
         Self { root: tempfile::tempdir().unwrap().into(), effort: Effort::Least }
     }
@@ -241,9 +247,8 @@ impl Folder {
 
     pub fn set_effort(&self) {
         if self.effort == Effort::Least {
-            // By its name, so that the runtime stays the one that the other tests have built.
             self.create(".cargo");
-            self.write(".cargo/config.toml", "profile.release.package.plan.opt-level = 0");
+            self.write(".cargo/config.toml", unoptimised(["plan"]));
         }
     }
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 
 use super::page::{Block, Mark, Page};
 use super::{assert_none, manual};
-use crate::harness::{Finish, Folder, QSC, repository};
+use crate::harness::{Finish, Folder, QSC, repository, unoptimised};
 
 /// `await COMMAND` stands for the time that a reader takes. What a page leaves running ends with it.
 const PRELUDE: &str = r#"
@@ -106,14 +106,13 @@ fn faults(folder: &Folder, page: &Page) -> Vec<String> {
     faults
 }
 
-/// Cargo's settings that leave the crates of plans unoptimised, which then build in a second. Each is named,
-/// so that the runtime stays the one that the other tests have built.
-fn unoptimised(pages: &[Page]) -> String {
+/// Cargo's settings by which each plan that the pages name builds in a second.
+fn settings(pages: &[Page]) -> String {
     let text: String = pages.iter().map(|page| fs::read_to_string(&page.path).unwrap()).collect();
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"-.".contains(letter));
     let names: BTreeSet<&str> = words.filter_map(|word| word.strip_suffix(".toml")).collect();
     let names = names.into_iter().filter(|name| name.starts_with(char::is_lowercase) && !name.contains('.'));
-    names.map(|name| format!("profile.release.package.{name}.opt-level = 0\n")).collect()
+    unoptimised(names)
 }
 
 #[test]
@@ -121,7 +120,7 @@ fn every_command_does_what_its_page_shows() {
     let (folder, pages) = (Folder::new(), manual());
     folder.run("cp", &["-r", repository().join("plans").to_str().unwrap(), "."]).exits(0);
     folder.run("mkdir", ".bin .cargo").exits(0);
-    folder.write(".cargo/config.toml", unoptimised(&pages));
+    folder.write(".cargo/config.toml", settings(&pages));
     symlink(QSC, folder.path(".bin/qsc")).unwrap();
     assert_none(pages.iter().flat_map(|page| faults(&folder, page)));
 }
