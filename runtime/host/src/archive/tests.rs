@@ -63,8 +63,17 @@ impl Rig {
         writer.prepare(&[], &[]).map(|()| Self { queue, writer, stats, time: 0, given: Vec::new() })
     }
 
+    /// A process that another test starts has a copy of each descriptor until its `exec`, and so an earlier rig's lock.
     fn new(folder: &Path, keep: Keep) -> Self {
-        Self::with(folder, keep, |_| ()).unwrap()
+        for _ in 0..10_000 {
+            match Self::with(folder, keep, |_| ()) {
+                Err(Failure::Io(why)) if why.contains("is writing there") => {
+                    std::thread::sleep(std::time::Duration::from_millis(1));
+                }
+                rig => return rig.unwrap(),
+            }
+        }
+        panic!("the folder stays locked");
     }
 
     /// A periodic turn. Many of its tuples have equal times.
