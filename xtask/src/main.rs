@@ -48,6 +48,9 @@ enum Task {
         /// [default: all]
         #[arg(value_parser = clap::builder::PossibleValuesParser::new(system::names()))]
         scenarios: Vec<String>,
+        /// Compile with this niceness, to leave the processor to other tests
+        #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..20))]
+        nice: u8,
     },
     /// The part of the scenario `pages` that runs in its network namespace
     #[command(hide = true)]
@@ -83,7 +86,7 @@ fn execute(task: Task) -> Result<ExitCode> {
             plans::build(&checkout, &plan, target, run.then_some(arguments))
         }
         Task::CheckPlans { paths, require_profile } => plans::check(&checkout, paths, require_profile),
-        Task::SystemTest { scenarios } => system::run(&checkout, &scenarios),
+        Task::SystemTest { scenarios, nice } => system::run(&checkout, &scenarios, nice),
         Task::TestPages(setting) => system::pages::test(&setting).map(|()| ExitCode::SUCCESS),
         Task::NexmarkData { folder, seconds, seed } => {
             nexmark::write(&folder, seconds, seed).map(|()| ExitCode::SUCCESS)

@@ -39,9 +39,9 @@ fn lend_rust(system: &System, qsc: &mut Command) -> Result<()> {
 }
 
 fn cross_build(system: &System, tools: &Unpacked, plan: &Path) -> Result<PathBuf> {
-    let mut qsc = system.command(system.qsc);
+    let mut qsc = system.builder();
     lend_rust(system, tools.lend(&mut qsc)?)?;
-    Ok(output(qsc.arg("build").arg(plan).args(["--target", TARGET]))?.trim_end().into())
+    Ok(output(qsc.arg(plan).args(["--target", TARGET]))?.trim_end().into())
 }
 
 pub fn matches(system: &System) -> Result<()> {

@@ -6,9 +6,9 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::System;
 use super::can::with_can_utils;
 use super::vm::Vm;
-use super::{System, renew};
 use crate::checkout::{Checkout, Folder, Result, ensure};
 
 /// At 1 Mbit/s, a frame of eight bytes takes at least 111 µs.
@@ -34,8 +34,7 @@ wait $run || :
 /// The frames in a second, and the share of the guest's time for which `executable` runs.
 pub fn measure(checkout: &Checkout, qsc: &Path, executable: &Path) -> Result<(f64, f64)> {
     let home = checkout.target.join("system");
-    let system = System { checkout, qsc, tools: home.join("tools"), folder: Folder(home.join("can-load")) };
-    renew(&system.folder)?;
+    let system = System::prepare(checkout, qsc, Folder(home.join("can-load")), true)?;
     let vm = Vm::new(&system).program("plan", executable).program("chrt", Path::new("/usr/bin/chrt"));
     let guest =
         with_can_utils(&system, vm)?.counting_instructions().timeout(Duration::from_secs(900)).run(SCRIPT)?;

@@ -17,7 +17,7 @@ fn agrees_on(system: &System, python: &Path, seed: u64) -> Result<()> {
     renew(&folder)?;
     ask("make")?;
     fs::write(folder.join("check.json"), run(system.qsc, "check --json random.toml")?)?;
-    let executable = run(system.qsc, "build random.toml")?;
+    let executable = output(system.builder().current_dir(&folder).arg("random.toml"))?;
     run(&folder.join(executable.trim_end()), "--plant")?;
     print!("control: seed {seed}: {}", ask("check")?);
     Ok(())

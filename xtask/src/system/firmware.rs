@@ -88,7 +88,7 @@ impl Bench<'_> {
             format!("the replay differs from\n{lines}"),
         )?;
 
-        std::os::unix::fs::symlink(system.checkout.target.join("tmp/plans"), system.folder.join("qsc"))?;
+        std::os::unix::fs::symlink(&system.plans, system.folder.join("qsc"))?;
         let mut xtask = Command::new(std::env::current_exe()?);
         xtask.words("build-plan plans/sensor-node.toml --run").current_dir(&system.checkout.root);
         let read = output(xtask.env("XDG_CACHE_HOME", &*system.folder).envs(QUICK))?;

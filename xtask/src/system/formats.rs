@@ -10,10 +10,6 @@ use crate::python::{self, ASAMMDF, CANTOOLS, DUCKDB, MCAP_ROS2, NPTDMS, PANDAS, 
 
 const PEERS: &[&str] = &[ASAMMDF, CANTOOLS, DUCKDB, MCAP_ROS2, NPTDMS, PANDAS, POLARS, PYARROW];
 
-/// Optimising the libraries would take longer than all the rest.
-const PROFILE: &str = "[profile.release]\nopt-level = 0\noverflow-checks = true\n\n[profile.release.package]\n\
-                       qsc-core.opt-level = 0\nqsc-formats.opt-level = 0\nqsc-host.opt-level = 0\n";
-
 pub fn agree_with_their_libraries(system: &System) -> Result<()> {
     let (python, seeds) = (python::with(&PEERS.join(" "), &system.tools)?, seeds(0..1)?);
     let home = system.checkout.root.join("xtask/system/formats");
@@ -23,12 +19,11 @@ pub fn agree_with_their_libraries(system: &System) -> Result<()> {
     let plans =
         names.iter().filter(|name| name.ends_with(".toml")).map(|name| fs::read_to_string(home.join(name)));
     let plan = system.folder.write("formats.toml", plans.collect::<std::io::Result<Vec<_>>>()?.join("\n"))?;
-    fs::create_dir(system.folder.join(".cargo"))?;
-    system.folder.write(".cargo/config.toml", PROFILE)?;
     let executable = system.build(&plan)?;
     all_hold(names.iter().filter(|name| name.ends_with(".py") && *name != "common.py").map(|name| {
         let mut script = system.command(&python);
-        script.arg("-B").arg(home.join(name)).arg(system.qsc).arg(&executable);
+        script.env("PYTHONPYCACHEPREFIX", system.folder.join("bytecode"));
+        script.arg(home.join(name)).arg(system.qsc).arg(&executable);
         (&name[..], output(script.args([seeds.start, seeds.end].map(|seed| seed.to_string()))).map(drop))
     }))
 }

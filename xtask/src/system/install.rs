@@ -17,6 +17,11 @@ const PLAN: &str = "
 const PACKAGES: [&str; 5] = ["qsc", "qsc-comedi", "qsc-core", "qsc-drivers", "qsc-formats"];
 const DEBUG: &str = "CARGO_PROFILE_DEV_DEBUG";
 
+/// Where the end-to-end tests build plans. No build there is niced, so none holds up a test for long.
+fn tests_plans(system: &System) -> PathBuf {
+    system.checkout.target.join("tmp/plans")
+}
+
 /// Commits the checkout as it is now to a new repository. The same files give the same commit, so
 /// Cargo keeps one copy of them.
 fn snapshot(root: &Path, copy: &Path) -> Result<()> {
@@ -56,7 +61,7 @@ fn share_builds<'a>(system: &System, build: &'a mut Command) -> &'a mut Command 
 }
 
 fn install(system: &System, root: &Path, source: impl FnOnce(&mut Command) -> &mut Command) -> Result<()> {
-    let mut install = cargo();
+    let mut install = system.nicely(cargo().get_program());
     install.words("install --locked --debug --root").arg(root).current_dir(root);
     share_builds(system, &mut install).args(quick_profile());
     output(source(&mut install)).map(drop)
@@ -80,7 +85,7 @@ pub fn works_anywhere(system: &System) -> Result<()> {
     let (away, repository) = (tempfile::tempdir()?, system.folder.join("repository"));
     let [by_git, by_package, unpacked, cache] =
         ["git", "package", "unpacked", "cache"].map(|name| away.path().join(name));
-    let plans = system.checkout.target.join("tmp/plans");
+    let plans = tests_plans(system);
     [&by_git, &by_package, &unpacked, &cache, &plans].into_iter().try_for_each(fs::create_dir_all)?;
     symlink(plans, cache.join("qsc"))?;
     snapshot(&system.checkout.root, &repository)?;
@@ -117,7 +122,7 @@ fn install_wheel(system: &System, repository: &Path, home: &Path) -> Result<Path
         &[python::PANDAS, python::POLARS, python::PYARROW, python::PYTEST].join(" "),
         &system.tools,
     )?;
-    let (wheels, mut build) = (system.folder.join("wheels"), Command::new(&tools));
+    let (wheels, mut build) = (system.folder.join("wheels"), system.nicely(&tools));
     let url = format!("git+file://{}#subdirectory=qsc", repository.display());
     let flags = format!("--profile=dev --compatibility=pypi {}", quick_profile().join(" "));
     build.words("-m pip wheel --quiet --no-deps --no-cache-dir --wheel-dir").arg(&wheels).arg(url);
@@ -157,12 +162,13 @@ pub fn serves_python(system: &System) -> Result<()> {
     fs::remove_dir_all(&repository)?;
 
     // No other test has the runtime with tables, and optimising that would take longer than all of these.
-    let replayers = system.checkout.target.join("tmp/plans/python");
+    let replayers = tests_plans(system).join("python");
     renew(&replayers)?;
     leave_unoptimised(&replayers, &["qsc-core", "qsc-formats", "qsc-host", "everything", "plan", "press"])?;
     leave_unoptimised(away.path(), &["plan"])?;
     let mut tests = system.command(python);
     tests.words("-m pytest --quiet --tb=short --basetemp=scratch qsc").current_dir(away.path());
+    tests.env("CARGO_TARGET_DIR", tests_plans(system));
     let tested = tests.output()?;
     let said = [tested.stdout, tested.stderr].concat();
     ensure(tested.status.success(), String::from_utf8_lossy(&said))

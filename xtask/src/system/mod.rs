@@ -39,6 +39,7 @@ mod upgrade;
 mod vm;
 mod waveform;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -52,38 +53,51 @@ use crate::checkout::{Checkout, Folder, Result, ensure, output};
 
 type Scenario = fn(&System) -> Result<()>;
 
-/// The long ones come first.
+/// The long ones come first. Neighbours build in different folders where they can, so that they need not wait for each other.
 const SCENARIOS: &[(&str, Scenario)] = &[
     ("pantograph", pantograph::runs_live),
-    ("service", service::lives_and_stops),
-    ("spin", spin::keeps_its_cpu),
+    ("opcua", opcua::agrees_with_asyncua),
+    ("install", install::works_anywhere),
+    ("sensors", sensors::are_exact),
     ("comedi", comedi::scans_and_drives),
+    ("fleet", fleet::outlasts_its_broker),
+    ("python", install::serves_python),
     ("can", can::agrees_with_its_peers),
     ("gpio", gpio::follows_its_chip),
-    ("sensors", sensors::are_exact),
+    ("formats", formats::agree_with_their_libraries),
     ("firmware", firmware::runs_on_its_board),
-    ("install", install::works_anywhere),
-    ("python", install::serves_python),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
-    ("formats", formats::agree_with_their_libraries),
-    ("filters", filters::agree_with_their_oracles),
-    ("fleet", fleet::outlasts_its_broker),
     ("postgres", postgres::has_each_row_once),
-    ("modbus", modbus::agrees_with_other_servers),
-    ("opcua", opcua::agrees_with_asyncua),
+    ("service", service::lives_and_stops),
+    ("spin", spin::keeps_its_cpu),
     ("pages", pages::are_drawn),
-    ("spectra", spectra::agree_with_scipy),
+    ("modbus", modbus::agrees_with_other_servers),
     ("sql", sql::agrees_with_duckdb),
-    ("statistics", statistics::agree_with_their_oracles),
+    ("filters", filters::agree_with_their_oracles),
     ("control", control::agrees_with_its_oracles),
+    ("spectra", spectra::agree_with_scipy),
+    ("statistics", statistics::agree_with_their_oracles),
     ("upgrade", upgrade::is_taken_over),
 ];
 /// It runs only by its name, since it needs the repository's history and builds a second compiler.
 const ON_REQUEST: &str = "upgrade";
 
+/// Their plans have libraries or connectors that no other has, and are over sooner than those would be optimised.
+const UNOPTIMISED: &[&str] = &["fleet", "formats", "modbus", "opcua", "postgres"];
+const UNOPTIMISED_PROFILE: &str = "
+    [profile.release]
+    opt-level = 0
+    overflow-checks = true
+
+    [profile.release.package]
+    qsc-core.opt-level = 0
+    qsc-formats.opt-level = 0
+    qsc-host.opt-level = 0
+";
+
 /// So many run at once. Most keep one core busy at most, and often wait.
-const LANES: usize = 3;
+const LANES: usize = 4;
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     SCENARIOS.iter().map(|&(name, _)| name)
@@ -97,23 +111,59 @@ struct System<'a> {
     tools: PathBuf,
     /// The scenario's own. It starts empty, and stays until the next run.
     folder: Folder,
+    /// Where its plans build, one at a time. Scenarios with the same profile share it, and so the runtime.
+    plans: PathBuf,
+    /// Of its compilers.
+    niceness: u8,
 }
 
 const QUICK: [(&str, &str); 2] =
     [("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "4"), ("CARGO_PROFILE_RELEASE_LTO", "off")];
 
-impl System<'_> {
-    /// Runs in the scenario's folder. Plans build where the end-to-end tests have compiled the runtime, and as quickly.
-    fn command(&self, program: impl AsRef<Path>) -> Command {
-        let mut command = Command::new(program.as_ref());
-        command.current_dir(&self.folder).env("CARGO_TARGET_DIR", self.checkout.target.join("tmp/plans"));
-        command.envs(QUICK);
+impl<'a> System<'a> {
+    fn prepare(checkout: &'a Checkout, qsc: &'a Path, folder: Folder, is_optimised: bool) -> Result<Self> {
+        let plans = checkout.target.join(if is_optimised { "tmp/system" } else { "tmp/system-unoptimised" });
+        fs::create_dir_all(&plans)?;
+        renew(&folder)?;
+        let system = Self { checkout, qsc, tools: checkout.tools(), folder, plans, niceness: 0 };
+        if !is_optimised {
+            system.configure_cargo(UNOPTIMISED_PROFILE)?;
+        }
+        Ok(system)
+    }
+
+    fn configure_cargo(&self, settings: &str) -> Result<()> {
+        fs::create_dir(self.folder.join(".cargo"))?;
+        self.folder.write(".cargo/config.toml", settings).map(drop)
+    }
+
+    /// For a `program` that only compiles, and so can give way to the runs that wait for the clock.
+    fn nicely(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut nice = Command::new("nice");
+        nice.arg(format!("-n{}", self.niceness)).arg(program);
+        nice
+    }
+
+    fn within(&self, mut command: Command) -> Command {
+        command.current_dir(&self.folder).env("CARGO_TARGET_DIR", &self.plans).envs(QUICK);
         command
+    }
+
+    /// Runs in the scenario's folder. Plans build as quickly as those of the end-to-end tests.
+    fn command(&self, program: impl AsRef<Path>) -> Command {
+        self.within(Command::new(program.as_ref()))
+    }
+
+    /// `qsc build`, without its arguments.
+    fn builder(&self) -> Command {
+        let mut qsc = self.within(self.nicely(self.qsc));
+        qsc.arg("build");
+        qsc
     }
 
     /// Returns the executable of a plan.
     fn build(&self, plan: &Path) -> Result<PathBuf> {
-        Ok(output(self.command(self.qsc).arg("build").arg(plan))?.trim_end().into())
+        Ok(output(self.builder().arg(plan))?.trim_end().into())
     }
 
     /// The same for a path within the checkout.
@@ -121,11 +171,10 @@ impl System<'_> {
         self.build(&self.checkout.root.join(plan))
     }
 
-    /// Those named `random`. Optimising hundreds of operators takes minutes. The runtime keeps its profile, and so the tests' build of it.
+    /// Those named `random`. Optimising hundreds of operators takes minutes. The runtime keeps its profile, and so its build.
     fn leave_random_plans_unoptimised(&self) -> Result<()> {
         let profile = "[profile.release.package.random]\nopt-level = 0\noverflow-checks = true\ndebug-assertions = true\n";
-        fs::create_dir(self.folder.join(".cargo"))?;
-        self.folder.write(".cargo/config.toml", profile).map(drop)
+        self.configure_cargo(profile)
     }
 }
 
@@ -152,7 +201,7 @@ fn renew(folder: &Path) -> Result<()> {
 }
 
 /// Runs the scenarios that are `chosen`, or else the usual ones. One that fails does not stop the others.
-pub fn run(checkout: &Checkout, chosen: &[String]) -> Result<ExitCode> {
+pub fn run(checkout: &Checkout, chosen: &[String], niceness: u8) -> Result<ExitCode> {
     ensure(cfg!(target_arch = "x86_64"), "the system tests need Debian on x86-64")?;
     let (qsc, home) = (checkout.qsc("dev")?, checkout.target.join("system"));
     fs::create_dir_all(&home)?;
@@ -161,12 +210,12 @@ pub fn run(checkout: &Checkout, chosen: &[String]) -> Result<ExitCode> {
     let is_chosen =
         |name: &str| chosen.iter().any(|other| other == name) || chosen.is_empty() && name != ON_REQUEST;
     let passes = |&(name, scenario): &(&str, Scenario)| {
-        let system = System { checkout, qsc: &qsc, tools: checkout.tools(), folder: Folder(home.join(name)) };
-        let start = Instant::now();
-        let outcome = renew(&system.folder).and_then(|()| scenario(&system));
+        let (start, folder) = (Instant::now(), home.join(name));
+        let system = System::prepare(checkout, &qsc, Folder(folder.clone()), !UNOPTIMISED.contains(&name));
+        let outcome = system.and_then(|system| scenario(&System { niceness, ..system }));
         match &outcome {
             Ok(()) => println!("{name}: ok, in {} s", start.elapsed().as_secs()),
-            Err(error) => println!("{name}: FAILED: {error}\nIts files are in {}", system.folder.display()),
+            Err(error) => println!("{name}: FAILED: {error}\nIts files are in {}", folder.display()),
         }
         outcome.is_ok()
     };

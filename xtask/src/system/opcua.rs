@@ -39,9 +39,6 @@ pub fn agrees_with_asyncua(system: &System) -> Result<()> {
     let sinks =
         names.map(|name| format!("[sink.{name}]\nfrom = '{name}'\nkind = 'csv'\npath = '{name}.csv'\n"));
     let faults = faults.replace("\nEACH\n", &format!("\n{EACH}\n")) + &sinks.collect::<String>();
-    // Its ten sources are not worth optimising. By its name, so that the runtime stays the one that is built.
-    fs::create_dir(system.folder.join(".cargo"))?;
-    system.folder.write(".cargo/config.toml", "profile.release.package.faults.opt-level = 0")?;
     let faulty = system.build(&system.folder.write("faults.toml", faults)?)?;
     ensure(!output(Command::new("readelf").arg("-d").arg(&sound))?.contains("NEEDED"), "it is not static")?;
 

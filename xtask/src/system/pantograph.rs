@@ -1,6 +1,7 @@
 //! The pantograph, live on PREEMPT_RT with no more rights than its systemd unit grants.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -22,7 +23,16 @@ su qstream -c '/usr/bin/pantograph --require-realtime --duration 2s --report rep
 
 /// What the README's `cargo xtask build-plan` prints. Its cache is that of the other builds.
 fn built_and_run(system: &System) -> Result<String> {
-    std::os::unix::fs::symlink(system.checkout.target.join("tmp/plans"), system.folder.join("qsc"))?;
+    // It would renew a stale crate, which the end-to-end tests may not have looked at yet.
+    for part in ["src", "Cargo.toml"].map(|part| Path::new("generated/pantograph").join(part)) {
+        let mut diff = system.command("diff");
+        let is_fresh = output(diff.arg("-r").arg(&part).arg(system.checkout.root.join(&part))).is_ok();
+        ensure(
+            is_fresh,
+            format!("{} is stale; run `cargo xtask build-plan plans/pantograph.toml`", part.display()),
+        )?;
+    }
+    std::os::unix::fs::symlink(&system.plans, system.folder.join("qsc"))?;
     let mut xtask = Command::new(std::env::current_exe()?);
     xtask.words("build-plan plans/pantograph.toml --run").current_dir(&system.checkout.root);
     output(xtask.env("XDG_CACHE_HOME", &*system.folder).envs(QUICK))

@@ -11,8 +11,7 @@ pub fn agree_with_their_oracles(system: &System) -> Result<()> {
         .map(|path| system.checkout.root.read(path));
     let plan = system.folder.write("statistics.toml", example? + &others?)?;
     // Optimising it would take longer than all the rest.
-    std::fs::create_dir(system.folder.join(".cargo"))?;
-    system.folder.write(".cargo/config.toml", "profile.release.package.statistics.opt-level = 0")?;
+    system.configure_cargo("profile.release.package.statistics.opt-level = 0")?;
     let script = system.checkout.root.join("xtask/system/statistics_oracle.py");
     output(system.command(python).arg(script).arg(system.build(&plan)?)).map(|said| print!("{said}"))
 }

@@ -31,10 +31,6 @@ const CHECKS: &[(&str, Check)] = &[
 ];
 
 pub(super) fn has_each_row_once(system: &System) -> Result<()> {
-    // Only this plan has these features of the runtime, and it is over sooner than they would be optimised.
-    std::fs::create_dir(system.folder.join(".cargo"))?;
-    let profile = "[profile.release.package]\npostgres.opt-level = 0\nqsc-host.opt-level = 0\n";
-    system.folder.write(".cargo/config.toml", profile)?;
     let executable = system.build_committed("xtask/system/postgres.toml")?;
     let rig = &Rig { system, server: Postgres::install(system)?, executable };
     rig.server.start().and_then(|_server| rig.server.furnish())?;

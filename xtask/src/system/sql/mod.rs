@@ -37,7 +37,7 @@ impl Engines<'_> {
         let system = self.system;
         let script = system.checkout.root.join("xtask/system/run_sql.py");
         output(system.command(&self.python).current_dir(folder).arg(script).arg(statements))?;
-        let built = output(system.command(system.qsc).args(["build", "--replay-only"]).arg(plan))?;
+        let built = output(system.builder().arg("--replay-only").arg(plan))?;
         output(system.command(built.trim_end()).current_dir(folder).arg("--replay")).map(drop)
     }
 
