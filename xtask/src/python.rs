@@ -36,7 +36,6 @@ pub fn with(requirement: &str, folder: &Path) -> Result<PathBuf> {
     if !python.exists() || !home.join("bin/pip").exists() {
         output(Command::new("python3").words("-m venv --clear").arg(&home))?;
     }
-    // Python compiles the few modules that are imported.
-    output(Command::new(&python).words("-m pip install --quiet --no-compile").words(requirement))?;
+    output(Command::new(&python).args(["-m", "pip", "install", "--quiet"]).words(requirement))?;
     Ok(python)
 }

@@ -22,8 +22,7 @@ pub fn agree_with_their_libraries(system: &System) -> Result<()> {
     let executable = system.build(&plan)?;
     all_hold(names.iter().filter(|name| name.ends_with(".py") && *name != "common.py").map(|name| {
         let mut script = system.command(&python);
-        script.env("PYTHONPYCACHEPREFIX", system.folder.join("bytecode"));
-        script.arg(home.join(name)).arg(system.qsc).arg(&executable);
+        script.arg("-B").arg(home.join(name)).arg(system.qsc).arg(&executable);
         (&name[..], output(script.args([seeds.start, seeds.end].map(|seed| seed.to_string()))).map(drop))
     }))
 }
