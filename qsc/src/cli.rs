@@ -3,6 +3,7 @@
 mod adapt;
 mod fetch;
 mod firmware;
+mod footprint;
 mod init;
 mod library;
 mod pages;
@@ -325,7 +326,7 @@ fn build(request: &Crate, target: Option<&str>) -> Result<PathBuf, Stop> {
         return library::build(&folder, &compilation, target);
     }
     if compilation.analysis.plan.target.is_firmware {
-        return firmware::build(&folder, target);
+        return firmware::build(&folder, &compilation, target);
     }
     library::refuse(&compilation)?;
     let built = cargo::build(&folder, target)?;

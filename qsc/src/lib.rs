@@ -87,6 +87,8 @@ mod scope;
 
 mod pages;
 
+mod image;
+
 mod edge;
 
 mod cli;

@@ -18,6 +18,7 @@ mod examples;
 mod executable;
 mod fallback;
 mod files;
+mod footprint;
 mod graph;
 mod handover;
 mod harness;

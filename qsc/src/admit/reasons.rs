@@ -10,7 +10,7 @@ use crate::diagnostic::{Diagnostic, Place, error, list};
 use crate::ir::{Node, NodeId, Qos, Quality, Query, Refusal, StepId};
 use crate::plan::DataRate;
 use crate::schedule::{Lag, Problem, Schedule, Task};
-use crate::size::{MOST_MEMORY, Sizes, memory_limit};
+use crate::size::{MOST_MEMORY, Sizes, memory_limit, sum_of};
 use crate::sort::Sort;
 use crate::units::{Span, hertz, significant};
 
@@ -27,6 +27,7 @@ pub enum Constraint {
     MaxUtilization,
     Deadline,
     Memory,
+    Flash,
     Profile,
     Device,
     State,
@@ -42,6 +43,7 @@ impl Constraint {
             Self::MaxUtilization => "max_utilization",
             Self::Deadline => "deadline",
             Self::Memory => "memory",
+            Self::Flash => "flash",
             Self::Profile => "profile",
             Self::Device => "device",
             Self::State => "state",
@@ -117,6 +119,7 @@ pub fn judge(
     if keeps_up {
         reasons.extend(memory(problem, sizes));
     }
+    reasons.extend(flash(problem, sizes));
     if options.require_profile {
         reasons.extend(estimates(problem));
     }
@@ -280,8 +283,24 @@ fn memory(problem: &Problem, sizes: &Sizes) -> Option<Reason> {
     let at = problem.plan.target.memory.as_ref().map_or(&node.at, |memory| &memory.at);
     let diagnostic = error!(at, "the plan needs {needed} of memory, but {what} {limit}")
         .note(format!("`{}` takes the most, {}", node.name, sizes.largest.1));
+    let diagnostic = match sizes.chip {
+        Some(_) => diagnostic.note(format!("it goes to {}", sum_of(&sizes.memory.parts()))),
+        None => diagnostic,
+    };
     (needed > limit)
         .then(|| reason(Constraint::Memory, id, (limit.0 as f64, Some(needed.0 as f64)), diagnostic))
+}
+
+fn flash(problem: &Problem, sizes: &Sizes) -> Option<Reason> {
+    let flash = &sizes.chip.as_ref()?.flash;
+    let (needed, limit) = (flash.total(), problem.plan.target.chip()?.flash.as_ref()?);
+    let (node, most) = flash.largest(problem);
+    let diagnostic = error!(&limit.at, "the plan needs {needed} of flash, but `flash` is {}", limit.value)
+        .note(format!("`{}` takes the most, {most}", problem.query.nodes[node].name))
+        .note(format!("it goes to {}", sum_of(&flash.parts())))
+        .note("that is an upper estimate; without `flash`, `qsc build` builds the plan and prints its real size");
+    let figures = (limit.value.0 as f64, Some(needed.0 as f64));
+    (needed > limit.value).then(|| reason(Constraint::Flash, node, figures, diagnostic))
 }
 
 fn estimates(problem: &Problem) -> Option<Reason> {

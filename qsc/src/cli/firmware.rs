@@ -210,7 +210,7 @@ impl Request {
 }
 
 /// Builds the crate in `folder`, and returns the ELF file.
-pub fn build(folder: &Path, triple: Option<&str>) -> Result<PathBuf, Stop> {
+pub fn build(folder: &Path, compilation: &Compilation, triple: Option<&str>) -> Result<PathBuf, Stop> {
     if let Some(other) = triple.filter(|&triple| triple != TRIPLE) {
         let other = other.escape_debug();
         return Err(format!(
@@ -218,7 +218,9 @@ pub fn build(folder: &Path, triple: Option<&str>) -> Result<PathBuf, Stop> {
         )
         .into());
     }
-    Ok(firmware::build(folder)?)
+    let built = firmware::build(folder)?;
+    let file = fs::read(&built).map_err(|error| format!("cannot read {}: {error}", built.display()))?;
+    super::footprint::hold(compilation, &file, &built).map(|_| built)
 }
 
 /// Returns the exit code. It exits where the `arguments` ask for help, or are wrong.
@@ -226,7 +228,7 @@ pub fn run(plan: &Crate, compilation: &Compilation, arguments: &[OsString]) -> R
     let request = Request::parse_from(arguments);
     let firmware = match &request.firmware {
         Some(path) => path.clone(),
-        None => build(&write(plan, compilation)?, None)?,
+        None => build(&write(plan, compilation)?, compilation, None)?,
     };
     request.run(compilation, &firmware)
 }

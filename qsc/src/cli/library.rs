@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Stop, tell};
+use super::{Stop, footprint, tell};
 use crate::Compilation;
-use crate::edge::library;
+use crate::edge::{files, library};
+use crate::emit;
 use crate::emit::firmware::TRIPLE as CHIP_TARGET;
 use crate::emit::library::Interface;
 
@@ -18,13 +19,17 @@ pub fn refuse(compilation: &Compilation) -> Result<(), Stop> {
     Err(Stop::Failed(message.into()))
 }
 
+fn is_like_the_chip(triple: &str) -> bool {
+    triple.starts_with("thumb") && triple.ends_with("-none-eabihf")
+}
+
 /// Fails where the header would state delays that were admitted for another kind of processor.
 fn check_target(compilation: &Compilation, triple: &str) -> Result<(), Stop> {
     let analysis = &compilation.analysis;
     let has_system = !triple.split('-').any(|part| part == "none");
     let why = match analysis.plan.target.chip() {
         // A PC only tests the results.
-        Some(_) if has_system || triple.starts_with("thumb") && triple.ends_with("eabihf") => return Ok(()),
+        Some(_) if has_system || is_like_the_chip(triple) => return Ok(()),
         Some(_) => format!("the plan is admitted for a Cortex-M4F with its FPU; give --target {CHIP_TARGET}"),
         None if has_system || analysis.costs.is_measured() => return Ok(()),
         None => {
@@ -39,8 +44,24 @@ fn check_target(compilation: &Compilation, triple: &str) -> Result<(), Stop> {
 /// Builds the crate in `folder`, and returns the static library.
 pub fn build(folder: &Path, compilation: &Compilation, triple: Option<&str>) -> Result<PathBuf, Stop> {
     triple.map_or(Ok(()), |triple| check_target(compilation, triple))?;
-    let header = Interface::new(compilation.name(), &compilation.analysis).header_path();
+    let (analysis, interface) =
+        (&compilation.analysis, Interface::new(compilation.name(), &compilation.analysis));
+    let header = interface.header_path();
     let archive = library::build(folder, &header, triple)?;
+    if let Some(triple) = triple.filter(|triple| analysis.sizes.chip.is_some() && is_like_the_chip(triple)) {
+        let declared = emit::library::header(analysis, &interface, None);
+        let called = declared.split_whitespace().filter_map(|word| Some(word.split_once('(')?.0));
+        let functions = Vec::from_iter(called.filter(|name| name.starts_with(&interface.prefix)));
+        let linked = library::linked(folder, triple, &archive, &functions)?;
+        let text = emit::library::header(
+            analysis,
+            &interface,
+            footprint::hold(compilation, &linked, &archive)?.as_ref(),
+        );
+        for path in [folder.join(&header), archive.with_file_name(format!("{}.h", interface.prefix))] {
+            files::replace(&path, |draft| std::fs::write(draft, &text))?;
+        }
+    }
     tell(&format!("header: {}\n", folder.join(header).display()));
     if triple.is_none() && compilation.analysis.plan.target.chip().is_some() {
         tell(&format!(

@@ -1,6 +1,7 @@
 //! Builds the static library of a generated crate.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
@@ -33,4 +34,22 @@ pub fn build(source: &Path, header: &str, triple: Option<&str>) -> Result<PathBu
     };
     beside(&workplace.source.join(header))?;
     beside(&built)
+}
+
+/// The ELF file of all that a program gets from `archive` if it calls each of the `functions`.
+pub fn linked(source: &Path, triple: &str, archive: &Path, functions: &[&str]) -> Result<Vec<u8>, Failure> {
+    let lld = Toolchain::for_library(source, Some(triple))?.lld();
+    let output = Command::new(&lld)
+        .args(["--gc-sections", "--entry=0", "--output=-"])
+        .args(functions.iter().map(|name| format!("--undefined={name}")))
+        .arg(archive)
+        .stdin(Stdio::null())
+        .stderr(Stdio::inherit())
+        .output()
+        .map_err(|error| format!("cannot run {}, which measures the library: {error}", lld.display()))?;
+    if output.status.success() {
+        Ok(output.stdout)
+    } else {
+        Err("cannot link the library to measure it".into())
+    }
 }

@@ -171,6 +171,11 @@ impl Toolchain {
         (self.lld.is_dir() && tried.ok()?.status.success()).then_some(arguments)
     }
 
+    /// The LLD that comes with Rust.
+    pub fn lld(&self) -> PathBuf {
+        self.lld.join("ld.lld")
+    }
+
     /// The symbol of the function that prints a backtrace after a panic. Its name differs between versions of Rust,
     /// so it is looked up in the index with which the archive begins.
     pub fn backtrace_printer(&self) -> Option<String> {

@@ -12,6 +12,7 @@ mod cost;
 mod encoding;
 mod envelope;
 mod facts;
+mod footprint;
 mod instructions;
 mod liveness;
 mod lowering;
@@ -30,5 +31,5 @@ mod warm_up;
 mod wiring;
 
 pub use {circuit::*, code::*, contract::*, cost::*, encoding::*, envelope::*, facts::*, liveness::*};
-pub use {connector::*, instructions::*, plant::*, sink::*, source::*, wiring::*};
+pub use {connector::*, footprint::*, instructions::*, plant::*, sink::*, source::*, wiring::*};
 pub use {lowering::*, names::*, operator::*, plan::*, quality::*, query::*, state::*, warm_up::*};

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::model::{Model, Setting};
 use super::{
-    Builder, Clock, Code, Connector, Contract, Draft, Estimate, Facts, Identity, InputQualities,
+    Builder, Clock, Code, Connector, Contract, Draft, Estimate, Facts, Footprint, Identity, InputQualities,
     Instructions, Node, NodeId, Offers, Output, Quality, Query, Site, Stage, State, Step, StepId, Stream,
     Traits, Trim, out_of_range,
 };
@@ -81,6 +81,7 @@ pub trait Work: Any + Debug + Send + Sync {
     fn cost(&self, site: &Site, state: &State) -> Estimate;
     /// Its cost on a Cortex-M4F.
     fn instructions(&self, site: &Site, state: &State) -> Instructions;
+    fn footprint(&self, site: &Site) -> Footprint;
     /// Adds its functions and statics to the generated crate. `None` where a connector opens the step.
     fn emit(&self, code: &mut Code) -> Option<Stage>;
     /// What the simulator runs in its place.

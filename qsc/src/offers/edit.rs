@@ -9,7 +9,7 @@ use crate::diagnostic::At;
 use crate::ir::{Declaration, Plan, Qos, VERDICTS};
 use crate::operators::join::{self, Align};
 use crate::operators::resample;
-use crate::plan::{DataRate, Precision, RunTime, Type, Wait};
+use crate::plan::{DataRate, Platform, Precision, RunTime, Type, Wait};
 use crate::units::{self, Bytes, Rate, Span};
 
 /// Quantities are rounded so that what is shown is what was checked.
@@ -33,6 +33,7 @@ pub enum Edit {
     Wait(Wait),
     MaxUtilization(u32),
     Memory(Bytes),
+    Flash(Bytes),
     /// `precision = "f32"` in a table of this section.
     Single(&'static str, String),
     /// The type f32 for the columns of a source that have these keys.
@@ -95,6 +96,11 @@ impl Edit {
             Self::Wait(wait) => plan.target.wait = wait,
             Self::MaxUtilization(percent) => plan.target.max_utilization = f64::from(percent) / 100.0,
             Self::Memory(bytes) => set(&mut plan.target.memory, bytes),
+            Self::Flash(bytes) => {
+                if let Platform::CortexM4f(chip) = &mut plan.target.platform {
+                    set(&mut chip.flash, bytes);
+                }
+            }
             Self::Single(_, ref name) => {
                 let sources = plan.sources.iter_mut().filter(|source| source.name.value == *name);
                 let streams = plan.streams.iter_mut().filter(|stream| stream.table() == name);
@@ -140,6 +146,7 @@ impl Edit {
                 (vec!["target", "max_utilization"], (f64::from(*percent) / 100.0).into())
             }
             Self::Memory(bytes) => (vec!["target", "memory"], text(bytes)),
+            Self::Flash(bytes) => (vec!["target", "flash"], text(bytes)),
             Self::Single(section, name) => (vec![section, name, "precision"], "f32".into()),
             Self::SingleColumn(source, keys) => (
                 ["source", source, "columns"].into_iter().chain(keys.iter().map(String::as_str)).collect(),

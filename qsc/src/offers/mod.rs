@@ -284,12 +284,17 @@ impl Negotiation<'_> {
     }
 
     fn more_memory(&mut self) {
-        let needed = self.failing(Constraint::Memory).first().and_then(|reason| reason.achievable);
-        let rounded = |bytes: f64| {
+        let rounded = |constraint: Constraint| {
+            let bytes = self.failing(constraint).first()?.achievable.filter(|&bytes| bytes < 2e9)?;
             let unit: u64 = if bytes < 1e6 { 1 << 10 } else { 1 << 20 };
-            Edit::Memory(Bytes((bytes as u64).next_multiple_of(if bytes < 1e9 { unit } else { 1 << 29 })))
+            Some(Bytes((bytes as u64).next_multiple_of(if bytes < 1e9 { unit } else { 1 << 29 })))
         };
-        self.first(needed.filter(|&bytes| bytes < 2e9).map(rounded), None);
+        let edits =
+            [rounded(Constraint::Memory).map(Edit::Memory), rounded(Constraint::Flash).map(Edit::Flash)];
+        let edits: Vec<Edit> = edits.into_iter().flatten().collect();
+        if !edits.is_empty() && self.admits(&edits) {
+            self.add(edits, None);
+        }
     }
 }
 

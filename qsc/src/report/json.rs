@@ -227,7 +227,7 @@ pub fn render(
         "cpus": analysis.schedule.loads().into_iter().enumerate().map(cpu).collect::<Vec<_>>(),
         "hand_over_pause_s": seconds(analysis.pause()),
         "memory_bytes": memory.total().0,
-        "memory": memory.parts().iter().map(|&(key, _, bytes)| (key.into(), bytes.0.into())).collect::<Map<_, _>>(),
+        "memory": super::footprint::memory(analysis),
         "disk_bytes": super::disk::total(analysis).0,
         "archives": super::disk::json(analysis),
         "streams": streams(analysis),
@@ -242,6 +242,7 @@ pub fn render(
         "accordance": super::state::accordance(analysis),
         "published": as_published(analysis),
     });
+    super::footprint::describe(analysis, &mut report);
     super::instructions::describe(analysis, &mut report);
     if analysis.plan.target.spins() {
         report["wait"] = analysis.plan.target.wait.name().into();

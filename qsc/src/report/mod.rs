@@ -3,6 +3,7 @@
 pub mod annotations;
 mod control;
 mod disk;
+mod footprint;
 mod gauges;
 mod graph;
 mod instructions;

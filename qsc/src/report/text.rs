@@ -114,9 +114,9 @@ fn totals(analysis: &Analysis) -> String {
             rows.push(vec![format!("cpu {cpu}"), text]);
         }
     }
-    let parts = memory.parts().into_iter().filter(|part| part.2.0 > 0);
-    let parts = parts.map(|(_, words, bytes)| format!("{bytes} {words}")).collect::<Vec<_>>().join(" + ");
+    let parts = crate::size::sum_of(&memory.parts());
     rows.push(vec!["memory".into(), format!("{} of {} = {parts}", memory.total(), target.memory())]);
+    rows.extend(super::footprint::rows(analysis));
     rows.extend(super::disk::rows(analysis));
     if !analysis.options.replay_only {
         let pause = || vec!["pause".into(), format!("{} as its share of a hand-over", analysis.pause())];

@@ -3,6 +3,7 @@
 mod bare;
 mod disk;
 
+pub use bare::{ChipSizes, EXCEPTION_FRAME, Stacks};
 pub use disk::{Disk, check_disks};
 
 use crate::ir::{AT_A_JOIN, DENSER, Plan, SPARE, StepId, TimeBase, rows_of, slots};
@@ -66,6 +67,8 @@ pub struct Sizes {
     pub memory: Memory,
     /// The step with the most memory, and how much that is.
     pub largest: (StepId, Bytes),
+    /// Set for a microcontroller.
+    pub chip: Option<ChipSizes>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -75,22 +78,44 @@ pub struct Memory {
     pub files: Bytes,
     pub stacks: Bytes,
     pub monitors: Bytes,
+    /// Only a library has these: the structs of its steps, its ports, and in firmware the statics of the board.
+    pub steps: Bytes,
+    pub ports: Bytes,
+    pub board: Bytes,
 }
 
 impl Memory {
     /// Each part with its JSON key and its words.
-    pub fn parts(&self) -> [(&'static str, &'static str, Bytes); 5] {
+    pub fn parts(&self) -> [(&'static str, &'static str, Bytes); 8] {
         [
             ("rings_bytes", "rings", self.rings),
             ("states_bytes", "operator states", self.states),
             ("files_bytes", "file queues", self.files),
             ("stacks_bytes", "stacks", self.stacks),
             ("monitors_bytes", "monitors", self.monitors),
+            ("steps_bytes", "steps", self.steps),
+            ("ports_bytes", "ports", self.ports),
+            ("board_bytes", "board", self.board),
         ]
     }
 
     pub fn total(&self) -> Bytes {
         self.parts().iter().map(|part| part.2).sum()
+    }
+}
+
+/// "2 KiB rings + 96 B stacks", of such `parts`.
+pub fn sum_of(parts: &[(&str, &str, Bytes)]) -> String {
+    let parts = parts.iter().filter(|part| part.2.0 > 0);
+    parts.map(|(_, words, bytes)| format!("{bytes} {words}")).collect::<Vec<_>>().join(" + ")
+}
+
+impl Sizes {
+    pub fn fit(&self, plan: &Plan) -> bool {
+        let limit = plan.target.chip().and_then(|chip| chip.flash.as_ref());
+        let exceeds_flash =
+            self.chip.as_ref().zip(limit).is_some_and(|(chip, limit)| chip.flash.total() > limit.value);
+        self.memory.total() <= memory_limit(plan) && !exceeds_flash
     }
 }
 
@@ -115,10 +140,10 @@ pub fn memory_limit(plan: &Plan) -> Bytes {
 
 /// `is_timed` is false for an executable that only replays, whose rings depend on no rate.
 pub fn size(problem: &Problem, schedule: &Schedule, is_timed: bool) -> Sizes {
-    // No bound relies on blocks, so a plan that lacks the memory for them does without.
+    // No bound relies on blocks, so a plan that lacks the memory or the flash for them does without.
     let blocks = (problem.plan.schedule.fuse || !is_timed).then(|| loops::blocks(problem, schedule));
     let sizes = blocks.map(|blocks| size_with(problem, schedule, is_timed, &blocks));
-    let fitting = sizes.filter(|sizes| sizes.memory.total() <= memory_limit(problem.plan));
+    let fitting = sizes.filter(|sizes| sizes.fit(problem.plan));
     fitting
         .unwrap_or_else(|| size_with(problem, schedule, is_timed, &vec![false; problem.circuit.steps.len()]))
 }
@@ -208,7 +233,7 @@ fn size_with(problem: &Problem, schedule: &Schedule, is_timed: bool, blocks: &[b
     memory.stacks = stack.times(if is_timed { threads } else { 0 });
     let (journals, history);
     (journals, history, memory.monitors) = monitors(schedule, is_timed, problem.plan.target.spins());
-    Sizes { steps, journals, history, stack, memory, largest }
+    Sizes { steps, journals, history, stack, memory, largest, chip: None }
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! Firmware on the emulated board: the example with its gateway, the bits of a replay on Linux, and each way to fail.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
 use super::cortex::Cortex;
+use super::footprint::within_estimates;
 use super::{QUICK, System, all_hold};
 use crate::checkout::{Result, Words, ensure, list, output};
 
@@ -74,8 +75,11 @@ impl Bench<'_> {
 
     fn example(&self) -> Result<()> {
         let (system, plan) = (self.system, self.system.checkout.root.join("plans/sensor-node.toml"));
-        let firmware = PathBuf::from(output(&mut self.qsc("build", &plan)?)?.trim_end());
+        let (firmware, sizes) = within_estimates(|verb| self.qsc(verb, &plan))?;
         let [flash, ram] = footprint(&firmware)?;
+        let is_measured =
+            sizes["flash_bytes"].as_u64().is_some_and(|bytes| (flash..flash + 64).contains(&bytes));
+        ensure(is_measured, format!("`size` has {flash} bytes of flash, and qsc {sizes}"))?;
         ensure(
             flash <= 64 << 10 && ram <= 16 << 10,
             format!("it takes {flash} bytes of flash and {ram} of RAM"),
@@ -128,6 +132,10 @@ impl Bench<'_> {
         ensure(run.status.success() && !said(&run).contains("warning"), said(&run))?;
         self.replay(&plan, &flags("linux"))?;
         let (report, mut all) = (folder.json("report.json")?, String::new());
+        let (_, sizes) = within_estimates(|verb| self.qsc(verb, &plan))?;
+        let deepest =
+            ["nested_bytes", "start_bytes"].map(|key| sizes["stack"][key].as_u64()).into_iter().max();
+        ensure(Some(report["stack_bytes"].as_u64()) <= deepest, format!("the stack has exceeded {sizes}"))?;
         for (sink, kind) in SINKS {
             let (board, linux) = (
                 folder.read(&format!("board-{sink}.{kind}"))?,

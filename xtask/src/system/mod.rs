@@ -14,6 +14,7 @@ mod debian;
 mod filters;
 mod firmware;
 mod fleet;
+mod footprint;
 mod formats;
 mod gpio;
 mod iio;
@@ -66,6 +67,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("gpio", gpio::follows_its_chip),
     ("formats", formats::agree_with_their_libraries),
     ("firmware", firmware::runs_on_its_board),
+    ("footprint", footprint::is_within_its_estimates),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
     ("postgres", postgres::has_each_row_once),

@@ -9,6 +9,7 @@ use crate::emit::package;
 use crate::plan::Type;
 use crate::report::{cost_basis, operators};
 use crate::rust::MARKER;
+use crate::size::{EXCEPTION_FRAME, Stacks};
 
 /// The user's `text` for a comment, which it can neither end nor join to the next line. Compilers differ beyond ASCII.
 fn comment(text: &str) -> String {
@@ -43,7 +44,8 @@ fn fields(port: &Port) -> Vec<Value> {
     holders.map(field).collect()
 }
 
-pub fn render(analysis: &Analysis, interface: &Interface) -> String {
+/// Only a microcontroller has `stacks`.
+pub fn render(analysis: &Analysis, interface: &Interface, stacks: Option<&Stacks>) -> String {
     let (schedule, prefix) = (&analysis.schedule, &interface.prefix);
     let node = |port: &Port| &analysis.query.nodes[analysis.circuit.steps[port.step].node];
     let common = |port: &Port, mut own: Value| {
@@ -83,6 +85,7 @@ pub fn render(analysis: &Analysis, interface: &Interface) -> String {
             "period": timing.period().to_string(),
             "period_ns": timing.releases.least_period().0,
             "priority": task.priority,
+            "stack": stacks.map(|stacks| stacks.tasks[index].0),
             "cost": timing.cost.shown_above().to_string(),
             "response": timing.response.shown_above().to_string(),
         })
@@ -91,6 +94,13 @@ pub fn render(analysis: &Analysis, interface: &Interface) -> String {
     let values = json!({
         "marker": MARKER,
         "prefix": prefix,
+        "stack": stacks.map(|stacks| json!({
+            "macro": prefix.to_uppercase(),
+            "total": stacks.total(schedule).0,
+            "start": stacks.start.0,
+            "call": stacks.below.0,
+            "frame": EXCEPTION_FRAME.0,
+        })),
         "guard": format!("QSC_{prefix}_H").to_uppercase(),
         "processor": analysis.plan.target.chip().map_or("a core of a PC".into(), |chip| format!("a Cortex-M4F at {}", chip.clock.value)),
         "basis": cost_basis(analysis),

@@ -6,7 +6,9 @@ mod interface;
 mod ports;
 mod wiring;
 
+pub use header::render as header;
 pub use interface::{Interface, Port};
+pub use wiring::turn_type;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -26,7 +28,8 @@ pub fn generate(name: &str, description: String, analysis: &Analysis) -> Vec<Fil
     let (emitter, interface) = (Emitter::new(analysis), Interface::new(name, analysis));
     let mut files = emitter.library_sources(name, &interface);
     let version = package::version(&files);
-    files.push(File { path: interface.header_path(), text: header::render(analysis, &interface) });
+    let stacks = analysis.sizes.chip.as_ref().map(|chip| &chip.stacks);
+    files.push(File { path: interface.header_path(), text: header(analysis, &interface, stacks) });
     files.push(File { path: "description.txt".into(), text: description });
     let dependencies = Dependencies::of_library();
     let manifest = (MANIFEST, json!({ "c_feature": C_FEATURE }));

@@ -12,6 +12,11 @@ use crate::rust::{Module, doc, grid, ident, number, span};
 use crate::schedule::loops::{self, Loop};
 use crate::units::Span;
 
+/// The type that gives a task its turn. No such name lies within another.
+pub fn turn_type(task: usize) -> String {
+    format!("Task{task}Turn")
+}
+
 impl Emitter<'_> {
     /// The expression that makes the step of a source or sink.
     pub(in crate::emit) fn open_in_library(&self, site: Site) -> Option<TokenStream> {
@@ -108,10 +113,17 @@ impl Emitter<'_> {
                 number(loops.len()),
                 crate::rust::nested(loops.iter().map(|each| self.names.local(each.steps[0], "loop"))),
             );
-            (
-                quote!(static #place: qsc_bare::Place<#count> = qsc_bare::Place::new();),
-                quote!(#name: qsc_bare::Task::new(#place.put(|loops| loops, #all))),
-            )
+            let (turn, index) = (ident(&turn_type(loops[0].task)), number(loops[0].task));
+            let items = quote! {
+                static #place: qsc_bare::Place<#count> = qsc_bare::Place::new();
+                /// By this name, `qsc build` finds the task's code, and so its stack. The number keeps equal tasks apart.
+                struct #turn<L>(L);
+                impl<L: qsc_bare::Loop> qsc_bare::Loop for #turn<L> {
+                    #[inline(never)]
+                    fn run(&mut self, turn: &mut qsc_bare::Turn) { core::hint::black_box(#index); self.0.run(turn); }
+                }
+            };
+            (items, quote!(#name: qsc_bare::Task::new(#place.put(#turn, #all))))
         });
         let (mut places, tasks): (Vec<_>, Vec<_>) = of_tasks.unzip();
         // Each loop is made once the rings before it have been split.

@@ -85,6 +85,10 @@ impl Work for Windows {
         aggregate.with_ranking_instructions(site, 1, Instructions { per_turn, per_input, per_output })
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        self.aggregate.footprint(4800)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let aggregate @ Aggregate { window, every, .. } = &self.aggregate;
         let bank = self.aggregate.banked_sums();

@@ -124,6 +124,23 @@ impl Aggregate {
         (if rest == 0 { whole as u64 / 2 } else { whole as u64 }).saturating_mul(3)
     }
 
+    /// That of an operator with so much `code` of its own. It adds in one place, and merges in several.
+    pub fn footprint(&self, code: u64) -> Footprint {
+        let merges = if self.every < self.window { 2 } else { 1 };
+        let of_measure = |measure: &Measure| match measure.accumulator {
+            Accumulator::Moments(order) => 400 * order as u64 * merges,
+            Accumulator::Comoments => 1500 * merges,
+            Accumulator::Quantile(_) => 800,
+            _ => 200 * (merges + u64::from(measure.holds)),
+        };
+        let held = self.measures.iter().filter(|measure| measure.holds).map(|measure| &measure.argument);
+        let ranking = if self.measures.iter().any(|measure| measure.share().is_some()) { 11_500 } else { 0 };
+        let code = code + ranking + self.measures.iter().map(of_measure).sum::<u64>();
+        let zones = [self.zone, self.behind.and_then(|inner| inner.zone)].into_iter().flatten();
+        let code = code + zones.map(|zone| 2000 + size_of_val(zone.transitions) as u64).sum::<u64>();
+        Footprint::of(code).computing(self.arguments().chain(held).chain(&self.entries))
+    }
+
     /// Adding a tuple to all accumulators, and merging two panes.
     pub fn costs(&self) -> (f64, f64) {
         self.measures.iter().map(measure_costs).fold((8.0, 20.0), |a, b| (a.0 + b.0, a.1 + b.1))

@@ -71,6 +71,10 @@ impl Work for Alarm {
         Instructions { per_turn: usual(40.0) + rare(site.giving()), per_input, per_output: Count::ZERO }
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(1300).computing(&self.conditions)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let output = code.output_type();
         let rest = quote!((active: bool) -> #output { #output { active: Some(active) } });

@@ -50,6 +50,10 @@ impl Work for Watch {
         Instructions::per_tuple(usual(2.0 * TAKING + 80.0 + site.giving()) + rare(site.giving()))
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(1500)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let timeout = span(self.timeout);
         let watching = ident(if self.until_first_row { "UntilFirstRow" } else { "Always" });

@@ -39,6 +39,10 @@ impl Work for Shot {
         }
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(2000)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let edges = code.input_type(1);
         let [before, after, holdoff] = [self.before, self.after, self.holdoff].map(span);

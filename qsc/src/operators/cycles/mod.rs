@@ -114,6 +114,10 @@ impl Work for Cycles {
         }
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        self.aggregate.footprint(1500).computing([&self.condition])
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let summary = code.summary(&self.aggregate, "cycle", None, &[]);
         let longest = span(self.aggregate.window);

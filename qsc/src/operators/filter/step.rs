@@ -93,6 +93,10 @@ impl Work for Filter {
         Instructions::per_tuple(tests + (site.passing() + 16.0 + site.row().copying()))
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(600).computing(&self.0)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (sampled, tests) = (self.sampled(code), self.conjuncts());
         let marking = code.step().marks_gaps.then(|| quote!(.marking_gaps()));

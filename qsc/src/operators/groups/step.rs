@@ -134,6 +134,10 @@ impl Work for Groups {
         self.aggregate.with_ranking_instructions(site, self.keying.groups(), instructions)
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        self.aggregate.footprint(19_000)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (key, keys) = (code.key_function(0, &self.keying.columns), code.state.tables[0].keys);
         let summary = code.summary(&self.aggregate, "group", Some(&self.keying.columns), &[]);

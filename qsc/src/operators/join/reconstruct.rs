@@ -63,6 +63,15 @@ impl Reconstruction {
         (usual(TAKING + 110.0 + 2.0 * copying + fitting), usual(giving))
     }
 
+    /// `footprint` with its code and its weights.
+    pub fn adding_to(&self, footprint: Footprint, row: &Row) -> Footprint {
+        let Self::Interpolate { kernel, .. } = self else { return footprint };
+        let code = footprint.code + Bytes(2000) + Bytes(600).times(row.channels().len() as u64);
+        let constants = footprint.constants + Bytes(8).times((kernel.terms() * kernel.taps()) as u64);
+        let curves = Bytes(8).times((kernel.terms() * row.channels().len()) as u64);
+        Footprint { code, constants, kept: footprint.kept + curves, ..footprint }
+    }
+
     pub fn emit(&self, code: &mut Code, port: usize) -> TokenStream {
         let (reader, kernel) = match self {
             Self::Hold { outlasts_input } => {

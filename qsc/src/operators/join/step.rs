@@ -128,6 +128,14 @@ impl Work for Merge {
         Instructions { per_turn: site.ports().map(of_tuple).sum(), per_input, per_output: Count::ZERO }
     }
 
+    fn footprint(&self, site: &Site) -> Footprint {
+        let side = |footprint: Footprint, port| match self.reading(port) {
+            Some(reading) => reading.adding_to(footprint, site.given_row(port)),
+            None => footprint,
+        };
+        site.ports().fold(Footprint::of(1400 * site.ports().len() as u64), side)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let side = |(port, part): (usize, &Part)| {
             let constructor = match part {

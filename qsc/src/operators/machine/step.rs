@@ -163,6 +163,12 @@ impl Work for Stepping {
         Instructions { per_turn: usual(40.0 + timers), per_input: looking + TAKING, per_output }
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(2500 + 200 * self.rules.len() as u64)
+            .computing(self.conditions())
+            .computing(&self.select.entries)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (name, input, output) =
             (code.names.type_of(code.id, "Chart"), code.input_type(0), code.output_type());

@@ -150,6 +150,10 @@ impl Work for Match {
         Instructions { per_turn: usual(2.0 * turning), per_input, per_output: per_output.rarely() }
     }
 
+    fn footprint(&self, site: &Site) -> Footprint {
+        Footprint::of(10_000 * self.windows.len() as u64).computing(site.node().op.exprs())
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         Some(self.stage(code))
     }

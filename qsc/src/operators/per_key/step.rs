@@ -139,6 +139,14 @@ impl Work for PerKey {
         Instructions { per_turn: usual(200.0), per_input, per_output }
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        match &self.job {
+            Job::Totals(aggregate) => aggregate.footprint(10_500),
+            Job::Select(select) => select.footprint(10_000),
+            Job::Where(_) | Job::Alarm(_) => Footprint::of(11_000).computing(self.exprs()),
+        }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (columns, keys) = (&self.keying.columns, code.state.tables[0].keys);
         let key = code.key_function(0, columns);

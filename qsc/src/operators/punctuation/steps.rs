@@ -76,6 +76,10 @@ impl Work for Punctuate {
         Instructions::per_tuple(computing(&self.0.when) + keeping + (TAKING + 80.0))
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(6000).computing(&self.0.when)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let Punctuation { template, when, .. } = &self.0;
         let (key, ty) = code.key_of(0, &template.columns().collect::<Vec<_>>());
@@ -126,6 +130,10 @@ impl Work for Intersect {
     fn instructions(&self, site: &Site, state: &State) -> Instructions {
         let [finding, changing] = tables::instructions(&state.tables);
         Instructions::per_tuple(finding + changing.rarely() * 2.0 + (TAKING + 120.0 + site.giving()))
+    }
+
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(6000)
     }
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {

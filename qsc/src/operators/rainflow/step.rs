@@ -46,6 +46,10 @@ impl Work for Rainflow {
         }
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(3000).computing([&self.load])
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (parameters, body) = (code.parameters([&self.load]), code.scope().value(&self.load));
         let load = code.function("load", "The load of", quote!((#parameters) -> f64 { #body }));

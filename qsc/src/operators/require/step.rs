@@ -56,6 +56,10 @@ impl Work for Require {
         Instructions { per_turn: usual(200.0), per_input, per_output: Count::ZERO }
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(3000).computing(self.exprs())
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (input, output, read) = (code.input_type(0), code.output_type(), code.scope().columns);
         let values = self.columns.iter().map(|&column| &read[column]).map(|field| quote!(row.#field));

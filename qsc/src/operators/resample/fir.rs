@@ -76,6 +76,13 @@ impl Work for Fir {
         }
     }
 
+    fn footprint(&self, site: &Site) -> Footprint {
+        let constants =
+            Bytes(site.row().sample_type().layout().0).times((self.up * self.lowpass.taps) as u64);
+        let code = if site.row().sample_type() == Type::F32 { 8500 } else { 11_000 };
+        Footprint { constants, ..Footprint::of(code + 300 * site.row().channels().len() as u64) }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (input, step, ty) = (code.input(0), code.step(), code.row().sample_type());
         let decibels = significant(self.lowpass.attenuation(), 2);

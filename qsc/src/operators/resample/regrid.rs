@@ -45,6 +45,10 @@ impl Work for Regrid {
         Instructions { per_turn: placing, per_input: taking, per_output }
     }
 
+    fn footprint(&self, site: &Site) -> Footprint {
+        self.0.adding_to(Footprint::of(4400), site.given_row(0))
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let grid = grid_of(code.step());
         Some(Stage { operator: quote!(ops::Regrid::new(#grid)), input: self.0.emit(code, 0) })

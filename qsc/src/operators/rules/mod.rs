@@ -148,6 +148,16 @@ impl Work for Rules {
         Instructions::per_tuple(usual(TAKING + 100.0) + rare(ranking + searching + giving))
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        // Its room for the hits of a tuple is no constant.
+        let constants =
+            Bytes(self.0.bytes() - 4 * (self.0.index.worst.terms + 4 * self.0.subjects.len() as u64));
+        Footprint {
+            constants,
+            ..Footprint::of(7000 + 300 * self.0.subjects.len() as u64).computing(self.0.exprs())
+        }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (items, operator) = (code.rulebook(&self.0), code.names.local(code.id, "operator"));
         code.items.rules.extend(items);

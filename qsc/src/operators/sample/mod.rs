@@ -122,6 +122,10 @@ impl Work for Sample {
         Instructions::per_tuple(usual(site.passing() + 70.0))
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(600)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let [keep, of, seed] = [self.keep.into(), self.of.into(), self.seed ^ self.salt].map(number);
         code.stage(quote!(ops::Sampler::new(#keep, #of, #seed)))

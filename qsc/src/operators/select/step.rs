@@ -70,6 +70,26 @@ impl Select {
         self.stateful_calls().map(|(_, call, arguments)| function_bytes(call, arguments, &history)).sum()
     }
 
+    /// That of an operator with so much `code` of its own. Histories and medians have statics, and the matrices of `lti` are
+    /// constants.
+    pub fn footprint(&self, code: u64) -> Footprint {
+        let mut footprint = Footprint::of(code).computing(&self.entries);
+        for (_, call, arguments) in self.stateful_calls() {
+            let all = function_bytes(call, arguments, |_| 1);
+            let (inline, constants) = match call {
+                Stateful::MovingMedian(_) => (Bytes(32), Bytes(0)),
+                Stateful::Lti(system) => {
+                    let inline = Bytes(8).times(6 + system.denominator.len() as u64);
+                    (inline, Bytes(all.0 - inline.0))
+                }
+                _ => (all, Bytes(0)),
+            };
+            footprint.inline_state = footprint.inline_state + inline;
+            footprint.constants = footprint.constants + constants;
+        }
+        footprint
+    }
+
     /// Why its delays keep what they do.
     pub fn delays(&self, input: Envelope) -> Vec<Term> {
         self.stateful_calls().filter_map(|(_, call, _)| Some(density(input, call.history()?))).collect()
@@ -164,6 +184,10 @@ impl Work for Compute {
             per_turn: starting(entries),
             ..Instructions::per_tuple(computing(entries) + site.passing())
         }
+    }
+
+    fn footprint(&self, _: &Site) -> Footprint {
+        self.select.footprint(300)
     }
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {

@@ -76,6 +76,10 @@ impl Work for Deliver {
         Instructions::per_tuple(usual(site.giving() + site.row().copying()))
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(500)
+    }
+
     fn emit(&self, _: &mut Code) -> Option<Stage> {
         None
     }

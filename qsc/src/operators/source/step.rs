@@ -96,6 +96,10 @@ impl Work for Read {
         Instructions { per_turn: usual(150.0), per_input, per_output }
     }
 
+    fn footprint(&self, site: &Site) -> Footprint {
+        Footprint::of(3600).computing(&site.circuit.trims[site.id].signals)
+    }
+
     /// A simulated source has the function of its signals.
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let signals = Some(&code.circuit.trims[code.id].signals).filter(|signals| !signals.is_empty())?;

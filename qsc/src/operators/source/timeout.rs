@@ -34,6 +34,10 @@ impl Work for Timeout {
         Instructions::per_tuple(usual(TAKING + 40.0 + site.giving()) + rare(site.giving()))
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(1200)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let after = span(self.0);
         let is_default = code.node().as_source().is_some_and(|source| source.timeout.is_none());

@@ -145,6 +145,11 @@ impl Work for Spectrum {
         Instructions::per_tuple(Count::ZERO)
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        // No bare plan has a spectrum.
+        Footprint::default()
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let [functions, rows, taper, phases] = self.parts(code);
         let why = format!("For each signal, the {} samples of a window.", self.size);

@@ -40,6 +40,10 @@ impl Work for Given {
         Instructions::per_tuple(usual(site.passing() + 12.0))
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(800)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (row, field) = (code.input_type(0), &code.scope().columns[self.column]);
         let test = code.function(

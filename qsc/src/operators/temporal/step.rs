@@ -164,6 +164,10 @@ impl Work for Temporal {
         Instructions { per_turn: usual(130.0), per_input, per_output }
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        Footprint::of(5000).computing(&self.select.entries)
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let (calls, interval, count) = (self.emit_calls(code), span(self.interval()), self.slots(code).0);
         if let Stateful::Until { is_alone, .. } = self.call {

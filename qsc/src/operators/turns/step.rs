@@ -132,6 +132,16 @@ impl Work for OverTurns {
         Instructions { per_turn, per_input: watching + taking + edges * 0.5, per_output: Count::ZERO }
     }
 
+    fn footprint(&self, _: &Site) -> Footprint {
+        match &self.gathered {
+            Gathered::Aggregate(aggregate) => {
+                aggregate.footprint(6000).computing([&self.turns.pulse, &self.turns.margin])
+            }
+            // No bare plan has a spectrum.
+            Gathered::Orders(..) => Footprint::default(),
+        }
+    }
+
     fn emit(&self, code: &mut Code) -> Option<Stage> {
         let Turns { pulse, margin, shortest, longest, .. } = &self.turns;
         let ([turns, per_turn], scope) = ([self.turns.turns, self.turns.per_turn].map(number), code.scope());

@@ -157,6 +157,10 @@ impl Work for Interleave {
         }
     }
 
+    fn footprint(&self, site: &Site) -> Footprint {
+        Footprint::of(500 * site.ports().len() as u64)
+    }
+
     fn emit(&self, Code { readers, .. }: &mut Code) -> Option<Stage> {
         Some(Stage { operator: quote!(ops::Union::NEW), input: quote!([#(#readers),*]) })
     }
