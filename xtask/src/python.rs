@@ -10,6 +10,8 @@ pub const ASYNCUA: &str = "asyncua>=2.2,<2.3";
 pub const BOTTLENECK: &str = "bottleneck>=1.5,<2";
 /// It brings python-can.
 pub const CANTOOLS: &str = "cantools>=45,<46";
+/// Arm publishes the C sources of CMSIS-DSP in it.
+pub const CMSIS_DSP: &str = "cmsisdsp==1.10.3";
 pub const CONTROL: &str = "control>=0.10,<0.11";
 pub const DUCKDB: &str = "duckdb>=2,<3";
 pub const FATPACK: &str = "fatpack>=0.7,<0.8";

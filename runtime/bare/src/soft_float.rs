@@ -1,8 +1,8 @@
 //! Sums, products and comparisons of f64 for an FPU that has only f32, with the results of IEEE 754.
 //!
 //! Rust's own routines serve every width and processor, and take far more instructions on a Cortex-M4. These have
-//! the same names, those of Arm's run-time ABI, as weak symbols that the linker finds first. `cargo xtask bench firmware`
-//! holds them to the results of the PC's processor.
+//! the same names, those of Arm's run-time ABI, as weak symbols that the linker finds first. The system test `doubles`
+//! holds them to the results of a PC's processor.
 //!
 //! The operands come in r1:r0 and r3:r2, and the result goes to r1:r0. In between, a number is:
 //!

@@ -9,6 +9,7 @@ mod csv;
 mod delay;
 mod endurance;
 mod fir;
+mod firmware;
 mod handover;
 mod install;
 mod keyed;
@@ -102,6 +103,8 @@ pub enum Job {
     Windows,
     /// A ring between two threads, beside rtrb
     Ring,
+    /// The sensor node on an emulated Cortex-M4F, beside the same job in C with CMSIS-DSP
+    Firmware,
     /// The time of `qsc check` and of builds, and the size of an executable
     Compiler,
     /// The time of a build with 640 filtered columns, beside that with 64
@@ -311,6 +314,7 @@ pub fn run(checkout: &Checkout, jobs: Vec<Job>, qsc: Option<PathBuf>, is_avx2: b
             Job::Weighting => bench.weighting(),
             Job::Windows => bench.windows(),
             Job::Ring => bench.ring(),
+            Job::Firmware => bench.firmware(),
             Job::Compiler => bench.compiler(),
             Job::Columns => bench.columns(),
             Job::Install => bench.install(),

@@ -28,6 +28,17 @@ impl Cortex {
         Ok(Self { qemu: qemu.transpose()?, compiler: compiler(&tools.join("rust-cortex"))? })
     }
 
+    pub fn rustc(&self) -> &Path {
+        self.compiler.as_deref().unwrap_or(Path::new("rustc"))
+    }
+
+    /// Runs a program of the tests, which prints on the first UART and ends with a reset.
+    pub fn emulator(&self) -> Result<Command> {
+        let mut qemu = Command::new("timeout");
+        self.lend(&mut qemu)?.args(["120", QEMU]).words("-M mps2-an386 -nographic -monitor none -no-reboot");
+        Ok(qemu)
+    }
+
     /// Lets `command` build firmware and run it.
     pub fn lend<'a>(&self, command: &'a mut Command) -> Result<&'a mut Command> {
         if let Some(compiler) = &self.compiler {
@@ -35,6 +46,36 @@ impl Cortex {
         }
         self.qemu.iter().try_for_each(|qemu| qemu.lend(command).map(drop))?;
         Ok(command)
+    }
+}
+
+/// Debian's GCC for a Cortex-M4F, with newlib.
+pub struct Gcc(Unpacked);
+
+impl Gcc {
+    pub fn fetch(tools: &Path) -> Result<Self> {
+        let packages = ["gcc-arm-none-eabi", "libnewlib-arm-none-eabi"];
+        Unpacked::programs(tools.join("gcc-arm"), &packages, &["arm-none-eabi", "newlib"]).map(Self)
+    }
+
+    pub fn compiler(&self) -> Result<Command> {
+        let mut gcc = self.0.command("arm-none-eabi-gcc")?;
+        gcc.words("-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16");
+        gcc.arg("-isystem").arg(self.0.find("include/newlib")?);
+        gcc.arg("-L").arg(self.0.find("lib/arm-none-eabi/newlib/thumb/v7e-m+fp/hard")?);
+        Ok(gcc)
+    }
+
+    /// The bytes of a program in flash, and of its statics in RAM.
+    pub fn sizes(&self, program: &Path) -> Result<[u64; 2]> {
+        // Its short form would count the section of a stack as code.
+        let table = output(self.0.command("arm-none-eabi-size")?.arg("-A").arg(program))?;
+        let words = Vec::from_iter(table.split_whitespace());
+        let total = |sections: &[&str]| {
+            let sizes = words.windows(2).filter(|pair| sections.contains(&pair[0]));
+            sizes.map(|pair| pair[1].parse::<u64>()).sum::<std::result::Result<u64, _>>()
+        };
+        Ok([total(&[".vector_table", ".text", ".rodata", ".data"])?, total(&[".data", ".bss", ".uninit"])?])
     }
 }
 

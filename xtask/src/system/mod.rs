@@ -11,6 +11,7 @@ mod comedi;
 mod control;
 pub mod cortex;
 mod debian;
+mod doubles;
 mod filters;
 mod firmware;
 mod fleet;
@@ -80,6 +81,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("control", control::agrees_with_its_oracles),
     ("spectra", spectra::agree_with_scipy),
     ("statistics", statistics::agree_with_their_oracles),
+    ("doubles", doubles::have_the_bits_of_a_pc),
     ("upgrade", upgrade::is_taken_over),
 ];
 /// It runs only by its name, since it needs the repository's history and builds a second compiler.
