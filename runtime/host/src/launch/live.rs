@@ -25,6 +25,8 @@ use crate::task::{
 
 /// Time for the tasks to wake before their first release, and for all sources to see one stop.
 const NOTICE: Span = Span(2_000_000);
+/// Before the first release, so much more for each task.
+const NOTICE_PER_TASK: Span = Span(200_000);
 
 /// How long the tasks get to end their turns after a crash.
 const LAST_TURN: Span = Span(50_000_000);
@@ -79,8 +81,11 @@ pub fn run(
         run.readers
             .iter()
             .for_each(|reader| (0..64).for_each(|_| _ = reader.lock().read(FREE_BATCH, Span::ZERO)));
+        // The first task that it wakes preempts this thread. The rest must not wait for other programs then.
+        let _ = sys::set_priority(shared.plan.lowest_priority());
     }
-    shared.set_zero(if is_new { sys::now() + NOTICE } else { shared.zero() });
+    let notice = Span(NOTICE.0 + NOTICE_PER_TASK.0 * shared.tasks.len() as i64);
+    shared.set_zero(if is_new { sys::now() + notice } else { shared.zero() });
     let mut rollback = rollback.map(|rollback| rollback.begin(run));
     let finish_takeover = run.commit();
     reserved.inspect(|reserved| reserved.vacate());
