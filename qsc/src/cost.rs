@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, list};
 use crate::expr::Kind;
 use crate::expr::instructions::USER_INSTRUCTIONS;
 use crate::ir::{
-    COLD_START, Circuit, Estimate, Linear, Node, Plan, Query, Row, Site, Source, State, StepId,
+    COLD_START, Circuit, Connector, Estimate, Linear, Node, Plan, Query, Row, Site, Source, State, StepId,
     USER_FUNCTION, Unmeasured, exprs_cost, moving_cost, sampling_cost,
 };
 use crate::plan::{PeriodCost, Target, Wait};
@@ -62,6 +62,8 @@ pub struct Costs {
     pub steps: Vec<StepCost>,
     /// Waiting for a release and taking it up, once in each period.
     pub turn: Span,
+    /// The part of that which interrupts whatever has the CPU, if it was measured. The estimates cover it with their spare.
+    pub release: Option<Span>,
     /// J: how much later than its release a task can start on an idle CPU.
     pub wakeup: Span,
     pub wakeup_basis: Basis,
@@ -128,6 +130,8 @@ pub fn assign<'a>(
         (None, Wait::Sleep) => (COLD_START, TURN, WAKEUP),
         (None, Wait::Spin) => (WARM_START, SPIN_TURN, SPIN_WAKEUP),
     };
+    // A step's cost is put together in the time of the core that the estimates are for, and then scaled to the target's.
+    let slowness = profile.filter(|profile| profile.is_current).map_or(1.0, |profile| profile.slowness);
     let step_cost = |(site @ Site { query, circuit, id, .. }, state): (Site, &State)| {
         let (step, node) = (site.step(), site.node());
         let model = match (&node.cost.per_period, node.cost.per_tuple, &plan.schedule.microperiods) {
@@ -139,12 +143,14 @@ pub fn assign<'a>(
                 let (cost, basis) =
                     match profile.and_then(|profile| profile.measurement(query, circuit, id, wait)) {
                         Some(measured) => {
-                            (with_spare(completed(measured, &estimated, start), circuit, id), Basis::Profile)
+                            let cost = completed(measured.over(slowness), &estimated, start);
+                            (with_spare(cost, circuit, id), Basis::Profile)
                         }
                         None => (linear(&estimated, start), Basis::Estimate),
                     };
                 let cost = with_history(cost, step.source(query), &circuit.rows[step.row], start);
-                return StepCost { model: CostModel::Linear(with_connector(cost, &site, start)), basis };
+                let cost = with_connector(cost, &site, start, slowness).times(slowness);
+                return StepCost { model: CostModel::Linear(cost), basis };
             }
             _ if !circuit.opens_node(id) => CostModel::Covered,
             (Some(cost), _, Some(runs)) => {
@@ -164,9 +170,10 @@ pub fn assign<'a>(
         (None, None) => (wakeup, Basis::Estimate),
     };
     let turn = measured.map_or(turn, |measured| measured.turn);
+    let release = measured.and_then(|measured| measured.release);
     let processor = profile.map(|profile| profile.processor.clone());
-    let steps = sites.map(|(site, state)| with_copy(step_cost((site, state)), &site, state));
-    Costs { steps: steps.collect(), turn, wakeup, wakeup_basis, processor }
+    let steps = sites.map(|(site, state)| with_copy(step_cost((site, state)), &site, state, slowness));
+    Costs { steps: steps.collect(), turn, release, wakeup, wakeup_basis, processor }
 }
 
 /// For the first operator that calls a function of the user's, with no more than an estimate of it.
@@ -240,8 +247,8 @@ fn with_history(cost: Linear, source: Option<&Source>, row: &Row, start: f64) ->
 }
 
 /// `cost` with the copy of a state that persists, which neither a calibration nor a declaration has.
-fn with_copy(mut cost: StepCost, site: &Site, state: &State) -> StepCost {
-    let Some(nanos) = site.persisted().map(|persisted| persisted.cost(state)) else { return cost };
+fn with_copy(mut cost: StepCost, site: &Site, state: &State, slowness: f64) -> StepCost {
+    let Some(nanos) = site.persisted().map(|persisted| slowness * persisted.cost(state)) else { return cost };
     match &mut cost.model {
         CostModel::Linear(linear) => linear.fixed += nanos,
         CostModel::PerPeriod(period, _) => period.time = period.time + Span::of_nanos(nanos),
@@ -251,12 +258,15 @@ fn with_copy(mut cost: StepCost, site: &Site, state: &State) -> StepCost {
 }
 
 /// `cost` with what a live connector does, and a calibration does not.
-fn with_connector(mut cost: Linear, site: &Site, start: f64) -> Linear {
+fn with_connector(mut cost: Linear, site: &Site, start: f64, slowness: f64) -> Linear {
     if site.node().as_source().is_some_and(Source::is_live) {
         // Its tuples pass through one more ring, where they are stamped and their holes marked.
         cost = Linear { fixed: cost.fixed + start, per_output: 2.0 * cost.per_output, ..cost };
     }
-    with_calls(cost, site)
+    // A board takes its own time, on any processor.
+    let is_board = |connector: &dyn Connector| connector.timing(site.node()).locking.is_some();
+    let share = if site.step().connector(site.query).is_some_and(is_board) { 1.0 / slowness } else { 1.0 };
+    cost.plus(with_calls(Linear::ZERO, site).times(share))
 }
 
 /// `cost` with the calls on a device or a socket.

@@ -57,6 +57,8 @@ fn a_profile_replaces_the_estimates_while_it_is_fresh() {
         ("per_tuple_ns", "100"),
         ("slower_ns", "500"),
         ("turn", "'4 us'"),
+        ("release", "'1 us'"),
+        ("reference", "'5 us'"),
         ("wakeup_latency", "'30 us'"),
     ];
     let known = with(&measured, &[&costs[..], &[("processor", "'Z80'"), ("realtime", "true")]].concat());
@@ -68,7 +70,15 @@ fn a_profile_replaces_the_estimates_while_it_is_fresh() {
     assert_eq!(report["wakeup_latency_s"], json!(60e-6));
     // The three bytes that only a recording needs are estimated, and copied twice.
     let spare = 1251.0 * 3.0 * 2.0 * 0.25e-9;
-    assert_near(&report["tasks"][0]["cost_s"], 2.0 * (1251.0 * 100e-9 + 3e-6 + 0.5e-6 + 4e-6) + spare, 1e-5);
+    let cost = 2.0 * (1251.0 * 100e-9 + 3e-6 + 0.5e-6 + 4e-6);
+    assert_near(&report["tasks"][0]["cost_s"], cost + spare, 1e-5);
+    // Five lower tasks are released, and one has the kernel's lock.
+    assert_near(&report["tasks"][0]["response_s"], cost + spare + 60e-6 + 2.0 * (5.0 * 1e-6 + 4e-6), 1e-5);
+    // On a slower machine, what is estimated takes longer too.
+    folder.write("plan.profile.toml", with(&known, &[("reference", "'150 us'")]));
+    let slower = folder.qsc("check", PLAN, "--json").exits(0).json();
+    assert_near(&slower["tasks"][0]["cost_s"], cost + 30.0 * spare, 1e-5);
+    folder.write("plan.profile.toml", &known);
 
     let edited = PLAN.replace("x + n", "x - n");
     let stale = folder.qsc("check", &edited, "--json").exits(0).says(&["stale for `light`,"]).json();

@@ -137,7 +137,7 @@ fn each_way_of_waiting_has_its_own_figures(folder: &Folder, spinning: &Path) {
     }
     set(&mut profile["spin"], "wakeup_latency = '4 us'\nturn = '2 us'\nrealtime = true");
     let mut profile = toml::Value::from(profile);
-    set(&mut profile, "margin = 1\nwakeup_latency = '70 us'\nturn = '30 us'");
+    set(&mut profile, "margin = 1\nwakeup_latency = '70 us'\nturn = '30 us'\nreference = '5 us'");
     set(&mut profile["machine"], "realtime = true");
     let checked = |profile: &str, wait: &str| {
         folder.write("plan.profile.toml", profile);

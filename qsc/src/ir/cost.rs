@@ -33,6 +33,13 @@ impl Linear {
             backlog: self.backlog + other.backlog,
         }
     }
+
+    pub fn times(self, factor: f64) -> Self {
+        let [fixed, per_input, per_output, slower, backlog] =
+            [self.fixed, self.per_input, self.per_output, self.slower, self.backlog]
+                .map(|part| part * factor);
+        Self { fixed, per_input, per_output, slower, backlog }
+    }
 }
 
 /// A step's worst case.

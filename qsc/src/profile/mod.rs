@@ -21,11 +21,24 @@ use crate::units::{Span, to_f64};
 /// The versions of the profile's format that this compiler reads: that of a machine with Linux, and that of a board.
 const FORMAT: u64 = 1;
 pub const BOARD_FORMAT: u64 = 2;
-const KEYS: [&str; 9] =
-    ["format", "margin", "runtime", "wakeup_latency", "turn", "machine", "spin", "step", "adapted"];
+const KEYS: [&str; 11] = [
+    "format",
+    "margin",
+    "runtime",
+    "wakeup_latency",
+    "turn",
+    "release",
+    "reference",
+    "machine",
+    "spin",
+    "step",
+    "adapted",
+];
 /// The runtimes whose measurements count: this compiler's, and those of releases in which a step with
 /// the same fingerprint does the same work.
 const RUNTIMES: [&str; 2] = [env!("QSC_RUNTIME_HASH"), "fa501409db4d9146"];
+/// What the estimates allow for the reference loop of a calibration. An EPYC core takes about 6 µs.
+const REFERENCE: Span = Span::micros(10);
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -38,6 +51,8 @@ pub struct Profile {
 #[derive(Clone, Debug)]
 pub struct Calibration {
     pub processor: String,
+    /// How many times as long as the estimates allow this machine takes; at least 1.
+    pub slowness: f64,
     sleeping: Waiting,
     /// Only a plan that spins is measured so.
     spinning: Option<Waiting>,
@@ -52,6 +67,8 @@ pub struct Calibration {
 pub struct Waiting {
     pub wakeup_latency: Span,
     pub turn: Span,
+    /// The interrupt that releases a task. There is none where tasks spin, and version 0.1.0 did not measure it.
+    pub release: Option<Span>,
     /// Whether the measuring thread had SCHED_FIFO.
     pub was_realtime: bool,
 }
@@ -65,6 +82,14 @@ pub struct Measurement {
     pub per_tuple: Option<f64>,
     pub slower: f64,
     pub backlog: f64,
+}
+
+impl Measurement {
+    /// The same on a machine that is `factor` times as fast.
+    pub fn over(self, factor: f64) -> Self {
+        let [fixed, slower, backlog] = [self.fixed, self.slower, self.backlog].map(|nanos| nanos / factor);
+        Self { fixed, per_tuple: self.per_tuple.map(|nanos| nanos / factor), slower, backlog }
+    }
 }
 
 pub fn parse(text: &str) -> Result<Profile> {
@@ -117,10 +142,12 @@ fn steps<'a>(root: &Table<'a>) -> Result<Vec<Value<'a>>> {
 
 fn calibration(root: &Table) -> Result<Calibration> {
     let margin = margin(root)?;
+    let time = |value: &Value| Ok(Span::of_nanos(value.span()?.0 as f64 * margin));
     let waiting = |times: &Table, rights: &Table| {
-        let span = |key| Ok(Span::of_nanos(times.require(key, "\"50 us\"")?.span()?.0 as f64 * margin));
+        let (span, release) =
+            (|key| time(times.require(key, "\"50 us\"")?), times.optional("release", time)?);
         let was_realtime = rights.optional("realtime", Value::flag)?.unwrap_or(true);
-        Ok(Waiting { wakeup_latency: span("wakeup_latency")?, turn: span("turn")?, was_realtime })
+        Ok(Waiting { wakeup_latency: span("wakeup_latency")?, turn: span("turn")?, release, was_realtime })
     };
     let spinning = |value: &Value| {
         let table = value.table()?;
@@ -130,6 +157,8 @@ fn calibration(root: &Table) -> Result<Calibration> {
     let (machine, is_current, steps) = (root.table("machine")?, is_current(root)?, steps(root)?);
     Ok(Calibration {
         processor: machine.require("processor", "\"its model\"")?.text()?.into(),
+        slowness: root.optional("reference", time)?.unwrap_or(REFERENCE).max(REFERENCE).0 as f64
+            / REFERENCE.0 as f64,
         sleeping: waiting(root, &machine)?,
         spinning: root.optional("spin", spinning)?,
         is_current,

@@ -227,6 +227,10 @@ impl<'a> Problem<'a> {
         response::Platform {
             cpus: self.plan.target.cpus,
             wakeup: self.costs.wakeup,
+            lower_tasks: self
+                .costs
+                .release
+                .map(|release| response::LowerTasks { release, lock: self.costs.turn }),
             preempts: !self.plan.target.spins(),
             highest_priority: self.plan.target.max_priority.unwrap_or(usual),
             locks: self.devices.locks(grouping),

@@ -14,10 +14,20 @@ pub const BELOW_INTERRUPTS: u8 = 49;
 /// Steps of the fixed-point search after which a response counts as unbounded.
 const PATIENCE: u32 = 20_000;
 
+/// How tasks that sleep hold up those above them, in the kernel.
+#[derive(Clone, Copy)]
+pub struct LowerTasks {
+    /// The interrupt that releases one. It cannot sleep again while a higher one is busy, so that comes once.
+    pub release: Span,
+    /// One of them may have been preempted with the lock of the futex on which all sleep.
+    pub lock: Span,
+}
+
 /// What the tasks run on.
 pub struct Platform<'a> {
     pub cpus: usize,
     pub wakeup: Span,
+    pub lower_tasks: Option<LowerTasks>,
     /// Whether a higher task can interrupt a turn. The tasks of a CPU that spins cannot.
     pub preempts: bool,
     pub highest_priority: u8,
@@ -47,12 +57,15 @@ pub fn assign(tasks: &mut [Task], platform: &Platform) {
     let place = |task: usize| (tasks[task].cpu, tasks[task].priority);
     let mut responses = Vec::new();
     for cpu in order.chunk_by(|&a, &b| place(a).0 == place(b).0) {
-        let mut demand = Demand::of_interrupts(platform.interrupts);
+        let (mut demand, mut below) = (Demand::of_interrupts(platform.interrupts), cpu.len());
         for level in cpu.chunk_by(|&a, &b| place(a) == place(b)) {
             // Tasks that share a priority can each be last in its queue.
             level.iter().for_each(|&task| demand.add(&tasks[task]));
-            responses
-                .extend(level.iter().map(|&task| (task, demand.response(&tasks[task], platform.wakeup))));
+            below -= level.len();
+            let lower_tasks = platform.lower_tasks.filter(|_| below > 0);
+            let kernel = lower_tasks.map_or(Span::ZERO, |each| each.release * below as i64 + each.lock);
+            let response = |&task: &usize| (task, demand.response(&tasks[task], platform.wakeup, kernel));
+            responses.extend(level.iter().map(response));
         }
     }
     responses.into_iter().for_each(|(task, response)| tasks[task].response = response);
@@ -107,10 +120,10 @@ impl Demand {
         self.load += task.load();
     }
 
-    /// R = J + w, with w = B + C + Σ ⌈(w + J) / Pⱼ⌉ · Cⱼ over the others. Where a turn outlasts its
+    /// R = J + w, with w = K + B + C + Σ ⌈(w + J) / Pⱼ⌉ · Cⱼ over the others. Where a turn outlasts its
     /// period, the busy window goes on over the next, and it takes every τ⊕ once. That makes B* and
-    /// d* of section 8.3.2 unnecessary. `task` has been added.
-    fn response(&self, task: &Task, wakeup: Span) -> Span {
+    /// d* of section 8.3.2 unnecessary. `task` has been added, and K is the `kernel`'s work for lower tasks.
+    fn response(&self, task: &Task, wakeup: Span, kernel: Span) -> Span {
         if self.load > 1.0 + 1e-9 {
             return Span::UNBOUNDED;
         }
@@ -120,7 +133,7 @@ impl Demand {
             let all: Span =
                 self.periodic.iter().map(|&(period, cost)| cost * releases(window + wakeup, period)).sum();
             let others = all - task.cost * releases(window + wakeup, period);
-            let needed = others + task.cost * turns + self.backlog + task.blocking;
+            let needed = others + task.cost * turns + self.backlog + task.blocking + kernel;
             if needed.finite().is_none() {
                 break;
             }
@@ -159,6 +172,7 @@ mod tests {
         Platform {
             cpus: 1,
             wakeup,
+            lower_tasks: None,
             preempts: true,
             highest_priority: HIGHEST_PRIORITY,
             locks,
@@ -201,6 +215,17 @@ mod tests {
         };
         assert_eq!(figures(1), [(30, 41), (20, 61), (0, 61)]);
         assert_eq!(figures(2), [(20, 31), (0, 31), (0, 31)]);
+    }
+
+    #[test]
+    fn each_lower_task_of_its_cpu_interrupts_a_task_once_and_one_holds_the_lock() {
+        let lower_tasks = Some(LowerTasks { release: Span(2), lock: Span(5) });
+        let figures = |cpus| {
+            let tasks =
+                responses(&[(100, 10), (200, 30), (400, 20)], &Platform { lower_tasks, cpus, ..platform(0) });
+            tasks.iter().map(|task| task.response.0).collect::<Vec<_>>()
+        };
+        assert_eq!((figures(1), figures(2)), (vec![19, 47, 60], vec![17, 30, 30]));
     }
 
     #[test]

@@ -18,7 +18,7 @@ use crate::console::{Failure, log};
 use crate::report::Machine;
 use crate::run::Run;
 use crate::sys;
-use crate::task::{FREE_BATCH, Flush, Moment, Timing};
+use crate::task::{Body, FREE_BATCH, Flush, Moment, Timing, spawn};
 
 /// The version of the profile's format.
 const FORMAT: u32 = 1;
@@ -26,6 +26,7 @@ const BATCH: i64 = 256;
 const WARM_TURNS: usize = 2000;
 const COLD_TURNS: usize = 400;
 const WAKEUPS: usize = 2000;
+const RELEASES: i64 = 200;
 /// How long to go on for the sake of a step that tuples rarely reach.
 const TIMEOUT: Span = Span(4_000_000_000);
 /// More than the caches of one core hold.
@@ -42,6 +43,8 @@ struct Trials<'a> {
     period: i64,
     /// When to stop waiting for tuples.
     deadline: Time,
+    /// Full batches take seconds, for which the thread does not keep other programs from its CPU.
+    is_preemptible: bool,
 }
 
 /// None of the `values` is negative, so their bits are in their order. A heap takes far less code than a sort.
@@ -69,7 +72,8 @@ impl Trials<'_> {
     fn pass(&mut self, before: impl FnOnce()) -> Vec<Timing> {
         self.run.readers.iter().for_each(|reader| _ = reader.lock().read(FREE_BATCH, Span::ZERO));
         before();
-        let timings = self.run.tasks.iter_mut().flat_map(|task| task.trial(self.horizon).to_vec()).collect();
+        let tasks = self.run.tasks.iter_mut();
+        let timings = tasks.flat_map(|task| task.trial(self.horizon, self.is_preemptible).to_vec()).collect();
         self.run.writers.iter().for_each(|writer| _ = writer.lock().write(Flush::WhenFull));
         timings
     }
@@ -114,6 +118,24 @@ impl Trials<'_> {
         samples
     }
 
+    /// The worst wake-up latency, and the CPU time that a task takes beside its steps: to sleep and wake, and to
+    /// note its turn for the monitors.
+    fn wakeups(&mut self) -> (Span, f64) {
+        let (mut worst, mut costs, mut record) = (Span::ZERO, Vec::with_capacity(WAKEUPS), Vec::new());
+        for index in (0..self.run.tasks.len()).cycle().take(WAKEUPS) {
+            let task = &mut self.run.tasks[index];
+            while self.run.shared.tasks[task.index].journal.read(&mut record) {}
+            let (deadline, used) = (sys::now() + Span(1_000_000), sys::thread_time());
+            sleep_until(deadline);
+            worst = worst.max(sys::now() - deadline);
+            task.turn(Moment::Trial(self.horizon), Some(deadline));
+            let whole = (sys::thread_time() - used).0;
+            costs
+                .push((whole - task.timings().iter().map(|timing| timing.time.0).sum::<i64>()).max(0) as f64);
+        }
+        (worst, quantile(costs, 0.99).unwrap_or(0.0))
+    }
+
     /// What a task that spins takes beside its steps: a whole turn without a tuple, for the monitors too.
     fn idle_turn(&mut self) -> f64 {
         let (mut worst, mut record) = (0.0_f64, Vec::new());
@@ -142,22 +164,37 @@ fn fixed_costs(samples: &[f64]) -> [f64; 3] {
     [usual, slowest - usual, backlogs.fold(0.0, f64::max)]
 }
 
-/// The worst wake-up latency, and the CPU time of one sleep and wake-up.
-fn wakeups() -> (Span, f64) {
-    let (mut worst, mut costs) = (Span::ZERO, Vec::with_capacity(WAKEUPS));
-    for _ in 0..WAKEUPS {
-        let (deadline, used) = (sys::now() + Span(1_000_000), sys::thread_time());
-        sleep_until(deadline);
-        worst = worst.max(sys::now() - deadline);
-        costs.push((sys::thread_time() - used).0 as f64);
-    }
-    (worst, quantile(costs, 0.99).unwrap_or(0.0))
+/// What the interrupt that releases a task takes from the thread that has the CPU. The other thread here has the
+/// CPU and the priority of this one, so it waits its turn as a lower task would.
+fn release() -> Result<f64, Failure> {
+    let start = sys::now();
+    let releases = (1..=RELEASES).map(move |count| start + Span(count * 2_000_000));
+    let others = releases.clone();
+    spawn("released", 64 << 10, Box::new(move || others.for_each(sleep_until)) as Body)?;
+    let interruptions = releases.map(|release| {
+        sleep_until(release - Span(400_000));
+        longest_interruption(release + Span(200_000)).0 as f64
+    });
+    // The tick falls into some.
+    Ok(quantile(interruptions, 0.5).unwrap_or(0.0))
 }
 
-/// The longest time between two readings of the clock. A release can fall at the start of any.
-fn longest_interruption() -> Span {
+/// The time of 10,000 independent multiplications and additions in memory, by which the compiler scales its estimates.
+fn reference() -> f64 {
+    let mut values = [0.0_f64; 250];
+    let times = (0..100).map(|_| {
+        let start = sys::now();
+        for _ in 0..40 {
+            std::hint::black_box(&mut values).iter_mut().for_each(|value| *value = 0.5 * *value + 1.0);
+        }
+        (sys::now() - start).0 as f64
+    });
+    quantile(times, 0.5).unwrap_or(0.0)
+}
+
+/// The longest time between two readings of the clock until `end`. A release can fall at the start of any.
+fn longest_interruption(end: Time) -> Span {
     let (mut last, mut worst) = (sys::now(), Span::ZERO);
-    let end = last + WATCH;
     while last < end && !sys::is_interrupted() {
         std::hint::spin_loop();
         let now = sys::now();
@@ -189,8 +226,10 @@ pub fn run(run: &mut Run) -> Result<String, Failure> {
         log(&format!("warning: {refused}, so other programs count as interruptions"));
     }
     let _ = cpus.last().map(|&cpu| sys::pin(cpu));
-    let mut trials = Trials { run, horizon: Span::ZERO, period, deadline: sys::now() + TIMEOUT };
+    let deadline = sys::now() + TIMEOUT;
+    let mut trials = Trials { run, horizon: Span::ZERO, period, deadline, is_preemptible: true };
     let per_tuple = trials.per_tuple(steps.len());
+    trials.is_preemptible = false;
     let priority = plan.tasks.iter().map(|task| task.priority).max().unwrap_or(1);
     let realtime =
         sys::set_priority(priority).map_err(|error| format!("this process is refused SCHED_FIFO ({error})"));
@@ -203,10 +242,12 @@ pub fn run(run: &mut Run) -> Result<String, Failure> {
         }
         Ok(()) => {}
     }
-    let (cold, (latency, turn)) = (trials.cold(&per_tuple, FLUSH_BYTES, Span(1_000_000)), wakeups());
+    let (cold, (latency, turn)) = (trials.cold(&per_tuple, FLUSH_BYTES, Span(1_000_000)), trials.wakeups());
+    let (release, reference) = (release()?, reference());
     let spinning = plan.spins.then(|| {
         sys::drop_priority();
-        (trials.cold(&per_tuple, SPIN_FLUSH_BYTES, Span::ZERO), trials.idle_turn(), longest_interruption())
+        let warm = trials.cold(&per_tuple, SPIN_FLUSH_BYTES, Span::ZERO);
+        (warm, trials.idle_turn(), longest_interruption(sys::now() + WATCH))
     });
     let machine = Machine::this();
     if sys::is_interrupted() {
@@ -214,11 +255,14 @@ pub fn run(run: &mut Run) -> Result<String, Failure> {
     }
     let mut text = format!(
         "# Costs as --calibrate measured them. qsc multiplies every time by the margin.\nformat = {FORMAT}\n\
-         margin = 1.5\nruntime = \"{}\"\nwakeup_latency = \"{} us\"\nturn = \"{} ns\"\n\n[machine]\nprocessor = {}\n\
+         margin = 1.5\nruntime = \"{}\"\nwakeup_latency = \"{} us\"\nturn = \"{} ns\"\nrelease = \"{} ns\"\n\
+         reference = \"{} ns\"\n\n[machine]\nprocessor = {}\n\
          cpus = {}\nsimd = \"{}\"\nkernel = {}\npreempt_rt = {}\nrealtime = {}\n",
         env!("CARGO_PKG_VERSION"),
         latency.0 / 1000 + 1,
-        turn as u64,
+        (turn + release) as u64,
+        release as u64,
+        reference as u64,
         string(&machine.processor),
         cpus.len(),
         simd.name(),

@@ -123,6 +123,8 @@ pub struct Turn {
     timings: Vec<Timing>,
     /// When the latest step ended, if steps are timed.
     mark: Option<Time>,
+    /// The thread's CPU time at that point, in a trial that other programs may preempt.
+    used: Option<Time>,
     /// Set when the steps are visited instead of taking a turn.
     visit: Option<Visit>,
 }
@@ -182,10 +184,11 @@ impl Turn {
 
     /// The time since the latest step ended, or since it was last asked.
     pub(super) fn lap(&mut self) -> Span {
-        self.mark.as_mut().map_or(Span::ZERO, |mark| {
+        let time = self.mark.as_mut().map_or(Span::ZERO, |mark| {
             let now = sys::now();
             now - std::mem::replace(mark, now)
-        })
+        });
+        self.used.filter(|_| parts::CALIBRATE).map_or(time, |before| self.without_preemption(time, before))
     }
 
     /// Adds so many percent of `time` to each of the latest steps.
@@ -193,6 +196,14 @@ impl Turn {
         for (timing, &share) in self.timings.iter_mut().rev().zip(shares.iter().rev()) {
             timing.time.0 += time.0 * i64::from(share) / 100;
         }
+    }
+
+    /// Neither clock gives less than a step took: one also counts other programs, and the other its own reading.
+    #[cold]
+    fn without_preemption(&mut self, time: Span, before: Time) -> Span {
+        let used = sys::thread_time();
+        (self.used, self.mark) = (Some(used), Some(sys::now()));
+        time.min(used - before)
     }
 
     fn note(&mut self, outcome: Outcome) {
@@ -230,12 +241,17 @@ impl Task {
     pub fn new(shared: &'static Shared, index: usize, body: Box<dyn FnMut(&mut Turn) + Send>) -> Self {
         let (stats, total) = (&shared.tasks[index], Outcome::default());
         let timings = vec![Timing { time: Span::ZERO, outcome: total }; stats.steps.len()];
-        Self {
-            index,
-            body,
-            turn: Turn { shared, stats, moment: Moment::Replay, total, timings, mark: None, visit: None },
-            replayed: 0,
-        }
+        let turn = Turn {
+            shared,
+            stats,
+            moment: Moment::Replay,
+            total,
+            timings,
+            mark: None,
+            used: None,
+            visit: None,
+        };
+        Self { index, body, turn, replayed: 0 }
     }
 
     fn pass(&mut self, moment: Moment, is_timed: bool) -> Outcome {
@@ -316,9 +332,16 @@ impl Task {
         }
     }
 
-    /// A turn of a calibration, with the timing of each step.
-    pub fn trial(&mut self, horizon: Span) -> &[Timing] {
+    /// A turn of a calibration. One that `is_preemptible` makes a system call after each step.
+    pub fn trial(&mut self, horizon: Span, is_preemptible: bool) -> &[Timing] {
+        self.turn.used = is_preemptible.then(sys::thread_time);
         self.pass(Moment::Trial(horizon), true);
+        self.turn.used = None;
+        self.timings()
+    }
+
+    /// Of each step in the latest turn.
+    pub fn timings(&self) -> &[Timing] {
         &self.turn.timings
     }
 }
