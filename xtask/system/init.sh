@@ -19,6 +19,10 @@ status=0
 (cd /out && sh -ex /script </dev/null) || status=$?
 echo $status >/status
 # The status comes last, so that it vouches for the whole archive.
-tar -c -f /dev/vda -C / out status
+if [ -b /dev/vda ]; then
+    tar -c -f /dev/vda -C / out status
+else
+    (stty raw && tar -c -C / out status >&0) <>/dev/ttyS1
+fi
 sync
 reboot -f

@@ -28,6 +28,7 @@ pub mod pages;
 mod pantograph;
 mod portable;
 mod postgres;
+mod preempt;
 pub mod process;
 mod promtool;
 mod rust;
@@ -83,9 +84,11 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("statistics", statistics::agree_with_their_oracles),
     ("doubles", doubles::have_the_bits_of_a_pc),
     ("upgrade", upgrade::is_taken_over),
+    ("preempt", preempt::keeps_its_bounds),
 ];
-/// It runs only by its name, since it needs the repository's history and builds a second compiler.
-const ON_REQUEST: &str = "upgrade";
+/// These run only by their names. The first needs the repository's history and builds a second compiler, and the
+/// other takes minutes.
+const ON_REQUEST: [&str; 2] = ["upgrade", "preempt"];
 
 /// Their plans have libraries or connectors that no other has, and are over sooner than those would be optimised.
 const UNOPTIMISED: &[&str] = &["fleet", "formats", "modbus", "opcua", "postgres"];
@@ -211,8 +214,9 @@ pub fn run(checkout: &Checkout, chosen: &[String], niceness: u8) -> Result<ExitC
     fs::create_dir_all(&home)?;
     let lock = fs::File::create(home.join("lock"))?;
     lock.lock()?;
-    let is_chosen =
-        |name: &str| chosen.iter().any(|other| other == name) || chosen.is_empty() && name != ON_REQUEST;
+    let is_chosen = |name: &str| {
+        chosen.iter().any(|other| other == name) || chosen.is_empty() && !ON_REQUEST.contains(&name)
+    };
     let passes = |&(name, scenario): &(&str, Scenario)| {
         let (start, folder) = (Instant::now(), home.join(name));
         let system = System::prepare(checkout, &qsc, Folder(folder.clone()), !UNOPTIMISED.contains(&name));

@@ -61,6 +61,13 @@ const MEMORY_MEBIBYTES: u64 = 1024;
 /// How much of the console a failure shows.
 const CONSOLE_LINES: usize = 60;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Clock {
+    Host,
+    Instructions,
+    Repeatable,
+}
+
 pub struct Vm<'a> {
     system: &'a System<'a>,
     comedi: String,
@@ -72,7 +79,7 @@ pub struct Vm<'a> {
     own_modules: Vec<(&'static str, &'static str)>,
     timeout: Duration,
     has_isolated_cpu: bool,
-    counts_instructions: bool,
+    clock: Clock,
     has_sensors: bool,
 }
 
@@ -93,7 +100,7 @@ pub fn kernel_image(kernel: &Unpacked) -> Result<PathBuf> {
 
 /// Replaces the folder `root`, which has BusyBox, with an `initrd` beside it.
 pub fn archive(root: &Path) -> Result<()> {
-    let archive = "find . | bin/busybox cpio -o -H newc -R 0:0 >../initrd";
+    let archive = "find . | LC_ALL=C sort | bin/busybox cpio -o -H newc -R 0:0 --ignore-devno --renumber-inodes >../initrd";
     output(Command::new("sh").args(["-c", archive]).current_dir(root))?;
     Ok(fs::remove_dir_all(root)?)
 }
@@ -123,7 +130,7 @@ impl<'a> Vm<'a> {
             own_modules: Vec::new(),
             timeout: Duration::from_secs(120),
             has_isolated_cpu: false,
-            counts_instructions: false,
+            clock: Clock::Host,
             has_sensors: false,
         }
     }
@@ -168,7 +175,13 @@ impl<'a> Vm<'a> {
 
     /// Has each instruction take a nanosecond of the guest's time, whatever it takes to emulate.
     pub fn counting_instructions(self) -> Self {
-        Self { counts_instructions: true, ..self }
+        Self { clock: Clock::Instructions, ..self }
+    }
+
+    /// Has each instruction take 4 ns, and keeps out all that differs between two boots: the date, random numbers, the
+    /// times of files, and the disk, which answers in the host's time. The results leave by a second serial port.
+    pub fn repeatable(self) -> Self {
+        Self { clock: Clock::Repeatable, ..self }
     }
 
     /// Runs `script` as root in `/out`, in BusyBox's `sh -ex`, so it fails with its first failing
@@ -224,6 +237,9 @@ impl<'a> Vm<'a> {
             fs::write(root.join(name), text)?;
         }
         fs::set_permissions(root.join("init"), fs::Permissions::from_mode(0o755))?;
+        if self.clock == Clock::Repeatable {
+            output(Command::new("find").arg(&root).words("-exec touch -h -d @0 {} +"))?;
+        }
         archive(&root)
     }
 
@@ -236,14 +252,23 @@ impl<'a> Vm<'a> {
         let (cpus, isolation) =
             if self.has_isolated_cpu { ("2", " isolcpus=managed_irq,domain,1") } else { ("1", "") };
         qemu.args(["-smp", cpus]);
-        if self.counts_instructions {
-            qemu.words("-icount shift=0,sleep=off");
-        }
+        let disk = "-drive file=disk,format=raw,if=virtio,cache=unsafe";
+        let (clock, results) = match self.clock {
+            Clock::Host => ("", disk),
+            Clock::Instructions => ("-icount shift=0,sleep=off", disk),
+            Clock::Repeatable => {
+                ("-icount shift=2,sleep=off -rtc base=2024-01-01,clock=vm -seed 1", "-serial file:disk")
+            }
+        };
+        // A busy host can make the kernel's test of its timer fail. That of its ciphers takes half of a boot.
+        // A serial port that is never busy looks like a stuck interrupt.
+        let options =
+            format!("console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests noirqdebug{isolation}");
         qemu.words("-nodefaults -no-user-config -no-reboot -accel tcg -nic none")
             .args(["-m", &MEMORY_MEBIBYTES.to_string(), "-display", "none", "-serial", "file:console"])
-            .words("-drive file=disk,format=raw,if=virtio,cache=unsafe -initrd initrd")
-            // A busy host can make the kernel's test of its timer fail.
-            .args(["-append", &format!("console=ttyS0 quiet panic=-1 no_timer_check{isolation}"), "-kernel"])
+            .words(clock)
+            .words(results)
+            .args(["-initrd", "initrd", "-append", &options, "-kernel"])
             .arg(kernel_image(kernel)?);
         let status = await_exit(qemu.current_dir(folder).stdin(Stdio::null()).spawn()?, self.timeout)?;
         ensure(status.success(), format!("QEMU failed ({status})"))
