@@ -225,7 +225,7 @@ pub fn render(
         "wakeup_latency_s": seconds(analysis.costs.wakeup),
         "utilization": analysis.schedule.utilization(),
         "cpus": analysis.schedule.loads().into_iter().enumerate().map(cpu).collect::<Vec<_>>(),
-        "hand_over_pause_s": seconds(analysis.pause()),
+        "hand_over_pause_s": (!analysis.plan.target.is_bare()).then(|| seconds(analysis.pause())),
         "memory_bytes": memory.total().0,
         "memory": super::footprint::memory(analysis),
         "disk_bytes": super::disk::total(analysis).0,
