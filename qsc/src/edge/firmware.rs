@@ -1,5 +1,6 @@
 //! Builds the ELF file of a generated crate of firmware.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use super::cargo::{self, Workplace};
@@ -12,6 +13,12 @@ pub fn build(source: &Path) -> Result<PathBuf, Failure> {
     let toolchain = Toolchain::for_library(source, Some(TRIPLE))?;
     let packages = cargo::packages(source, &toolchain)?;
     let messages = cargo::cargo(|cargo| {
+        // The costs and the sizes that were admitted are those of the crate's own profile.
+        for (name, _) in
+            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"CARGO_PROFILE_"))
+        {
+            cargo.env_remove(name);
+        }
         cargo
             .args([
                 "rustc",

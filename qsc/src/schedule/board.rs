@@ -20,15 +20,15 @@ const BITS_PER_BYTE: u64 = 10;
 /// The alarm rings this often at least, so that the clock sees each wrap of its counter.
 const LONGEST_WAIT: Span = Span::millis(1000);
 
-// Instructions, with those that an exception's entry and return are worth.
+// Instructions: the most that were counted under QEMU, with what an exception's entry and return are worth, rounded up.
 /// The interrupt that releases tasks, and more for each distinct period.
-const RELEASE: [f64; 2] = [200.0, 35.0];
+const RELEASE: [f64; 2] = [200.0, 70.0];
 /// A tick, and more for each UART.
-const TICK: [f64; 2] = [30.0, 55.0];
+const TICK: [f64; 2] = [65.0, 55.0];
 /// The measurement of a row's delay.
-const DELIVERY: f64 = 260.0;
+const DELIVERY: f64 = 380.0;
 /// What surrounds a turn, and more for each step.
-const TURN: [f64; 2] = [400.0, 40.0];
+const TURN: [f64; 2] = [500.0, 40.0];
 /// Finding that a task is not due.
 const CHECK: f64 = 100.0;
 

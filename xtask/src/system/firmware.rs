@@ -10,11 +10,9 @@ use super::footprint::within_estimates;
 use super::{QUICK, System, all_hold};
 use crate::checkout::{Result, Words, ensure, list, output};
 
-/// Each with the extension of a file in its format.
-const SINKS: [(&str, &str); 4] =
-    [("signals", "csv"), ("statistics", "jsonl"), ("alarms", "csv"), ("control", "jsonl")];
+const SINKS: [&str; 4] = ["signals", "statistics", "alarms", "control"];
 
-/// Its function misbehaves from 1 s, 2 s and 3 s on, each time in a worse way. `t` makes the choice.
+/// Its function takes too long at 1 s, and has a fault at 2 s.
 const FAULTY: &str = r#"
 functions = "faulty.rs"
 target = { platform = "cortex-m4f", clock = "25 MHz", memory = "8 KiB" }
@@ -49,6 +47,18 @@ fn said(output: &Output) -> String {
     String::from_utf8_lossy(&output.stderr).into_owned()
 }
 
+/// Rows of CSV without quotes, as JSON Lines with the same digits.
+fn as_json(header: &str, rows: &str) -> String {
+    let member = |(name, cell): (&str, &str)| match cell {
+        "" => format!("\"{name}\":null"),
+        "inf" => format!("\"{name}\":1e999"),
+        _ if cell.starts_with(char::is_alphabetic) => format!("\"{name}\":\"{cell}\""),
+        _ => format!("\"{name}\":{cell}"),
+    };
+    let object = |row: &str| Vec::from_iter(header.split(',').zip(row.split(',')).map(member)).join(",");
+    rows.lines().map(|row| format!("{{{}}}\n", object(row))).collect()
+}
+
 /// The bytes that the sections of an ELF file take of flash, and of RAM with the stack.
 fn footprint(firmware: &Path) -> Result<[u64; 2]> {
     let table = output(Command::new("size").arg(firmware))?;
@@ -60,10 +70,8 @@ fn footprint(firmware: &Path) -> Result<[u64; 2]> {
 }
 
 impl Bench<'_> {
-    /// Firmware has the profile that its costs were counted with.
     fn qsc(&self, verb: &str, plan: &Path) -> Result<Command> {
         let mut qsc = self.system.command(self.system.qsc);
-        QUICK.iter().for_each(|(name, _)| _ = qsc.env_remove(name));
         self.tools.lend(&mut qsc)?.arg(verb).arg(plan).stdin(Stdio::null());
         Ok(qsc)
     }
@@ -121,8 +129,7 @@ impl Bench<'_> {
         let (folder, plan) =
             (&self.system.folder, self.system.checkout.root.join("xtask/system/firmware.toml"));
         let flags = |side: &str| {
-            SINKS.map(|(sink, kind)| format!("--output {sink}={side}-{sink}.{kind}")).join(" ")
-                + " --duration 5s"
+            SINKS.map(|sink| format!("--output {sink}={sink}.{side}")).join(" ") + " --duration 5s"
         };
         let run = self
             .qsc("run", &plan)?
@@ -136,22 +143,21 @@ impl Bench<'_> {
         let deepest =
             ["nested_bytes", "start_bytes"].map(|key| sizes["stack"][key].as_u64()).into_iter().max();
         ensure(Some(report["stack_bytes"].as_u64()) <= deepest, format!("the stack has exceeded {sizes}"))?;
-        for (sink, kind) in SINKS {
-            let (board, linux) = (
-                folder.read(&format!("board-{sink}.{kind}"))?,
-                folder.read(&format!("linux-{sink}.{kind}"))?,
-            );
-            let rows = if kind == "csv" { linux.split_once('\n').unwrap_or_default().1 } else { &linux };
+        for sink in SINKS {
+            let (board, linux) =
+                (folder.read(&format!("{sink}.board"))?, folder.read(&format!("{sink}.linux"))?);
+            let (header, rows) = linux.split_once('\n').unwrap_or_default();
+            let wanted = if board.starts_with('{') { as_json(header, rows) } else { rows.into() };
             ensure(
-                board == rows && rows.lines().count() > 10,
-                format!("board-{sink}.{kind} differs from linux-{sink}.{kind}"),
+                board == wanted && rows.lines().count() > 10,
+                format!("{sink}.board differs from {sink}.linux"),
             )?;
             let counted = list(&report["sinks"]).find(|each| each["name"] == sink).map(|each| &each["rows"]);
             ensure(
                 counted == Some(&Value::from(rows.lines().count())),
                 format!("the report miscounts `{sink}`"),
             )?;
-            all += rows;
+            all += &board;
         }
         let cases = ["null", ",,", "1e999", "\"'=a,\"\"b\"\"\"", "ä", "fault", "true", "false"];
         ensure(cases.iter().all(|case| all.contains(case)), "the plan no longer has each kind of value")?;

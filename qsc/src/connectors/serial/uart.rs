@@ -16,7 +16,7 @@ const TOLERANCE: f64 = 0.025;
 const LONGEST_TIME: u64 = 20;
 
 /// Instructions to take a row and spell its time, and for each column and each byte.
-const ROW: f64 = 500.0;
+const ROW: f64 = 1000.0;
 const COLUMN: f64 = 60.0;
 const BYTE: f64 = 25.0;
 
@@ -142,8 +142,8 @@ impl Connector for Uart {
     fn timing(&self, node: &Node) -> IoTiming {
         let digits = |ty: Type| match ty {
             Type::F32 => 500.0,
-            Type::F64 => 900.0,
-            Type::I16 | Type::I32 | Type::I64 => 400.0,
+            Type::F64 => 1000.0,
+            Type::I16 | Type::I32 | Type::I64 => 500.0,
             Type::Bool => 0.0,
             Type::Text(bytes) => 60.0 * bytes as f64,
         };
