@@ -40,8 +40,8 @@ pub struct BoardReport {
 
 impl Timing {
     fn row(&self) -> Vec<String> {
-        let worst = if self.count == 0 { "-".into() } else { Span(self.worst_ns).shown_above().to_string() };
-        vec![self.name.clone(), self.count.to_string(), worst, Span(self.bound_ns).shown_above().to_string()]
+        let worst = if self.count == 0 { "-".into() } else { Span(self.worst_ns).to_string() };
+        vec![self.name.clone(), self.count.to_string(), worst, Span(self.bound_ns).to_string()]
     }
 
     fn json(&self, [count, time]: [&str; 2]) -> Value {

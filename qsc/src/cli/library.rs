@@ -13,6 +13,10 @@ use crate::emit::library::Interface;
 pub fn refuse(compilation: &Compilation) -> Result<(), Stop> {
     if !compilation.analysis.plan.target.is_bare() {
         return Ok(());
+    } else if compilation.analysis.plan.target.is_firmware {
+        return Err(Stop::Failed(
+            "this plan is firmware, and no executable; `qsc run PLAN` runs it in QEMU".into(),
+        ));
     }
     let message = "this plan is a library, which a program of yours runs; build it with `qsc build PLAN --library`, or \
                    play logs through it with `qsc run PLAN -- --replay --input SOURCE=FILE --output SINK=FILE`";

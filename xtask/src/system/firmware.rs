@@ -89,7 +89,7 @@ impl Bench<'_> {
             sizes["flash_bytes"].as_u64().is_some_and(|bytes| (flash..flash + 64).contains(&bytes));
         ensure(is_measured, format!("`size` has {flash} bytes of flash, and qsc {sizes}"))?;
         ensure(
-            flash <= 64 << 10 && ram <= 16 << 10,
+            flash <= 64 << 10 && (15 << 10..=16 << 10).contains(&ram),
             format!("it takes {flash} bytes of flash and {ram} of RAM"),
         )?;
         let lines =

@@ -13,6 +13,11 @@ unsafe extern "C" {
     static _stack_start: u32;
 }
 
+/// It makes the section writable, so that tools count the stack as RAM and not as code.
+#[used]
+#[unsafe(link_section = ".stack")]
+static mut SECTION: [u32; 0] = [];
+
 pub fn guard() {
     forbid(RAM - (1 << GUARD_BITS), GUARD_BITS);
 }
