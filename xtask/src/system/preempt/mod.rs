@@ -68,8 +68,10 @@ fn to_the_limit(
     let is_admitted = |load| -> Result<bool> {
         fs::write(path, query.plan(schedule, load))?;
         let check = system.command(system.qsc).args(["check", "--require-profile"]).arg(path).output()?;
-        ensure(matches!(check.status.code(), Some(0 | 1)), String::from_utf8_lossy(&check.stderr))?;
-        Ok(check.status.success())
+        let said = String::from_utf8_lossy(&check.stderr);
+        ensure(matches!(check.status.code(), Some(0 | 1)), &*said)?;
+        // The guest throttles real-time threads, as Linux does by default.
+        Ok(check.status.success() && !said.contains("Linux stops them"))
     };
     while !is_admitted(load)? {
         load.patience *= 2;
