@@ -1,7 +1,7 @@
 //! `platform`, `clock` and `flash`: what a plan runs on.
 
 use super::table::{Table, Value};
-use crate::diagnostic::{At, Place, Result, error};
+use crate::diagnostic::{At, Result, error};
 use crate::units::{Bytes, Rate, Span};
 
 #[derive(Clone, Debug)]
@@ -17,8 +17,6 @@ pub enum Platform {
 /// A microcontroller. Its RAM is the target's `memory`.
 #[derive(Clone, Debug)]
 pub struct Chip {
-    /// Where the plan names the platform.
-    pub at: Place,
     pub clock: At<Rate>,
     pub flash: Option<At<Bytes>>,
 }
@@ -36,19 +34,19 @@ impl Chip {
 impl Platform {
     pub fn parse(target: &Table) -> Result<Self> {
         let is_chip = |value: &Value| value.choice(&[("linux", false), ("cortex-m4f", true)]);
-        let Some(At { at, .. }) = target.located("platform", is_chip)?.filter(|is_chip| is_chip.value) else {
+        if target.optional("platform", is_chip)? != Some(true) {
             return match ["clock", "flash"].into_iter().find_map(|key| target.get(key)) {
                 Some(value) => Err(error!(&value.key_at, "`{}` describes a microcontroller", value.key)
                     .fix("add platform = \"cortex-m4f\", or remove it")),
                 None => Ok(Self::Linux),
             };
-        };
+        }
         let clock = target.require("clock", "\"168 MHz\"")?;
         let rate = Some(clock.rate()?).filter(|rate| rate.hertz() >= 1e5);
         let rate =
             rate.ok_or_else(|| clock.expected("at least 100 kHz").fix("write one such as \"168 MHz\""))?;
         let clock = At { value: rate, at: clock.at.clone() };
-        Ok(Self::CortexM4f(Chip { at, clock, flash: target.located("flash", Value::bytes)? }))
+        Ok(Self::CortexM4f(Chip { clock, flash: target.located("flash", Value::bytes)? }))
     }
 
     pub fn name(&self) -> &'static str {
