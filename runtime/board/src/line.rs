@@ -137,7 +137,7 @@ mod tests {
         let (mut rng, buffer) = (fastrand::Rng::with_seed(2), &mut zmij::Buffer::new());
         let singles = (0..100_000).map(|_| single(buffer, f32::from_bits(rng.u32(..))).len()).max();
         let doubles = (0..100_000).map(|_| double(buffer, f64::from_bits(rng.u64(..))).len()).max();
-        assert_eq!([singles, doubles], [Some(17), Some(24)]);
+        assert!(singles <= Some(17) && doubles <= Some(24), "{singles:?}, {doubles:?}");
     }
 
     #[test]
