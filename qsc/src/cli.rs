@@ -9,6 +9,7 @@ mod library;
 mod pages;
 mod plot;
 mod probe;
+mod profile;
 mod python;
 mod replay;
 mod set;
@@ -19,14 +20,14 @@ use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::diagnostic::Diagnostic;
 use crate::edge::{Failure, cargo, deployment, files};
 use crate::plan::Part;
-use crate::{Compilation, Invalid, Options, Text, compile, emit, profile, report, simulate};
+use crate::{Compilation, Invalid, Options, Text, compile, emit, report, simulate};
 
 const PANICKED: u8 = 101;
 
@@ -110,16 +111,8 @@ enum Verb {
     Fetch(fetch::Request),
     /// Print what a device or a DBC file offers, for a plan
     Probe(probe::Request),
-    /// Measure the plan's costs on this machine, and write PLAN.profile.toml
-    Profile {
-        plan: PathBuf,
-        /// What every measured time is multiplied by
-        #[arg(long, default_value = "1.5", value_parser = margin)]
-        margin: f64,
-        /// Take what the executable's --calibrate printed on the target, instead of measuring here
-        #[arg(long, value_name = "FILE")]
-        from: Option<PathBuf>,
-    },
+    /// Measure the plan's costs and write PLAN.profile.toml; for a microcontroller, build what measures them there
+    Profile(profile::Request),
     /// Correct the figures that a run has proven false, in PLAN.profile.toml, and write the crate anew
     Adapt(adapt::Request),
     /// Build and run, and after a breach adapt, rebuild and hand over
@@ -160,6 +153,7 @@ impl Flags {
 
     fn options(self) -> Options {
         Options {
+            calibrates: false,
             replay_only: self.replay_only,
             require_profile: self.require_profile,
             library: self.library,
@@ -175,11 +169,6 @@ struct Crate {
     out: Option<PathBuf>,
     #[command(flatten)]
     flags: Flags,
-}
-
-fn margin(text: &str) -> Result<f64, &'static str> {
-    let margin = text.parse().ok().filter(|margin| (1.0..=1000.0).contains(margin));
-    margin.ok_or("give a factor from 1 to 1000, such as 1.5")
 }
 
 /// Why a command ends without success.
@@ -359,42 +348,6 @@ fn run(request: &Crate, arguments: &[OsString]) -> Result<u8, Stop> {
     Err(format!("cannot run {}: {error}", built.executable.display()).into())
 }
 
-/// Costs do not depend on the schedule, so a plan that its estimates reject can be measured too.
-fn calibrate(path: &Path) -> Result<Text, Stop> {
-    let mut compilation = load(path, Flags::REPLAY_ONLY)?;
-    compilation.analysis.plan.target.left_out.remove(Part::Calibrate);
-    verdict(&compilation)?;
-    let folder = Path::new("generated").join(emit::package_name(compilation.name()) + "-profile");
-    files::write_crate(&folder, &compilation.files().ok_or(Stop::Rejected)?)?;
-    let executable = cargo::build(&folder, None)?.executable;
-    match Command::new(&executable).arg("--calibrate").stderr(Stdio::inherit()).output() {
-        Ok(output) if output.status.success() => {
-            Ok(Text::new("calibration", &String::from_utf8_lossy(&output.stdout)))
-        }
-        Ok(output) => Err(format!("the calibration failed: {}", output.status).into()),
-        Err(error) => Err(format!("cannot run {}: {error}", executable.display()).into()),
-    }
-}
-
-/// Keeps the old profile unless the new one is valid for the plan.
-fn write_profile(path: &Path, margin: f64, from: Option<&Path>) -> Result<(), Stop> {
-    let measured = from.map_or_else(|| calibrate(path), |file| Ok(files::read(file)?))?;
-    let old = files::read_profile(path).ok().flatten().map(|old| old.text);
-    let text = profile::succeeding(&profile::with_margin(&measured.text, margin), old.as_deref());
-    let profile = Text::new(&measured.path, &text);
-    let compilation =
-        compile(files::read_plan(path)?, Some(profile.clone()), Options::default()).map_err(Stop::Invalid)?;
-    if from.is_some() && !compilation.analysis.costs.is_measured() {
-        let advice = "calibrate an executable that this qsc built from it";
-        return Err(format!("{} has no cost of this plan; {advice}", measured.path).into());
-    }
-    let destination = files::profile_path(path);
-    files::replace(&destination, |draft| std::fs::write(draft, &profile.text))?;
-    tell(&(compilation.report() + "\n"));
-    print(&format!("{}\n", destination.display()))?;
-    verdict(&compilation)
-}
-
 /// A plan that is not admitted gets the answer of `check`. Returns the exit code.
 fn run_simulation(path: &Path, json: bool, seed: u64) -> Result<u8, Stop> {
     let flags = Flags::default();
@@ -439,7 +392,7 @@ fn execute(verb: Verb) -> Result<u8, Stop> {
         Verb::Set(request) => set::run(&request)?,
         Verb::Fetch(request) => return fetch::run(&request),
         Verb::Probe(request) => probe::run(&request)?,
-        Verb::Profile { plan, margin, from } => write_profile(&plan, margin, from.as_deref())?,
+        Verb::Profile(request) => profile::run(&request)?,
         Verb::Adapt(request) => adapt::run(&request)?,
         Verb::Supervise(request) => return supervise::run(&request),
         Verb::Completions { shell } => {

@@ -69,6 +69,8 @@ pub struct Costs {
     pub wakeup_basis: Basis,
     /// The processor that the profile was measured on.
     pub processor: Option<String>,
+    /// Whether the profile of a board is that of an emulated one.
+    pub is_emulated: bool,
 }
 
 impl Costs {
@@ -76,6 +78,12 @@ impl Costs {
     pub fn is_measured(&self) -> bool {
         let has = |basis: Basis| self.steps.iter().any(|step_cost| step_cost.basis == basis);
         has(Basis::Profile) || !has(Basis::Estimate)
+    }
+
+    /// Lets each step and turn take no time, so that a plan that its estimates reject can be measured.
+    pub fn waive(&mut self) {
+        self.steps.iter_mut().for_each(|step| step.model = CostModel::Linear(Linear::ZERO));
+        self.turn = Span::ZERO;
     }
 }
 
@@ -172,8 +180,9 @@ pub fn assign<'a>(
     let turn = measured.map_or(turn, |measured| measured.turn);
     let release = measured.and_then(|measured| measured.release);
     let processor = profile.map(|profile| profile.processor.clone());
+    let is_emulated = prices.as_ref().and_then(|prices| prices.board).is_some_and(|board| board.is_emulated);
     let steps = sites.map(|(site, state)| with_copy(step_cost((site, state)), &site, state, slowness));
-    Costs { steps: steps.collect(), turn, release, wakeup, wakeup_basis, processor }
+    Costs { steps: steps.collect(), turn, release, wakeup, wakeup_basis, processor, is_emulated }
 }
 
 /// For the first operator that calls a function of the user's, with no more than an estimate of it.

@@ -11,6 +11,7 @@ mod can;
 mod changes;
 mod commands;
 mod control;
+mod cycles;
 mod dependencies;
 mod deployment;
 mod diagnostics;

@@ -17,4 +17,6 @@ pub struct Options {
     pub require_profile: bool,
     /// Admits it as a library, which a plan with a port or a microcontroller is in any case.
     pub library: bool,
+    /// For a microcontroller, asks for the library that only measures the plan. Its steps are admitted as if they took no time.
+    pub(crate) calibrates: bool,
 }

@@ -74,6 +74,9 @@ pub fn analyse(plan: Plan, profile: Option<&Profile>, options: Options) -> Resul
     let states: Vec<State> = sites().map(state).collect();
     let mut costs = cost::assign(&plan, sites().zip(&states), profile);
     overrides.retime(&circuit, &mut costs);
+    if options.calibrates && plan.target.chip().is_some() {
+        costs.waive();
+    }
     let problem = Problem::new(&plan, &query, &circuit, &envelopes, &states, &costs);
     let mut effort = 8 * circuit.steps.len();
     let schedule = if options.replay_only { problem.untimed() } else { admit::search(&problem, &mut effort) };
@@ -159,6 +162,11 @@ impl Analysis {
         })
     }
 
+    /// Set if its library only measures it on that processor.
+    pub fn calibrated_chip(&self) -> Option<&plan::Chip> {
+        self.plan.target.chip().filter(|_| self.options.calibrates)
+    }
+
     pub fn is_admitted(&self) -> bool {
         self.reasons.is_empty()
     }
@@ -168,7 +176,7 @@ impl Analysis {
         let histories =
             self.archives().filter(|&(id, ..)| self.circuit.steps[id].source(&self.query).is_some());
         warnings.extend(histories.filter_map(|(_, archive, disk)| disk.warning(archive)));
-        if !self.options.replay_only {
+        if !self.options.replay_only && !self.options.calibrates {
             warnings.extend(profile.and_then(|profile| {
                 cost::staleness(profile, &self.plan.target, &self.query, &self.circuit, &self.costs)
             }));

@@ -1,7 +1,7 @@
 //! What each step costs on a microcontroller: its instructions, or the cycles that the board has counted.
 
 use super::Basis;
-use crate::ir::{Count, Instructions, Linear, Site, State};
+use crate::ir::{Count, Instructions, Linear, Site, State, usual};
 use crate::plan::{Chip, Target};
 use crate::profile::{Board, Profile};
 use crate::units::Span;
@@ -22,8 +22,7 @@ pub struct Prices<'a> {
 
 /// Those of a step, with what each turn takes for its rings.
 pub fn instructions(site: &Site, state: &State) -> Instructions {
-    let work = site.step().work.instructions(site, state);
-    Instructions { per_turn: work.per_turn + site.turning(), ..work }
+    site.with_rings(site.step().work.instructions(site, state))
 }
 
 impl<'a> Prices<'a> {
@@ -33,25 +32,36 @@ impl<'a> Prices<'a> {
     }
 
     /// In nanoseconds. The `cycles` that were measured replace what is usual of `count`.
-    fn time(&self, count: Count, cycles: Option<f64>) -> f64 {
-        let usual = cycles.unwrap_or(count.usual * Chip::CYCLES_PER_INSTRUCTION);
-        (usual + count.rare * Chip::CYCLES_PER_INSTRUCTION) * 1e9 / self.chip.clock.value.hertz()
+    fn time(&self, count: Count, cycles: Option<f64>, per_instruction: f64) -> f64 {
+        let estimate = count.total() * per_instruction;
+        // A measurement may have some of what is rare in it already.
+        let cycles = cycles
+            .map_or(estimate, |cycles| (cycles + count.rare * per_instruction).min(estimate).max(cycles));
+        cycles * 1e9 / self.chip.clock.value.hertz()
     }
 
     pub fn of_step(&self, site: &Site, state: &State) -> (Linear, Basis) {
         let Instructions { per_turn, per_input, per_output } = instructions(site, state);
-        let measured = self.board.and_then(|board| board.cycles(site));
-        let cost = Linear {
-            fixed: self.time(per_turn, measured.map(|cycles| cycles.per_turn)),
-            per_input: self.time(per_input, measured.and_then(|cycles| cycles.per_input)),
-            per_output: self.time(per_output, measured.and_then(|cycles| cycles.per_output)),
-            ..Linear::ZERO
-        };
-        (cost, if measured.is_some() { Basis::Profile } else { Basis::Estimate })
+        let (counts, measured) =
+            ([per_turn, per_input, per_output], self.board.and_then(|board| board.cycles(site)));
+        let mut cycles = measured.map_or([None; 3], |it| [Some(it.per_turn), it.per_input, it.per_output]);
+        // A board that is slower than the margin assumes is so on the paths that it did not take, too.
+        let slowness =
+            |part: usize| Some(cycles[part]? / counts[part].total()).filter(|ratio| ratio.is_finite());
+        let per_instruction = (1..3).filter_map(slowness).fold(Chip::CYCLES_PER_INSTRUCTION, f64::max);
+        // Turns that no tuple has reached say too little about the others.
+        if (1..3).any(|part| counts[part].usual > 0.0 && cycles[part].is_none()) {
+            cycles[0] = cycles[0].map(|idle| idle.max(per_turn.total() * per_instruction));
+        }
+        let [fixed, per_input, per_output] =
+            [0, 1, 2].map(|part| self.time(counts[part], cycles[part], per_instruction));
+        let basis = if measured.is_some() { Basis::Profile } else { Basis::Estimate };
+        (Linear { fixed, per_input, per_output, ..Linear::ZERO }, basis)
     }
 
     pub fn turn(&self) -> Span {
-        Span::of_nanos(self.time(Count { usual: RUN, rare: DISPATCH }, self.board.map(|board| board.turn)))
+        let running = self.time(usual(RUN), self.board.map(|board| board.turn), Chip::CYCLES_PER_INSTRUCTION);
+        Span::of_nanos(running) + self.chip.time_of(DISPATCH)
     }
 
     /// A calibration has none of the program's interrupts, so no profile replaces it.

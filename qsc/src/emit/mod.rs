@@ -106,7 +106,9 @@ pub fn generate(
     analysis: &Analysis,
     other_inputs: &[String],
 ) -> Vec<File> {
-    if let Some(board) = analysis.problem().board {
+    if analysis.calibrated_chip().is_some() && !analysis.options.library {
+        return firmware::calibration(name, analysis);
+    } else if let Some(board) = analysis.problem().board {
         return firmware::generate(name, description, analysis, board);
     } else if analysis.plan.target.is_bare() {
         return library::generate(name, description, analysis);

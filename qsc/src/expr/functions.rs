@@ -389,4 +389,27 @@ mod tests {
             |name: &&str| ["`", "("].iter().any(|end| reference.contains(&format!("`{name}{end}")));
         assert_eq!(super::names().filter(|name| !is_listed(name)).collect::<Vec<_>>(), [""; 0]);
     }
+
+    #[test]
+    fn the_instructions_of_every_function_are_counted_in_an_emulator() {
+        let plans = [
+            include_str!("../../../xtask/system/instructions/functions.toml"),
+            include_str!("../../../xtask/system/instructions/operators.toml"),
+            include_str!("../../../xtask/system/instructions/slow.toml"),
+        ];
+        let spectral = Vec::from_iter(
+            super::OF_BINS.into_iter().chain(super::OF_BANDS).chain(super::spectral::yielding()),
+        );
+        let synonyms = ["ceiling", "power", "stddev_samp"];
+        let calls = |plan: &str, name: &str| {
+            let is_whole =
+                |at: usize| !plan[..at].ends_with(|letter: char| letter.is_alphabetic() || letter == '_');
+            plan.match_indices(&format!("{name}(")).any(|(at, _)| is_whole(at))
+        };
+        let needed = super::names().filter(|name| !spectral.contains(name) && !synonyms.contains(name));
+        assert_eq!(
+            Vec::from_iter(needed.filter(|name| !plans.iter().any(|plan| calls(plan, name)))),
+            [""; 0]
+        );
+    }
 }

@@ -307,6 +307,14 @@ impl Step {
     pub fn is_clocked(&self) -> bool {
         matches!(self.traits().pace, Pace::Clocked | Pace::Ticking(_))
     }
+
+    /// Whether its clock is one for blocks. A signal below 1 kHz is not worth the code. To find an instant in a block takes
+    /// a division unless the period is whole, which costs a microcontroller more than blocks save.
+    pub fn suits_blocks(&self, is_on_chip: bool) -> bool {
+        matches!(self.clock, Clock::Grid(_))
+            && self.rate.hertz() >= 1000.0
+            && (self.has_whole_period() || !is_on_chip)
+    }
 }
 
 impl Circuit {

@@ -1,7 +1,7 @@
 //! `PLAN.profile.toml`: costs as an executable's `--calibrate` measured them, and the figures that
 //! `qsc adapt` has put in place of the plan's.
 
-mod board;
+pub mod board;
 pub mod entry;
 pub mod figure;
 
@@ -20,7 +20,7 @@ use crate::units::{Span, to_f64};
 
 /// The versions of the profile's format that this compiler reads: that of a machine with Linux, and that of a board.
 const FORMAT: u64 = 1;
-pub const BOARD_FORMAT: u64 = 2;
+const BOARD_FORMAT: u64 = 2;
 const KEYS: [&str; 11] = [
     "format",
     "margin",

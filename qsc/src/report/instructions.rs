@@ -22,6 +22,12 @@ pub fn lines(analysis: &Analysis) -> Vec<String> {
                 "a margin of {margin} cycles per instruction at {clock}, until `qsc profile` has the board's own"
             ),
         ],
+        [false, true] if analysis.costs.is_emulated => vec![
+            "the profile has instruction counts from an emulator, which are not cycles on silicon".into(),
+            format!(
+                "1.6 cycles per instruction at {clock} times its margin, and {margin} for paths that it did not take"
+            ),
+        ],
         [false, true] => vec![format!(
             "the board's cycles at {clock}, and a margin of {margin} cycles per instruction for paths that it did not take"
         )],
@@ -41,7 +47,7 @@ pub fn describe(analysis: &Analysis, report: &mut Value) {
     for site in analysis.sites() {
         let counts = chip::instructions(&site, &analysis.states[site.id]);
         let [per_turn, per_input, per_output] =
-            [counts.per_turn, counts.per_input, counts.per_output].map(|count| count.total().ceil());
+            [counts.per_turn, counts.per_input, counts.per_output].map(|count| count.total().ceil() as u64);
         report["steps"][site.id]["instructions"] =
             json!({ "per_turn": per_turn, "per_input": per_input, "per_output": per_output });
     }

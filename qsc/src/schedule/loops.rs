@@ -3,7 +3,7 @@
 //! Keys, costs, monitors and snapshots are those of steps. So neither changes any of them.
 
 use super::{Problem, Schedule};
-use crate::ir::{Circuit, Clock, Intake, StepId, Take};
+use crate::ir::{Circuit, Intake, StepId, Take};
 use crate::sort::Sort;
 use crate::units::{Bytes, Span};
 
@@ -11,8 +11,6 @@ use crate::units::{Bytes, Span};
 const LONGEST: usize = 8;
 /// Wider rows gain little from leaving out their timestamps.
 const WIDEST: Bytes = Bytes(32);
-/// In hertz. A slower signal is not worth the code.
-const SLOWEST: f64 = 1000.0;
 
 /// Consecutive steps of a task, each of which only the next reads. Those between the first and the last give a row
 /// for every tuple.
@@ -69,8 +67,8 @@ pub fn blocks(problem: &Problem, schedule: &Schedule) -> Vec<bool> {
     // Whether a step passes blocks on, through its ring or within its loop.
     let mut passes = Vec::new();
     for (id, step) in circuit.steps.iter().enumerate() {
-        let (traits, is_clocked) = (step.traits(), matches!(step.clock, Clock::Grid(_)));
-        let has = traits.gives_blocks && is_clocked && step.rate.hertz() >= SLOWEST
+        let traits = step.traits();
+        let has = traits.gives_blocks && step.suits_blocks(problem.plan.target.chip().is_some())
             || traits.intake == Intake::Map && passes[step.inputs[0].from];
         let fits = circuit.rows[step.row].bare_bytes() <= WIDEST && readers[id].iter().all(takes_blocks);
         passes.push(has && (fits || is_inner[id]));

@@ -13,6 +13,7 @@
 #![cfg_attr(not(test), no_std)]
 
 pub mod c;
+pub mod calibration;
 mod counts;
 mod place;
 mod queue;

@@ -144,6 +144,11 @@ impl Grid {
 
     /// The number of the first instant at or after `time`.
     pub fn index_from(&self, time: Time) -> i64 {
+        if let Some([nanos, instants]) = self.cycle() {
+            let span = (time - self.origin).0;
+            let within = (span.rem_euclid(nanos) * instants + nanos - 1) / nanos;
+            return span.div_euclid(nanos) * instants + within;
+        }
         let scaled = i128::from((time - self.origin).0) * i128::from(self.parts);
         -(-scaled).div_euclid(self.scaled_period()) as i64
     }
@@ -155,11 +160,28 @@ impl Grid {
 
     /// The instants from number `index` on.
     pub fn ticks(&self, index: i64) -> Ticks {
-        let scaled = i128::from(index) * self.scaled_period();
-        let parts = i128::from(self.parts);
-        let offset = scaled.div_euclid(parts).clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-        let part = scaled.rem_euclid(parts) as u64;
+        let (offset, part) = match self.cycle() {
+            Some([nanos, instants]) => {
+                let (cycles, scaled) = (index.div_euclid(instants), index.rem_euclid(instants) * nanos);
+                (
+                    i128::from(cycles) * i128::from(nanos) + i128::from(scaled / instants),
+                    (scaled % instants) as u64,
+                )
+            }
+            None => {
+                let (scaled, parts) = (i128::from(index) * self.scaled_period(), i128::from(self.parts));
+                (scaled.div_euclid(parts), scaled.rem_euclid(parts) as u64)
+            }
+        };
+        let offset = offset.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
         Ticks { grid: self.from(Time(0)), time: self.origin + Span(offset), part }
+    }
+
+    /// The nanoseconds after which its fractions repeat, and its instants in those, if their product is small. A
+    /// microcontroller takes thousands of instructions to divide 128 bits.
+    fn cycle(&self) -> Option<[i64; 2]> {
+        let (nanos, instants) = (i64::try_from(self.scaled_period()).ok()?, self.parts as i64);
+        (i128::from(nanos) * i128::from(instants) < 1 << 62).then_some([nanos, instants])
     }
 
     fn scaled_period(&self) -> i128 {
@@ -312,7 +334,9 @@ mod tests {
     fn stepping_and_indexing_agree_with_the_definition() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
-            let (tuples, seconds) = (rng.u64(1..1_000_000_000), rng.u64(1..1000));
+            // Some need no division of 128 bits.
+            let (any, seconds) = (rng.u64(1..1_000_000_000), rng.u64(1..1000));
+            let tuples = rng.choice([any, any % 50_000 + 1, 3200]).unwrap();
             let grid = Grid::new(tuples, seconds).from(Time(-17));
             let first = rng.i64(-1_000_000..1_000_000);
             let mut ticks = grid.ticks(first);

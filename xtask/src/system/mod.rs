@@ -20,6 +20,7 @@ mod formats;
 mod gpio;
 mod iio;
 mod install;
+mod instructions;
 mod modbus;
 mod module;
 mod mosquitto;
@@ -70,6 +71,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("formats", formats::agree_with_their_libraries),
     ("firmware", firmware::runs_on_its_board),
     ("footprint", footprint::is_within_its_estimates),
+    ("instructions", instructions::bound_each_turn),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
     ("postgres", postgres::has_each_row_once),

@@ -78,24 +78,56 @@ pub fn generate(name: &str, description: String, analysis: &Analysis, board: Boa
         .into_iter()
         .for_each(|each| steps[each.task].extend(each.steps));
     let size = |limit: &Option<At<Bytes>>| limit.as_ref().map_or(SRAM, |limit| limit.value.0.min(SRAM));
+    let sizes = [&board.chip.flash, &analysis.plan.target.memory].map(size);
+    let library = emitter.library_sources(name, &interface);
+    let program = Program { emitter: &emitter, analysis, interface: &interface, board, steps };
+    let mut files = packaged(name, library, program.main(name), sizes);
+    files.push(File { path: "description.txt".into(), text: description });
+    files
+}
+
+/// Firmware that only measures the plan, and prints its profile on the console. It has all of the board's memory.
+pub fn calibration(name: &str, analysis: &Analysis) -> Vec<File> {
+    let app = quote! {
+        #[rtic::app(device = qsc_board::mps2, peripherals = false)]
+        mod app {
+            #[shared]
+            struct Shared {}
+            #[local]
+            struct Local {}
+            #[init]
+            fn init(_: init::Context) -> (Shared, Local) { qsc_board::mps2::measure(plan::calibrate) }
+        }
+    };
+    let main = Module::new(
+        quote!(#![doc = " Measures the plan on Arm's MPS2 board."] #![no_std] #![no_main]),
+        vec![app],
+    );
+    packaged(
+        name,
+        Emitter::new(analysis).library_sources(name, &Interface::new(name, analysis)),
+        main,
+        [SRAM; 2],
+    )
+}
+
+/// The `files` of a library, with `main` and all that links them.
+fn packaged(name: &str, mut files: Vec<File>, main: Module, [flash, memory]: [u64; 2]) -> Vec<File> {
     let values = json!({
         "marker": MARKER,
         "triple": TRIPLE,
         "link_flag": LINK_FLAG,
-        "flash": size(&board.chip.flash),
-        "memory": size(&analysis.plan.target.memory),
+        "flash": flash,
+        "memory": memory,
         "least_stack": LEAST_STACK,
         "vectors": Vec::from_iter((0..32).map(vector)),
     });
-    let mut files = emitter.library_sources(name, &interface);
-    let program = Program { emitter: &emitter, analysis, interface: &interface, board, steps };
-    files.push(File { path: "src/main.rs".into(), text: program.main(name).print() });
+    files.push(File { path: "src/main.rs".into(), text: main.print() });
     files.extend(
         TEMPLATES
             .map(|(path, template)| File { path: path.into(), text: package::render(template, &values) }),
     );
     let (version, dependencies) = (package::version(&files), Dependencies::of_firmware());
-    files.push(File { path: "description.txt".into(), text: description });
     let package = Some(package::package_name(name))
         .map(|name| if dependencies.has(&name) { name + "-plan" } else { name });
     let manifest = (MANIFEST, json!({ "c_feature": C_FEATURE, "board_feature": BOARD_FEATURE }));

@@ -45,7 +45,7 @@ fn of_source(interface: &Interface, Port { name, ty, is_timed, .. }: &Port) -> V
     ]
 }
 
-pub fn module(interface: &Interface) -> Module {
+pub fn functions(interface: &Interface) -> Vec<TokenStream> {
     let Interface { prefix, sources, sinks, tasks } = interface;
     let inputs = sources.iter().map(|Port { name, ty, is_timed, .. }| {
         let end = ident(if *is_timed { "TimedInput" } else { "Input" });
@@ -85,6 +85,11 @@ pub fn module(interface: &Interface) -> Module {
     let counts = quote!((counts: &mut MaybeUninit<qsc_bare::Counts>) -> bool { counts.write(qsc_bare::counts()).has_breach() });
     items.push(exported(format!("{prefix}_counts"), counts));
     items.push(exported(format!("{prefix}_stop"), quote!((end_ns: i64) { qsc_bare::stop(end_ns) })));
+    items
+}
+
+/// The `items`, and a handler of panics.
+pub fn module(mut items: Vec<TokenStream>) -> Module {
     items.push(quote! {
         /// No value in the data comes here. Sizes that contradict each other do, at the start.
         #[panic_handler]

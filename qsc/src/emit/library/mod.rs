@@ -1,5 +1,6 @@
 //! The crate of a plan that is built as a library, and its C header.
 
+mod calibration;
 mod exports;
 mod header;
 mod interface;
@@ -29,8 +30,14 @@ pub fn generate(name: &str, description: String, analysis: &Analysis) -> Vec<Fil
     let mut files = emitter.library_sources(name, &interface);
     let version = package::version(&files);
     let stacks = analysis.sizes.chip.as_ref().map(|chip| &chip.stacks);
-    files.push(File { path: interface.header_path(), text: header(analysis, &interface, stacks) });
-    files.push(File { path: "description.txt".into(), text: description });
+    let header = match analysis.calibrated_chip() {
+        Some(chip) => calibration::header(chip, &interface),
+        None => {
+            files.push(File { path: "description.txt".into(), text: description });
+            header(analysis, &interface, stacks)
+        }
+    };
+    files.push(File { path: interface.header_path(), text: header });
     let dependencies = Dependencies::of_library();
     let manifest = (MANIFEST, json!({ "c_feature": C_FEATURE }));
     files.extend(package::bare(&package::package_name(name), &version, manifest, dependencies, (&[], &[])));
@@ -53,12 +60,20 @@ impl Emitter<'_> {
             .importing(quote!(crate::rows), self.names.all_rows())
             .importing(quote!(crate), ["memory", "ports", "queries", "rules", "taps"])
             .importing(quote!(crate), ["Plan", "Sinks", "Sources", "Tasks"]);
+        let measuring =
+            self.analysis.calibrated_chip().map(|chip| calibration::module(self.analysis, chip, interface));
+        let exports = if measuring.is_some() {
+            vec![calibration::export(interface)]
+        } else {
+            exports::functions(interface)
+        };
         let own = [
-            ("c", exports::module(interface)),
+            ("c", exports::module(exports)),
             ("lib", root),
             ("ports", self.ports(interface)),
             ("wiring", wiring),
         ];
-        self.sources(modules.into_iter().chain(own).collect(), items.data)
+        let measuring = measuring.map(|module| ("calibration", module));
+        self.sources(modules.into_iter().chain(own).chain(measuring).collect(), items.data)
     }
 }

@@ -188,8 +188,19 @@ impl Emitter<'_> {
         });
         let about = format!(" The library of the plan `{}`.", printable(name));
         let (user, modules) = (self.user_module(modules), modules.iter().map(|name| ident(name)));
+        // What is built to be measured has not been admitted, and so cannot be started.
+        let (measuring, public) = match self.analysis.calibrated_chip() {
+            Some(_) => (
+                quote!(
+                    mod calibration;
+                    pub use calibration::calibrate;
+                ),
+                quote!(),
+            ),
+            None => (quote!(), quote!(pub)),
+        };
         let items = vec![
-            quote!(#[cfg(feature = #C_FEATURE)] mod c; #(mod #modules;)* pub mod ports; #user mod wiring;),
+            quote!(#[cfg(feature = #C_FEATURE)] mod c; #(mod #modules;)* pub mod ports; #user mod wiring; #measuring),
             quote!(
                 pub use qsc_bare::{Counts, counts, stop};
             ),
@@ -206,7 +217,7 @@ impl Emitter<'_> {
             quote!(pub struct Sinks { #(#sinks),* }),
             quote! {
                 /// Makes the plan ready. Its time begins at 0. A second call returns `None`.
-                pub fn start() -> Option<Plan> {
+                #public fn start() -> Option<Plan> {
                     static IS_STARTED: AtomicBool = AtomicBool::new(false);
                     (!IS_STARTED.swap(true, Ordering::Relaxed)).then(wiring::wire)
                 }

@@ -6,9 +6,9 @@ use crate::expr::{Expr, Kind};
 use crate::plan::Type;
 
 /// To reduce an angle above 1.6 million, as that of a tone of 50 Hz after an hour and a half.
-pub(super) const FAR_ANGLE: f64 = 17_500.0;
-pub(super) const LOG10: f64 = 4500.0;
-const POWER: f64 = 10_200.0;
+pub(super) const FAR_ANGLE: f64 = 11_500.0;
+pub(super) const LOG10: f64 = 2600.0;
+const POWER: f64 = 6000.0;
 
 /// Whether all its values fit 32 bits, which the processor divides itself.
 fn is_short(value: &Expr) -> bool {
@@ -26,8 +26,6 @@ pub fn of_call(name: &str, arguments: &[Expr]) -> Option<Count> {
     let dividing = usual(110.0) + rare(if arguments.iter().all(is_short) { 0.0 } else { DIVIDE_64 - 80.0 });
     let searching = (items.log2() + 2.0) * (COMPARE + 14.0);
     let interpolating = searching + IS_NAN + COMPARE + 4.0 * ADD + MULTIPLY + DIVIDE + 30.0;
-    // Most of `libm` has a quick way for some arguments, so half of each is rare.
-    let library = |most: f64| usual(most / 2.0) + rare(most / 2.0);
     Some(match (name, ty) {
         ("pair", _) => Count::ZERO,
         ("not", _) => usual(5.0),
@@ -44,8 +42,7 @@ pub fn of_call(name: &str, arguments: &[Expr]) -> Option<Count> {
         ("div", Type::F64) => usual(DIVIDE + COMPARE + 4.0),
         ("div", _) => dividing + rare(OMISSION),
         // It takes a step for each 32 bits by which the exponents differ.
-        ("rem", Type::F32) => usual(320.0) + rare(1200.0),
-        ("rem", Type::F64) => usual(320.0) + rare(5600.0),
+        ("rem", Type::F32 | Type::F64) => usual(320.0) + rare(5900.0),
         ("rem", _) => dividing,
         ("floored_rem", _) => usual(DIVIDE + COMPARE + 60.0 + MULTIPLY + ADD),
         ("bit_and" | "bit_or" | "bit_xor", _) => usual(10.0),
@@ -54,12 +51,12 @@ pub fn of_call(name: &str, arguments: &[Expr]) -> Option<Count> {
         ("bits", _) => usual(56.0),
         ("round_integer", _) => usual(300.0) + rare(5000.0),
         ("round", _) => usual(match arguments.get(1).map(|digits| &digits.kind) {
-            Some(Kind::Int(0)) => 240.0,
+            Some(Kind::Int(0)) => 170.0,
             _ => POWER + 240.0 + MULTIPLY + DIVIDE + FROM_INTEGER,
         }),
         ("floor" | "ceil" | "trunc", _) => usual(60.0),
         ("is_finite" | "is_infinite", _) => usual(IS_NAN + IS_FINITE + 6.0),
-        ("settled", _) => usual(2.0 * IS_NAN + IS_FINITE + FLUSH) + rare(650.0 + OMISSION),
+        ("settled", _) => usual(2.0 * IS_NAN + IS_FINITE + FLUSH) + rare(OVERFLOW),
         ("noise", _) => usual(200.0),
         ("margin" | "certain", _) => usual(IS_NAN + 16.0),
         ("holds", _) => usual(IS_NAN + 6.0),
@@ -69,26 +66,27 @@ pub fn of_call(name: &str, arguments: &[Expr]) -> Option<Count> {
         ("checked_interp", _) => usual(searching + items * (COMPARE + 8.0)) + rare(interpolating - searching),
         ("sqrt", _) => usual(SQRT),
         ("sqrt_f32", _) => usual(130.0),
-        ("cbrt", _) => usual(4700.0),
-        ("hypot", _) => usual(3600.0),
-        ("exp" | "ln" | "atan" | "acos", _) => library(3500.0),
-        ("log2" | "asin" | "atan2" | "cosh", _) => library(4200.0),
-        ("log10", _) => library(LOG10),
-        ("sinh" | "tanh" | "asinh" | "acosh" | "atanh", _) => library(4900.0),
-        ("spl", _) => library(LOG10 + 3.0 * MULTIPLY),
-        ("log", _) => library(2.0 * LOG10 + DIVIDE + COMPARE),
-        ("pow", _) => library(POWER),
-        ("sin" | "cos", _) => usual(2900.0) + rare(2000.0 + FAR_ANGLE),
-        ("tan" | "cot", _) => usual(5000.0) + rare(2000.0 + FAR_ANGLE),
-        ("tgamma", _) => library(25_000.0),
-        ("lgamma", _) => library(14_500.0),
-        ("rtd", _) => library(5200.0),
+        ("cbrt", _) => usual(3050.0),
+        ("hypot", _) => usual(2400.0),
+        // These have a quick way for some arguments, which may be all that a calibration has.
+        ("exp" | "ln" | "atan" | "acos", _) => rare(2150.0),
+        ("log2" | "asin" | "atan2" | "cosh", _) => rare(2500.0),
+        ("log10", _) => rare(LOG10),
+        ("sinh" | "tanh" | "asinh" | "acosh" | "atanh", _) => rare(2950.0),
+        ("spl", _) => rare(LOG10 + 3.0 * MULTIPLY),
+        ("log", _) => rare(2.0 * LOG10 + DIVIDE + COMPARE),
+        ("pow", _) => rare(POWER),
+        ("sin" | "cos", _) => rare(3000.0 + FAR_ANGLE),
+        ("tan" | "cot", _) => rare(4400.0 + FAR_ANGLE),
+        ("tgamma", _) => rare(15_500.0),
+        ("lgamma", _) => rare(8000.0),
+        ("rtd", _) => rare(3200.0),
         ("thermocouple_b" | "thermocouple_j" | "thermocouple_r" | "thermocouple_s", _) => {
-            usual(24_000.0) + rare(8000.0)
+            usual(14_000.0) + rare(4500.0)
         }
-        ("thermocouple_n", _) => usual(28_000.0) + rare(8000.0),
-        ("thermocouple_e" | "thermocouple_t", _) => usual(30_000.0) + rare(17_000.0),
-        ("thermocouple_k", _) => usual(42_000.0) + rare(15_000.0),
+        ("thermocouple_n", _) => usual(17_000.0) + rare(4500.0),
+        ("thermocouple_e" | "thermocouple_t", _) => usual(18_000.0) + rare(10_000.0),
+        ("thermocouple_k", _) => usual(25_000.0) + rare(8000.0),
         _ => return None,
     })
 }

@@ -41,17 +41,15 @@ pub fn comparing(ty: Type) -> f64 {
 }
 
 fn converting(whole: &Expr, from: Type) -> Count {
-    let overflow = rare(if whole.is_checked() { OMISSION } else { 0.0 });
     match (from, whole.ty) {
         (_, Type::Text(_)) => usual(2.0 * copying(whole.ty)),
         (Type::F32, Type::F64) => usual(WIDEN),
-        // Counting an overflow converts the value to an integer too.
-        (Type::F64, Type::F32) => usual(NARROW + 20.0) + rare(650.0 + OMISSION),
-        (Type::F32 | Type::F64, Type::I16 | Type::I32 | Type::I64) => usual(680.0) + overflow + rare(IS_NAN),
+        (Type::F64, Type::F32) => usual(NARROW + 20.0) + rare(OVERFLOW),
+        (Type::F32 | Type::F64, Type::I16 | Type::I32 | Type::I64) => usual(520.0) + rare(OVERFLOW),
         (_, Type::Bool) => usual(FROM_INTEGER + comparing(Type::F64)),
         (Type::I16 | Type::I32 | Type::Bool, Type::F32) => usual(8.0),
         (_, Type::F32 | Type::F64) => usual(FROM_INTEGER + 4.0),
-        _ if whole.is_checked() => usual(14.0) + overflow + rare(FROM_INTEGER),
+        _ if whole.is_checked() => usual(14.0) + rare(OMISSION + FROM_INTEGER),
         _ => usual(3.0),
     }
 }
@@ -69,7 +67,8 @@ fn of_operation(expr: &Expr) -> Count {
         Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) | Kind::Text(_) => usual(copying(expr.ty)),
         Kind::Column(_) | Kind::Entry(_) | Kind::Param(..) => usual(copying(expr.ty)),
         Kind::List(items) => usual(3.0 * items.len() as f64),
-        Kind::Time => usual(SECONDS) + rare(LONG_SECONDS),
+        // `computing` counts its conversion once.
+        Kind::Time => usual(copying(expr.ty)),
         Kind::Random(_) => usual(200.0),
         Kind::Reading(_, method) => usual(calls::of_reading(method, expr.ty)),
         Kind::Stateful(call, arguments) => stateful::of_next(call, first_type(arguments, expr)),
@@ -116,7 +115,10 @@ fn of_widened(expr: &Expr) -> Count {
 
 /// To compute each of `exprs` for one tuple.
 pub fn computing<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Count {
-    exprs.into_iter().map(|expr| of_widened(&expr.widened().cast(expr.ty)) + copying(expr.ty)).sum()
+    let exprs = Vec::from_iter(exprs);
+    let reads_time = exprs.iter().any(|expr| expr.contains(|kind| *kind == Kind::Time));
+    let each = exprs.iter().map(|expr| of_widened(&expr.widened().cast(expr.ty)) + copying(expr.ty));
+    each.sum::<Count>() + if reads_time { usual(SECONDS) + rare(LONG_SECONDS) } else { Count::ZERO }
 }
 
 /// What their functions that remember add for the first tuple, or the first after a gap.

@@ -118,7 +118,7 @@ fn of_filter(filter: &Filter, ty: Type) -> Count {
     // An uneven step takes an exponential, a sine and a cosine. Their angle is large only for a sharp pole.
     let of_mode = |pole: [f64; 2]| {
         let far = if 20.0 * pole[1].abs() > 1e6 * pole[0].abs() { FAR_ANGLE } else { 0.0 };
-        let uneven = 4400.0 + 6800.0 + far + 14.0 * NORMAL_MULTIPLY + 6.0 * NORMAL_ADD + 2.0 * DIVIDE;
+        let uneven = 2500.0 + 4200.0 + far + 14.0 * NORMAL_MULTIPLY + 6.0 * NORMAL_ADD + 2.0 * DIVIDE;
         usual(8.0 * NORMAL_MULTIPLY + 6.0 * NORMAL_ADD + 2.0 * FLUSH + 40.0) + rare(uneven + INTERVAL)
     };
     timing.modes.iter().map(|mode| of_mode(mode.pole)).sum::<Count>() + (ADD + MULTIPLY + FLUSH + 110.0)
@@ -126,7 +126,7 @@ fn of_filter(filter: &Filter, ty: Type) -> Count {
 
 fn of_instrument(instrument: &Instrument, ty: Type) -> Count {
     match instrument {
-        Instrument::Fir { taps, .. } if ty == Type::F32 => usual(70.0 + 6.0 * taps.len() as f64),
+        Instrument::Fir { taps, .. } if ty == Type::F32 => usual(90.0 + 7.0 * taps.len() as f64),
         Instrument::Fir { taps, .. } => {
             usual(8.0 * NORMAL_ADD + 2.0 * FLUSH + IS_NAN + 60.0 + PRODUCT * taps.len() as f64)
         }

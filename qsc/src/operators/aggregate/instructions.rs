@@ -10,8 +10,6 @@ use crate::operators::prelude::*;
 /// falls back on the median of medians.
 const GATHERING: f64 = 60.0;
 const SELECTING: Count = Count { usual: 130.0, rare: 400.0 };
-/// Finding an end of a window on the clocks of a zone.
-const ZONE: f64 = 9000.0;
 
 /// For all accumulators together.
 pub struct Summing {
@@ -76,12 +74,6 @@ impl Aggregate {
             merge: usual(all().map(|measure| of_measure(measure).1).sum()),
             copy: usual(10.0 + 0.6 * self.pane_bytes().0 as f64),
         }
-    }
-
-    /// What time zones add to finding where a window begins and ends.
-    pub fn placing(&self) -> Count {
-        let zones = [self.zone, self.behind.and_then(|inner| inner.zone)].into_iter().flatten();
-        usual(ZONE * zones.count() as f64)
     }
 
     /// As `ranking`.

@@ -70,14 +70,16 @@ impl Work for Windows {
         let panes = if aggregate.window.0 % aggregate.every.0 == 0 { 1.0 } else { 2.0 };
         let merges = if aggregate.panes() == 0 { 0.0 } else { 4.0 };
         let pane = summing.hold + (summing.merge + summing.copy) * merges + summing.copy * 2.0 + 330.0;
-        let per_output = pane * panes + aggregate.placing() + computing(&aggregate.entries) + site.giving();
+        let per_output = pane * panes + computing(&aggregate.entries) + site.giving();
         // After a gap it finds the next window's end, and counts those that it has missed.
         let missing = if aggregate.heeds_gaps(site.input(0).marks_gaps) { 7.0 } else { 1.0 };
-        let opening = (aggregate.placing() + soft::DIVIDE_64).rarely() * missing;
-        let resuming = (summing.copy * 2.0 + 300.0).rarely() * site.resuming();
+        let opening = rare(soft::DIVIDE_64 * missing);
+        let [in_a_turn, resuming] =
+            site.resumptions().map(|count| (summing.copy * 2.0 + 300.0).rarely() * count);
         let per_input = summing.add + summing.hold + summing.centre * (1.0 / 16.0) + resuming + 20.0;
-        let per_output = per_output + opening * site.resuming();
+        let per_output = per_output + opening * if site.meets_gaps() { 0.5 } else { 0.0 };
         let per_turn = opening
+            + in_a_turn
             + summing.centre
             + summing.copy * 2.0
             + 250.0

@@ -90,7 +90,7 @@ impl Work for Filter {
     fn instructions(&self, site: &Site, _: &State) -> Instructions {
         // Only the first conjunct is sure to be tested.
         let tests = computing(self.0.iter().take(1)) + computing(self.0.iter().skip(1)).rarely();
-        Instructions::per_tuple(tests + (site.passing() + 16.0 + site.row().copying()))
+        Instructions::in_slices(tests + (site.passing() + 16.0 + site.row().copying()))
     }
 
     fn footprint(&self, _: &Site) -> Footprint {

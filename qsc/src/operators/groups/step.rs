@@ -122,7 +122,7 @@ impl Work for Groups {
         let share = |timeout: Span| (site.input(0).rate.period().seconds() / timeout.seconds()).min(1.0);
         let expiring = expiry * self.holding.and_then(|holding| holding.timeout).map_or(0.0, share);
         // The ends of a window are found for each stretch of tuples, and again for each of its rows.
-        let placing = self.aggregate.placing() + (2.0 * soft::DIVIDE_64 + 400.0);
+        let placing = usual(2.0 * soft::DIVIDE_64 + 400.0);
         let opening = (changing + summing.copy * 4.0 + ordering).rarely();
         let taking = summing.add + summing.centre + summing.copy + finding + opening + 100.0;
         let giving = sliding + changing + placing + (2.0 * ordering + site.giving());

@@ -119,7 +119,7 @@ impl Work for Merge {
         };
         let (taking, giving): (Vec<Count>, Vec<Count>) = site.ports().map(of_port).unzip();
         // A tuple of an input that sets the instants calls for a row. Each input takes its share of a turn's tuples.
-        let deciding = giving.into_iter().sum::<Count>() + (100.0 + site.giving());
+        let deciding = giving.into_iter().sum::<Count>() + (230.0 + site.giving());
         let of_tuple =
             |port: usize| taking[port] + if self.parts[port].anchors() { deciding } else { Count::ZERO };
         let rate = |port: usize| site.input(port).rate.hertz();

@@ -61,19 +61,15 @@ impl Work for Fir {
     }
 
     fn instructions(&self, site: &Site, _: &State) -> Instructions {
-        let channels = site.row().channels().len() as f64;
+        let (channels, taps) = (site.row().channels().len() as f64, self.lowpass.taps as f64);
         // The samples of an f64 may be subnormal.
         let product = if site.row().sample_type() == Type::F32 { 6.0 } else { soft::MULTIPLY + soft::ADD };
-        let taps = self.lowpass.taps as f64;
         let per_output = usual(110.0 + site.giving() + channels * ((taps + 8.0) * product + taps));
-        // A stretch finds its place on both clocks, and the history is moved whenever it is full: once in eight outputs.
-        let starting = rare(4.0 * soft::DIVIDE_128);
-        let per_turn = starting + (200.0 + 6.0 * channels * (taps + self.down as f64));
-        Instructions {
-            per_turn,
-            per_input: starting * site.resuming() + (30.0 + 16.0 * channels),
-            per_output,
-        }
+        // A stretch finds its place on both clocks, and the history is moved once in eight outputs.
+        let starting = rare(site.input(0).placing() + site.step().placing() + 3.0 * soft::DIVIDE_64 + 400.0);
+        let [in_a_turn, for_a_tuple] = site.resumptions().map(|count| starting * count);
+        let per_turn = in_a_turn + (200.0 + 6.0 * channels * (taps + self.down as f64));
+        Instructions { per_turn, per_input: for_a_tuple + (30.0 + 16.0 * channels), per_output }
     }
 
     fn footprint(&self, site: &Site) -> Footprint {

@@ -39,8 +39,8 @@ impl Work for Regrid {
     fn instructions(&self, site: &Site, _: &State) -> Instructions {
         let (taking, giving) = self.0.instructions(site.row());
         // It finds its place on the clock anew after each instant without a value, as those before a kernel is full are.
-        let (placing, giving) = (rare(2.0 * soft::DIVIDE_128) + 200.0, giving + (80.0 + site.giving()));
-        let is_held = matches!(self.0, Reconstruction::Hold { .. }) && site.resuming() == 0.0;
+        let (placing, giving) = (rare(2.0 * site.step().placing()) + 200.0, giving + (80.0 + site.giving()));
+        let is_held = matches!(self.0, Reconstruction::Hold { .. }) && !site.meets_gaps();
         let per_output = if is_held { giving } else { giving.or(placing) };
         Instructions { per_turn: placing, per_input: taking, per_output }
     }

@@ -119,7 +119,7 @@ impl Work for Sample {
     }
 
     fn instructions(&self, site: &Site, _: &State) -> Instructions {
-        Instructions::per_tuple(usual(site.passing() + 70.0))
+        Instructions::in_slices(usual(site.passing() + 70.0 + site.row().copying()))
     }
 
     fn footprint(&self, _: &Site) -> Footprint {

@@ -181,7 +181,7 @@ impl Work for Compute {
     fn instructions(&self, site: &Site, _: &State) -> Instructions {
         let entries = &self.select.entries;
         Instructions {
-            per_turn: starting(entries),
+            per_turn: starting(entries) + SLICES,
             ..Instructions::per_tuple(computing(entries) + site.passing())
         }
     }

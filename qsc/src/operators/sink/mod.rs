@@ -73,7 +73,11 @@ impl Work for Deliver {
     }
 
     fn instructions(&self, site: &Site, _: &State) -> Instructions {
-        Instructions::per_tuple(usual(site.giving() + site.row().copying()))
+        let is_port = site.node().connector().and_then(Connector::in_library) == Some(InLibrary::Port);
+        let per_input = usual(if is_port { 190.0 + 1.5 * site.row().copying() } else { 0.0 });
+        // One that discards takes blocks.
+        let blocks = if !is_port && site.input(0).suits_blocks(true) { 220.0 } else { 0.0 };
+        Instructions { per_turn: usual(80.0) + rare(blocks), ..Instructions::per_tuple(per_input) }
     }
 
     fn footprint(&self, _: &Site) -> Footprint {

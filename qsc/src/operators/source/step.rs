@@ -87,13 +87,30 @@ impl Work for Read {
     }
 
     fn instructions(&self, site: &Site, _: &State) -> Instructions {
-        let signals = &site.circuit.trims[site.id].signals;
-        let timing =
-            if signals.iter().any(needs_time) { soft::MULTIPLY + soft::ADD + soft::TO_INTEGER } else { 0.0 };
-        let each = computing(signals) + (timing + 60.0 + site.giving() + site.row().copying());
-        let (per_input, per_output) =
-            if site.ports().is_empty() { (Count::ZERO, each) } else { (each, Count::ZERO) };
-        Instructions { per_turn: usual(150.0), per_input, per_output }
+        let (signals, step) = (&site.circuit.trims[site.id].signals, site.step());
+        // It writes a slice up to the end of each ring and each hole, and finds the last instant of that.
+        let slice = 170.0 + if step.has_whole_period() { 0.0 } else { SKIPPING };
+        let (per_turn, each) = match site.node().as_source().is_some_and(Source::is_irregular) {
+            true => {
+                // It may prepare a tuple for which it then has no room.
+                let each = usual(130.0 + site.giving() + site.row().copying() + site.row().checking());
+                (each.rarely() + 160.0, each)
+            }
+            false if signals.is_empty() => {
+                let holes = HOLES * (2.0 * slice + site.giving());
+                (
+                    usual(100.0 + slice) + rare(2.0 * slice + holes),
+                    usual(40.0 + site.passing() + site.row().checking()),
+                )
+            }
+            false => {
+                let timing = soft::MULTIPLY + soft::ADD + soft::TO_INTEGER;
+                let each = computing(signals)
+                    + (40.0 + site.passing() + if signals.iter().any(needs_time) { timing } else { 0.0 });
+                (usual(100.0 + slice + soft::DIVIDE_64) + rare(slice + soft::DIVIDE_64), each)
+            }
+        };
+        Instructions { per_turn, per_input: Count::ZERO, per_output: each }
     }
 
     fn footprint(&self, site: &Site) -> Footprint {

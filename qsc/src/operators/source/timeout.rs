@@ -31,7 +31,8 @@ impl Work for Timeout {
     }
 
     fn instructions(&self, site: &Site, _: &State) -> Instructions {
-        Instructions::per_tuple(usual(TAKING + 40.0 + site.giving()) + rare(site.giving()))
+        let per_input = usual(TAKING + 40.0 + site.giving()) + rare(site.giving());
+        Instructions { per_turn: usual(60.0 + site.giving()), per_input, per_output: Count::ZERO }
     }
 
     fn footprint(&self, _: &Site) -> Footprint {

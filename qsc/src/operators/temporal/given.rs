@@ -37,7 +37,7 @@ impl Work for Given {
     }
 
     fn instructions(&self, site: &Site, _: &State) -> Instructions {
-        Instructions::per_tuple(usual(site.passing() + 12.0))
+        Instructions::in_slices(usual(site.passing() + 12.0))
     }
 
     fn footprint(&self, _: &Site) -> Footprint {

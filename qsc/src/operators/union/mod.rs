@@ -150,7 +150,7 @@ impl Work for Interleave {
     }
 
     fn instructions(&self, site: &Site, _: &State) -> Instructions {
-        let choosing = 70.0 * site.ports().len() as f64;
+        let choosing = 100.0 * site.ports().len() as f64;
         Instructions {
             per_turn: usual(choosing),
             ..Instructions::per_tuple(usual(choosing + TAKING + site.giving()))

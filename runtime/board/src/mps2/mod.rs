@@ -41,6 +41,19 @@ pub fn prepare() {
     stack::guard();
 }
 
+/// Gives `calibrate` the counter and the console, in place of any task. On a real board it then rests for ever.
+pub fn measure(calibrate: impl FnOnce(fn() -> u32, fn(&str)) -> bool) -> ! {
+    prepare();
+    COUNTER.run_freely();
+    let is_measured = calibrate(cycles, console::write);
+    if Host::find().is_some() {
+        host::exit(if is_measured { host::SUCCESS } else { host::FAILURE });
+    }
+    loop {
+        cortex_m::asm::wfi();
+    }
+}
+
 /// Starts the clock, and has the first releases come as soon as interrupts may. A `tick` of the UARTs has so many cycles.
 pub fn start(firmware: &Firmware, tick: Option<u32>) {
     firmware.outboxes.iter().for_each(|&(_, uart, cycles_per_bit)| Uart::number(uart).open(cycles_per_bit));

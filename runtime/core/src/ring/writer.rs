@@ -194,7 +194,10 @@ impl<T: Row> Writer<T> {
     #[inline]
     #[must_use]
     pub fn spend(&mut self) -> bool {
-        self.quota.left.checked_sub(1).map(|left| self.quota.left = left).is_some()
+        let has_quota = self.quota.left.checked_sub(1).map(|left| self.quota.left = left).is_some();
+        // A board's calibration measures that work as a tuple's. A run's report counts only those that were written.
+        self.quota.used += usize::from(has_quota && !crate::hosted::HOSTED);
+        has_quota
     }
 
     /// Says when the stream's source began. Call it before the first tuple or progress.
