@@ -426,6 +426,11 @@ impl<'a> Site<'a> {
         &self.circuit.tunings[self.id]
     }
 
+    /// The tuples that a history has room for at least. A library replays nothing, and may have little memory.
+    pub fn least_history(&self) -> u64 {
+        if self.query.is_bare { 64 } else { super::AT_A_JOIN }
+    }
+
     /// The nanoseconds to write one of its tuples.
     pub fn writing(&self) -> f64 {
         moving_cost(self.row())

@@ -21,6 +21,12 @@ impl Footprint {
         Self { code: Bytes(code), ..Self::default() }
     }
 
+    /// With so many bytes of stack more than a plain step takes.
+    pub fn with_frame(mut self, bytes: u64) -> Self {
+        self.formulas.variables += bytes;
+        self
+    }
+
     pub fn computing<'a>(mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Self {
         exprs.into_iter().for_each(|expr| self.formulas.add(expr));
         self

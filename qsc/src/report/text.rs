@@ -115,7 +115,10 @@ fn totals(analysis: &Analysis) -> String {
         }
     }
     let parts = crate::size::sum_of(&memory.parts());
-    rows.push(vec!["memory".into(), format!("{} of {} = {parts}", memory.total(), target.memory())]);
+    // The default is that of a PC.
+    let is_limited = target.chip().is_none() || target.memory.is_some();
+    let limit = if is_limited { format!(" of {}", target.memory()) } else { String::new() };
+    rows.push(vec!["memory".into(), format!("{}{limit} = {parts}", memory.total())]);
     rows.extend(super::footprint::rows(analysis));
     rows.extend(super::disk::rows(analysis));
     if !analysis.options.replay_only {

@@ -46,7 +46,7 @@ impl Aggregate {
     }
 
     fn room(&self, site: &Site, keys: u64) -> u64 {
-        slots(DENSER * self.values(site, keys)).max(AT_A_JOIN)
+        slots(DENSER * self.values(site, keys)).max(site.least_history())
     }
 
     /// `state`, and the values that it keeps.

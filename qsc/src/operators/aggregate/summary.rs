@@ -138,7 +138,9 @@ impl Aggregate {
         let code = code + ranking + self.measures.iter().map(of_measure).sum::<u64>();
         let zones = [self.zone, self.behind.and_then(|inner| inner.zone)].into_iter().flatten();
         let code = code + zones.map(|zone| 2000 + size_of_val(zone.transitions) as u64).sum::<u64>();
-        Footprint::of(code).computing(self.arguments().chain(held).chain(&self.entries))
+        Footprint::of(code)
+            .with_frame(if ranking > 0 { 500 } else { 250 })
+            .computing(self.arguments().chain(held).chain(&self.entries))
     }
 
     /// Adding a tuple to all accumulators, and merging two panes.

@@ -76,7 +76,10 @@ impl Work for Fir {
         let constants =
             Bytes(site.row().sample_type().layout().0).times((self.up * self.lowpass.taps) as u64);
         let code = if site.row().sample_type() == Type::F32 { 8500 } else { 11_000 };
-        Footprint { constants, ..Footprint::of(code + 300 * site.row().channels().len() as u64) }
+        Footprint {
+            constants,
+            ..Footprint::of(code + 300 * site.row().channels().len() as u64).with_frame(450)
+        }
     }
 
     fn emit(&self, code: &mut Code) -> Option<Stage> {

@@ -77,7 +77,7 @@ impl<'a> Code<'a> {
         let (each, kept) = match (stateful, stateful.history(), keyed) {
             (&Stateful::MovingMedian(length), ..) => (expr::median_nodes(length), format!("{length} values")),
             (_, None, _) => return (None, field.of_each(quote!(stateful::#ty::NEW))),
-            (_, Some(longest), None) => (history_length(density, longest), longest.to_string()),
+            (_, Some(longest), None) => (history_length(self, density, longest), longest.to_string()),
             (_, Some(longest), Some((_, keying))) => {
                 (keying.history_length(density, longest), longest.to_string())
             }

@@ -13,8 +13,8 @@ pub struct Compute {
 }
 
 /// The tuples that `delay` keeps to reach back so far, with room for a replay that is denser than declared.
-pub fn history_length(input: Envelope, longest: Span) -> u64 {
-    (slots(DENSER * input.within(longest)) + SPARE).max(AT_A_JOIN)
+pub fn history_length(site: &Site, input: Envelope, longest: Span) -> u64 {
+    (slots(DENSER * input.within(longest)) + SPARE).max(site.least_history())
 }
 
 fn function_bytes(function: &Stateful, arguments: &[Expr], history: impl Fn(Span) -> u64) -> Bytes {
@@ -157,7 +157,8 @@ impl Work for Compute {
     }
 
     fn state(&self, site: &Site) -> State {
-        let state = State::of(self.select.state_bytes(|longest| history_length(site.density(0), longest)));
+        let state =
+            State::of(self.select.state_bytes(|longest| history_length(site, site.density(0), longest)));
         let delays = self.select.delays(site.density(0));
         if delays.is_empty() { state } else { state.because("the history of its delays".into(), delays) }
     }

@@ -114,7 +114,7 @@ impl Work for Read {
     }
 
     fn footprint(&self, site: &Site) -> Footprint {
-        Footprint::of(3600).computing(&site.circuit.trims[site.id].signals)
+        Footprint::of(3600).with_frame(450).computing(&site.circuit.trims[site.id].signals)
     }
 
     /// A simulated source has the function of its signals.

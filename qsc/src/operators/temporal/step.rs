@@ -59,7 +59,7 @@ impl Temporal {
 
     /// How many tuples it keeps something of, and how much.
     fn slots(&self, site: &Site) -> (u64, Bytes) {
-        let count = history_length(site.density(0), self.interval());
+        let count = history_length(site, site.density(0), self.interval());
         match self.looks_ahead() {
             true => (count, site.row().bytes() + Bytes(16).times(self.calls as u64)),
             false => (self.call.history().map_or(0, |_| count), Bytes(16)),

@@ -4,13 +4,18 @@ use std::collections::BTreeSet;
 
 use super::Part;
 use crate::ir::NodeId;
+use crate::plan::Type;
+use crate::schedule::board::Board;
 use crate::schedule::{Problem, Schedule, loops};
 use crate::units::Bytes;
 
 /// Rings, clocks, f64 and long division in software, and copying.
 const RUNTIME: Bytes = Bytes(6500);
-/// The vectors, the start, timers, UARTs, the report, and the digits of floats.
+/// The vectors, the start, timers, UARTs, the report, and the digits of integers and of an f32.
 const BOARD: Bytes = Bytes(14_000);
+/// To spell the lines of a sink, and more once if any has an f64.
+const LINE: Bytes = Bytes(700);
+const DOUBLES: Bytes = Bytes(4000);
 /// A task's handler in firmware.
 const HANDLER: Bytes = Bytes(600);
 /// The functions of a task or a port that a program calls.
@@ -53,12 +58,20 @@ impl Flash {
             ]
         };
         let ports = parts.iter().filter_map(Part::port_tuple).count();
+        let of_board = |board: &Board| {
+            let mut columns = board.lines.iter().flat_map(|line| &parts[line.step].site.row().schema.0);
+            let doubles = DOUBLES.times(columns.any(|column| column.ty == Type::F64).into());
+            BOARD
+                + HANDLER.times(schedule.tasks.len() as u64)
+                + LINE.times(board.lines.len() as u64)
+                + doubles
+        };
         let routines = BTreeSet::from_iter(parts.iter().flat_map(|part| &part.footprint.formulas.routines));
         Self {
             steps: parts.iter().zip(ways).map(of_step).collect(),
             routines: routines.into_iter().map(|routine| Bytes(routine.code)).sum(),
             runtime: RUNTIME + EXPORT.times((schedule.tasks.len() + 3 * ports) as u64),
-            board: (BOARD + HANDLER.times(schedule.tasks.len() as u64)).times(problem.board.is_some().into()),
+            board: problem.board.as_ref().map(of_board).unwrap_or_default(),
         }
     }
 
