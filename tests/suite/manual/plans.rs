@@ -60,6 +60,11 @@ fn every_plan_is_admitted() {
         let checked = folder.run(QSC, &["check", name]);
         // The surroundings that a fragment does not read are warned of.
         let is_clean = checked.stderr.is_empty() || matches!(block.mark, Mark::Fragment(_));
+        // A page may have a plan for the sake of its hint, which it then shows.
+        let is_shown =
+            |line: &str| line.starts_with("hint: ") && blocks().any(|other| other.text.contains(line));
+        let mut headlines = checked.stderr.lines().filter(|line| line.starts_with(char::is_alphabetic));
+        let is_clean = is_clean || checked.stderr.starts_with("hint: ") && headlines.all(is_shown);
         (checked.code != 0 || !is_clean).then(|| format!("{}:\n{}", block.place, checked.stderr))
     }));
 }
