@@ -177,7 +177,8 @@ pub fn assign<'a>(
         (None, Some(measured)) => (measured.wakeup_latency, Basis::Profile),
         (None, None) => (wakeup, Basis::Estimate),
     };
-    let turn = measured.map_or(turn, |measured| measured.turn);
+    // The estimate stands in for what was not measured.
+    let turn = measured.map_or(turn, |measured| measured.turn + turn * measured.is_partial.into());
     let release = measured.and_then(|measured| measured.release);
     let processor = profile.map(|profile| profile.processor.clone());
     let is_emulated = prices.as_ref().and_then(|prices| prices.board).is_some_and(|board| board.is_emulated);

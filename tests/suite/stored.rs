@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::handover::STREAMS;
-use crate::harness::{Arguments, Finish, Finished, Folder, QSC, repository};
+use crate::harness::{Arguments, Finish, Finished, Folder, Json, QSC, repository};
 use crate::running::Running;
 
 /// Every kind of state, with a sink for each of `STREAMS`.
@@ -185,6 +185,9 @@ fn the_costs_and_the_report_that_the_first_release_measured_still_count() {
     // The machine that measured them was busy, so whether the plan is admitted says nothing.
     let checked = folder.run(QSC, "check plan.toml --json");
     assert!(checked.json()["costs"] == serde_json::json!(["profile"]), "{}", checked.stderr);
+    // Their turn lacks the monitors and the timer's interrupt, for which the estimate's 100 µs stand in.
+    let tasks = checked.json()["tasks"].clone();
+    assert!(tasks.list().iter().all(|task| task["cost_s"].as_f64() > Some(100e-6 + 20.5e-6)), "{tasks}");
     assert_eq!(checked.json()["query"], folder.report()["query"]);
     folder.run(QSC, "report plan.toml --report report.json").exits(0);
 }

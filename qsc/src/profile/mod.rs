@@ -36,7 +36,9 @@ const KEYS: [&str; 11] = [
 ];
 /// The runtimes whose measurements count: this compiler's, and those of releases in which a step with
 /// the same fingerprint does the same work.
-const RUNTIMES: [&str; 2] = [env!("QSC_RUNTIME_HASH"), "fa501409db4d9146"];
+const RUNTIMES: [&str; 2] = [env!("QSC_RUNTIME_HASH"), FIRST_RUNTIME];
+/// That of version 0.1.0.
+const FIRST_RUNTIME: &str = "fa501409db4d9146";
 /// What the estimates allow for the reference loop of a calibration. An EPYC core takes about 6 µs.
 const REFERENCE: Span = Span::micros(10);
 
@@ -69,6 +71,8 @@ pub struct Waiting {
     pub turn: Span,
     /// The interrupt that releases a task. There is none where tasks spin, and version 0.1.0 did not measure it.
     pub release: Option<Span>,
+    /// Whether `turn` lacks the monitors and the timer's interrupt, as that of version 0.1.0 does.
+    pub is_partial: bool,
     /// Whether the measuring thread had SCHED_FIFO.
     pub was_realtime: bool,
 }
@@ -143,11 +147,18 @@ fn steps<'a>(root: &Table<'a>) -> Result<Vec<Value<'a>>> {
 fn calibration(root: &Table) -> Result<Calibration> {
     let margin = margin(root)?;
     let time = |value: &Value| Ok(Span::of_nanos(value.span()?.0 as f64 * margin));
+    let is_partial = root.require("runtime", "\"its version\"")?.text()?.ends_with(FIRST_RUNTIME);
     let waiting = |times: &Table, rights: &Table| {
         let (span, release) =
             (|key| time(times.require(key, "\"50 us\"")?), times.optional("release", time)?);
         let was_realtime = rights.optional("realtime", Value::flag)?.unwrap_or(true);
-        Ok(Waiting { wakeup_latency: span("wakeup_latency")?, turn: span("turn")?, release, was_realtime })
+        Ok(Waiting {
+            wakeup_latency: span("wakeup_latency")?,
+            turn: span("turn")?,
+            release,
+            is_partial,
+            was_realtime,
+        })
     };
     let spinning = |value: &Value| {
         let table = value.table()?;
