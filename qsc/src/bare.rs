@@ -1,10 +1,9 @@
 //! Decides whether a plan becomes a library, and refuses what a library cannot have.
 
 use crate::connectors::uart;
-use crate::diagnostic::{At, Diagnostic, Place, Result, error};
+use crate::diagnostic::{Diagnostic, Place, Result, error};
 use crate::ir::{Connector, InLibrary, Node, Plan, Query};
 use crate::plan::Platform;
-use crate::units::Span;
 
 /// `plan` with the platform that it is built for. Whatever that is, an executable that only replays runs on Linux.
 pub fn settle(mut plan: Plan, is_asked_for: bool, replay_only: bool) -> Result<Plan> {
@@ -16,12 +15,15 @@ pub fn settle(mut plan: Plan, is_asked_for: bool, replay_only: bool) -> Result<P
     }
     let target = &mut plan.target;
     if !(target.is_bare() || has_port || is_asked_for) {
-        let unused = |tick: &At<Span>| error!(&tick.at, "only a library has a `tick`").fix("remove it");
-        return target.tick.as_ref().filter(|_| !replay_only).map(unused).map_or(Ok(plan), Err);
+        let tick = target.tick.as_ref().map(|tick| error!(&tick.at, "only a library has a `tick`"));
+        let interrupts =
+            target.interrupts.as_ref().map(|all| error!(&all.at, "only a library has `interrupts`"));
+        let unused = tick.or(interrupts).filter(|_| !replay_only);
+        return unused.map_or(Ok(plan), |error| Err(error.fix("remove it")));
     }
     if replay_only {
         (target.platform, target.memory, target.tick) = (Platform::Linux, None, None);
-        target.is_firmware = false;
+        (target.is_firmware, target.interrupts) = (false, None);
         return Ok(plan);
     }
     if let Some(key) = &target.linux_key {

@@ -4,7 +4,7 @@ use super::parts::LeftOut;
 use super::platform::{Chip, Platform};
 use super::table::{Table, Value, name_of};
 use crate::diagnostic::{At, Place, Result, error};
-use crate::units::{Bytes, Span, to_f64};
+use crate::units::{Bytes, Rate, Span, to_f64};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunTime {
@@ -80,9 +80,18 @@ pub struct Target {
     pub wakeup_latency: Option<Span>,
     /// What the timer of a library's program counts. Each period is a multiple of it.
     pub tick: Option<At<Span>>,
+    /// Those of that program, if the plan lists them.
+    pub interrupts: Option<At<Vec<Interrupt>>>,
     pub max_priority: Option<u8>,
     pub watchdog: Option<Watchdog>,
     pub left_out: LeftOut,
+}
+
+/// Work that preempts every task.
+#[derive(Clone, Debug)]
+pub struct Interrupt {
+    pub rate: Rate,
+    pub time: Span,
 }
 
 /// One of the kernel's watchdog devices.
@@ -168,6 +177,7 @@ pub fn target(root: &Table) -> Result<Target> {
         "wait",
         "wakeup_latency",
         "tick",
+        "interrupts",
         "max_priority",
         "watchdog",
         "leave_out",
@@ -183,9 +193,19 @@ pub fn target(root: &Table) -> Result<Target> {
         wait: table.choice("wait", &Wait::NAMES)?.unwrap_or(Wait::Sleep),
         wakeup_latency: table.optional("wakeup_latency", Value::span)?,
         tick: table.located("tick", Value::positive_span)?,
+        interrupts: table.located("interrupts", |all| all.list("tables", interrupt))?,
         max_priority: table.optional("max_priority", |value| Ok(value.count(1..=80)? as u8))?,
         watchdog: table.optional("watchdog", watchdog)?,
         left_out: LeftOut::parse(&table)?,
+    })
+}
+
+fn interrupt(value: &Value) -> Result<Interrupt> {
+    let table = value.table()?;
+    table.only(&["rate", "time"])?;
+    Ok(Interrupt {
+        rate: table.require("rate", "\"1 kHz\"")?.rate()?,
+        time: table.require("time", "\"5 us\"")?.span()?,
     })
 }
 

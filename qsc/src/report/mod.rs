@@ -68,3 +68,13 @@ fn microperiods(analysis: &Analysis, task: usize) -> f64 {
 pub fn name_of(analysis: &Analysis, step: StepId) -> &str {
     &analysis.query.nodes[analysis.circuit.steps[step].node].name
 }
+
+/// What the bounds of a library allow for its program's own interrupts.
+pub fn interrupts(analysis: &Analysis) -> String {
+    let all = analysis.problem().devices.interrupts;
+    let each = all.iter().map(|(period, time)| match period.finite() {
+        Some(period) => format!("{time} every {period}"),
+        None => format!("{time} in a burst"),
+    });
+    each.reduce(|all, next| format!("{all}, {next}")).unwrap_or("none".into())
+}

@@ -127,6 +127,9 @@ fn totals(analysis: &Analysis) -> String {
         let wakeup = format!("a wake-up latency of {} from the {}", costs.wakeup, costs.wakeup_basis.name());
         rows.push(vec!["assumes".into(), format!("costs from the {}; {wakeup}", cost_basis(analysis))]);
         rows.extend(super::instructions::lines(analysis).into_iter().map(|line| vec![String::new(), line]));
+        if target.is_bare() && !target.is_firmware {
+            rows.push(cells([&"", &format!("the program's interrupts: {}", super::interrupts(analysis))]));
+        }
         if target.spins() {
             let cpus = counted(analysis.schedule.loads().len(), "isolated CPU");
             let text = format!("{cpus} to spin on, and one more for everything else");

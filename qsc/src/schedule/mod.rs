@@ -9,6 +9,7 @@ mod lag;
 pub mod loops;
 mod maximum;
 pub mod periods;
+mod program;
 pub mod response;
 
 pub use lag::Lag;
@@ -167,7 +168,8 @@ impl<'a> Problem<'a> {
         states: &'a [State],
         costs: &'a Costs,
     ) -> Self {
-        let (waits, devices) = (lag::inherent(query, circuit), devices::Devices::of(query, circuit));
+        let (waits, mut devices) = (lag::inherent(query, circuit), devices::Devices::of(query, circuit));
+        devices.interrupts.extend(program::interrupts(plan, query, circuit, envelopes));
         let board = board::Board::of(plan, query, circuit, envelopes);
         Self { plan, query, circuit, envelopes, states, costs, waits, devices, board, hurried: Vec::new() }
     }

@@ -104,6 +104,7 @@ pub fn render(analysis: &Analysis, interface: &Interface, stacks: Option<&Stacks
         "guard": format!("QSC_{prefix}_H").to_uppercase(),
         "processor": analysis.plan.target.chip().map_or("a core of a PC".into(), |chip| format!("a Cortex-M4F at {}", chip.clock.value)),
         "basis": cost_basis(analysis),
+        "interrupts": crate::report::interrupts(analysis),
         "wakeup": analysis.costs.wakeup.to_string(),
         "sources": Vec::from_iter(sources),
         "tasks": Vec::from_iter(tasks),
