@@ -143,19 +143,24 @@ struct Flags {
     /// Reject a plan with a cost that is only estimated
     #[arg(long, conflicts_with = "replay_only")]
     require_profile: bool,
+    /// Do not look for changes that would have it admitted, or make it cheaper
+    #[arg(long)]
+    no_offers: bool,
     /// Make it a library without Linux: a `no_std` crate, and a static library with a C header
     #[arg(long, conflicts_with = "replay_only")]
     library: bool,
 }
 
 impl Flags {
-    const REPLAY_ONLY: Self = Self { replay_only: true, require_profile: false, library: false };
+    const REPLAY_ONLY: Self =
+        Self { replay_only: true, require_profile: false, no_offers: false, library: false };
 
     fn options(self) -> Options {
         Options {
             calibrates: false,
             replay_only: self.replay_only,
             require_profile: self.require_profile,
+            no_offers: self.no_offers,
             library: self.library,
         }
     }

@@ -93,9 +93,10 @@ pub fn compile(plan: Text, profile: Option<Text>, options: Options) -> Result<Co
 
 impl Compilation {
     pub(crate) fn of(file: Text, analysis: Analysis, profile: Option<&profile::Profile>) -> Self {
-        let has_offers = !analysis.is_admitted() && analysis.accordance.objections.is_empty();
+        let is_wanted = !analysis.options.no_offers;
+        let has_offers = is_wanted && !analysis.is_admitted() && analysis.accordance.objections.is_empty();
         let mut offers = if has_offers { offers::offers(&analysis, profile) } else { Vec::new() };
-        let hints = offers::hints(&analysis, profile);
+        let hints = if is_wanted { offers::hints(&analysis, profile) } else { Vec::new() };
         let remedy = hints.iter().find(|hint| has_offers && hint.is_admitted && !hint.is_conditional);
         offers.splice(..0, remedy.map(|hint| hint.offer.clone()));
         Self { file, warnings: analysis.warnings(profile), analysis, other_inputs: Vec::new(), offers, hints }
@@ -147,7 +148,7 @@ impl Compilation {
             self.analysis.reasons.iter().map(|reason| reason.diagnostic.clone()).collect();
         if let Some(last) = reasons.last_mut() {
             last.fixes.extend(self.offers.iter().map(|offer| format!("admitted with {offer}")));
-            if last.fixes.is_empty() {
+            if last.fixes.is_empty() && !self.analysis.options.no_offers {
                 last.fixes.push(
                     "no single change was found that is admitted; relax several requests or limits".into(),
                 );

@@ -49,6 +49,18 @@ fn assert_best(plan: &str, mut change: Value, factor: f64) {
 }
 
 #[test]
+fn a_script_can_do_without_offers() {
+    let (plan, mut options) =
+        (example("pantograph.toml").replace("\"60 ms\"", "\"20 ms\""), qsc::Options::default());
+    options.no_offers = true;
+    let rejected =
+        qsc::compile(qsc::Text::new("plan.toml", &plan), None, options).unwrap_or_else(|why| panic!("{why}"));
+    let (quick, full) = (serde_json::from_str::<Value>(&rejected.json()).unwrap(), check(&plan));
+    assert!(quick["offers"].list().is_empty() && !full["offers"].list().is_empty());
+    assert_eq!(quick["violations"], full["violations"]);
+}
+
+#[test]
 fn a_delay_is_met_by_waiting_longer_or_for_less() {
     let plan = example("pantograph.toml").replace("\"10 ms\"", "\"100 us\"");
     let tight = plan.replace("\"60 ms\"", "\"20 ms\"");

@@ -15,6 +15,8 @@ pub struct Options {
     pub replay_only: bool,
     /// Rejects a plan that rests on an estimated cost.
     pub require_profile: bool,
+    /// Leaves out the search for offers, which takes most of the time of a rejection.
+    pub no_offers: bool,
     /// Admits it as a library, which a plan with a port or a microcontroller is in any case.
     pub library: bool,
     /// For a microcontroller, asks for the library that only measures the plan. Its steps are admitted as if they took no time.
