@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::admit::percent;
 use crate::diagnostic::printable;
 use crate::report::table::{aligned, titled};
 use crate::units::{Bytes, Span};
@@ -27,6 +28,7 @@ struct Ring {
 #[derive(Deserialize)]
 pub struct BoardReport {
     time_ns: i64,
+    busy_ns: i64,
     has_ended: bool,
     has_breach: bool,
     stack_used: u64,
@@ -68,6 +70,11 @@ impl BoardReport {
         self.has_breach
     }
 
+    /// The share of the run in which a turn was under way.
+    fn load(&self) -> f64 {
+        self.busy_ns as f64 / self.time_ns.max(1) as f64
+    }
+
     /// Each count that is not 0, with whether it is a breach and what it counts.
     fn counted(&self) -> impl Iterator<Item = (bool, String)> {
         qsc_bare::Counts::FIELDS.iter().enumerate().filter_map(|(index, &[name, about])| {
@@ -95,8 +102,10 @@ impl BoardReport {
 
     pub fn summary(&self) -> String {
         let fullest = self.rings.iter().max_by_key(|ring| 1000 * ring.peak / ring.capacity.max(1));
-        let mut facts =
-            vec![["stack".into(), format!("{} of {}", Bytes(self.stack_used), Bytes(self.stack_size))]];
+        let mut facts = vec![
+            ["load".into(), percent(self.load())],
+            ["stack".into(), format!("{} of {}", Bytes(self.stack_used), Bytes(self.stack_size))],
+        ];
         facts.extend(fullest.map(|Ring { name, peak, capacity }| {
             ["rings".into(), format!("the fullest, `{name}`, held {peak} of {capacity} tuples")]
         }));
@@ -117,6 +126,7 @@ impl BoardReport {
             "board": "mps2-an386",
             "cycles_per_instruction": cycles_per_instruction,
             "elapsed_s": Span(self.time_ns).seconds(),
+            "load": self.load(),
             "breaches": self.breaches(),
             "sinks": Vec::from_iter(self.sinks.iter().map(|sink| sink.json(["rows", "delay"]))),
             "tasks": Vec::from_iter(self.tasks.iter().map(|task| task.json(["turns", "response"]))),

@@ -17,4 +17,4 @@ pub use clock::Clock;
 pub use outbox::{Outbox, Transmitter};
 pub use release::Releases;
 pub use report::{Fill, Firmware, Timing};
-pub use task::{Step, Task, Turns, end_at};
+pub use task::{Step, Task, Turns, busy, end_at};

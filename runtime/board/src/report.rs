@@ -157,10 +157,12 @@ impl Firmware {
         bytes: B,
         counts: &Counts,
         (now, has_ended): (Time, bool),
+        busy: Span,
         stack: [usize; 2],
     ) -> B {
         let mut json = Json(bytes);
         json.number("{", "time_ns", now.0 as u64);
+        json.number(",", "busy_ns", busy.0 as u64);
         json.truth("has_ended", has_ended);
         json.truth("has_breach", self.has_breach(counts));
         json.number(",", "stack_used", stack[0] as u64);
@@ -217,10 +219,11 @@ mod tests {
         [11, 3].into_iter().for_each(|nanos| RESPONSES.record(1, Span(nanos)));
         [4, 2].into_iter().for_each(|tuples| FILL.record(tuples));
         let mut report: Value =
-            serde_json::from_slice(&FIRMWARE.report(Vec::new(), &counts, (Time(5), false), [8, 64])).unwrap();
+            serde_json::from_slice(&FIRMWARE.report(Vec::new(), &counts, (Time(5), false), Span(2), [8, 64]))
+                .unwrap();
         assert_eq!(report["counts"].take()["unfit_values"], 7);
         let wanted = json!({
-            "time_ns": 5, "has_ended": false, "has_breach": true, "stack_used": 8, "stack_size": 64,
+            "time_ns": 5, "busy_ns": 2, "has_ended": false, "has_breach": true, "stack_used": 8, "stack_size": 64,
             "tasks": [{ "name": "a\"b", "count": 3, "worst_ns": 11, "bound_ns": 10, "late": 1 }],
             "sinks": [], "rings": [{ "name": "r", "peak": 4, "capacity": 9 }], "counts": null,
         });

@@ -1,12 +1,13 @@
 //! Gives a task of the library a turn for each of its releases, and measures it.
 
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use qsc_bare::Probe;
 use qsc_core::atomic::{SharedI64, zero};
 use qsc_core::ops::Outcome;
 use qsc_core::ring::Pace;
-use qsc_core::{Grid, Ticks, Time};
+use qsc_core::{Grid, Span, Ticks, Time};
 
 use crate::{Fill, Timing};
 
@@ -32,6 +33,15 @@ static END: SharedI64 = zero();
 /// Has the sources end. The library is told only when that is due, so until then an earlier end can follow.
 pub fn end_at(end: Time) {
     END.store(Time::NEVER.0 - end.0, Relaxed);
+}
+
+/// Whether a turn is under way, and for how many nanoseconds any has been. Only the task that set the former adds to the latter.
+static IS_BUSY: AtomicBool = AtomicBool::new(false);
+static BUSY: SharedI64 = zero();
+
+/// The time that the tasks have taken, with the interrupts within their turns.
+pub fn busy() -> Span {
+    Span(BUSY.load(Relaxed))
 }
 
 struct Watch<'a> {
@@ -70,7 +80,8 @@ impl Turns {
 
     /// Takes one for each release that has come. `send` ends a turn, and returns whether it has left no row behind.
     pub fn take(&mut self, now: &dyn Fn() -> Time, send: &mut dyn FnMut() -> bool) {
-        let (mut time, responses) = (now(), self.task.responses);
+        let (preempts, start) = (IS_BUSY.swap(true, Acquire), now());
+        let (mut time, responses) = (start, self.task.responses);
         while self.releases.time() <= time && !responses.has_ended() {
             let (release, end) = (self.releases.take_in_range(), Time::NEVER.0 - END.load(Relaxed));
             if release.0 >= end {
@@ -84,6 +95,10 @@ impl Turns {
                 responses.end();
             }
         }
+        if !preempts {
+            BUSY.store(busy().0 + (time - start).0, Relaxed);
+            IS_BUSY.store(false, Release);
+        }
     }
 }
 
@@ -92,7 +107,6 @@ mod tests {
     use std::cell::Cell;
 
     use qsc_bare::{Loop, Turn};
-    use qsc_core::Span;
 
     use super::*;
 
@@ -110,5 +124,6 @@ mod tests {
         let (mut turns, now) = (Turns::new(steps, Grid::new(1_000_000, 1), &TASK), Cell::new(Time(2500)));
         turns.take(&|| now.get(), &mut || now.replace(now.get() + Span(300)) == Time::NEVER);
         assert_eq!((now.get(), RESPONSES.worst(), RESPONSES.late()), (Time(3700), Span(2800), 3));
+        assert_eq!(busy(), Span(1200));
     }
 }

@@ -13,7 +13,7 @@ mod vectors;
 use cortex_m::interrupt::free;
 use qsc_core::{Span, Time};
 
-use crate::{Firmware, Releases, Turns, end_at};
+use crate::{Firmware, Releases, Turns, busy, end_at};
 use host::Host;
 use registers::{ALARM, COUNTER, SysTick, Uart};
 pub use vectors::{Interrupt, Interrupt as interrupt, NVIC_PRIO_BITS};
@@ -99,7 +99,13 @@ pub fn send(firmware: &Firmware) {
 
 #[inline(never)]
 fn report(firmware: &Firmware, has_ended: bool) {
-    firmware.report(console::Console, &qsc_bare::counts(), (now(firmware), has_ended), stack::usage());
+    firmware.report(
+        console::Console,
+        &qsc_bare::counts(),
+        (now(firmware), has_ended),
+        busy(),
+        stack::usage(),
+    );
 }
 
 /// What runs below all tasks. Only a host can end it.
