@@ -33,6 +33,7 @@ mod preempt;
 pub mod process;
 mod promtool;
 mod rust;
+mod schedules;
 mod sensors;
 mod service;
 mod spectra;
@@ -71,6 +72,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("formats", formats::agree_with_their_libraries),
     ("firmware", firmware::runs_on_its_board),
     ("footprint", footprint::is_within_its_estimates),
+    ("schedules", schedules::keep_their_bounds),
     ("instructions", instructions::bound_each_turn),
     ("aarch64", aarch64::matches),
     ("avx512", avx512::matches),
