@@ -122,6 +122,7 @@ impl BoardReport {
     pub fn json(&self, plan: &str, cycles_per_instruction: f64) -> Value {
         let ring = |ring: &Ring| json!({ "name": ring.name, "peak": ring.peak, "capacity": ring.capacity });
         json!({
+            "format": 1,
             "plan": plan,
             "board": "mps2-an386",
             "cycles_per_instruction": cycles_per_instruction,

@@ -65,6 +65,7 @@ pub fn hold(compilation: &Compilation, file: &[u8], built: &Path) -> Result<Opti
     tell(&aligned(&rows));
     let tasks = task_names(&analysis.query, &analysis.schedule).into_iter().zip(&stacks.tasks);
     let sizes = json!({
+        "format": 1,
         "flash_bytes": flash.0,
         "memory_bytes": (statics + stack).0,
         "statics_bytes": statics.0,
