@@ -110,7 +110,8 @@ fn require_support(config: &Config, source: &Path, target: &str, is_linked: bool
             "executables need 64-bit Linux, which {target} is not; give a target such as aarch64-unknown-linux-gnu, or add --library"
         ));
     }
-    if archive(Path::new(&print("target-libdir")?.unwrap_or_default()), "libcore-").is_none() {
+    let wanted = if is_linked { "libstd-" } else { "libcore-" };
+    if archive(Path::new(&print("target-libdir")?.unwrap_or_default()), wanted).is_none() {
         return Err(format!(
             "this Rust toolchain has no standard library for {target}; add it with `rustup target add {target}`"
         ));
