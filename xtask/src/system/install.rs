@@ -14,7 +14,7 @@ const PLAN: &str = "
     sink.out = { from = 'a', kind = 'csv', path = '-' }
 ";
 
-const PACKAGES: [&str; 5] = ["qsc", "qsc-comedi", "qsc-core", "qsc-drivers", "qsc-formats"];
+const PACKAGES: [&str; 6] = ["qsc", "qsc-bare", "qsc-comedi", "qsc-core", "qsc-drivers", "qsc-formats"];
 const DEBUG: &str = "CARGO_PROFILE_DEV_DEBUG";
 
 /// Where the end-to-end tests build plans. No build there is niced, so none holds up a test for long.
