@@ -42,9 +42,11 @@ fn snapshot(root: &Path, copy: &Path) -> Result<()> {
 }
 
 /// Cargo's flags by which the dependencies are built as the workspace has them, and our own packages as fast as can be.
+/// Cargo knows a member of a workspace by its relative path. So each needs a setting that the checkout's lacks, or its build
+/// would replace that one, which the tests may be using.
 fn quick_profile() -> Vec<String> {
     let settings = |name| {
-        ["debug=false", "opt-level=0", "incremental=false"]
+        ["debug=false", "opt-level=0", "incremental=false", "codegen-units=64"]
             .map(|key| format!("--config=profile.dev.package.{name}.{key}"))
     };
     PACKAGES.map(settings).concat()
