@@ -91,8 +91,8 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("preempt", preempt::keeps_its_bounds),
 ];
 /// These run only by their names. The first needs the repository's history and builds a second compiler, and the
-/// other takes minutes.
-const ON_REQUEST: [&str; 2] = ["upgrade", "preempt"];
+/// others take minutes that CI does not have.
+const ON_REQUEST: [&str; 4] = ["upgrade", "preempt", "opcua", "sensors"];
 
 /// Their plans have libraries or connectors that no other has, and are over sooner than those would be optimised.
 const UNOPTIMISED: &[&str] = &["fleet", "formats", "modbus", "opcua", "postgres"];
